@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "shardwave/dataio/core/progress.h"
+
+namespace shardwave::cli {
+
+/// Prints progress and warnings on stderr: a bar on a terminal, a line every few seconds in a log.
+Observer console_observer();
+
+/// One line on stderr, made safe for a terminal, that does not collide with the progress bar.
+void log_line(std::string_view line);
+
+/// Runs a program's body and turns an exception into one message and an exit status: 1 for bad data or failed
+/// I/O, 2 for bad usage.
+int run_guarded(const std::function<int()>& body);
+
+}  // namespace shardwave::cli

@@ -1,0 +1,64 @@
+#include "shardwave/dataio/core/error.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "shardwave/dataio/core/text.h"
+
+namespace shardwave {
+namespace {
+
+std::string compose(const Place& place, std::string_view finding, std::string_view remedy) {
+  const std::string where = to_string(place);
+  return printable(
+      fmt::format("{}{}{}{}{}", where, where.empty() ? "" : ": ", finding, remedy.empty() ? "" : "; ", remedy));
+}
+
+const char* remedy_for(int code) {
+  switch (code) {
+    case ENOENT:
+    case ENOTDIR:
+      return "check the path";
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return "check its permissions, or choose another place";
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+      return "free some space and run the same command again";
+    case EMFILE:
+      return "raise the limit on open files (ulimit -n)";
+    case EISDIR:
+      return "name a file, not a folder";
+    case EEXIST:
+      return "choose another name";
+    default:
+      return "check the storage and run the same command again";
+  }
+}
+
+}  // namespace
+
+std::string to_string(const Place& place) {
+  std::string text = place.file;
+  if (place.line) text += fmt::format(":{}", *place.line);
+  if (place.row) text += text.empty() ? fmt::format("row {}", *place.row) : fmt::format(" (row {})", *place.row);
+  return text;
+}
+
+Error::Error(Place place, std::string finding, std::string remedy)
+    : std::runtime_error(compose(place, finding, remedy)),
+      place_(std::move(place)),
+      finding_(std::move(finding)),
+      remedy_(std::move(remedy)) {}
+
+void throw_system_error(std::string file, std::string_view action, int code) {
+  throw IoError({.file = std::move(file)},
+                fmt::format("cannot {}: {}", action, std::generic_category().message(code)), remedy_for(code));
+}
+
+}  // namespace shardwave

@@ -1,0 +1,51 @@
+#include "shardwave/dataio/core/json.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/limits.h"
+
+namespace shardwave {
+
+std::string to_text(const Json& value, int indent) {
+  return value.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+Json parse_json(std::string_view text, const std::string& file) {
+  const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {
+    if (depth > kMaxNesting) {
+      throw DataError({.file = file}, fmt::format("values are nested more than {} deep", kMaxNesting),
+                      "flatten them");
+    }
+    return true;
+  };
+  try {
+    return Json::parse(text, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  } catch (const Json::parse_error& error) {
+    const std::string_view before = text.substr(0, error.byte == 0 ? 0 : error.byte - 1);
+    throw DataError({.file = file, .line = 1 + std::ranges::count(before, '\n')}, "not valid JSON",
+                    "fix the syntax there");
+  } catch (const Json::out_of_range&) {
+    throw DataError({.file = file}, "a number is too large", "fix it");
+  }
+}
+
+void check_format(const Json& document, std::string_view format, int newest, const std::string& file) {
+  if (!document.is_object() || document.value("format", Json()) != std::string(format) ||
+      !document.value("version", Json()).is_number_integer() || document["version"] < 1) {
+    throw DataError({.file = file}, fmt::format("not a {} file", format),
+                    fmt::format(R"(it needs "format": "{}" and a "version" from 1)", format));
+  }
+  if (document["version"] > newest) {
+    throw DataError({.file = file},
+                    fmt::format("{} version {} is newer than version {}, the newest this shardwave reads", format,
+                                to_text(document["version"]), newest),
+                    "upgrade shardwave");
+  }
+}
+
+std::string to_hex(std::uint64_t value) { return fmt::format("{:016x}", value); }
+
+}  // namespace shardwave

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+// Input beyond these is refused. docs/datasets.md lists them for users.
+namespace shardwave {
+
+/// One line of a manifest, and the whole of a description or config file.
+inline constexpr std::uint64_t kMaxLineBytes = std::uint64_t{64} << 20U;
+inline constexpr int kMaxNesting = 128;
+inline constexpr std::uint64_t kMaxFields = 4096;
+/// One decoded array, crop or batch.
+inline constexpr std::uint64_t kMaxArrayBytes = std::uint64_t{16} << 30U;
+inline constexpr int kMaxChannels = 1024;
+inline constexpr int kMaxSampleRateHz = 10'000'000;
+/// Larger samples are damage: the bound is above even float files scaled like 32-bit integers.
+inline constexpr float kMaxSampleMagnitude = 1e10F;
+
+}  // namespace shardwave

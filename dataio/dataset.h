@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shardwave/dataio/column.h"
+#include "shardwave/dataio/metas/metas.h"
+#include "shardwave/dataio/open_options.h"
+
+namespace shardwave {
+
+struct Table;
+
+/// One split of a source, as a table: rows are clips, with named columns and a JSON object of metas each.
+/// A cheap handle; all of it is thread-safe. Sources are never modified.
+class Dataset {
+ public:
+  /// Opens a folder of audio, one audio file, a manifest or a prepared dataset.
+  explicit Dataset(const std::string& source, const OpenOptions& options = {});
+
+  const std::string& source() const;
+  /// "folder", "jsonl", "prepared" and so on.
+  const std::string& format() const;
+  const std::string& split() const;
+  /// All splits of the source, this one among them.
+  const std::vector<std::string>& splits() const;
+
+  std::uint64_t rows() const;
+  const Metas& metas() const;
+
+  std::vector<std::string> column_names() const;
+  /// A column is indexed when first asked for. Throws UsageError for a name that the dataset lacks.
+  const Column& column(std::string_view name) const;
+  const AudioColumn& audio(std::string_view name = "audio") const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// The splits of a source, without indexing it.
+std::vector<std::string> splits_of(const std::string& source, const OpenOptions& options = {});
+
+}  // namespace shardwave

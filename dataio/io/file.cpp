@@ -1,0 +1,152 @@
+#include "shardwave/dataio/io/file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "shardwave/dataio/core/error.h"
+
+namespace shardwave {
+namespace {
+
+using namespace std::chrono_literals;
+
+FileStamp stamp_from(const struct stat& status) {
+  const std::uint64_t modified_ns = (static_cast<std::uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000U) +
+                                    static_cast<std::uint64_t>(status.st_mtim.tv_nsec);
+  return {.size = static_cast<std::uint64_t>(status.st_size),
+          .modified_ns = static_cast<std::int64_t>(modified_ns)};
+}
+
+struct stat status_of(const File& file) {
+  struct stat status{};
+  if (::fstat(file.descriptor(), &status) != 0) throw_system_error(file.path(), "read", errno);
+  return status;
+}
+
+}  // namespace
+
+std::optional<FileStamp> stamp_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0) return stamp_from(status);
+  if (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG || errno == ELOOP) return std::nullopt;
+  throw_system_error(path, "look up", errno);
+}
+
+std::optional<FileStamp> settled_stamp_of(const std::string& path) {
+  const std::optional<FileStamp> stamp = stamp_of(path);
+  if (!stamp || stamp->modified_ns < 0) return stamp;
+  const std::chrono::nanoseconds modified(stamp->modified_ns);
+  const std::chrono::nanoseconds tick = modified % 1s == 0ns ? 1020ms : 20ms;
+  const auto age = std::chrono::system_clock::now().time_since_epoch() - modified;
+  if (age < 0ns || age >= tick) return stamp;
+  std::this_thread::sleep_for(tick - age);
+  return stamp_of(path);
+}
+
+File::File(std::string path, int flags)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) throw_system_error(path_, (flags & O_CREAT) != 0 ? "create" : "open", errno);
+}
+
+File File::open_regular(std::string path) {
+  File file(std::move(path), O_RDONLY | O_NONBLOCK);
+  const mode_t mode = status_of(file).st_mode;
+  if (!S_ISREG(mode)) {
+    throw DataError({.file = file.path()}, S_ISDIR(mode) ? "is a folder" : "is a pipe or a device",
+                    "name a regular file");
+  }
+  return file;
+}
+
+File File::temporary(const std::filesystem::path& folder) {
+  std::random_device random;
+  File file(folder / fmt::format(".shardwave-{:08x}{:08x}.tmp", random(), random()), O_RDWR | O_CREAT | O_EXCL);
+  ::unlink(file.path().c_str());
+  return file;
+}
+
+File::File(File&& other) noexcept
+    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(path_, other.path_);
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+FileStamp File::stamp() const { return stamp_from(status_of(*this)); }
+
+std::size_t File::read_some(std::uint64_t offset, std::span<std::byte> out) const {
+  std::size_t done = 0;
+  while (done < out.size()) {
+    const ssize_t count = ::pread(descriptor_, &out[done], out.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) throw_system_error(path_, "read", errno);
+    done += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+  }
+  return done;
+}
+
+void File::read(std::uint64_t offset, std::span<std::byte> out) const {
+  if (read_some(offset, out) < out.size()) {
+    throw IoError({.file = path_},
+                  fmt::format("ends at byte {}, but data was expected up to byte {}", stamp().size,
+                              offset + out.size()),
+                  "it was cut short or changed while in use, so restore it and start again");
+  }
+}
+
+void File::write(std::uint64_t offset, Bytes bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw_system_error(path_, "write", errno);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+    offset += static_cast<std::uint64_t>(count);
+  }
+}
+
+void File::truncate(std::uint64_t size) const {
+  if (::ftruncate(descriptor_, static_cast<off_t>(size)) != 0) throw_system_error(path_, "write", errno);
+}
+
+void File::sync() const {
+  // EINVAL: some network file systems have no way to sync a folder.
+  if (::fsync(descriptor_) != 0 && errno != EINVAL) throw_system_error(path_, "sync", errno);
+}
+
+bool File::lock(std::chrono::milliseconds patience, std::uint64_t offset, std::uint64_t size) const {
+  struct flock range{};
+  range.l_type = F_WRLCK;
+  range.l_whence = SEEK_SET;
+  range.l_start = static_cast<off_t>(offset);
+  range.l_len = static_cast<off_t>(size);
+  // The kernel's blocking lock has no deadline, so poll.
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (std::chrono::microseconds pause = 100us;; pause = std::min<std::chrono::microseconds>(2 * pause, 20ms)) {
+    if (::fcntl(descriptor_, F_OFD_SETLK, &range) == 0) return true;
+    if (errno != EAGAIN && errno != EACCES && errno != EINTR) throw_system_error(path_, "lock", errno);
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void make_folders(const std::filesystem::path& folder) {
+  std::error_code error;
+  if (!folder.empty()) std::filesystem::create_directories(folder, error);
+  if (error) throw_system_error(folder, "create the folder", error.value());
+}
+
+}  // namespace shardwave

@@ -1,0 +1,72 @@
+#include "shardwave/dataio/io/storage.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/recent.h"
+
+namespace shardwave {
+namespace {
+
+class CellSource : public ByteSource {
+ public:
+  CellSource(std::shared_ptr<const File> file, Cell cell) : file_(std::move(file)), cell_(std::move(cell)) {}
+  const std::string& name() const override { return cell_.file; }
+  std::uint64_t size() const override { return cell_.size; }
+
+ private:
+  void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
+    file_->read(cell_.offset + offset, out);
+    if (cell_.checksum && out.size() == cell_.size) verify(cell_, checksum(out));
+  }
+
+  std::shared_ptr<const File> file_;
+  Cell cell_;
+};
+
+/// Most of the process's descriptors are left to the program around us.
+std::size_t open_file_budget() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return std::clamp<std::size_t>(limit.rlim_cur / 4, 1, 4096);
+}
+
+class LocalStorage : public Storage {
+ public:
+  ByteSourcePtr open(const Cell& cell) const override {
+    // The address and stamp keep a handle from serving a later dataset at the same path.
+    const std::uint64_t version =
+        cell.stamp ? checksum(record_bytes(*cell.stamp), cell.address.column) : cell.address.column;
+    auto file = files_.get(checksum(cell.file, version),
+                           [&] { return std::make_shared<const File>(File::open_regular(cell.file)); });
+    if (cell.stamp && file->stamp() != *cell.stamp) {
+      throw IoError({.file = cell.file}, "changed after it was indexed",
+                    "run `shardwave index` on the dataset and start again");
+    }
+    return std::make_shared<CellSource>(std::move(file), cell);
+  }
+
+ private:
+  mutable Recent<const File> files_{open_file_budget()};
+};
+
+}  // namespace
+
+void verify(const Cell& cell, std::uint64_t actual) {
+  if (cell.checksum && *cell.checksum != actual) {
+    throw DataError({.file = cell.file},
+                    fmt::format("bytes {} to {} do not match their checksum", cell.offset, cell.offset + cell.size),
+                    "the file is damaged, so copy it again or prepare the dataset anew");
+  }
+}
+
+const Storage& local_storage() {
+  static const LocalStorage storage;
+  return storage;
+}
+
+}  // namespace shardwave
