@@ -1,4 +1,4 @@
-# Libraries of the data tools. scripts/lib/packages.sh names the Debian package of each.
+# Libraries that several folders use. scripts/lib/packages.sh names the Debian package of each.
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -7,7 +7,5 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(TBB REQUIRED COMPONENTS tbb)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy>=1.0)
-pkg_check_modules(samplerate REQUIRED IMPORTED_TARGET samplerate)
-pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile>=1.1)
+pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)

@@ -13,12 +13,17 @@ endfunction()
 
 # Makes the current folder the library shardwave::<name>. Its headers appear as "shardwave/<name>/..." only
 # to targets that link it, so an include against the direction of the design does not compile.
+# Without a list of sources, it takes all below the folder.
 function(shardwave_library name)
   set(target shardwave_${name})
   set(include_root "${PROJECT_BINARY_DIR}/include/${name}")
   file(MAKE_DIRECTORY "${include_root}/shardwave")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${include_root}/shardwave/${name}" SYMBOLIC)
-  add_library(${target} STATIC ${ARGN})
+  set(sources ${ARGN})
+  if(NOT sources)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  endif()
+  add_library(${target} STATIC ${sources})
   add_library(shardwave::${name} ALIAS ${target})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${include_root}>")
   target_compile_features(${target} PUBLIC cxx_std_20)

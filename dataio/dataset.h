@@ -12,13 +12,11 @@
 
 namespace shardwave {
 
-struct Table;
-
 /// One split of a source, as a table: rows are clips, with named columns and a JSON object of metas each.
 /// A cheap handle; all of it is thread-safe. Sources are never modified.
 class Dataset {
  public:
-  /// Opens a folder of audio, one audio file, a manifest or a prepared dataset.
+  /// docs/datasets.md lists the kinds of source.
   explicit Dataset(const std::string& source, const OpenOptions& options = {});
 
   const std::string& source() const;
@@ -30,6 +28,8 @@ class Dataset {
 
   std::uint64_t rows() const;
   const Metas& metas() const;
+  /// The field of the metas that rows from one recording share. Empty if there is none.
+  const std::string& group_field() const;
 
   std::vector<std::string> column_names() const;
   /// A column is indexed when first asked for. Throws UsageError for a name that the dataset lacks.

@@ -15,8 +15,12 @@ struct Planar {
   /// From one channel to the next, in samples.
   std::int64_t stride = frames;
 
-  std::span<float> channel(int index) const { return {data + (index * stride), static_cast<std::size_t>(frames)}; }
-  Planar slice(std::int64_t first, std::int64_t count) const { return {data + first, channels, count, stride}; }
+  std::span<float> channel(int index) const {
+    return {data + (index * stride), static_cast<std::size_t>(frames)};
+  }
+  Planar slice(std::int64_t first, std::int64_t count) const {
+    return {data + first, channels, count, stride};
+  }
   void clear() const {
     for (int c = 0; c < channels; ++c) std::ranges::fill(channel(c), 0.0F);
   }

@@ -13,8 +13,8 @@ namespace {
 
 std::string compose(const Place& place, std::string_view finding, std::string_view remedy) {
   const std::string where = to_string(place);
-  return printable(
-      fmt::format("{}{}{}{}{}", where, where.empty() ? "" : ": ", finding, remedy.empty() ? "" : "; ", remedy));
+  return printable(fmt::format("{}{}{}{}{}", where, where.empty() ? "" : ": ", finding,
+                               remedy.empty() ? "" : "; ", remedy));
 }
 
 const char* remedy_for(int code) {
@@ -46,7 +46,8 @@ const char* remedy_for(int code) {
 std::string to_string(const Place& place) {
   std::string text = place.file;
   if (place.line) text += fmt::format(":{}", *place.line);
-  if (place.row) text += text.empty() ? fmt::format("row {}", *place.row) : fmt::format(" (row {})", *place.row);
+  if (place.row)
+    text += text.empty() ? fmt::format("row {}", *place.row) : fmt::format(" (row {})", *place.row);
   return text;
 }
 
@@ -58,7 +59,8 @@ Error::Error(Place place, std::string finding, std::string remedy)
 
 void throw_system_error(std::string file, std::string_view action, int code) {
   throw IoError({.file = std::move(file)},
-                fmt::format("cannot {}: {}", action, std::generic_category().message(code)), remedy_for(code));
+                fmt::format("cannot {}: {}", action, std::generic_category().message(code)),
+                remedy_for(code));
 }
 
 }  // namespace shardwave

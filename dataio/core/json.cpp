@@ -40,8 +40,8 @@ void check_format(const Json& document, std::string_view format, int newest, con
   }
   if (document["version"] > newest) {
     throw DataError({.file = file},
-                    fmt::format("{} version {} is newer than version {}, the newest this shardwave reads", format,
-                                to_text(document["version"]), newest),
+                    fmt::format("{} version {} is newer than version {}, the newest this shardwave reads",
+                                format, to_text(document["version"]), newest),
                     "upgrade shardwave");
   }
 }

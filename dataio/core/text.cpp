@@ -102,7 +102,8 @@ std::string suggest(std::string_view name, std::span<const std::string> known) {
   const std::string wanted = lower_case(name);
   // A dotted key in the wrong section is as near as a slip of two letters.
   const auto distance = [&](const std::string& candidate) {
-    return std::min(edit_distance(wanted, candidate), 2 + edit_distance(last_part(wanted), last_part(candidate)));
+    return std::min(edit_distance(wanted, candidate),
+                    2 + edit_distance(last_part(wanted), last_part(candidate)));
   };
   const std::string& nearest = *std::ranges::min_element(known, {}, distance);
   constexpr std::size_t kLongestList = 12;

@@ -14,9 +14,10 @@ namespace {
 
 void check_range(const ByteSource& source, std::uint64_t offset, std::uint64_t size) {
   if (offset > source.size() || size > source.size() - offset) {
-    throw DataError({.file = source.name()},
-                    fmt::format("has {} bytes, but {} are expected from byte {}", source.size(), size, offset),
-                    "it is cut short or damaged, so copy it again");
+    throw DataError(
+        {.file = source.name()},
+        fmt::format("has {} bytes, but {} are expected from byte {}", source.size(), size, offset),
+        "it is cut short or damaged, so copy it again");
   }
 }
 

@@ -68,7 +68,8 @@ File File::open_regular(std::string path) {
 
 File File::temporary(const std::filesystem::path& folder) {
   std::random_device random;
-  File file(folder / fmt::format(".shardwave-{:08x}{:08x}.tmp", random(), random()), O_RDWR | O_CREAT | O_EXCL);
+  File file(folder / fmt::format(".shardwave-{:08x}{:08x}.tmp", random(), random()),
+            O_RDWR | O_CREAT | O_EXCL);
   ::unlink(file.path().c_str());
   return file;
 }
@@ -91,7 +92,8 @@ FileStamp File::stamp() const { return stamp_from(status_of(*this)); }
 std::size_t File::read_some(std::uint64_t offset, std::span<std::byte> out) const {
   std::size_t done = 0;
   while (done < out.size()) {
-    const ssize_t count = ::pread(descriptor_, &out[done], out.size() - done, static_cast<off_t>(offset + done));
+    const ssize_t count =
+        ::pread(descriptor_, &out[done], out.size() - done, static_cast<off_t>(offset + done));
     if (count == 0) break;
     if (count < 0 && errno != EINTR) throw_system_error(path_, "read", errno);
     done += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
@@ -135,7 +137,8 @@ bool File::lock(std::chrono::milliseconds patience, std::uint64_t offset, std::u
   range.l_len = static_cast<off_t>(size);
   // The kernel's blocking lock has no deadline, so poll.
   const auto deadline = std::chrono::steady_clock::now() + patience;
-  for (std::chrono::microseconds pause = 100us;; pause = std::min<std::chrono::microseconds>(2 * pause, 20ms)) {
+  for (std::chrono::microseconds pause = 100us;;
+       pause = std::min<std::chrono::microseconds>(2 * pause, 20ms)) {
     if (::fcntl(descriptor_, F_OFD_SETLK, &range) == 0) return true;
     if (errno != EAGAIN && errno != EACCES && errno != EINTR) throw_system_error(path_, "lock", errno);
     if (std::chrono::steady_clock::now() >= deadline) return false;

@@ -53,8 +53,9 @@ class File {
   void truncate(std::uint64_t size) const;
   void sync() const;
 
-  /// Takes an exclusive kernel lock on a range of bytes (size 0: the whole file), or gives up after `patience`.
-  /// It lasts until this File closes, however the process ends, and excludes other Files in this process too.
+  /// Takes an exclusive kernel lock on a range of bytes (size 0: the whole file), or gives up after
+  /// `patience`. It lasts until this File closes, however the process ends, and excludes other Files in this
+  /// process too.
   [[nodiscard]] bool lock(std::chrono::milliseconds patience, std::uint64_t offset = 0,
                           std::uint64_t size = 0) const;
 

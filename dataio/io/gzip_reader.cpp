@@ -53,10 +53,11 @@ std::size_t GzipReader::read(std::span<std::byte> out) {
     if (status == Z_STREAM_END) {
       inside_member_ = false;
     } else if (status != Z_OK) {
-      throw DataError({.file = source_->name()},
-                      has_input ? fmt::format("the gzip stream is damaged near byte {}", offset_ - stream_->avail_in)
-                                : "the gzip stream is cut short",
-                      "copy or compress the file again");
+      throw DataError(
+          {.file = source_->name()},
+          has_input ? fmt::format("the gzip stream is damaged near byte {}", offset_ - stream_->avail_in)
+                    : "the gzip stream is cut short",
+          "copy or compress the file again");
     }
   }
   return done;

@@ -19,8 +19,8 @@ class GzipReader {
  public:
   explicit GzipReader(ByteSourcePtr source);
 
-  /// Returns the number of bytes read, which is short only at the end. Throws DataError if the file is damaged
-  /// or stops before its last trailer.
+  /// Returns the number of bytes read, which is short only at the end. Throws DataError if the file is
+  /// damaged or stops before its last trailer.
   std::size_t read(std::span<std::byte> out);
 
   std::uint64_t source_bytes_read() const { return offset_; }

@@ -58,9 +58,10 @@ class LocalStorage : public Storage {
 
 void verify(const Cell& cell, std::uint64_t actual) {
   if (cell.checksum && *cell.checksum != actual) {
-    throw DataError({.file = cell.file},
-                    fmt::format("bytes {} to {} do not match their checksum", cell.offset, cell.offset + cell.size),
-                    "the file is damaged, so copy it again or prepare the dataset anew");
+    throw DataError(
+        {.file = cell.file},
+        fmt::format("bytes {} to {} do not match their checksum", cell.offset, cell.offset + cell.size),
+        "the file is damaged, so copy it again or prepare the dataset anew");
   }
 }
 

@@ -76,7 +76,8 @@ struct TextStream::State {
     char* out = converted.data();
     std::size_t in_left = pending.size();
     std::size_t out_left = converted.size();
-    const bool stopped = ::iconv(converter.get(), &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1);
+    const bool stopped =
+        ::iconv(converter.get(), &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1);
     const bool broken = stopped && (errno != EINVAL || !more);
     converted.resize(converted.size() - out_left);
     line += static_cast<std::uint64_t>(std::ranges::count(converted, '\n'));
@@ -99,7 +100,8 @@ TextStream::TextStream(ByteSourcePtr source) : state_(std::make_unique<State>())
   state.pending.erase(0, state.encoding.mark_bytes);
   if (state.encoding.name != nullptr) {
     iconv_t converter = ::iconv_open("UTF-8", state.encoding.name);
-    if (reinterpret_cast<std::intptr_t>(converter) == -1) throw_system_error(name(), "convert to UTF-8", errno);
+    if (reinterpret_cast<std::intptr_t>(converter) == -1)
+      throw_system_error(name(), "convert to UTF-8", errno);
     state.converter.reset(converter);
   }
 }

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "shardwave/dataio/audio/decoder.h"
+#include "shardwave/dataio/io/byte_source.h"
+
+namespace shardwave {
+
+struct BackendScan {
+  AudioFormat format;
+  std::string codec;
+  std::string hints;
+};
+
+/// One way to read audio files.
+struct AudioBackend {
+  /// Empty if the file is not for this backend. Throws DataError if it is, but cannot be read.
+  std::optional<BackendScan> (*scan)(const ByteSourcePtr& source);
+  std::unique_ptr<AudioDecoder> (*open)(ByteSourcePtr source, const AudioFormat& format,
+                                        std::string_view hints);
+};
+
+/// Integer and float samples in RIFF, RIFX and RF64, read without a library so that a crop costs one read.
+extern const AudioBackend kWavBackend;
+extern const AudioBackend kSndfileBackend;
+
+}  // namespace shardwave

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "shardwave/dataio/audio/decoder.h"
+#include "shardwave/dataio/audio/resampler.h"
+
+namespace shardwave {
+
+/// The form in which clips are wanted. What is unset stays as it is stored.
+struct AudioTarget {
+  std::optional<int> sample_rate;
+  std::optional<int> channels;
+  ResamplerKind resampler = ResamplerKind::kAuto;
+
+  /// Throws UsageError for values beyond the limits.
+  void check() const;
+  AudioFormat applied_to(const AudioFormat& stored) const;
+};
+
+/// A clip at another rate and channel count. A range equals that slice of the whole converted clip, and only
+/// the frames that it depends on are decoded.
+std::unique_ptr<AudioDecoder> converted(std::unique_ptr<AudioDecoder> stored, const AudioTarget& target);
+
+}  // namespace shardwave

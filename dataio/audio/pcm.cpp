@@ -1,0 +1,172 @@
+#include "shardwave/dataio/audio/pcm.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/text.h"
+
+namespace shardwave {
+namespace {
+
+using Type = PcmLayout::Type;
+
+template <class T>
+T load(const std::byte* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+/// `sample(i)` is the i-th interleaved sample. Mono and stereo have loops that the compiler can vectorise.
+template <class Sample>
+void deinterleave(const Planar& out, Sample sample) {
+  float* __restrict const left = out.data;
+  const std::int64_t frames = out.frames;
+  if (out.channels == 1) {
+    for (std::int64_t i = 0; i < frames; ++i) left[i] = sample(i);
+  } else if (out.channels == 2) {
+    float* __restrict const right = out.data + out.stride;
+    for (std::int64_t i = 0; i < frames; ++i) {
+      left[i] = sample(2 * i);
+      right[i] = sample((2 * i) + 1);
+    }
+  } else {
+    for (int c = 0; c < out.channels; ++c) {
+      for (std::int64_t i = 0; i < frames; ++i)
+        out.data[(c * out.stride) + i] = sample((i * out.channels) + c);
+    }
+  }
+}
+
+/// `raw` has 8 bytes to spare after the last sample.
+void decode(const std::byte* raw, const PcmLayout& layout, const Planar& out) {
+  const std::int64_t width = layout.sample_bytes;
+  const bool little = layout.big_endian == 0;
+  if (little && layout.type == Type::kSigned && width == 2) {
+    deinterleave(out, [=](std::int64_t i) {
+      return static_cast<float>(load<std::int16_t>(raw + (2 * i))) * 0x1p-15F;
+    });
+    return;
+  }
+  if (little && layout.type == Type::kFloat && width == 4) {
+    deinterleave(out, [=](std::int64_t i) { return load<float>(raw + (4 * i)); });
+    return;
+  }
+  const auto spare_bits = static_cast<unsigned>(64 - (8 * width));
+  const auto top_aligned = [=](std::int64_t i) {
+    const auto word = load<std::uint64_t>(raw + (width * i));
+    return (little ? word : __builtin_bswap64(word) >> spare_bits) << spare_bits;
+  };
+  if (layout.type != Type::kFloat) {
+    const std::uint64_t sign = layout.type == Type::kUnsigned ? std::uint64_t{1} << 63U : 0;
+    deinterleave(out, [=](std::int64_t i) {
+      return static_cast<float>(static_cast<std::int64_t>(top_aligned(i) ^ sign)) * 0x1p-63F;
+    });
+  } else if (width == 4) {
+    deinterleave(out, [=](std::int64_t i) {
+      return std::bit_cast<float>(static_cast<std::uint32_t>(top_aligned(i) >> 32U));
+    });
+  } else {
+    deinterleave(out,
+                 [=](std::int64_t i) { return static_cast<float>(std::bit_cast<double>(top_aligned(i))); });
+  }
+}
+
+class PcmDecoder : public AudioDecoder {
+ public:
+  PcmDecoder(ByteSourcePtr source, const AudioFormat& format, const PcmLayout& layout)
+      : source_(std::move(source)), format_(format), layout_(layout) {}
+
+  AudioFormat format() const override { return format_; }
+
+  void read(std::int64_t first, const Planar& out) override {
+    constexpr std::int64_t kPieceBytes = 1 << 20;
+    thread_local std::vector<std::byte> raw(kPieceBytes + 8);
+    const std::int64_t frame_bytes = std::int64_t{layout_.sample_bytes} * format_.channels;
+    for (std::int64_t done = 0; done < out.frames;) {
+      const std::int64_t frames = std::min(out.frames - done, kPieceBytes / frame_bytes);
+      source_->read(layout_.offset + static_cast<std::uint64_t>((first + done) * frame_bytes),
+                    std::span(raw).first(static_cast<std::size_t>(frames * frame_bytes)));
+      decode(raw.data(), layout_, out.slice(done, frames));
+      done += frames;
+    }
+    if (layout_.type == Type::kFloat) check_samples(out, first, source_->name());
+  }
+
+ private:
+  ByteSourcePtr source_;
+  AudioFormat format_;
+  PcmLayout layout_;
+};
+
+template <class Convert>
+std::string interleave(const Planar& samples, Convert convert) {
+  constexpr std::size_t kWidth = sizeof(convert(0.0F));
+  const auto step = kWidth * static_cast<std::size_t>(samples.channels);
+  std::string bytes(step * static_cast<std::size_t>(samples.frames), '\0');
+  for (int c = 0; c < samples.channels; ++c) {
+    std::size_t offset = kWidth * static_cast<std::size_t>(c);
+    char* const out = bytes.data();
+    for (const float sample : samples.channel(c)) {
+      const auto value = convert(sample);
+      std::memcpy(out + offset, &value, kWidth);
+      offset += step;
+    }
+  }
+  return bytes;
+}
+
+std::int16_t to_pcm16(float sample) {
+  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits, with no call into libm.
+  const float shifted = std::clamp(sample * 0x1p15F, -32768.0F, 32767.0F) + 0x1.8p23F;
+  return static_cast<std::int16_t>(std::bit_cast<std::uint32_t>(shifted));
+}
+
+}  // namespace
+
+std::string codec_name(const PcmLayout& layout) {
+  return fmt::format("{}{}", layout.type == Type::kFloat ? "float" : "pcm", 8 * layout.sample_bytes);
+}
+
+std::unique_ptr<AudioDecoder> open_pcm(ByteSourcePtr source, const AudioFormat& format,
+                                       const PcmLayout& layout) {
+  check_audio_format(format, source->name());
+  const std::uint32_t width = layout.sample_bytes;
+  if (layout.type == Type::kFloat ? width != 4 && width != 8 : width < 1 || width > 8) {
+    throw DataError({.file = source->name()}, fmt::format("{} samples are not supported", codec_name(layout)),
+                    "convert the file to 16-bit or float32 WAV");
+  }
+  return std::make_unique<PcmDecoder>(std::move(source), format, layout);
+}
+
+PcmLayout layout_of(PcmEncoding encoding) {
+  return encoding == PcmEncoding::kPcm16 ? PcmLayout{} : PcmLayout{.sample_bytes = 4, .type = Type::kFloat};
+}
+
+PcmEncoding parse_pcm_encoding(std::string_view name) {
+  std::vector<std::string> known;
+  for (const PcmEncoding encoding : {PcmEncoding::kPcm16, PcmEncoding::kFloat32}) {
+    if (known.emplace_back(codec_name(layout_of(encoding))) == name) return encoding;
+  }
+  throw UsageError({}, fmt::format("unknown encoding '{}'", name), suggest(name, known));
+}
+
+EncodedPcm encode_pcm(const Planar& samples, PcmEncoding encoding) {
+  if (encoding == PcmEncoding::kFloat32)
+    return {.bytes = interleave(samples, [](float sample) { return sample; })};
+  EncodedPcm encoded{.bytes = interleave(samples, [](float sample) { return to_pcm16(sample); })};
+  for (int c = 0; c < samples.channels; ++c) {
+    encoded.clipped_samples += static_cast<std::uint64_t>(
+        std::ranges::count_if(samples.channel(c), [](float sample) { return std::abs(sample) > 1; }));
+  }
+  return encoded;
+}
+
+}  // namespace shardwave

@@ -1,0 +1,206 @@
+#include <fmt/core.h>
+#include <sndfile.h>
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include "shardwave/dataio/audio/backend.h"
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/text.h"
+
+namespace shardwave {
+namespace {
+
+/// A libsndfile handle that reads from a ByteSource.
+class SoundFile {
+ public:
+  explicit SoundFile(ByteSourcePtr source) : source_(std::move(source)) {
+    SF_VIRTUAL_IO io{.get_filelen = length_of, .seek = seek_bytes, .read = read_bytes, .tell = position_of};
+    file_.reset(sf_open_virtual(&io, SFM_READ, &info_, this));
+    rethrow_read_fault();
+  }
+  SoundFile(const SoundFile&) = delete;
+  SoundFile& operator=(const SoundFile&) = delete;
+
+  bool is_open() const { return file_ != nullptr; }
+  const SF_INFO& info() const { return info_; }
+
+  bool seek(std::int64_t frame) {
+    const bool arrived = sf_seek(file_.get(), frame, SEEK_SET) == frame;
+    rethrow_read_fault();
+    return arrived;
+  }
+
+  /// The next interleaved frames: at most `frames`, and none only at the end.
+  std::span<const float> read(std::int64_t frames) {
+    constexpr std::int64_t kBlockSamples = 1 << 14;
+    block_.resize(kBlockSamples);
+    const sf_count_t count =
+        sf_readf_float(file_.get(), block_.data(), std::min(frames, kBlockSamples / info_.channels));
+    rethrow_read_fault();
+    return std::span(block_).first(static_cast<std::size_t>(std::max<sf_count_t>(count, 0) * info_.channels));
+  }
+
+ private:
+  struct Close {
+    void operator()(SNDFILE* file) const noexcept { sf_close(file); }
+  };
+
+  static SoundFile& self(void* user) { return *static_cast<SoundFile*>(user); }
+  static sf_count_t length_of(void* user) { return static_cast<sf_count_t>(self(user).source_->size()); }
+  static sf_count_t position_of(void* user) { return self(user).position_; }
+
+  static sf_count_t seek_bytes(sf_count_t offset, int whence, void* user) {
+    const sf_count_t origin =
+        whence == SEEK_END ? length_of(user) : (whence == SEEK_CUR ? position_of(user) : 0);
+    if (__builtin_add_overflow(origin, offset, &offset) || offset < 0) return -1;
+    return self(user).position_ = offset;
+  }
+
+  static sf_count_t read_bytes(void* out, sf_count_t size, void* user) noexcept {
+    SoundFile& file = self(user);
+    size = std::min(size, length_of(user) - file.position_);
+    if (size <= 0) return 0;
+    try {
+      file.source_->read(static_cast<std::uint64_t>(file.position_),
+                         {static_cast<std::byte*>(out), static_cast<std::size_t>(size)});
+    } catch (...) {  // Nothing may be thrown through C.
+      file.read_fault_ = std::current_exception();
+      return 0;
+    }
+    file.position_ += size;
+    return size;
+  }
+
+  void rethrow_read_fault() {
+    if (read_fault_) std::rethrow_exception(std::exchange(read_fault_, nullptr));
+  }
+
+  ByteSourcePtr source_;
+  sf_count_t position_ = 0;
+  std::exception_ptr read_fault_;
+  SF_INFO info_{};
+  std::vector<float> block_;
+  std::unique_ptr<SNDFILE, Close> file_;
+};
+
+/// Plain samples, alone or in FLAC. With any other codec, libsndfile's seeks may land beside the mark.
+bool seeks_exactly(const SF_INFO& info) {
+  const int codec = info.format & SF_FORMAT_SUBMASK;
+  return (codec >= SF_FORMAT_PCM_S8 && codec <= SF_FORMAT_DOUBLE) || codec == SF_FORMAT_ULAW ||
+         codec == SF_FORMAT_ALAW;
+}
+
+std::string codec_of(const SF_INFO& info) {
+  if ((info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_FLAC) return "flac";
+  switch (info.format & SF_FORMAT_SUBMASK) {
+    case SF_FORMAT_PCM_S8:
+    case SF_FORMAT_PCM_U8:
+      return "pcm8";
+    case SF_FORMAT_PCM_16:
+      return "pcm16";
+    case SF_FORMAT_PCM_24:
+      return "pcm24";
+    case SF_FORMAT_PCM_32:
+      return "pcm32";
+    case SF_FORMAT_FLOAT:
+      return "float32";
+    case SF_FORMAT_DOUBLE:
+      return "float64";
+    case SF_FORMAT_MPEG_LAYER_III:
+      return "mp3";
+    default:
+      SF_FORMAT_INFO described{.format = info.format & SF_FORMAT_SUBMASK};
+      sf_command(nullptr, SFC_GET_FORMAT_INFO, &described, sizeof described);
+      return described.name == nullptr ? "unknown" : lower_case(described.name);
+  }
+}
+
+class SndfileDecoder : public AudioDecoder {
+ public:
+  SndfileDecoder(ByteSourcePtr source, const AudioFormat& format)
+      : source_(std::move(source)), format_(format) {}
+
+  AudioFormat format() const override { return format_; }
+
+  void read(std::int64_t first, const Planar& out) override {
+    if (!file_) restart();
+    if (first != position_ && seeks_exactly(file_->info())) {
+      if (file_->seek(first)) {
+        position_ = first;
+      } else {
+        restart();
+      }
+    }
+    if (first < position_) restart();
+    while (position_ < first) next(first - position_);
+    while (position_ < first + out.frames) {
+      const std::int64_t done = position_ - first;
+      const std::span<const float> samples = next(out.frames - done);
+      for (int c = 0; c < out.channels; ++c) {
+        auto index = static_cast<std::size_t>(c);
+        for (float& sample : out.slice(done, position_ - first - done).channel(c)) {
+          sample = samples[index];
+          index += static_cast<std::size_t>(out.channels);
+        }
+      }
+    }
+    check_samples(out, first, source_->name());
+  }
+
+ private:
+  void restart() {
+    file_ = std::make_unique<SoundFile>(source_);
+    position_ = 0;
+    if (!file_->is_open() || file_->info().channels != format_.channels) fail();
+  }
+
+  std::span<const float> next(std::int64_t frames) {
+    const std::span<const float> samples = file_->read(frames);
+    if (samples.empty()) fail();
+    position_ += std::ssize(samples) / format_.channels;
+    return samples;
+  }
+
+  [[noreturn]] void fail() {
+    file_.reset();
+    throw DataError({.file = source_->name()},
+                    fmt::format("cannot be decoded from frame {} of {} on", position_, format_.frames),
+                    "it is damaged or cut short, so replace the file");
+  }
+
+  ByteSourcePtr source_;
+  AudioFormat format_;
+  std::unique_ptr<SoundFile> file_;
+  std::int64_t position_ = 0;
+};
+
+std::optional<BackendScan> scan_sndfile(const ByteSourcePtr& source) {
+  auto file = std::make_unique<SoundFile>(source);
+  if (!file->is_open()) return std::nullopt;
+  const SF_INFO info = file->info();
+  std::int64_t frames = info.frames;
+  // A stated length counts only if its last frame can be read.
+  if (!seeks_exactly(info) || !file->seek(frames - 1) || file->read(1).empty()) {
+    file = std::make_unique<SoundFile>(source);
+    frames = 0;
+    while (const std::int64_t samples = std::ssize(file->read(SF_COUNT_MAX)))
+      frames += samples / info.channels;
+  }
+  return BackendScan{
+      .format = {.frames = frames, .sample_rate_hz = info.samplerate, .channels = info.channels},
+      .codec = codec_of(info)};
+}
+
+std::unique_ptr<AudioDecoder> open_sndfile(ByteSourcePtr source, const AudioFormat& format,
+                                           std::string_view /*hints*/) {
+  return std::make_unique<SndfileDecoder>(std::move(source), format);
+}
+
+}  // namespace
+
+const AudioBackend kSndfileBackend{.scan = scan_sndfile, .open = open_sndfile};
+
+}  // namespace shardwave

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "shardwave/dataio/audio/decoder.h"
+#include "shardwave/dataio/audio/summary.h"
+#include "shardwave/dataio/core/array.h"
+#include "shardwave/dataio/core/row_tally.h"
+#include "shardwave/dataio/io/storage.h"
+
+namespace shardwave {
+
+/// One value for each row of a Dataset. Thread-safe. Rows passed to it are below the dataset's count.
+class Column {
+ public:
+  virtual ~Column() = default;
+
+  /// Changes with the data, but not with the place where it is mounted. It takes no read of all the data.
+  virtual std::uint64_t identity() const = 0;
+  virtual std::uint64_t stored_bytes() const = 0;
+
+  /// The rows in which indexing found a fault.
+  virtual RowTally unreadable() const { return {}; }
+  /// Throws the DataError of such a row.
+  virtual void check_row(std::uint64_t /*row*/) const {}
+  /// Throws the DataError of the first such row, if there is one.
+  void require_readable() const {
+    if (unreadable().count > 0) check_row(unreadable().first);
+  }
+};
+
+/// A clip of float32 (channels, frames) in each row.
+class AudioColumn : public Column {
+ public:
+  /// From the index alone. Throws DataError for a row that is known to be unreadable.
+  virtual AudioFormat format(std::uint64_t row) const = 0;
+  /// The clip as it is stored; converted() changes its form. It must outlive neither `storage` nor this.
+  virtual std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const = 0;
+  virtual const AudioSummary& summary() const = 0;
+
+  RowTally unreadable() const final { return summary().unreadable; }
+  void check_row(std::uint64_t row) const final { format(row); }
+};
+
+/// Frames per second, as a fraction in lowest terms.
+struct Rate {
+  std::int64_t frames = 0;
+  std::int64_t seconds = 1;
+
+  double hz() const { return static_cast<double>(frames) / static_cast<double>(seconds); }
+};
+
+/// What the rows of an ArrayColumn have in common.
+struct ArraySummary {
+  /// Empty where rows differ in type.
+  std::optional<DType> dtype;
+  /// -1 for a length in which rows differ. Empty where they differ in the number of axes.
+  std::optional<Shape> shape;
+  /// For arrays that run in time, along `time_axis`.
+  std::optional<Rate> rate;
+  int time_axis = 0;
+};
+
+/// An array in each row, of the shape and type in which it is stored.
+class ArrayColumn : public Column {
+ public:
+  virtual Array read(std::uint64_t row, const Storage& storage) const = 0;
+  virtual const ArraySummary& summary() const = 0;
+};
+
+/// UTF-8 text in each row.
+class TextColumn : public Column {
+ public:
+  virtual std::string read(std::uint64_t row, const Storage& storage) const = 0;
+};
+
+}  // namespace shardwave

@@ -1,0 +1,221 @@
+#include "shardwave/dataio/columns/file_table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/index/journal.h"
+
+namespace shardwave {
+namespace {
+
+/// In place of a file's number, for a row that names none.
+constexpr std::uint64_t kNoFile = std::numeric_limits<std::uint64_t>::max();
+constexpr FileStamp kMissing{.size = kNoFile};
+
+struct FileRecord {
+  TextRef path;
+  FileStamp stamp;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  std::uint64_t bytes_before = 0;
+  /// The scanner's result, or the finding of a fault.
+  TextRef scan;
+  TextRef remedy;
+  std::uint64_t faulty = 0;
+};
+
+struct Scanned {
+  FileStamp stamp = kMissing;
+  std::uint64_t size = 0;
+  std::uint64_t journal_key = 0;
+  std::string scan;
+  std::optional<std::string> remedy;
+};
+
+std::string full_path(const std::filesystem::path& base, std::string_view path) {
+  return path.starts_with('/') ? std::string(path) : fmt::format("{}/{}", base.native(), path);
+}
+
+std::uint64_t hash_of(const FileRef& ref, std::uint64_t seed) {
+  return checksum(ref.path, checksum(record_bytes(TextRef{ref.offset, ref.size.value_or(kNoFile)}), seed));
+}
+
+class Builder {
+ public:
+  Builder(IndexWriter& writer, const RowFiles& files, const FileScanner& scanner, const Observer& observer)
+      : writer_(writer), files_(files), scanner_(scanner), observer_(observer), journal_(writer.journal()) {}
+
+  Json build() {
+    constexpr std::uint64_t kRowsAtOnce = 1U << 14U;
+    for (std::uint64_t first = 0; first < files_.metas->rows(); first += kRowsAtOnce) {
+      add_rows(first, std::min(kRowsAtOnce, files_.metas->rows() - first));
+    }
+    return {{"identity", identity_.value()}, {"stamps", stamps_.value()}, {"bytes", bytes_}};
+  }
+
+ private:
+  /// Two hashes stand for a file, which keeps memory small and a collision out of reach.
+  using FileKey = std::pair<std::uint64_t, std::uint64_t>;
+  struct HashKey {
+    std::size_t operator()(const FileKey& key) const noexcept { return key.first; }
+  };
+
+  void add_rows(std::uint64_t first, std::uint64_t count) {
+    std::vector<FileRef> fresh;
+    const auto name = [&](std::uint64_t i) -> std::optional<FileRef> {
+      try {
+        return files_.file_of(first + i);
+      } catch (const DataError&) {
+        return std::nullopt;
+      }
+    };
+    ordered_for(count, 256, name, [&](std::uint64_t, std::optional<FileRef> ref) {
+      std::uint64_t number = kNoFile;
+      if (ref) {
+        const auto [known, is_new] =
+            numbers_.try_emplace({hash_of(*ref, 0), hash_of(*ref, 1)}, numbers_.size());
+        number = known->second;
+        if (is_new) fresh.push_back(std::move(*ref));
+      }
+      writer_.section("rows").add(number);
+      identity_.add(record_bytes(number));
+    });
+    const std::uint64_t first_number = numbers_.size() - fresh.size();
+    ordered_for(
+        fresh.size(), fresh.size() > 1024 ? 8 : 1, [&](std::uint64_t i) { return scan(fresh[i]); },
+        [&](std::uint64_t i, const Scanned& scanned) {
+          add_file(first_number + i, fresh[i], scanned);
+          observer_.progress(
+              {"indexing", "rows", first + ((i + 1) * count / fresh.size()), files_.metas->rows()});
+        });
+  }
+
+  Scanned scan(const FileRef& ref) const {
+    if (ref.path.find('\0') != std::string::npos)
+      return {.scan = "is not a file name", .remedy = "fix the row"};
+    const std::string path = full_path(files_.base, ref.path);
+    const std::optional<FileStamp> stamp = settled_stamp_of(path);
+    if (!stamp) {
+      return {.scan = "does not exist",
+              .remedy = "fix the path, or name the folder that it starts in with --root"};
+    }
+    Scanned scanned{.stamp = *stamp,
+                    .size = ref.size.value_or(stamp->size - std::min(ref.offset, stamp->size)),
+                    .journal_key = hash_of(ref, checksum(record_bytes(*stamp)))};
+    try {
+      std::optional<std::string> earlier = journal_.find(scanned.journal_key);
+      scanned.scan = earlier ? std::move(*earlier)
+                             : scanner_.scan(part_of(open_file(path), ref.offset, scanned.size, path));
+    } catch (const DataError& error) {
+      scanned.size = 0;
+      scanned.scan = error.finding();
+      scanned.remedy = error.remedy();
+    }
+    return scanned;
+  }
+
+  void add_file(std::uint64_t number, const FileRef& ref, const Scanned& scanned) {
+    SectionWriter& text = writer_.section("text");
+    writer_.section("files").add(FileRecord{.path = text.add_text(ref.path),
+                                            .stamp = scanned.stamp,
+                                            .offset = ref.offset,
+                                            .size = scanned.size,
+                                            .bytes_before = bytes_,
+                                            .scan = text.add_text(scanned.scan),
+                                            .remedy = text.add_text(scanned.remedy.value_or("")),
+                                            .faulty = scanned.remedy ? 1U : 0U});
+    if (scanned.remedy) {
+      writer_.section("faulty").add(number);
+    } else {
+      journal_.add(scanned.journal_key, scanned.scan);
+    }
+    bytes_ += scanned.size;
+    identity_.add(record_bytes(hash_of(ref, scanned.size)));
+    stamps_.add(record_bytes(scanned.stamp));
+  }
+
+  IndexWriter& writer_;
+  const RowFiles& files_;
+  const FileScanner& scanner_;
+  const Observer& observer_;
+  Journal journal_;
+  std::unordered_map<FileKey, std::uint64_t, HashKey> numbers_;
+  RunningChecksum identity_;
+  RunningChecksum stamps_;
+  std::uint64_t bytes_ = 0;
+};
+
+bool files_are_unchanged(const Index& index, const std::filesystem::path& base, bool check_all) {
+  const auto records = index.records<FileRecord>("files");
+  const auto faulty = index.records<std::uint64_t>("faulty");
+  const auto text = index.records<char>("text");
+  const auto unchanged = [&](std::uint64_t number) {
+    const std::string path = full_path(base, records[number].path.in(text));
+    return path.find('\0') != std::string::npos || stamp_of(path).value_or(kMissing) == records[number].stamp;
+  };
+  // Faulty files are the ones that people repair, so they get a sample of their own.
+  return spot_check(faulty.size(), check_all, [&](std::uint64_t i) { return unchanged(faulty[i]); }) &&
+         spot_check(records.size(), check_all, unchanged);
+}
+
+}  // namespace
+
+FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptions& options)
+    : files_(std::move(files)) {
+  files_.base = std::filesystem::weakly_canonical(std::filesystem::absolute(files_.base / "."));
+  if (!files_.base.has_filename()) files_.base = files_.base.parent_path();
+  const std::string kind = fmt::format("files-1 {} {} {}", scanner.kind, files_.key, files_.base.native());
+  index_ = open_index(
+      {.source = files_.source,
+       .kind = kind,
+       .inputs = files_.metas->identity(),
+       .is_current =
+           [&](const Index& index) { return files_are_unchanged(index, files_.base, options.recheck); },
+       .build =
+           [&](IndexWriter& writer) { return Builder(writer, files_, scanner, options.observer).build(); }},
+      options);
+  identity_ = index_->summary().at("identity");
+  version_ = checksum(kind + to_text(index_->summary()));
+  stored_bytes_ = index_->summary().at("bytes");
+}
+
+std::uint64_t FileTable::readable_file_of(std::uint64_t row) const {
+  const std::uint64_t number = index_->records<std::uint64_t>("rows")[row];
+  if (number == kNoFile) naming_row(row, [&] { return files_.file_of(row); });
+  const FileRecord& record = index_->records<FileRecord>("files")[number];
+  if (record.faulty == 0) return number;
+
+  const auto text = index_->records<char>("text");
+  const std::string path = full_path(files_.base, record.path.in(text));
+  const std::string finding(record.scan.in(text));
+  const std::string remedy(record.remedy.in(text));
+  const Place listed = files_.metas->place(row);
+  if (listed.line) throw DataError(listed, fmt::format("{} {}", path, finding), remedy);
+  throw DataError({.file = path, .row = row}, finding, remedy);
+}
+
+std::string_view FileTable::scan(std::uint64_t row) const {
+  return index_->records<FileRecord>("files")[readable_file_of(row)].scan.in(index_->records<char>("text"));
+}
+
+Cell FileTable::cell(std::uint64_t row) const {
+  const std::uint64_t number = readable_file_of(row);
+  const FileRecord& record = index_->records<FileRecord>("files")[number];
+  return {.file = full_path(files_.base, record.path.in(index_->records<char>("text"))),
+          .offset = record.offset,
+          .size = record.size,
+          .stamp = record.stamp,
+          .address = {.column = checksum(files_.base.native(), identity_),
+                      .cells_before = number,
+                      .bytes_before = record.bytes_before}};
+}
+
+}  // namespace shardwave

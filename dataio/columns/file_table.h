@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "shardwave/dataio/index/index.h"
+#include "shardwave/dataio/io/storage.h"
+#include "shardwave/dataio/metas/metas.h"
+#include "shardwave/dataio/open_options.h"
+
+namespace shardwave {
+
+/// A file, or a range of one such as a member of a tar.
+struct FileRef {
+  /// Absolute, or relative to RowFiles::base.
+  std::string path;
+  std::uint64_t offset = 0;
+  /// Unset: up to the end of the file.
+  std::optional<std::uint64_t> size;
+};
+
+/// Which file each row of a column names.
+struct RowFiles {
+  /// The file or folder that names them.
+  std::filesystem::path source;
+  /// Differs between columns of one source, and with every option that changes `file_of`.
+  std::string key;
+  std::filesystem::path base;
+  /// Gives the row count and the rows' places. While its identity stays the same, so does `file_of`.
+  std::shared_ptr<const Metas> metas;
+  /// Thread-safe. Throws DataError for a row that names no file.
+  std::function<FileRef(std::uint64_t row)> file_of;
+};
+
+/// What is learnt from each file once and then kept.
+struct FileScanner {
+  /// Changes whenever the results of `scan` do.
+  std::string kind;
+  /// Thread-safe. A DataError is kept too, and thrown again for the file's rows.
+  std::function<std::string(const ByteSourcePtr&)> scan;
+};
+
+/// The files behind a column, each scanned once however many rows name it. Thread-safe.
+class FileTable {
+ public:
+  /// Scans in parallel the files that are new or have changed since the last time.
+  FileTable(RowFiles files, const FileScanner& scanner, const OpenOptions& options);
+
+  const RowFiles& files() const { return files_; }
+
+  /// The scanner's result for the row's file. Throws DataError, naming the row, if there is none.
+  std::string_view scan(std::uint64_t row) const;
+  /// Throws like scan().
+  Cell cell(std::uint64_t row) const;
+
+  /// Of the rows' relative names and sizes.
+  std::uint64_t identity() const { return identity_; }
+  /// Changes with anything in this table: the `inputs` for an index that is derived from it.
+  std::uint64_t version() const { return version_; }
+  std::uint64_t stored_bytes() const { return stored_bytes_; }
+
+ private:
+  std::uint64_t readable_file_of(std::uint64_t row) const;
+
+  RowFiles files_;
+  IndexPtr index_;
+  std::uint64_t identity_ = 0;
+  std::uint64_t version_ = 0;
+  std::uint64_t stored_bytes_ = 0;
+};
+
+}  // namespace shardwave

@@ -1,0 +1,106 @@
+#include "shardwave/dataio/dataset.h"
+
+#include <fmt/core.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "shardwave/dataio/columns/pattern_columns.h"
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/sources/source.h"
+
+namespace shardwave {
+namespace {
+
+void add_pattern_columns(Table& table, const std::filesystem::path& source, const OpenOptions& options) {
+  const std::filesystem::path whole = std::filesystem::absolute(source);
+  const std::filesystem::path beside = std::filesystem::is_directory(whole) ? whole : whole.parent_path();
+  for (const auto& [name, pattern] : options.files) {
+    const FilePattern files{.column = name,
+                            .pattern = pattern,
+                            .source = whole,
+                            .base = options.root.empty() ? beside : std::filesystem::absolute(options.root),
+                            .metas = table.metas};
+    for (LazyColumn& column : pattern_columns(files, options)) {
+      if (std::ranges::find(table.columns, column.name, &LazyColumn::name) != table.columns.end()) {
+        throw UsageError({.file = source}, fmt::format("already has a column '{}'", column.name),
+                         "give the files another name");
+      }
+      table.columns.push_back(std::move(column));
+    }
+  }
+}
+
+}  // namespace
+
+struct Dataset::State {
+  std::string source;
+  std::string split;
+  std::vector<std::string> splits;
+  Table table;
+  std::mutex mutex;
+  std::map<std::string, std::unique_ptr<Column>> opened;
+};
+
+Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_(std::make_shared<State>()) {
+  const Source recognised = recognise_source(source, options);
+  if (std::ranges::find(recognised.splits, options.split) == recognised.splits.end()) {
+    throw UsageError({.file = source}, fmt::format("has no split '{}'", options.split),
+                     suggest(options.split, recognised.splits));
+  }
+  state_->source = source;
+  state_->split = options.split;
+  state_->splits = recognised.splits;
+  state_->table = recognised.open_split();
+  add_pattern_columns(state_->table, source, options);
+}
+
+const std::string& Dataset::source() const { return state_->source; }
+
+const std::string& Dataset::format() const { return state_->table.format; }
+
+const std::string& Dataset::split() const { return state_->split; }
+
+const std::vector<std::string>& Dataset::splits() const { return state_->splits; }
+
+std::uint64_t Dataset::rows() const { return metas().rows(); }
+
+const Metas& Dataset::metas() const { return *state_->table.metas; }
+
+const std::string& Dataset::group_field() const { return state_->table.group_field; }
+
+std::vector<std::string> Dataset::column_names() const {
+  std::vector<std::string> names(state_->table.columns.size());
+  std::ranges::transform(state_->table.columns, names.begin(), &LazyColumn::name);
+  return names;
+}
+
+const Column& Dataset::column(std::string_view name) const {
+  const auto lazy = std::ranges::find(state_->table.columns, name, &LazyColumn::name);
+  if (lazy == state_->table.columns.end()) {
+    throw UsageError({.file = source()}, fmt::format("has no column '{}'", name),
+                     suggest(name, column_names()));
+  }
+  const std::scoped_lock lock(state_->mutex);
+  std::unique_ptr<Column>& column = state_->opened[lazy->name];
+  // Indexing waits for TBB tasks; isolation keeps this thread from picking up one that wants the lock.
+  if (!column) tbb::this_task_arena::isolate([&] { column = lazy->open(); });
+  return *column;
+}
+
+const AudioColumn& Dataset::audio(std::string_view name) const {
+  const auto* audio = dynamic_cast<const AudioColumn*>(&column(name));
+  if (audio == nullptr) {
+    throw UsageError({.file = source()}, fmt::format("the column '{}' is not audio", name), "choose another");
+  }
+  return *audio;
+}
+
+std::vector<std::string> splits_of(const std::string& source, const OpenOptions& options) {
+  return recognise_source(source, options).splits;
+}
+
+}  // namespace shardwave

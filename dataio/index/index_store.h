@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "shardwave/dataio/index/index.h"
+#include "shardwave/dataio/index/index_writer.h"
+#include "shardwave/dataio/open_options.h"
+
+namespace shardwave {
+
+struct IndexRequest {
+  /// The file or folder that the index describes.
+  std::filesystem::path source;
+  /// Tells this index from others of that source: its layout with a version, and the options that shape it.
+  std::string kind;
+  /// A stored index serves only if it was built from the same `inputs` and, where given, `is_current` agrees.
+  std::uint64_t inputs = 0;
+  std::function<bool(const Index&)> is_current;
+  /// Writes the sections and returns the summary, an object.
+  std::function<Json(IndexWriter&)> build;
+};
+
+/// Opens the stored index, or builds and stores it. Of several processes, one builds while the others wait.
+/// Where the index folder cannot be written, the index lasts for this process only.
+IndexPtr open_index(const IndexRequest& request, const OpenOptions& options);
+
+/// $SHARDWAVE_INDEX_DIR, else shardwave/index in the user's cache folder. Empty if the user has none.
+std::filesystem::path index_folder();
+
+/// Whether `holds` is true for all of [0, count). Of a large count it tries an even sample, unless `all`.
+bool spot_check(std::uint64_t count, bool all, const std::function<bool(std::uint64_t)>& holds);
+
+}  // namespace shardwave

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "shardwave/dataio/core/json_fwd.h"
+
+// A shard holds one column's cells for a run of rows, then a ShardEntry for each, then a ShardFooter.
+// docs/shard-format.md is the contract.
+namespace shardwave {
+
+struct ShardEntry {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  std::uint64_t checksum = 0;
+  /// Zero in a column that is not audio.
+  std::int64_t frames = 0;
+  std::int32_t sample_rate_hz = 0;
+  std::int32_t channels = 0;
+};
+
+struct ShardFooter {
+  static constexpr std::uint64_t kMagic = 0x44'52'41'48'53'57'53'89;  // "\x89SWSHARD"
+  static constexpr std::uint64_t kVersion = 1;
+
+  std::uint64_t rows = 0;
+  std::uint64_t entries_checksum = 0;
+  std::uint64_t version = kVersion;
+  std::uint64_t magic = kMagic;
+};
+
+/// What dataset.json says of a shard.
+struct ShardInfo {
+  std::string path;
+  std::uint64_t rows = 0;
+  std::uint64_t bytes = 0;
+  /// Of the entries, in hexadecimal.
+  std::string checksum;
+};
+
+void to_json(Json& json, const ShardInfo& info);
+void from_json(const Json& json, ShardInfo& info);
+
+}  // namespace shardwave

@@ -1,0 +1,132 @@
+#include "shardwave/dataio/shard/shard_set.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "shardwave/dataio/audio/pcm.h"
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/index/index_store.h"
+
+namespace shardwave {
+namespace {
+
+struct RowRecord {
+  ShardEntry entry;
+  std::uint64_t shard = 0;
+  std::uint64_t bytes_before = 0;
+};
+
+[[noreturn]] void throw_damaged(const ShardInfo& shard, std::string finding) {
+  throw DataError({.file = shard.path}, std::move(finding), "copy it again, or prepare the dataset anew");
+}
+
+void check_size(const ShardInfo& shard) {
+  const std::optional<FileStamp> stamp = stamp_of(shard.path);
+  if (!stamp) throw_damaged(shard, "this shard is missing");
+  if (stamp->size != shard.bytes) {
+    throw_damaged(shard, fmt::format("has {} bytes, but dataset.json lists {}", stamp->size, shard.bytes));
+  }
+}
+
+std::vector<ShardEntry> read_entries(const ShardInfo& shard) {
+  check_size(shard);
+  const ByteSourcePtr file = open_file(shard.path);
+  ShardFooter footer{.magic = 0};
+  if (shard.bytes >= sizeof footer)
+    file->read(shard.bytes - sizeof footer, std::as_writable_bytes(std::span(&footer, 1)));
+  if (footer.magic != ShardFooter::kMagic) throw_damaged(shard, "does not end like a shard");
+  if (footer.version > ShardFooter::kVersion) {
+    throw DataError({.file = shard.path},
+                    fmt::format("shard version {} is newer than version {}, the newest this shardwave reads",
+                                footer.version, ShardFooter::kVersion),
+                    "upgrade shardwave");
+  }
+  if (footer.rows != shard.rows || footer.rows > (shard.bytes - sizeof footer) / sizeof(ShardEntry)) {
+    throw_damaged(shard, fmt::format("claims {} rows, but dataset.json lists {}", footer.rows, shard.rows));
+  }
+  std::vector<ShardEntry> entries(footer.rows);
+  const std::span<std::byte> bytes = std::as_writable_bytes(std::span(entries));
+  const std::uint64_t cells_end = shard.bytes - sizeof footer - bytes.size();
+  file->read(cells_end, bytes);
+  if (checksum(bytes) != footer.entries_checksum || to_hex(footer.entries_checksum) != shard.checksum) {
+    throw_damaged(shard, "its table of rows does not match its checksum");
+  }
+  for (const ShardEntry& entry : entries) {
+    if (entry.offset > cells_end || entry.size > cells_end - entry.offset)
+      throw_damaged(shard, "a row lies outside it");
+  }
+  return entries;
+}
+
+AudioFormat checked_format(const ShardEntry& entry, const ShardInfo& shard, const std::string& codec) {
+  const AudioFormat format{entry.frames, entry.sample_rate_hz, entry.channels};
+  check_audio_format(format, shard.path);
+  const std::uint64_t frame_bytes =
+      layout_of(parse_pcm_encoding(codec)).sample_bytes * static_cast<std::uint64_t>(format.channels);
+  if (entry.size % frame_bytes != 0 || std::cmp_not_equal(entry.size / frame_bytes, format.frames)) {
+    throw_damaged(shard, fmt::format("its rows are not {}, as dataset.json says", codec));
+  }
+  return format;
+}
+
+Json write_rows(IndexWriter& writer, const std::vector<ShardInfo>& shards, const std::string& codec) {
+  SectionWriter& rows = writer.section("rows");
+  AudioSummary summary;
+  std::uint64_t bytes = 0;
+  ordered_for(
+      shards.size(), 1, [&](std::uint64_t shard) { return read_entries(shards[shard]); },
+      [&](std::uint64_t shard, const std::vector<ShardEntry>& entries) {
+        for (const ShardEntry& entry : entries) {
+          rows.add(RowRecord{.entry = entry, .shard = shard, .bytes_before = bytes});
+          bytes += entry.size;
+          if (!codec.empty()) summary.add(checked_format(entry, shards[shard], codec), codec);
+        }
+      });
+  return {{"bytes", bytes}, {"audio", summary}};
+}
+
+}  // namespace
+
+ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> shards,
+                   const std::string& codec, const OpenOptions& options)
+    : shards_(std::move(shards)), identity_(checksum(codec)), layout_(checksum(to_text(shards_), identity_)) {
+  const std::string kind = "shards-1 " + (shards_.empty() ? "" : shards_.front().path);
+  for (ShardInfo& shard : shards_) {
+    identity_ = checksum(shard.checksum, identity_);
+    shard.path = std::filesystem::absolute(folder / shard.path);
+  }
+  spot_check(shards_.size(), options.recheck, [&](std::uint64_t shard) {
+    check_size(shards_[shard]);
+    return true;
+  });
+  index_ = open_index({.source = folder,
+                       .kind = kind,
+                       .inputs = layout_,
+                       .is_current = [&](const Index&) { return !options.recheck; },
+                       .build = [&](IndexWriter& writer) { return write_rows(writer, shards_, codec); }},
+                      options);
+}
+
+std::uint64_t ShardSet::rows() const { return index_->records<RowRecord>("rows").size(); }
+
+const ShardEntry& ShardSet::entry(std::uint64_t row) const {
+  return index_->records<RowRecord>("rows")[row].entry;
+}
+
+Cell ShardSet::cell(std::uint64_t row) const {
+  const RowRecord& record = index_->records<RowRecord>("rows")[row];
+  return {.file = shards_.at(record.shard).path,
+          .offset = record.entry.offset,
+          .size = record.entry.size,
+          .checksum = record.entry.checksum,
+          .address = {.column = layout_, .cells_before = row, .bytes_before = record.bytes_before}};
+}
+
+std::uint64_t ShardSet::stored_bytes() const { return index_->summary().at("bytes"); }
+
+AudioSummary ShardSet::audio_summary() const { return index_->summary().at("audio"); }
+
+}  // namespace shardwave

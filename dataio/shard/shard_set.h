@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "shardwave/dataio/audio/summary.h"
+#include "shardwave/dataio/index/index.h"
+#include "shardwave/dataio/io/storage.h"
+#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/shard/shard_format.h"
+
+namespace shardwave {
+
+/// The shards of one column, as one run of rows. Thread-safe.
+class ShardSet {
+ public:
+  /// The paths in `shards` start at `folder`. `codec` is empty for a column that is not audio.
+  /// Throws DataError if a shard is missing, cut short or not the one that is listed.
+  ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> shards, const std::string& codec,
+           const OpenOptions& options);
+
+  std::uint64_t rows() const;
+  const ShardEntry& entry(std::uint64_t row) const;
+  Cell cell(std::uint64_t row) const;
+
+  std::uint64_t identity() const { return identity_; }
+  std::uint64_t stored_bytes() const;
+  AudioSummary audio_summary() const;
+
+ private:
+  /// With absolute paths.
+  std::vector<ShardInfo> shards_;
+  std::uint64_t identity_ = 0;
+  std::uint64_t layout_ = 0;
+  IndexPtr index_;
+};
+
+}  // namespace shardwave

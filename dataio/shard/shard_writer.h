@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "shardwave/dataio/audio/decoder.h"
+#include "shardwave/dataio/io/file_system.h"
+#include "shardwave/dataio/shard/shard_format.h"
+
+namespace shardwave {
+
+/// Builds one shard. Nothing appears at `path` before commit(). One thread at a time.
+class ShardWriter {
+ public:
+  ShardWriter(FileSystem& fs, const std::filesystem::path& path);  // `fs` outlives the writer.
+
+  /// Adds to the cell of the row that is being written.
+  void append(Bytes bytes);
+  void end_row(const AudioFormat& format = {});
+  /// Takes back what was appended since the last end_row().
+  void drop_row();
+
+  std::uint64_t rows() const { return entries_.size(); }
+  std::uint64_t bytes() const { return file_.size(); }
+
+  /// Durable on return; throws IoError otherwise.
+  ShardInfo commit();
+
+ private:
+  std::string name_;
+  AtomicFile file_;
+  std::vector<ShardEntry> entries_;
+  std::uint64_t row_start_ = 0;
+  RunningChecksum row_checksum_;
+};
+
+}  // namespace shardwave

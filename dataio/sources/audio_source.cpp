@@ -1,0 +1,85 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "shardwave/dataio/columns/audio_files.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/kinds.h"
+
+namespace shardwave {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Rows whose only field is the path of their file.
+class PathMetas : public Metas {
+ public:
+  using PathOf = std::function<std::string(std::uint64_t)>;
+
+  PathMetas(fs::path base, std::uint64_t rows, std::uint64_t identity, PathOf path_of)
+      : base_(std::move(base)), rows_(rows), identity_(identity), path_of_(std::move(path_of)) {}
+
+  std::uint64_t rows() const override { return rows_; }
+  std::vector<FieldSummary> fields() const override { return {{"path", rows_}}; }
+  Json row(std::uint64_t row) const override { return {{"path", valid_utf8(path_of_(row))}}; }
+  Place place(std::uint64_t row) const override { return {.file = base_ / path_of_(row), .row = row}; }
+  std::uint64_t identity() const override { return identity_; }
+
+  const fs::path& base() const { return base_; }
+  const PathOf& path_of() const { return path_of_; }
+
+ private:
+  fs::path base_;
+  std::uint64_t rows_;
+  std::uint64_t identity_;
+  PathOf path_of_;
+};
+
+Table audio_table(std::string format, const fs::path& source, const std::shared_ptr<const PathMetas>& metas,
+                  const OpenOptions& options) {
+  const RowFiles files{
+      .source = fs::absolute(source),
+      .key = "audio",
+      .base = fs::absolute(metas->base() / "."),
+      .metas = metas,
+      .file_of = [metas](std::uint64_t row) { return FileRef{.path = metas->path_of()(row)}; }};
+  return {.format = std::move(format),
+          .metas = metas,
+          .columns = {{"audio", [files, options] { return open_audio_files(files, {}, options); }}},
+          .group_field = "path"};
+}
+
+Table open_folder(const std::string& folder, const OpenOptions& options) {
+  const FolderListing listing(folder, options);
+  if (listing.size() == 0) {
+    throw DataError({.file = folder}, "holds no audio files",
+                    "name a folder with audio in it, or the manifest, HDF5 file or tars that hold the data");
+  }
+  const auto path_of = [listing](std::uint64_t row) { return std::string(listing.path(row)); };
+  return audio_table("folder", folder,
+                     std::make_shared<PathMetas>(folder, listing.size(), listing.identity(), path_of),
+                     options);
+}
+
+Table open_single_file(const fs::path& file, const OpenOptions& options) {
+  const auto name_of_file = [name = file.filename().string()](std::uint64_t) { return name; };
+  const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
+  return audio_table("audio file", file,
+                     std::make_shared<PathMetas>(folder, 1, checksum(name_of_file(0)), name_of_file),
+                     options);
+}
+
+}  // namespace
+
+std::optional<Source> recognise_audio(const Candidate& candidate, const OpenOptions& options) {
+  if (candidate.kind == Candidate::Kind::kMissing) return std::nullopt;
+  const bool is_folder = candidate.kind == Candidate::Kind::kFolder;
+  return Source{.open_split = [is_folder, path = candidate.path, options] {
+    return is_folder ? open_folder(path, options) : open_single_file(path, options);
+  }};
+}
+
+}  // namespace shardwave
