@@ -36,7 +36,8 @@ class Loader {
   /// Moves there in constant time.
   void seek(std::int64_t step);
 
-  /// The position, with the settings and the identity of the data that give it meaning. The same on all ranks.
+  /// The position, with the settings and the identity of the data that give it meaning. The same on all
+  /// ranks.
   Json state_dict() const;
   /// Throws UsageError, naming what differs, for a state from other data or settings. Any world size will do.
   void load_state_dict(const Json& state);

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "shardwave/dataio/dataset.h"
+#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/order/order.h"
+#include "shardwave/loaders/pipeline/audio_crops.h"
+#include "shardwave/loaders/pipeline/prefetcher.h"
+
+namespace shardwave {
+
+/// LoaderOptions, checked, and with all that was left unset decided.
+struct LoaderSettings {
+  OrderSettings order;
+  CropSettings crops;
+  Prefetcher::Limits limits;
+  std::uint64_t data_identity = 0;
+};
+
+/// Throws UsageError for options that make no sense, and DataError if a row is known to be unreadable.
+LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& options);
+
+}  // namespace shardwave

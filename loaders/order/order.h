@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+
+#include "shardwave/dataio/core/random.h"
+
+namespace shardwave {
+
+/// Raised with any change to the rows or crops that a step gets.
+inline constexpr int kOrderVersion = 1;
+
+struct OrderSettings {
+  std::uint64_t seed = 0;
+  std::uint64_t rows = 0;
+  std::uint64_t global_batch_size = 0;
+  /// Runs of so many rows stay in one lane, and so on one node.
+  std::uint64_t block_rows = 1;
+  /// Rows are shuffled among so many blocks at a time.
+  std::uint64_t window_blocks = 4;
+};
+
+/// Settings with blocks of about 1 MiB, or smaller ones if there would be too few to mix well.
+OrderSettings order_settings_for(std::uint64_t seed, std::uint64_t rows, std::uint64_t stored_bytes,
+                                 std::uint64_t global_batch_size);
+
+/// Which row each slot of each global batch gets: a pure function, at the same cost for any step.
+/// Each slot draws from a lane of the data that stays nearly the same in every epoch.
+class Order {
+ public:
+  /// All counts in `settings` are at least 1.
+  explicit Order(const OrderSettings& settings);
+
+  const OrderSettings& settings() const { return settings_; }
+  std::uint64_t steps_per_epoch() const;
+
+  std::uint64_t row(std::uint64_t step, std::uint64_t slot) const;
+  /// Uniform over the starts at which the crop fits in its row; 0 if it fits nowhere.
+  std::int64_t crop_start(std::uint64_t step, std::uint64_t slot, std::int64_t row_frames,
+                          std::int64_t crop_frames) const;
+
+ private:
+  struct Lane {
+    std::uint64_t first = 0;
+    std::uint64_t size = 0;
+    RandomKey key;
+  };
+
+  Lane lane_of(std::uint64_t epoch, std::uint64_t slot) const;
+  std::uint64_t shuffle_rows(const Lane& lane, std::uint64_t position) const;
+  std::uint64_t shuffle_blocks(const Lane& lane, std::uint64_t position) const;
+  std::uint64_t dealt_row(std::uint64_t position) const;
+
+  OrderSettings settings_;
+  RandomKey deal_key_;
+  RandomKey epochs_key_;
+  RandomKey crops_key_;
+};
+
+}  // namespace shardwave

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace shardwave {
+
+/// Buffers of one size that are used again once their last holder lets go, which saves the page faults of
+/// fresh memory. Thread-safe; a buffer may outlive the pool.
+class BufferPool {
+ public:
+  BufferPool(std::size_t buffer_bytes, std::size_t most_idle);
+  /// The bytes are uninitialised.
+  std::shared_ptr<std::byte> take() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace shardwave

@@ -1,0 +1,98 @@
+#include "shardwave/loaders/pipeline/prefetcher.h"
+
+#include <tbb/parallel_pipeline.h>
+#include <tbb/task_arena.h>
+
+#include <utility>
+
+namespace shardwave {
+
+Prefetcher::Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits limits)
+    : maker_(maker), limits_(limits), started_(first_step), taken_(first_step), driver_([this] {
+        drive();
+      }) {}
+
+Prefetcher::~Prefetcher() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  driver_.join();
+}
+
+Batch Prefetcher::take() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return !ready_.empty() || fault_; });
+  if (ready_.empty()) std::rethrow_exception(fault_);
+  Batch batch = std::move(ready_.front());
+  ready_.pop_front();
+  ++taken_;
+  lock.unlock();
+  changed_.notify_all();
+  return batch;
+}
+
+void Prefetcher::drive() noexcept {
+  try {
+    tbb::task_arena arena(limits_.threads);
+    // A TBB task must not wait, so the pipeline ends whenever it is far enough ahead, and this thread waits.
+    while (true) {
+      arena.execute([this] { run_pipeline(); });
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, [&] { return stopping_ || fault_ || has_room(); });
+      if (stopping_ || fault_) return;
+    }
+  } catch (...) {
+    const std::scoped_lock lock(mutex_);
+    if (!fault_) fault_ = std::current_exception();
+    changed_.notify_all();
+  }
+}
+
+void Prefetcher::run_pipeline() {
+  const auto plan = [this](tbb::flow_control& flow) {
+    std::optional<Task> task = next_task();
+    if (!task) flow.stop();
+    return std::move(task).value_or(Task{});
+  };
+  const auto fill = [this](Task task) {
+    try {
+      maker_.fill(*task.batch, task.place);
+    } catch (...) {  // Travels on as a value, to be thrown in order.
+      task.fault = std::current_exception();
+    }
+    return task;
+  };
+  constexpr std::size_t kTasksPerThread = 16;
+  tbb::parallel_pipeline(kTasksPerThread * static_cast<std::size_t>(limits_.threads),
+                         tbb::make_filter<void, Task>(tbb::filter_mode::serial_in_order, plan) &
+                             tbb::make_filter<Task, Task>(tbb::filter_mode::parallel, fill) &
+                             tbb::make_filter<Task, void>(tbb::filter_mode::serial_in_order,
+                                                          [this](const Task& task) { finish(task); }));
+}
+
+std::optional<Prefetcher::Task> Prefetcher::next_task() {
+  std::unique_lock lock(mutex_);
+  if (stopping_ || fault_ || (!upcoming_.batch && !has_room())) return std::nullopt;
+  if (!upcoming_.batch) {
+    const std::int64_t step = started_++;
+    lock.unlock();
+    upcoming_.batch = std::make_shared<Batch>(maker_.start(step));
+  }
+  Task task = upcoming_;
+  if (++upcoming_.place == task.batch->size) upcoming_ = {};
+  return task;
+}
+
+void Prefetcher::finish(const Task& task) {
+  if (!task.fault && task.place + 1 < task.batch->size) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!fault_) fault_ = task.fault;
+    if (!fault_) ready_.push_back(std::move(*task.batch));
+  }
+  changed_.notify_all();
+}
+
+}  // namespace shardwave

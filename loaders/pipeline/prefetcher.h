@@ -1,0 +1,66 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "shardwave/loaders/pipeline/batch_maker.h"
+
+namespace shardwave {
+
+/// Makes the batches from one step on, ahead of their use, in a TBB arena and with a driver thread of its
+/// own.
+class Prefetcher {
+ public:
+  struct Limits {
+    int threads = 1;
+    /// Batches that are ready or in the making at once.
+    int batches = 1;
+  };
+
+  /// `maker` outlives this object.
+  Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits limits);
+  Prefetcher(const Prefetcher&) = delete;
+  Prefetcher& operator=(const Prefetcher&) = delete;
+  /// Waits only for the places that are being filled.
+  ~Prefetcher();
+
+  /// Waits for the next batch. Throws the fault of its first place that has one, and then does so for ever.
+  Batch take();
+
+ private:
+  struct Task {
+    std::shared_ptr<Batch> batch;
+    std::int64_t place = 0;
+    std::exception_ptr fault;
+  };
+
+  void drive() noexcept;
+  void run_pipeline();
+  std::optional<Task> next_task();
+  void finish(const Task& task);
+  bool has_room() const { return started_ - taken_ < limits_.batches; }
+
+  const BatchMaker& maker_;
+  Limits limits_;
+  /// Used by the pipeline's first stage alone.
+  Task upcoming_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Batch> ready_;
+  /// The steps that come next.
+  std::int64_t started_;
+  std::int64_t taken_;
+  std::exception_ptr fault_;
+  bool stopping_ = false;
+
+  std::thread driver_;
+};
+
+}  // namespace shardwave

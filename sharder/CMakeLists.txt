@@ -1,0 +1,2 @@
+shardwave_library(sharder)
+target_link_libraries(shardwave_sharder PUBLIC shardwave::dataio)
