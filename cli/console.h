@@ -13,6 +13,9 @@ Observer console_observer();
 /// One line on stderr, made safe for a terminal, that does not collide with the progress bar.
 void log_line(std::string_view line);
 
+/// The same on stdout, for results.
+void print_line(std::string_view line);
+
 /// Runs a program's body and turns an exception into one message and an exit status: 1 for bad data or failed
 /// I/O, 2 for bad usage.
 int run_guarded(const std::function<int()>& body);

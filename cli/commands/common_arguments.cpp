@@ -1,0 +1,53 @@
+#include "shardwave/cli/commands/common_arguments.h"
+
+#include <fmt/core.h>
+
+namespace shardwave::cli {
+namespace {
+
+void add_file_column(OpenOptions& options, const std::string& given) {
+  const std::size_t sign = given.find('=');
+  if (sign == 0 || sign == std::string::npos || sign + 1 == given.size()) {
+    throw UsageError({}, fmt::format("--files cannot be '{}'", given), "write it like codes=tokens/{id}.npy");
+  }
+  if (!options.files.emplace(given.substr(0, sign), given.substr(sign + 1)).second) {
+    throw UsageError({}, fmt::format("--files names '{}' twice", given.substr(0, sign)),
+                     "give each column its own name");
+  }
+}
+
+}  // namespace
+
+void SourceArguments::declare(Arguments& arguments, const std::string& split_default) {
+  arguments.text("SRC", "", "A folder, audio file, manifest, HDF5 file, tars or dataset.json", path);
+  arguments.text("--split", "NAME", fmt::format("The split (default: {})", split_default), split);
+  arguments.heading("Opening the source");
+  arguments.text("--root", "DIR", "Where relative paths in a manifest start", options.root);
+  arguments.text("--path-field", "NAME", "The manifest's field for the audio file", options.fields.path);
+  arguments.text("--offset-field", "NAME", "The field for the start in seconds", options.fields.offset);
+  arguments.text("--duration-field", "NAME", "The field for the length in seconds", options.fields.duration);
+  arguments.text("--text-field", "NAME", "The field for the transcript or caption", options.fields.text);
+  arguments.add_repeatable("--files", "COLUMN=PATTERN",
+                           "Add a column with a file per row, as codes=tokens/{id}.npy",
+                           [this](const std::string& given) { add_file_column(options, given); });
+  arguments.text("--metas", "FILE", "The manifest that goes with tars or an HDF5 file", options.metas);
+  arguments.text("--dataset-key", "KEY", "The array in an HDF5 file", options.dataset_key);
+  arguments.flag("--channels-last", "HDF5 waveforms are (rows, frames, channels)", options.channels_last);
+  arguments.number("--max-samples", "N", "Use only the first N rows of an HDF5 file", options.max_samples);
+  arguments.heading("Options");
+}
+
+Dataset SourceArguments::open() const {
+  OpenOptions chosen = options;
+  chosen.split = split.value_or(options.split);
+  return Dataset(path, chosen);
+}
+
+void declare_audio_target(Arguments& arguments, AudioTarget& target) {
+  arguments.number("--sample-rate", "HZ", "Resample to this rate", target.sample_rate);
+  arguments.number("--channels", "N", "Mix to so many channels", target.channels);
+  arguments.add("--resampler", "KIND", "auto (default) or libsamplerate",
+                [&target](const std::string& name) { target.resampler = parse_resampler_kind(name); });
+}
+
+}  // namespace shardwave::cli

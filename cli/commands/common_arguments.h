@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "shardwave/cli/arguments.h"
+#include "shardwave/cli/console.h"
+#include "shardwave/dataio/audio/convert.h"
+#include "shardwave/dataio/dataset.h"
+
+namespace shardwave::cli {
+
+/// SRC, and the options with which it is opened.
+struct SourceArguments {
+  std::string path;
+  std::optional<std::string> split;
+  OpenOptions options{.observer = console_observer()};
+
+  /// `split_default` tells the user what happens without --split.
+  void declare(Arguments& arguments, const std::string& split_default);
+  Dataset open() const;
+};
+
+void declare_audio_target(Arguments& arguments, AudioTarget& target);
+
+}  // namespace shardwave::cli

@@ -1,0 +1,41 @@
+#include <fmt/core.h>
+
+#include "shardwave/cli/commands/commands.h"
+#include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/human.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/inspect/summary.h"
+
+namespace shardwave::cli {
+namespace {
+
+class BuildIndex : public Command {
+ public:
+  Help help() const override {
+    return {"index", "Make the scan that first use would make, and check every file against it",
+            "shardwave index train.jsonl --root /data/audio"};
+  }
+
+  void declare(Arguments& arguments) override { source_.declare(arguments, "all"); }
+
+  void run(bool as_json) override {
+    source_.options.recheck = true;
+    const Json summary = summarise(source_.path, source_.split, source_.options);
+    if (as_json) {
+      print_line(to_text(summary));
+      return;
+    }
+    for (const auto& [name, split] : summary["splits"].items()) {
+      print_line(fmt::format("{}: {} indexed", name, counted(split["rows"], "row")));
+    }
+  }
+
+ private:
+  SourceArguments source_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> index_command() { return std::make_unique<BuildIndex>(); }
+
+}  // namespace shardwave::cli

@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "shardwave/cli/commands/commands.h"
+#include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/human.h"
+#include "shardwave/dataio/arrays/npy_writer.h"
+#include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/inspect/row_view.h"
+
+namespace shardwave::cli {
+namespace {
+
+void print_row(const Json& row) {
+  for (const auto& [name, value] : row["columns"].items()) {
+    if (value.contains("text")) {
+      print_line(fmt::format("{}: {}", name, value["text"].get<std::string>()));
+      continue;
+    }
+    const std::string timing =
+        value.contains("sample_rate")
+            ? fmt::format(", {} at {} Hz", human_seconds(value["seconds"]), to_text(value["sample_rate"]))
+            : "";
+    print_line(fmt::format("{}: {} {}{}", name, value["dtype"].get<std::string>(),
+                           human_shape(value["shape"]), timing));
+  }
+  for (const auto& [field, value] : row["metas"].items()) {
+    if (row["columns"].contains(field) && row["columns"][field].value("text", Json()) == value) continue;
+    print_line(fmt::format("{}: {}", field, value.is_string() ? value.get<std::string>() : to_text(value)));
+  }
+}
+
+class Show : public Command {
+ public:
+  Help help() const override {
+    return {"show", "Print one row, or save its value in one column",
+            "shardwave show songs/ --row 3 --offset 30 --seconds 5 -o clip.wav"};
+  }
+
+  void declare(Arguments& arguments) override {
+    source_.declare(arguments, "train");
+    arguments.number("--row", "N", "The row, counted from 0", row_);
+    arguments.require("--row");
+    arguments.text("--column", "NAME", "Only this column (default for -o: audio, or the only one)", column_);
+    arguments.number("--offset", "S", "Start so many seconds into the row", view_.offset_s);
+    arguments.number("--seconds", "S", "Take at most so many seconds", view_.seconds);
+    declare_audio_target(arguments, view_.audio);
+    arguments.text("-o,--output", "FILE", "Save the value as .npy, or audio as float32 .wav", output_);
+  }
+
+  void run(bool as_json) override {
+    const Dataset dataset = source_.open();
+    if (output_) {
+      column_ = column_ ? *column_ : default_column(dataset);
+      save(dataset, *column_, *output_);
+    }
+    const Json row = describe_row(dataset, row_, column_, view_);
+    if (as_json) {
+      print_line(to_text(row));
+    } else {
+      print_row(row);
+    }
+  }
+
+ private:
+  static std::string default_column(const Dataset& dataset) {
+    const std::vector<std::string> names = dataset.column_names();
+    if (names.size() == 1) return names.front();
+    if (std::ranges::count(names, "audio") > 0) return "audio";
+    throw UsageError({.file = dataset.source()}, "-o needs a --column here", suggest("", names));
+  }
+
+  void save(const Dataset& dataset, const std::string& column, const std::filesystem::path& file) const {
+    const std::string suffix = lower_case(file.extension().native());
+    if (suffix != ".npy" && suffix != ".wav") {
+      throw UsageError({.file = file}, "cannot be written in that format", "end its name in .npy or .wav");
+    }
+    if (stamp_of(file) && stamp_of(source_.path) && std::filesystem::equivalent(file, source_.path)) {
+      throw UsageError({.file = file}, "is the source itself", "name another file");
+    }
+    const ColumnValue value = read_value(dataset, row_, column, view_);
+    if (suffix == ".npy") {
+      write_npy(file, value.array);
+      return;
+    }
+    if (!value.sample_rate_hz)
+      throw UsageError({}, fmt::format("the column '{}' is not audio", column), "save it as .npy");
+    const Shape& shape = value.array.shape();
+    write_wav(file, {value.array.values<float>().data(), static_cast<int>(shape[0]), shape[1]},
+              *value.sample_rate_hz, PcmEncoding::kFloat32);
+  }
+
+  SourceArguments source_;
+  std::uint64_t row_ = 0;
+  std::optional<std::string> column_;
+  ViewOptions view_;
+  std::optional<std::string> output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> show_command() { return std::make_unique<Show>(); }
+
+}  // namespace shardwave::cli

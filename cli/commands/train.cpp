@@ -1,0 +1,24 @@
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "shardwave/cli/commands/commands.h"
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/io/file.h"
+
+namespace shardwave::cli {
+
+void hand_over_to_trainer(std::vector<std::string> words) {
+  std::string trainer = std::filesystem::read_symlink("/proc/self/exe").replace_filename("shardwave-train");
+  if (!stamp_of(trainer)) {
+    throw UsageError({}, "this build has no trainer", "run scripts/setup without --data-only");
+  }
+  std::vector<char*> arguments{trainer.data()};
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  ::execv(trainer.c_str(), arguments.data());
+  throw_system_error(trainer, "run", errno);
+}
+
+}  // namespace shardwave::cli

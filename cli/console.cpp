@@ -1,0 +1,134 @@
+#include "shardwave/cli/console.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <filesystem>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/text.h"
+
+namespace shardwave::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+std::string status_of(const Progress& progress, double per_second, bool with_bar) {
+  if (progress.total == 0) return fmt::format("{}: {} {}", progress.task, progress.done, progress.unit);
+  constexpr std::uint64_t kBarWidth = 20;
+  const std::uint64_t done = std::min(progress.done, progress.total);
+  const std::string bar =
+      with_bar ? fmt::format("[{:<{}}] ", std::string(done * kBarWidth / progress.total, '#'), kBarWidth)
+               : "";
+  std::string status = fmt::format("{}: {}{}/{} {}", progress.task, bar, done, progress.total, progress.unit);
+  if (per_second <= 0) return status;
+  const auto left_s = static_cast<std::uint64_t>(static_cast<double>(progress.total - done) / per_second);
+  return fmt::format("{}, {:.{}f}/s, {}:{:02} left", status, per_second, per_second < 100 ? 1 : 0,
+                     left_s / 60, left_s % 60);
+}
+
+/// Stderr, on which at most one line is redrawn in place.
+class Screen {
+ public:
+  void print(std::string_view line) {
+    const std::scoped_lock lock(mutex_);
+    draw(printable(line) + "\n");
+  }
+
+  void clear() {
+    const std::scoped_lock lock(mutex_);
+    draw("");
+  }
+
+  void show(const Progress& progress) {
+    const std::scoped_lock lock(mutex_);
+    const Clock::time_point now = Clock::now();
+    if (progress.task != task_ || progress.done < first_done_) {
+      task_ = progress.task;
+      started_ = drawn_ = now;
+      first_done_ = progress.done;
+    }
+    if (progress.done == progress.total) {
+      task_.clear();
+      draw("");
+      return;
+    }
+    if (now - drawn_ < (is_terminal_ ? 100ms : 5000ms)) return;
+    drawn_ = now;
+    const double per_second = static_cast<double>(progress.done - first_done_) /
+                              std::chrono::duration<double>(now - started_).count();
+    draw(printable(status_of(progress, per_second, is_terminal_)) + (is_terminal_ ? "" : "\n"));
+    has_bar_ = is_terminal_;
+  }
+
+ private:
+  /// One write, so that the lines of several ranks do not mix.
+  void draw(const std::string& text) {
+    const std::string whole = (std::exchange(has_bar_, false) ? "\r\x1b[K" : "") + text;
+    std::fputs(whole.c_str(), stderr);
+  }
+
+  std::mutex mutex_;
+  bool is_terminal_ = ::isatty(STDERR_FILENO) != 0;
+  bool has_bar_ = false;
+  std::string task_;
+  std::uint64_t first_done_ = 0;
+  Clock::time_point started_;
+  Clock::time_point drawn_;
+};
+
+Screen& screen() {
+  static Screen instance;
+  return instance;
+}
+
+int fail(std::string_view message, int status) {
+  log_line(fmt::format("shardwave: {}", message));
+  return status;
+}
+
+}  // namespace
+
+Observer console_observer() {
+  return {.progress = [](const Progress& progress) { screen().show(progress); },
+          .warn = [](std::string_view warning) { log_line(fmt::format("warning: {}", warning)); }};
+}
+
+void log_line(std::string_view line) { screen().print(line); }
+
+void print_line(std::string_view line) {
+  screen().clear();
+  std::puts(printable(line).c_str());
+}
+
+int run_guarded(const std::function<int()>& body) {
+  try {
+    const int status = body();
+    screen().clear();
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw_system_error("standard output", "write", errno);
+    return status;
+  } catch (const UsageError& error) {
+    return fail(error.what(), 2);
+  } catch (const Error& error) {
+    return fail(error.what(), 1);
+  } catch (const std::filesystem::filesystem_error& error) {
+    return fail(fmt::format("{}: {}; check the path and its permissions", error.path1().string(),
+                            error.code().message()),
+                1);
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory; lower the batch size or the number of threads", 1);
+  } catch (const std::exception& error) {
+    return fail(fmt::format("internal error: {}; please report it", error.what()), 1);
+  }
+}
+
+}  // namespace shardwave::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "shardwave/dataio/dataset.h"
+#include "shardwave/loaders/loader_options.h"
+
+namespace shardwave {
+
+struct BenchResult {
+  /// From making the loader to holding its first batch.
+  double first_batch_s = 0;
+  /// The rest is measured after a warm-up.
+  std::int64_t crops = 0;
+  double wall_s = 0;
+  double cpu_s = 0;
+  double crop_s = 0;
+  int sample_rate_hz = 0;
+  int channels = 0;
+  std::string simd;
+
+  double crops_per_second() const { return static_cast<double>(crops) / wall_s; }
+};
+
+/// Takes batches as fast as they come for about `duration_s`.
+BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double duration_s);
+
+}  // namespace shardwave

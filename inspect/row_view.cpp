@@ -1,0 +1,127 @@
+#include "shardwave/inspect/row_view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "shardwave/dataio/core/json.h"
+
+namespace shardwave {
+namespace {
+
+void check_row_exists(const Dataset& dataset, std::uint64_t row) {
+  if (row < dataset.rows()) return;
+  throw UsageError(
+      {.file = dataset.source()}, fmt::format("has no row {}", row),
+      fmt::format("the split '{}' has {} rows, which count from 0", dataset.split(), dataset.rows()));
+}
+
+FrameRange stretch_of(std::int64_t frames, double rate_hz, const ViewOptions& view, const Place& place) {
+  const double first = std::round(view.offset_s.value_or(0) * rate_hz);
+  const double left = static_cast<double>(frames) - first;
+  if (view.offset_s && !(first >= 0 && left > 0)) {
+    throw UsageError(place,
+                     fmt::format("the offset of {} s lies outside the row, which lasts {:.6g} s",
+                                 *view.offset_s, static_cast<double>(frames) / rate_hz),
+                     "choose another --offset");
+  }
+  const double count = view.seconds ? std::min(std::round(*view.seconds * rate_hz), left) : left;
+  if (view.seconds && !(count >= 1)) {
+    throw UsageError(place, fmt::format("{} seconds hold no frame", *view.seconds), "raise --seconds");
+  }
+  return {static_cast<std::int64_t>(first), static_cast<std::int64_t>(count)};
+}
+
+ColumnValue read_audio(const AudioColumn& audio, std::uint64_t row, const ViewOptions& view,
+                       const Place& place) {
+  const auto clip = converted(audio.open(row, local_storage()), view.audio);
+  const AudioFormat format = clip->format();
+  const FrameRange stretch = stretch_of(format.frames, format.sample_rate_hz, view, place);
+  const Array samples(DType::kFloat32, {format.channels, stretch.count});
+  clip->read(stretch.first, {samples.values<float>().data(), format.channels, stretch.count});
+  return {.array = samples, .sample_rate_hz = format.sample_rate_hz};
+}
+
+Array slice_along(const Array& whole, std::size_t axis, FrameRange stretch) {
+  Shape shape = whole.shape();
+  const auto frames = static_cast<std::size_t>(std::exchange(shape[axis], stretch.count));
+  const Array part(whole.dtype(), shape);
+  const std::size_t frame_bytes =
+      array_bytes(whole.dtype(), Shape(shape.begin() + static_cast<std::ptrdiff_t>(axis) + 1, shape.end()));
+  const std::size_t run_bytes = static_cast<std::size_t>(stretch.count) * frame_bytes;
+  for (std::size_t run = 0; run * run_bytes < part.bytes().size(); ++run) {
+    std::memcpy(&part.bytes()[run * run_bytes],
+                &whole.bytes()[((run * frames) + static_cast<std::size_t>(stretch.first)) * frame_bytes],
+                run_bytes);
+  }
+  return part;
+}
+
+Array read_array(const ArrayColumn& column, std::uint64_t row, const ViewOptions& view, const Place& place) {
+  Array whole = column.read(row, local_storage());
+  if (!view.crops()) return whole;
+  const ArraySummary& summary = column.summary();
+  const auto axis = static_cast<std::size_t>(summary.time_axis);
+  if (!summary.rate || axis >= whole.shape().size()) {
+    throw UsageError(place, "the column has no rate, so seconds mean nothing in it",
+                     "give it a rate in a dataset.json, or leave out --offset and --seconds");
+  }
+  return slice_along(whole, axis, stretch_of(whole.shape()[axis], summary.rate->hz(), view, place));
+}
+
+Json describe_value(const Dataset& dataset, std::uint64_t row, const std::string& name,
+                    const ViewOptions& view) {
+  const Column& column = dataset.column(name);
+  const Place place{.file = dataset.source(), .row = row};
+  if (const auto* text = dynamic_cast<const TextColumn*>(&column)) {
+    return {{"text", naming_row(row, [&] { return text->read(row, local_storage()); })}};
+  }
+  if (const auto* audio = dynamic_cast<const AudioColumn*>(&column)) {
+    AudioFormat format = view.audio.applied_to(audio->format(row));
+    format.frames = stretch_of(format.frames, format.sample_rate_hz, view, place).count;
+    return {{"dtype", "float32"},
+            {"shape", {format.channels, format.frames}},
+            {"sample_rate", format.sample_rate_hz},
+            {"seconds", format.seconds()}};
+  }
+  const Array array =
+      read_value(dataset, row, name, {.offset_s = view.offset_s, .seconds = view.seconds}).array;
+  return {{"dtype", name_of(array.dtype())}, {"shape", array.shape()}};
+}
+
+}  // namespace
+
+ColumnValue read_value(const Dataset& dataset, std::uint64_t row, const std::string& column,
+                       const ViewOptions& view) {
+  check_row_exists(dataset, row);
+  view.audio.check();
+  const Column& values = dataset.column(column);
+  const Place place{.file = dataset.source(), .row = row};
+  return naming_row(row, [&] {
+    if (const auto* audio = dynamic_cast<const AudioColumn*>(&values))
+      return read_audio(*audio, row, view, place);
+    const auto* arrays = dynamic_cast<const ArrayColumn*>(&values);
+    if (arrays == nullptr)
+      throw UsageError(place, fmt::format("the column '{}' is text", column), "leave out -o to see it");
+    if (view.changes_form()) {
+      throw UsageError(place, fmt::format("the column '{}' is not audio", column),
+                       "leave out --sample-rate, --channels and --resampler");
+    }
+    return ColumnValue{.array = read_array(*arrays, row, view, place)};
+  });
+}
+
+Json describe_row(const Dataset& dataset, std::uint64_t row, const std::optional<std::string>& column,
+                  const ViewOptions& view) {
+  check_row_exists(dataset, row);
+  view.audio.check();
+  Json description{{"row", row}, {"metas", dataset.metas().row(row)}, {"columns", Json::object()}};
+  for (const std::string& name : column ? std::vector{*column} : dataset.column_names()) {
+    description["columns"][name] = describe_value(dataset, row, name, view);
+  }
+  return description;
+}
+
+}  // namespace shardwave

@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(shardwave_test_support OBJECT ${support_sources})
+target_include_directories(shardwave_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(shardwave_test_support PUBLIC shardwave::dataio GTest::gmock GTest::gtest)
+shardwave_warnings(shardwave_test_support)
+
+function(shardwave_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE shardwave_test_support ${arg_LIBRARIES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+  # Tests compile several times faster with little optimisation, and spend their time in the libraries.
+  target_compile_options(${name} PRIVATE -Og)
+  shardwave_warnings(${name})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+foreach(library dataio sharder loaders)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${library}/*_test.cpp)
+  shardwave_test(${library}_test SOURCES ${sources} LIBRARIES shardwave::${library} shardwave::sharder)
+endforeach()
+
+if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt")
+  add_subdirectory(fuzz)
+endif()
+if(SHARDWAVE_TRAINER AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/trainer/CMakeLists.txt")
+  add_subdirectory(trainer)
+endif()

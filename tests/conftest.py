@@ -1,0 +1,78 @@
+"""Fixtures for the tests that run the built commands. SHARDWAVE_BUILD names the build folder."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+BUILD = Path(os.environ.get("SHARDWAVE_BUILD", Path(__file__).parent.parent / "build")).resolve()
+
+
+class Shardwave:
+    """Runs the command line."""
+
+    path = BUILD / "bin" / "shardwave"
+
+    def __init__(self, scratch):
+        self.scratch = scratch
+
+    def __call__(self, *arguments, check=True, env=None, cwd=None, timeout=600):
+        result = subprocess.run(
+            [self.path, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env={**os.environ, **(env or {})},
+            cwd=cwd,
+            timeout=timeout,
+            check=False,
+        )
+        assert result.returncode in ((0,) if check else (0, 1, 2)), result.stderr
+        assert "Sanitizer" not in result.stderr, result.stderr
+        assert "runtime error:" not in result.stderr, result.stderr
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def array(self, source, row, *arguments, **options):
+        """One value, as `show -o` saves it."""
+        file = self.scratch / "value.npy"
+        self("show", source, "--row", row, *arguments, "-o", file, **options)
+        return np.load(file)
+
+    def error(self, *arguments, status=1, **options):
+        """The one line with which the command fails."""
+        result = self(*arguments, check=False, **options)
+        assert result.returncode == status, result.stderr
+        assert result.stdout == ""
+        (message,) = result.stderr.splitlines()
+        assert "internal error" not in message
+        return message
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_indexes(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHARDWAVE_INDEX_DIR", str(tmp_path_factory.mktemp("indexes")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shardwave(tmp_path_factory):
+    return Shardwave(tmp_path_factory.mktemp("scratch"))
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real public files that SHARDWAVE_CORPUS names."""
+    if not os.environ.get("SHARDWAVE_CORPUS"):
+        pytest.skip("SHARDWAVE_CORPUS is not set")
+    return Path(os.environ["SHARDWAVE_CORPUS"]).resolve()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("trainer") and not (BUILD / "bin" / "shardwave-train").exists():
+        pytest.skip("this build has no trainer")
