@@ -1,11 +1,11 @@
-# What both executables print with.
-shardwave_library(cli console.cpp)
+# What both executables parse and print with.
+shardwave_library(cli arguments.cpp console.cpp human.cpp)
 add_library(shardwave_console ALIAS shardwave_cli)
-target_link_libraries(shardwave_cli PUBLIC shardwave::dataio)
+target_link_libraries(shardwave_cli PUBLIC shardwave::dataio PRIVATE CLI11::CLI11)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
-add_executable(shardwave main.cpp arguments.cpp human.cpp ${commands})
-target_link_libraries(shardwave PRIVATE shardwave::cli shardwave::inspect shardwave::sharder CLI11::CLI11)
+add_executable(shardwave main.cpp ${commands})
+target_link_libraries(shardwave PRIVATE shardwave::cli shardwave::inspect shardwave::sharder)
 target_compile_definitions(shardwave PRIVATE SHARDWAVE_VERSION="${PROJECT_VERSION}")
 shardwave_warnings(shardwave)
 

@@ -49,7 +49,12 @@ void Arguments::add(const std::string& names, const std::string& placeholder, co
 
 void Arguments::add_repeatable(const std::string& names, const std::string& placeholder,
                                const std::string& help, const Take& take) {
-  command_.add_option(names)->description(help)->type_name(placeholder)->take_all()->each(take);
+  command_.add_option(names)
+      ->description(help)
+      ->type_name(placeholder)
+      ->take_all()
+      ->allow_extra_args(!names.starts_with('-'))
+      ->each(take);
 }
 
 void Arguments::flag(const std::string& names, const std::string& help, bool& target) {
