@@ -1,0 +1,180 @@
+#include "shardwave/trainer/config/config_file.h"
+
+#include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/text_stream.h"
+
+namespace shardwave {
+namespace {
+
+// Aliases can make a short file endlessly deep or wide.
+constexpr int kMaxDepth = 8;
+constexpr std::size_t kMaxValues = 10'000;
+
+Place place_of(const std::string& path, const YAML::Mark& mark) {
+  if (mark.is_null()) return {.file = path};
+  return {.file = path, .line = mark.line + 1};
+}
+
+/// Notes where a document's first value is.
+struct ValueFinder : YAML::EventHandler {
+  std::optional<YAML::Mark> found;
+
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override {
+    if (!found) found = mark;
+  }
+  void OnDocumentStart(const YAML::Mark&) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+  }
+  void OnMapEnd() override {}
+};
+
+/// YAML::Load ignores later documents, and YAML::LoadAll never returns on some malformed text.
+void refuse_later_documents(const std::string& text, const std::string& path) {
+  std::istringstream stream(text);
+  YAML::Parser parser(stream);
+  for (int document = 0; document < kMaxDepth; ++document) {
+    ValueFinder finder;
+    if (!parser.HandleNextDocument(finder)) return;
+    if (document > 0 && finder.found) {
+      throw UsageError(place_of(path, *finder.found), "a second document starts here", "put all keys in one");
+    }
+  }
+}
+
+class Flattener {
+ public:
+  explicit Flattener(std::string path) : path_(std::move(path)) {}
+
+  std::vector<ConfigEntry> flatten(const YAML::Node& root) {
+    add_section(root, "", 0);
+    return std::move(entries_);
+  }
+
+ private:
+  void add_section(const YAML::Node& section, const std::string& prefix, int depth) {
+    for (const auto& member : section) {
+      const Place place = place_of(path_, member.first.Mark());
+      if (!member.first.IsScalar()) throw UsageError(place, "a key is not a name", "write 'name: value'");
+      const std::string key = prefix + member.first.Scalar();
+      values_ += 1 + member.second.size();
+      if (depth > kMaxDepth || values_ > kMaxValues) {
+        throw UsageError(place, "too many values, or too deeply nested", "check that this file is a config");
+      }
+      if (const auto [first, is_new] = seen_.emplace(key, place); !is_new) {
+        throw UsageError(
+            place,
+            fmt::format("'{}' is already set on line {}", excerpt(key), first->second.line.value_or(0)),
+            "keep one of the two");
+      }
+      if (member.second.IsMap() && member.second.size() > 0) {
+        add_section(member.second, key + ".", depth + 1);
+      } else {
+        add_value(member.second, {.key = key, .place = place});
+      }
+    }
+  }
+
+  void add_value(const YAML::Node& value, ConfigEntry entry) {
+    if (value.IsScalar()) {
+      entry.kind = ConfigEntry::Kind::kScalar;
+      entry.text = value.Scalar();
+    } else if (value.IsSequence()) {
+      entry.kind = ConfigEntry::Kind::kList;
+      for (const auto& item : value) {
+        if (!item.IsScalar()) {
+          throw UsageError(entry.place,
+                           fmt::format("'{}' has an item that is not a single value", excerpt(entry.key)),
+                           "write a flat list, such as [2, 4, 8]");
+        }
+        entry.items.push_back(item.Scalar());
+      }
+    }
+    entries_.push_back(std::move(entry));
+  }
+
+  std::string path_;
+  std::vector<ConfigEntry> entries_;
+  std::map<std::string, Place> seen_;
+  std::size_t values_ = 0;
+};
+
+std::string read_config_text(const std::string& path) {
+  try {
+    std::string text = read_text_file(path);
+    // yaml-cpp takes a lone carriage return for part of the line.
+    if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+    return text;
+  } catch (const Error& error) {
+    throw UsageError(error.place(), error.finding(), error.remedy());
+  }
+}
+
+/// Names the likely cause of a syntax error where it cannot be seen, or would be valid elsewhere.
+const char* syntax_remedy(std::string_view text) {
+  const auto holds = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (holds("\xC2\xA0")) return "replace the file's no-break spaces (U+00A0) with plain ones";
+  if (holds("\n\t") && !trimmed(text).starts_with('{')) return "indent with spaces, not tabs";
+  if (holds(" //") || holds("\n//")) return "start comments with '#', not '//'";
+  return "fix the syntax there";
+}
+
+std::vector<ConfigEntry> parse_file(const std::string& path) {
+  const std::string text = read_config_text(path);
+  try {
+    // JSON is YAML too, so one parser gives both the same checks and line numbers.
+    const YAML::Node root = YAML::Load(text);
+    if (!root.IsMap()) {
+      throw UsageError({.file = path}, "not a config: it holds no 'key: value' pairs",
+                       "start from a file in configs/");
+    }
+    refuse_later_documents(text, path);
+    return Flattener(path).flatten(root);
+  } catch (const YAML::Exception& error) {
+    throw UsageError(place_of(path, error.mark),
+                     fmt::format("not valid YAML or JSON ({})", excerpt(error.msg)), syntax_remedy(text));
+  }
+}
+
+/// The value is not parsed as YAML, so that a path may hold '#' or ': ' unquoted.
+ConfigEntry parse_override(std::string_view argument) {
+  const Place place{.file = "command line"};
+  const std::size_t equals = argument.find('=');
+  if (equals == std::string_view::npos || equals == 0) {
+    throw UsageError(place, fmt::format("'{}' is not a setting", excerpt(argument)),
+                     "write key=value without blanks, such as train.steps=1000");
+  }
+  const std::string_view value = argument.substr(equals + 1);
+  return {.key = std::string(argument.substr(0, equals)),
+          .place = place,
+          .kind = value.empty() || value == "null" ? ConfigEntry::Kind::kEmpty : ConfigEntry::Kind::kScalar,
+          .text = std::string(value)};
+}
+
+}  // namespace
+
+std::vector<ConfigEntry> read_config_entries(const std::string& path,
+                                             std::span<const std::string> overrides) {
+  std::vector<ConfigEntry> entries = parse_file(path);
+  for (const std::string& argument : overrides) {
+    ConfigEntry entry = parse_override(argument);
+    std::erase_if(entries, [&](const ConfigEntry& earlier) { return earlier.key == entry.key; });
+    entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+}  // namespace shardwave

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/core/error.h"
+
+namespace shardwave {
+
+/// One key as the user wrote it. Values stay text, because only the key's reader knows their type.
+struct ConfigEntry {
+  enum class Kind : std::uint8_t { kEmpty, kScalar, kList };
+
+  /// With its sections: "data.source".
+  std::string key;
+  Place place;
+  Kind kind = Kind::kEmpty;
+  std::string text;
+  std::vector<std::string> items;
+};
+
+/// The keys of a YAML or JSON file, then `overrides` ("key=value"), which replace earlier ones of the same
+/// name. Throws UsageError for a file that cannot be read, bad syntax and a key that the file sets twice.
+std::vector<ConfigEntry> read_config_entries(const std::string& path, std::span<const std::string> overrides);
+
+}  // namespace shardwave

@@ -1,0 +1,203 @@
+#include "shardwave/trainer/launch/launcher.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <list>
+#include <map>
+#include <thread>
+
+#include "shardwave/dataio/io/file.h"
+#include "shardwave/trainer/launch/peer_error.h"
+
+namespace shardwave {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr const char* kStoreVariable = "SHARDWAVE_LAUNCH_STORE";
+constexpr const char* kReportVariable = "SHARDWAVE_LAUNCH_REPORT";
+/// How long a fault that may be an echo waits for its cause to show.
+constexpr std::chrono::seconds kEchoPatience(3);
+
+/// A rank's report is one of these letters, then the message.
+enum class Fault : char { kUsage = 'u', kData = 'd', kIo = 'i', kPeer = 'p', kBug = 'b' };
+
+Fault fault_of(const std::exception& error) {
+  if (dynamic_cast<const UsageError*>(&error) != nullptr) return Fault::kUsage;
+  if (dynamic_cast<const DataError*>(&error) != nullptr) return Fault::kData;
+  if (dynamic_cast<const PeerError*>(&error) != nullptr) return Fault::kPeer;
+  return dynamic_cast<const IoError*>(&error) != nullptr ? Fault::kIo : Fault::kBug;
+}
+
+struct Failure {
+  Fault fault;
+  std::string message;
+
+  [[noreturn]] void raise() const {
+    if (fault == Fault::kUsage) throw UsageError({}, message, "");
+    if (fault == Fault::kData) throw DataError({}, message, "");
+    if (fault == Fault::kBug) throw std::runtime_error(message);
+    throw IoError({}, message, "");
+  }
+};
+
+std::string path_of(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+/// A file with no name, so that nothing is left behind and no other user can reach it.
+File memory_file() {
+  const int descriptor = ::memfd_create("shardwave", MFD_CLOEXEC);
+  if (descriptor < 0) throw_system_error("", "start the ranks", errno);
+  const auto close = [](const int* open) { ::close(*open); };
+  const std::unique_ptr<const int, decltype(close)> owner(&descriptor);
+  return {path_of(descriptor), O_RDWR};
+}
+
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
+  std::vector<std::string> variables;
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
+    const std::string variable = *entry;
+    if (!changes.contains(variable.substr(0, variable.find('=')))) variables.push_back(variable);
+  }
+  for (const auto& [name, value] : changes) variables.push_back(fmt::format("{}={}", name, value));
+  return variables;
+}
+
+std::vector<char*> null_terminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+class RankProcess {
+ public:
+  RankProcess(int rank, int count, std::vector<std::string> arguments, const File& store)
+      : rank_(rank), report_(memory_file()) {
+    std::vector<std::string> variables = environment_with({{"RANK", std::to_string(rank)},
+                                                           {"LOCAL_RANK", std::to_string(rank)},
+                                                           {"WORLD_SIZE", std::to_string(count)},
+                                                           {"LOCAL_WORLD_SIZE", std::to_string(count)},
+                                                           {kStoreVariable, path_of(store.descriptor())},
+                                                           {kReportVariable, path_of(report_.descriptor())}});
+    const std::vector<char*> argv = null_terminated(arguments);
+    const std::vector<char*> envp = null_terminated(variables);
+    // By its real name, which is the one that ps and top then show.
+    const std::string program = std::filesystem::read_symlink("/proc/self/exe");
+    const pid_t parent = ::getpid();
+    pid_ = ::fork();
+    if (pid_ < 0) throw_system_error("", "start the ranks", errno);
+    if (pid_ > 0) return;
+    // The parent has threads, so only system calls are safe from here on.
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::fcntl(store.descriptor(), F_SETFD, 0);
+    ::fcntl(report_.descriptor(), F_SETFD, 0);
+    if (::getppid() == parent) ::execve(program.c_str(), argv.data(), envp.data());
+    ::_exit(127);
+  }
+  RankProcess(const RankProcess&) = delete;
+  RankProcess& operator=(const RankProcess&) = delete;
+
+  ~RankProcess() {
+    if (pid_ == 0) return;
+    ::kill(pid_, SIGKILL);
+    ::waitpid(pid_, nullptr, 0);
+  }
+
+  bool has_ended() {
+    if (pid_ != 0 && ::waitpid(pid_, &status_, WNOHANG) != 0) pid_ = 0;
+    return pid_ == 0;
+  }
+
+  /// Once it has ended.
+  std::optional<Failure> failure() const {
+    if (status_ == 0) return std::nullopt;
+    std::string report(report_.stamp().size, '\0');
+    report_.read(0, std::as_writable_bytes(std::span(report)));
+    if (!report.empty())
+      return Failure{.fault = static_cast<Fault>(report.front()), .message = report.substr(1)};
+    const std::string ending =
+        WIFSIGNALED(status_)
+            ? fmt::format("was ended by signal {} ({})", WTERMSIG(status_), ::strsignal(WTERMSIG(status_)))
+            : fmt::format("exited with status {}", WEXITSTATUS(status_));
+    return Failure{
+        .fault = Fault::kIo,
+        .message = fmt::format(
+            "rank {} {}; check that the machine has enough memory, and run the same command again to resume",
+            rank_, ending)};
+  }
+
+ private:
+  int rank_;
+  File report_;
+  pid_t pid_ = 0;
+  int status_ = 0;
+};
+
+}  // namespace
+
+void launch_ranks(int count, const std::vector<std::string>& arguments) {
+  // An inherited SIG_IGN would make the kernel discard the ranks' exit statuses.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  const File store = memory_file();
+  std::list<RankProcess> running;
+  for (int rank = 0; rank < count; ++rank) running.emplace_back(rank, count, arguments, store);
+
+  std::optional<Failure> echo;
+  Clock::time_point deadline = Clock::time_point::max();
+  while (!running.empty() && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    running.remove_if([&](RankProcess& process) {
+      if (!process.has_ended()) return false;
+      const std::optional<Failure> failure = process.failure();
+      if (failure && failure->fault != Fault::kPeer) failure->raise();
+      if (failure && !echo) {
+        echo = failure;
+        deadline = Clock::now() + kEchoPatience;
+      }
+      return true;
+    });
+  }
+  if (echo) echo->raise();
+}
+
+std::optional<std::string> launcher_store_path() {
+  const char* path = std::getenv(kStoreVariable);
+  return path != nullptr ? std::optional<std::string>(path) : std::nullopt;
+}
+
+int run_as_rank(const std::function<void()>& body) {
+  try {
+    body();
+    return 0;
+  } catch (const std::exception& error) {
+    const Fault fault = fault_of(error);
+    if (const char* report = std::getenv(kReportVariable)) {
+      File(report, O_WRONLY).write(0, bytes_of(static_cast<char>(fault) + std::string(error.what())));
+      return 1;
+    }
+    // torchrun ends all ranks once one has exited, so those that wait here never get to repeat its message.
+    const char* local_rank = std::getenv("LOCAL_RANK");
+    if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr && local_rank != nullptr) {
+      if (fault == Fault::kPeer) {
+        std::this_thread::sleep_for(2 * kEchoPatience);
+      } else if (std::string_view(local_rank) != "0") {
+        std::this_thread::sleep_for(kEchoPatience);
+      }
+    }
+    throw;
+  }
+}
+
+}  // namespace shardwave

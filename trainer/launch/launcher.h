@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace shardwave {
+
+/// Runs `count` copies of this program with `arguments` (argv, its first item included) as the ranks of one
+/// job. They die with the calling thread. If one fails, the others are ended and its error is thrown here.
+void launch_ranks(int count, const std::vector<std::string>& arguments);
+
+/// In a process that launch_ranks started: the file through which the ranks find each other.
+std::optional<std::string> launcher_store_path();
+
+/// Runs a rank's `body` so that a job prints one message for one fault. Under launch_ranks an error goes to
+/// the parent and the result is 1. Under torchrun it is thrown, but later by ranks that probably only echo
+/// another.
+int run_as_rank(const std::function<void()>& body);
+
+}  // namespace shardwave

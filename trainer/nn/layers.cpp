@@ -1,0 +1,105 @@
+#include "shardwave/trainer/nn/layers.h"
+
+#include <torch/csrc/autograd/custom_function.h>
+
+#include <cmath>
+
+namespace shardwave {
+namespace {
+
+/// As PyTorch's layers start: the reciprocal root of the size of one slice along the first axis.
+double initial_bound(at::IntArrayRef weight_shape) {
+  return 1 / std::sqrt(static_cast<double>(c10::multiply_integers(weight_shape.slice(1))));
+}
+
+class NormedWeight {
+ public:
+  NormedWeight(const Scope& scope, at::IntArrayRef shape)
+      : direction_(scope.declare("weight_v", shape, uniform(initial_bound(shape)))) {
+    std::vector<std::int64_t> length_shape(shape.size(), 1);
+    length_shape.front() = shape.front();
+    length_ = scope.declare("weight_g", length_shape,
+                            [direction = direction_](const at::Tensor& length, RandomKey) {
+                              length.copy_(at::norm_except_dim(direction, 2, 0));
+                            });
+  }
+
+  at::Tensor value() const { return at::_weight_norm(direction_, length_, 0); }
+
+ private:
+  at::Tensor direction_;
+  at::Tensor length_;
+};
+
+/// Keeps only its input for the backward pass, where plain autograd would keep four tensors of that size.
+struct SnakeFunction : torch::autograd::Function<SnakeFunction> {
+  static constexpr double kEpsilon = 1e-9;
+
+  static at::Tensor forward(torch::autograd::AutogradContext* context, const at::Tensor& x,
+                            const at::Tensor& alpha) {
+    context->save_for_backward({x, alpha});
+    at::Tensor y = (x * alpha).sin_().square_();
+    return at::addcmul_out(y, x, y, (alpha + kEpsilon).reciprocal_());
+  }
+
+  static torch::autograd::variable_list backward(torch::autograd::AutogradContext* context,
+                                                 const torch::autograd::variable_list& gradients) {
+    const torch::autograd::variable_list saved = context->get_saved_variables();
+    const at::Tensor& x = saved[0];
+    const at::Tensor& alpha = saved[1];
+    const at::Tensor& gradient = gradients[0];
+    const at::Tensor scale = (alpha + kEpsilon).reciprocal_();
+    const at::Tensor angle = x * alpha;
+    at::Tensor by_angle = (angle + angle).sin_().mul_(gradient);
+    at::Tensor by_x = at::addcmul(gradient, by_angle, alpha * scale);
+    const at::Tensor by_scale = angle.sin_().square_().mul_(gradient).sum({0, 2}, /*keepdim=*/true);
+    const at::Tensor by_alpha = scale * (by_angle.mul_(x).sum({0, 2}, /*keepdim=*/true) - scale * by_scale);
+    return {std::move(by_x), by_alpha};
+  }
+};
+
+}  // namespace
+
+Layer sequence(std::vector<Layer> layers) {
+  return [layers = std::move(layers)](const at::Tensor& input) {
+    at::Tensor x = input;
+    for (const Layer& layer : layers) x = layer(x);
+    return x;
+  };
+}
+
+Layer conv1d(const Scope& scope, const Conv1dShape& shape) {
+  const NormedWeight weight(scope, {shape.outputs, shape.inputs, shape.kernel});
+  const at::Tensor bias = scope.declare("bias", {shape.outputs}, constant(0));
+  const std::int64_t padding = ((shape.dilation * (shape.kernel - 1)) + 2 - shape.stride) / 2;
+  return [=](const at::Tensor& x) {
+    return at::conv1d(x, weight.value(), bias, shape.stride, padding, shape.dilation);
+  };
+}
+
+Layer upsampling_conv1d(const Scope& scope, std::int64_t inputs, std::int64_t outputs, std::int64_t stride) {
+  const std::array shape{inputs, outputs, 2 * stride};
+  const NormedWeight weight(scope, shape);
+  const at::Tensor bias = scope.declare("bias", {outputs}, uniform(initial_bound(shape)));
+  return [=](const at::Tensor& x) {
+    // An odd stride's padding is rounded up at both ends, which would lose one sample.
+    return at::conv_transpose1d(x, weight.value(), bias, stride, (stride + 1) / 2,
+                                /*output_padding=*/stride % 2);
+  };
+}
+
+Layer conv2d(const Scope& scope, const Conv2dShape& shape) {
+  const std::array weight_shape{shape.outputs, shape.inputs, shape.kernel[0], shape.kernel[1]};
+  const NormedWeight weight(scope, weight_shape);
+  const at::Tensor bias = scope.declare("bias", {shape.outputs}, uniform(initial_bound(weight_shape)));
+  return [=](const at::Tensor& x) {
+    return at::conv2d(x, weight.value(), bias, shape.stride, {shape.kernel[0] / 2, shape.kernel[1] / 2});
+  };
+}
+
+Layer snake(const Scope& scope, std::int64_t channels) {
+  const at::Tensor alpha = scope.declare("alpha", {1, channels, 1}, constant(1));
+  return [alpha](const at::Tensor& x) { return SnakeFunction::apply(x, alpha); };
+}
+
+}  // namespace shardwave

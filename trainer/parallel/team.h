@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "shardwave/loaders/ranks.h"
+
+namespace at {
+class Tensor;
+}
+
+namespace shardwave {
+
+class Parameters;
+
+/// Runs backward passes for one set of parameters, and averages their gradients over the ranks meanwhile.
+class GradientAverager {
+ public:
+  virtual ~GradientAverager() = default;
+  virtual void backward(const at::Tensor& loss) = 0;
+};
+
+/// The ranks of a job, joined through c10d and Gloo. Every rank makes the same calls in the same order; one
+/// that fails or exceeds the timeout throws PeerError. A team of one opens no socket.
+class Team {
+ public:
+  Team(const Ranks& ranks, std::chrono::seconds timeout);
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  const Ranks& ranks() const { return ranks_; }
+  /// Rank 0, which alone reads and writes the run folder.
+  bool is_leader() const { return ranks_.rank == 0; }
+
+  /// Replaces each value by its sum over the ranks.
+  void sum(std::span<double> values) const;
+  /// Overwrites `bytes` with the leader's.
+  void broadcast(std::span<std::byte> bytes) const;
+  /// The leader's `text`.
+  std::string broadcast(std::string text) const;
+  void wait_for_all() const;
+
+  /// The result must not outlive this Team.
+  std::unique_ptr<GradientAverager> averager_for(const Parameters& parameters) const;
+
+ private:
+  struct Connection;
+  Ranks ranks_;
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace shardwave

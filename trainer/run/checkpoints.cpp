@@ -1,0 +1,164 @@
+#include "shardwave/trainer/run/checkpoints.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/trainer/run/folders.h"
+
+namespace shardwave {
+namespace {
+
+namespace stdfs = std::filesystem;
+
+constexpr const char* kFormat = "shardwave-checkpoint";
+constexpr int kVersion = 1;
+constexpr const char* kManifest = "checkpoint.json";
+
+std::string folder_name(std::int64_t step) { return fmt::format("step-{:08}", step); }
+
+std::optional<std::int64_t> step_of(std::string_view name) {
+  std::int64_t step = 0;
+  const std::string_view digits = name.substr(name.find('-') + 1);
+  std::from_chars(digits.begin(), digits.end(), step);
+  return step >= 0 && name == folder_name(step) ? std::optional(step) : std::nullopt;
+}
+
+/// Covers the manifest's own values, so that a changed digit in the loader's position cannot pass.
+std::string seal_of(Json manifest) {
+  manifest.erase("checksum");
+  return to_hex(checksum(to_text(manifest)));
+}
+
+Json describe(const FileDigest& digest) {
+  return {{"bytes", digest.bytes}, {"xxh3", to_hex(digest.checksum)}};
+}
+
+FileDigest digest_of(const stdfs::path& path) {
+  const File file = File::open_regular(path);
+  std::vector<std::byte> buffer(std::size_t{1} << 20U);
+  RunningChecksum sum;
+  std::uint64_t size = 0;
+  while (const std::size_t count = file.read_some(size, buffer)) {
+    sum.add(std::span(buffer).first(count));
+    size += count;
+  }
+  return {.bytes = size, .checksum = sum.value()};
+}
+
+/// Null if it is missing or not JSON. A failed read is no sign of damage, and throws.
+Json read_manifest(const stdfs::path& folder) {
+  std::string text;
+  if (const std::optional<FileStamp> stamp = stamp_of(folder / kManifest)) {
+    text.resize(stamp->size);
+    File::open_regular(folder / kManifest).read(0, std::as_writable_bytes(std::span(text)));
+  }
+  try {
+    return parse_json(text, folder / kManifest);
+  } catch (const DataError&) {
+    return {};
+  }
+}
+
+std::optional<std::string> find_damage(const stdfs::path& folder, const Json& manifest, std::int64_t step) {
+  if (!manifest.is_object()) return fmt::format("{} is missing or not JSON", kManifest);
+  if (manifest.value("checksum", Json()) != seal_of(manifest))
+    return fmt::format("{} fails its checksum", kManifest);
+  if (manifest.at("step") != step) return fmt::format("it holds step {}", to_text(manifest["step"]));
+  for (const auto& file : manifest.at("files").items()) {
+    if (!stamp_of(folder / file.key())) return fmt::format("{} is missing", file.key());
+    if (describe(digest_of(folder / file.key())) != file.value())
+      return fmt::format("{} fails its checksum", file.key());
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Checkpoint::read(const TensorGroups& groups) const {
+  for (const auto& [name, arrays] : groups) read_safetensors(folder / (name + ".safetensors"), arrays);
+}
+
+Checkpoints::Checkpoints(FileSystem& fs, stdfs::path folder) : fs_(fs), folder_(std::move(folder)) {}
+
+stdfs::path Checkpoints::folder_of(std::int64_t step) const { return folder_ / folder_name(step); }
+
+std::vector<std::int64_t> Checkpoints::steps() const {
+  std::vector<std::int64_t> steps;
+  for (const std::string& name : names_in(folder_)) {
+    if (const std::optional<std::int64_t> step = step_of(name)) steps.push_back(*step);
+  }
+  std::ranges::sort(steps);
+  return steps;
+}
+
+std::optional<Checkpoint> Checkpoints::newest(const Observer& observer) const {
+  std::vector<std::string> findings;
+  for (std::vector<std::int64_t> left = steps(); !left.empty(); left.pop_back()) {
+    const stdfs::path folder = folder_of(left.back());
+    const Json manifest = read_manifest(folder);
+    // A newer shardwave's checkpoint is not damaged, and must not be set aside.
+    if (manifest.contains("version") && manifest["version"].is_number_integer() &&
+        manifest["version"] > kVersion) {
+      check_format(manifest, kFormat, kVersion, folder / kManifest);
+    }
+    if (const std::optional<std::string> damage = find_damage(folder, manifest, left.back())) {
+      findings.push_back(fmt::format("{} is damaged: {}", folder.string(), *damage));
+      continue;
+    }
+    check_format(manifest, kFormat, kVersion, folder / kManifest);
+    for (const std::string& finding : findings)
+      observer.warn(fmt::format("{}; falling back to step {}", finding, left.back()));
+    return Checkpoint{.folder = folder, .step = left.back(), .state = manifest.at("state")};
+  }
+  if (findings.empty()) return std::nullopt;
+  throw DataError({}, findings.front() + ", and no whole checkpoint is left",
+                  fmt::format("restore a copy, or delete {} to train from the start", folder_.string()));
+}
+
+void Checkpoints::save(std::int64_t step, const TensorGroups& groups, const Json& state) const {
+  const stdfs::path partial = partial_path(folder_of(step));
+  remove_tree(partial);
+  make_folders(partial);
+  Json manifest{{"format", kFormat},
+                {"version", kVersion},
+                {"step", step},
+                {"files", Json::object()},
+                {"state", state}};
+  for (const auto& [group, arrays] : groups) {
+    const std::string name = group + ".safetensors";
+    manifest["files"][name] = describe(write_safetensors(fs_, partial / name, arrays));
+  }
+  const std::string seal = seal_of(manifest);
+  manifest["checksum"] = seal;
+  write_atomically(fs_, partial / kManifest, bytes_of(to_text(manifest, 2) + "\n"));
+  fs_.rename(partial, folder_of(step));
+  fs_.sync_folder(folder_);
+  fs_.sync_folder(folder_.parent_path());  // The first checkpoint also creates `folder_`.
+}
+
+void Checkpoints::keep_newest(std::int64_t count) const {
+  const std::vector<std::int64_t> all = steps();
+  for (std::int64_t i = 0; count > 0 && i < std::ssize(all) - count; ++i) {
+    // Renamed first, so that a kill leaves no half-deleted checkpoint under a real name.
+    const stdfs::path folder = folder_of(all[static_cast<std::size_t>(i)]);
+    fs_.rename(folder, partial_path(folder));
+    remove_tree(partial_path(folder));
+  }
+}
+
+void Checkpoints::clear_after(std::int64_t step) const {
+  for (const std::string& name : names_in(folder_)) {
+    if (name.starts_with(".step-") && name.ends_with(".partial")) {
+      remove_tree(folder_ / name);
+    } else if (step_of(name) > step) {
+      const stdfs::path aside = folder_ / ("damaged-" + name);
+      remove_tree(aside);
+      fs_.rename(folder_ / name, aside);
+    }
+  }
+}
+
+}  // namespace shardwave

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/progress.h"
+#include "shardwave/trainer/run/safetensors.h"
+
+namespace shardwave {
+
+/// Each group is stored as <name>.safetensors.
+using TensorGroups = std::map<std::string, NamedArrays>;
+
+/// A checkpoint whose files all match their checksums.
+struct Checkpoint {
+  std::filesystem::path folder;
+  std::int64_t step = 0;
+  Json state;
+
+  /// Fills the arrays of `groups`.
+  void read(const TensorGroups& groups) const;
+};
+
+/// A run's checkpoints. Only the holder of the run folder's lock may change them.
+class Checkpoints {
+ public:
+  Checkpoints(FileSystem& fs, std::filesystem::path folder);  // `fs` outlives this object.
+
+  std::filesystem::path folder_of(std::int64_t step) const;
+  /// Oldest first, damaged ones included.
+  std::vector<std::int64_t> steps() const;
+
+  /// The newest whole checkpoint, with a warning for each damaged one after it. Throws DataError if there are
+  /// only damaged ones, since starting afresh would throw the run away. Changes nothing.
+  std::optional<Checkpoint> newest(const Observer& observer) const;
+
+  /// The checkpoint appears whole or not at all, and is durable on return.
+  void save(std::int64_t step, const TensorGroups& groups, const Json& state) const;
+
+  /// Deletes all but the newest `count`; 0 keeps all.
+  void keep_newest(std::int64_t count) const;
+
+  /// Before training goes on from `step`: deletes unfinished checkpoints, and renames later ones to
+  /// damaged-*.
+  void clear_after(std::int64_t step) const;
+
+ private:
+  FileSystem& fs_;
+  std::filesystem::path folder_;
+};
+
+}  // namespace shardwave

@@ -1,0 +1,45 @@
+#include "shardwave/trainer/run/metrics_log.h"
+
+#include <fcntl.h>
+
+#include "shardwave/dataio/core/json.h"
+
+namespace shardwave {
+namespace {
+
+/// Where the last whole line of a step up to `step` ends.
+std::uint64_t end_of_step(const File& file, std::int64_t step) {
+  std::string piece(std::size_t{1} << 16U, '\0');
+  std::string line;
+  std::uint64_t offset = 0;
+  std::uint64_t end = 0;
+  while (const std::size_t count = file.read_some(offset, std::as_writable_bytes(std::span(piece)))) {
+    for (const char letter : std::string_view(piece).substr(0, count)) {
+      ++offset;
+      line += letter;
+      if (letter != '\n') continue;
+      const Json values = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+      if (values.contains("step") && values["step"] <= step) end = offset;
+      line.clear();
+    }
+  }
+  return end;
+}
+
+}  // namespace
+
+MetricsLog::MetricsLog(FileSystem& fs, const std::filesystem::path& path,
+                       std::optional<std::int64_t> resumed_step)
+    : fs_(fs), file_(path, O_RDWR | O_CREAT), size_(resumed_step ? end_of_step(file_, *resumed_step) : 0) {
+  if (file_.stamp().size != size_) file_.truncate(size_);
+}
+
+void MetricsLog::append(const Json& line) {
+  const std::string text = to_text(line) + "\n";
+  fs_.write(file_, size_, bytes_of(text));
+  size_ += text.size();
+}
+
+void MetricsLog::sync() { fs_.sync(file_); }
+
+}  // namespace shardwave
