@@ -1,0 +1,17 @@
+import pytest
+from codec_runs import Run, noisy_tones, write_clips
+
+
+@pytest.fixture
+def clips(tmp_path):
+    return write_clips(tmp_path / "clips", [noisy_tones(seed, 500 + 40 * seed) for seed in range(13)])
+
+
+@pytest.fixture
+def new_run(shardwave, clips, tmp_path):
+    return lambda name, source=clips: Run(shardwave, source, tmp_path / name)
+
+
+@pytest.fixture
+def run(new_run):
+    return new_run("run")

@@ -1,0 +1,83 @@
+"""Several ranks train like one."""
+
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.trainer
+
+
+def assert_same_up_to_rounding(run, expected):
+    for line, expected_line in zip(run.metrics(), expected.metrics(), strict=True):
+        assert line == pytest.approx(expected_line, rel=2e-4)
+    for group in ("model", "discriminator"):
+        weights = run.tensors(group)
+        for name, values in expected.tensors(group).items():
+            np.testing.assert_allclose(weights[name], values, rtol=0, atol=2e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_uneven_shares_of_a_batch_give_the_losses_of_one_rank(run, new_run, ranks):
+    alone = new_run("alone")
+    alone.train()
+    result = run.train("--nproc", str(ranks))
+    assert f"on {ranks} ranks" in result.stderr
+    assert result.stderr.count("come from training data") == 1
+    assert_same_up_to_rounding(run, alone)
+
+
+def test_a_run_goes_on_with_another_number_of_ranks(run, new_run):
+    alone = new_run("alone")
+    alone.train("run.eval_every=2")
+    run.train("run.eval_every=2", "train.steps=2", "--nproc", "3")
+    assert "resuming from step 2" in run.train("run.eval_every=2", "--nproc", "2").stderr
+    assert_same_up_to_rounding(run, alone)
+
+
+def test_torchrun_gives_the_same_bits_as_nproc(shardwave, run, new_run):
+    pytest.importorskip("torch")
+    launched = new_run("launched")
+    launched.train("--nproc", "2")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
+    on_loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    subprocess.run([*torchrun, *on_loopback, shardwave.path, *run.arguments], check=True, timeout=300)
+    assert run.outcome() == launched.outcome()
+
+
+def test_ranks_that_share_no_run_folder_resume_together(run, new_run):
+    """As on two machines, with rank 0 serving the store."""
+    alone = new_run("alone")
+    alone.train("run.eval_every=2")
+    run.train("train.steps=2")
+    elsewhere = new_run("elsewhere")
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(unused.getsockname()[1])}
+    job = meeting | {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    with ThreadPoolExecutor() as pool:
+        follower = pool.submit(elsewhere.train, env=job | {"RANK": "1"})
+        run.train(env=job | {"RANK": "0"})
+    assert follower.result().stdout == ""
+    assert not elsewhere.folder.exists()
+    assert_same_up_to_rounding(run, alone)
+
+
+def test_more_ranks_than_crops_are_refused(run):
+    assert "data.global_batch_size=5" in run.error("--nproc", "6")
+
+
+def test_ranks_with_no_meeting_place_are_told_so(run):
+    environment = {"RANK": "1", "WORLD_SIZE": "2", "MASTER_ADDR": ""}
+    assert "MASTER_ADDR" in run.error(env=environment)
+    assert "--nproc" in run.error("--nproc", "2", env=environment)
+
+
+def test_divergence_stops_all_ranks_with_one_message(run):
+    result = run.train("optimizer.lr=1e30", "run.checkpoint_every=0", "--nproc", "2", check=False)
+    assert result.returncode == 1
+    assert result.stderr.count("training diverged") == 1
+    assert "cannot reach" not in result.stderr
+    assert not run.checkpoints()
