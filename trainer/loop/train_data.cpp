@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
+#include <utility>
 
 #include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/core/error.h"
@@ -80,8 +80,8 @@ std::vector<Array> TrainData::sample_clips() const {
   const std::uint64_t candidates = std::min(validation_set_.rows(), std::max(wanted, kSampleCandidates));
   std::vector<std::uint64_t> rows(candidates);
   for (std::uint64_t i = 0; i < candidates; ++i) rows[i] = i * validation_set_.rows() / candidates;
-  std::ranges::stable_sort(rows, std::greater(),
-                           [&](std::uint64_t row) { return audio.format(row).seconds(); });
+  std::ranges::sort(rows, {},
+                    [&](std::uint64_t row) { return std::pair(-audio.format(row).seconds(), row); });
   rows.resize(std::min(wanted, candidates));
 
   std::vector<Array> clips;
