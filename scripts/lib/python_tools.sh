@@ -1,0 +1,34 @@
+# shellcheck shell=bash disable=SC2154
+# The Python that tests, linters and benchmarks use.
+
+# Prints the Python that belongs to the LibTorch in $1, if there is one.
+python_of_libtorch() {
+  local python
+  for python in "$1/bin/python" "$1/../../../../bin/python" python3; do
+    if [[ -n $1 && $(libtorch_of_python "$python") -ef $1 ]]; then
+      "$python" -c 'import os, sys; print(os.path.join(os.path.realpath(sys.prefix), "bin", "python3"))'
+      return
+    fi
+  done
+  return 1
+}
+
+# $1 is the LibTorch of the build, if it has one. The tests then need PyTorch, which is borrowed from it if possible.
+install_python_tools() {
+  local python wanted extra=()
+  if ! python=$(python_of_libtorch "$1"); then
+    python=python3
+    if [[ -n $1 ]]; then extra=("torch==$torch_version"); fi
+  fi
+  wanted=$(echo "$venv $python ${extra[*]}" && cat "$root/requirements-dev.txt")
+  if [[ -f $venv/installed && $(<"$venv/installed") == "$wanted" ]]; then return; fi
+
+  say "Installing the Python tools into $venv"
+  "$python" -m venv --clear "$venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$root/requirements-dev.txt" "${extra[@]}"
+  if [[ $python != python3 ]]; then
+    local site='import sysconfig; print(sysconfig.get_path("purelib"))'
+    "$python" -c "$site" >"$("$venv/bin/python" -c "$site")/borrowed-torch.pth"
+  fi
+  printf '%s\n' "$wanted" >"$venv/installed"
+}
