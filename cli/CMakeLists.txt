@@ -1,6 +1,5 @@
 # What both executables parse and print with.
 shardwave_library(cli arguments.cpp console.cpp human.cpp)
-add_library(shardwave_console ALIAS shardwave_cli)
 target_link_libraries(shardwave_cli PUBLIC shardwave::dataio PRIVATE CLI11::CLI11)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
@@ -9,6 +8,6 @@ target_link_libraries(shardwave PRIVATE shardwave::cli shardwave::inspect shardw
 target_compile_definitions(shardwave PRIVATE SHARDWAVE_VERSION="${PROJECT_VERSION}")
 shardwave_warnings(shardwave)
 
-if(SHARDWAVE_TRAINER AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/train/CMakeLists.txt")
+if(SHARDWAVE_TRAINER)
   add_subdirectory(train)
 endif()

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/core/json_fwd.h"
@@ -27,6 +28,8 @@ struct ColumnValue {
   Array array;
   /// Set for audio.
   std::optional<int> sample_rate_hz;
+  /// What it was read from.
+  std::vector<std::string> files;
 };
 
 /// Throws UsageError for a row, column or stretch that the dataset does not have.

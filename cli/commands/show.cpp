@@ -34,6 +34,18 @@ void print_row(const Json& row) {
   }
 }
 
+/// Whether `file` is one that the value came from, or one of their kind in the source's folder.
+bool is_source_data(const std::filesystem::path& file, const Dataset& dataset, const ColumnValue& value) {
+  namespace fs = std::filesystem;
+  if (!stamp_of(file)) return false;
+  const bool is_inside = !fs::proximate(file, dataset.source()).native().starts_with("../");
+  return std::ranges::any_of(value.files, [&](const fs::path& read) {
+    const bool is_same_kind = lower_case(file.extension().native()) ==
+                              (value.sample_rate_hz ? ".wav" : lower_case(read.extension().native()));
+    return fs::equivalent(file, read) || (is_inside && is_same_kind && dataset.format() != "prepared");
+  });
+}
+
 class Show : public Command {
  public:
   Help help() const override {
@@ -79,10 +91,10 @@ class Show : public Command {
     if (suffix != ".npy" && suffix != ".wav") {
       throw UsageError({.file = file}, "cannot be written in that format", "end its name in .npy or .wav");
     }
-    if (stamp_of(file) && stamp_of(source_.path) && std::filesystem::equivalent(file, source_.path)) {
-      throw UsageError({.file = file}, "is the source itself", "name another file");
-    }
     const ColumnValue value = read_value(dataset, row_, column, view_);
+    if (is_source_data(file, dataset, value)) {
+      throw UsageError({.file = file}, "is part of the source", "name another file");
+    }
     if (suffix == ".npy") {
       write_npy(file, value.array);
       return;

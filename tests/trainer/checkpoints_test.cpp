@@ -1,14 +1,12 @@
 #include "shardwave/trainer/run/checkpoints.h"
 
 #include <gtest/gtest.h>
-#include <sys/stat.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <set>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/run/folders.h"
+#include "support/failing_disk.h"
 #include "support/files.h"
 
 namespace shardwave {
@@ -16,61 +14,7 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-/// Fails every call from a chosen one on, and can then forget what was never synced.
-class FailingDisk final : public FileSystem {
- public:
-  explicit FailingDisk(int good_calls) : good_calls_(good_calls) {}
-
-  File create(const stdfs::path& path) override {
-    spend_call();
-    return FileSystem::create(path);
-  }
-  void write(const File& file, std::uint64_t offset, Bytes bytes) override {
-    unsynced_files_.insert(inode_of(file.path()));
-    FileSystem::write(file, offset, bytes.first(bytes.size() / 2));
-    spend_call();
-    FileSystem::write(file, offset, bytes);
-  }
-  void sync(const File& file) override {
-    spend_call();
-    unsynced_files_.erase(inode_of(file.path()));
-  }
-  void rename(const stdfs::path& from, const stdfs::path& to) override {
-    spend_call();
-    FileSystem::rename(from, to);
-    unsynced_renames_.emplace_back(from, to);
-  }
-  void sync_folder(const stdfs::path& folder) override {
-    spend_call();
-    std::erase_if(unsynced_renames_, [&](const auto& move) { return move.second.parent_path() == folder; });
-  }
-
-  /// A real disk may or may not have got round to the renames.
-  void lose_power(const stdfs::path& root, bool renames_survive) const {
-    for (const auto& entry : stdfs::recursive_directory_iterator(root)) {
-      if (entry.is_regular_file() && unsynced_files_.contains(inode_of(entry))) stdfs::resize_file(entry, 0);
-    }
-    if (renames_survive) return;
-    for (std::size_t i = unsynced_renames_.size(); i-- > 0;) {
-      const auto& [from, to] = unsynced_renames_[i];
-      if (stdfs::exists(to)) stdfs::rename(to, from);
-    }
-  }
-
- private:
-  static ino_t inode_of(const stdfs::path& path) {
-    struct stat status{};
-    EXPECT_EQ(::stat(path.c_str(), &status), 0);
-    return status.st_ino;
-  }
-  void spend_call() {
-    if (good_calls_-- <= 0) throw_system_error("disk", "write", ENOSPC);
-  }
-
-  int good_calls_;
-  std::set<ino_t> unsynced_files_;
-  std::vector<std::pair<stdfs::path, stdfs::path>> unsynced_renames_;
-};
+using test::FailingDisk;
 
 Array filled(Shape shape, std::int64_t value) {
   Array array(DType::kInt64, std::move(shape));
