@@ -18,7 +18,7 @@ struct DTypeFacts {
   std::size_t size;
 };
 
-constexpr std::array<DTypeFacts, 13> kDTypes{{{"bool", 1},
+constexpr std::array<DTypeFacts, 15> kDTypes{{{"bool", 1},
                                               {"int8", 1},
                                               {"uint8", 1},
                                               {"int16", 2},
@@ -30,7 +30,9 @@ constexpr std::array<DTypeFacts, 13> kDTypes{{{"bool", 1},
                                               {"float16", 2},
                                               {"bfloat16", 2},
                                               {"float32", 4},
-                                              {"float64", 8}}};
+                                              {"float64", 8},
+                                              {"complex64", 8},
+                                              {"complex128", 16}}};
 
 }  // namespace
 

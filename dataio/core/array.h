@@ -24,6 +24,8 @@ enum class DType : std::uint8_t {
   kBFloat16,
   kFloat32,
   kFloat64,
+  kComplex64,
+  kComplex128,
 };
 
 /// As numpy and PyTorch spell it: "float32".
