@@ -1,0 +1,79 @@
+#include "shardwave/dataio/columns/text_files.h"
+
+#include <fmt/core.h>
+#include <simdjson.h>
+
+#include <utility>
+
+#include "shardwave/dataio/columns/row_survey.h"
+#include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/io/text_stream.h"
+
+namespace shardwave {
+namespace {
+
+std::string with_plain_line_ends(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (!text.substr(i).starts_with("\r\n")) plain += text[i] == '\r' ? '\n' : text[i];
+  }
+  plain.erase(plain.find_last_not_of('\n') + 1);
+  return plain;
+}
+
+/// Only the faults are worth keeping.
+std::string scan_text(const ByteSourcePtr& file) {
+  read_whole_text(file);
+  return {};
+}
+
+class TextFiles : public TextColumn {
+ public:
+  TextFiles(RowFiles files, const OpenOptions& options)
+      : table_(std::move(files), {.kind = "text-1", .scan = scan_text}, options),
+        unreadable_(survey_rows(
+                        table_, "text",
+                        [this](std::uint64_t row) { return RowForm{.stored_bytes = table_.cell(row).size}; },
+                        options)
+                        .unreadable) {}
+
+  std::uint64_t identity() const override { return table_.identity(); }
+  std::uint64_t stored_bytes() const override { return table_.stored_bytes(); }
+  RowTally unreadable() const override { return unreadable_; }
+  void check_row(std::uint64_t row) const override { table_.scan(row); }
+
+  std::string read(std::uint64_t row, const Storage& storage) const override {
+    return read_whole_text(storage.open(table_.cell(row)));
+  }
+
+ private:
+  FileTable table_;
+  RowTally unreadable_;
+};
+
+}  // namespace
+
+std::string read_whole_text(const ByteSourcePtr& file) {
+  const Place place{.file = file->name()};
+  TextStream stream(file);
+  std::string text;
+  while (stream.append_to(text, 1U << 14U)) {
+    if (text.size() > kMaxLineBytes) {
+      throw DataError(place, fmt::format("holds more than the limit of {} MiB of text", kMaxLineBytes >> 20U),
+                      "check that it is the right file");
+    }
+  }
+  if (text.find('\0') != std::string::npos)
+    throw DataError(place, "is not text", "check that it is the right file");
+  if (!simdjson::validate_utf8(text)) throw DataError(place, "is not valid UTF-8", "save the file as UTF-8");
+  if (text.starts_with("version https://git-lfs"))
+    throw DataError(place, "is a Git LFS pointer", "fetch the data with `git lfs pull`");
+  return with_plain_line_ends(text);
+}
+
+std::unique_ptr<TextColumn> open_text_files(RowFiles files, const OpenOptions& options) {
+  return std::make_unique<TextFiles>(std::move(files), options);
+}
+
+}  // namespace shardwave
