@@ -81,8 +81,9 @@ std::vector<std::string> Dataset::column_names() const {
 const Column& Dataset::column(std::string_view name) const {
   const auto lazy = std::ranges::find(state_->table.columns, name, &LazyColumn::name);
   if (lazy == state_->table.columns.end()) {
+    const std::string& remedy = state_->table.audio_remedy;
     throw UsageError({.file = source()}, fmt::format("has no column '{}'", name),
-                     suggest(name, column_names()));
+                     name == "audio" && !remedy.empty() ? remedy : suggest(name, column_names()));
   }
   const std::scoped_lock lock(state_->mutex);
   std::unique_ptr<Column>& column = state_->opened[lazy->name];

@@ -37,6 +37,8 @@ struct OpenOptions {
 
   /// Compare every file with the index. Otherwise a dataset of very many files is checked by a sample.
   bool recheck = false;
+  /// Keep the index beside the source, where everybody who opens the source finds it.
+  bool index_beside = false;
   Observer observer;
 };
 

@@ -23,6 +23,8 @@ struct Table {
   std::vector<LazyColumn> columns;
   /// The field of the metas that rows from one recording share. Empty if there is none.
   std::string group_field;
+  /// For whoever asks for the column "audio" where there is none. May be empty.
+  std::string audio_remedy;
 };
 
 }  // namespace shardwave

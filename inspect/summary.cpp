@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/dataset.h"
 
@@ -48,7 +49,9 @@ void report_faults(const Dataset& dataset, const std::string& name, const Observ
   try {
     column.require_readable();
   } catch (const DataError& fault) {
-    if (column.unreadable().count == dataset.rows()) throw;
+    // A manifest is often at hand without its audio, and is then still a table.
+    const bool is_absent = name == "audio" && dynamic_cast<const MissingFile*>(&fault) != nullptr;
+    if (column.unreadable().count == dataset.rows() && !is_absent) throw;
     observer.warn(fmt::format("'{}' cannot be read in {} of {} rows, first in {}", name,
                               column.unreadable().count, dataset.rows(), fault.what()));
   }

@@ -16,11 +16,22 @@ class BuildIndex : public Command {
             "shardwave index train.jsonl --root /data/audio"};
   }
 
-  void declare(Arguments& arguments) override { source_.declare(arguments, "all"); }
+  void declare(Arguments& arguments) override {
+    source_.declare(arguments, "all");
+    arguments.flag("--beside", "Keep the index beside the source, for a team to share",
+                   source_.options.index_beside);
+  }
 
   void run(bool as_json) override {
     source_.options.recheck = true;
     const Json summary = summarise(source_.path, source_.split, source_.options);
+    for (const Json& split : summary["splits"]) {
+      const Json audio = split["columns"].value("audio", Json::object());
+      if (split["rows"] > 0 && audio.value("unreadable_rows", Json()) == split["rows"]) {
+        throw DataError({.file = source_.path}, "none of its audio can be read",
+                        "name the audio's folder with --root, or do without audio by --path-field none");
+      }
+    }
     if (as_json) {
       print_line(to_text(summary));
       return;

@@ -10,10 +10,19 @@
 
 namespace shardwave {
 
+/// Some of a file's channels.
+struct ChannelChoice {
+  /// How many the file is said to have. 0: any number, and all are kept.
+  int of = 0;
+  /// A bit for each of the first 64. None: all are kept.
+  std::uint64_t kept = 0;
+};
+
 /// The part of its file that a row means. What is unset reaches to that end of the file.
 struct TimeSpan {
   std::optional<double> offset_s;
   std::optional<double> duration_s;
+  ChannelChoice channels;
 };
 
 /// Thread-safe. Throws DataError for a row whose span makes no sense.

@@ -20,17 +20,7 @@ namespace {
 constexpr std::uint64_t kNoFile = std::numeric_limits<std::uint64_t>::max();
 constexpr FileStamp kMissing{.size = kNoFile};
 
-struct FileRecord {
-  TextRef path;
-  FileStamp stamp;
-  std::uint64_t offset = 0;
-  std::uint64_t size = 0;
-  std::uint64_t bytes_before = 0;
-  /// The scanner's result, or the finding of a fault.
-  TextRef scan;
-  TextRef remedy;
-  std::uint64_t faulty = 0;
-};
+using FileRecord = FileTable::Record;
 
 struct Scanned {
   FileStamp stamp = kMissing;
@@ -70,24 +60,27 @@ class Builder {
 
   void add_rows(std::uint64_t first, std::uint64_t count) {
     std::vector<FileRef> fresh;
-    const auto name = [&](std::uint64_t i) -> std::optional<FileRef> {
+    std::vector<std::uint64_t> numbers;
+    const auto name = [&](std::uint64_t i) -> std::optional<std::pair<FileKey, FileRef>> {
       try {
-        return files_.file_of(first + i);
+        FileRef ref = files_.file_of(first + i);
+        const FileKey key{hash_of(ref, 0), hash_of(ref, 1)};
+        return std::pair(key, std::move(ref));
       } catch (const DataError&) {
         return std::nullopt;
       }
     };
-    ordered_for(count, 256, name, [&](std::uint64_t, std::optional<FileRef> ref) {
+    ordered_for(count, 256, name, [&](std::uint64_t, std::optional<std::pair<FileKey, FileRef>> named) {
       std::uint64_t number = kNoFile;
-      if (ref) {
-        const auto [known, is_new] =
-            numbers_.try_emplace({hash_of(*ref, 0), hash_of(*ref, 1)}, numbers_.size());
+      if (named) {
+        const auto [known, is_new] = numbers_.try_emplace(named->first, numbers_.size());
         number = known->second;
-        if (is_new) fresh.push_back(std::move(*ref));
+        if (is_new) fresh.push_back(std::move(named->second));
       }
-      writer_.section("rows").add(number);
-      identity_.add(record_bytes(number));
+      numbers.push_back(number);
     });
+    writer_.section("rows").append(std::as_bytes(std::span(numbers)));
+    identity_.add(std::as_bytes(std::span(numbers)));
     const std::uint64_t first_number = numbers_.size() - fresh.size();
     ordered_for(
         fresh.size(), fresh.size() > 1024 ? 8 : 1, [&](std::uint64_t i) { return scan(fresh[i]); },
@@ -166,50 +159,65 @@ bool files_are_unchanged(const Index& index, const std::filesystem::path& base, 
          spot_check(records.size(), check_all, unchanged);
 }
 
+RowFiles with_real_base(RowFiles files) {
+  files.base = std::filesystem::weakly_canonical(std::filesystem::absolute(files.base / "."));
+  if (!files.base.has_filename()) files.base = files.base.parent_path();
+  return files;
+}
+
 }  // namespace
 
 FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptions& options)
-    : files_(std::move(files)) {
-  files_.base = std::filesystem::weakly_canonical(std::filesystem::absolute(files_.base / "."));
-  if (!files_.base.has_filename()) files_.base = files_.base.parent_path();
-  const std::string kind = fmt::format("files-1 {} {} {}", scanner.kind, files_.key, files_.base.native());
-  index_ = open_index(
-      {.source = files_.source,
-       .kind = kind,
-       .inputs = files_.metas->identity(),
-       .is_current =
-           [&](const Index& index) { return files_are_unchanged(index, files_.base, options.recheck); },
-       .build =
-           [&](IndexWriter& writer) { return Builder(writer, files_, scanner, options.observer).build(); }},
-      options);
-  identity_ = index_->summary().at("identity");
-  version_ = checksum(kind + to_text(index_->summary()));
-  stored_bytes_ = index_->summary().at("bytes");
+    : files_(with_real_base(std::move(files))),
+      key_(fmt::format("{} {} {}", scanner.kind, files_.key,
+                       files_.base.lexically_relative(home_of(files_.source)).native())),
+      index_(open_index(
+          {.source = files_.source,
+           .kind = "files-1 " + key_,
+           .inputs = files_.metas->identity(),
+           .is_current =
+               [&](const Index& index) { return files_are_unchanged(index, files_.base, options.recheck); },
+           .build =
+               [&](IndexWriter& writer) {
+                 return Builder(writer, files_, scanner, options.observer).build();
+               }},
+          options)),
+      numbers_(index_->records<std::uint64_t>("rows")),
+      records_(index_->records<Record>("files")),
+      text_(index_->records<char>("text")),
+      identity_(index_->summary().at("identity")),
+      version_(checksum(key_ + to_text(index_->summary()))),
+      stored_bytes_(index_->summary().at("bytes")) {}
+
+bool FileTable::is_readable(std::uint64_t row) const {
+  const std::uint64_t number = numbers_[row];
+  return number != kNoFile && records_[number].faulty == 0;
 }
 
 std::uint64_t FileTable::readable_file_of(std::uint64_t row) const {
-  const std::uint64_t number = index_->records<std::uint64_t>("rows")[row];
+  const std::uint64_t number = numbers_[row];
   if (number == kNoFile) naming_row(row, [&] { return files_.file_of(row); });
-  const FileRecord& record = index_->records<FileRecord>("files")[number];
+  const Record& record = records_[number];
   if (record.faulty == 0) return number;
 
-  const auto text = index_->records<char>("text");
-  const std::string path = full_path(files_.base, record.path.in(text));
-  const std::string finding(record.scan.in(text));
-  const std::string remedy(record.remedy.in(text));
+  const std::string path = full_path(files_.base, record.path.in(text_));
+  std::string finding(record.scan.in(text_));
+  const std::string remedy(record.remedy.in(text_));
   const Place listed = files_.metas->place(row);
-  if (listed.line) throw DataError(listed, fmt::format("{} {}", path, finding), remedy);
-  throw DataError({.file = path, .row = row}, finding, remedy);
+  if (!listed.line) throw DataError({.file = path, .row = row}, finding, remedy);
+  finding = fmt::format("{} {}", path, finding);
+  if (record.stamp == kMissing) throw MissingFile(listed, finding, remedy);
+  throw DataError(listed, finding, remedy);
 }
 
 std::string_view FileTable::scan(std::uint64_t row) const {
-  return index_->records<FileRecord>("files")[readable_file_of(row)].scan.in(index_->records<char>("text"));
+  return records_[readable_file_of(row)].scan.in(text_);
 }
 
 Cell FileTable::cell(std::uint64_t row) const {
   const std::uint64_t number = readable_file_of(row);
-  const FileRecord& record = index_->records<FileRecord>("files")[number];
-  return {.file = full_path(files_.base, record.path.in(index_->records<char>("text"))),
+  const Record& record = records_[number];
+  return {.file = full_path(files_.base, record.path.in(text_)),
           .offset = record.offset,
           .size = record.size,
           .stamp = record.stamp,

@@ -45,6 +45,12 @@ struct FileScanner {
   std::function<std::string(const ByteSourcePtr&)> scan;
 };
 
+/// The fault of a row whose file is not there at all.
+class MissingFile : public DataError {
+ public:
+  using DataError::DataError;
+};
+
 /// The files behind a column, each scanned once however many rows name it. Thread-safe.
 class FileTable {
  public:
@@ -53,6 +59,11 @@ class FileTable {
 
   const RowFiles& files() const { return files_; }
 
+  /// Tells this table from others of its source, wherever that is mounted: for the `kind` of a derived index.
+  const std::string& key() const { return key_; }
+
+  /// Whether scan() has a result for the row. Much quicker than catching its fault.
+  bool is_readable(std::uint64_t row) const;
   /// The scanner's result for the row's file. Throws DataError, naming the row, if there is none.
   std::string_view scan(std::uint64_t row) const;
   /// Throws like scan().
@@ -64,11 +75,28 @@ class FileTable {
   std::uint64_t version() const { return version_; }
   std::uint64_t stored_bytes() const { return stored_bytes_; }
 
+  /// One file in the index.
+  struct Record {
+    TextRef path;
+    FileStamp stamp;
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+    std::uint64_t bytes_before = 0;
+    /// The scanner's result, or the finding of a fault.
+    TextRef scan;
+    TextRef remedy;
+    std::uint64_t faulty = 0;
+  };
+
  private:
   std::uint64_t readable_file_of(std::uint64_t row) const;
 
   RowFiles files_;
+  std::string key_;
   IndexPtr index_;
+  Records<std::uint64_t> numbers_;
+  Records<Record> records_;
+  Records<char> text_;
   std::uint64_t identity_ = 0;
   std::uint64_t version_ = 0;
   std::uint64_t stored_bytes_ = 0;

@@ -9,6 +9,9 @@ namespace shardwave {
 inline constexpr std::uint64_t kMaxLineBytes = std::uint64_t{64} << 20U;
 inline constexpr int kMaxNesting = 128;
 inline constexpr std::uint64_t kMaxFields = 4096;
+/// Gzipped text may grow to the larger of this size and this many times its own.
+inline constexpr std::uint64_t kFreeInflatedBytes = std::uint64_t{256} << 20U;
+inline constexpr std::uint64_t kMaxInflation = 500;
 /// One decoded array, crop or batch.
 inline constexpr std::uint64_t kMaxArrayBytes = std::uint64_t{16} << 30U;
 inline constexpr int kMaxChannels = 1024;

@@ -25,24 +25,37 @@ struct IndexFooter {
 
 [[noreturn]] void throw_damaged_index(const std::string& index_name);
 
-/// One section of an Index as an array. Valid while the Index lives.
+/// Tells whether an index file is still the one that was mapped.
+struct IndexSeal {
+  std::string name;
+  /// The end of the file, which is the first thing that a truncation takes.
+  const volatile std::byte* last_byte = nullptr;
+
+  void check() const {
+    if (*last_byte != std::byte{IndexFooter::kMagic >> 56U}) throw_broken();
+  }
+  [[noreturn]] void throw_broken() const;
+};
+
+/// One section of an Index as an array. Valid while the Index lives. Throws IoError once the file has shrunk.
 template <class Record>
 class Records {
  public:
-  Records(Bytes bytes, const std::string& index_name)
+  Records(Bytes bytes, const IndexSeal& seal)
       : records_(reinterpret_cast<const Record*>(bytes.data()), bytes.size() / sizeof(Record)),
-        index_name_(&index_name) {}
+        seal_(&seal) {}
 
   std::uint64_t size() const { return records_.size(); }
   const Record& operator[](std::uint64_t position) const { return range(position, 1)[0]; }
   std::span<const Record> range(std::uint64_t first, std::uint64_t count) const {
-    if (first > size() || count > size() - first) throw_damaged_index(*index_name_);
+    seal_->check();
+    if (first > size() || count > size() - first) throw_damaged_index(seal_->name);
     return records_.subspan(first, count);
   }
 
  private:
   std::span<const Record> records_;
-  const std::string* index_name_;
+  const IndexSeal* seal_;
 };
 
 /// Where a string lies in a section of characters.
@@ -69,17 +82,22 @@ class Index {
   /// What the builder returned.
   const Json& summary() const;
 
+  /// Reads all of the index.
+  bool matches_checksum() const;
+
   /// A section that was never written is empty.
   template <class Record>
   Records<Record> records(std::string_view section) const {
     const auto found = sections_.find(section);
-    return {found == sections_.end() ? Bytes() : found->second, name_};
+    return {found == sections_.end() ? Bytes() : found->second, seal_};
   }
 
  private:
   void read_directory(Bytes bytes);
 
-  std::string name_;
+  IndexSeal seal_;
+  Bytes body_;
+  std::string body_checksum_;
   std::shared_ptr<void> mapping_;
   std::map<std::string, Bytes, std::less<>> sections_;
   std::unique_ptr<Json> summary_;

@@ -19,19 +19,44 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
+/// Hidden, so that no listing takes it for data.
+constexpr const char* kSharedFolder = ".shardwave-index";
+
 fs::path path_from_environment(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 
-IndexPtr open_if_current(const fs::path& path, const IndexRequest& request) {
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+/// The files of one index in one folder.
+struct Shelf {
+  fs::path folder;
+  std::uint64_t key = 0;
+
+  fs::path file(const char* suffix) const { return folder / (to_hex(key) + suffix); }
+  fs::path index() const { return file(".index"); }
+  fs::path journal() const { return file(".journal"); }
+};
+
+IndexPtr open_if_current(const Shelf& shelf, const IndexRequest& request, const OpenOptions& options) {
   IndexPtr index;
+  if (!is_there(shelf.index())) return nullptr;
   try {
-    index = std::make_shared<Index>(File::open_regular(path));
+    index = std::make_shared<Index>(File::open_regular(shelf.index()));
   } catch (const Error&) {
     return nullptr;
   }
   const bool current = index->summary().value("inputs", "") == to_hex(request.inputs) &&
+                       (!options.recheck || index->matches_checksum()) &&
                        (!request.is_current || request.is_current(*index));
   return current ? index : nullptr;
 }
@@ -53,20 +78,40 @@ IndexPtr build_unnamed(const IndexRequest& request) {
   return std::make_shared<Index>(file);
 }
 
-std::optional<File> lock_for_building(const fs::path& stem, const IndexRequest& request,
-                                      const Observer& observer) {
+File lock_for_building(const Shelf& shelf, const IndexRequest& request, const Observer& observer) {
+  make_folders(shelf.folder);
+  File lock(shelf.file(".lock"), O_RDWR | O_CREAT);
+  if (lock.lock(5s)) return lock;
+  observer.warn(fmt::format("waiting for another process that is indexing {}", request.source.string()));
+  if (lock.lock(2h)) return lock;
+  throw IoError({.file = lock.path()}, "has been locked for two hours", "stop the process that holds it");
+}
+
+/// What was scanned for one place need not be scanned again for the other.
+void inherit_journal(const Shelf& from, const Shelf& to) {
+  if (from.folder.empty() || is_there(to.journal()) || !is_there(from.journal())) return;
+  std::optional<File> source;
   try {
-    make_folders(stem.parent_path());
-    File lock(stem.string() + ".lock", O_RDWR | O_CREAT);
-    if (lock.lock(5s)) return lock;
-    observer.warn(fmt::format("waiting for another process that is indexing {}", request.source.string()));
-    if (lock.lock(2h)) return lock;
-  } catch (const IoError& error) {
-    observer.warn(
-        fmt::format("the index will not be kept ({}: {}); set SHARDWAVE_INDEX_DIR to a writable folder",
-                    error.place().file, error.finding()));
+    source = File::open_regular(from.journal());
+  } catch (const Error&) {
+    return;
   }
-  return std::nullopt;
+  const File copy(to.journal(), O_WRONLY | O_CREAT);
+  std::vector<std::byte> piece(1U << 20U);
+  for (std::uint64_t offset = 0; const std::size_t size = source->read_some(offset, piece); offset += size) {
+    copy.write(offset, std::span(piece).first(size));
+  }
+}
+
+/// The caller holds the shelf's lock.
+IndexPtr build_on(const Shelf& shelf, const Shelf& other, const IndexRequest& request,
+                  const OpenOptions& options) {
+  if (IndexPtr index = open_if_current(shelf, request, options)) return index;
+  inherit_journal(other, shelf);
+  AtomicFile file(real_file_system(), shelf.index());
+  build(request, {shelf.folder, shelf.journal()}, [&](Bytes bytes) { file.append(bytes); });
+  file.commit();
+  return std::make_shared<Index>(File::open_regular(shelf.index()));
 }
 
 }  // namespace
@@ -80,21 +125,45 @@ fs::path index_folder() {
   return home.empty() ? home : home / ".cache/shardwave/index";
 }
 
-IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
-  const fs::path folder = index_folder();
-  if (folder.empty()) return build_unnamed(request);
-  const fs::path stem =
-      folder / to_hex(checksum(fs::weakly_canonical(request.source).string(), checksum(request.kind)));
-  const fs::path path = stem.string() + ".index";
-  if (IndexPtr index = open_if_current(path, request)) return index;
+fs::path home_of(const fs::path& source) {
+  const fs::path whole = fs::absolute(source);
+  fs::path home = is_folder(whole) ? whole : whole.parent_path();
+  // A pattern's folders may be patterns too.
+  while (!is_folder(home) && home.has_relative_path()) home = home.parent_path();
+  return fs::canonical(home);
+}
 
-  const std::optional<File> lock = lock_for_building(stem, request, options.observer);
-  if (!lock) return build_unnamed(request);
-  if (IndexPtr index = open_if_current(path, request)) return index;
-  AtomicFile file(real_file_system(), path);
-  build(request, {folder, stem.string() + ".journal"}, [&](Bytes bytes) { file.append(bytes); });
-  file.commit();
-  return std::make_shared<Index>(File::open_regular(path));
+IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
+  const fs::path home = home_of(request.source);
+  const fs::path whole = fs::absolute(request.source);
+  const fs::path name =
+      is_folder(whole)
+          ? "."
+          : (fs::weakly_canonical(whole.parent_path()) / whole.filename()).lexically_relative(home);
+  const Shelf shared{home / kSharedFolder, checksum(name.native(), checksum(request.kind))};
+  const Shelf own{index_folder(), checksum(home.native(), shared.key)};
+  if (options.index_beside) {
+    const File lock = lock_for_building(shared, request, options.observer);
+    return build_on(shared, own, request, options);
+  }
+
+  const bool has_own = !own.folder.empty() && is_there(own.index());
+  if (IndexPtr index = has_own ? open_if_current(own, request, options) : nullptr) return index;
+  // An own index that only a full check finds outdated must be replaced, or the next open would use it.
+  if (!(has_own && options.recheck)) {
+    if (IndexPtr index = open_if_current(shared, request, options)) return index;
+  }
+  if (own.folder.empty()) return build_unnamed(request);
+  std::optional<File> lock;
+  try {
+    lock = lock_for_building(own, request, options.observer);
+  } catch (const IoError& error) {
+    options.observer.warn(
+        fmt::format("the index will not be kept ({}: {}); set SHARDWAVE_INDEX_DIR to a writable folder",
+                    error.place().file, error.finding()));
+    return build_unnamed(request);
+  }
+  return build_on(own, shared, request, options);
 }
 
 bool spot_check(std::uint64_t count, bool all, const std::function<bool(std::uint64_t)>& holds) {

@@ -15,6 +15,7 @@ struct IndexRequest {
   /// The file or folder that the index describes.
   std::filesystem::path source;
   /// Tells this index from others of that source: its layout with a version, and the options that shape it.
+  /// It holds no absolute path, or a shared index would serve only one mount point.
   std::string kind;
   /// A stored index serves only if it was built from the same `inputs` and, where given, `is_current` agrees.
   std::uint64_t inputs = 0;
@@ -24,11 +25,14 @@ struct IndexRequest {
 };
 
 /// Opens the stored index, or builds and stores it. Of several processes, one builds while the others wait.
-/// Where the index folder cannot be written, the index lasts for this process only.
+/// Where the index folder cannot be written, the index lasts for this process only. docs/index.md has more.
 IndexPtr open_index(const IndexRequest& request, const OpenOptions& options);
 
 /// $SHARDWAVE_INDEX_DIR, else shardwave/index in the user's cache folder. Empty if the user has none.
 std::filesystem::path index_folder();
+
+/// The real path of the folder that is `source` or holds it. Paths that an index keeps are relative to it.
+std::filesystem::path home_of(const std::filesystem::path& source);
 
 /// Whether `holds` is true for all of [0, count). Of a large count it tries an even sample, unless `all`.
 bool spot_check(std::uint64_t count, bool all, const std::function<bool(std::uint64_t)>& holds);

@@ -42,14 +42,20 @@ SectionWriter& IndexWriter::section(const std::string& name) {
 
 void IndexWriter::finish(const Json& summary, const std::function<void(Bytes)>& sink) const {
   Json directory{{"sections", Json::object()}, {"summary", summary}};
+  RunningChecksum body;
+  const auto put = [&](Bytes bytes) {
+    body.add(bytes);
+    sink(bytes);
+  };
   std::uint64_t offset = 0;
   for (const auto& [name, section] : sections_) {
     directory["sections"][name] = {offset, section.size()};
     const std::string padding(-section.size() % 8, '\0');
-    section.copy_to(sink);
-    sink(bytes_of(padding));
+    section.copy_to(put);
+    put(bytes_of(padding));
     offset += section.size() + padding.size();
   }
+  directory["checksum"] = to_hex(body.value());
   const std::string text = to_text(directory);
   sink(bytes_of(text));
   sink(record_bytes(IndexFooter{.directory_bytes = text.size(), .directory_checksum = checksum(text)}));

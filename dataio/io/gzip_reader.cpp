@@ -23,6 +23,8 @@ GzipReader::GzipReader(ByteSourcePtr source) : source_(std::move(source)), strea
   if (inflateInit2(stream_.get(), kGzipWindow) != Z_OK) throw std::bad_alloc();
 }
 
+std::uint64_t GzipReader::source_bytes_read() const { return offset_ - stream_->avail_in; }
+
 bool GzipReader::refill() {
   input_ = source_->read_text(offset_, 1U << 18U);
   offset_ += input_.size();
@@ -53,11 +55,10 @@ std::size_t GzipReader::read(std::span<std::byte> out) {
     if (status == Z_STREAM_END) {
       inside_member_ = false;
     } else if (status != Z_OK) {
-      throw DataError(
-          {.file = source_->name()},
-          has_input ? fmt::format("the gzip stream is damaged near byte {}", offset_ - stream_->avail_in)
-                    : "the gzip stream is cut short",
-          "copy or compress the file again");
+      throw DataError({.file = source_->name()},
+                      has_input ? fmt::format("the gzip stream is damaged near byte {}", source_bytes_read())
+                                : "the gzip stream is cut short",
+                      "copy or compress the file again");
     }
   }
   return done;

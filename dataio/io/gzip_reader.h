@@ -23,7 +23,7 @@ class GzipReader {
   /// damaged or stops before its last trailer.
   std::size_t read(std::span<std::byte> out);
 
-  std::uint64_t source_bytes_read() const { return offset_; }
+  std::uint64_t source_bytes_read() const;
 
  private:
   struct End {

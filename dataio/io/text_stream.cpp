@@ -49,7 +49,7 @@ struct CloseIconv {
 struct TextStream::State {
   ByteSourcePtr source;
   std::optional<GzipReader> gzip;
-  std::uint64_t offset = 0;  ///< Of the next plain read.
+  std::uint64_t offset = 0;  ///< Of the next read, after inflating.
   std::string pending;       ///< Read, but not yet handed out.
   Encoding encoding;
   std::unique_ptr<void, CloseIconv> converter;
@@ -63,7 +63,12 @@ struct TextStream::State {
       out.resize(before + gzip->read(fresh));
     } else {
       source->read(offset, fresh);
-      offset += fresh.size();
+    }
+    offset += out.size() - before;
+    if (gzip && offset > std::max(kFreeInflatedBytes, kMaxInflation * gzip->source_bytes_read())) {
+      throw DataError({.file = source->name()},
+                      fmt::format("inflates to more than the limit of {} times its size", kMaxInflation),
+                      "if it really is your data, unpack it with gunzip");
     }
     return out.size() > before;
   }

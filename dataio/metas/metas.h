@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "shardwave/dataio/core/json_fwd.h"
 
 namespace shardwave {
+
+class Storage;
 
 struct FieldSummary {
   std::string name;
@@ -29,6 +32,16 @@ class Metas {
   virtual Place place(std::uint64_t row) const = 0;
   /// Changes with the content, but not with the place where it is mounted.
   virtual std::uint64_t identity() const = 0;
+
+  /// An array of the row's values in the fields `names`, with null for one that it lacks. Rows taken in order
+  /// may come much faster than from row().
+  virtual Json pick(std::uint64_t row, std::span<const std::string> names) const;
+  /// Like pick(), for a column's sake: what has to be read comes from `storage`.
+  virtual Json pick_from(const Storage& storage, std::uint64_t row, std::span<const std::string> names) const;
+  /// Of the rows' text, if they are kept as text.
+  virtual std::uint64_t stored_bytes() const { return 0; }
+  /// Whether "1,234" is known to be a little more than one.
+  virtual bool has_decimal_commas() const { return false; }
 };
 
 }  // namespace shardwave

@@ -1,9 +1,153 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <utility>
+
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/dataio/metas/dialect.h"
+#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/metas/open_metas.h"
+#include "shardwave/dataio/metas/text_column.h"
+#include "shardwave/dataio/sources/folder_listing.h"
 #include "shardwave/dataio/sources/kinds.h"
+#include "shardwave/dataio/sources/manifest_audio.h"
+#include "shardwave/dataio/sources/manifest_lhotse.h"
 
 namespace shardwave {
+namespace {
 
-std::optional<Source> recognise_manifest(const Candidate& /*candidate*/, const OpenOptions& /*options*/) {
-  return std::nullopt;
+using Names = std::vector<std::string>;
+
+bool has_manifest_suffix(const std::string& path) {
+  constexpr auto kSuffixes = std::to_array<std::string_view>({".jsonl", ".ndjson", ".json", ".csv", ".tsv"});
+  std::filesystem::path name = lower_case(path);
+  if (name.extension() == ".gz") name.replace_extension();
+  return std::ranges::count(kSuffixes, name.extension().native()) > 0;
+}
+
+bool is_manifest(const Candidate& candidate) {
+  if (candidate.kind != Candidate::Kind::kFile || has_audio_suffix(candidate.path)) return false;
+  if (has_manifest_suffix(candidate.path)) return true;
+  std::string head;
+  try {
+    TextStream(open_file(candidate.path)).append_to(head, 4096);
+  } catch (const DataError&) {
+    return false;
+  }
+  return is_text(head) && head.find_first_of("{,;|\t") != std::string::npos;
+}
+
+std::string path_in(const Metas& metas, std::uint64_t row, const Names& fields) {
+  Json values = metas.pick(row, fields);
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    // Hugging Face exports have {"audio": {"path": ...}}.
+    Json& value = values[i].contains("path") ? values[i]["path"] : values[i];
+    if (value.is_string()) return std::move(value.get_ref<std::string&>());
+    if (value.is_null()) continue;
+    throw DataError(metas.place(row),
+                    fmt::format("'{}' is {}, not a path", fields[i], excerpt(to_text(value))),
+                    "fix the row, or name another field with --path-field");
+  }
+  throw DataError(metas.place(row), fmt::format("has no '{}'", fields.front()),
+                  "name the audio file, or remove the row");
+}
+
+/// Reads a row's offset and its duration or end.
+class SpanFields {
+ public:
+  SpanFields(std::shared_ptr<const Metas> metas, const std::string& manifest, const FieldNames& named)
+      : metas_(std::move(metas)) {
+    const auto add = [&](FieldRole role, const std::string& name) {
+      std::ranges::move(fields_for(role, name, *metas_, manifest), std::back_inserter(fields_));
+      return fields_.size();
+    };
+    offsets_end_ = add(FieldRole::kOffset, named.offset);
+    durations_end_ = add(FieldRole::kDuration, named.duration);
+    if (offsets_end_ > 0 && named.duration.empty()) add(FieldRole::kEnd, "");
+  }
+
+  std::string key() const { return fmt::format("{} {} {}", to_text(fields_), offsets_end_, durations_end_); }
+
+  TimeSpan operator()(std::uint64_t row) const {
+    if (fields_.empty()) return {};
+    const Json values = metas_->pick(row, fields_);
+    const auto first_number = [&](std::size_t begin, std::size_t end) {
+      std::optional<double> number;
+      for (std::size_t i = begin; i < end && !number; ++i)
+        number = number_in(values[i], fields_[i], *metas_, row);
+      return number;
+    };
+    TimeSpan span{.offset_s = first_number(0, offsets_end_),
+                  .duration_s = first_number(offsets_end_, durations_end_)};
+    if (span.duration_s) return span;
+    if (const std::optional<double> end_s = first_number(durations_end_, fields_.size())) {
+      span.duration_s = *end_s - span.offset_s.value_or(0);
+    }
+    return span;
+  }
+
+ private:
+  std::shared_ptr<const Metas> metas_;
+  /// For the offset, then the duration, then the end.
+  Names fields_;
+  std::size_t offsets_end_ = 0;
+  std::size_t durations_end_ = 0;
+};
+
+/// Such as a config, or rows wrapped in {"data": [...]}.
+void refuse_lone_document(const Metas& metas) {
+  if (metas.rows() != 1) return;
+  const Json only = metas.row(0);
+  if (std::ranges::none_of(only, [](const Json& value) { return value.is_structured(); })) return;
+  throw DataError({.file = metas.place(0).file}, "holds one JSON object, not rows",
+                  "write an object for each clip, one to a line or in an array");
+}
+
+Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
+                  const OpenOptions& options) {
+  Table table{.format = format_of(*metas), .metas = metas};
+  const Names paths = fields_for(FieldRole::kPath, options.fields.path, *metas, manifest);
+  const SpanFields spans(metas, manifest, options.fields);
+  if (paths.empty()) {
+    table.audio_remedy =
+        "name the field with the paths by --path-field, or build them by --files audio=PATTERN";
+  } else {
+    table.group_field = paths.front();
+    table.columns.push_back(manifest_audio_column(
+        manifest, metas,
+        {.key = fmt::format("manifest-1 {} {}", to_text(paths), spans.key()),
+         .path_of = [metas, paths](std::uint64_t row) { return path_in(*metas, row, paths); },
+         .span_of = spans},
+        options));
+  }
+  if (std::optional<LazyColumn> text = text_column(metas, manifest, options))
+    table.columns.push_back(std::move(*text));
+  if (table.columns.empty() && options.files.empty()) refuse_lone_document(*metas);
+  return table;
+}
+
+Table open_manifest(const std::string& manifest, const OpenOptions& options) {
+  if (!options.root.empty() && !std::filesystem::is_directory(options.root)) {
+    throw UsageError({.file = options.root}, "is not a folder",
+                     "give --root the folder in which the paths start");
+  }
+  const std::shared_ptr<const Metas> metas = open_metas(manifest, options);
+  if (metas->rows() == 0)
+    throw DataError({.file = manifest}, "holds no rows", "check that it is the right file");
+  std::optional<Table> lhotse = lhotse_table(manifest, metas, options);
+  return lhotse ? std::move(*lhotse) : plain_table(manifest, metas, options);
+}
+
+}  // namespace
+
+std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenOptions& options) {
+  if (!is_manifest(candidate)) return std::nullopt;
+  return Source{.takes = {.root = true, .fields = true},
+                .open_split = [path = candidate.path, options] { return open_manifest(path, options); }};
 }
 
 }  // namespace shardwave

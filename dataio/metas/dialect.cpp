@@ -1,0 +1,238 @@
+#include "shardwave/dataio/metas/dialect.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/metas/table_rows.h"
+#include "shardwave/dataio/sources/folder_listing.h"
+
+namespace shardwave {
+namespace {
+
+constexpr std::size_t kSampleRecords = 200;
+constexpr std::size_t kMaxTitleRecords = 30;
+
+struct Record {
+  RowText row;
+  /// Trimmed, and without the empty ones at the end.
+  std::vector<std::string> cells;
+  std::size_t width = 0;
+  bool after_gap = false;
+
+  std::size_t usual_names() const {
+    return static_cast<std::size_t>(std::ranges::count_if(cells, is_usual_name));
+  }
+  bool is_comment() const { return row.text.starts_with('#') && !is_usual_name(cells.back()); }
+  bool names_audio() const {
+    return std::ranges::any_of(cells, [](const std::string& cell) { return has_audio_suffix(cell); });
+  }
+  bool has_values() const {
+    constexpr std::size_t kLongestName = 100;
+    return names_audio() || std::ranges::any_of(cells, [](const std::string& cell) {
+             return cell.size() > kLongestName || parse_number(cell).has_value();
+           });
+  }
+};
+
+std::vector<Record> sample_records(std::string_view head, bool is_whole, const Dialect& dialect) {
+  std::vector<Record> records;
+  RowCursor cursor{.rest = head, .is_last = is_whole};
+  for (std::uint64_t next_line = 1; records.size() < kSampleRecords; next_line = cursor.line) {
+    try {
+      const std::optional<RowText> row = next_record(cursor, dialect);
+      if (!row) break;
+      Record record{.row = *row, .after_gap = row->line > next_line};
+      for (const TableCell& cell : cells_of(row->text, dialect))
+        record.cells.emplace_back(trimmed(cell.value()));
+      record.width = record.cells.size();
+      while (!record.cells.empty() && record.cells.back().empty()) record.cells.pop_back();
+      if (!record.cells.empty()) records.push_back(std::move(record));
+    } catch (const DataError&) {
+      break;  // The wrong delimiter, or a fault that indexing will report.
+    }
+  }
+  return records;
+}
+
+/// The first record of several cells, unless one below it is clearly the header and so makes it a title.
+std::optional<std::size_t> find_header(const std::vector<Record>& records) {
+  std::optional<std::size_t> header;
+  for (std::size_t i = 0; i < std::min(records.size(), kMaxTitleRecords); ++i) {
+    const Record& record = records[i];
+    if (record.cells.size() < 2 || record.is_comment()) continue;
+    if (header) {
+      if (record.has_values()) continue;
+      const Record& above = records[*header];
+      const bool wider = record.cells.size() > above.cells.size();
+      const bool stands_out =
+          wider || record.after_gap || above.has_values() || record.usual_names() == record.cells.size();
+      const bool better = record.usual_names() > above.usual_names() ||
+                          (wider && record.after_gap && above.usual_names() == 0);
+      if (!stands_out || !better) continue;
+    }
+    header = i;
+  }
+  return header;
+}
+
+/// The file as one delimiter shows it.
+struct Reading {
+  Dialect dialect;
+  std::vector<Record> records;
+  std::size_t header = 0;
+
+  bool is_regular() const {
+    const std::span rows = std::span(records).subspan(header + 1);
+    const auto fits = [&](const Record& row) { return row.width == records[header].width; };
+    return 2 * static_cast<std::size_t>(std::ranges::count_if(rows, fits)) >= rows.size();
+  }
+  auto merit() const {
+    const Record& names = records[header];
+    return std::tuple(names.usual_names(), !names.has_values(), is_regular(),
+                      -static_cast<std::int64_t>(names.row.line), names.cells.size());
+  }
+};
+
+std::optional<Reading> read_with(std::string_view head, bool is_whole, Dialect dialect, char delimiter) {
+  dialect.delimiter = delimiter;
+  dialect.format = delimiter == '\t' ? "tsv" : "csv";
+  dialect.quoting = true;
+  Reading reading{.dialect = dialect, .records = sample_records(head, is_whole, dialect)};
+  std::optional<std::size_t> header = find_header(reading.records);
+  // Between tabs or bars a quote is text, unless the writer quoted even the header.
+  if ((delimiter == '\t' || delimiter == '|') &&
+      !(header && reading.records[*header].row.text.ends_with('"'))) {
+    reading.dialect.quoting = false;
+    reading.records = sample_records(head, is_whole, reading.dialect);
+    header = find_header(reading.records);
+  }
+  if (!header) return std::nullopt;
+  reading.header = *header;
+  return reading;
+}
+
+Reading read_as_one_column(std::string_view head, bool is_whole, Dialect dialect) {
+  dialect.format = "csv";
+  Reading reading{.dialect = dialect, .records = sample_records(head, is_whole, dialect)};
+  for (std::size_t i = 0; i < std::min(reading.records.size(), kMaxTitleRecords); ++i) {
+    const Record& record = reading.records[i];
+    if (record.cells.size() == 1 && record.usual_names() == 1) {
+      reading.header = i;
+      break;
+    }
+  }
+  return reading;
+}
+
+/// Excel's "sep=;" on the first line.
+std::optional<char> declared_delimiter(std::string_view head) {
+  const bool declared = head.size() > 5 && head.starts_with("sep=") && (head[5] == '\r' || head[5] == '\n');
+  return declared ? std::optional(head[4]) : std::nullopt;
+}
+
+Reading best_reading(std::string_view head, bool is_whole, const Dialect& dialect, const std::string& file) {
+  const std::optional<char> declared = declared_delimiter(head);
+  if (declared) head.remove_prefix(5);
+  std::vector<Reading> readings;
+  for (const char delimiter : std::string_view("\t,;|")) {
+    if (delimiter != declared.value_or(delimiter)) continue;
+    if (auto reading = read_with(head, is_whole, dialect, delimiter)) readings.push_back(std::move(*reading));
+  }
+  std::ranges::stable_sort(readings, std::greater(), &Reading::merit);
+  Reading single = read_as_one_column(head, is_whole, dialect);
+  if (single.records.empty() && readings.empty()) {
+    throw DataError({.file = file, .line = 1}, "no header can be read here",
+                    "start the file with a line of field names, and close every quote");
+  }
+  if (readings.empty()) return single;
+  const Record& header = readings[0].records[readings[0].header];
+  if (!single.records.empty() && header.usual_names() == 0 &&
+      single.records[single.header].usual_names() > 0) {
+    return single;
+  }
+  if (readings.size() > 1 && readings[0].merit() == readings[1].merit() &&
+      readings[0].dialect.delimiter != '\t') {
+    throw DataError({.file = file, .line = header.row.line},
+                    fmt::format("the cells could be divided by '{}' or by '{}'",
+                                readings[0].dialect.delimiter, readings[1].dialect.delimiter),
+                    fmt::format("say which in a first line such as sep={}", readings[1].dialect.delimiter));
+  }
+  return std::move(readings[0]);
+}
+
+bool shows_decimal_commas(const Record& record) {
+  return std::ranges::any_of(record.cells, [](const std::string& cell) {
+    return cell.find(',') != std::string::npos && cell.find('.') == std::string::npos &&
+           std::ranges::count(cell, ',') == 1 && !has_ambiguous_comma(cell) && parse_local_number(cell);
+  });
+}
+
+Dialect detect_table(std::string_view head, bool is_whole, const Dialect& lines, const std::string& file) {
+  const Reading reading = best_reading(head, is_whole, lines, file);
+  const Record& header = reading.records[reading.header];
+  if (header.names_audio() || (header.usual_names() == 0 && header.has_values())) {
+    throw DataError({.file = file, .line = header.row.line},
+                    fmt::format("'{}' looks like a row, not like a header", excerpt(header.row.text)),
+                    "put a line of field names above it, such as path,text");
+  }
+  Dialect dialect = reading.dialect;
+  dialect.header = header.row.text;
+  dialect.preamble_bytes = static_cast<std::uint64_t>(header.row.text.end() - head.begin());
+  dialect.padded = dialect.header.find(std::string{dialect.delimiter, ' '}) != std::string::npos ||
+                   dialect.header.find(std::string{' ', dialect.delimiter}) != std::string::npos;
+  dialect.decimal_commas =
+      dialect.delimiter == ';' || std::ranges::any_of(reading.records, shows_decimal_commas);
+  return dialect;
+}
+
+}  // namespace
+
+bool is_text(std::string_view head) {
+  const auto is_control = [](unsigned char c) { return c < ' ' && (c < '\t' || c > '\r'); };
+  // Now and then a transcript holds one, so a few are allowed.
+  return head.find('\0') == std::string_view::npos &&
+         static_cast<std::size_t>(std::ranges::count_if(head, is_control)) <= head.size() / 32;
+}
+
+Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file) {
+  if (head.starts_with("version https://git-lfs")) {
+    throw DataError({.file = file}, "is a Git LFS pointer, not the data", "run `git lfs pull`");
+  }
+  Dialect dialect;
+  const std::size_t first_break = head.find_first_of("\r\n");
+  if (first_break != std::string_view::npos && head[first_break] == '\r') {
+    const std::size_t after = head.find_first_not_of('\r', first_break);
+    if (after == std::string_view::npos ? is_whole : head[after] != '\n') dialect.newline = '\r';
+  }
+  const std::string_view text = trimmed(head);
+  const bool is_array =
+      text.starts_with('[') && trimmed(text.substr(1)).find_first_of("{[]\"0123456789") == 0;
+  if (text.empty() || text.starts_with('{') || is_array) {
+    const std::string_view first_line = trimmed(text.substr(0, text.find(dialect.newline)));
+    const bool spreads = first_line.ends_with('{') || first_line.ends_with(',') || first_line.ends_with('[');
+    dialect.format = is_array || spreads ? "json" : "jsonl";
+    return dialect;
+  }
+  if (!is_text(head.substr(0, 4096))) {
+    throw DataError({.file = file}, "is not a text file",
+                    "save it as jsonl, JSON, CSV or TSV, plain or gzipped");
+  }
+  if (text.starts_with('<')) {
+    throw DataError({.file = file}, "is HTML or XML, not a manifest",
+                    "download or export it again as jsonl or CSV");
+  }
+  // A jsonl file whose first line is something else must not pass for a table.
+  const std::string_view second = trimmed(text.substr(std::min(text.find(dialect.newline), text.size())));
+  if (second.starts_with("{\"")) {
+    dialect.format = "jsonl";
+    return dialect;
+  }
+  return detect_table(head, is_whole, dialect, file);
+}
+
+}  // namespace shardwave

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardwave {
+
+/// What the start of a metas file tells about all of it.
+struct Dialect {
+  /// "jsonl", "json" (an array, or objects of several lines), "csv" or "tsv".
+  std::string format;
+  char newline = '\n';
+  /// Of the title and the header.
+  std::uint64_t preamble_bytes = 0;
+
+  // Only tables have the rest.
+  char delimiter = ',';
+  /// Whether quotes can hide delimiters and line breaks.
+  bool quoting = true;
+  /// Whether cells are padded with spaces.
+  bool padded = false;
+  bool decimal_commas = false;
+  /// The header as it is written.
+  std::string header;
+
+  bool is_table() const { return format == "csv" || format == "tsv"; }
+};
+
+/// `head` is the start of the text of `file`, or all of it if `is_whole`. Throws DataError if it is neither
+/// JSON nor a table with a header.
+Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file);
+
+/// Whether `head` has none of the control characters that binary files are full of.
+bool is_text(std::string_view head);
+
+}  // namespace shardwave

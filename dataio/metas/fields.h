@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shardwave/dataio/metas/metas.h"
+
+// Fields and numbers as people spell them. Names match whatever their case, spaces, hyphens and underscores.
+namespace shardwave {
+
+enum class FieldRole : std::uint8_t { kPath, kOffset, kDuration, kEnd, kText };
+
+/// Given in place of a field's name, it turns the usual ones off.
+inline constexpr std::string_view kNoField = "none";
+
+/// The metas' own spelling of `name`.
+std::optional<std::string> find_field(const Metas& metas, std::string_view name);
+
+/// The field that the user `named`, or without a name the usual ones for `role` that the metas have, best
+/// first. Throws UsageError, which names `file`, for a name that they lack.
+std::vector<std::string> fields_for(FieldRole role, const std::string& named, const Metas& metas,
+                                    const std::string& file);
+
+/// Whether headers often have this name.
+bool is_usual_name(std::string_view name);
+
+/// Like parse_number, but also for "1,5", "1.234,5" and "1,234.5". A lone comma is a decimal one.
+std::optional<double> parse_local_number(std::string_view text);
+/// Whether the comma could as well group thousands, as in "1,234".
+bool has_ambiguous_comma(std::string_view text);
+
+/// A number, or a string that spells one, from the field `name` of `row`. Empty for null or a blank string.
+/// Throws DataError for anything else, NaN and infinities included.
+std::optional<double> number_in(const Json& value, std::string_view name, const Metas& metas,
+                                std::uint64_t row);
+
+}  // namespace shardwave

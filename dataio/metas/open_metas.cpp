@@ -1,0 +1,135 @@
+#include "shardwave/dataio/metas/open_metas.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/io/storage.h"
+#include "shardwave/dataio/metas/row_index.h"
+
+namespace shardwave {
+namespace {
+
+/// Text that one thread has read ahead.
+struct Window {
+  std::uint64_t owner = 0;
+  std::uint64_t first_row = 0;
+  std::uint64_t end_row = 0;
+  std::string text;
+};
+
+class IndexedMetas : public Metas {
+ public:
+  IndexedMetas(std::string path, FileStamp stamp, IndexPtr index)
+      : path_(std::move(path)),
+        absolute_path_(std::filesystem::absolute(path_)),
+        stamp_(stamp),
+        index_(std::move(index)),
+        address_(checksum(absolute_path_, checksum(record_bytes(stamp_), index_.identity()))) {}
+
+  std::uint64_t rows() const override { return index_.rows(); }
+  std::vector<FieldSummary> fields() const override { return index_.fields(); }
+  Place place(std::uint64_t row) const override {
+    return {.file = path_, .line = index_.line(row), .row = row};
+  }
+  std::uint64_t identity() const override { return index_.identity(); }
+  std::uint64_t stored_bytes() const override { return index_.extent(0, rows()).size; }
+  bool has_decimal_commas() const override { return index_.dialect().decimal_commas; }
+  const std::string& format() const { return index_.dialect().format; }
+
+  Json row(std::uint64_t row) const override {
+    const std::string text = read(local_storage(), row, row + 1);
+    return placing(row, [&] { return index_.syntax().decode(unpadded(text)); });
+  }
+
+  Json pick_from(const Storage& storage, std::uint64_t row,
+                 std::span<const std::string> names) const override {
+    const std::string text = read(storage, row, row + 1);
+    return placing(row, [&] { return index_.syntax().pick(unpadded(text), names); });
+  }
+
+  Json pick(std::uint64_t row, std::span<const std::string> names) const override {
+    constexpr std::uint64_t kRowsAhead = 256;
+    constexpr std::uint64_t kBytesAhead = 1U << 20U;
+    thread_local Window window;
+    if (window.owner != address_ || row < window.first_row || row >= window.end_row) {
+      const bool in_order = window.owner == address_ && row == window.end_row;
+      std::uint64_t end = in_order ? std::min(rows(), (row / kRowsAhead + 1) * kRowsAhead) : row + 1;
+      if (index_.extent(row, end).size > kBytesAhead) end = row + 1;
+      window = {address_, row, end, read(local_storage(), row, end)};
+    }
+    const std::string_view all = unpadded(window.text);
+    const std::string_view text = all.substr(std::min(index_.extent(window.first_row, row).size, all.size()),
+                                             index_.extent(row, row + 1).size);
+    return placing(row, [&] { return index_.syntax().pick(text, names); });
+  }
+
+ private:
+  static std::string_view unpadded(std::string_view text) {
+    return text.substr(0, text.size() - kRowPadding);
+  }
+
+  /// The text of some rows, and padding.
+  std::string read(const Storage& storage, std::uint64_t first, std::uint64_t end) const {
+    TextRef extent = index_.extent(first, end);
+    // Only blank lines can make it longer than this.
+    extent.size = std::min(extent.size, kMaxLineBytes);
+    std::string text(extent.size + kRowPadding, ' ');
+    if (const std::optional<std::string_view> copy = index_.copy_at(extent)) {
+      std::ranges::copy(*copy, text.begin());
+      return text;
+    }
+    const Cell cell{.file = absolute_path_,
+                    .offset = extent.offset,
+                    .size = extent.size,
+                    .stamp = stamp_,
+                    .address = {.column = address_, .cells_before = first, .bytes_before = extent.offset}};
+    naming_row(first, [&] {
+      storage.open(cell)->read(0, std::as_writable_bytes(std::span(text).first(extent.size)));
+    });
+    return text;
+  }
+
+  /// Every row was well formed when it was indexed, so one that is not any more is no fault of the data.
+  template <class Work>
+  Json placing(std::uint64_t row, const Work& work) const {
+    try {
+      return work();
+    } catch (const DataError&) {
+      throw IoError(place(row), "no longer matches its index", "touch the file, so that it is indexed again");
+    }
+  }
+
+  std::string path_;
+  std::string absolute_path_;
+  FileStamp stamp_;
+  RowIndex index_;
+  std::uint64_t address_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptions& options) {
+  const std::optional<FileStamp> stamp = settled_stamp_of(path);
+  if (!stamp) throw IoError({.file = path}, "no such file", "check the path");
+  const auto build = [&](IndexWriter& writer) {
+    Json summary = write_row_index(open_file(path), writer, options.observer);
+    if (stamp_of(path) != stamp) {
+      throw IoError({.file = path}, "changed while it was being indexed",
+                    "wait until it is written, and start again");
+    }
+    return summary;
+  };
+  return std::make_shared<IndexedMetas>(
+      path, *stamp,
+      open_index(
+          {.source = path, .kind = "metas-1", .inputs = checksum(record_bytes(*stamp)), .build = build},
+          options));
+}
+
+std::string format_of(const Metas& opened) { return dynamic_cast<const IndexedMetas&>(opened).format(); }
+
+}  // namespace shardwave

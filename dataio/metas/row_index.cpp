@@ -1,0 +1,226 @@
+#include "shardwave/dataio/metas/row_index.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/dataio/metas/json_rows.h"
+#include "shardwave/dataio/metas/table_rows.h"
+
+namespace shardwave {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dialect, format, newline, delimiter, quoting, padded, decimal_commas,
+                                   header)
+
+namespace {
+
+/// Small enough to stay in a core's cache from reading to parsing.
+constexpr std::size_t kChunkBytes = 256U << 10U;
+constexpr std::size_t kHeadBytes = 1U << 20U;
+
+/// Rows follow each other line by line from one mark to the next.
+struct LineMark {
+  std::uint64_t row = 0;
+  std::uint64_t line = 0;
+};
+
+struct Chunk {
+  /// On the heap, so that `rows` stay valid when the chunk moves.
+  std::unique_ptr<std::string> text;
+  /// Of `text` in the whole text.
+  std::uint64_t offset = 0;
+  std::vector<RowText> rows;
+  std::vector<std::uint64_t> hashes;
+  FieldTally tally;
+  /// What stopped the reading after these rows. It waits its turn, so that the first fault is the one
+  /// reported.
+  std::exception_ptr fault;
+};
+
+std::unique_ptr<RowSyntax> syntax_of(const Dialect& dialect) {
+  return dialect.is_table() ? table_rows(dialect) : json_rows(dialect);
+}
+
+[[noreturn]] void throw_too_long() {
+  throw DataError({}, fmt::format("the row is longer than the limit of {} MiB", kMaxLineBytes >> 20U),
+                  "check for an open quote or bracket, and keep large values in files of their own");
+}
+
+class Builder {
+ public:
+  Builder(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer)
+      : stream_(source),
+        verbatim_offset_(stream_.verbatim_offset()),
+        observer_(observer),
+        starts_(writer.section("starts")),
+        lines_(writer.section("lines")),
+        copy_(writer.section("copy")) {}
+
+  Json build() {
+    read_preamble();
+    ordered_map([&] { return next_chunk(); }, [&](Chunk chunk) { return checked(std::move(chunk)); },
+                [&](const Chunk& chunk) { add(chunk); });
+    starts_.add(end_);
+    Json fields = Json::array();
+    for (const FieldSummary& field : tally_.fields()) fields.push_back({field.name, field.filled});
+    const nlohmann::json dialect = dialect_;
+    return {{"dialect", Json(dialect)},
+            {"fields", fields},
+            {"identity", checksum(dialect.dump(), hashes_.value())}};
+  }
+
+ private:
+  /// Returns `work()`, and places a fault at the value that `line` has by then.
+  template <class Work>
+  auto placing(const std::uint64_t& line, const Work& work) const {
+    try {
+      return work();
+    } catch (const DataError& error) {
+      throw DataError({.file = stream_.name(), .line = line}, error.finding(), error.remedy());
+    }
+  }
+
+  void read_preamble() {
+    while (pending_.size() < kHeadBytes && !cursor_.is_last)
+      cursor_.is_last = !stream_.append_to(pending_, kChunkBytes);
+    dialect_ = detect_dialect(pending_, cursor_.is_last, stream_.name());
+    offset_ = dialect_.preamble_bytes;
+    cursor_.line +=
+        static_cast<std::uint64_t>(std::ranges::count(pending_.substr(0, offset_), dialect_.newline));
+    pending_.erase(0, offset_);
+    syntax_ = placing(cursor_.line, [&] { return syntax_of(dialect_); });
+  }
+
+  std::optional<Chunk> next_chunk() {
+    if (finished_) return std::nullopt;
+    Chunk chunk{.text = std::make_unique<std::string>(), .offset = offset_};
+    try {
+      fill(chunk);
+      finished_ = cursor_.is_last;
+    } catch (const Error&) {
+      chunk.fault = std::current_exception();
+      finished_ = true;
+    }
+    return chunk;
+  }
+
+  void fill(Chunk& chunk) {
+    // A row that needs many reads is searched anew after each, so they double in size.
+    const std::size_t more =
+        std::max(kChunkBytes, std::min(pending_.size(), kMaxLineBytes - pending_.size()));
+    std::string& text = *chunk.text;
+    text.reserve(pending_.size() + more + kRowPadding);
+    text = pending_;
+    cursor_.is_last = cursor_.is_last || !stream_.append_to(text, more);
+    text.append(kRowPadding, ' ');
+    cursor_.rest = std::string_view(text).substr(0, text.size() - kRowPadding);
+    chunk.rows.reserve(kChunkBytes / 64);
+    placing(cursor_.line, [&] {
+      while (const std::optional<RowText> row = syntax_->next_row(cursor_)) chunk.rows.push_back(*row);
+      if (cursor_.rest.size() > kMaxLineBytes) throw_too_long();
+    });
+    offset_ += text.size() - kRowPadding - cursor_.rest.size();
+    pending_ = cursor_.rest;
+    observer_.progress({"indexing", "bytes", stream_.source_bytes_read(), stream_.source_bytes()});
+  }
+
+  Chunk checked(Chunk chunk) const {
+    chunk.hashes.reserve(chunk.rows.size());
+    std::uint64_t line = 0;
+    placing(line, [&] {
+      for (const RowText& row : chunk.rows) {
+        line = row.line;
+        if (row.text.size() > kMaxLineBytes) throw_too_long();
+        chunk.tally.start_row();
+        syntax_->check(row.text, chunk.tally);
+        chunk.hashes.push_back(checksum(row.text));
+      }
+    });
+    if (chunk.fault) std::rethrow_exception(chunk.fault);
+    return chunk;
+  }
+
+  void add(const Chunk& chunk) {
+    if (chunk.rows.empty()) return;
+    std::vector<std::uint64_t> starts;
+    starts.reserve(chunk.rows.size());
+    for (const RowText& row : chunk.rows) {
+      if (row.line != next_line_) lines_.add(LineMark{rows_, row.line});
+      next_line_ = row.line + 1;
+      ++rows_;
+      starts.push_back(verbatim_offset_ ? *verbatim_offset_ + chunk.offset +
+                                              static_cast<std::uint64_t>(row.text.data() - chunk.text->data())
+                                        : copy_.add_text(row.text).offset);
+    }
+    end_ = starts.back() + chunk.rows.back().text.size();
+    starts_.append(std::as_bytes(std::span(starts)));
+    hashes_.add(std::as_bytes(std::span(chunk.hashes)));
+    placing(chunk.rows.back().line, [&] { tally_.merge(chunk.tally); });
+  }
+
+  TextStream stream_;
+  std::optional<std::uint64_t> verbatim_offset_;
+  const Observer& observer_;
+  Dialect dialect_;
+  std::unique_ptr<RowSyntax> syntax_;
+
+  // The first stage's.
+  std::string pending_;
+  std::uint64_t offset_ = 0;
+  RowCursor cursor_;
+  bool finished_ = false;
+
+  // The last stage's.
+  SectionWriter& starts_;
+  SectionWriter& lines_;
+  SectionWriter& copy_;
+  FieldTally tally_;
+  RunningChecksum hashes_;
+  std::uint64_t rows_ = 0;
+  std::uint64_t next_line_ = 0;
+  std::uint64_t end_ = 0;
+};
+
+}  // namespace
+
+Json write_row_index(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer) {
+  return Builder(source, writer, observer).build();
+}
+
+RowIndex::RowIndex(IndexPtr index)
+    : index_(std::move(index)),
+      starts_(index_->records<std::uint64_t>("starts")),
+      copy_(index_->records<char>("copy")),
+      identity_(index_->summary().at("identity")),
+      dialect_(nlohmann::json(index_->summary().at("dialect")).get<Dialect>()),
+      syntax_(syntax_of(dialect_)) {}
+
+std::vector<FieldSummary> RowIndex::fields() const {
+  std::vector<FieldSummary> fields;
+  for (const Json& field : index_->summary().at("fields")) fields.push_back({field.at(0), field.at(1)});
+  return fields;
+}
+
+TextRef RowIndex::extent(std::uint64_t first, std::uint64_t end) const {
+  return {starts_[first], starts_[end] - starts_[first]};
+}
+
+std::optional<std::string_view> RowIndex::copy_at(TextRef extent) const {
+  return copy_.size() == 0 ? std::nullopt : std::optional(extent.in(copy_));
+}
+
+std::uint64_t RowIndex::line(std::uint64_t row) const {
+  const auto section = index_->records<LineMark>("lines");
+  const std::span<const LineMark> marks = section.range(0, section.size());
+  const auto after = std::ranges::upper_bound(marks, row, {}, &LineMark::row);
+  const LineMark& mark = section[static_cast<std::uint64_t>(after - marks.begin()) - 1];
+  return mark.line + (row - mark.row);
+}
+
+}  // namespace shardwave

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "shardwave/dataio/core/progress.h"
+#include "shardwave/dataio/index/index_writer.h"
+#include "shardwave/dataio/io/byte_source.h"
+#include "shardwave/dataio/metas/dialect.h"
+#include "shardwave/dataio/metas/row_syntax.h"
+
+namespace shardwave {
+
+/// Checks every row of a metas file, in parallel, and writes where each lies. Returns the index's summary.
+Json write_row_index(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer);
+
+/// What write_row_index() wrote. Thread-safe.
+class RowIndex {
+ public:
+  explicit RowIndex(IndexPtr index);
+
+  std::uint64_t rows() const { return starts_.size() - 1; }
+  std::vector<FieldSummary> fields() const;
+  std::uint64_t identity() const { return identity_; }
+  const Dialect& dialect() const { return dialect_; }
+  const RowSyntax& syntax() const { return *syntax_; }
+
+  /// Where the text of the rows from `first` on lies, up to the start of the row `end`.
+  TextRef extent(std::uint64_t first, std::uint64_t end) const;
+  /// The text of a source that had to be inflated or converted. Other extents are in the source itself.
+  std::optional<std::string_view> copy_at(TextRef extent) const;
+  std::uint64_t line(std::uint64_t row) const;
+
+ private:
+  IndexPtr index_;
+  Records<std::uint64_t> starts_;
+  Records<char> copy_;
+  std::uint64_t identity_;
+  Dialect dialect_;
+  std::unique_ptr<RowSyntax> syntax_;
+};
+
+}  // namespace shardwave

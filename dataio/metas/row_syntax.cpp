@@ -1,0 +1,28 @@
+#include "shardwave/dataio/metas/row_syntax.h"
+
+#include <fmt/core.h>
+
+#include "shardwave/dataio/core/limits.h"
+
+namespace shardwave {
+
+std::size_t FieldTally::find(std::string_view name) {
+  const auto [known, is_new] = positions_.try_emplace(std::string(name), fields_.size());
+  if (!is_new) return known->second;
+  if (fields_.size() == kMaxFields) {
+    throw DataError({}, fmt::format("the rows have more than {} different fields", kMaxFields),
+                    "write one object per row, and nest the fields that vary");
+  }
+  fields_.push_back({.name = known->first});
+  last_filled_in_.push_back(0);
+  return known->second;
+}
+
+void FieldTally::merge(const FieldTally& later) {
+  for (const FieldSummary& field : later.fields_) {
+    const std::size_t at = find(field.name);
+    fields_[at].filled += field.filled;
+  }
+}
+
+}  // namespace shardwave

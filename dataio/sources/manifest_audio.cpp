@@ -1,0 +1,84 @@
+#include "shardwave/dataio/sources/manifest_audio.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "shardwave/dataio/core/text.h"
+
+namespace shardwave {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_url(std::string_view path) {
+  const std::size_t colon = path.find(':');
+  return colon != std::string_view::npos && colon < path.find('/') && path.substr(colon).starts_with("://");
+}
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+std::string local_path(const ManifestAudio& audio, const Metas& metas, std::uint64_t row,
+                       const fs::path& base) {
+  constexpr std::size_t kLongestPath = 4095;
+  std::string path = audio.path_of(row);
+  if (trimmed(path).size() < path.size()) path = std::string(trimmed(path));
+  if (path.empty()) throw DataError(metas.place(row), "names no audio file", "fix or remove the row");
+  if (path.ends_with('|') || path.starts_with("pipe:")) {
+    throw DataError(metas.place(row),
+                    fmt::format("'{}' is a shell command, which is never run", excerpt(path)),
+                    "save its output as an audio file and name that");
+  }
+  if (is_url(path)) {
+    throw DataError(metas.place(row), fmt::format("'{}' is a URL, which is not fetched", excerpt(path)),
+                    "download the audio and name the file");
+  }
+  if (path.size() > kLongestPath) {
+    throw DataError(metas.place(row), fmt::format("'{}' is too long for a path", excerpt(path)),
+                    "name the right field with --path-field");
+  }
+  // The manifest was written on Windows.
+  if (path.find('\\') != std::string::npos && !is_there(base / path)) std::ranges::replace(path, '\\', '/');
+  return path;
+}
+
+/// One folder serves all rows, so that a row's meaning never depends on which other files exist.
+fs::path choose_base(const fs::path& folder, const fs::path& working, const ManifestAudio& audio,
+                     const Metas& metas) {
+  const std::uint64_t samples = std::min<std::uint64_t>(metas.rows(), 100);
+  for (const fs::path& base : {folder, working}) {
+    for (std::uint64_t i = 0; i < samples; ++i) {
+      try {
+        const std::string path = local_path(audio, metas, i * metas.rows() / samples, base);
+        if (!path.starts_with('/') && is_there(base / path)) return base;
+      } catch (const DataError&) {
+        continue;  // The column reports it.
+      }
+    }
+  }
+  return folder;
+}
+
+}  // namespace
+
+LazyColumn manifest_audio_column(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
+                                 const ManifestAudio& audio, const OpenOptions& options) {
+  const auto open = [=, working = fs::current_path()] {
+    const fs::path source = working / manifest;
+    const fs::path base = options.root.empty() ? choose_base(source.parent_path(), working, audio, *metas)
+                                               : working / options.root;
+    const auto file_of = [audio, metas, base](std::uint64_t row) {
+      return FileRef{.path = local_path(audio, *metas, row, base)};
+    };
+    return open_audio_files(
+        {.source = source, .key = audio.key, .base = base, .metas = metas, .file_of = file_of}, audio.span_of,
+        options);
+  };
+  return {"audio", open};
+}
+
+}  // namespace shardwave

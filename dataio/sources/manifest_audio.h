@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "shardwave/dataio/columns/audio_files.h"
+#include "shardwave/dataio/table.h"
+
+namespace shardwave {
+
+/// How the rows of a manifest name their audio. The functions are thread-safe and throw DataError.
+struct ManifestAudio {
+  /// Changes with whatever changes the functions' results.
+  std::string key;
+  /// As it is written.
+  std::function<std::string(std::uint64_t row)> path_of;
+  SpanOf span_of;
+};
+
+/// The column "audio". No audio file is touched before it is opened.
+LazyColumn manifest_audio_column(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
+                                 const ManifestAudio& audio, const OpenOptions& options);
+
+}  // namespace shardwave
