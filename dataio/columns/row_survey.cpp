@@ -52,7 +52,7 @@ RowSurvey survey_rows(const FileTable& table, const std::string& kind,
   const RowFiles& files = table.files();
   const IndexPtr index =
       open_index({.source = files.source,
-                  .kind = fmt::format("survey-1 {} {} {}", kind, files.key, files.base.native()),
+                  .kind = fmt::format("survey-1 {} {}", kind, table.key()),
                   .inputs = table.version(),
                   .build = [&](IndexWriter&) { return add_up(files.metas->rows(), form_of); }},
                  options);
