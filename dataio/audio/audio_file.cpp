@@ -1,18 +1,17 @@
 #include "shardwave/dataio/audio/audio_file.h"
 
 #include <array>
-#include <cstring>
-#include <stdexcept>
 #include <utility>
 
 #include "shardwave/dataio/audio/backend.h"
-#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/audio/formats/signatures.h"
+#include "shardwave/dataio/audio/hints.h"
 
 namespace shardwave {
 namespace {
 
 /// In the order in which they are asked.
-constexpr std::array kBackends{&kWavBackend, &kSndfileBackend};
+constexpr std::array kBackends{&kWavBackend, &kFlacBackend, &kOggBackend, &kMpegBackend, &kSndfileBackend, &kFfmpegBackend, &kMpegPastJunkBackend};
 
 /// A stored scan is this, the codec's name, and the hints.
 struct ScanHeader {
@@ -21,20 +20,12 @@ struct ScanHeader {
   std::uint32_t codec_bytes = 0;
 };
 
-[[noreturn]] void refuse(const ByteSource& source) {
-  const Place place{.file = source.name()};
-  const std::string head = source.read_text(0, 64);
-  if (head.empty()) throw DataError(place, "is empty, so it is not audio", "remove or replace the file");
-  if (head.starts_with("version https://git-lfs.")) {
-    throw DataError(place, "is a Git LFS pointer, not audio", "fetch the real file with `git lfs pull`");
-  }
-  throw DataError(place, "is not audio in a format that shardwave reads",
-                  "remove the file, or convert it to WAV or FLAC");
-}
-
 }  // namespace
 
+const int kAudioScanVersion = 2000 + SHARDWAVE_AVCODEC_MAJOR;
+
 std::string scan_audio(const ByteSourcePtr& source) {
+  refuse_known_impostors(*source);
   for (std::uint32_t backend = 0; backend < kBackends.size(); ++backend) {
     const std::optional<BackendScan> scan = kBackends[backend]->scan(source);
     if (!scan) continue;
@@ -42,17 +33,15 @@ std::string scan_audio(const ByteSourcePtr& source) {
     const ScanHeader header{scan->format, backend, static_cast<std::uint32_t>(scan->codec.size())};
     return std::string(text_of(record_bytes(header))) + scan->codec + scan->hints;
   }
-  refuse(*source);
+  refuse_unrecognised(*source);
 }
 
 AudioScan::AudioScan(std::string_view stored) {
-  ScanHeader header;
-  if (stored.size() < sizeof header) throw std::invalid_argument("AudioScan: not a result of scan_audio");
-  std::memcpy(&header, stored.data(), sizeof header);
+  const auto header = take_hint<ScanHeader>(stored);
   format = header.format;
   backend = header.backend;
-  codec = stored.substr(sizeof header, header.codec_bytes);
-  hints = stored.substr(sizeof header + codec.size());
+  codec = take_hint_bytes(stored, header.codec_bytes);
+  hints = stored;
 }
 
 std::unique_ptr<AudioDecoder> open_audio(ByteSourcePtr source, const AudioScan& scan) {

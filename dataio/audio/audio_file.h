@@ -10,8 +10,8 @@
 
 namespace shardwave {
 
-/// Raised whenever scan_audio's result changes, so that stored scans are made again.
-inline constexpr int kAudioScanVersion = 1;
+/// Differs whenever scan_audio's result may, so that stored scans are made again.
+extern const int kAudioScanVersion;
 
 /// Recognises an audio file by its content and finds its true length, which may take a read of all of it.
 /// The result is meant to be stored, and saves every later open that work. Throws DataError with the cause.

@@ -26,6 +26,15 @@ struct AudioBackend {
 
 /// Integer and float samples in RIFF, RIFX and RF64, read without a library so that a crop costs one read.
 extern const AudioBackend kWavBackend;
+extern const AudioBackend kFlacBackend;
+/// Vorbis, Opus and FLAC in Ogg.
+extern const AudioBackend kOggBackend;
+/// MP1, MP2 and MP3, bare or in WAV.
+extern const AudioBackend kMpegBackend;
+/// The same after bytes of no known kind. Containers hold such audio too, so this one is asked last.
+extern const AudioBackend kMpegPastJunkBackend;
 extern const AudioBackend kSndfileBackend;
+/// In a build without FFmpeg, it refuses by name what it would have read.
+extern const AudioBackend kFfmpegBackend;
 
 }  // namespace shardwave

@@ -4,7 +4,7 @@
 
 namespace shardwave {
 
-/// Mixes `in` to the channel count of `out`, by the rule in docs/datasets.md. They must not overlap.
+/// Mixes `in` to the channel count of `out`, by the rule in docs/audio.md. They must not overlap.
 void mix_channels(const Planar& in, const Planar& out);
 
 }  // namespace shardwave

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardwave/dataio/audio/deinterleave.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 
@@ -24,26 +25,6 @@ T load(const std::byte* bytes) {
   return value;
 }
 
-/// `sample(i)` is the i-th interleaved sample. Mono and stereo have loops that the compiler can vectorise.
-template <class Sample>
-void deinterleave(const Planar& out, Sample sample) {
-  float* __restrict const left = out.data;
-  const std::int64_t frames = out.frames;
-  if (out.channels == 1) {
-    for (std::int64_t i = 0; i < frames; ++i) left[i] = sample(i);
-  } else if (out.channels == 2) {
-    float* __restrict const right = out.data + out.stride;
-    for (std::int64_t i = 0; i < frames; ++i) {
-      left[i] = sample(2 * i);
-      right[i] = sample((2 * i) + 1);
-    }
-  } else {
-    for (int c = 0; c < out.channels; ++c) {
-      for (std::int64_t i = 0; i < frames; ++i)
-        out.data[(c * out.stride) + i] = sample((i * out.channels) + c);
-    }
-  }
-}
 
 /// `raw` has 8 bytes to spare after the last sample.
 void decode(const std::byte* raw, const PcmLayout& layout, const Planar& out) {

@@ -16,6 +16,8 @@ inline constexpr std::uint64_t kMaxInflation = 500;
 inline constexpr std::uint64_t kMaxArrayBytes = std::uint64_t{16} << 30U;
 inline constexpr int kMaxChannels = 1024;
 inline constexpr int kMaxSampleRateHz = 10'000'000;
+/// One packet of compressed audio, or of cover art among them.
+inline constexpr std::uint64_t kMaxAudioPacketBytes = std::uint64_t{64} << 20U;
 /// Larger samples are damage: the bound is above even float files scaled like 32-bit integers.
 inline constexpr float kMaxSampleMagnitude = 1e10F;
 

@@ -2,11 +2,18 @@
 #include <sndfile.h>
 
 #include <algorithm>
+#include <charconv>
 #include <exception>
 #include <utility>
 #include <vector>
 
 #include "shardwave/dataio/audio/backend.h"
+#include "shardwave/dataio/audio/deinterleave.h"
+#include "shardwave/dataio/audio/faults.h"
+#include "shardwave/dataio/audio/ffmpeg/availability.h"
+#include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/formats/tags.h"
+#include "shardwave/dataio/audio/formats/wav_chunks.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 
@@ -86,15 +93,51 @@ class SoundFile {
   std::unique_ptr<SNDFILE, Close> file_;
 };
 
-/// Plain samples, alone or in FLAC. With any other codec, libsndfile's seeks may land beside the mark.
+/// Plain samples, and codecs whose blocks stand alone. Any other is decoded from its start.
 bool seeks_exactly(const SF_INFO& info) {
   const int codec = info.format & SF_FORMAT_SUBMASK;
-  return (codec >= SF_FORMAT_PCM_S8 && codec <= SF_FORMAT_DOUBLE) || codec == SF_FORMAT_ULAW ||
-         codec == SF_FORMAT_ALAW;
+  return (codec >= SF_FORMAT_PCM_S8 && codec <= SF_FORMAT_DOUBLE) ||
+         (codec >= SF_FORMAT_ULAW && codec <= SF_FORMAT_MS_ADPCM) ||
+         (codec >= SF_FORMAT_ALAC_16 && codec <= SF_FORMAT_ALAC_32);
+}
+
+/// FFmpeg can start GSM midway, and puts the channels of ALAC in WAV's order.
+bool ffmpeg_does_better(const SF_INFO& info) {
+  const int codec = info.format & SF_FORMAT_SUBMASK;
+  return codec == SF_FORMAT_GSM610 || (codec >= SF_FORMAT_ALAC_16 && codec <= SF_FORMAT_ALAC_32);
+}
+
+/// libsndfile would hand these to mpg123, which complains on stderr of all that it cannot follow.
+bool claims_to_be_mpeg(const ByteSource& source) {
+  const std::string head = source.read_text(0, 3);
+  if (head == "ID3") return big_endian_field(source.read_text(after_leading_tags(source), 1), 0, 1) == 0xFF;
+  const std::optional<WavChunks> wav = find_wav_chunks(source);
+  return big_endian_field(head, 0, 2) >= 0xFFE0 || (wav && wav->holds_mpeg());
+}
+
+/// libsndfile takes a file that is cut short for a shorter one, so the common headers are read again here.
+void check_is_whole(const ByteSource& source) {
+  const std::string head = source.read_text(0, 1024);
+  std::uint64_t stated = 0;
+  if (head.starts_with("FORM")) stated = big_endian_field(head, 4, 4);
+  if (head.starts_with(".snd")) stated = big_endian_field(head, 8, 4);
+  if (head.starts_with("riff")) stated = little_endian_field(head, 16, 8);
+  if (head.starts_with("NIST_1A")) {
+    const auto number = [&](std::string_view key) {
+      const std::size_t at = head.find(key);
+      std::uint32_t value = 0;
+      if (at != std::string::npos) std::from_chars(&head[at + key.size()], &head[head.size()], value);
+      return std::uint64_t{value};
+    };
+    stated = number("sample_count -i ") * number("channel_count -i ") * number("sample_n_bytes -i ");
+  }
+  constexpr std::uint64_t kMiscountedBytes = 8;
+  if (stated > source.size() + kMiscountedBytes && !is_placeholder_size(stated) && stated >> 62U == 0) {
+    throw_truncated_audio(source, fmt::format("it holds {} of its {} bytes", source.size(), stated));
+  }
 }
 
 std::string codec_of(const SF_INFO& info) {
-  if ((info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_FLAC) return "flac";
   switch (info.format & SF_FORMAT_SUBMASK) {
     case SF_FORMAT_PCM_S8:
     case SF_FORMAT_PCM_U8:
@@ -109,8 +152,10 @@ std::string codec_of(const SF_INFO& info) {
       return "float32";
     case SF_FORMAT_DOUBLE:
       return "float64";
-    case SF_FORMAT_MPEG_LAYER_III:
-      return "mp3";
+    case SF_FORMAT_ULAW:
+      return "pcm_mulaw";
+    case SF_FORMAT_ALAW:
+      return "pcm_alaw";
     default:
       SF_FORMAT_INFO described{.format = info.format & SF_FORMAT_SUBMASK};
       sf_command(nullptr, SFC_GET_FORMAT_INFO, &described, sizeof described);
@@ -139,13 +184,8 @@ class SndfileDecoder : public AudioDecoder {
     while (position_ < first + out.frames) {
       const std::int64_t done = position_ - first;
       const std::span<const float> samples = next(out.frames - done);
-      for (int c = 0; c < out.channels; ++c) {
-        auto index = static_cast<std::size_t>(c);
-        for (float& sample : out.slice(done, position_ - first - done).channel(c)) {
-          sample = samples[index];
-          index += static_cast<std::size_t>(out.channels);
-        }
-      }
+      deinterleave(out.slice(done, position_ - first - done),
+                   [data = samples.data()](std::int64_t i) { return data[i]; });
     }
     check_samples(out, first, source_->name());
   }
@@ -178,9 +218,12 @@ class SndfileDecoder : public AudioDecoder {
 };
 
 std::optional<BackendScan> scan_sndfile(const ByteSourcePtr& source) {
+  if (claims_to_be_mpeg(*source)) return std::nullopt;
   auto file = std::make_unique<SoundFile>(source);
   if (!file->is_open()) return std::nullopt;
+  check_is_whole(*source);
   const SF_INFO info = file->info();
+  if (ffmpeg_does_better(info) && ffmpeg_is_usable()) return std::nullopt;
   std::int64_t frames = info.frames;
   // A stated length counts only if its last frame can be read.
   if (!seeks_exactly(info) || !file->seek(frames - 1) || file->read(1).empty()) {

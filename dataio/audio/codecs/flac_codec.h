@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "shardwave/dataio/audio/packets/packet_decoder.h"
+
+// FLAC's frames are called packets here, since a frame is one sample of each channel.
+namespace shardwave {
+
+inline constexpr std::size_t kFlacStreamInfoBytes = 34;
+inline constexpr std::size_t kMaxFlacHeaderBytes = 16;
+
+/// What STREAMINFO states. The length is 0 if the encoder did not know it.
+AudioFormat flac_stream_format(std::string_view stream_info);
+
+struct FlacHeader {
+  AudioFormat format;
+  /// Of the packet, or of its first frame if the packets vary in length.
+  std::uint64_t number = 0;
+};
+
+/// Empty unless `bytes` start with a packet's header whose checksum is right.
+std::optional<FlacHeader> parse_flac_header(std::string_view bytes, const AudioFormat& stream);
+
+/// Carries on the checksum of a packet. It comes to 0 over a whole one.
+std::uint16_t flac_checksum(std::string_view bytes, std::uint16_t so_far);
+
+std::unique_ptr<PacketCodec> make_flac_codec(std::string_view stream_info);
+
+}  // namespace shardwave

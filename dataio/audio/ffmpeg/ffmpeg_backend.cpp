@@ -1,0 +1,190 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "shardwave/dataio/audio/backend.h"
+#include "shardwave/dataio/audio/codecs/opus_codec.h"
+#include "shardwave/dataio/audio/faults.h"
+#include "shardwave/dataio/audio/ffmpeg/availability.h"
+#include "shardwave/dataio/audio/ffmpeg/demuxer.h"
+#include "shardwave/dataio/audio/ffmpeg/ffmpeg_codec.h"
+#include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/formats/signatures.h"
+#include "shardwave/dataio/audio/packets/packet_locator.h"
+#include "shardwave/dataio/audio/packets/restart_trials.h"
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/limits.h"
+
+namespace shardwave {
+namespace {
+
+/// Codecs that make up noise never quite agree with one that started elsewhere, so they always start at the
+/// same packets.
+struct Grid {
+  std::uint64_t spacing_packets = 0;
+  std::uint64_t preroll_packets = 0;
+};
+
+std::optional<Grid> grid_of(const AVCodecParameters& stream) {
+  constexpr int kLowComplexity = 1;
+  constexpr int kHighEfficiency = 4;
+  constexpr int kHighEfficiencyV2 = 28;
+  switch (stream.codec_id) {
+    case AV_CODEC_ID_AAC:
+    case AV_CODEC_ID_AAC_LATM:
+      if (stream.profile == kLowComplexity && stream.codec_id == AV_CODEC_ID_AAC) return Grid{32, 2};
+      // The header of the high band, and LATM's own, are repeated about twice a second.
+      if (stream.profile == kLowComplexity || stream.profile == kHighEfficiency ||
+          stream.profile == kHighEfficiencyV2) {
+        return Grid{128, 48};
+      }
+      return std::nullopt;
+    case AV_CODEC_ID_AC3:
+    case AV_CODEC_ID_EAC3:
+      return Grid{32, 2};
+    case AV_CODEC_ID_WMAV1:
+    case AV_CODEC_ID_WMAV2:
+      return Grid{16, 4};
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<Preroll> preroll_of(std::string_view codec) {
+  if (codec == "opus") return kOpusPreroll;
+  const bool stands_alone = codec == "alac" || codec == "flac" || codec == "wavpack" || codec == "tta" ||
+                            codec.starts_with("pcm_s") || codec.starts_with("pcm_f");
+  return stands_alone ? std::optional(Preroll{}) : std::nullopt;
+}
+
+std::string_view side_data(const AVPacket& packet, AVPacketSideDataType type) {
+  std::size_t size = 0;
+  const std::uint8_t* const data = ffmpeg().av_packet_get_side_data(&packet, type, &size);
+  return {reinterpret_cast<const char*>(data), size};
+}
+
+/// Decodes the whole stream once, which is the only way to learn what each packet gives.
+class FfmpegScanner {
+ public:
+  FfmpegScanner(const ByteSource& source, FfmpegDemuxer& demuxer) : source_(source), demuxer_(demuxer) {
+    if (!codec_.is_open()) {
+      throw DataError({.file = source.name()},
+                      fmt::format("holds audio in the codec '{}', which FFmpeg cannot open", codec_name_),
+                      "if it is protected or damaged, replace it; else convert it to FLAC");
+    }
+    if (grid_ || preroll_) return;
+    const AVCodecDescriptor* const described = ffmpeg().avcodec_descriptor_get(stream_.codec_id);
+    const bool may_be_lossless = described == nullptr || (described->props & AV_CODEC_PROP_LOSSLESS) != 0;
+    trials_.emplace([this] { return std::make_unique<FfmpegCodec>(setup_); }, may_be_lossless ? 0 : 1e-5F);
+  }
+
+  BackendScan scan() {
+    while (const AVPacket* packet = demuxer_.next()) {
+      const std::int64_t frames = add({reinterpret_cast<const char*>(packet->data), static_cast<std::size_t>(packet->size)},
+                                      packet->pos >= 0 ? std::optional<std::uint64_t>(packet->pos) : std::nullopt);
+      note_padding(*packet, frames);
+    }
+    add({}, std::nullopt);
+    if (table_.frames() == 0) {
+      throw_damaged_audio(source_, fmt::format("none of its {} audio can be decoded", codec_name_));
+    }
+    const std::int64_t lead_frames = lead_frames_.value_or(codec_.lead_frames());
+    format_.frames = table_.frames() - lead_frames - trailing_frames_;
+    return {format_, codec_name_, table_.finish({lead_frames, preroll_.value_or(Preroll{})}, setup_)};
+  }
+
+ private:
+  std::int64_t add(std::string_view packet, std::optional<std::uint64_t> near) {
+    // A table of contents can list the same bytes without end.
+    packet_bytes_ += packet.size();
+    if (packet_bytes_ > (2 * source_.size()) + (1 << 20) || packet.size() > kMaxAudioPacketBytes) {
+      throw_damaged_audio(source_, "its packets are larger than the file or the limit");
+    }
+    if (grid_) follow_grid();
+    std::optional<Planar> samples = codec_.decode(packet);
+    // A stream that was cut from a longer one may start with packets that need what is gone.
+    if (!samples && table_.frames() == 0) samples = Planar{};
+    if (!samples) {
+      throw_damaged_audio(source_, fmt::format("the {} audio at {:.6g} s is cut short or cannot be decoded",
+                                               codec_name_, format_.seconds()));
+    }
+    if (samples->frames > 0) {
+      const AudioFormat given{samples->frames, codec_.sample_rate_hz(), samples->channels};
+      check_audio_format(given, source_.name());
+      if (table_.frames() > 0) check_same_format(source_, format_, given);
+      format_ = {table_.frames() + given.frames, given.sample_rate_hz, given.channels};
+    }
+    if (trials_) trials_->add(packet, *samples, format_.sample_rate_hz, table_);
+    table_.add(locator_.locate(packet, near), samples->frames);
+    return samples->frames;
+  }
+
+  void follow_grid() {
+    const std::uint64_t packet = table_.packets();
+    if ((packet + grid_->preroll_packets) % grid_->spacing_packets == 0) {
+      next_restart_ = {.packet = packet, .state = codec_.noise_state()};
+    }
+    if (packet % grid_->spacing_packets != 0) return;
+    next_restart_.frame = table_.frames();
+    table_.add_restart(next_restart_);
+  }
+
+  void note_padding(const AVPacket& packet, std::int64_t frames) {
+    const std::string_view skip = side_data(packet, AV_PKT_DATA_SKIP_SAMPLES);
+    const auto lead = static_cast<std::int64_t>(little_endian_field(skip, 0, 4));
+    if (table_.packets() == 1 && lead > 0) lead_frames_ = lead;
+    if ((packet.flags & AV_PKT_FLAG_DISCARD) != 0) {  // An edit list leaves it out.
+      if (has_kept_audio_) trailing_frames_ += frames;
+      return;
+    }
+    if (frames == 0) return;
+    has_kept_audio_ = true;
+    trailing_frames_ = std::min(static_cast<std::int64_t>(little_endian_field(skip, 4, 4)), frames);
+    // MP4 gives its last packet the duration of the audio in it.
+    if (demuxer_.is_mp4() && trailing_frames_ == 0 && packet.duration > 0) {
+      const std::int64_t stated =
+          ffmpeg().av_rescale_q(packet.duration, demuxer_.stream().time_base, {1, format_.sample_rate_hz});
+      if (stated > 0 && stated < frames) trailing_frames_ = frames - stated;
+    }
+  }
+
+  const ByteSource& source_;
+  FfmpegDemuxer& demuxer_;
+  const AVCodecParameters& stream_ = *demuxer_.stream().codecpar;
+  std::string codec_name_ = ffmpeg().avcodec_get_name(stream_.codec_id);
+  std::string setup_ = ffmpeg_setup_of(stream_);
+  FfmpegCodec codec_{setup_};
+  std::optional<Grid> grid_ = grid_of(stream_);
+  std::optional<Preroll> preroll_ = preroll_of(codec_name_);
+  std::optional<RestartTrials> trials_;
+  Restart next_restart_;
+  PacketLocator locator_{source_};
+  PacketTableWriter table_;
+  AudioFormat format_;
+  std::uint64_t packet_bytes_ = 0;
+  std::optional<std::int64_t> lead_frames_;
+  std::int64_t trailing_frames_ = 0;
+  bool has_kept_audio_ = false;
+};
+
+std::optional<BackendScan> scan_ffmpeg(const ByteSourcePtr& source) {
+  // Where the libraries are missing, only files that surely need them are to fail for that.
+  if (!ffmpeg_is_usable() && !ffmpeg_format_name(*source)) return std::nullopt;
+  FfmpegDemuxer demuxer(*source);
+  if (!demuxer.is_open()) return std::nullopt;
+  return FfmpegScanner(*source, demuxer).scan();
+}
+
+std::unique_ptr<AudioDecoder> open_ffmpeg(ByteSourcePtr source, const AudioFormat& format,
+                                          std::string_view hints) {
+  return open_packets(std::move(source), format, hints, [](std::string_view setup, std::uint64_t state) {
+    return std::make_unique<FfmpegCodec>(setup, state);
+  });
+}
+
+}  // namespace
+
+const AudioBackend kFfmpegBackend{.scan = scan_ffmpeg, .open = open_ffmpeg};
+
+}  // namespace shardwave

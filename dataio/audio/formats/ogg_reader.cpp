@@ -1,0 +1,137 @@
+#include "shardwave/dataio/audio/formats/ogg_reader.h"
+
+#include <fmt/core.h>
+#include <ogg/ogg.h>
+
+#include <algorithm>
+
+#include "shardwave/dataio/audio/faults.h"
+#include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/core/limits.h"
+
+namespace shardwave {
+namespace {
+
+constexpr std::string_view kCapture("OggS\0", 5);
+constexpr std::size_t kFixedHeaderBytes = 27;
+constexpr std::uint64_t kContinued = 1;
+constexpr std::uint64_t kFirstPage = 2;
+constexpr std::uint64_t kLastPage = 4;
+constexpr char kFullSegment = '\xFF';
+
+bool has_flag(std::string_view page, std::uint64_t flag) { return (big_endian_field(page, 5, 1) & flag) != 0; }
+std::size_t header_bytes(std::string_view page) { return kFixedHeaderBytes + big_endian_field(page, 26, 1); }
+
+std::size_t sum_of(std::string_view lacing) {
+  std::size_t sum = 0;
+  for (const char segment : lacing) sum += static_cast<unsigned char>(segment);
+  return sum;
+}
+
+bool checksum_is_right(std::string& bytes) {
+  const std::uint64_t stated = little_endian_field(bytes, 22, 4);
+  auto* const data = reinterpret_cast<unsigned char*>(bytes.data());
+  const auto header = static_cast<long>(header_bytes(bytes));
+  ogg_page page{data, header, data + header, std::ssize(bytes) - header};
+  ogg_page_checksum_set(&page);
+  return stated == little_endian_field(bytes, 22, 4);
+}
+
+}  // namespace
+
+void OggReader::check_rest_is_not_ogg() {
+  for (std::uint64_t at = offset_; at + kCapture.size() <= source_.size();) {
+    const std::string_view bytes = window_.from(at, kCapture.size());
+    if (bytes.find(kCapture) != std::string_view::npos) {
+      throw_damaged_audio(source_, fmt::format("its Ogg pages break off at byte {}", offset_));
+    }
+    at += bytes.size() - kCapture.size() + 1;
+  }
+}
+
+bool OggReader::load_page() {
+  const std::string_view head = window_.view(offset_, kFixedHeaderBytes + 255);
+  if (head.empty()) return false;
+  if (!kCapture.starts_with(head.substr(0, kCapture.size()))) {
+    check_rest_is_not_ogg();
+    // Tags may follow a stream that has ended.
+    if (ended_) return false;
+    throw_damaged_audio(source_, fmt::format("its Ogg pages end early, at byte {}", offset_));
+  }
+  std::size_t size = header_bytes(head);
+  if (size <= head.size()) size += sum_of(head.substr(kFixedHeaderBytes, size - kFixedHeaderBytes));
+  page_ = window_.view(offset_, size);
+  if (page_.size() < size) {
+    throw_truncated_audio(source_, fmt::format("it ends inside the Ogg page at byte {}", offset_));
+  }
+  if (!checksum_is_right(page_)) {
+    throw_damaged_audio(source_, fmt::format("the Ogg page at byte {} fails its checksum", offset_));
+  }
+  offset_ += size;
+  return true;
+}
+
+void OggReader::check_sequence() {
+  const std::uint64_t sequence = little_endian_field(page_, 18, 4);
+  const bool continued = has_flag(page_, kContinued);
+  const bool follows = sequence == sequence_ + 1 && continued == (dropping_packet_ || !packet_.bytes.empty());
+  if (!follows && !has_flag(page_, kFirstPage)) {
+    if (!may_jump_ || !packet_.bytes.empty()) {
+      throw_damaged_audio(source_, fmt::format("Ogg pages are missing before byte {}", offset_ - page_.size()));
+    }
+    dropping_packet_ = continued;
+  }
+  may_jump_ = false;
+  sequence_ = sequence;
+}
+
+bool OggReader::next_page_of_stream() {
+  while (load_page()) {
+    const bool is_first = has_flag(page_, kFirstPage);
+    const std::uint64_t serial = little_endian_field(page_, 14, 4);
+    if (is_first && past_first_pages_) {
+      next_link_ = offset_ - page_.size();
+      return false;
+    }
+    past_first_pages_ = !is_first;
+    if (!serial_ && !is_first) return false;
+    if (!serial_ && wanted_(std::string_view(page_).substr(header_bytes(page_)))) serial_ = serial;
+    if (serial != serial_) continue;
+    check_sequence();
+    ended_ = has_flag(page_, kLastPage);
+    unread_body_ = header_bytes(page_);
+    unread_lacing_ = std::string_view(page_).substr(kFixedHeaderBytes, unread_body_ - kFixedHeaderBytes);
+    return true;
+  }
+  if (!packet_.bytes.empty()) throw_truncated_audio(source_, "it ends inside an Ogg packet");
+  return false;
+}
+
+const OggPacket* OggReader::next() {
+  packet_.bytes.clear();
+  packet_.pieces.clear();
+  while (!unread_lacing_.empty() || next_page_of_stream()) {
+    if (unread_lacing_.empty()) continue;
+    const std::size_t last = unread_lacing_.find_first_not_of(kFullSegment);
+    const bool completes = last != std::string_view::npos;
+    const std::string_view lacing = completes ? unread_lacing_.substr(0, last + 1) : unread_lacing_;
+    const std::size_t size = sum_of(lacing);
+    if (!dropping_packet_) {
+      packet_.pieces.push_back({offset_ - page_.size() + unread_body_, size});
+      packet_.bytes.append(page_, unread_body_, size);
+    }
+    if (packet_.bytes.size() > kMaxAudioPacketBytes) throw_damaged_audio(source_, "an Ogg packet has no end");
+    unread_lacing_.remove_prefix(lacing.size());
+    unread_body_ += size;
+    if (!completes || std::exchange(dropping_packet_, false)) continue;
+
+    const bool ends_page = unread_lacing_.find_first_not_of(kFullSegment) == std::string_view::npos;
+    const auto granule = static_cast<std::int64_t>(little_endian_field(page_, 6, 8));
+    packet_.granule = ends_page && granule >= 0 ? std::optional(granule) : std::nullopt;
+    packet_.ends_stream = ends_page && ended_;
+    return &packet_;
+  }
+  return nullptr;
+}
+
+}  // namespace shardwave

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "shardwave/dataio/io/byte_source.h"
+
+// Names for the files that are refused, from their first bytes.
+namespace shardwave {
+
+/// Throws DataError for what is often met in place of audio, such as a Git LFS pointer or a playlist.
+void refuse_known_impostors(const ByteSource& source);
+
+/// Throws the DataError for a file that no backend has taken.
+[[noreturn]] void refuse_unrecognised(const ByteSource& source);
+
+/// The name of the file's format, if it is a common one that only FFmpeg reads.
+std::optional<std::string_view> ffmpeg_format_name(const ByteSource& source);
+
+}  // namespace shardwave

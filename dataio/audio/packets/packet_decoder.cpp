@@ -1,0 +1,85 @@
+#include "shardwave/dataio/audio/packets/packet_decoder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "shardwave/dataio/audio/faults.h"
+#include "shardwave/dataio/audio/formats/read_window.h"
+
+namespace shardwave {
+namespace {
+
+class PacketDecoder : public AudioDecoder {
+ public:
+  PacketDecoder(ByteSourcePtr source, const AudioFormat& format, std::string_view table, CodecMaker make_codec)
+      : source_(std::move(source)), format_(format), table_(table), make_codec_(std::move(make_codec)) {}
+
+  AudioFormat format() const override { return format_; }
+
+  void read(std::int64_t first, const Planar& out) override {
+    if (out.frames == 0) return;
+    const std::int64_t begin = table_.lead_frames() + first;
+    const std::int64_t end = begin + out.frames;
+    const PacketPiece last = table_.at(table_.packet_holding(end - 1)).pieces.back();
+    window_.read_ahead_to(last.offset + last.size);
+    for (std::int64_t frame = begin; frame < end;) {
+      const PacketTable::Run run = table_.run_from(frame);
+      const std::int64_t frames = std::min(run.end, end) - frame;
+      decode(run, frame, out.slice(frame - begin, frames));
+      frame += frames;
+    }
+    check_samples(out, first, source_->name());
+  }
+
+ private:
+  void decode(const PacketTable::Run& run, std::int64_t first, const Planar& out) {
+    const std::unique_ptr<PacketCodec> codec = make_codec_(table_.setup(), run.state);
+    std::int64_t done = 0;
+    for (std::uint64_t index = run.packet; done < out.frames; ++index) {
+      const PacketTable::Packet packet = table_.at(index);
+      const std::optional<Planar> samples = codec->decode(contents_of(packet));
+      const std::int64_t skipped = first + done - packet.first_frame;
+      // A packet of the pre-roll may fail, for want of those before it.
+      if (skipped >= packet.frames) continue;
+      if (!samples || samples->frames != packet.frames || samples->channels != out.channels) {
+        const auto frame = static_cast<double>(first + done - table_.lead_frames());
+        throw_damaged_audio(
+            *source_, fmt::format("the audio at {:.6g} s cannot be decoded", frame / format_.sample_rate_hz));
+      }
+      const std::int64_t frames = std::min(packet.frames - skipped, out.frames - done);
+      for (int c = 0; c < out.channels; ++c) {
+        std::ranges::copy(samples->slice(skipped, frames).channel(c), out.channel(c).begin() + done);
+      }
+      done += frames;
+    }
+  }
+
+  std::string_view contents_of(const PacketTable::Packet& packet) {
+    const auto contents = [&](const PacketPiece& piece) {
+      return piece.kept.empty() ? window_.view(piece.offset, piece.size) : piece.kept;
+    };
+    if (packet.pieces.size() == 1) return contents(packet.pieces.front());
+    joined_.clear();
+    for (const PacketPiece& piece : packet.pieces) joined_ += contents(piece);
+    return joined_;
+  }
+
+  ByteSourcePtr source_;
+  AudioFormat format_;
+  PacketTable table_;
+  CodecMaker make_codec_;
+  ReadWindow window_{*source_};
+  std::string joined_;
+};
+
+}  // namespace
+
+std::unique_ptr<AudioDecoder> open_packets(ByteSourcePtr source, const AudioFormat& format,
+                                           std::string_view table, CodecMaker make_codec) {
+  return std::make_unique<PacketDecoder>(std::move(source), format, table, std::move(make_codec));
+}
+
+}  // namespace shardwave
