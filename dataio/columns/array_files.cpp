@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/arrays/array_file.h"
 #include "shardwave/dataio/arrays/packed.h"
+#include "shardwave/dataio/columns/example_file.h"
 #include "shardwave/dataio/columns/row_survey.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"
@@ -78,8 +79,8 @@ std::string scan_arrays(const ByteSourcePtr& file) { return scan_of(ArrayFile(fi
 
 std::string scan_bytes(const ByteSourcePtr& file) {
   const ArrayEntry bytes{.shape = {static_cast<std::int64_t>(file->size())},
-                          .strides = {1},
-                          .extent = Extent::plain(0, file->size())};
+                         .strides = {1},
+                         .extent = Extent::plain(0, file->size())};
   check_layout(bytes, file->name());
   return scan_of({bytes});
 }
@@ -114,7 +115,7 @@ class ArrayFiles : public ArrayColumn {
     try {
       return find_array(arrays, member_, {});
     } catch (const DataError& fault) {
-      throw DataError({.file = table_.cell(row).file, .row = row}, fault.finding(), fault.remedy());
+      throw DataError({.file = table_.name(row), .row = row}, fault.finding(), fault.remedy());
     }
   }
 
@@ -137,33 +138,42 @@ std::unique_ptr<ArrayColumn> open_array_files(RowFiles files, std::string member
                                       std::move(member), options);
 }
 
-std::vector<LazyColumn> array_columns(const std::string& name, const RowFiles& files,
-                                      const std::vector<ArrayEntry>& example, const OpenOptions& options) {
+std::vector<LazyColumn> array_columns_like(const ByteSourcePtr& example, const std::string& name,
+                                           const RowFiles& files, const OpenOptions& options) {
+  const ArrayFile file(example);
+  const std::vector<ArrayEntry>& arrays = file.arrays();
+  if (arrays.size() > kMaxFields) {
+    throw UsageError({.file = example->name()}, fmt::format("holds more than {} arrays", kMaxFields),
+                     "pick one, as in --files 'COLUMN=FILE#NAME'");
+  }
+  const auto is_usable = [](const ArrayEntry& stored) { return !stored.fault; };
+  // This throws the cause.
+  if (std::ranges::none_of(arrays, is_usable))
+    find_array(arrays, arrays.empty() ? "" : arrays.front().name, example->name());
+
   const auto opener = [&](const std::string& member) {
     return [files, member, options] { return open_array_files(files, member, options); };
   };
-  if (example.size() > kMaxFields) {
-    throw UsageError({.file = files.source},
-                     fmt::format("the files of '{}' hold more than {} arrays each", name, kMaxFields),
-                     "pick one, as in FILE#NAME");
-  }
-  const auto usable = std::ranges::find_if(example, [](const ArrayEntry& stored) { return !stored.fault; });
-  // With nothing usable, one column is left to report the cause.
-  if (usable == example.end()) return {{name, opener(example.empty() ? "" : example.front().name)}};
-  if (example.size() == 1 && (usable->name.empty() || name.find('*') == std::string::npos))
-    return {{name, opener("")}};
-
+  if (arrays.size() == 1 && name.find('*') == std::string::npos) return {{name, opener("")}};
   std::vector<LazyColumn> columns;
   std::set<std::string_view> seen;
-  for (const ArrayEntry& stored : example) {
+  for (const ArrayEntry& stored : arrays) {
     if (stored.fault) {
-      options.observer.warn(fmt::format("a column is left out, because {} {}", stored.fault->place().file,
-                                        stored.fault->finding()));
+      options.observer.warn(
+          fmt::format("a column is left out, because {} {}", example->name(), stored.fault->finding()));
     } else if (seen.insert(stored.name).second) {
-      columns.push_back({column_name(name, stored.name), opener(stored.name)});
+      columns.push_back(
+          {column_name(name, stored.name.empty() ? "array" : stored.name), opener(stored.name)});
     }
   }
   return columns;
+}
+
+std::vector<LazyColumn> array_columns(const std::string& name, const RowFiles& files,
+                                      const OpenOptions& options, std::uint64_t first_row) {
+  return columns_by_example(files, first_row, [&](const ByteSourcePtr& example) {
+    return array_columns_like(example, name, files, options);
+  });
 }
 
 std::unique_ptr<ArrayColumn> open_byte_files(RowFiles files, const OpenOptions& options) {

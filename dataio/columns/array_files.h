@@ -1,10 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/table.h"
 
@@ -13,10 +13,14 @@ namespace shardwave {
 /// The column in which each row is the array `member` of a .npy, .npz or .pt file, or its only array.
 std::unique_ptr<ArrayColumn> open_array_files(RowFiles files, std::string member, const OpenOptions& options);
 
-/// The columns of files that are like the one which holds `example`: `name` for a single array, and
-/// "name.member" for each of several. A '*' in `name` stands for the member instead.
+/// The columns of files that are like `example`: `name` for a single array, and "name.member" for each of
+/// several. A '*' in `name` stands for the member instead. Throws DataError if `example` is damaged.
+std::vector<LazyColumn> array_columns_like(const ByteSourcePtr& example, const std::string& name,
+                                           const RowFiles& files, const OpenOptions& options);
+
+/// The same, with the first sound file from `first_row` on as the example.
 std::vector<LazyColumn> array_columns(const std::string& name, const RowFiles& files,
-                                      const std::vector<ArrayEntry>& example, const OpenOptions& options);
+                                      const OpenOptions& options, std::uint64_t first_row = 0);
 
 /// The column in which each row is the bytes of a file, as uint8.
 std::unique_ptr<ArrayColumn> open_byte_files(RowFiles files, const OpenOptions& options);

@@ -10,6 +10,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/journal.h"
 
@@ -28,6 +29,13 @@ struct Scanned {
   std::uint64_t journal_key = 0;
   std::string scan;
   std::optional<std::string> remedy;
+};
+
+struct Archive {
+  explicit Archive(const std::string& path) : stamp(settled_stamp_of(path)), bytes(open_file(path)) {}
+
+  std::optional<FileStamp> stamp;
+  ByteSourcePtr bytes;
 };
 
 std::string full_path(const std::filesystem::path& base, std::string_view path) {
@@ -95,7 +103,11 @@ class Builder {
     if (ref.path.find('\0') != std::string::npos)
       return {.scan = "is not a file name", .remedy = "fix the row"};
     const std::string path = full_path(files_.base, ref.path);
-    const std::optional<FileStamp> stamp = settled_stamp_of(path);
+    // On a network file system, opening an archive for each member would cost more than the scan.
+    const auto look = [&] { return std::make_shared<const Archive>(path); };
+    const std::shared_ptr<const Archive> archive =
+        files_.member_of ? archives_.get(checksum(path), look) : nullptr;
+    const std::optional<FileStamp> stamp = archive ? archive->stamp : settled_stamp_of(path);
     if (!stamp) {
       return {.scan = "does not exist",
               .remedy = "fix the path, or name the folder that it starts in with --root"};
@@ -106,7 +118,8 @@ class Builder {
     try {
       std::optional<std::string> earlier = journal_.find(scanned.journal_key);
       scanned.scan = earlier ? std::move(*earlier)
-                             : scanner_.scan(part_of(open_file(path), ref.offset, scanned.size, path));
+                             : scanner_.scan(part_of(archive ? archive->bytes : open_file(path), ref.offset,
+                                                     scanned.size, path));
     } catch (const DataError& error) {
       scanned.size = 0;
       scanned.scan = error.finding();
@@ -140,6 +153,7 @@ class Builder {
   const FileScanner& scanner_;
   const Observer& observer_;
   Journal journal_;
+  mutable Recent<const Archive> archives_{16};
   std::unordered_map<FileKey, std::uint64_t, HashKey> numbers_;
   RunningChecksum identity_;
   RunningChecksum stamps_;
@@ -200,7 +214,7 @@ std::uint64_t FileTable::readable_file_of(std::uint64_t row) const {
   const Record& record = records_[number];
   if (record.faulty == 0) return number;
 
-  const std::string path = full_path(files_.base, record.path.in(text_));
+  const std::string path = name(row);
   std::string finding(record.scan.in(text_));
   const std::string remedy(record.remedy.in(text_));
   const Place listed = files_.metas->place(row);
@@ -208,6 +222,11 @@ std::uint64_t FileTable::readable_file_of(std::uint64_t row) const {
   finding = fmt::format("{} {}", path, finding);
   if (record.stamp == kMissing) throw MissingFile(listed, finding, remedy);
   throw DataError(listed, finding, remedy);
+}
+
+std::string FileTable::name(std::uint64_t row) const {
+  const std::string path = full_path(files_.base, records_[numbers_[row]].path.in(text_));
+  return files_.member_of ? fmt::format("{}#{}", path, files_.member_of(row)) : path;
 }
 
 std::string_view FileTable::scan(std::uint64_t row) const {

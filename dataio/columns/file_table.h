@@ -35,6 +35,8 @@ struct RowFiles {
   std::shared_ptr<const Metas> metas;
   /// Thread-safe. Throws DataError for a row that names no file.
   std::function<FileRef(std::uint64_t row)> file_of;
+  /// For files that are archives: the name of the row's member, which messages then give.
+  std::function<std::string(std::uint64_t row)> member_of;
 };
 
 /// What is learnt from each file once and then kept.
@@ -68,6 +70,8 @@ class FileTable {
   std::string_view scan(std::uint64_t row) const;
   /// Throws like scan().
   Cell cell(std::uint64_t row) const;
+  /// The row's file for a message: "a.wav", or "shard.tar#a.wav". The row names one.
+  std::string name(std::uint64_t row) const;
 
   /// Of the rows' relative names and sizes.
   std::uint64_t identity() const { return identity_; }

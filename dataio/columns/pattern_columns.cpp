@@ -2,23 +2,22 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <optional>
-#include <tuple>
-
 #include "shardwave/dataio/arrays/array_file.h"
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/columns/array_files.h"
 #include "shardwave/dataio/columns/audio_files.h"
+#include "shardwave/dataio/columns/example_file.h"
 #include "shardwave/dataio/columns/name_pattern.h"
 #include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/span_fields.h"
 
 namespace shardwave {
 namespace {
 
-bool is_text(const ByteSourcePtr& file) {
+bool reads_as_text(const ByteSourcePtr& file) {
   try {
     read_whole_text(file);
     return true;
@@ -27,51 +26,29 @@ bool is_text(const ByteSourcePtr& file) {
   }
 }
 
+/// Such files are mostly cut already, so a row's times count only when their fields are named.
+LazyColumn audio_column(const std::string& name, RowFiles files, const OpenOptions& options) {
+  FieldNames named = name == "audio" ? options.fields : FieldNames{};
+  if (named.offset.empty()) named.offset = kNoField;
+  if (named.duration.empty()) named.duration = kNoField;
+  const SpanFields spans(files.metas, files.source, named);
+  files.key += spans.key();
+  return {name, [files, spans, options] { return open_audio_files(files, spans, options); }};
+}
+
 /// The columns of files that are like `example`. Throws DataError if it is damaged or of no known kind.
 std::vector<LazyColumn> columns_like(const ByteSourcePtr& example, const std::string& name,
                                      const RowFiles& files, const OpenOptions& options) {
-  const std::string suffix = lower_case(std::filesystem::path(example->name()).extension().native());
-  const bool named_as_array = suffix == ".npy" || suffix == ".npz" || suffix == ".pt" || suffix == ".pth";
-  if (is_array_file(example->read_text(0, 64)))
-    return array_columns(name, files, ArrayFile(example).arrays(), options);
-  // Text under the name of audio or an array is what a failed download leaves.
-  if (!named_as_array && !has_audio_suffix(example->name()) && is_text(example))
-    return {{name, [files, options] { return open_text_files(files, options); }}};
-  try {
-    // Scanning long audio is slow, so a file whose name already says audio is left to the index.
-    if (!has_audio_suffix(example->name()) || is_text(example)) scan_audio(example);
-  } catch (const DataError&) {
-    // The reader that the name points to knows the cause best.
-    if (named_as_array) std::ignore = ArrayFile(example);
-    if (suffix == ".txt") read_whole_text(example);
-    throw;
+  const std::string& path = example->name();
+  if (has_array_suffix(path) || (is_array_file(example->read_text(0, 64)) && !has_audio_suffix(path)))
+    return array_columns_like(example, name, files, options);
+  // Scanning long audio is slow, so a file whose name says audio is left to the index.
+  if (!has_audio_suffix(path)) {
+    if (lower_case(path).ends_with(".txt") || reads_as_text(example))
+      return {{name, [files, options] { return open_text_files(files, options); }}};
+    scan_audio(example);
   }
-  return {{name, [files, options] { return open_audio_files(files, {}, options); }}};
-}
-
-/// Tries the first rows, and then an even sample of all, for a file that tells the kind.
-std::vector<LazyColumn> columns_by_content(const std::string& name, const RowFiles& files,
-                                           const OpenOptions& options) {
-  constexpr std::uint64_t kTries = 256;
-  const std::uint64_t rows = files.metas->rows();
-  std::optional<DataError> first_fault;
-  for (std::uint64_t i = 0; i < std::min(rows, 2 * kTries); ++i) {
-    const std::uint64_t row = i < kTries || rows <= 2 * kTries ? i : (i - kTries + 1) * (rows - 1) / kTries;
-    try {
-      return naming_row(row, [&] {
-        const std::string path = files.base / files.file_of(row).path;
-        if (path.find('\0') != std::string::npos || !stamp_of(path)) {
-          throw DataError({.file = path}, "does not exist",
-                          "fix the pattern, or name the folder that it starts in with --root");
-        }
-        return columns_like(open_file(path), name, files, options);
-      });
-    } catch (const DataError& fault) {
-      if (!first_fault) first_fault = fault;
-    }
-  }
-  if (first_fault) throw DataError(*first_fault);
-  return array_columns(name, files, {}, options);
+  return {audio_column(name, files, options)};
 }
 
 /// Files that go by number belong to other rows once a line is deleted, and only their count shows it.
@@ -96,7 +73,11 @@ std::vector<LazyColumn> pattern_columns(const FilePattern& files, const OpenOpti
                            .file_of = [pattern, metas = files.metas](std::uint64_t row) {
                              return FileRef{.path = pattern.file_of(*metas, row)};
                            }};
-  if (pattern.member().empty()) return columns_by_content(files.column, row_files, options);
+  if (pattern.member().empty()) {
+    return columns_by_example(row_files, 0, [&](const ByteSourcePtr& example) {
+      return columns_like(example, files.column, row_files, options);
+    });
+  }
   return {{files.column, [row_files, member = pattern.member(), options] {
              return open_array_files(row_files, member, options);
            }}};

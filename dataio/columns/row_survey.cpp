@@ -50,13 +50,14 @@ Json add_up(std::uint64_t rows, const std::function<RowForm(std::uint64_t)>& for
 RowSurvey survey_rows(const FileTable& table, const std::string& kind,
                       const std::function<RowForm(std::uint64_t)>& form_of, const OpenOptions& options) {
   const RowFiles& files = table.files();
-  const IndexPtr index =
-      open_index({.source = files.source,
-                  .kind = fmt::format("survey-1 {} {}", kind, table.key()),
-                  .inputs = table.version(),
-                  .build = [&](IndexWriter&) { return add_up(files.metas->rows(), form_of); }},
-                 options);
-  const Json& kept = index->summary();
+  const auto survey_all = [&] { return add_up(files.metas->rows(), form_of); };
+  const IndexRequest request{.source = files.source,
+                             .kind = fmt::format("survey-1 {} {}", kind, table.key()),
+                             .inputs = table.version(),
+                             .build = [&](IndexWriter&) { return survey_all(); }};
+  // A checkpoint is one row with hundreds of columns, none of which is worth a file.
+  constexpr std::uint64_t kFewRows = 64;
+  const Json kept = files.metas->rows() <= kFewRows ? survey_all() : open_index(request, options)->summary();
   RowSurvey survey{.unreadable = {kept.at("unreadable"), kept.at("first")}, .bytes = kept.at("bytes")};
   if (kept.contains("dtype")) survey.arrays.dtype = kept["dtype"].get<DType>();
   if (kept.contains("shape")) survey.arrays.shape = kept["shape"].get<Shape>();

@@ -18,8 +18,8 @@ std::size_t FieldTally::find(std::string_view name) {
   return known->second;
 }
 
-void FieldTally::merge(const FieldTally& later) {
-  for (const FieldSummary& field : later.fields_) {
+void FieldTally::merge(const std::vector<FieldSummary>& later) {
+  for (const FieldSummary& field : later) {
     const std::size_t at = find(field.name);
     fields_[at].filled += field.filled;
   }

@@ -36,7 +36,8 @@ class FieldTally {
     last_filled_in_[at] = row_;
     ++fields_[at].filled;
   }
-  void merge(const FieldTally& later);
+  void merge(const FieldTally& later) { merge(later.fields_); }
+  void merge(const std::vector<FieldSummary>& later);
   const std::vector<FieldSummary>& fields() const { return fields_; }
 
  private:

@@ -3,7 +3,10 @@
 #include <filesystem>
 #include <utility>
 
+#include "shardwave/dataio/arrays/array_file.h"
+#include "shardwave/dataio/columns/array_files.h"
 #include "shardwave/dataio/columns/audio_files.h"
+#include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/sources/folder_listing.h"
@@ -38,47 +41,56 @@ class PathMetas : public Metas {
   PathOf path_of_;
 };
 
-Table audio_table(std::string format, const fs::path& source, const std::shared_ptr<const PathMetas>& metas,
-                  const OpenOptions& options) {
+Table table_of_files(std::string format, FolderContent content, const fs::path& source,
+                     const std::shared_ptr<const PathMetas>& metas, const OpenOptions& options) {
   const RowFiles files{
       .source = fs::absolute(source),
-      .key = "audio",
+      .key = "listed",
       .base = fs::absolute(metas->base() / "."),
       .metas = metas,
       .file_of = [metas](std::uint64_t row) { return FileRef{.path = metas->path_of()(row)}; }};
-  return {.format = std::move(format),
-          .metas = metas,
-          .columns = {{"audio", [files, options] { return open_audio_files(files, {}, options); }}},
-          .group_field = "path"};
+  Table table{.format = std::move(format), .metas = metas, .group_field = "path"};
+  if (content == FolderContent::kAudio) {
+    table.columns = {{"audio", [files, options] { return open_audio_files(files, {}, options); }}};
+  } else if (content == FolderContent::kText) {
+    table.columns = {{"text", [files, options] { return open_text_files(files, options); }}};
+  } else {
+    table.columns = array_columns("*", files, options);
+  }
+  return table;
 }
 
 Table open_folder(const std::string& folder, const OpenOptions& options) {
   const FolderListing listing(folder, options);
-  if (listing.size() == 0) {
+  if (listing.content() == FolderContent::kNothing || listing.content() == FolderContent::kTars) {
     throw DataError({.file = folder}, "holds no audio files",
                     "name a folder with audio in it, or the manifest, HDF5 file or tars that hold the data");
   }
   const auto path_of = [listing](std::uint64_t row) { return std::string(listing.path(row)); };
-  return audio_table("folder", folder,
-                     std::make_shared<PathMetas>(folder, listing.size(), listing.identity(), path_of),
-                     options);
+  return table_of_files("folder", listing.content(), folder,
+                        std::make_shared<PathMetas>(folder, listing.size(), listing.identity(), path_of),
+                        options);
 }
 
-Table open_single_file(const fs::path& file, const OpenOptions& options) {
+Table open_single_file(const Candidate& candidate, const OpenOptions& options) {
+  const fs::path file = candidate.path;
+  const bool holds_arrays = has_array_suffix(candidate.path) ||
+                            (is_array_file(candidate.head) && !has_audio_suffix(candidate.path));
   const auto name_of_file = [name = file.filename().string()](std::uint64_t) { return name; };
   const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
-  return audio_table("audio file", file,
-                     std::make_shared<PathMetas>(folder, 1, checksum(name_of_file(0)), name_of_file),
-                     options);
+  return table_of_files(holds_arrays ? "array file" : "audio file",
+                        holds_arrays ? FolderContent::kArrays : FolderContent::kAudio, file,
+                        std::make_shared<PathMetas>(folder, 1, checksum(name_of_file(0)), name_of_file),
+                        options);
 }
 
 }  // namespace
 
 std::optional<Source> recognise_audio(const Candidate& candidate, const OpenOptions& options) {
   if (candidate.kind == Candidate::Kind::kMissing) return std::nullopt;
-  const bool is_folder = candidate.kind == Candidate::Kind::kFolder;
-  return Source{.open_split = [is_folder, path = candidate.path, options] {
-    return is_folder ? open_folder(path, options) : open_single_file(path, options);
+  return Source{.open_split = [candidate, options] {
+    return candidate.kind == Candidate::Kind::kFolder ? open_folder(candidate.path, options)
+                                                      : open_single_file(candidate, options);
   }};
 }
 

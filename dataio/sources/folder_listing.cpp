@@ -42,6 +42,29 @@ bool holds_audio(const fs::path& file) {
   }
 }
 
+FolderContent content_of(const fs::path& file, std::string_view name) {
+  if (has_audio_suffix(name)) return FolderContent::kAudio;
+  if (has_tar_suffix(name)) return FolderContent::kTars;
+  if (has_array_suffix(name)) return FolderContent::kArrays;
+  if (has_suffix_among(name, " txt ")) return FolderContent::kText;
+  return !has_suffix_among(name, kOtherSuffixes) && holds_audio(file) ? FolderContent::kAudio
+                                                                      : FolderContent::kNothing;
+}
+
+/// The files of the best content seen so far.
+struct BestFiles {
+  FolderContent content = FolderContent::kText;
+  std::vector<std::string> files;
+  std::uint64_t seen = 0;
+
+  void add(FolderContent kind, std::string file) {
+    if (kind < content) files.clear();
+    content = std::min(content, kind);
+    if (kind == content) files.push_back(std::move(file));
+    ++seen;
+  }
+};
+
 struct FolderRecord {
   TextRef path;
   FileStamp stamp;
@@ -56,7 +79,7 @@ struct Subfolder {
 
 struct Contents {
   FileStamp stamp;
-  std::vector<std::string> files;
+  std::vector<std::pair<FolderContent, std::string>> files;
   std::vector<Subfolder> folders;
 };
 
@@ -74,8 +97,8 @@ Contents list(const fs::path& root, const Subfolder& folder) {
       if (std::ranges::find(folder.lineage, real) != folder.lineage.end()) continue;
       contents.folders.push_back({folder.prefix + name + "/", folder.lineage});
       contents.folders.back().lineage.push_back(real);
-    } else if (has_audio_suffix(name) || (!has_suffix_among(name, kOtherSuffixes) && holds_audio(*entry))) {
-      contents.files.push_back(folder.prefix + name);
+    } else {
+      contents.files.emplace_back(content_of(*entry, name), folder.prefix + name);
     }
   }
   if (error) throw_system_error(path, "list the folder", error.value());
@@ -84,26 +107,29 @@ Contents list(const fs::path& root, const Subfolder& folder) {
 
 Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
   SectionWriter& text = writer.section("text");
-  std::vector<std::string> files;
+  BestFiles best;
+  std::vector<std::string>& files = best.files;
   for (std::vector<Subfolder> level{{"", {fs::canonical(root)}}}; !level.empty();) {
     std::vector<Subfolder> deeper;
     ordered_for(
         level.size(), 1, [&](std::uint64_t i) { return list(root, level[i]); },
         [&](std::uint64_t i, Contents contents) {
           writer.section("folders").add(FolderRecord{text.add_text(level[i].prefix), contents.stamp});
-          std::ranges::move(contents.files, std::back_inserter(files));
+          for (auto& [content, file] : contents.files) best.add(content, std::move(file));
           std::ranges::move(contents.folders, std::back_inserter(deeper));
           observer.progress({"listing", "files", files.size()});
         });
     level = std::move(deeper);
   }
+  if (best.content == FolderContent::kText && 2 * files.size() <= best.seen)
+    best = {.content = FolderContent::kNothing};
   std::ranges::sort(files);
   std::uint64_t identity = 0;
   for (const std::string& file : files) {
     writer.section("files").add(text.add_text(file));
     identity = checksum(file, identity);
   }
-  return {{"identity", identity}};
+  return {{"identity", identity}, {"content", best.content}};
 }
 
 bool folders_are_unchanged(const Index& index, const fs::path& root, bool check_all) {
@@ -118,11 +144,13 @@ bool folders_are_unchanged(const Index& index, const fs::path& root, bool check_
 FolderListing::FolderListing(const std::string& folder, const OpenOptions& options)
     : index_(open_index(
           {.source = folder,
-           .kind = fmt::format("listing-1 audio-{}", kAudioScanVersion),
+           .kind = fmt::format("listing-2 audio-{}", kAudioScanVersion),
            .is_current =
                [&](const Index& index) { return folders_are_unchanged(index, folder, options.recheck); },
            .build = [&](IndexWriter& writer) { return walk(writer, folder, options.observer); }},
           options)) {}
+
+FolderContent FolderListing::content() const { return index_->summary().at("content"); }
 
 std::uint64_t FolderListing::size() const { return index_->records<TextRef>("files").size(); }
 
@@ -135,5 +163,12 @@ std::uint64_t FolderListing::identity() const { return index_->summary().at("ide
 bool is_clutter(std::string_view name) { return name.starts_with('.') || name == "__MACOSX"; }
 
 bool has_audio_suffix(std::string_view name) { return has_suffix_among(name, kAudioSuffixes); }
+
+bool has_array_suffix(std::string_view name) { return has_suffix_among(name, " npy npz pt pth "); }
+
+bool has_tar_suffix(std::string_view name) {
+  if (has_suffix_among(name, " bz2 gz lz4 xz zst ")) name = name.substr(0, name.rfind('.'));
+  return has_suffix_among(name, " tar tbz2 tgz txz ");
+}
 
 }  // namespace shardwave

@@ -13,7 +13,7 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
 std::optional<Source> recognise_hdf5(const Candidate& candidate, const OpenOptions& options);
 std::optional<Source> recognise_tars(const Candidate& candidate, const OpenOptions& options);
 std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenOptions& options);
-/// Any other folder, and any other file, is taken for audio.
+/// Any other folder, and any other file, is taken for audio, unless it holds arrays or only text.
 std::optional<Source> recognise_audio(const Candidate& candidate, const OpenOptions& options);
 
 }  // namespace shardwave

@@ -16,6 +16,7 @@
 #include "shardwave/dataio/sources/kinds.h"
 #include "shardwave/dataio/sources/manifest_audio.h"
 #include "shardwave/dataio/sources/manifest_lhotse.h"
+#include "shardwave/dataio/sources/span_fields.h"
 
 namespace shardwave {
 namespace {
@@ -55,48 +56,6 @@ std::string path_in(const Metas& metas, std::uint64_t row, const Names& fields) 
   throw DataError(metas.place(row), fmt::format("has no '{}'", fields.front()),
                   "name the audio file, or remove the row");
 }
-
-/// Reads a row's offset and its duration or end.
-class SpanFields {
- public:
-  SpanFields(std::shared_ptr<const Metas> metas, const std::string& manifest, const FieldNames& named)
-      : metas_(std::move(metas)) {
-    const auto add = [&](FieldRole role, const std::string& name) {
-      std::ranges::move(fields_for(role, name, *metas_, manifest), std::back_inserter(fields_));
-      return fields_.size();
-    };
-    offsets_end_ = add(FieldRole::kOffset, named.offset);
-    durations_end_ = add(FieldRole::kDuration, named.duration);
-    if (offsets_end_ > 0 && named.duration.empty()) add(FieldRole::kEnd, "");
-  }
-
-  std::string key() const { return fmt::format("{} {} {}", to_text(fields_), offsets_end_, durations_end_); }
-
-  TimeSpan operator()(std::uint64_t row) const {
-    if (fields_.empty()) return {};
-    const Json values = metas_->pick(row, fields_);
-    const auto first_number = [&](std::size_t begin, std::size_t end) {
-      std::optional<double> number;
-      for (std::size_t i = begin; i < end && !number; ++i)
-        number = number_in(values[i], fields_[i], *metas_, row);
-      return number;
-    };
-    TimeSpan span{.offset_s = first_number(0, offsets_end_),
-                  .duration_s = first_number(offsets_end_, durations_end_)};
-    if (span.duration_s) return span;
-    if (const std::optional<double> end_s = first_number(durations_end_, fields_.size())) {
-      span.duration_s = *end_s - span.offset_s.value_or(0);
-    }
-    return span;
-  }
-
- private:
-  std::shared_ptr<const Metas> metas_;
-  /// For the offset, then the duration, then the end.
-  Names fields_;
-  std::size_t offsets_end_ = 0;
-  std::size_t durations_end_ = 0;
-};
 
 /// Such as a config, or rows wrapped in {"data": [...]}.
 void refuse_lone_document(const Metas& metas) {

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/columns/audio_files.h"
+
+namespace shardwave {
+
+/// Reads a row's offset and its duration or end.
+class SpanFields {
+ public:
+  SpanFields(std::shared_ptr<const Metas> metas, const std::string& manifest, const FieldNames& named);
+
+  /// Changes with the fields that are read.
+  std::string key() const;
+  TimeSpan operator()(std::uint64_t row) const;
+
+ private:
+  std::shared_ptr<const Metas> metas_;
+  /// For the offset, then the duration, then the end.
+  std::vector<std::string> fields_;
+  std::size_t offsets_end_ = 0;
+  std::size_t durations_end_ = 0;
+};
+
+}  // namespace shardwave
