@@ -190,13 +190,18 @@ Dialect detect_table(std::string_view head, bool is_whole, const Dialect& lines,
   return dialect;
 }
 
+bool is_named_json(const std::string& file) {
+  std::string name = lower_case(file);
+  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+  return name.ends_with(".json") || name.ends_with(".ndjson") || name.ends_with(".jsonl");
+}
+
 }  // namespace
 
 bool is_text(std::string_view head) {
   const auto is_control = [](unsigned char c) { return c < ' ' && (c < '\t' || c > '\r'); };
   // Now and then a transcript holds one, so a few are allowed.
-  return head.find('\0') == std::string_view::npos &&
-         static_cast<std::size_t>(std::ranges::count_if(head, is_control)) <= head.size() / 32;
+  return static_cast<std::size_t>(std::ranges::count_if(head, is_control)) <= head.size() / 32;
 }
 
 Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file) {
@@ -226,9 +231,9 @@ Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& 
     throw DataError({.file = file}, "is HTML or XML, not a manifest",
                     "download or export it again as jsonl or CSV");
   }
-  // A jsonl file whose first line is something else must not pass for a table.
+  // JSON whose first line is something else must not pass for a table.
   const std::string_view second = trimmed(text.substr(std::min(text.find(dialect.newline), text.size())));
-  if (second.starts_with("{\"")) {
+  if (second.starts_with("{\"") || is_named_json(file)) {
     dialect.format = "jsonl";
     return dialect;
   }

@@ -32,7 +32,7 @@ struct Dialect {
 /// JSON nor a table with a header.
 Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file);
 
-/// Whether `head` has none of the control characters that binary files are full of.
+/// Whether `head` has hardly any of the control characters that binary files are full of.
 bool is_text(std::string_view head);
 
 }  // namespace shardwave

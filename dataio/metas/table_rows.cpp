@@ -142,9 +142,12 @@ class TableRows : public RowSyntax {
     if (cells.size() == names_.size()) return cells;
     const char* remedy = "give the row every cell, even empty ones, or remove it";
     if (cells.size() > names_.size()) {
-      remedy = dialect_.quoting
-                   ? "put quotes around a cell or decimal number that holds the delimiter"
-                   : "take the delimiter out of the cell that holds it, since quotes do not hide it here";
+      remedy = dialect_.quoting ? "put quotes around a cell or decimal number that holds the delimiter"
+                                : "take the delimiter out of the cell that holds it";
+    }
+    const auto opens_quote = [](const TableCell& cell) { return cell.text.starts_with('"'); };
+    if (!dialect_.quoting && std::ranges::any_of(cells, opens_quote)) {
+      remedy = "quotes here are text and hide no delimiter or line break, so quote the header's names too";
     }
     throw DataError({},
                     fmt::format("the row has {} cell{}, but the header has {}", cells.size(),

@@ -39,7 +39,8 @@ bool is_manifest(const Candidate& candidate) {
   } catch (const DataError&) {
     return false;
   }
-  return is_text(head) && head.find_first_of("{,;|\t") != std::string::npos;
+  return is_text(head) && head.find('\0') == std::string::npos &&
+         head.find_first_of("{,;|\t") != std::string::npos;
 }
 
 std::string path_in(const Metas& metas, std::uint64_t row, const Names& fields) {
@@ -72,6 +73,10 @@ Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas
   const Names paths = fields_for(FieldRole::kPath, options.fields.path, *metas, manifest);
   const SpanFields spans(metas, manifest, options.fields);
   if (paths.empty()) {
+    if (!options.fields.offset.empty() || !options.fields.duration.empty()) {
+      throw UsageError({.file = manifest}, "has no field with paths for an offset or duration to apply to",
+                       "name one with --path-field, or leave out --offset-field and --duration-field");
+    }
     table.audio_remedy =
         "name the field with the paths by --path-field, or build them by --files audio=PATTERN";
   } else {

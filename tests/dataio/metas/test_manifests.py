@@ -120,6 +120,7 @@ def test_a_manifest_that_names_no_audio_is_a_table(shardwave, tmp_path):
     assert split["fields"] == {"ytid": {"filled": 2}, "caption": {"filled": 1}, "genre": {"filled": 1}}
     assert "genre: jazz" in shardwave("show", manifest, "--row", 1).stdout
     assert "--path-field" in shardwave.error("show", manifest, "--row=0", "--column=audio", status=2)
+    assert "no field with paths" in shardwave.error("inspect", manifest, "--offset-field=genre", status=2)
 
 
 def test_a_manifest_whose_audio_is_absent_is_a_table(shardwave, tmp_path):

@@ -120,6 +120,8 @@ REFUSALS = [
     ("m.csv", "path,duration\na.wav,1\nb.wav,1,5\n", "m.csv:3", "3 cells, but the header has 2"),
     ("m.csv", "path,text\na.wav,x\nb.wav\n", "m.csv:3", "1 cell, but"),
     ("m.csv", 'path,text\na.wav,"open\nb.wav,x\n', "m.csv:2", "never closed"),
+    ("m.tsv", 'path\ttext\na.wav\t"x\ty"\n', "m.tsv:2", "quote the header"),
+    ("m.json", '// exported\n[\n {"a": 1, "b": 2}\n]\n', "m.json:1", "'// exported' is not"),
     ("m.csv", "a.wav,hello\nb.wav,bye\n", "m.csv:1", "not like a header"),
     ("m.csv", "path,text,text\na.wav,x,y\n", "m.csv:1", "'text' twice"),
     ("m.csv", "x,y;z\nu,v;w\n", "m.csv:1", "sep="),
