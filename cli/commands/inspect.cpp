@@ -21,7 +21,9 @@ std::string values_of(const Json& rows_with) {
 
 void print_column(const std::string& name, const Json& column) {
   const std::string size = human_bytes(column["bytes"]);
-  if (column["kind"] == "audio") {
+  if (column["kind"] == "audio" && column["codecs"].empty()) {
+    print_line(fmt::format("  {}: none that can be read", name));
+  } else if (column["kind"] == "audio") {
     print_line(fmt::format("  {}: {}, {}", name, human_seconds(column["seconds"]), size));
     print_line(fmt::format("    lengths       {} to {}", human_seconds(column["shortest_s"]),
                            human_seconds(column["longest_s"])));

@@ -141,8 +141,8 @@ def test_a_refusal_names_the_place_and_the_cause(shardwave, tmp_path, name, cont
 @pytest.mark.parametrize("start", ['{"a": 1}\n{"a": "', '[\n{"a": "', 'path,text\na.wav,"'])
 def test_the_limit_on_a_rows_length(shardwave, tmp_path, start):
     blocks = gzip.compress(start.encode()) + gzip.compress(b"x" * 2**20) * 65
-    message = shardwave.error("inspect", saved(tmp_path / "m.json.gz", blocks))
-    assert "m.json.gz:2: the row is longer than the limit of 64 MiB" in message
+    message = shardwave.error("inspect", saved(tmp_path / "m.gz", blocks))
+    assert "m.gz:2: the row is longer than the limit of 64 MiB" in message
 
 
 @pytest.mark.parametrize("frame", ["{}\n", "[{}]"])
