@@ -1,0 +1,10 @@
+#pragma once
+
+#include "shardwave/dataio/hdf5/hdf5_array.h"
+
+namespace shardwave {
+
+/// Undoes the filters of one chunk, which must then have `size` bytes. Throws DataError without a place.
+Array decode_chunk(Array stored, const ArrayEncoding& encoding, std::uint64_t skipped_filters, std::size_t size);
+
+}  // namespace shardwave

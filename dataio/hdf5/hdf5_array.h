@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <numeric>
+#include <string>
+
+#include "shardwave/dataio/core/array.h"
+
+namespace shardwave {
+
+/// Decoded chunks that are kept for other rows of one column.
+inline constexpr std::uint64_t kChunkCacheBytes = 256U << 20U;
+
+/// The filters that we undo ourselves, outside the library's lock.
+enum class ChunkFilter : std::uint8_t { kNone, kDeflate, kShuffle, kFletcher32, kLzf };
+
+/// In the order in which they were applied, padded with kNone. At most one of them compresses.
+using ChunkFilters = std::array<ChunkFilter, 4>;
+
+enum class ArrayLayout : std::uint8_t {
+  kContiguous,
+  kChunked,
+  /// Anything that only libhdf5 can read.
+  kOther,
+};
+
+/// How the values of an HDF5 array lie in the file.
+struct ArrayEncoding {
+  DType dtype = DType::kUInt8;
+  bool big_endian = false;
+  ArrayLayout layout = ArrayLayout::kOther;
+  ChunkFilters filters{};
+  /// The value, as stored, of all that was never written.
+  std::array<std::byte, 16> fill{};
+};
+
+struct Hdf5Array {
+  std::string key;
+  ArrayEncoding encoding;
+  Shape shape;
+  /// Of a chunked array.
+  Shape chunk_shape;
+  /// Of a contiguous array.
+  std::uint64_t offset = 0;
+};
+
+struct ChunkPlace {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  /// A set bit means that the filter at that position was not applied.
+  std::uint64_t skipped_filters = 0;
+};
+
+/// Gets a chunk's number in row-major order, and its place.
+using TakeChunk = std::function<void(std::uint64_t, const ChunkPlace&)>;
+
+/// A part of an array: a range along each axis.
+struct Box {
+  Shape start;
+  Shape count;
+};
+
+inline std::uint64_t count_values(std::span<const std::int64_t> shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
+}
+
+}  // namespace shardwave

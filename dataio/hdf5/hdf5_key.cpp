@@ -1,0 +1,82 @@
+#include "shardwave/dataio/hdf5/hdf5_key.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/hdf5/hdf5_index.h"
+
+namespace shardwave {
+namespace {
+
+/// A file with more objects than this has them one to a row.
+constexpr std::size_t kMostKeys = 1000;
+
+std::string listed(const std::vector<Hdf5Entry>& arrays) {
+  constexpr std::size_t kShown = 4;
+  std::vector<std::string> items;
+  for (const Hdf5Entry& array : std::span(arrays).first(std::min(kShown, arrays.size())))
+    items.push_back(fmt::format("'{}' of {} ({})", excerpt(array.key), array.type, fmt::join(array.shape, ", ")));
+  return fmt::format("{}{}", fmt::join(items, ", "), arrays.size() > kShown ? " and more" : "");
+}
+
+Hdf5Entry only_waveform_array(const Hdf5File& file) {
+  const std::vector<std::string> keys = file.keys(kMostKeys);
+  std::vector<Hdf5Entry> fitting;
+  std::vector<Hdf5Entry> others;
+  for (const std::string& key : keys) {
+    const std::optional<Hdf5Entry> entry = file.find(key);
+    if (!entry || entry->is_group) continue;
+    const bool fits = entry->holds_numbers && (entry->shape.size() == 2 || entry->shape.size() == 3);
+    (fits ? fitting : others).push_back(*entry);
+  }
+  const Place place{.file = file.path()};
+  if (fitting.size() == 1 && keys.size() < kMostKeys) return fitting.front();
+  if (!fitting.empty()) {
+    throw UsageError(place, "holds several arrays that could be the waveforms: " + listed(fitting),
+                     "name one, or a group with an array for each row, by --dataset-key");
+  }
+  if (others.empty()) throw DataError(place, "holds no arrays", "check that it is the right file");
+  throw DataError(place, "holds no array of numbers with 2 or 3 axes, only " + listed(others),
+                  "store waveforms as (rows, channels, frames), or name a group with an array for each row by "
+                  "--dataset-key");
+}
+
+Hdf5Entry choose(const Hdf5File& file, const std::string& wanted, bool has_trace_names) {
+  const std::optional<Hdf5Entry> entry = file.find(wanted.empty() ? "data" : wanted);
+  if (!wanted.empty()) {
+    if (entry) return *entry;
+    throw UsageError({.file = file.path()}, fmt::format("has no array or group '{}'", excerpt(wanted)),
+                     suggest(wanted, file.keys(kMostKeys)));
+  }
+  if (entry && (!entry->is_group || has_trace_names)) return *entry;
+  if (entry && file.find("data_format")) {
+    throw DataError({.file = file.path()}, "is laid out for SeisBench, but no table with its trace names is beside it",
+                    "name the CSV file that has the field trace_name by --metas");
+  }
+  if (!has_trace_names) return only_waveform_array(file);
+  // The names may also be mere labels for the rows of one array.
+  const std::vector<std::string> keys = file.keys(2);
+  const std::optional<Hdf5Entry> only = keys.size() == 1 ? file.find(keys.front()) : std::nullopt;
+  return only && only->shape.size() == 3 ? *only : Hdf5Entry{.key = "/", .is_group = true};
+}
+
+}  // namespace
+
+Hdf5Key choose_hdf5_key(const std::string& path, const std::string& wanted, bool has_trace_names,
+                        const OpenOptions& options) {
+  const auto build = [&](const Hdf5File& file, std::uint64_t /*file_bytes*/, IndexWriter& writer) {
+    const Hdf5Entry entry = choose(file, wanted, has_trace_names);
+    writer.section("key").add_text(entry.key);
+    return Json{{"is_group", entry.is_group}};
+  };
+  const IndexPtr index = open_hdf5_index(path, fmt::format("key {} {}", has_trace_names, wanted), 0, build, options).index;
+  const Records<char> key = index->records<char>("key");
+  return {.key = std::string(TextRef{.size = key.size()}.in(key)), .is_group = index->summary().at("is_group")};
+}
+
+}  // namespace shardwave

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "shardwave/dataio/columns/row_checks.h"
+#include "shardwave/dataio/open_options.h"
+
+namespace shardwave {
+
+/// An HDF5 array whose first axis is the rows.
+struct StackedArray {
+  std::string path;
+  std::string key;
+  /// Rows are given as (channels, frames). Otherwise they keep their shape.
+  bool as_waveforms = true;
+  /// The waveforms are stored as (frames, channels).
+  bool channels_last = false;
+  /// Limits the column, but not the count that comes with it.
+  std::optional<std::uint64_t> max_rows;
+};
+
+CountedColumn open_stacked_column(const StackedArray& stacked, const OpenOptions& options);
+
+/// Warns of waveforms with more channels than frames.
+void warn_if_transposed(const ArraySummary& waveforms, const std::string& path, const Observer& observer);
+
+}  // namespace shardwave

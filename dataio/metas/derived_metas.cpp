@@ -1,0 +1,152 @@
+#include "shardwave/dataio/metas/derived_metas.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/index/index_store.h"
+
+namespace shardwave {
+namespace {
+
+constexpr std::string_view kUnassigned = "unassigned";
+
+class ComputedMetas : public Metas {
+ public:
+  using ValueOf = std::function<std::string(std::uint64_t)>;
+
+  ComputedMetas(std::string file, std::uint64_t rows, std::uint64_t identity, std::string field, ValueOf value_of)
+      : file_(std::move(file)), rows_(rows), identity_(identity), field_(std::move(field)), value_of_(std::move(value_of)) {}
+
+  std::uint64_t rows() const override { return rows_; }
+  std::vector<FieldSummary> fields() const override {
+    if (!value_of_) return {};
+    return {{field_, rows_}};
+  }
+  Json row(std::uint64_t row) const override { return value_of_ ? Json{{field_, value_of_(row)}} : Json::object(); }
+  Place place(std::uint64_t row) const override { return {.file = file_, .row = row}; }
+  std::uint64_t identity() const override { return identity_; }
+
+ private:
+  std::string file_;
+  std::uint64_t rows_;
+  std::uint64_t identity_;
+  std::string field_;
+  ValueOf value_of_;
+};
+
+class SelectedMetas : public Metas {
+ public:
+  SelectedMetas(std::shared_ptr<const Metas> all, IndexPtr index, std::uint64_t identity)
+      : all_(std::move(all)), index_(std::move(index)), rows_(index_->records<std::uint64_t>("rows")), identity_(identity) {}
+
+  std::uint64_t rows() const override { return rows_.size(); }
+  std::vector<FieldSummary> fields() const override {
+    std::vector<FieldSummary> fields = all_->fields();
+    for (std::size_t i = 0; i < fields.size(); ++i) fields[i].filled = index_->summary().at("filled").at(i);
+    return fields;
+  }
+  Json row(std::uint64_t row) const override { return all_->row(rows_[row]); }
+  Place place(std::uint64_t row) const override {
+    Place place = all_->place(rows_[row]);
+    place.row = row;
+    return place;
+  }
+  std::uint64_t identity() const override { return identity_; }
+  Json pick(std::uint64_t row, std::span<const std::string> names) const override { return all_->pick(rows_[row], names); }
+  Json pick_from(const Storage& storage, std::uint64_t row, std::span<const std::string> names) const override {
+    return all_->pick_from(storage, rows_[row], names);
+  }
+  std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
+  bool has_decimal_commas() const override { return all_->has_decimal_commas(); }
+
+ private:
+  std::shared_ptr<const Metas> all_;
+  IndexPtr index_;
+  Records<std::uint64_t> rows_;
+  std::uint64_t identity_;
+};
+
+std::string split_in(const Json& value) {
+  if (value.is_null()) return std::string(kUnassigned);
+  const std::string name = lower_case(trimmed(value.is_string() ? value.get<std::string>() : to_text(value)));
+  return name.empty() ? std::string(kUnassigned) : valid_utf8(name);
+}
+
+Json write_selection(const Metas& metas, const RowSelection& selection, IndexWriter& writer) {
+  const std::vector<FieldSummary> fields = metas.fields();
+  // Only fields with gaps have to be looked at to count them.
+  std::vector<std::string> names;
+  for (const FieldSummary& field : fields) {
+    if (field.filled < metas.rows()) names.push_back(field.name);
+  }
+  std::vector<std::uint64_t> gaps(names.size());
+  if (!selection.split_field.empty()) names.push_back(selection.split_field);
+
+  std::uint64_t taken = 0;
+  for (std::uint64_t row = 0; row < metas.rows() && taken != selection.limit; ++row) {
+    const Json values = names.empty() ? Json() : metas.pick(row, names);
+    if (!selection.split_field.empty() && split_in(values.back()) != selection.split) continue;
+    writer.section("rows").add(row);
+    ++taken;
+    for (std::size_t i = 0; i < gaps.size(); ++i) gaps[i] += values[i].is_null() ? 1 : 0;
+  }
+  Json filled = Json::array();
+  auto gap = gaps.begin();
+  for (const FieldSummary& field : fields) filled.push_back(taken - (field.filled < metas.rows() ? *gap++ : 0));
+  return {{"filled", filled}};
+}
+
+}  // namespace
+
+std::shared_ptr<const Metas> blank_metas(std::string file, std::uint64_t rows) {
+  return one_field_metas(std::move(file), rows, checksum(record_bytes(rows)), "", nullptr);
+}
+
+std::shared_ptr<const Metas> one_field_metas(std::string file, std::uint64_t rows, std::uint64_t identity, std::string field,
+                                             std::function<std::string(std::uint64_t)> value_of) {
+  return std::make_shared<ComputedMetas>(std::move(file), rows, identity, std::move(field), std::move(value_of));
+}
+
+std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file, const std::string& field,
+                                         const OpenOptions& options) {
+  const auto build = [&](IndexWriter& /*writer*/) {
+    constexpr std::size_t kMostSplits = 256;
+    std::vector<std::string> splits;
+    for (std::uint64_t row = 0; row < metas.rows(); ++row) {
+      std::string split = split_in(metas.pick(row, {&field, 1})[0]);
+      if (std::ranges::find(splits, split) != splits.end()) continue;
+      if (splits.size() == kMostSplits) {
+        throw DataError(metas.place(row), fmt::format("'{}' names more than {} splits", field, kMostSplits),
+                        "give the field another name");
+      }
+      splits.push_back(std::move(split));
+    }
+    if (splits.size() == 1 && splits.front() == kUnassigned) splits.front() = "train";
+    return Json{{"splits", splits}};
+  };
+  return open_index({.source = file, .kind = "splits-1 " + field, .inputs = metas.identity(), .build = build}, options)
+      ->summary().at("splits");
+}
+
+std::shared_ptr<const Metas> select_rows(const std::shared_ptr<const Metas>& metas, const std::string& file,
+                                         const RowSelection& selection, const OpenOptions& options) {
+  RowSelection needed{.limit = std::min(metas->rows(), selection.limit.value_or(metas->rows()))};
+  if (!selection.split_field.empty() && splits_in_field(*metas, file, selection.split_field, options).size() > 1) {
+    needed.split_field = selection.split_field;
+    needed.split = selection.split;
+  } else if (needed.limit == metas->rows()) {
+    return metas;
+  }
+  const std::string kind = fmt::format("selection-1 {} {} {}", *needed.limit, needed.split_field, needed.split);
+  const IndexRequest request{.source = file,
+                             .kind = kind,
+                             .inputs = metas->identity(),
+                             .build = [&](IndexWriter& writer) { return write_selection(*metas, needed, writer); }};
+  return std::make_shared<SelectedMetas>(metas, open_index(request, options), checksum(kind, metas->identity()));
+}
+
+}  // namespace shardwave
