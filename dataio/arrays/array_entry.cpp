@@ -157,6 +157,19 @@ Array read_array(const ByteSource& file, const ArrayEntry& stored) {
   return array;
 }
 
+Array transposed(const Array& array) {
+  const Shape shape(array.shape().rbegin(), array.shape().rend());
+  if (array.bytes().empty()) return {array.dtype(), shape};
+  const ArrayEntry view{.dtype = array.dtype(), .shape = shape, .strides = dense_strides(shape, true)};
+  return gathered(array.bytes().data(), view, walking_order(view));
+}
+
+Array reshaped(const Array& array, Shape shape) {
+  if (array_bytes(array.dtype(), shape) != array.bytes().size())
+    throw std::logic_error("reshaped: the number of values differs");
+  return {array.dtype(), std::move(shape), {std::make_shared<Array>(array), array.bytes().data()}};
+}
+
 void swap_byte_order(DType dtype, std::span<std::byte> values) {
   const bool complex = dtype == DType::kComplex64 || dtype == DType::kComplex128;
   const std::size_t word_bytes = size_of(dtype) / (complex ? 2 : 1);

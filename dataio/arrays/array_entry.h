@@ -38,6 +38,12 @@ void check_layout(const ArrayEntry& stored, const std::string& file);
 /// The values, row-major and in native byte order. Throws the array's fault, if it has one.
 Array read_array(const ByteSource& file, const ArrayEntry& stored);
 
+/// A copy with the axes in reverse order.
+Array transposed(const Array& array);
+
+/// The same memory under a shape with as many values.
+Array reshaped(const Array& array, Shape shape);
+
 void swap_byte_order(DType dtype, std::span<std::byte> values);
 
 }  // namespace shardwave
