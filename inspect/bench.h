@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/loaders/loader_options.h"
@@ -25,5 +28,27 @@ struct BenchResult {
 
 /// Takes batches as fast as they come for about `duration_s`.
 BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double duration_s);
+
+struct RowBenchOptions {
+  /// Unset: all CPUs.
+  std::optional<int> threads;
+  /// Empty: read the source directly.
+  std::filesystem::path cache_dir;
+  Observer observer;
+};
+
+struct RowBenchResult {
+  std::vector<std::string> columns;
+  int threads = 0;
+  /// The rest is measured after a warm-up.
+  std::uint64_t rows = 0;
+  /// Of the decoded values.
+  std::uint64_t bytes = 0;
+  double wall_s = 0;
+  double cpu_s = 0;
+};
+
+/// Reads all array columns of rows in a random order, in parallel, for about `duration_s`.
+RowBenchResult bench_rows(const Dataset& dataset, const RowBenchOptions& options, double duration_s);
 
 }  // namespace shardwave

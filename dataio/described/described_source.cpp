@@ -1,11 +1,10 @@
-#include <fmt/core.h>
-
 #include <filesystem>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/described/description.h"
+#include "shardwave/dataio/described/forms.h"
 #include "shardwave/dataio/io/text_stream.h"
-#include "shardwave/dataio/shard/shard_columns.h"
 #include "shardwave/dataio/sources/kinds.h"
 
 namespace shardwave {
@@ -13,29 +12,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-template <class Read>
-auto reading(const fs::path& file, const Read& read) {
-  try {
-    return read();
-  } catch (const Json::exception& error) {
-    throw DataError({.file = file}, fmt::format("is malformed ({})", error.what()),
-                    "prepare the dataset anew");
-  }
+/// Whether the text starts like a manifest: an array, or an object that has its line to itself, with more to
+/// follow.
+bool starts_with_rows(std::string_view head) {
+  head = trimmed(head);
+  const std::size_t line_end = head.find('\n');
+  return head.starts_with('[') ||
+         (line_end != std::string_view::npos && trimmed(head.substr(line_end)).starts_with('{') &&
+          Json::accept(head.substr(0, line_end)));
 }
 
-Table open_split(const fs::path& file, const Json& split, const OpenOptions& options) {
-  const fs::path folder = fs::absolute(file).parent_path();
-  std::vector<FieldSummary> fields;
-  for (const auto& [name, filled] : split.at("metas").at("fields").items()) fields.push_back({name, filled});
-  Table table{.format = "prepared",
-              .metas = open_shard_metas(folder, split.at("metas").at("shards"), fields, options),
-              .group_field = split.value("group_field", "")};
-  for (const auto& [name, column] : split.at("columns").items()) {
-    const std::vector<ShardInfo> shards = column.at("shards");
-    const PcmEncoding encoding = parse_pcm_encoding(column.at("encoding").get<std::string>());
-    table.columns.push_back({name, [=] { return open_shard_audio(folder, shards, encoding, options); }});
-  }
-  return table;
+/// Tells from the start alone, since a manifest with the same suffix may have gigabytes.
+bool may_be_description(const fs::path& file) {
+  const bool has_the_name = file.filename() == kDescriptionName;
+  if (!has_the_name && lower_case(file.extension().native()) != ".json") return false;
+  std::string head;
+  TextStream(open_file(file)).append_to(head, 1U << 16U);
+  if (starts_with_rows(head)) return false;
+  const auto mentions = [&](std::string_view word) { return head.find(word) != std::string::npos; };
+  return has_the_name || mentions(kDescriptionFormat) || mentions("_memmap") || mentions("_metas_filename");
 }
 
 }  // namespace
@@ -49,18 +44,14 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
     }
     file /= kDescriptionName;
   }
-  if (file.filename() != kDescriptionName || !stamp_of(file)) return std::nullopt;
-  const Json description = parse_json(read_text_file(file), file);
-  check_format(description, kDescriptionFormat, kDescriptionVersion, file);
-  Source source{.splits = {}, .open_split = [=] {
-                  return reading(file, [&] {
-                    return open_split(file, description.at("splits").at(options.split), options);
-                  });
-                }};
-  reading(file, [&] {
-    for (const auto& split : description.at("splits").items()) source.splits.push_back(split.key());
-  });
-  return source;
+  if (!stamp_of(file) || !may_be_description(file)) return std::nullopt;
+  const Json document = parse_json(read_text_file(file), file);
+  const bool has_our_format =
+      document.is_object() && document.value("format", Json()) == std::string(kDescriptionFormat);
+  if (!has_our_format && is_trainer_json(document)) return trainer_json_source(document, file, options);
+  // Other tools call their files dataset.json too.
+  if (!has_our_format && !document.contains("splits")) return std::nullopt;
+  return dataset_json_source(document, file, options);
 }
 
 }  // namespace shardwave

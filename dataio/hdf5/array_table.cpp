@@ -7,14 +7,14 @@
 #include <filesystem>
 #include <mutex>
 
-#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/arrays/array_entry.h"
+#include "shardwave/dataio/columns/row_checks.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/hdf5/box_runs.h"
 #include "shardwave/dataio/hdf5/chunk_filters.h"
-#include "shardwave/dataio/arrays/stored_array.h"
-#include "shardwave/dataio/columns/row_checks.h"
 
 namespace shardwave {
 namespace {
@@ -60,9 +60,10 @@ std::uint64_t ArrayTableWriter::add(const Hdf5Array& array, bool by_row) {
     add_chunk(array, 0, {.offset = array.offset, .size = whole_bytes}, by_row ? array.shape[0] : 1);
   } else if (array.encoding.layout == ArrayLayout::kChunked) {
     chunk_shape = array.chunk_shape;
-    largest_chunk_bytes_ =
-        std::max<std::uint64_t>(largest_chunk_bytes_, bytes_in_file(array.encoding.dtype, chunk_shape, file_.path()));
-    file_.list_chunks(array, [&](std::uint64_t number, const ChunkPlace& place) { add_chunk(array, number, place, 1); });
+    largest_chunk_bytes_ = std::max<std::uint64_t>(
+        largest_chunk_bytes_, bytes_in_file(array.encoding.dtype, chunk_shape, file_.path()));
+    file_.list_chunks(
+        array, [&](std::uint64_t number, const ChunkPlace& place) { add_chunk(array, number, place, 1); });
   } else {
     bytes_ += std::min(whole_bytes, file_bytes_);
   }
@@ -86,8 +87,8 @@ void ArrayTableWriter::add_chunk(const Hdf5Array& array, std::uint64_t number, c
                                  std::uint64_t cells) {
   if (place.offset > file_bytes_ || place.size > file_bytes_ - place.offset) {
     throw DataError({.file = file_.path()},
-                    fmt::format("has {} bytes, but '{}' needs {} from byte {}", file_bytes_, excerpt(array.key),
-                                place.size, place.offset),
+                    fmt::format("has {} bytes, but '{}' needs {} from byte {}", file_bytes_,
+                                excerpt(array.key), place.size, place.offset),
                     "it is cut short or damaged, so copy it again");
   }
   const ChunkRecord record{.number = number, .place = place, .cells_before = cells_, .bytes_before = bytes_};
@@ -111,7 +112,8 @@ struct ArrayTable::State {
         index(std::move(opened)),
         identity(noted("identity")),
         address(checksum(std::filesystem::weakly_canonical(path).native(), identity)),
-        shared_chunks(std::max<std::uint64_t>(1, kChunkCacheBytes / (noted("largest_chunk_bytes") + kEntryBytes))) {}
+        shared_chunks(
+            std::max<std::uint64_t>(1, kChunkCacheBytes / (noted("largest_chunk_bytes") + kEntryBytes))) {}
 
   std::uint64_t noted(const char* name) const { return index->summary().at("arrays").at(name); }
 
@@ -167,7 +169,8 @@ class ArrayTable::Reader {
   std::string key() const { return std::string(record_.key.in(table_.index->records<char>("keys"))); }
 
   std::optional<ChunkRecord> find(std::uint64_t number) const {
-    const auto chunks = table_.index->records<ChunkRecord>("chunks").range(record_.first_chunk, record_.chunks);
+    const auto chunks =
+        table_.index->records<ChunkRecord>("chunks").range(record_.first_chunk, record_.chunks);
     if (record_.encoding.layout == ArrayLayout::kContiguous) {
       const std::uint64_t skipped = number * chunk_bytes_;
       return ChunkRecord{.place = {.offset = chunks[0].place.offset + skipped, .size = chunk_bytes_},
@@ -193,14 +196,16 @@ class ArrayTable::Reader {
     try {
       return decode_chunk(stored, record_.encoding, chunk.place.skipped_filters, chunk_bytes_);
     } catch (const DataError& error) {
-      throw DataError({.file = table_.path},
-                      fmt::format("the chunk of '{}' at byte {} {}", excerpt(key()), chunk.place.offset, error.finding()),
-                      error.remedy());
+      throw DataError(
+          {.file = table_.path},
+          fmt::format("the chunk of '{}' at byte {} {}", excerpt(key()), chunk.place.offset, error.finding()),
+          error.remedy());
     }
   }
 
   Array decode_once(const ChunkRecord& chunk) const {
-    const auto shared = table_.shared_chunks.get(chunk.cells_before, [] { return std::make_shared<SharedChunk>(); });
+    const auto shared =
+        table_.shared_chunks.get(chunk.cells_before, [] { return std::make_shared<SharedChunk>(); });
     const std::scoped_lock lock(shared->mutex);
     if (!shared->values) shared->values = decode(chunk);
     return *shared->values;
@@ -225,7 +230,8 @@ class ArrayTable::Reader {
       copy_from(chunk_shape_[0] > box_.count[0] ? decode_once(*chunk) : decode(*chunk), 0);
     } else if (runs.run_bytes() >= std::min(kLongRunBytes, runs.span_bytes())) {
       const ByteSourcePtr bytes = open(*chunk);
-      runs.for_each([&](std::uint64_t from, std::uint64_t to) { bytes->read(from, {out + to, runs.run_bytes()}); });
+      runs.for_each(
+          [&](std::uint64_t from, std::uint64_t to) { bytes->read(from, {out + to, runs.run_bytes()}); });
     } else {
       const Array span(DType::kUInt8, {static_cast<std::int64_t>(runs.span_bytes())});
       open(*chunk)->read(runs.first_byte(), span.bytes());

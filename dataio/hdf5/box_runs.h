@@ -43,10 +43,14 @@ void for_each_overlap(Lengths shape, Lengths chunk_shape, const Box& box, const 
 class BoxRuns {
  public:
   BoxRuns(const Overlap& overlap, Lengths chunk_shape, Lengths box_shape, std::uint64_t value_bytes)
-      : overlap_(overlap), chunk_shape_(chunk_shape), box_shape_(box_shape), run_axis_(box_shape.size() - 1),
+      : overlap_(overlap),
+        chunk_shape_(chunk_shape),
+        box_shape_(box_shape),
+        run_axis_(box_shape.size() - 1),
         step_bytes_(value_bytes) {
     const Shape& count = overlap.count;
-    while (run_axis_ > 0 && count[run_axis_] == chunk_shape[run_axis_] && count[run_axis_] == box_shape[run_axis_])
+    while (run_axis_ > 0 && count[run_axis_] == chunk_shape[run_axis_] &&
+           count[run_axis_] == box_shape[run_axis_])
       step_bytes_ *= count[run_axis_--];
     std::uint64_t last = 0;
     for (std::size_t axis = 0; axis <= run_axis_; ++axis) {
@@ -63,7 +67,8 @@ class BoxRuns {
 
   /// Calls `visit(offset in the chunk, offset in the box)` for each run.
   template <class Visit>
-  void for_each(const Visit& visit, std::size_t axis = 0, std::uint64_t from = 0, std::uint64_t to = 0) const {
+  void for_each(const Visit& visit, std::size_t axis = 0, std::uint64_t from = 0,
+                std::uint64_t to = 0) const {
     from = (from * chunk_shape_[axis]) + overlap_.start_in_chunk[axis];
     to = (to * box_shape_[axis]) + overlap_.start_in_box[axis];
     if (axis == run_axis_) {

@@ -27,8 +27,8 @@ constexpr std::size_t kBestRatio = 1032;
 Array make_bytes(std::size_t size) { return {DType::kUInt8, {static_cast<std::int64_t>(size)}}; }
 
 bool inflate_into(Bytes packed, std::span<std::byte> out) {
-  thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)>
+      inflater(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!inflater) throw std::bad_alloc();
   return libdeflate_zlib_decompress(inflater.get(), packed.data(), packed.size(), out.data(), out.size(),
                                     nullptr) == LIBDEFLATE_SUCCESS;
@@ -59,7 +59,10 @@ void interleave(const std::byte* __restrict planes, std::byte* __restrict values
 Array unshuffle(Bytes planes, std::size_t width) {
   Array values = make_bytes(planes.size());
   const std::size_t count = planes.size() / width;
-  const auto weave = width == 2 ? interleave<2> : width == 4 ? interleave<4> : width == 8 ? interleave<8> : interleave<16>;
+  const auto weave = width == 2   ? interleave<2>
+                     : width == 4 ? interleave<4>
+                     : width == 8 ? interleave<8>
+                                  : interleave<16>;
   weave(planes.data(), values.bytes().data(), count);
   std::ranges::copy(planes.subspan(count * width), values.bytes().subspan(count * width).begin());
   return values;
@@ -99,7 +102,8 @@ Array without_checksum(const Array& checked) {
 
 }  // namespace
 
-Array decode_chunk(Array stored, const ArrayEncoding& encoding, std::uint64_t skipped_filters, std::size_t size) {
+Array decode_chunk(Array stored, const ArrayEncoding& encoding, std::uint64_t skipped_filters,
+                   std::size_t size) {
   ChunkFilters applied = encoding.filters;
   for (std::size_t i = 0; i < applied.size(); ++i) {
     if (((skipped_filters >> i) & 1U) != 0) applied[i] = ChunkFilter::kNone;

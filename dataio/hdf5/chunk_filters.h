@@ -5,6 +5,7 @@
 namespace shardwave {
 
 /// Undoes the filters of one chunk, which must then have `size` bytes. Throws DataError without a place.
-Array decode_chunk(Array stored, const ArrayEncoding& encoding, std::uint64_t skipped_filters, std::size_t size);
+Array decode_chunk(Array stored, const ArrayEncoding& encoding, std::uint64_t skipped_filters,
+                   std::size_t size);
 
 }  // namespace shardwave

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "shardwave/dataio/hdf5/library.h"
 #include "shardwave/dataio/hdf5/hdf5_array.h"
+#include "shardwave/dataio/hdf5/library.h"
 
 namespace shardwave {
 
@@ -15,8 +15,8 @@ hid_t byte_source_access();
 
 /// Where the chunk that starts at `corner` lies. Empty if it was never written, or cannot be found.
 ///
-/// The library's own call for this walks all chunks each time, which for a million of them takes hours. So this
-/// asks it to read the chunk, and notes the range that it wants instead of reading it.
+/// The library's own call for this walks all chunks each time, which for a million of them takes hours. So
+/// this asks it to read the chunk, and notes the range that it wants instead of reading it.
 std::optional<ChunkPlace> locate_chunk(hid_t dataset, const hsize_t* corner);
 
 }  // namespace shardwave

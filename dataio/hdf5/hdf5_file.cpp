@@ -79,7 +79,9 @@ std::optional<Hdf5Entry> Hdf5File::find(const std::string& key) const {
   if (kind == H5I_GROUP) return Hdf5Entry{.key = key, .is_group = true};
   if (kind != H5I_DATASET) return std::nullopt;
   const Hdf5Id type = object->type();
-  return Hdf5Entry{.key = key, .holds_numbers = number_type(*type).has_value(), .type = type_name(*type),
+  return Hdf5Entry{.key = key,
+                   .holds_numbers = number_type(*type).has_value(),
+                   .type = type_name(*type),
                    .shape = object->shape()};
 }
 
@@ -194,10 +196,13 @@ void Hdf5File::read(const std::string& key, const Box& box, std::span<std::byte>
   }
   const std::vector<hsize_t> start(box.start.begin(), box.start.end());
   const std::vector<hsize_t> count(box.count.begin(), box.count.end());
-  const Hdf5Id wanted(object.checked(H5(H5Screate_simple)(static_cast<int>(count.size()), count.data(), nullptr)));
-  object.checked(H5(H5Sselect_hyperslab)(*stored, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
+  const Hdf5Id wanted(
+      object.checked(H5(H5Screate_simple)(static_cast<int>(count.size()), count.data(), nullptr)));
+  object.checked(
+      H5(H5Sselect_hyperslab)(*stored, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
   std::ranges::fill(out, std::byte{});  // The library leaves alone what has no fill value.
-  object.checked(H5(H5Dread)(object.id(), number->converted.value_or(*type), *wanted, *stored, H5P_DEFAULT, out.data()));
+  object.checked(
+      H5(H5Dread)(object.id(), number->converted.value_or(*type), *wanted, *stored, H5P_DEFAULT, out.data()));
 }
 
 }  // namespace shardwave

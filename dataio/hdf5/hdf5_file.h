@@ -19,8 +19,8 @@ struct Hdf5Entry {
   Shape shape;
 };
 
-/// An HDF5 file, as libhdf5 sees it. Thread-safe, but all calls in the process take turns. They throw DataError
-/// or IoError.
+/// An HDF5 file, as libhdf5 sees it. Thread-safe, but all calls in the process take turns. They throw
+/// DataError or IoError.
 class Hdf5File {
  public:
   explicit Hdf5File(std::string path);

@@ -13,7 +13,8 @@ Hdf5Index open_hdf5_index(const std::string& path, const std::string& kind, std:
   const auto build_whole = [&](IndexWriter& writer) {
     Json summary = build(Hdf5File(path), stamp->size, writer);
     if (stamp_of(path) != stamp) {
-      throw IoError({.file = path}, "changed while it was being indexed", "wait until it is written, and start again");
+      throw IoError({.file = path}, "changed while it was being indexed",
+                    "wait until it is written, and start again");
     }
     return summary;
   };

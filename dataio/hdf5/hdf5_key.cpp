@@ -20,7 +20,8 @@ std::string listed(const std::vector<Hdf5Entry>& arrays) {
   constexpr std::size_t kShown = 4;
   std::vector<std::string> items;
   for (const Hdf5Entry& array : std::span(arrays).first(std::min(kShown, arrays.size())))
-    items.push_back(fmt::format("'{}' of {} ({})", excerpt(array.key), array.type, fmt::join(array.shape, ", ")));
+    items.push_back(
+        fmt::format("'{}' of {} ({})", excerpt(array.key), array.type, fmt::join(array.shape, ", ")));
   return fmt::format("{}{}", fmt::join(items, ", "), arrays.size() > kShown ? " and more" : "");
 }
 
@@ -41,9 +42,10 @@ Hdf5Entry only_waveform_array(const Hdf5File& file) {
                      "name one, or a group with an array for each row, by --dataset-key");
   }
   if (others.empty()) throw DataError(place, "holds no arrays", "check that it is the right file");
-  throw DataError(place, "holds no array of numbers with 2 or 3 axes, only " + listed(others),
-                  "store waveforms as (rows, channels, frames), or name a group with an array for each row by "
-                  "--dataset-key");
+  throw DataError(
+      place, "holds no array of numbers with 2 or 3 axes, only " + listed(others),
+      "store waveforms as (rows, channels, frames), or name a group with an array for each row by "
+      "--dataset-key");
 }
 
 Hdf5Entry choose(const Hdf5File& file, const std::string& wanted, bool has_trace_names) {
@@ -55,7 +57,8 @@ Hdf5Entry choose(const Hdf5File& file, const std::string& wanted, bool has_trace
   }
   if (entry && (!entry->is_group || has_trace_names)) return *entry;
   if (entry && file.find("data_format")) {
-    throw DataError({.file = file.path()}, "is laid out for SeisBench, but no table with its trace names is beside it",
+    throw DataError({.file = file.path()},
+                    "is laid out for SeisBench, but no table with its trace names is beside it",
                     "name the CSV file that has the field trace_name by --metas");
   }
   if (!has_trace_names) return only_waveform_array(file);
@@ -74,9 +77,11 @@ Hdf5Key choose_hdf5_key(const std::string& path, const std::string& wanted, bool
     writer.section("key").add_text(entry.key);
     return Json{{"is_group", entry.is_group}};
   };
-  const IndexPtr index = open_hdf5_index(path, fmt::format("key {} {}", has_trace_names, wanted), 0, build, options).index;
+  const IndexPtr index =
+      open_hdf5_index(path, fmt::format("key {} {}", has_trace_names, wanted), 0, build, options).index;
   const Records<char> key = index->records<char>("key");
-  return {.key = std::string(TextRef{.size = key.size()}.in(key)), .is_group = index->summary().at("is_group")};
+  return {.key = std::string(TextRef{.size = key.size()}.in(key)),
+          .is_group = index->summary().at("is_group")};
 }
 
 }  // namespace shardwave

@@ -12,8 +12,8 @@ struct Hdf5Key {
   bool is_group = false;
 };
 
-/// Looks up `wanted` or, if that is empty, the only thing that can be meant. `has_trace_names`: the metas name
-/// an array for each row. Throws DataError or UsageError with what the file does hold.
+/// Looks up `wanted` or, if that is empty, the only thing that can be meant. `has_trace_names`: the metas
+/// name an array for each row. Throws DataError or UsageError with what the file does hold.
 Hdf5Key choose_hdf5_key(const std::string& path, const std::string& wanted, bool has_trace_names,
                         const OpenOptions& options);
 

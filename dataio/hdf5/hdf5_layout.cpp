@@ -9,50 +9,51 @@
 namespace shardwave {
 namespace {
 
-  /// kNone for one that is left to the library.
+/// kNone for one that is left to the library.
 ChunkFilter filter_at(const Hdf5Object& object, hid_t creation, unsigned position, std::size_t value_bytes) {
-    unsigned flags = 0;
-    unsigned first_setting = 0;
-    std::size_t settings = 1;
-    std::array<char, 64> name{};
-    const H5Z_filter_t number = object.checked(H5(H5Pget_filter2)(creation, position, &flags, &settings, &first_setting,
-                                                           name.size() - 1, name.data(), nullptr));
-    if (number == H5Z_FILTER_DEFLATE) return ChunkFilter::kDeflate;
-    if (number == H5Z_FILTER_FLETCHER32) return ChunkFilter::kFletcher32;
-    if (number == H5Z_FILTER_SHUFFLE && first_setting == value_bytes) return ChunkFilter::kShuffle;
-    if (number == kLzfFilter) return ChunkFilter::kLzf;
-    if (H5(H5Zfilter_avail)(number) > 0) return ChunkFilter::kNone;
-    // Not a DataError: the data is sound, so its rows must not be skipped.
-    const std::string_view label(name.data(), std::strcspn(name.data(), ";:"));
-    throw IoError({.file = object.file()},
-                  fmt::format("'{}' needs the HDF5 filter {} (number {}), which is not installed", excerpt(object.key()),
-                              label.empty() ? "without a name" : label, number),
-                  "point HDF5_PLUGIN_PATH at its plug-in, or save the array with gzip or lzf");
-  }
+  unsigned flags = 0;
+  unsigned first_setting = 0;
+  std::size_t settings = 1;
+  std::array<char, 64> name{};
+  const H5Z_filter_t number = object.checked(H5(H5Pget_filter2)(
+      creation, position, &flags, &settings, &first_setting, name.size() - 1, name.data(), nullptr));
+  if (number == H5Z_FILTER_DEFLATE) return ChunkFilter::kDeflate;
+  if (number == H5Z_FILTER_FLETCHER32) return ChunkFilter::kFletcher32;
+  if (number == H5Z_FILTER_SHUFFLE && first_setting == value_bytes) return ChunkFilter::kShuffle;
+  if (number == kLzfFilter) return ChunkFilter::kLzf;
+  if (H5(H5Zfilter_avail)(number) > 0) return ChunkFilter::kNone;
+  // Not a DataError: the data is sound, so its rows must not be skipped.
+  const std::string_view label(name.data(), std::strcspn(name.data(), ";:"));
+  throw IoError({.file = object.file()},
+                fmt::format("'{}' needs the HDF5 filter {} (number {}), which is not installed",
+                            excerpt(object.key()), label.empty() ? "without a name" : label, number),
+                "point HDF5_PLUGIN_PATH at its plug-in, or save the array with gzip or lzf");
+}
 
-  /// Empty unless we can undo them all.
-  std::optional<ChunkFilters> own_filters(const Hdf5Object& object, hid_t creation, std::size_t value_bytes) {
-    std::vector<ChunkFilter> found(object.checked(H5(H5Pget_nfilters)(creation)));
-    for (unsigned i = 0; i < found.size(); ++i) found[i] = filter_at(object, creation, i, value_bytes);
-    ChunkFilters filters{};
-    if (found.size() > filters.size() || std::ranges::count(found, ChunkFilter::kNone) > 0 ||
-        std::ranges::count(found, ChunkFilter::kDeflate) + std::ranges::count(found, ChunkFilter::kLzf) > 1) {
-      return std::nullopt;
-    }
-    std::ranges::copy(found, filters.begin());
-    return filters;
+/// Empty unless we can undo them all.
+std::optional<ChunkFilters> own_filters(const Hdf5Object& object, hid_t creation, std::size_t value_bytes) {
+  std::vector<ChunkFilter> found(object.checked(H5(H5Pget_nfilters)(creation)));
+  for (unsigned i = 0; i < found.size(); ++i) found[i] = filter_at(object, creation, i, value_bytes);
+  ChunkFilters filters{};
+  if (found.size() > filters.size() || std::ranges::count(found, ChunkFilter::kNone) > 0 ||
+      std::ranges::count(found, ChunkFilter::kDeflate) + std::ranges::count(found, ChunkFilter::kLzf) > 1) {
+    return std::nullopt;
   }
+  std::ranges::copy(found, filters.begin());
+  return filters;
+}
 
-  std::uint64_t written_chunks(const Hdf5Object& object) {
-    hsize_t count = 0;
-    object.checked(H5(H5Dget_num_chunks)(object.id(), *object.space(), &count));
-    return count;
-  }
+std::uint64_t written_chunks(const Hdf5Object& object) {
+  hsize_t count = 0;
+  object.checked(H5(H5Dget_num_chunks)(object.id(), *object.space(), &count));
+  return count;
+}
 
 Shape chunk_grid(const Hdf5Array& array) {
   Shape grid(array.shape.size());
-  std::ranges::transform(array.shape, array.chunk_shape, grid.begin(),
-                         [](std::int64_t length, std::int64_t chunk) { return (length + chunk - 1) / chunk; });
+  std::ranges::transform(
+      array.shape, array.chunk_shape, grid.begin(),
+      [](std::int64_t length, std::int64_t chunk) { return (length + chunk - 1) / chunk; });
   return grid;
 }
 
@@ -92,8 +93,9 @@ ArrayLayout describe_chunked(const Hdf5Object& object, hid_t creation, Hdf5Array
 Hdf5Array describe_array(const Hdf5Object& object) {
   const std::optional<NumberType> number = number_type(*object.type());
   if (!number) object.refuse("holds " + type_name(*object.type()), "use an array of numbers");
-  Hdf5Array array{
-      .key = object.key(), .encoding = {.dtype = number->dtype, .big_endian = number->big_endian}, .shape = object.shape()};
+  Hdf5Array array{.key = object.key(),
+                  .encoding = {.dtype = number->dtype, .big_endian = number->big_endian},
+                  .shape = object.shape()};
   if (array.shape.empty()) object.refuse("has no axes", "use an array");
 
   const Hdf5Id creation(object.checked(H5(H5Dget_create_plist)(object.id())));

@@ -17,7 +17,8 @@ namespace shardwave {
 /// One object of a file, whose failures name both. Use it under an Hdf5Lock; `file` outlives it.
 class Hdf5Object {
  public:
-  Hdf5Object(const std::string& file, std::string key, hid_t id) : file_(&file), key_(std::move(key)), id_(checked(id)) {}
+  Hdf5Object(const std::string& file, std::string key, hid_t id)
+      : file_(&file), key_(std::move(key)), id_(checked(id)) {}
 
   hid_t id() const { return *id_; }
   const std::string& file() const { return *file_; }

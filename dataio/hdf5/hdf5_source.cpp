@@ -42,7 +42,8 @@ bool is_hdf5(const Candidate& file) {
   const Place place{.file = file.path};
   if (file.head.starts_with("version https://git-lfs"))
     throw DataError(place, "is a Git LFS pointer, not the data", "run `git lfs pull`");
-  if (file.head.starts_with("\x0e\x03\x13\x01")) throw DataError(place, "is an HDF4 file", "convert it with h4toh5");
+  if (file.head.starts_with("\x0e\x03\x13\x01"))
+    throw DataError(place, "is an HDF4 file", "convert it with h4toh5");
   throw DataError(place, file.head.empty() ? "is empty" : "is not an HDF5 file", "copy it again");
 }
 
@@ -61,17 +62,20 @@ std::string metas_beside(const fs::path& file) {
 
 /// The HDF5 file that the candidate is or, as a SeisBench folder, holds.
 std::optional<std::string> file_of(const Candidate& candidate) {
-  if (candidate.kind == Candidate::Kind::kFile) return is_hdf5(candidate) ? std::optional(candidate.path) : std::nullopt;
+  if (candidate.kind == Candidate::Kind::kFile)
+    return is_hdf5(candidate) ? std::optional(candidate.path) : std::nullopt;
   const fs::path folder = candidate.path;
-  const bool is_seisbench = candidate.kind == Candidate::Kind::kFolder && stamp_of(folder / "waveforms.hdf5") &&
-                            stamp_of(folder / "metadata.csv");
+  const bool is_seisbench = candidate.kind == Candidate::Kind::kFolder &&
+                            stamp_of(folder / "waveforms.hdf5") && stamp_of(folder / "metadata.csv");
   return is_seisbench ? std::optional<std::string>(folder / "waveforms.hdf5") : std::nullopt;
 }
 
 class Hdf5Source {
  public:
   Hdf5Source(std::string path, const OpenOptions& options)
-      : path_(std::move(path)), options_(options), metas_path_(options.metas.empty() ? metas_beside(path_) : options.metas.string()) {
+      : path_(std::move(path)),
+        options_(options),
+        metas_path_(options.metas.empty() ? metas_beside(path_) : options.metas.string()) {
     // As in the trainers that have this option, 0 means all.
     if (options_.max_samples == 0U) options_.max_samples.reset();
     if (!metas_path_.empty()) metas_ = open_metas(metas_path_, options_);
@@ -83,7 +87,8 @@ class Hdf5Source {
       return;
     }
     if (metas_) {
-      throw DataError({.file = metas_path_}, fmt::format("has no field '{}' to name the arrays in '{}'", kTraceNameField, key_.key),
+      throw DataError({.file = metas_path_},
+                      fmt::format("has no field '{}' to name the arrays in '{}'", kTraceNameField, key_.key),
                       "add one, or name a single array by --dataset-key");
     }
     metas_path_ = path_;
@@ -97,28 +102,41 @@ class Hdf5Source {
 
   Table open_split() const {
     Table table = key_.is_group ? open_traces() : open_stacked();
-    if (table.metas->rows() == 0) throw DataError({.file = path_}, "holds no rows", "check that it is the right file");
-    if (std::optional<LazyColumn> text = text_column(table.metas, metas_path_, options_)) table.columns.push_back(std::move(*text));
+    if (table.metas->rows() == 0)
+      throw DataError({.file = path_}, "holds no rows", "check that it is the right file");
+    if (std::optional<LazyColumn> text = text_column(table.metas, metas_path_, options_))
+      table.columns.push_back(std::move(*text));
     return table;
   }
 
  private:
   MetasPtr selected() const {
-    return select_rows(metas_, metas_path_, {.split_field = split_field_, .split = options_.split, .limit = options_.max_samples}, options_);
+    return select_rows(metas_, metas_path_,
+                       {.split_field = split_field_, .split = options_.split, .limit = options_.max_samples},
+                       options_);
   }
 
   Table open_traces() const {
-    const Traces traces{.path = path_, .group = key_.key, .metas = selected(), .all_metas = metas_, .channels_last = options_.channels_last};
-    return {.format = "hdf5",
-            .metas = traces.metas,
-            .columns = {{"waveform", [traces, options = options_] { return open_trace_column(traces, options); }}}};
+    const Traces traces{.path = path_,
+                        .group = key_.key,
+                        .metas = selected(),
+                        .all_metas = metas_,
+                        .channels_last = options_.channels_last};
+    return {.format = "hdf5", .metas = traces.metas, .columns = {{"waveform", [traces, options = options_] {
+                                                                    return open_trace_column(traces, options);
+                                                                  }}}};
   }
 
   Table open_stacked() const {
-    const CountedColumn waveforms = open_stacked_column(
-        {.path = path_, .key = key_.key, .channels_last = options_.channels_last, .max_rows = options_.max_samples}, options_);
+    const CountedColumn waveforms = open_stacked_column({.path = path_,
+                                                         .key = key_.key,
+                                                         .channels_last = options_.channels_last,
+                                                         .max_rows = options_.max_samples},
+                                                        options_);
     const std::uint64_t rows = std::min(waveforms.rows, options_.max_samples.value_or(waveforms.rows));
-    Table table{.format = "hdf5", .metas = blank_metas(path_, rows), .columns = {lazily("waveform", waveforms.column)}};
+    Table table{.format = "hdf5",
+                .metas = blank_metas(path_, rows),
+                .columns = {lazily("waveform", waveforms.column)}};
     if (!metas_) return table;
     check_same_rows({path_, waveforms.rows}, {metas_path_, metas_->rows()});
     table.metas = selected();
@@ -140,9 +158,9 @@ std::optional<Source> recognise_hdf5(const Candidate& candidate, const OpenOptio
   const std::optional<std::string> path = file_of(candidate);
   if (!path) return std::nullopt;
   const Hdf5Source source(*path, options);
-  return Source{.splits = source.splits(),
-                .takes = {.metas = true, .hdf5 = true},
-                .open_split = [source] { return source.open_split(); }};
+  return Source{.splits = source.splits(), .takes = {.metas = true, .hdf5 = true}, .open_split = [source] {
+                  return source.open_split();
+                }};
 }
 
 }  // namespace shardwave

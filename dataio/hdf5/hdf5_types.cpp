@@ -19,11 +19,14 @@ NumberType as_stored(DType dtype, hid_t type) {
 std::optional<NumberType> integer_type(hid_t type) {
   const std::size_t size = H5(H5Tget_size)(type);
   if (size == 0 || size > 8) return std::nullopt;
-  const std::array<std::pair<DType, hid_t>, 8> types{
-      {{DType::kInt8, H5(H5T_STD_I8LE_g)}, {DType::kUInt8, H5(H5T_STD_U8LE_g)},
-       {DType::kInt16, H5(H5T_STD_I16LE_g)}, {DType::kUInt16, H5(H5T_STD_U16LE_g)},
-       {DType::kInt32, H5(H5T_STD_I32LE_g)}, {DType::kUInt32, H5(H5T_STD_U32LE_g)},
-       {DType::kInt64, H5(H5T_STD_I64LE_g)}, {DType::kUInt64, H5(H5T_STD_U64LE_g)}}};
+  const std::array<std::pair<DType, hid_t>, 8> types{{{DType::kInt8, H5(H5T_STD_I8LE_g)},
+                                                      {DType::kUInt8, H5(H5T_STD_U8LE_g)},
+                                                      {DType::kInt16, H5(H5T_STD_I16LE_g)},
+                                                      {DType::kUInt16, H5(H5T_STD_U16LE_g)},
+                                                      {DType::kInt32, H5(H5T_STD_I32LE_g)},
+                                                      {DType::kUInt32, H5(H5T_STD_U32LE_g)},
+                                                      {DType::kInt64, H5(H5T_STD_I64LE_g)},
+                                                      {DType::kUInt64, H5(H5T_STD_U64LE_g)}}};
   const auto [dtype, wide_enough] =
       types.at((2 * std::bit_width(size - 1)) + (H5(H5Tget_sign)(type) == H5T_SGN_NONE ? 1 : 0));
   if (size == size_of(dtype) && fills_its_bytes(type)) return as_stored(dtype, type);
@@ -38,9 +41,9 @@ NumberType float_type(hid_t type) {
   std::size_t mantissa_bits = 0;
   H5(H5Tget_fields)(type, &sign_at, &exponent_at, &exponent_bits, &mantissa_at, &mantissa_bits);
   const std::size_t size = H5(H5Tget_size)(type);
-  const bool like_ieee = fills_its_bytes(type) && H5(H5Tget_norm)(type) == H5T_NORM_IMPLIED && mantissa_at == 0 &&
-                         exponent_at == mantissa_bits && sign_at == exponent_at + exponent_bits &&
-                         sign_at + 1 == 8 * size;
+  const bool like_ieee = fills_its_bytes(type) && H5(H5Tget_norm)(type) == H5T_NORM_IMPLIED &&
+                         mantissa_at == 0 && exponent_at == mantissa_bits &&
+                         sign_at == exponent_at + exponent_bits && sign_at + 1 == 8 * size;
   constexpr std::array<std::pair<DType, std::size_t>, 4> kExponentBits{
       {{DType::kFloat16, 5}, {DType::kBFloat16, 8}, {DType::kFloat32, 8}, {DType::kFloat64, 11}}};
   for (const auto& [dtype, bits] : kExponentBits) {
@@ -67,7 +70,8 @@ std::optional<NumberType> complex_type(hid_t type) {
   const auto has_parts = [&](const char* real, const char* imaginary) {
     return H5(H5Tget_member_index)(type, real) == 0 && H5(H5Tget_member_index)(type, imaginary) == 1;
   };
-  if (H5(H5Tget_nmembers)(type) != 2 || !(has_parts("r", "i") || has_parts("real", "imag"))) return std::nullopt;
+  if (H5(H5Tget_nmembers)(type) != 2 || !(has_parts("r", "i") || has_parts("real", "imag")))
+    return std::nullopt;
   const Hdf5Id part(H5(H5Tget_member_type)(type, 0));
   if (H5(H5Tget_class)(*part) != H5T_FLOAT) return std::nullopt;
   const NumberType number = float_type(*part);
@@ -84,23 +88,34 @@ std::optional<NumberType> complex_type(hid_t type) {
 
 std::optional<NumberType> number_type(hid_t type) {
   switch (H5(H5Tget_class)(type)) {
-    case H5T_INTEGER: return integer_type(type);
-    case H5T_FLOAT: return float_type(type);
-    case H5T_ENUM: return enum_type(type);
-    case H5T_COMPOUND: return complex_type(type);
-    default: return std::nullopt;
+    case H5T_INTEGER:
+      return integer_type(type);
+    case H5T_FLOAT:
+      return float_type(type);
+    case H5T_ENUM:
+      return enum_type(type);
+    case H5T_COMPOUND:
+      return complex_type(type);
+    default:
+      return std::nullopt;
   }
 }
 
 std::string type_name(hid_t type) {
   if (const std::optional<NumberType> number = number_type(type)) return std::string(name_of(number->dtype));
   switch (H5(H5Tget_class)(type)) {
-    case H5T_STRING: return "text";
-    case H5T_COMPOUND: return "compound values";
-    case H5T_VLEN: return "sequences of varying length";
-    case H5T_ARRAY: return "nested arrays";
-    case H5T_INTEGER: return "integers beyond 64 bits";
-    default: return "opaque values";
+    case H5T_STRING:
+      return "text";
+    case H5T_COMPOUND:
+      return "compound values";
+    case H5T_VLEN:
+      return "sequences of varying length";
+    case H5T_ARRAY:
+      return "nested arrays";
+    case H5T_INTEGER:
+      return "integers beyond 64 bits";
+    default:
+      return "opaque values";
   }
 }
 

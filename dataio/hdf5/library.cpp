@@ -41,7 +41,8 @@ herr_t keep_first_cause(unsigned depth, const H5E_error2_t* error, void* cause) 
 
 std::string remedy_for(std::string_view cause) {
   const auto says = [&](std::string_view words) { return cause.find(words) != std::string_view::npos; };
-  if (says("open for write")) return "let its writer finish or, if that has died, run `h5clear -s` on the file";
+  if (says("open for write"))
+    return "let its writer finish or, if that has died, run `h5clear -s` on the file";
   if (says("truncated")) return "it is cut short, so copy it again";
   if (says("version")) {
     return fmt::format(

@@ -7,15 +7,16 @@
 #include <string>
 #include <utility>
 
-// libhdf5 is loaded on first use. Linked, it and the thirty libraries behind it would add several milliseconds to
-// every command, and its symbols could meet those of the copy inside h5py.
+// libhdf5 is loaded on first use. Linked, it and the thirty libraries behind it would add several
+// milliseconds to every command, and its symbols could meet those of the copy inside h5py.
 
 #define SHARDWAVE_H5_TEXT(name) #name
 /// A function or variable of libhdf5, with the type that its header declares. Use it under an Hdf5Lock.
-#define H5(name) \
-  (*[] { \
-    static auto* const symbol = reinterpret_cast<decltype(&(name))>(find_hdf5_symbol(SHARDWAVE_H5_TEXT(name))); \
-    return symbol; \
+#define H5(name)                                                                        \
+  (*[] {                                                                                \
+    static auto* const symbol =                                                         \
+        reinterpret_cast<decltype(&(name))>(find_hdf5_symbol(SHARDWAVE_H5_TEXT(name))); \
+    return symbol;                                                                      \
   }())
 
 namespace shardwave {
@@ -23,7 +24,8 @@ namespace shardwave {
 /// Throws IoError if the library cannot be loaded.
 void* find_hdf5_symbol(const char* name);
 
-/// Lets this thread alone call libhdf5, which is often built without thread safety, and keeps it from printing.
+/// Lets this thread alone call libhdf5, which is often built without thread safety, and keeps it from
+/// printing.
 class Hdf5Lock {
  public:
   Hdf5Lock();

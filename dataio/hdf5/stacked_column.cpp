@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "shardwave/dataio/arrays/stored_array.h"
+#include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
@@ -27,7 +27,9 @@ double stated_rate_hz(const Hdf5File& file, const std::string& key) {
 class StackedColumn : public ArrayColumn {
  public:
   StackedColumn(const StackedArray& stacked, const Hdf5Index& index)
-      : table_(index), stored_shape_(index.index->summary().at("shape").get<Shape>()), channels_last_(stacked.channels_last),
+      : table_(index),
+        stored_shape_(index.index->summary().at("shape").get<Shape>()),
+        channels_last_(stacked.channels_last),
         rows_(std::min(stored_rows(), stacked.max_rows.value_or(stored_rows()))) {
     Shape shape(stored_shape_.begin() + 1, stored_shape_.end());
     bytes_in_file(table_.dtype(0), shape, stacked.path);
@@ -45,10 +47,12 @@ class StackedColumn : public ArrayColumn {
   std::uint64_t stored_rows() const { return stored_shape_[0]; }
 
   std::uint64_t identity() const override {
-    return checksum(fmt::format("{} {} {}", rows_, channels_last_, fmt::join(*summary_.shape, " ")), table_.identity());
+    return checksum(fmt::format("{} {} {}", rows_, channels_last_, fmt::join(*summary_.shape, " ")),
+                    table_.identity());
   }
   std::uint64_t stored_bytes() const override {
-    return static_cast<__uint128_t>(table_.stored_bytes()) * rows_ / std::max<std::uint64_t>(stored_rows(), 1);
+    return static_cast<__uint128_t>(table_.stored_bytes()) * rows_ /
+           std::max<std::uint64_t>(stored_rows(), 1);
   }
   const ArraySummary& summary() const override { return summary_; }
 
@@ -65,11 +69,13 @@ class StackedColumn : public ArrayColumn {
     const std::string finding =
         fmt::format("'{}' has the shape ({})", excerpt(stacked.key), fmt::join(stored_shape_, ", "));
     if (stored_shape_.size() != 2 && stored_shape_.size() != 3) {
-      throw DataError({.file = stacked.path}, finding + ", but waveforms are (rows, channels, frames) or (rows, frames)",
+      throw DataError({.file = stacked.path},
+                      finding + ", but waveforms are (rows, channels, frames) or (rows, frames)",
                       "choose another with --dataset-key, or make it a column in a dataset.json");
     }
     if (channels_last_ && stored_shape_.size() == 2)
-      throw UsageError({.file = stacked.path}, finding + ", with no axis for channels", "leave out --channels-last");
+      throw UsageError({.file = stacked.path}, finding + ", with no axis for channels",
+                       "leave out --channels-last");
   }
 
   ArrayTable table_;
@@ -86,19 +92,23 @@ CountedColumn open_stacked_column(const StackedArray& stacked, const OpenOptions
     const Hdf5Array array = file.describe(stacked.key);
     ArrayTableWriter table(writer, file, file_bytes);
     table.add(array, /*by_row=*/true);
-    return Json{{"arrays", table.summary()}, {"shape", array.shape}, {"rate_hz", stated_rate_hz(file, stacked.key)}};
+    return Json{
+        {"arrays", table.summary()}, {"shape", array.shape}, {"rate_hz", stated_rate_hz(file, stacked.key)}};
   };
-  const auto column =
-      std::make_shared<StackedColumn>(stacked, open_hdf5_index(stacked.path, "stacked " + stacked.key, 0, build, options));
-  if (stacked.as_waveforms && !stacked.channels_last) warn_if_transposed(column->summary(), stacked.path, options.observer);
+  const auto column = std::make_shared<StackedColumn>(
+      stacked, open_hdf5_index(stacked.path, "stacked " + stacked.key, 0, build, options));
+  if (stacked.as_waveforms && !stacked.channels_last)
+    warn_if_transposed(column->summary(), stacked.path, options.observer);
   return {.column = column, .rows = column->stored_rows()};
 }
 
 void warn_if_transposed(const ArraySummary& waveforms, const std::string& path, const Observer& observer) {
   const Shape shape = waveforms.shape.value_or(Shape{0, 0});
   if (shape[1] <= 0 || shape[0] <= shape[1]) return;
-  observer.warn(fmt::format("{}: its rows are taken as {} channels of {} frames; if it is the other way round, "
-                            "pass --channels-last", path, shape[0], shape[1]));
+  observer.warn(
+      fmt::format("{}: its rows are taken as {} channels of {} frames; if it is the other way round, "
+                  "pass --channels-last",
+                  path, shape[0], shape[1]));
 }
 
 }  // namespace shardwave

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "shardwave/dataio/arrays/stored_array.h"
+#include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
@@ -36,15 +36,20 @@ Array with_components(const Array& trace, std::string_view stored, std::string_v
 class TraceColumn : public ArrayColumn {
  public:
   TraceColumn(std::shared_ptr<const Metas> metas, const Hdf5Index& index)
-      : metas_(std::move(metas)), index_(index.index), table_(index),
-        channels_last_(index_->summary().at("channels_last")), components_(index_->summary().at("components")) {
+      : metas_(std::move(metas)),
+        index_(index.index),
+        table_(index),
+        channels_last_(index_->summary().at("channels_last")),
+        components_(index_->summary().at("components")) {
     const Json& noted = index_->summary();
-    summary_ = {.shape = noted.at("shape").get<Shape>(), .rate = rate_from_hz(noted.at("rate_hz")), .time_axis = 1};
+    summary_ = {
+        .shape = noted.at("shape").get<Shape>(), .rate = rate_from_hz(noted.at("rate_hz")), .time_axis = 1};
     if (const int dtype = noted.at("dtype"); dtype >= 0) summary_.dtype = static_cast<DType>(dtype);
   }
 
   std::uint64_t identity() const override {
-    return checksum(fmt::format("{} {} {}", metas_->identity(), channels_last_, components_), table_.identity());
+    return checksum(fmt::format("{} {} {}", metas_->identity(), channels_last_, components_),
+                    table_.identity());
   }
   std::uint64_t stored_bytes() const override { return table_.stored_bytes(); }
   const ArraySummary& summary() const override { return summary_; }
@@ -57,7 +62,8 @@ class TraceColumn : public ArrayColumn {
     const Box box{.start = Shape(record.start.begin(), record.start.begin() + axes),
                   .count = Shape(record.count.begin(), record.count.begin() + axes)};
     const Array stored = table_.read(record.array, box, storage);
-    const Array trace = reshaped(channels_last_ ? transposed(stored) : stored, {record.channels, record.frames});
+    const Array trace =
+        reshaped(channels_last_ ? transposed(stored) : stored, {record.channels, record.frames});
     const std::string_view components = record.components.in(index_->records<char>("text"));
     return components.empty() ? trace : with_components(trace, components, components_);
   }
@@ -87,14 +93,16 @@ std::unique_ptr<ArrayColumn> open_trace_column(const Traces& traces, const OpenO
   const Json& noted = index.index->summary();
   if (!noted.at("order_is_known")) warn_if_transposed(column->summary(), traces.path, options.observer);
   if (const RowTally incomplete = tally_in(noted.at("incomplete")); incomplete.count > 0) {
-    options.observer.warn(fmt::format("{} of {} traces lack some of the components {}, first {}; those channels are zeros",
-                                      incomplete.count, traces.metas->rows(), noted.at("components").get<std::string>(),
-                                      to_string(traces.metas->place(incomplete.first))));
+    options.observer.warn(
+        fmt::format("{} of {} traces lack some of the components {}, first {}; those channels are zeros",
+                    incomplete.count, traces.metas->rows(), noted.at("components").get<std::string>(),
+                    to_string(traces.metas->place(incomplete.first))));
   }
   return column;
 }
 
-std::shared_ptr<const Metas> member_metas(const std::string& path, const std::string& group, const OpenOptions& options) {
+std::shared_ptr<const Metas> member_metas(const std::string& path, const std::string& group,
+                                          const OpenOptions& options) {
   const auto build = [&](const Hdf5File& file, std::uint64_t /*file_bytes*/, IndexWriter& writer) {
     std::uint64_t identity = 0;
     for (const std::string& name : file.members(group)) {
@@ -104,10 +112,11 @@ std::shared_ptr<const Metas> member_metas(const std::string& path, const std::st
     return Json{{"identity", identity}};
   };
   const IndexPtr index = open_hdf5_index(path, "members " + group, 0, build, options).index;
-  return one_field_metas(path, index->records<TextRef>("names").size(), index->summary().at("identity"),
-                         std::string(kTraceNameField), [index](std::uint64_t row) {
-                           return valid_utf8(index->records<TextRef>("names")[row].in(index->records<char>("text")));
-                         });
+  return one_field_metas(
+      path, index->records<TextRef>("names").size(), index->summary().at("identity"),
+      std::string(kTraceNameField), [index](std::uint64_t row) {
+        return valid_utf8(index->records<TextRef>("names")[row].in(index->records<char>("text")));
+      });
 }
 
 }  // namespace shardwave

@@ -12,6 +12,7 @@ namespace shardwave {
 std::unique_ptr<ArrayColumn> open_trace_column(const Traces& traces, const OpenOptions& options);
 
 /// Metas whose only field names each member of a group in turn.
-std::shared_ptr<const Metas> member_metas(const std::string& path, const std::string& group, const OpenOptions& options);
+std::shared_ptr<const Metas> member_metas(const std::string& path, const std::string& group,
+                                          const OpenOptions& options);
 
 }  // namespace shardwave

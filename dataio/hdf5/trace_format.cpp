@@ -45,12 +45,14 @@ double usual_rate_hz(const Hdf5File& file) {
 }  // namespace
 
 TraceFormat::TraceFormat(const Hdf5File& file, const Metas& all)
-    : usual_components_(letters_at(file, "data_format/component_order")), usual_rate_hz_(usual_rate_hz(file)) {
+    : usual_components_(letters_at(file, "data_format/component_order")),
+      usual_rate_hz_(usual_rate_hz(file)) {
   for (const std::string_view name : std::initializer_list<std::string_view>{
            kTraceNameField, "trace_component_order", "trace_sampling_rate_hz", "trace_dt_s"}) {
     fields_.push_back(find_field(all, name).value_or(std::string(name)));
   }
-  if (const std::string axes = letters_at(file, "data_format/dimension_order"); axes == "CW" || axes == "WC") {
+  if (const std::string axes = letters_at(file, "data_format/dimension_order");
+      axes == "CW" || axes == "WC") {
     channels_last_ = axes == "WC";
   } else if (!axes.empty()) {
     throw DataError({.file = file.path()}, fmt::format("data_format/dimension_order is '{}'", excerpt(axes)),
@@ -79,14 +81,16 @@ TraceFacts TraceFormat::facts(const Metas& metas, std::uint64_t row) const {
   const Json values = metas.pick(row, fields_);
   TraceFacts facts{.name = text_in(values[kName]), .components = components_in(values[kComponents])};
   if (facts.name.empty())
-    throw DataError(metas.place(row), fmt::format("has no '{}'", fields_[kName]), "name the trace, or remove the row");
+    throw DataError(metas.place(row), fmt::format("has no '{}'", fields_[kName]),
+                    "name the trace, or remove the row");
   if (!is_component_order(facts.components)) {
     throw DataError(metas.place(row), fmt::format("has the component order '{}'", excerpt(facts.components)),
                     "give each channel one letter or digit of its own, like ZNE");
   }
   std::optional<double> hz = number_in(values[kRate], fields_[kRate], metas, row);
   if (!hz) {
-    if (const auto interval_s = number_in(values[kInterval], fields_[kInterval], metas, row)) hz = 1 / *interval_s;
+    if (const auto interval_s = number_in(values[kInterval], fields_[kInterval], metas, row))
+      hz = 1 / *interval_s;
   }
   if (hz && !rate_from_hz(*hz))
     throw DataError(metas.place(row), fmt::format("has a sampling rate of {} Hz", *hz), "fix the row");

@@ -30,11 +30,17 @@ class Common {
 class TraceIndexer {
  public:
   TraceIndexer(const Traces& traces, const Hdf5File& file, std::uint64_t file_bytes, IndexWriter& writer)
-      : traces_(traces), file_(file), format_(file, *traces.all_metas), table_(writer, file, file_bytes),
-        records_(writer.section("traces")), text_(writer.section("text")), channels_last_(format_.channels_last()) {
+      : traces_(traces),
+        file_(file),
+        format_(file, *traces.all_metas),
+        table_(writer, file, file_bytes),
+        records_(writer.section("traces")),
+        text_(writer.section("text")),
+        channels_last_(format_.channels_last()) {
     if (!traces.channels_last) return;
     if (!channels_last_.value_or(true)) {
-      throw UsageError({.file = file.path()}, "states in data_format that channels come first", "leave out --channels-last");
+      throw UsageError({.file = file.path()}, "states in data_format that channels come first",
+                       "leave out --channels-last");
     }
     channels_last_ = true;
   }
@@ -83,7 +89,9 @@ class TraceIndexer {
     if (const auto found = buckets_.find(name); found != buckets_.end()) return found->second;
     const Hdf5Array array = describe(name);
     const bool is_bucket = name != trace;
-    Noted noted{.number = table_.add(array, is_bucket && array.shape.size() > 1), .dtype = array.encoding.dtype, .shape = array.shape};
+    Noted noted{.number = table_.add(array, is_bucket && array.shape.size() > 1),
+                .dtype = array.encoding.dtype,
+                .shape = array.shape};
     if (is_bucket) buckets_.emplace(name, noted);
     return noted;
   }
@@ -92,11 +100,15 @@ class TraceIndexer {
     const Noted array = note_array(facts.name);
     const TracePart part = part_of_trace(facts.name, array.shape);
     const auto refuse_shape = [&](const std::string& why, const char* remedy) {
-      throw DataError({}, fmt::format("the trace '{}' has the shape ({}){}", excerpt(facts.name), fmt::join(part.shape, ", "), why), remedy);
+      throw DataError({},
+                      fmt::format("the trace '{}' has the shape ({}){}", excerpt(facts.name),
+                                  fmt::join(part.shape, ", "), why),
+                      remedy);
     };
     if (part.shape.empty() || part.shape.size() > 2 || array.shape.size() > TraceRecord::kMostAxes)
       refuse_shape("", "store it as (channels, frames) or (frames), in an array of at most 3 axes");
-    TraceRecord record{.array = array.number, .axes = array.shape.size(), .channels = 1, .frames = part.shape.back()};
+    TraceRecord record{
+        .array = array.number, .axes = array.shape.size(), .channels = 1, .frames = part.shape.back()};
     std::ranges::copy(part.box.start, record.start.begin());
     std::ranges::copy(part.box.count, record.count.begin());
     if (part.shape.size() == 2) {
@@ -148,13 +160,14 @@ Hdf5Index index_traces(const Traces& traces, const OpenOptions& options) {
     TraceIndexer indexer(traces, file, file_bytes, writer);
     for (std::uint64_t row = 0; row < rows; ++row) {
       indexer.add(row);
-      if (row % 1024 == 0 || row + 1 == rows) options.observer.progress({"indexing", "traces", row + 1, rows});
+      if (row % 1024 == 0 || row + 1 == rows)
+        options.observer.progress({"indexing", "traces", row + 1, rows});
     }
     return indexer.summary();
   };
-  return open_hdf5_index(traces.path,
-                         fmt::format("traces {} {} {} {}", rows, traces.channels_last, options.split, traces.group),
-                         checksum(record_bytes(traces.metas->identity()), traces.all_metas->identity()), build, options);
+  return open_hdf5_index(
+      traces.path, fmt::format("traces {} {} {} {}", rows, traces.channels_last, options.split, traces.group),
+      checksum(record_bytes(traces.metas->identity()), traces.all_metas->identity()), build, options);
 }
 
 }  // namespace shardwave

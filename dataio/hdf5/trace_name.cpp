@@ -31,7 +31,8 @@ std::vector<std::string_view> pieces(std::string_view text, char separator) {
 std::int64_t position(std::string_view text, std::int64_t length, std::string_view name) {
   std::int64_t number = 0;
   const auto [end, code] = std::from_chars(text.begin(), text.end(), number);
-  if (code != std::errc() || end != text.end()) refuse(name, fmt::format("has '{}' for an index", excerpt(text)));
+  if (code != std::errc() || end != text.end())
+    refuse(name, fmt::format("has '{}' for an index", excerpt(text)));
   return number < 0 ? number + length : number;
 }
 
@@ -43,7 +44,9 @@ TracePart part_of_trace(std::string_view name, const Shape& shape) {
   const std::size_t sign = name.find('$');
   std::vector<std::string_view> indexes;
   if (sign != std::string_view::npos) indexes = pieces(name.substr(sign + 1), ',');
-  const auto refuse_outside = [&] { refuse(name, fmt::format("lies outside its array of ({})", fmt::join(shape, ", "))); };
+  const auto refuse_outside = [&] {
+    refuse(name, fmt::format("lies outside its array of ({})", fmt::join(shape, ", ")));
+  };
   if (indexes.size() > shape.size()) refuse_outside();
   indexes.resize(shape.size(), ":");
 

@@ -18,15 +18,22 @@ class ComputedMetas : public Metas {
  public:
   using ValueOf = std::function<std::string(std::uint64_t)>;
 
-  ComputedMetas(std::string file, std::uint64_t rows, std::uint64_t identity, std::string field, ValueOf value_of)
-      : file_(std::move(file)), rows_(rows), identity_(identity), field_(std::move(field)), value_of_(std::move(value_of)) {}
+  ComputedMetas(std::string file, std::uint64_t rows, std::uint64_t identity, std::string field,
+                ValueOf value_of)
+      : file_(std::move(file)),
+        rows_(rows),
+        identity_(identity),
+        field_(std::move(field)),
+        value_of_(std::move(value_of)) {}
 
   std::uint64_t rows() const override { return rows_; }
   std::vector<FieldSummary> fields() const override {
     if (!value_of_) return {};
     return {{field_, rows_}};
   }
-  Json row(std::uint64_t row) const override { return value_of_ ? Json{{field_, value_of_(row)}} : Json::object(); }
+  Json row(std::uint64_t row) const override {
+    return value_of_ ? Json{{field_, value_of_(row)}} : Json::object();
+  }
   Place place(std::uint64_t row) const override { return {.file = file_, .row = row}; }
   std::uint64_t identity() const override { return identity_; }
 
@@ -41,7 +48,10 @@ class ComputedMetas : public Metas {
 class SelectedMetas : public Metas {
  public:
   SelectedMetas(std::shared_ptr<const Metas> all, IndexPtr index, std::uint64_t identity)
-      : all_(std::move(all)), index_(std::move(index)), rows_(index_->records<std::uint64_t>("rows")), identity_(identity) {}
+      : all_(std::move(all)),
+        index_(std::move(index)),
+        rows_(index_->records<std::uint64_t>("rows")),
+        identity_(identity) {}
 
   std::uint64_t rows() const override { return rows_.size(); }
   std::vector<FieldSummary> fields() const override {
@@ -56,8 +66,11 @@ class SelectedMetas : public Metas {
     return place;
   }
   std::uint64_t identity() const override { return identity_; }
-  Json pick(std::uint64_t row, std::span<const std::string> names) const override { return all_->pick(rows_[row], names); }
-  Json pick_from(const Storage& storage, std::uint64_t row, std::span<const std::string> names) const override {
+  Json pick(std::uint64_t row, std::span<const std::string> names) const override {
+    return all_->pick(rows_[row], names);
+  }
+  Json pick_from(const Storage& storage, std::uint64_t row,
+                 std::span<const std::string> names) const override {
     return all_->pick_from(storage, rows_[row], names);
   }
   std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
@@ -96,7 +109,8 @@ Json write_selection(const Metas& metas, const RowSelection& selection, IndexWri
   }
   Json filled = Json::array();
   auto gap = gaps.begin();
-  for (const FieldSummary& field : fields) filled.push_back(taken - (field.filled < metas.rows() ? *gap++ : 0));
+  for (const FieldSummary& field : fields)
+    filled.push_back(taken - (field.filled < metas.rows() ? *gap++ : 0));
   return {{"filled", filled}};
 }
 
@@ -106,13 +120,15 @@ std::shared_ptr<const Metas> blank_metas(std::string file, std::uint64_t rows) {
   return one_field_metas(std::move(file), rows, checksum(record_bytes(rows)), "", nullptr);
 }
 
-std::shared_ptr<const Metas> one_field_metas(std::string file, std::uint64_t rows, std::uint64_t identity, std::string field,
+std::shared_ptr<const Metas> one_field_metas(std::string file, std::uint64_t rows, std::uint64_t identity,
+                                             std::string field,
                                              std::function<std::string(std::uint64_t)> value_of) {
-  return std::make_shared<ComputedMetas>(std::move(file), rows, identity, std::move(field), std::move(value_of));
+  return std::make_shared<ComputedMetas>(std::move(file), rows, identity, std::move(field),
+                                         std::move(value_of));
 }
 
-std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file, const std::string& field,
-                                         const OpenOptions& options) {
+std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file,
+                                         const std::string& field, const OpenOptions& options) {
   const auto build = [&](IndexWriter& /*writer*/) {
     constexpr std::size_t kMostSplits = 256;
     std::vector<std::string> splits;
@@ -128,25 +144,30 @@ std::vector<std::string> splits_in_field(const Metas& metas, const std::string& 
     if (splits.size() == 1 && splits.front() == kUnassigned) splits.front() = "train";
     return Json{{"splits", splits}};
   };
-  return open_index({.source = file, .kind = "splits-1 " + field, .inputs = metas.identity(), .build = build}, options)
-      ->summary().at("splits");
+  return open_index({.source = file, .kind = "splits-1 " + field, .inputs = metas.identity(), .build = build},
+                    options)
+      ->summary()
+      .at("splits");
 }
 
 std::shared_ptr<const Metas> select_rows(const std::shared_ptr<const Metas>& metas, const std::string& file,
                                          const RowSelection& selection, const OpenOptions& options) {
   RowSelection needed{.limit = std::min(metas->rows(), selection.limit.value_or(metas->rows()))};
-  if (!selection.split_field.empty() && splits_in_field(*metas, file, selection.split_field, options).size() > 1) {
+  if (!selection.split_field.empty() &&
+      splits_in_field(*metas, file, selection.split_field, options).size() > 1) {
     needed.split_field = selection.split_field;
     needed.split = selection.split;
   } else if (needed.limit == metas->rows()) {
     return metas;
   }
-  const std::string kind = fmt::format("selection-1 {} {} {}", *needed.limit, needed.split_field, needed.split);
-  const IndexRequest request{.source = file,
-                             .kind = kind,
-                             .inputs = metas->identity(),
-                             .build = [&](IndexWriter& writer) { return write_selection(*metas, needed, writer); }};
-  return std::make_shared<SelectedMetas>(metas, open_index(request, options), checksum(kind, metas->identity()));
+  const std::string kind =
+      fmt::format("selection-1 {} {} {}", *needed.limit, needed.split_field, needed.split);
+  const IndexRequest request{
+      .source = file, .kind = kind, .inputs = metas->identity(), .build = [&](IndexWriter& writer) {
+        return write_selection(*metas, needed, writer);
+      }};
+  return std::make_shared<SelectedMetas>(metas, open_index(request, options),
+                                         checksum(kind, metas->identity()));
 }
 
 }  // namespace shardwave

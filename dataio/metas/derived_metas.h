@@ -17,13 +17,14 @@ namespace shardwave {
 std::shared_ptr<const Metas> blank_metas(std::string file, std::uint64_t rows);
 
 /// `value_of` is thread-safe.
-std::shared_ptr<const Metas> one_field_metas(std::string file, std::uint64_t rows, std::uint64_t identity, std::string field,
+std::shared_ptr<const Metas> one_field_metas(std::string file, std::uint64_t rows, std::uint64_t identity,
+                                             std::string field,
                                              std::function<std::string(std::uint64_t)> value_of);
 
 /// The splits that a field names, as they first appear. Rows in which it is empty are the split "unassigned"
 /// or, if that is all of them, "train".
-std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file, const std::string& field,
-                                         const OpenOptions& options);
+std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file,
+                                         const std::string& field, const OpenOptions& options);
 
 struct RowSelection {
   /// Empty: all splits.

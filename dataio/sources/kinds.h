@@ -11,6 +11,8 @@ namespace shardwave {
 /// A dataset.json, a folder with one in it, or another JSON file that describes splits.
 std::optional<Source> recognise_described(const Candidate& candidate, const OpenOptions& options);
 std::optional<Source> recognise_hdf5(const Candidate& candidate, const OpenOptions& options);
+/// A .npy file with a row for each clip.
+std::optional<Source> recognise_npy(const Candidate& candidate, const OpenOptions& options);
 std::optional<Source> recognise_tars(const Candidate& candidate, const OpenOptions& options);
 std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenOptions& options);
 /// Any other folder, and any other file, is taken for audio, unless it holds arrays or only text.

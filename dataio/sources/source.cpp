@@ -36,8 +36,8 @@ void refuse_idle_options(const std::string& path, const OptionsTaken& takes, con
 
 Source recognise_source(const std::string& source, const OpenOptions& options) {
   const Candidate candidate = look_at(source);
-  for (const auto recognise :
-       {recognise_described, recognise_hdf5, recognise_tars, recognise_manifest, recognise_audio}) {
+  for (const auto recognise : {recognise_described, recognise_hdf5, recognise_npy, recognise_tars,
+                               recognise_manifest, recognise_audio}) {
     if (std::optional<Source> recognised = recognise(candidate, options)) {
       refuse_idle_options(source, recognised->takes, options);
       return std::move(*recognised);

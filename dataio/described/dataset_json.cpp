@@ -1,0 +1,217 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "shardwave/dataio/columns/pattern_columns.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/described/description.h"
+#include "shardwave/dataio/described/forms.h"
+#include "shardwave/dataio/described/split_builder.h"
+#include "shardwave/dataio/described/timed_column.h"
+#include "shardwave/dataio/hdf5/hdf5_key.h"
+#include "shardwave/dataio/hdf5/stacked_column.h"
+#include "shardwave/dataio/hdf5/trace_column.h"
+#include "shardwave/dataio/hdf5/trace_name.h"
+#include "shardwave/dataio/memmap/memmap_column.h"
+#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/metas/open_metas.h"
+#include "shardwave/dataio/shard/shard_columns.h"
+
+namespace shardwave {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::vector<std::string>;
+
+enum class ColumnStorage : std::uint8_t { kMemmap, kNpy, kHdf5, kFiles, kShards };
+
+/// Also refuses the keys that the storage does not have.
+ColumnStorage storage_of(const Section& column) {
+  const std::vector<Names> own_keys{{"path", "dtype", "shape", "byte_order"},
+                                    {"path"},
+                                    {"path", "dataset_key", "channels_last"},
+                                    {"pattern"},
+                                    {"shards", "encoding"}};
+  Names known{"storage", "rate", "time_axis", "length_field", "duration_field"};
+  if (!column.has("storage")) {
+    for (const Names& keys : own_keys) known.insert(known.end(), keys.begin(), keys.end());
+    column.allow(known);
+    column.refuse("storage", "is missing", "add it: memmap, npy, hdf5 or files");
+  }
+  const std::size_t storage = column.choice("storage", {"memmap", "npy", "hdf5", "files", "shards"});
+  known.insert(known.end(), own_keys[storage].begin(), own_keys[storage].end());
+  column.allow(known);
+  return static_cast<ColumnStorage>(storage);
+}
+
+MemmapLayout layout_of(const Section& column) {
+  Names dtypes;
+  for (int i = 0; i <= static_cast<int>(DType::kComplex128); ++i)
+    dtypes.emplace_back(name_of(static_cast<DType>(i)));
+  return {.dtype = static_cast<DType>(column.choice("dtype", dtypes)),
+          .shape = column.shape("shape"),
+          .big_endian = column.has("byte_order") && column.choice("byte_order", {"little", "big"}) == 1};
+}
+
+/// For the parts that `prepare` writes, which nobody is meant to edit.
+template <class Read>
+auto reading_prepared(const Section& section, const Read& read) {
+  try {
+    return read();
+  } catch (const Json::exception& error) {
+    throw DataError({.file = section.file()}, fmt::format("is malformed ({})", error.what()),
+                    "prepare the dataset anew");
+  }
+}
+
+class SplitReader {
+ public:
+  SplitReader(const Section& split, const OpenOptions& options)
+      : split_(split),
+        options_(options),
+        folder_(fs::absolute(split.file()).parent_path()),
+        builder_(split.file(), options) {}
+
+  Table read(std::string format) && {
+    if (split_.has("rows"))
+      builder_.count({split_.file(), static_cast<std::uint64_t>(split_.integer("rows", 0))});
+    const bool is_packed = split_.has("metas") && split_.value("metas").is_object();
+    if (is_packed) {
+      read_packed_metas(split_.section("metas"));
+    } else if (split_.has("metas")) {
+      const std::string path = path_in(split_, "metas");
+      builder_.set_metas(open_metas(path, options_), path);
+    }
+    if (split_.has("columns")) read_columns(split_.section("columns"));
+    const bool names_text = split_.has("text_field");
+    if (names_text || !is_packed)
+      builder_.add_text(names_text ? split_.field_of(*builder_.metas(), "text_field") : "");
+    std::string group_field = split_.text_or_empty("group_field");
+    if (!is_packed && !group_field.empty()) group_field = split_.field_of(*builder_.metas(), "group_field");
+    return std::move(builder_).finish(std::move(format), std::move(group_field));
+  }
+
+ private:
+  std::string path_in(const Section& section, const std::string& key) const {
+    const fs::path path = split_.file().parent_path() / section.text(key);
+    if (!stamp_of(path)) {
+      section.refuse(key, fmt::format("names {}, which does not exist", path.native()),
+                     "paths start at the folder of this file");
+    }
+    return path;
+  }
+
+  std::vector<ShardInfo> counted_shards(const Section& section) {
+    auto shards =
+        reading_prepared(section, [&] { return section.value("shards").get<std::vector<ShardInfo>>(); });
+    FileRows rows{.file = shards.empty() ? split_.file() : folder_ / shards.front().path};
+    for (const ShardInfo& shard : shards) rows.rows += shard.rows;
+    if (shards.size() > 1) rows.file += " with the shards that follow";
+    builder_.count(rows);
+    return shards;
+  }
+
+  void read_packed_metas(const Section& metas) {
+    metas.allow({"storage", "fields", "shards"});
+    metas.choice("storage", {"shards"});
+    const Section filled = metas.section("fields");
+    std::vector<FieldSummary> fields;
+    for (const std::string& name : filled.keys())
+      fields.push_back({name, static_cast<std::uint64_t>(filled.integer(name, 0))});
+    builder_.set_metas(open_shard_metas(folder_, counted_shards(metas), fields, options_), split_.file());
+  }
+
+  void read_columns(const Section& columns) {
+    // Patterns and valid lengths need the rows, which any other column may be the one to count.
+    std::vector<std::pair<Section, std::optional<LazyColumn>>> counted;
+    const Names names = columns.keys();
+    for (const std::string& name : names)
+      counted.emplace_back(columns.section(name), counted_column(name, columns.section(name)));
+    const std::shared_ptr<const Metas> metas = builder_.metas();
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const auto& [section, column] = counted[i];
+      for (LazyColumn& made : column ? std::vector{*column} : file_columns(names[i], section, metas))
+        builder_.add(with_timing(std::move(made), section, metas));
+    }
+  }
+
+  /// Empty for one with a file per row.
+  std::optional<LazyColumn> counted_column(const std::string& name, const Section& column) {
+    const ColumnStorage storage = storage_of(column);
+    if (storage == ColumnStorage::kFiles) return std::nullopt;
+    if (storage == ColumnStorage::kShards) {
+      return LazyColumn{name, [folder = folder_, shards = counted_shards(column),
+                               encoding = parse_pcm_encoding(column.text("encoding")), options = options_] {
+                          return open_shard_audio(folder, shards, encoding, options);
+                        }};
+    }
+    const std::string path = path_in(column, "path");
+    if (storage == ColumnStorage::kHdf5) return hdf5_column(name, path, column);
+    return counting(
+        name, path,
+        storage == ColumnStorage::kNpy ? open_npy_column(path) : open_memmap_column(path, layout_of(column)));
+  }
+
+  LazyColumn counting(const std::string& name, const std::string& path, const CountedColumn& counted) {
+    builder_.count({path, counted.rows});
+    return lazily(name, counted.column);
+  }
+
+  LazyColumn hdf5_column(const std::string& name, const std::string& path, const Section& column) {
+    const bool has_trace_names = builder_.has_metas() && find_field(*builder_.metas(), kTraceNameField);
+    const bool channels_last = column.flag("channels_last");
+    const Hdf5Key key = choose_hdf5_key(path, column.text_or_empty("dataset_key"), has_trace_names, options_);
+    if (!key.is_group) {
+      const StackedArray stacked{.path = path,
+                                 .key = key.key,
+                                 .as_waveforms = name == "waveform" || channels_last,
+                                 .channels_last = channels_last};
+      return counting(name, path, open_stacked_column(stacked, options_));
+    }
+    const auto metas = has_trace_names ? builder_.metas() : member_metas(path, key.key, options_);
+    builder_.count({path, metas->rows()});
+    const Traces traces{
+        .path = path, .group = key.key, .metas = metas, .all_metas = metas, .channels_last = channels_last};
+    return {name, [traces, options = options_] { return open_trace_column(traces, options); }};
+  }
+
+  std::vector<LazyColumn> file_columns(const std::string& name, const Section& column,
+                                       const std::shared_ptr<const Metas>& metas) const {
+    return pattern_columns({.column = name,
+                            .pattern = column.text("pattern"),
+                            .source = fs::absolute(split_.file()),
+                            .base = folder_,
+                            .metas = metas},
+                           options_);
+  }
+
+  const Section& split_;
+  const OpenOptions& options_;
+  fs::path folder_;
+  SplitBuilder builder_;
+};
+
+}  // namespace
+
+Source dataset_json_source(const Json& document, const fs::path& file, const OpenOptions& options) {
+  const Section top(document, file);
+  check_format(document, kDescriptionFormat, kDescriptionVersion, file);
+  top.allow({"format", "version", "prepared", "splits"});
+  const Section splits = top.section("splits");
+  if (splits.keys().empty()) top.refuse("splits", "is empty", R"(add one, usually "train")");
+  for (const std::string& name : splits.keys()) {
+    const Section split = splits.section(name);
+    split.allow({"rows", "metas", "text_field", "group_field", "columns"});
+    if (!split.has("columns")) continue;
+    const Section columns = split.section("columns");
+    for (const std::string& column : columns.keys()) storage_of(columns.section(column));
+  }
+  return {.splits = splits.keys(), .open_split = [document, file, options] {
+            const Section whole(document, file);
+            return SplitReader(whole.section("splits").section(options.split), options)
+                .read(whole.has("prepared") ? "prepared" : "dataset.json");
+          }};
+}
+
+}  // namespace shardwave

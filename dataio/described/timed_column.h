@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "shardwave/dataio/described/section.h"
+#include "shardwave/dataio/table.h"
+
+namespace shardwave {
+
+/// `column` with what its section says of time: "rate", "time_axis", and "length_field" or "duration_field",
+/// to which each row is then cut. Unchanged if it says nothing.
+LazyColumn with_timing(LazyColumn column, const Section& section, const std::shared_ptr<const Metas>& metas);
+
+}  // namespace shardwave
