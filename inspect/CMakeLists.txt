@@ -1,2 +1,2 @@
 shardwave_library(inspect)
-target_link_libraries(shardwave_inspect PUBLIC shardwave::dataio shardwave::loaders)
+target_link_libraries(shardwave_inspect PUBLIC shardwave::dataio shardwave::loaders PRIVATE shardwave::sharder)

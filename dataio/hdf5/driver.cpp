@@ -76,6 +76,9 @@ hid_t register_driver() {
     static_cast<OpenFile*>(file)->end_of_addresses = end;
     return 0;
   };
+  // Only for a driver with locks does the library refuse a file that its writer has not closed.
+  driver.lock = [](H5FD_t*, hbool_t) { return 0; };
+  driver.unlock = [](H5FD_t*) { return 0; };
   return H5(H5FDregister)(&driver);
 }
 

@@ -37,7 +37,8 @@ class Hdf5Lock {
 /// Owns an identifier of any kind. A negative one stands for none.
 class Hdf5Id {
  public:
-  explicit Hdf5Id(hid_t id = -1) : id_(id) {}
+  Hdf5Id() = default;
+  explicit Hdf5Id(hid_t id) : id_(id) {}
   Hdf5Id(Hdf5Id&& other) noexcept : id_(std::exchange(other.id_, -1)) {}
   Hdf5Id& operator=(Hdf5Id&& other) noexcept {
     std::swap(id_, other.id_);
@@ -49,7 +50,7 @@ class Hdf5Id {
   explicit operator bool() const { return id_ >= 0; }
 
  private:
-  hid_t id_;
+  hid_t id_ = -1;
 };
 
 /// Keeps an exception that cannot be thrown through libhdf5 for throw_hdf5_error().
