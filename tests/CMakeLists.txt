@@ -23,6 +23,10 @@ foreach(library dataio sharder loaders)
   shardwave_test(${library}_test SOURCES ${sources} LIBRARIES shardwave::${library} shardwave::sharder)
 endforeach()
 
+# The tests write their HDF5 files with the library itself.
+find_package(HDF5 REQUIRED COMPONENTS C)
+target_link_libraries(dataio_test PRIVATE HDF5::HDF5)
+
 add_subdirectory(fuzz)
 if(SHARDWAVE_TRAINER)
   add_subdirectory(trainer)
