@@ -8,7 +8,6 @@
 
 #include "shardwave/dataio/arrays/array_file.h"
 #include "shardwave/dataio/arrays/packed.h"
-#include "shardwave/dataio/columns/example_file.h"
 #include "shardwave/dataio/columns/row_survey.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"
@@ -138,8 +137,8 @@ std::unique_ptr<ArrayColumn> open_array_files(RowFiles files, std::string member
                                       std::move(member), options);
 }
 
-std::vector<LazyColumn> array_columns_like(const ByteSourcePtr& example, const std::string& name,
-                                           const RowFiles& files, const OpenOptions& options) {
+ExampleColumns array_columns_like(const ByteSourcePtr& example, const std::string& name,
+                                  const RowFiles& files, const OpenOptions& options) {
   const ArrayFile file(example);
   const std::vector<ArrayEntry>& arrays = file.arrays();
   if (arrays.size() > kMaxFields) {
@@ -154,24 +153,24 @@ std::vector<LazyColumn> array_columns_like(const ByteSourcePtr& example, const s
   const auto opener = [&](const std::string& member) {
     return [files, member, options] { return open_array_files(files, member, options); };
   };
-  if (arrays.size() == 1 && name.find('*') == std::string::npos) return {{name, opener("")}};
-  std::vector<LazyColumn> columns;
+  if (arrays.size() == 1 && name.find('*') == std::string::npos) return {.columns = {{name, opener("")}}};
+  ExampleColumns like;
   std::set<std::string_view> seen;
   for (const ArrayEntry& stored : arrays) {
     if (stored.fault) {
-      options.observer.warn(
+      like.warnings.push_back(
           fmt::format("a column is left out, because {} {}", example->name(), stored.fault->finding()));
     } else if (seen.insert(stored.name).second) {
-      columns.push_back(
+      like.columns.push_back(
           {column_name(name, stored.name.empty() ? "array" : stored.name), opener(stored.name)});
     }
   }
-  return columns;
+  return like;
 }
 
 std::vector<LazyColumn> array_columns(const std::string& name, const RowFiles& files,
                                       const OpenOptions& options, std::uint64_t first_row) {
-  return columns_by_example(files, first_row, [&](const ByteSourcePtr& example) {
+  return columns_by_example(files, first_row, options.observer, [&](const ByteSourcePtr& example) {
     return array_columns_like(example, name, files, options);
   });
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/columns/example_file.h"
 #include "shardwave/dataio/table.h"
 
 namespace shardwave {
@@ -15,10 +15,10 @@ std::unique_ptr<ArrayColumn> open_array_files(RowFiles files, std::string member
 
 /// The columns of files that are like `example`: `name` for a single array, and "name.member" for each of
 /// several. A '*' in `name` stands for the member instead. Throws DataError if `example` is damaged.
-std::vector<LazyColumn> array_columns_like(const ByteSourcePtr& example, const std::string& name,
-                                           const RowFiles& files, const OpenOptions& options);
+ExampleColumns array_columns_like(const ByteSourcePtr& example, const std::string& name,
+                                  const RowFiles& files, const OpenOptions& options);
 
-/// The same, with the first sound file from `first_row` on as the example.
+/// The same, with an example that columns_by_example chooses.
 std::vector<LazyColumn> array_columns(const std::string& name, const RowFiles& files,
                                       const OpenOptions& options, std::uint64_t first_row = 0);
 

@@ -37,18 +37,18 @@ LazyColumn audio_column(const std::string& name, RowFiles files, const OpenOptio
 }
 
 /// The columns of files that are like `example`. Throws DataError if it is damaged or of no known kind.
-std::vector<LazyColumn> columns_like(const ByteSourcePtr& example, const std::string& name,
-                                     const RowFiles& files, const OpenOptions& options) {
+ExampleColumns columns_like(const ByteSourcePtr& example, const std::string& name, const RowFiles& files,
+                            const OpenOptions& options) {
   const std::string& path = example->name();
   if (has_array_suffix(path) || (is_array_file(example->read_text(0, 64)) && !has_audio_suffix(path)))
     return array_columns_like(example, name, files, options);
   // Scanning long audio is slow, so a file whose name says audio is left to the index.
   if (!has_audio_suffix(path)) {
     if (lower_case(path).ends_with(".txt") || reads_as_text(example))
-      return {{name, [files, options] { return open_text_files(files, options); }}};
+      return {.columns = {{name, [files, options] { return open_text_files(files, options); }}}};
     scan_audio(example);
   }
-  return {audio_column(name, files, options)};
+  return {.columns = {audio_column(name, files, options)}};
 }
 
 /// Files that go by number belong to other rows once a line is deleted, and only their count shows it.
@@ -74,7 +74,7 @@ std::vector<LazyColumn> pattern_columns(const FilePattern& files, const OpenOpti
                              return FileRef{.path = pattern.file_of(*metas, row)};
                            }};
   if (pattern.member().empty()) {
-    return columns_by_example(row_files, 0, [&](const ByteSourcePtr& example) {
+    return columns_by_example(row_files, 0, options.observer, [&](const ByteSourcePtr& example) {
       return columns_like(example, files.column, row_files, options);
     });
   }

@@ -73,7 +73,8 @@ Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas
   const Names paths = fields_for(FieldRole::kPath, options.fields.path, *metas, manifest);
   const SpanFields spans(metas, manifest, options.fields);
   if (paths.empty()) {
-    if (!options.fields.offset.empty() || !options.fields.duration.empty()) {
+    const bool names_times = !options.fields.offset.empty() || !options.fields.duration.empty();
+    if (names_times && !options.files.contains("audio")) {
       throw UsageError({.file = manifest}, "has no field with paths for an offset or duration to apply to",
                        "name one with --path-field, or leave out --offset-field and --duration-field");
     }
