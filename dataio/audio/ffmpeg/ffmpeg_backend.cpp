@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "shardwave/dataio/audio/backend.h"
-#include "shardwave/dataio/audio/codecs/opus_codec.h"
 #include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
 #include "shardwave/dataio/audio/ffmpeg/demuxer.h"
@@ -12,7 +11,7 @@
 #include "shardwave/dataio/audio/formats/fields.h"
 #include "shardwave/dataio/audio/formats/signatures.h"
 #include "shardwave/dataio/audio/packets/packet_locator.h"
-#include "shardwave/dataio/audio/packets/restart_trials.h"
+#include "shardwave/dataio/audio/packets/restart_finder.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
 
@@ -40,9 +39,6 @@ std::optional<Grid> grid_of(const AVCodecParameters& stream) {
         return Grid{128, 48};
       }
       return std::nullopt;
-    case AV_CODEC_ID_AC3:
-    case AV_CODEC_ID_EAC3:
-      return Grid{32, 2};
     case AV_CODEC_ID_WMAV1:
     case AV_CODEC_ID_WMAV2:
       return Grid{16, 4};
@@ -52,7 +48,8 @@ std::optional<Grid> grid_of(const AVCodecParameters& stream) {
 }
 
 std::optional<Preroll> preroll_of(std::string_view codec) {
-  if (codec == "opus") return kOpusPreroll;
+  // These overlap their neighbours by less than a packet.
+  if (codec == "ac3" || codec == "eac3") return Preroll{.frames = 1536};
   const bool stands_alone = codec == "alac" || codec == "flac" || codec == "wavpack" || codec == "tta" ||
                             codec.starts_with("pcm_s") || codec.starts_with("pcm_f");
   return stands_alone ? std::optional(Preroll{}) : std::nullopt;
@@ -76,7 +73,9 @@ class FfmpegScanner {
     if (grid_ || preroll_) return;
     const AVCodecDescriptor* const described = ffmpeg().avcodec_descriptor_get(stream_.codec_id);
     const bool may_be_lossless = described == nullptr || (described->props & AV_CODEC_PROP_LOSSLESS) != 0;
-    trials_.emplace([this] { return std::make_unique<FfmpegCodec>(setup_); }, may_be_lossless ? 0 : 1e-5F);
+    const auto make_codec = [this] { return std::make_unique<FfmpegCodec>(setup_); };
+    restarts_ = stream_.codec_id == AV_CODEC_ID_OPUS ? settling_restarts(make_codec)
+                                                     : verified_restarts(make_codec, may_be_lossless);
   }
 
   BackendScan scan() {
@@ -115,7 +114,7 @@ class FfmpegScanner {
       if (table_.frames() > 0) check_same_format(source_, format_, given);
       format_ = {table_.frames() + given.frames, given.sample_rate_hz, given.channels};
     }
-    if (trials_) trials_->add(packet, *samples, format_.sample_rate_hz, table_);
+    if (restarts_) restarts_->add(packet, *samples, format_.sample_rate_hz, table_);
     table_.add(locator_.locate(packet, near), samples->frames);
     return samples->frames;
   }
@@ -157,7 +156,7 @@ class FfmpegScanner {
   FfmpegCodec codec_{setup_};
   std::optional<Grid> grid_ = grid_of(stream_);
   std::optional<Preroll> preroll_ = preroll_of(codec_name_);
-  std::optional<RestartTrials> trials_;
+  std::unique_ptr<RestartFinder> restarts_;
   Restart next_restart_;
   PacketLocator locator_{source_};
   PacketTableWriter table_;

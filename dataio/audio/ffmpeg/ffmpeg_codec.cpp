@@ -126,6 +126,9 @@ FfmpegCodec::FfmpegCodec(std::string_view setup, std::uint64_t noise_state) {
   context.err_recognition = AV_EF_CRCCHECK | AV_EF_EXPLODE;
   context.max_samples = kMaxAudioPacketBytes;
   if (stream.codec == AV_CODEC_ID_OPUS) context.request_sample_fmt = AV_SAMPLE_FMT_FLT;
+  if (stream.codec == AV_CODEC_ID_AC3 || stream.codec == AV_CODEC_ID_EAC3) {
+    ffmpeg().av_opt_set(context.priv_data, "cons_noisegen", "1", 0);  // Each packet seeds its own dither.
+  }
   is_open_ = ffmpeg().avcodec_open2(&context, decoder, nullptr) >= 0;
   if (is_open_) noise_state_ = find_noise_state(context);
   if (noise_state_ != nullptr && noise_state != 0) *noise_state_ = static_cast<std::uint32_t>(noise_state);

@@ -14,6 +14,7 @@
 #include "shardwave/dataio/audio/formats/fields.h"
 #include "shardwave/dataio/audio/formats/ogg_reader.h"
 #include "shardwave/dataio/audio/hints.h"
+#include "shardwave/dataio/audio/packets/restart_finder.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/recent.h"
 
@@ -162,9 +163,26 @@ std::unique_ptr<PacketCodec> make_codec(const ByteSource& source, std::string_vi
   return recent_setups().get(place.checksum, read_headers)->make_codec();
 }
 
-}  // namespace
+/// Decodes Opus while it is scanned, to find where reads can start.
+class OpusRestarts {
+ public:
+  explicit OpusRestarts(const std::string& head)
+      : codec_(make_opus_codec(head)), finder_(settling_restarts([head] { return make_opus_codec(head); })) {}
 
-std::optional<OggLinkScan> scan_ogg_link(const ByteSource& source, std::uint64_t offset) {
+  void add(const ByteSource& source, std::string_view packet, PacketTableWriter& table) {
+    const std::optional<Planar> truth = codec_->decode(packet);
+    if (!truth) throw_damaged_audio(source, "it holds an Opus packet that cannot be decoded");
+    finder_->add(packet, *truth, kOpusRateHz, table);
+  }
+
+ private:
+  std::unique_ptr<PacketCodec> codec_;
+  std::unique_ptr<RestartFinder> finder_;
+};
+
+/// Only Opus that needs it is decoded: the scan starts again when that shows.
+std::optional<OggLinkScan> scan_link(const ByteSource& source, std::uint64_t offset,
+                                     std::optional<OpusRestarts> restarts) {
   OggReader reader(source, offset, is_audio);
   const OggPacket* packet = reader.next();
   if (packet == nullptr) return std::nullopt;
@@ -172,11 +190,19 @@ std::optional<OggLinkScan> scan_ogg_link(const ByteSource& source, std::uint64_t
   Mapping mapping = head.starts_with(kOpus)   ? opus_mapping(source, reader, head)
                     : head.starts_with(kFlac) ? flac_mapping(source, head)
                                               : vorbis_mapping(source, offset, {source, reader, head});
+  const bool has_several_streams = big_endian_field(head, 19, 1) > 1;
   reader.allow_one_jump();
   PacketTableWriter table;
   Trim trim;
   while ((packet = reader.next()) != nullptr) {
-    if (const auto frames = mapping.frames_of(packet->bytes)) table.add(packet->pieces, *frames);
+    if (const auto frames = mapping.frames_of(packet->bytes)) {
+      // Of several streams in a packet, only the first shows its mode.
+      if (!restarts && mapping.codec == "opus" && (is_opus_speech(packet->bytes) || has_several_streams)) {
+        return scan_link(source, offset, OpusRestarts(head));
+      }
+      if (restarts) restarts->add(source, packet->bytes, table);
+      table.add(packet->pieces, *frames);
+    }
     if (packet->granule && table.frames() > 0) trim.add_page(*packet->granule, table.frames(), packet->ends_stream);
   }
   if (mapping.codec == "vorbis") mapping.stream.lead_frames = trim.lead_frames();
@@ -184,6 +210,12 @@ std::optional<OggLinkScan> scan_ogg_link(const ByteSource& source, std::uint64_t
   mapping.format.frames = std::max<std::int64_t>(0, table.frames() - mapping.stream.lead_frames - trailing_frames);
   return OggLinkScan{{mapping.format, mapping.codec, table.finish(mapping.stream, mapping.setup)},
                      reader.next_link()};
+}
+
+}  // namespace
+
+std::optional<OggLinkScan> scan_ogg_link(const ByteSource& source, std::uint64_t offset) {
+  return scan_link(source, offset, std::nullopt);
 }
 
 std::unique_ptr<AudioDecoder> open_ogg_link(const ByteSourcePtr& source, const AudioFormat& format,

@@ -6,6 +6,7 @@
 #include "shardwave/dataio/audio/formats/wav_chunks.h"
 #include "shardwave/dataio/audio/hints.h"
 #include "shardwave/dataio/audio/pcm.h"
+#include "shardwave/dataio/core/error.h"
 
 namespace shardwave {
 namespace {
@@ -16,6 +17,11 @@ std::optional<BackendScan> scan_wav(const ByteSourcePtr& source) {
   const bool is_integer = wav->codec_tag == 1;
   const bool is_float = wav->codec_tag == 3;
   const std::uint64_t width = (wav->sample_bits + 7) / 8;
+  if (is_integer && width == 3 && wav->block_bytes == 4 * wav->channels) {
+    throw DataError({.file = source->name()},
+                    "holds 24-bit samples in 4 bytes each, and does not say whether in the high or the low three",
+                    "save it again from the program that made it, as 24-bit or 32-bit WAV");
+  }
   // Other codecs, and headers that contradict themselves, are left to libsndfile.
   const bool supported = (is_integer && width <= 8) || (is_float && (width == 4 || width == 8));
   if (!supported || wav->block_bytes == 0 || wav->block_bytes != wav->channels * width) return std::nullopt;
