@@ -19,6 +19,11 @@ constexpr std::string_view kContainers =
     " aac ac3 aiff amr ape asf au avi caf dsf dts dtshd eac3 flv iff loas matroska mlp mov mpc mpc8 mpeg"
     " mpegts mxf nistsphere nut ogg oma rm shn tak truehd tta voc w64 wav wv xwma ";
 
+bool is_among(std::string_view list, const AVInputFormat& container) {
+  const std::string_view names = container.name;
+  return list.find(fmt::format(" {} ", names.substr(0, names.find(',')))) != std::string_view::npos;
+}
+
 /// While it looks at the streams, FFmpeg would also decode video and cover art.
 const std::string& audio_decoder_names() {
   static const std::string names = [] {
@@ -81,10 +86,7 @@ const AVInputFormat* FfmpegDemuxer::recognise() {
   const int score = ffmpeg().av_probe_input_buffer2(io_.get(), &container, "", nullptr, 0, 0);
   check(0);
   if (score < AVPROBE_SCORE_RETRY) return nullptr;
-  const std::string_view names = container->name;
-  const bool is_allowed =
-      kContainers.find(fmt::format(" {} ", names.substr(0, names.find(',')))) != std::string_view::npos;
-  return is_allowed ? container : nullptr;
+  return is_among(kContainers, *container) ? container : nullptr;
 }
 
 void FfmpegDemuxer::open(const AVInputFormat& container) {
@@ -129,6 +131,15 @@ void FfmpegDemuxer::check(int status) {
   if (status >= 0 && logged_error_.empty()) return;
   throw_damaged_audio(source_, fmt::format("FFmpeg reports \"{}\"",
                                            logged_error_.empty() ? ffmpeg_error_text(status) : logged_error_));
+}
+
+std::int64_t FfmpegDemuxer::stated_frames() const {
+  const bool is_exact = is_among(" ape caf tak tta wv ", *format_->iformat) &&
+                        format_->duration_estimation_method == AVFMT_DURATION_FROM_STREAM &&
+                        stream_->time_base.num == 1 && stream_->time_base.den == stream_->codecpar->sample_rate;
+  // Some programs count the last packet of a CAF file as full.
+  const int slack = is_among(" caf ", *format_->iformat) ? std::max(stream_->codecpar->frame_size, 4096) : 0;
+  return is_exact && stream_->duration > slack ? stream_->duration - slack : 0;
 }
 
 const AVPacket* FfmpegDemuxer::next() {

@@ -23,6 +23,9 @@ class FfmpegDemuxer {
   const AVStream& stream() const { return *stream_; }
   bool is_mp4() const { return std::string_view(format_->iformat->name).starts_with("mov,"); }
 
+  /// The least length that the header promises. 0 for the formats that only estimate it.
+  std::int64_t stated_frames() const;
+
   /// Null at the end. Valid until the next call. Throws DataError for damage.
   const AVPacket* next();
 

@@ -88,6 +88,9 @@ class FfmpegScanner {
     if (table_.frames() == 0) {
       throw_damaged_audio(source_, fmt::format("none of its {} audio can be decoded", codec_name_));
     }
+    if (const std::int64_t stated = demuxer_.stated_frames(); table_.frames() < stated) {
+      throw_truncated_audio(source_, fmt::format("it holds {} of its {} frames", table_.frames(), stated));
+    }
     const std::int64_t lead_frames = lead_frames_.value_or(codec_.lead_frames());
     format_.frames = table_.frames() - lead_frames - trailing_frames_;
     return {format_, codec_name_, table_.finish({lead_frames, preroll_.value_or(Preroll{})}, setup_)};
@@ -103,7 +106,8 @@ class FfmpegScanner {
     if (grid_) follow_grid();
     std::optional<Planar> samples = codec_.decode(packet);
     // A stream that was cut from a longer one may start with packets that need what is gone.
-    if (!samples && table_.frames() == 0) samples = Planar{};
+    // And the byte that pads a chunk to an even size may come as a packet.
+    if (!samples && (table_.frames() == 0 || packet.size() == 1)) samples = Planar{};
     if (!samples) {
       throw_damaged_audio(source_, fmt::format("the {} audio at {:.6g} s is cut short or cannot be decoded",
                                                codec_name_, format_.seconds()));

@@ -6,6 +6,7 @@
 #include "shardwave/dataio/audio/backend.h"
 #include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/formats/ogg_link.h"
+#include "shardwave/dataio/audio/formats/ogg_reader.h"
 #include "shardwave/dataio/audio/formats/tags.h"
 #include "shardwave/dataio/audio/hints.h"
 
@@ -52,7 +53,13 @@ std::optional<BackendScan> scan_ogg(const ByteSourcePtr& source) {
   std::optional<BackendScan> chain;
   while (offset) {
     const std::optional<OggLinkScan> link = scan_ogg_link(*source, *offset);
-    if (!link && !chain) return std::nullopt;
+    if (!link && !chain) {
+      // FFmpeg takes the other codecs, but would pass over damaged pages.
+      OggReader pages(*source, *offset, [](std::string_view) { return true; });
+      while (pages.next() != nullptr) {
+      }
+      return std::nullopt;
+    }
     if (!link) throw_damaged_audio(*source, fmt::format("the stream from byte {} on has no audio", *offset));
     const AudioFormat& format = link->audio.format;
     if (!chain) chain = {.format = {0, format.sample_rate_hz, format.channels}, .codec = link->audio.codec};

@@ -32,9 +32,9 @@ def test_mixing(shardwave, tmp_path, inputs, weights):
     ("channels", "names"),
     [
         (3, ["a.ogg", "a.opus"]),
-        (5, ["a.ogg", "a.opus"]),
+        (5, ["a.ogg"]),  # ffmpeg 5 muddles five and seven channels when it encodes Opus.
         (6, ["a.ogg", "a.opus", "a.flac"]),
-        (7, ["a.ogg", "a.opus"]),
+        (7, ["a.ogg"]),
         (8, ["a.ogg", "a.opus"]),
         (6, ["a.m4a", "a.webm", "a.ac3"]),
     ],

@@ -15,7 +15,7 @@ BUILT_IN = {
     "a.ogg": "-c:a libvorbis -page_duration 200000",
     "a.opus": "-page_duration 200000",
 }
-THROUGH_FFMPEG = {"a.m4a": "", "fast.m4a": "-movflags faststart", "a.aac": "", "a.webm": "", "a.wv": ""}
+THROUGH_FFMPEG = {"a.m4a": "", "fast.m4a": "-movflags faststart", "a.aac": "", "a.webm": "", "a.wv": "", "a.spx": "-ar 16000 -page_duration 200000"}
 OTHERS = {"mono.mp3": "-ac 1", "mono.ogg": "-c:a libvorbis -ac 1"}
 
 

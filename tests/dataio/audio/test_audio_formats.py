@@ -225,9 +225,10 @@ def test_the_sound_of_a_video(shardwave, made, tmp_path):
     assert "no audio stream" in refusal(shardwave, tmp_path / "mute.mp4")
 
 
-def test_ffmpeg_is_loaded_only_for_files_that_need_it(shardwave, made):
+def test_ffmpeg_is_loaded_only_for_files_that_need_it(shardwave, made, tmp_path):
     def loads_ffmpeg(name):
-        return "libavcodec" in shardwave("show", made / name, "--row", 0, env={"LD_DEBUG": "files"}).stderr
+        env = {"LD_DEBUG": "files", "SHARDWAVE_INDEX_DIR": str(tmp_path)}
+        return "libavcodec" in shardwave("show", made / name, "--row", 0, "-o", tmp_path / "a.npy", env=env).stderr
 
     assert not any(map(loads_ffmpeg, ["in.wav", "flac", "mp3", "vorbis", "opus"]))
     if has_ffmpeg(shardwave):
