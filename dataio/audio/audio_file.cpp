@@ -26,6 +26,7 @@ const int kAudioScanVersion = 2000 + SHARDWAVE_AVCODEC_MAJOR;
 
 std::string scan_audio(const ByteSourcePtr& source) {
   refuse_known_impostors(*source);
+  refuse_if_cut_short(*source);
   for (std::uint32_t backend = 0; backend < kBackends.size(); ++backend) {
     const std::optional<BackendScan> scan = kBackends[backend]->scan(source);
     if (!scan) continue;

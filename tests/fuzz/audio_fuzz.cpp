@@ -56,6 +56,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (const auto* backend : {&kWavBackend, &kFlacBackend, &kOggBackend, &kMpegBackend, &kMpegPastJunkBackend}) {
     try {
       refuse_known_impostors(*source);
+      refuse_if_cut_short(*source);
       read_crops(*backend, source);
     } catch (const DataError&) {
       continue;

@@ -29,17 +29,21 @@ struct Setup {
 };
 
 const AVCodec* decoder_for(AVCodecID codec) {
-  // With libopus, the same stream gives the same samples in WebM as in Ogg.
-  const AVCodec* const preferred =
-      codec == AV_CODEC_ID_OPUS ? ffmpeg().avcodec_find_decoder_by_name("libopus") : nullptr;
+  // With libopus, a stream gives the same samples in WebM as in Ogg. The integer decoders of MPEG audio
+  // carry their rounding errors on for ever, so they cannot start midway.
+  const AVCodec* preferred = nullptr;
+  if (codec == AV_CODEC_ID_OPUS) preferred = ffmpeg().avcodec_find_decoder_by_name("libopus");
+  if (codec == AV_CODEC_ID_MP1) preferred = ffmpeg().avcodec_find_decoder_by_name("mp1float");
+  if (codec == AV_CODEC_ID_MP2) preferred = ffmpeg().avcodec_find_decoder_by_name("mp2float");
   return preferred != nullptr ? preferred : ffmpeg().avcodec_find_decoder(codec);
 }
 
 /// AAC codes noisy bands as "noise of this energy", and FFmpeg draws that noise from one generator that runs
 /// through the whole file. It has no call to get or set the generator, so the word is found by its seed. If
 /// a version of FFmpeg keeps it otherwise, a file's noise is as loud as in `ffmpeg`'s output but not the same.
+template <AVCodecID Codec>
 std::uint32_t* find_noise_state(const AVCodecContext& fresh) {
-  if (fresh.codec_id != AV_CODEC_ID_AAC || fresh.priv_data == nullptr) return nullptr;
+  if (fresh.codec_id != Codec || fresh.priv_data == nullptr) return nullptr;
   auto* const words = static_cast<std::uint32_t*>(fresh.priv_data);
   static const std::optional<std::ptrdiff_t> index = [&]() -> std::optional<std::ptrdiff_t> {
     constexpr std::uint32_t kSeed = 0x1F2E3D4C;
@@ -130,7 +134,9 @@ FfmpegCodec::FfmpegCodec(std::string_view setup, std::uint64_t noise_state) {
     ffmpeg().av_opt_set(context.priv_data, "cons_noisegen", "1", 0);  // Each packet seeds its own dither.
   }
   is_open_ = ffmpeg().avcodec_open2(&context, decoder, nullptr) >= 0;
-  if (is_open_) noise_state_ = find_noise_state(context);
+  if (!is_open_) return;
+  noise_state_ = find_noise_state<AV_CODEC_ID_AAC>(context);
+  if (noise_state_ == nullptr) noise_state_ = find_noise_state<AV_CODEC_ID_AAC_LATM>(context);
   if (noise_state_ != nullptr && noise_state != 0) *noise_state_ = static_cast<std::uint32_t>(noise_state);
 }
 

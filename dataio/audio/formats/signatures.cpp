@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <charconv>
 #include <span>
 #include <string>
 
 #include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/formats/fields.h"
 #include "shardwave/dataio/audio/formats/tags.h"
+#include "shardwave/dataio/audio/formats/wav_chunks.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 
@@ -70,6 +72,28 @@ void refuse_known_impostors(const ByteSource& source) {
   }
   if (start.starts_with("<!doctype html") || start.starts_with("<html")) {
     throw DataError(place, "is a web page, not audio", "download the file again");
+  }
+}
+
+void refuse_if_cut_short(const ByteSource& source) {
+  const std::string head = source.read_text(0, 1024);
+  std::uint64_t stated = 0;
+  if (head.starts_with("FORM")) stated = big_endian_field(head, 4, 4);
+  if (has_text_at(head, 8, "AVI ")) stated = little_endian_field(head, 4, 4);
+  if (head.starts_with(".snd")) stated = big_endian_field(head, 8, 4);
+  if (head.starts_with("riff")) stated = little_endian_field(head, 16, 8);
+  if (head.starts_with("NIST_1A")) {
+    const auto number = [&](std::string_view key) {
+      const std::size_t at = head.find(key);
+      std::uint32_t value = 0;
+      if (at != std::string::npos) std::from_chars(&head[at + key.size()], &head[head.size()], value);
+      return std::uint64_t{value};
+    };
+    stated = number("sample_count -i ") * number("channel_count -i ") * number("sample_n_bytes -i ");
+  }
+  constexpr std::uint64_t kMiscountedBytes = 8;
+  if (stated > source.size() + kMiscountedBytes && !is_placeholder_size(stated) && stated >> 62U == 0) {
+    throw_truncated_audio(source, fmt::format("it holds {} of its {} bytes", source.size(), stated));
   }
 }
 

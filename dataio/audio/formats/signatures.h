@@ -11,6 +11,10 @@ namespace shardwave {
 /// Throws DataError for what is often met in place of audio, such as a Git LFS pointer or a playlist.
 void refuse_known_impostors(const ByteSource& source);
 
+/// Throws DataError if the header of an AIFF, AU, W64, SPHERE or AVI file promises more than is there.
+/// libsndfile and FFmpeg would take it for a shorter file.
+void refuse_if_cut_short(const ByteSource& source);
+
 /// Throws the DataError for a file that no backend has taken.
 [[noreturn]] void refuse_unrecognised(const ByteSource& source);
 

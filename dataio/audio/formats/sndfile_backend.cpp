@@ -2,14 +2,12 @@
 #include <sndfile.h>
 
 #include <algorithm>
-#include <charconv>
 #include <exception>
 #include <utility>
 #include <vector>
 
 #include "shardwave/dataio/audio/backend.h"
 #include "shardwave/dataio/audio/deinterleave.h"
-#include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
 #include "shardwave/dataio/audio/formats/fields.h"
 #include "shardwave/dataio/audio/formats/tags.h"
@@ -101,10 +99,11 @@ bool seeks_exactly(const SF_INFO& info) {
          (codec >= SF_FORMAT_ALAC_16 && codec <= SF_FORMAT_ALAC_32);
 }
 
-/// FFmpeg can start GSM midway, and puts the channels of ALAC in WAV's order.
+/// FFmpeg can start GSM midway, puts the channels of ALAC in WAV's order, and follows the blocks of VOC.
 bool ffmpeg_does_better(const SF_INFO& info) {
   const int codec = info.format & SF_FORMAT_SUBMASK;
-  return codec == SF_FORMAT_GSM610 || (codec >= SF_FORMAT_ALAC_16 && codec <= SF_FORMAT_ALAC_32);
+  return codec == SF_FORMAT_GSM610 || (codec >= SF_FORMAT_ALAC_16 && codec <= SF_FORMAT_ALAC_32) ||
+ (info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_VOC;
 }
 
 /// libsndfile would hand these to mpg123, which complains on stderr of all that it cannot follow.
@@ -113,28 +112,6 @@ bool claims_to_be_mpeg(const ByteSource& source) {
   if (head == "ID3") return big_endian_field(source.read_text(after_leading_tags(source), 1), 0, 1) == 0xFF;
   const std::optional<WavChunks> wav = find_wav_chunks(source);
   return big_endian_field(head, 0, 2) >= 0xFFE0 || (wav && wav->holds_mpeg());
-}
-
-/// libsndfile takes a file that is cut short for a shorter one, so the common headers are read again here.
-void check_is_whole(const ByteSource& source) {
-  const std::string head = source.read_text(0, 1024);
-  std::uint64_t stated = 0;
-  if (head.starts_with("FORM")) stated = big_endian_field(head, 4, 4);
-  if (head.starts_with(".snd")) stated = big_endian_field(head, 8, 4);
-  if (head.starts_with("riff")) stated = little_endian_field(head, 16, 8);
-  if (head.starts_with("NIST_1A")) {
-    const auto number = [&](std::string_view key) {
-      const std::size_t at = head.find(key);
-      std::uint32_t value = 0;
-      if (at != std::string::npos) std::from_chars(&head[at + key.size()], &head[head.size()], value);
-      return std::uint64_t{value};
-    };
-    stated = number("sample_count -i ") * number("channel_count -i ") * number("sample_n_bytes -i ");
-  }
-  constexpr std::uint64_t kMiscountedBytes = 8;
-  if (stated > source.size() + kMiscountedBytes && !is_placeholder_size(stated) && stated >> 62U == 0) {
-    throw_truncated_audio(source, fmt::format("it holds {} of its {} bytes", source.size(), stated));
-  }
 }
 
 std::string codec_of(const SF_INFO& info) {
@@ -221,7 +198,6 @@ std::optional<BackendScan> scan_sndfile(const ByteSourcePtr& source) {
   if (claims_to_be_mpeg(*source)) return std::nullopt;
   auto file = std::make_unique<SoundFile>(source);
   if (!file->is_open()) return std::nullopt;
-  check_is_whole(*source);
   const SF_INFO info = file->info();
   if (ffmpeg_does_better(info) && ffmpeg_is_usable()) return std::nullopt;
   std::int64_t frames = info.frames;

@@ -177,6 +177,7 @@ INSTANTIATE_TEST_SUITE_P(
         Encoding{"G722", "-c:a g722 -f wav", 16000, 1, 0, true},
         Encoding{"Aac", "-b:a 32k -f ipod", 22050, 1, 0, true},
         Encoding{"AacInTs", "-c:a aac -aac_coder fast -f mpegts", 16000, 1, 0, true},
+        Encoding{"Mp2InTs", "-b:a 32k -f mpegts", 16000, 1, 0, true},
         Encoding{"Alac", "-c:a alac -f ipod", 22050, 2, 0, true},
         Encoding{"Ac3", "-f ac3", 32000, 2, 1e-6F, true},
         Encoding{"OpusInWebm", "-compression_level 0 -f webm", 48000, 1, 0, true},

@@ -46,6 +46,8 @@ RECIPES = {
     "mp3mka": "-c:a libmp3lame -f matroska",
     "wavpackmka": "-c:a wavpack -f matroska",
     "wma": "-c:a wmav2 -f asf",
+    "latm": "-c:a aac -b:a 64k -f latm",
+    "voc": "-f voc",
     "yamaha": "-c:a adpcm_yamaha -f wav",
 }
 BUILT_IN = ["flac", "flac24", "oggflac", "mp3", "mp3bare", "mp3wav", "mp2", "vorbis", "opus", "opus16k"]
