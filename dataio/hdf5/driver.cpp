@@ -82,12 +82,22 @@ hid_t register_driver() {
   return H5(H5FDregister)(&driver);
 }
 
+/// A group's names are one entry in the library's cache. Those of a million traces exceed its usual limit,
+/// and would be read again for each lookup, so it may grow as far as the library allows.
+void keep_groups_cached(hid_t access) {
+  H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+  H5(H5Pget_mdc_config)(access, &cache);
+  cache.max_size = 128U << 20U;
+  H5(H5Pset_mdc_config)(access, &cache);
+}
+
 }  // namespace
 
 hid_t byte_source_access() {
   static const hid_t access = [] {
     const hid_t list = H5(H5Pcreate)(H5(H5P_CLS_FILE_ACCESS_ID_g));
     if (H5(H5Pset_driver)(list, register_driver(), nullptr) < 0) throw_hdf5_error("", "take a file driver");
+    keep_groups_cached(list);
     return list;
   }();
   return access;
