@@ -173,7 +173,7 @@ class SplitReader {
     builder_.count({path, metas->rows()});
     const Traces traces{
         .path = path, .group = key.key, .metas = metas, .all_metas = metas, .channels_last = channels_last};
-    return {name, [traces, options = options_] { return open_trace_column(traces, options); }};
+    return {name, [traces, options = options_] { return open_trace_column({traces}, options); }};
   }
 
   std::vector<LazyColumn> file_columns(const std::string& name, const Section& column,

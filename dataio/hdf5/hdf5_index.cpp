@@ -19,7 +19,7 @@ Hdf5Index open_hdf5_index(const std::string& path, const std::string& kind, std:
     return summary;
   };
   const IndexRequest request{.source = path,
-                             .kind = "hdf5-1 " + kind,
+                             .kind = "hdf5-2 " + kind,
                              .inputs = checksum(record_bytes(*stamp), inputs),
                              .build = build_whole};
   return {.path = path, .stamp = *stamp, .index = open_index(request, options)};

@@ -60,27 +60,40 @@ std::string metas_beside(const fs::path& file) {
   return "";
 }
 
-/// The HDF5 file that the candidate is or, as a SeisBench folder, holds.
-std::optional<std::string> file_of(const Candidate& candidate) {
-  if (candidate.kind == Candidate::Kind::kFile)
-    return is_hdf5(candidate) ? std::optional(candidate.path) : std::nullopt;
-  const fs::path folder = candidate.path;
-  const bool is_seisbench = candidate.kind == Candidate::Kind::kFolder &&
-                            stamp_of(folder / "waveforms.hdf5") && stamp_of(folder / "metadata.csv");
-  return is_seisbench ? std::optional<std::string>(folder / "waveforms.hdf5") : std::nullopt;
+/// The files waveformsX.hdf5 that have a metadataX.csv, in byte order.
+std::vector<std::string> seisbench_files(const fs::path& folder) {
+  // A folder of audio may have millions of entries, and should not be listed for nothing.
+  constexpr int kEntriesToFindOne = 64;
+  int entries = 0;
+  std::vector<std::string> files;
+  std::error_code left_to_other_kinds;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, left_to_other_kinds)) {
+    const fs::path& file = entry.path();
+    const std::string name = file.filename();
+    if (name.starts_with(kSeisBenchStem) && file.extension() == ".hdf5") {
+      files.push_back(file);
+    } else if (files.empty() && !name.starts_with("metadata") && ++entries == kEntriesToFindOne) {
+      if (!stamp_of(folder / "waveforms.hdf5") && !stamp_of(folder / "chunks")) return {};
+    }
+  }
+  std::ranges::sort(files);
+  const auto has_metas = [](const std::string& file) { return !metas_beside(file).empty(); };
+  if (std::ranges::none_of(files, has_metas)) return {};
+  if (const auto lone = std::ranges::find_if_not(files, has_metas); lone != files.end())
+    throw DataError({.file = *lone}, "has no metadata file, unlike the others in its folder",
+                    "copy that too");
+  return files;
 }
 
-class Hdf5Source {
+/// One HDF5 file with its metas.
+class Hdf5Part {
  public:
-  Hdf5Source(std::string path, const OpenOptions& options)
+  Hdf5Part(std::string path, const OpenOptions& options)
       : path_(std::move(path)),
-        options_(options),
         metas_path_(options.metas.empty() ? metas_beside(path_) : options.metas.string()) {
-    // As in the trainers that have this option, 0 means all.
-    if (options_.max_samples == 0U) options_.max_samples.reset();
-    if (!metas_path_.empty()) metas_ = open_metas(metas_path_, options_);
+    if (!metas_path_.empty()) metas_ = open_metas(metas_path_, options);
     const bool has_trace_names = metas_ && find_field(*metas_, kTraceNameField);
-    key_ = choose_hdf5_key(path_, options_.dataset_key, has_trace_names, options_);
+    key_ = choose_hdf5_key(path_, options.dataset_key, has_trace_names, options);
     if (!key_.is_group) return;
     if (has_trace_names) {
       split_field_ = find_field(*metas_, "split").value_or("");
@@ -92,59 +105,44 @@ class Hdf5Source {
                       "add one, or name a single array by --dataset-key");
     }
     metas_path_ = path_;
-    metas_ = member_metas(path_, key_.key, options_);
+    metas_ = member_metas(path_, key_.key, options);
   }
 
-  std::vector<std::string> splits() const {
-    if (split_field_.empty() || metas_->rows() == 0) return {"train"};
-    return splits_in_field(*metas_, metas_path_, split_field_, options_);
+  bool has_traces() const { return key_.is_group; }
+
+  std::vector<std::string> splits(const OpenOptions& options) const {
+    if (!metas_ || metas_->rows() == 0) return {"train"};
+    return splits_in_field(*metas_, metas_path_, split_field_, options);
   }
 
-  Table open_split() const {
-    Table table = key_.is_group ? open_traces() : open_stacked();
-    if (table.metas->rows() == 0)
-      throw DataError({.file = path_}, "holds no rows", "check that it is the right file");
-    if (std::optional<LazyColumn> text = text_column(table.metas, metas_path_, options_))
-      table.columns.push_back(std::move(*text));
-    return table;
+  Traces traces(const OpenOptions& options) const {
+    return {.path = path_,
+            .group = key_.key,
+            .metas = selected(options),
+            .all_metas = metas_,
+            .channels_last = options.channels_last};
+  }
+
+  Table stacked_table(const OpenOptions& options) const {
+    const CountedColumn waveforms = open_stacked_column({.path = path_,
+                                                         .key = key_.key,
+                                                         .channels_last = options.channels_last,
+                                                         .max_rows = options.max_samples},
+                                                        options);
+    if (metas_) check_same_rows({path_, waveforms.rows}, {metas_path_, metas_->rows()});
+    const std::uint64_t rows = std::min(waveforms.rows, options.max_samples.value_or(waveforms.rows));
+    return {.metas = metas_ ? selected(options) : blank_metas(path_, rows),
+            .columns = {lazily("waveform", waveforms.column)}};
   }
 
  private:
-  MetasPtr selected() const {
+  MetasPtr selected(const OpenOptions& options) const {
     return select_rows(metas_, metas_path_,
-                       {.split_field = split_field_, .split = options_.split, .limit = options_.max_samples},
-                       options_);
-  }
-
-  Table open_traces() const {
-    const Traces traces{.path = path_,
-                        .group = key_.key,
-                        .metas = selected(),
-                        .all_metas = metas_,
-                        .channels_last = options_.channels_last};
-    return {.format = "hdf5", .metas = traces.metas, .columns = {{"waveform", [traces, options = options_] {
-                                                                    return open_trace_column(traces, options);
-                                                                  }}}};
-  }
-
-  Table open_stacked() const {
-    const CountedColumn waveforms = open_stacked_column({.path = path_,
-                                                         .key = key_.key,
-                                                         .channels_last = options_.channels_last,
-                                                         .max_rows = options_.max_samples},
-                                                        options_);
-    const std::uint64_t rows = std::min(waveforms.rows, options_.max_samples.value_or(waveforms.rows));
-    Table table{.format = "hdf5",
-                .metas = blank_metas(path_, rows),
-                .columns = {lazily("waveform", waveforms.column)}};
-    if (!metas_) return table;
-    check_same_rows({path_, waveforms.rows}, {metas_path_, metas_->rows()});
-    table.metas = selected();
-    return table;
+                       {.split_field = split_field_, .split = options.split, .limit = options.max_samples},
+                       options);
   }
 
   std::string path_;
-  OpenOptions options_;
   std::string metas_path_;
   /// Null for an array that has none.
   MetasPtr metas_;
@@ -152,15 +150,57 @@ class Hdf5Source {
   std::string split_field_;
 };
 
+Table trace_table(const std::vector<Hdf5Part>& parts, OpenOptions options) {
+  std::vector<Traces> files;
+  std::vector<MetasPtr> metas;
+  for (const Hdf5Part& part : parts) {
+    metas.push_back(files.emplace_back(part.traces(options)).metas);
+    if (options.max_samples) *options.max_samples -= metas.back()->rows();
+  }
+  return {.metas = joined_metas(std::move(metas)),
+          .columns = {{"waveform", [files, options] { return open_trace_column(files, options); }}}};
+}
+
+Table open_split(const std::string& source, const std::vector<Hdf5Part>& parts, OpenOptions options) {
+  // As in the trainers that have this option, 0 means all.
+  if (options.max_samples == 0U) options.max_samples.reset();
+  Table table =
+      parts.front().has_traces() ? trace_table(parts, options) : parts.front().stacked_table(options);
+  if (table.metas->rows() == 0)
+    throw DataError({.file = source}, "holds no rows", "check that it is the right file");
+  table.format = "hdf5";
+  if (std::optional<LazyColumn> text = text_column(table.metas, source, options))
+    table.columns.push_back(std::move(*text));
+  return table;
+}
+
 }  // namespace
 
 std::optional<Source> recognise_hdf5(const Candidate& candidate, const OpenOptions& options) {
-  const std::optional<std::string> path = file_of(candidate);
-  if (!path) return std::nullopt;
-  const Hdf5Source source(*path, options);
-  return Source{.splits = source.splits(), .takes = {.metas = true, .hdf5 = true}, .open_split = [source] {
-                  return source.open_split();
-                }};
+  std::vector<std::string> files;
+  if (candidate.kind == Candidate::Kind::kFolder) files = seisbench_files(candidate.path);
+  if (candidate.kind == Candidate::Kind::kFile && is_hdf5(candidate)) files = {candidate.path};
+  if (files.empty()) return std::nullopt;
+  const Place place{.file = candidate.path};
+  if (files.size() > 1 && !options.metas.empty())
+    throw UsageError(place, "has several HDF5 files, each with its own metas",
+                     "leave out --metas, or name one file");
+
+  std::vector<Hdf5Part> parts;
+  std::vector<std::string> splits;
+  for (const std::string& file : files) {
+    const Hdf5Part& part = parts.emplace_back(file, options);
+    if (files.size() > 1 && !part.has_traces())
+      throw UsageError(place, "has several HDF5 files, which can be joined only by their traces' names",
+                       "name one file");
+    for (std::string& split : part.splits(options)) {
+      if (std::ranges::find(splits, split) == splits.end()) splits.push_back(std::move(split));
+    }
+  }
+  return Source{
+      .splits = std::move(splits),
+      .takes = {.metas = true, .hdf5 = true},
+      .open_split = [source = candidate.path, parts, options] { return open_split(source, parts, options); }};
 }
 
 }  // namespace shardwave

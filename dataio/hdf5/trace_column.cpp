@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/columns/rate.h"
@@ -33,72 +34,133 @@ Array with_components(const Array& trace, std::string_view stored, std::string_v
   return full;
 }
 
+/// The traces of one file.
+struct TraceFile {
+  TraceFile(const Traces& traces, const OpenOptions& options)
+      : index(index_traces(traces, options)),
+        table(index),
+        channels_last(noted("channels_last")),
+        components(noted("components")) {}
+
+  const Json& noted(const char* name) const { return index.index->summary().at(name); }
+  std::string_view text(TextRef ref) const { return ref.in(index.index->records<char>("text")); }
+  const TraceRecord& record(std::uint64_t row) const {
+    return index.index->records<TraceRecord>("traces")[row];
+  }
+
+  ArraySummary summary() const {
+    ArraySummary summary{
+        .shape = noted("shape").get<Shape>(), .rate = rate_from_hz(noted("rate_hz")), .time_axis = 1};
+    if (const int dtype = noted("dtype"); dtype >= 0) summary.dtype = static_cast<DType>(dtype);
+    return summary;
+  }
+
+  Hdf5Index index;
+  ArrayTable table;
+  bool channels_last;
+  std::string components;
+};
+
+void add_tally(RowTally& all, RowTally part, std::uint64_t rows_before) {
+  if (all.count == 0) all.first = rows_before + part.first;
+  all.count += part.count;
+}
+
+void keep_what_is_common(ArraySummary& all, const ArraySummary& part) {
+  if (all.dtype != part.dtype) all.dtype.reset();
+  if (all.rate.value_or(Rate{}).hz() != part.rate.value_or(Rate{}).hz()) all.rate.reset();
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    if (all.shape->at(axis) != part.shape->at(axis)) all.shape->at(axis) = -1;
+  }
+}
+
 class TraceColumn : public ArrayColumn {
  public:
-  TraceColumn(std::shared_ptr<const Metas> metas, const Hdf5Index& index)
-      : metas_(std::move(metas)),
-        index_(index.index),
-        table_(index),
-        channels_last_(index_->summary().at("channels_last")),
-        components_(index_->summary().at("components")) {
-    const Json& noted = index_->summary();
-    summary_ = {
-        .shape = noted.at("shape").get<Shape>(), .rate = rate_from_hz(noted.at("rate_hz")), .time_axis = 1};
-    if (const int dtype = noted.at("dtype"); dtype >= 0) summary_.dtype = static_cast<DType>(dtype);
+  TraceColumn(const std::vector<Traces>& files, const OpenOptions& options) {
+    std::vector<std::shared_ptr<const Metas>> metas;
+    for (const Traces& traces : files) {
+      metas.push_back(traces.metas);
+      for (const char letter : files_.emplace_back(traces, options).components) {
+        if (components_.find(letter) == std::string::npos) components_ += letter;
+      }
+    }
+    for (std::size_t i = 0; i < files.size(); ++i) take_in(files_[i], *metas[i], options.observer);
+    metas_ = joined_metas(std::move(metas));
+    if (incomplete_.count == 0) return;
+    options.observer.warn(fmt::format(
+        "{} of {} traces lack some of the components {}, first {}; those channels are zeros",
+        incomplete_.count, metas_->rows(), components_, to_string(metas_->place(incomplete_.first))));
   }
 
-  std::uint64_t identity() const override {
-    return checksum(fmt::format("{} {} {}", metas_->identity(), channels_last_, components_),
-                    table_.identity());
-  }
-  std::uint64_t stored_bytes() const override { return table_.stored_bytes(); }
+  std::uint64_t identity() const override { return checksum(components_, identity_); }
+  std::uint64_t stored_bytes() const override { return stored_bytes_; }
   const ArraySummary& summary() const override { return summary_; }
-  RowTally unreadable() const override { return tally_in(index_->summary().at("unreadable")); }
-  void check_row(std::uint64_t row) const override { readable(row); }
+  RowTally unreadable() const override { return unreadable_; }
 
-  Array read(std::uint64_t row, const Storage& storage) const override {
-    const TraceRecord& record = readable(row);
-    const std::size_t axes = std::min(record.axes, TraceRecord::kMostAxes);
-    const Box box{.start = Shape(record.start.begin(), record.start.begin() + axes),
-                  .count = Shape(record.count.begin(), record.count.begin() + axes)};
-    const Array stored = table_.read(record.array, box, storage);
-    const Array trace =
-        reshaped(channels_last_ ? transposed(stored) : stored, {record.channels, record.frames});
-    const std::string_view components = record.components.in(index_->records<char>("text"));
-    return components.empty() ? trace : with_components(trace, components, components_);
-  }
-
- private:
-  const TraceRecord& readable(std::uint64_t row) const {
-    const TraceRecord& record = index_->records<TraceRecord>("traces")[row];
-    if (record.fault.size == 0) return record;
-    const std::string fault(record.fault.in(index_->records<char>("text")));
+  void check_row(std::uint64_t row) const override {
+    const auto [part, within] = ranges_.locate(row);
+    const std::string fault(files_[part].text(files_[part].record(within).fault));
+    if (fault.empty()) return;
     const std::size_t divide = fault.rfind('\0');
     throw DataError(metas_->place(row), fault.substr(0, divide), fault.substr(divide + 1));
   }
 
+  Array read(std::uint64_t row, const Storage& storage) const override {
+    check_row(row);
+    const auto [part, within] = ranges_.locate(row);
+    const TraceFile& file = files_[part];
+    const TraceRecord& record = file.record(within);
+    const std::size_t axes = std::min(record.axes, TraceRecord::kMostAxes);
+    const Box box{.start = Shape(record.start.begin(), record.start.begin() + axes),
+                  .count = Shape(record.count.begin(), record.count.begin() + axes)};
+    const Array stored = file.table.read(record.array, box, storage);
+    const Array trace =
+        reshaped(file.channels_last ? transposed(stored) : stored, {record.channels, record.frames});
+    const std::string_view components = file.text(record.components);
+    return components.empty() || components == components_ ? trace
+                                                           : with_components(trace, components, components_);
+  }
+
+ private:
+  void take_in(const TraceFile& file, const Metas& metas, const Observer& observer) {
+    ArraySummary summary = file.summary();
+    if (!file.noted("order_is_known")) warn_if_transposed(summary, file.index.path, observer);
+    const RowTally unreadable = tally_in(file.noted("unreadable"));
+    RowTally incomplete = tally_in(file.noted("incomplete"));
+    if (!file.components.empty() && file.components.size() < components_.size()) {
+      incomplete = tally_in(file.noted("with_components"));
+      summary.shape->front() =
+          incomplete.count + unreadable.count == metas.rows() ? std::ssize(components_) : -1;
+    }
+    if (unreadable.count < metas.rows()) {
+      if (unreadable_.count == ranges_.rows()) summary_ = summary;
+      keep_what_is_common(summary_, summary);
+    }
+    add_tally(unreadable_, unreadable, ranges_.rows());
+    add_tally(incomplete_, incomplete, ranges_.rows());
+    ranges_.add_part(metas.rows());
+    stored_bytes_ += file.table.stored_bytes();
+    identity_ = checksum(fmt::format("{} {} {} {}", metas.identity(), file.channels_last, file.components,
+                                     file.table.identity()),
+                         identity_);
+  }
+
+  std::deque<TraceFile> files_;
+  RowRanges ranges_;
   std::shared_ptr<const Metas> metas_;
-  IndexPtr index_;
-  ArrayTable table_;
-  bool channels_last_;
+  /// Those of all files.
   std::string components_;
   ArraySummary summary_;
+  RowTally unreadable_;
+  RowTally incomplete_;
+  std::uint64_t stored_bytes_ = 0;
+  std::uint64_t identity_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<ArrayColumn> open_trace_column(const Traces& traces, const OpenOptions& options) {
-  const Hdf5Index index = index_traces(traces, options);
-  auto column = std::make_unique<TraceColumn>(traces.metas, index);
-  const Json& noted = index.index->summary();
-  if (!noted.at("order_is_known")) warn_if_transposed(column->summary(), traces.path, options.observer);
-  if (const RowTally incomplete = tally_in(noted.at("incomplete")); incomplete.count > 0) {
-    options.observer.warn(
-        fmt::format("{} of {} traces lack some of the components {}, first {}; those channels are zeros",
-                    incomplete.count, traces.metas->rows(), noted.at("components").get<std::string>(),
-                    to_string(traces.metas->place(incomplete.first))));
-  }
-  return column;
+std::unique_ptr<ArrayColumn> open_trace_column(const std::vector<Traces>& files, const OpenOptions& options) {
+  return std::make_unique<TraceColumn>(files, options);
 }
 
 std::shared_ptr<const Metas> member_metas(const std::string& path, const std::string& group,

@@ -63,6 +63,7 @@ class TraceIndexer {
             {"shape", {channels_.value(), frames_.value()}},
             {"rate_hz", rate_hz_.value()},
             {"unreadable", {unreadable_.count, unreadable_.first}},
+            {"with_components", {with_components_.count, with_components_.first}},
             {"incomplete", {incomplete_.count, incomplete_.first}}};
   }
 
@@ -125,10 +126,11 @@ class TraceIndexer {
                      "state its own in trace_component_order, or check the order of its axes");
       }
       channels = std::ssize(format_.components());
-      if (facts.components != format_.components()) record.components = text_.add_text(facts.components);
+      record.components = text_.add_text(facts.components);
     }
     array_bytes(array.dtype, {channels, record.frames});
     if (channels != record.channels) incomplete_.add(row);
+    if (!facts.components.empty()) with_components_.add(row);
     dtype_.add(static_cast<int>(array.dtype));
     channels_.add(channels);
     frames_.add(record.frames);
@@ -146,6 +148,7 @@ class TraceIndexer {
   std::map<std::string, Noted> buckets_;
   RowTally unreadable_;
   RowTally incomplete_;
+  RowTally with_components_;
   Common<int> dtype_;
   Common<std::int64_t> channels_;
   Common<std::int64_t> frames_;

@@ -31,7 +31,7 @@ struct TraceRecord {
   std::array<std::int64_t, kMostAxes> count{};
   std::int64_t channels = 0;
   std::int64_t frames = 0;
-  /// Empty unless they differ from the column's.
+  /// A letter for each channel. Empty if nothing states them.
   TextRef components;
   /// Empty unless the row cannot be read: the finding, a zero byte, and the remedy.
   TextRef fault;

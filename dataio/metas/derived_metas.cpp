@@ -83,6 +83,54 @@ class SelectedMetas : public Metas {
   std::uint64_t identity_;
 };
 
+class JoinedMetas : public Metas {
+ public:
+  explicit JoinedMetas(std::vector<std::shared_ptr<const Metas>> parts) : parts_(std::move(parts)) {
+    for (const auto& part : parts_) {
+      ranges_.add_part(part->rows());
+      identity_ = checksum(record_bytes(part->identity()), identity_);
+      stored_bytes_ += part->stored_bytes();
+      for (const FieldSummary& field : part->fields()) {
+        auto known = std::ranges::find(fields_, field.name, &FieldSummary::name);
+        if (known == fields_.end()) known = fields_.insert(known, {field.name, 0});
+        known->filled += field.filled;
+      }
+    }
+  }
+
+  std::uint64_t rows() const override { return ranges_.rows(); }
+  std::vector<FieldSummary> fields() const override { return fields_; }
+  Json row(std::uint64_t row) const override {
+    const auto [part, within] = ranges_.locate(row);
+    return parts_[part]->row(within);
+  }
+  Place place(std::uint64_t row) const override {
+    const auto [part, within] = ranges_.locate(row);
+    Place place = parts_[part]->place(within);
+    place.row = row;
+    return place;
+  }
+  std::uint64_t identity() const override { return identity_; }
+  Json pick(std::uint64_t row, std::span<const std::string> names) const override {
+    const auto [part, within] = ranges_.locate(row);
+    return parts_[part]->pick(within, names);
+  }
+  Json pick_from(const Storage& storage, std::uint64_t row,
+                 std::span<const std::string> names) const override {
+    const auto [part, within] = ranges_.locate(row);
+    return parts_[part]->pick_from(storage, within, names);
+  }
+  std::uint64_t stored_bytes() const override { return stored_bytes_; }
+  bool has_decimal_commas() const override { return std::ranges::all_of(parts_, &Metas::has_decimal_commas); }
+
+ private:
+  std::vector<std::shared_ptr<const Metas>> parts_;
+  RowRanges ranges_;
+  std::vector<FieldSummary> fields_;
+  std::uint64_t identity_ = 0;
+  std::uint64_t stored_bytes_ = 0;
+};
+
 std::string split_in(const Json& value) {
   if (value.is_null()) return std::string(kUnassigned);
   const std::string name = lower_case(trimmed(value.is_string() ? value.get<std::string>() : to_text(value)));
@@ -127,8 +175,18 @@ std::shared_ptr<const Metas> one_field_metas(std::string file, std::uint64_t row
                                          std::move(value_of));
 }
 
+std::shared_ptr<const Metas> joined_metas(std::vector<std::shared_ptr<const Metas>> parts) {
+  return parts.size() == 1 ? parts.front() : std::make_shared<JoinedMetas>(std::move(parts));
+}
+
+std::pair<std::size_t, std::uint64_t> RowRanges::locate(std::uint64_t row) const {
+  const auto start = std::ranges::upper_bound(starts_, row) - 1;
+  return {start - starts_.begin(), row - *start};
+}
+
 std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file,
                                          const std::string& field, const OpenOptions& options) {
+  if (field.empty()) return {"train"};
   const auto build = [&](IndexWriter& /*writer*/) {
     constexpr std::size_t kMostSplits = 256;
     std::vector<std::string> splits;
@@ -153,8 +211,10 @@ std::vector<std::string> splits_in_field(const Metas& metas, const std::string& 
 std::shared_ptr<const Metas> select_rows(const std::shared_ptr<const Metas>& metas, const std::string& file,
                                          const RowSelection& selection, const OpenOptions& options) {
   RowSelection needed{.limit = std::min(metas->rows(), selection.limit.value_or(metas->rows()))};
-  if (!selection.split_field.empty() &&
-      splits_in_field(*metas, file, selection.split_field, options).size() > 1) {
+  const std::vector<std::string> splits = splits_in_field(*metas, file, selection.split_field, options);
+  if (std::ranges::find(splits, selection.split) == splits.end()) {
+    needed.limit = 0;
+  } else if (splits.size() > 1) {
     needed.split_field = selection.split_field;
     needed.split = selection.split;
   } else if (needed.limit == metas->rows()) {

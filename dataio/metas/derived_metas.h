@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "shardwave/dataio/metas/metas.h"
@@ -21,13 +22,28 @@ std::shared_ptr<const Metas> one_field_metas(std::string file, std::uint64_t row
                                              std::string field,
                                              std::function<std::string(std::uint64_t)> value_of);
 
+/// The rows of `parts`, of which there is one at least, end to end.
+std::shared_ptr<const Metas> joined_metas(std::vector<std::shared_ptr<const Metas>> parts);
+
+/// Finds rows among parts that lie end to end.
+class RowRanges {
+ public:
+  void add_part(std::uint64_t rows) { starts_.push_back(starts_.back() + rows); }
+  std::uint64_t rows() const { return starts_.back(); }
+  /// The part that has `row`, and the row within it.
+  std::pair<std::size_t, std::uint64_t> locate(std::uint64_t row) const;
+
+ private:
+  std::vector<std::uint64_t> starts_{0};
+};
+
 /// The splits that a field names, as they first appear. Rows in which it is empty are the split "unassigned"
-/// or, if that is all of them, "train".
+/// or, if that is all of them or `field` is empty, "train".
 std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file,
                                          const std::string& field, const OpenOptions& options);
 
 struct RowSelection {
-  /// Empty: all splits.
+  /// Empty: all rows are "train".
   std::string split_field;
   std::string split;
   /// Only the first so many.

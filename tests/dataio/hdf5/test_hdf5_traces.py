@@ -150,6 +150,26 @@ def test_the_table_is_found_named_or_missed(shardwave, tmp_path):
     assert waveform(shardwave, path, "--metas", moved)["shape"] == [1, 2]
 
 
+def test_the_chunks_of_a_folder_are_joined(shardwave, tmp_path):
+    z, n = RNG.normal(size=(2, 10))
+    chunks = [("Z", [z], ["train", "train"]), ("NZ", [n, z], ["test"]), ("ZN", [z, 2 * n], ["test", "train"])]
+    for i, (components, trace, splits) in enumerate(chunks):
+        rows = [["trace_name", "split"], *[["t", split] for split in splits]]
+        names = (f"waveforms{i}.hdf5", f"metadata{i}.csv")
+        write(tmp_path, {"t": trace}, rows, names, component_order=components, sampling_rate=5)
+    expected = {"train": [[z, 0 * n], [z, 0 * n], [z, 2 * n]], "test": [[z, n], [z, 2 * n]]}
+    summary = shardwave.json("inspect", tmp_path)["splits"]
+    for split, traces in expected.items():
+        column = summary[split]["columns"]["waveform"]
+        assert (summary[split]["rows"], column["shape"], column["rate"]) == (len(traces), [2, 10], 5)
+        for row, trace in enumerate(traces):
+            np.testing.assert_array_equal(shardwave.array(tmp_path, row, "--split", split), trace)
+    assert "2 of 3 traces lack" in shardwave("inspect", tmp_path).stderr
+    assert shardwave.json("inspect", tmp_path, "--max-samples=1")["splits"]["test"]["rows"] == 1
+    (tmp_path / "metadata1.csv").unlink()
+    assert "waveforms1.hdf5: has no metadata file" in shardwave.error("inspect", tmp_path)
+
+
 def test_a_public_seisbench_dataset(shardwave, corpus):
     folder = corpus / "hdf5/seisbench/dummydataset"
     with open(folder / "metadata.csv") as table, h5py.File(folder / "waveforms.hdf5") as file:
