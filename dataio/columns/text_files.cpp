@@ -18,7 +18,7 @@ std::string with_plain_line_ends(std::string_view text) {
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (!text.substr(i).starts_with("\r\n")) plain += text[i] == '\r' ? '\n' : text[i];
   }
-  plain.erase(plain.find_last_not_of('\n') + 1);
+  plain.erase(plain.find_last_not_of(" \t\n") + 1);
   return plain;
 }
 

@@ -8,8 +8,8 @@
 
 namespace shardwave {
 
-/// All of a text file as UTF-8, with "\n" between its lines and none at the end. Throws DataError if it is
-/// not text in an encoding that TextStream reads.
+/// All of a text file as UTF-8, with "\n" between its lines and no blanks at the end. Throws DataError if it
+/// is not text in an encoding that TextStream reads.
 std::string read_whole_text(const ByteSourcePtr& file);
 
 /// The column in which each row is a text file.

@@ -72,10 +72,10 @@ class Joiner {
     });
   }
 
-  Json summary(const std::string& manifest) const {
+  Json summary() const {
     if (rows_.size() == 0) {
       const std::string member = tars_.members(0).front().name;
-      throw DataError(lost_.count > 0 ? first_lost_ : Place{.file = manifest},
+      throw DataError(first_lost_,
                       fmt::format("no line names a member of the tars, which are called like '{}'", member),
                       "name the right manifest with --metas, or the right field with --path-field");
     }
@@ -147,6 +147,8 @@ ListedSamples::ListedSamples(std::shared_ptr<const TarSet> tars, const std::vect
   std::uint64_t names = 0;
   for (const TarManifest& manifest : manifests) {
     lists_.push_back(open_metas(manifest.path, options));
+    if (lists_.back()->rows() == 0)
+      throw DataError({.file = manifest.path}, "holds no rows", "check that it is the right file");
     identity_ =
         checksum(record_bytes(lists_.back()->identity()), checksum(manifest.folder.value_or("/"), identity_));
     names = checksum(std::filesystem::path(manifest.path).filename().native(), names);
@@ -157,7 +159,7 @@ ListedSamples::ListedSamples(std::shared_ptr<const TarSet> tars, const std::vect
     Joiner joiner(writer, *tars_, name_fields, manifests.front().folder.has_value());
     for (std::size_t i = 0; i < lists_.size(); ++i)
       joiner.add(i, *lists_[i], manifests[i].folder.value_or(""));
-    return joiner.summary(manifests.front().path);
+    return joiner.summary();
   };
   key_ = fmt::format("{} {} {}", tars_->files().key, to_hex(names), to_text(name_fields));
   index_ = open_index(

@@ -52,6 +52,7 @@ Json read_value(const TarMember& member, bool is_json, const std::string& tar,
     if (member.size > kMaxLineBytes)
       throw DataError({}, fmt::format("is beyond the limit of {} MiB", kMaxLineBytes >> 20U), "");
     const std::string text = read_whole_text(in_memory(tar, read(member)));
+    if (text.empty()) throw DataError({}, "is empty", "");
     return is_json ? parse_value(text) : parse_class(trimmed(text));
   } catch (const DataError& fault) {
     throw DataError({.file = fmt::format("{}#{}", tar, member.name)}, fault.finding(),

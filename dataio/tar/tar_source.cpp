@@ -74,8 +74,13 @@ void add_member_columns(Table& table, const TarRows& rows, const SpanFields& spa
     } else if (column.kind == "text") {
       table.columns.push_back({column.name, [=] { return open_text_files(files, options); }});
     } else if (has_array_suffix('.' + column.kind)) {
-      std::ranges::move(array_columns(column.name, files, options, column.first_sample),
-                        std::back_inserter(table.columns));
+      try {
+        std::ranges::move(array_columns(column.name, files, options, column.first_sample),
+                          std::back_inserter(table.columns));
+      } catch (const DataError& fault) {
+        if (rows.columns().size() == 1) throw;
+        options.observer.warn(fmt::format("the column '{}' is left out: {}", column.name, fault.what()));
+      }
     } else {
       table.columns.push_back({column.name, [=] { return open_byte_files(files, options); }});
     }

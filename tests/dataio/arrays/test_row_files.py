@@ -122,7 +122,7 @@ def test_text_files_as_people_save_them(shardwave, tmp_path):
     text = "Déjà vu,\nencore"
     forms = [
         text.encode(),
-        (text + "\n\n").encode("utf-8-sig"),
+        (text + " \n \n").encode("utf-8-sig"),
         (text + "\n").replace("\n", "\r\n").encode("utf-16"),
         text.replace("\n", "\r").encode(),
         gzip.compress(text.encode()),

@@ -99,6 +99,11 @@ def test_a_manifest_that_does_not_fit(shardwave, tarred, name, cause):
     assert cause in message
 
 
+def test_an_empty_manifest(shardwave, tarred):
+    write_lines(tarred / "tarred_audio_manifest.json")
+    assert "tarred_audio_manifest.json: holds no rows" in shardwave.error("inspect", tarred)
+
+
 def test_lhotse_shar_is_refused_with_the_way_to_open_it(shardwave, tmp_path):
     write_tar(tmp_path / "recording.000000.tar", ("cut.wav", clip(0)))
     write_lines(tmp_path / "cuts.000000.jsonl.gz", {"id": "cut", "start": 0, "duration": 0.05})

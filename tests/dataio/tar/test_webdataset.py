@@ -147,6 +147,14 @@ def test_bad_members_are_named_and_spoil_only_their_rows(shardwave, tmp_path):
     np.testing.assert_array_equal(shardwave.array(tar, 2), samples(2))
 
 
+def test_arrays_of_an_unsupported_type_do_not_block_the_audio(shardwave, tmp_path):
+    words = ("a.npy", saved(np.save, np.array(["word"])))
+    tar = write_tar(tmp_path / "a.tar", ("a.wav", clip(0)), words)
+    assert_clips(shardwave, tar, [0])
+    assert "the column 'npy' is left out" in shardwave("inspect", tar).stderr
+    assert "b.tar#a.npy (row 0): holds strings" in shardwave.error("inspect", write_tar(tmp_path / "b.tar", words))
+
+
 def test_prepare_packs_tars(shardwave, tmp_path):
     for shard in range(2):
         members = [(f"{row}.flac", clip(2 * shard + row, container="FLAC")) for row in range(2)]
