@@ -97,9 +97,10 @@ std::shared_ptr<std::byte> read_span(const ByteSource& file, const ArrayEntry& s
     return memory;
   }
   const std::size_t padding = -stored.offset % 64;
-  const std::shared_ptr<std::byte> memory = allocate_bytes(padding + extent.size);
-  read_extent(file, extent, {memory.get() + padding, extent.size});
-  return {memory, memory.get() + padding + stored.offset};
+  std::shared_ptr<std::byte> memory = allocate_bytes(padding + extent.size);
+  std::byte* const start = memory.get() + padding;
+  read_extent(file, extent, {start, extent.size});
+  return {std::move(memory), start + stored.offset};
 }
 
 template <std::size_t WordBytes>

@@ -19,12 +19,12 @@ bool is_pickle(std::string_view head) {
 ArrayEntry describe_npy(const ByteSourcePtr& file, const Extent& extent, std::string name) {
   const NpyHeader header = read_npy_header(*peek_at(file, extent));
   ArrayEntry stored{.name = std::move(name),
-                     .dtype = header.dtype,
-                     .shape = header.shape,
-                     .strides = dense_strides(header.shape, header.fortran_order),
-                     .big_endian = header.big_endian,
-                     .extent = extent,
-                     .offset = header.data_offset};
+                    .dtype = header.dtype,
+                    .shape = header.shape,
+                    .strides = dense_strides(header.shape, header.fortran_order),
+                    .big_endian = header.big_endian,
+                    .extent = extent,
+                    .offset = header.data_offset};
   check_layout(stored, file->name());
   return stored;
 }
@@ -33,7 +33,8 @@ ArrayListing list_npz(const ByteSourcePtr& file, const std::vector<ZipMember>& m
   constexpr std::string_view kSuffix = ".npy";
   const auto is_array = [&](const ZipMember& member) { return member.name.ends_with(kSuffix); };
   if (!members.empty() && std::ranges::none_of(members, is_array)) {
-    throw DataError({.file = file->name()}, "is a zip of other files than arrays", "unpack it and name the folder");
+    throw DataError({.file = file->name()}, "is a zip of other files than arrays",
+                    "unpack it and name the folder");
   }
   ArrayListing listing;
   for (const ZipMember& member : members) {
@@ -82,7 +83,7 @@ Array ArrayFile::read(std::string_view name) const {
 bool is_array_file(std::string_view head) { return is_npy(head) || is_zip(head) || is_pickle(head); }
 
 const ArrayEntry& find_array(const std::vector<ArrayEntry>& arrays, std::string_view name,
-                              const std::string& file) {
+                             const std::string& file) {
   const auto found = name.empty() && arrays.size() == 1 ? arrays.begin()
                                                         : std::ranges::find(arrays, name, &ArrayEntry::name);
   if (found != arrays.end()) {

@@ -51,6 +51,6 @@ bool is_array_file(std::string_view head);
 /// The array called `name` or, with no name, the only one. Throws DataError, naming `file`, if there is no
 /// such array or it has a fault.
 const ArrayEntry& find_array(const std::vector<ArrayEntry>& arrays, std::string_view name,
-                              const std::string& file);
+                             const std::string& file);
 
 }  // namespace shardwave

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -30,9 +31,9 @@ class Unpacker {
 
   template <class Record>
   Record take() {
-    Record record{};
-    std::memcpy(&record, take(sizeof record).data(), sizeof record);
-    return record;
+    std::array<char, sizeof(Record)> bytes{};
+    take(bytes.size()).copy(bytes.data(), bytes.size());
+    return std::bit_cast<Record>(bytes);
   }
 
   /// Text that follows its size.

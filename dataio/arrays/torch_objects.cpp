@@ -218,9 +218,9 @@ class Lister {
     if (extent == storages_.end()) fail();
 
     ArrayEntry stored{.dtype = *dtype,
-                       .shape = counts(item(arguments, 2)),
-                       .strides = counts(item(arguments, 3)),
-                       .extent = extent->second};
+                      .shape = counts(item(arguments, 2)),
+                      .strides = counts(item(arguments, 3)),
+                      .extent = extent->second};
     if (__builtin_mul_overflow(count(item(arguments, 1)), size_of(*dtype), &stored.offset)) fail();
     check_layout(stored, file_);
     return stored;

@@ -64,9 +64,10 @@ std::string read_directory(const ByteSource& zip) {
   }
   if (offset > zip.size() || size > zip.size() - offset) throw_damaged(zip, "its directory lies outside it");
   if (size > kMaxZipDirectoryBytes) {
-    throw DataError({.file = zip.name()},
-                    fmt::format("has a zip directory beyond the limit of {} MiB", kMaxZipDirectoryBytes >> 20U),
-                    "put fewer arrays in one file");
+    throw DataError(
+        {.file = zip.name()},
+        fmt::format("has a zip directory beyond the limit of {} MiB", kMaxZipDirectoryBytes >> 20U),
+        "put fewer arrays in one file");
   }
   return zip.read_text(offset, size);
 }

@@ -156,9 +156,10 @@ std::string NamePattern::file_of(const Metas& metas, std::uint64_t row) const {
     for (const std::string& filter : slot.filters) value = filtered(value, filter).value();
     // A pattern that starts with a field takes the row's word for where the file is.
     if (!slots_.front().before.empty() && ("/" + value + "/").find("/../") != std::string::npos) {
-      throw DataError(metas.place(row),
-                      fmt::format("'{}' would lead out of the folder of the pattern '{}'", excerpt(value), pattern_),
-                      fmt::format("take the '..' out of '{}'", slot.field));
+      throw DataError(
+          metas.place(row),
+          fmt::format("'{}' would lead out of the folder of the pattern '{}'", excerpt(value), pattern_),
+          fmt::format("take the '..' out of '{}'", slot.field));
     }
     name += slot.before;
     name.append(slot.width - std::min(slot.width, value.size()), '0');

@@ -23,15 +23,17 @@ std::string with_plain_line_ends(std::string_view text) {
 }
 
 /// Only the faults are worth keeping.
-std::string scan_text(const ByteSourcePtr& file) {
-  read_whole_text(file);
-  return {};
+FileScanner text_scanner() {
+  return {.kind = "text-1", .scan = [](const ByteSourcePtr& file) {
+            read_whole_text(file);
+            return std::string();
+          }};
 }
 
 class TextFiles : public TextColumn {
  public:
   TextFiles(RowFiles files, const OpenOptions& options)
-      : table_(std::move(files), {.kind = "text-1", .scan = scan_text}, options),
+      : table_(std::move(files), text_scanner(), options),
         unreadable_(survey_rows(
                         table_, "text",
                         [this](std::uint64_t row) { return RowForm{.stored_bytes = table_.cell(row).size}; },

@@ -91,7 +91,8 @@ std::vector<MemberColumn> MemberCensus::columns() const {
     if (std::ranges::count(columns, column.name, &MemberColumn::name) > 0) column.name.insert(0, "other.");
     columns.push_back(std::move(column));
   }
-  std::ranges::stable_partition(columns, [](const MemberColumn& column) { return column.name == "audio"; });
+  const auto audio = std::ranges::find(columns, "audio", &MemberColumn::name);
+  if (audio != columns.end()) std::rotate(columns.begin(), audio, audio + 1);
   return columns;
 }
 

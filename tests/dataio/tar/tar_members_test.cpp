@@ -44,8 +44,9 @@ Made random_tar(RandomKey seed) {
     const std::string name = fmt::format("{}{}.wav", i, std::string(key.with("name").below(200), 'n'));
     const bool is_link = i > 0 && key.with("link").below(4) == 0;
     const auto [target, bytes] =
-        is_link ? made.files[key.below(i)]
-                : Files::value_type("", test::random_bytes(key, key.below(5) * (255 + key.bits() % 3)));
+        is_link
+            ? made.files[key.below(i)]
+            : Files::value_type("", test::random_bytes(key, key.below(5) * (255 + key.with("odd").below(3))));
     if (key.with("folder").below(4) == 0) made.entries += entry("folder/", '5', "");
     if (key.with("pax").below(2) == 0) {
       made.entries += entry("pax", 'x', pax_record("path", name) + pax_record("linkpath", target));
@@ -77,7 +78,7 @@ std::optional<Files> try_reading(const std::string& tar) {
 TEST(ListTar, FindsEveryMemberHoweverItIsNamed) {
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
     const Made made = random_tar(RandomKey(seed));
-    EXPECT_EQ(try_reading(made.entries + std::string(512 * (1 + seed % 20), '\0')), made.files) << seed;
+    EXPECT_EQ(try_reading(made.entries + std::string(512 * (1 + (seed % 20)), '\0')), made.files) << seed;
   }
 }
 

@@ -152,7 +152,9 @@ def test_arrays_of_an_unsupported_type_do_not_block_the_audio(shardwave, tmp_pat
     tar = write_tar(tmp_path / "a.tar", ("a.wav", clip(0)), words)
     assert_clips(shardwave, tar, [0])
     assert "the column 'npy' is left out" in shardwave("inspect", tar).stderr
-    assert "b.tar#a.npy (row 0): holds strings" in shardwave.error("inspect", write_tar(tmp_path / "b.tar", words))
+    assert "b.tar#a.npy (row 0): holds strings" in shardwave.error(
+        "inspect", write_tar(tmp_path / "b.tar", words)
+    )
 
 
 def test_prepare_packs_tars(shardwave, tmp_path):
