@@ -69,8 +69,10 @@ std::optional<std::size_t> find_header(const std::vector<Record>& records) {
       if (record.has_values()) continue;
       const Record& above = records[*header];
       const bool wider = record.cells.size() > above.cells.size();
-      const bool stands_out =
-          wider || record.after_gap || above.has_values() || record.usual_names() == record.cells.size();
+      // One usual word after a blank line may well be a value.
+      const bool heads_audio = i + 1 < records.size() && records[i + 1].names_audio();
+      const bool stands_out = wider || above.has_values() || record.usual_names() == record.cells.size() ||
+                              (record.after_gap && (record.usual_names() > 1 || heads_audio));
       const bool better = record.usual_names() > above.usual_names() ||
                           (wider && record.after_gap && above.usual_names() == 0);
       if (!stands_out || !better) continue;
@@ -86,14 +88,13 @@ struct Reading {
   std::vector<Record> records;
   std::size_t header = 0;
 
-  bool is_regular() const {
-    const std::span rows = std::span(records).subspan(header + 1);
-    const auto fits = [&](const Record& row) { return row.width == records[header].width; };
-    return 2 * static_cast<std::size_t>(std::ranges::count_if(rows, fits)) >= rows.size();
-  }
   auto merit() const {
     const Record& names = records[header];
-    return std::tuple(names.usual_names(), !names.has_values(), is_regular(),
+    const std::span rows = std::span(records).subspan(header + 1);
+    const auto fitting = static_cast<std::size_t>(std::ranges::count(rows, names.width, &Record::width));
+    // What is a plain table from its first line on stays one, whatever its cells hold.
+    const bool plain = header == 0 && names.usual_names() > 0 && fitting == rows.size();
+    return std::tuple(plain, names.usual_names(), !names.has_values(), 2 * fitting >= rows.size(),
                       -static_cast<std::int64_t>(names.row.line), names.cells.size());
   }
 };

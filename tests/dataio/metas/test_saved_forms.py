@@ -96,6 +96,13 @@ def test_a_quote_is_text_in_tsv_and_quotes_in_csv(shardwave, tmp_path):
     assert "q.csv:4 (row 1)" in shardwave.error("show", commas, "--row", 1)
 
 
+@pytest.mark.parametrize(
+    "text", ['path,text\na.wav,"list\nid;path;text;label\n"\n', "name,kind\n\nfirst,audio\n\nsecond,video\n"]
+)
+def test_a_value_that_looks_like_a_header_is_a_value(shardwave, tmp_path, text):
+    assert metas_of(shardwave, saved(tmp_path / "m.csv", text)) == list(csv.DictReader(io.StringIO(text)))
+
+
 def test_what_only_python_writes_is_accepted(shardwave, tmp_path):
     row = {"snr": float("nan"), "gain": [-float("inf")], "hash": 10**30, "text": "NaN", "cut": "a\ud83d"}
     manifest = saved(tmp_path / "nan.jsonl", jsonl([row]))
