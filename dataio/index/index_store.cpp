@@ -98,8 +98,9 @@ void inherit_journal(const Shelf& from, const Shelf& to) {
   }
   const File copy(to.journal(), O_WRONLY | O_CREAT);
   std::vector<std::byte> piece(1U << 20U);
-  for (std::uint64_t offset = 0; const std::size_t size = source->read_some(offset, piece); offset += size) {
-    copy.write(offset, std::span(piece).first(size));
+  const std::uint64_t size = source->stamp().size;
+  for (std::uint64_t offset = 0; offset < size; offset += piece.size()) {
+    copy.write(offset, std::span(piece).first(source->read_some(offset, piece)));
   }
 }
 

@@ -144,26 +144,26 @@ Reading best_reading(std::string_view head, bool is_whole, const Dialect& dialec
     if (delimiter != declared.value_or(delimiter)) continue;
     if (auto reading = read_with(head, is_whole, dialect, delimiter)) readings.push_back(std::move(*reading));
   }
-  std::ranges::stable_sort(readings, std::greater(), &Reading::merit);
   Reading single = read_as_one_column(head, is_whole, dialect);
   if (single.records.empty() && readings.empty()) {
     throw DataError({.file = file, .line = 1}, "no header can be read here",
                     "start the file with a line of field names, and close every quote");
   }
   if (readings.empty()) return single;
-  const Record& header = readings[0].records[readings[0].header];
+  Reading& best = *std::ranges::max_element(readings, {}, &Reading::merit);
+  const Record& header = best.records[best.header];
   if (!single.records.empty() && header.usual_names() == 0 &&
       single.records[single.header].usual_names() > 0) {
     return single;
   }
-  if (readings.size() > 1 && readings[0].merit() == readings[1].merit() &&
-      readings[0].dialect.delimiter != '\t') {
+  for (const Reading& rival : readings) {
+    if (&rival == &best || rival.merit() != best.merit() || best.dialect.delimiter == '\t') continue;
     throw DataError({.file = file, .line = header.row.line},
-                    fmt::format("the cells could be divided by '{}' or by '{}'",
-                                readings[0].dialect.delimiter, readings[1].dialect.delimiter),
-                    fmt::format("say which in a first line such as sep={}", readings[1].dialect.delimiter));
+                    fmt::format("the cells could be divided by '{}' or by '{}'", best.dialect.delimiter,
+                                rival.dialect.delimiter),
+                    fmt::format("say which in a first line such as sep={}", rival.dialect.delimiter));
   }
-  return std::move(readings[0]);
+  return std::move(best);
 }
 
 bool shows_decimal_commas(const Record& record) {

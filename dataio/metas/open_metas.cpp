@@ -57,7 +57,7 @@ class IndexedMetas : public Metas {
     thread_local Window window;
     if (window.owner != address_ || row < window.first_row || row >= window.end_row) {
       const bool in_order = window.owner == address_ && row == window.end_row;
-      std::uint64_t end = in_order ? std::min(rows(), (row / kRowsAhead + 1) * kRowsAhead) : row + 1;
+      std::uint64_t end = in_order ? std::min(rows(), ((row / kRowsAhead) + 1) * kRowsAhead) : row + 1;
       if (index_.extent(row, end).size > kBytesAhead) end = row + 1;
       window = {address_, row, end, read(local_storage(), row, end)};
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
@@ -156,14 +157,13 @@ const Json& text_in(const Json& supervision) {
 
 /// The text of a cut's supervisions, by their start.
 std::string supervised_text(const Json& picked) {
-  std::vector<std::pair<double, std::string>> parts;
+  std::multimap<double, std::string> parts;
   for (const Json& supervision : picked[0]) {
     const Json& text = text_in(supervision);
     const Json& start = member(supervision, "start");
     if (!text.is_string() || text.get_ref<const std::string&>().empty()) continue;
-    parts.emplace_back(start.is_number() && !std::isnan(start.get<double>()) ? start.get<double>() : 0, text);
+    parts.emplace(start.is_number() && !std::isnan(start.get<double>()) ? start.get<double>() : 0, text);
   }
-  std::ranges::stable_sort(parts, {}, &std::pair<double, std::string>::first);
   std::string joined;
   for (const auto& [start, text] : parts) joined.append(joined.empty() ? "" : " ").append(text);
   return joined;

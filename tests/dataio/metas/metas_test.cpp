@@ -78,9 +78,9 @@ TEST_P(MetasFormat, EveryRowComesBackWithItsLine) {
 
 TEST_P(MetasFormat, ADamagedFileIsRefusedOrAllOfItsRowsCanBeRead) {
   const TempFolder folder;
-  std::mt19937 random(2);
   int refused = 0;
   for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(~seed);
     std::string text = write_rows(GetParam(), 4, seed).text;
     const std::string_view damage = "\"\\,\n{}\xFF";
     text[random() % text.size()] = damage[random() % damage.size()];
