@@ -11,7 +11,8 @@ namespace shardwave {
 namespace {
 
 /// In the order in which they are asked.
-constexpr std::array kBackends{&kWavBackend, &kFlacBackend, &kOggBackend, &kMpegBackend, &kSndfileBackend, &kFfmpegBackend, &kMpegPastJunkBackend};
+constexpr std::array kBackends{&kWavBackend,     &kFlacBackend,   &kOggBackend,         &kMpegBackend,
+                               &kSndfileBackend, &kFfmpegBackend, &kMpegPastJunkBackend};
 
 /// A stored scan is this, the codec's name, and the hints.
 struct ScanHeader {

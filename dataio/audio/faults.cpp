@@ -18,11 +18,11 @@ void throw_truncated_audio(const ByteSource& source, std::string_view detail) {
 
 void check_same_format(const ByteSource& source, const AudioFormat& so_far, const AudioFormat& next) {
   if (next.channels == so_far.channels && next.sample_rate_hz == so_far.sample_rate_hz) return;
-  throw DataError({.file = source.name()},
-                  fmt::format("changes from {} channels at {} Hz to {} channels at {} Hz after {:.6g} s",
-                              so_far.channels, so_far.sample_rate_hz, next.channels, next.sample_rate_hz,
-                              so_far.seconds()),
-                  std::string(kConvertRemedy));
+  throw DataError(
+      {.file = source.name()},
+      fmt::format("changes from {} channels at {} Hz to {} channels at {} Hz after {:.6g} s", so_far.channels,
+                  so_far.sample_rate_hz, next.channels, next.sample_rate_hz, so_far.seconds()),
+      std::string(kConvertRemedy));
 }
 
 }  // namespace shardwave

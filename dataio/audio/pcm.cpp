@@ -25,7 +25,6 @@ T load(const std::byte* bytes) {
   return value;
 }
 
-
 /// `raw` has 8 bytes to spare after the last sample.
 void decode(const std::byte* raw, const PcmLayout& layout, const Planar& out) {
   const std::int64_t width = layout.sample_bytes;

@@ -73,7 +73,9 @@ def main() -> None:
     with scratch_folder() as scratch:
         for suffix in ENCODINGS:
             file = write_copies(options.song, scratch / suffix, suffix)
-            contenders = {name: partial(peer_rate, peer, file, options.duration) for name, peer in peers.items()}
+            contenders = {
+                name: partial(peer_rate, peer, file, options.duration) for name, peer in peers.items()
+            }
             own = partial(own_rate, file.parent, options.duration)
             rates = medians_in_turn({**contenders, "shardwave bench": own}, options.rounds)
             best_peer = max(rates[name] for name in peers)

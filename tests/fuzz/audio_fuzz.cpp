@@ -53,7 +53,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::string file(text_of(std::as_bytes(std::span(data, size))));
   repair_ogg_pages(file);
   const ByteSourcePtr source = in_memory("audio", std::move(file));
-  for (const auto* backend : {&kWavBackend, &kFlacBackend, &kOggBackend, &kMpegBackend, &kMpegPastJunkBackend}) {
+  for (const auto* backend :
+       {&kWavBackend, &kFlacBackend, &kOggBackend, &kMpegBackend, &kMpegPastJunkBackend}) {
     try {
       refuse_known_impostors(*source);
       refuse_if_cut_short(*source);

@@ -15,10 +15,9 @@ namespace {
 class FlacCodec : public PacketCodec {
  public:
   explicit FlacCodec(std::string_view stream_info) : decoder_(FLAC__stream_decoder_new()) {
-    if (!decoder_ ||
-        FLAC__stream_decoder_init_stream(decoder_.get(), give_bytes, nullptr, nullptr, nullptr, nullptr,
-                                         take_samples, nullptr, note_fault,
-                                         this) != FLAC__STREAM_DECODER_INIT_STATUS_OK) {
+    if (!decoder_ || FLAC__stream_decoder_init_stream(decoder_.get(), give_bytes, nullptr, nullptr, nullptr,
+                                                      nullptr, take_samples, nullptr, note_fault,
+                                                      this) != FLAC__STREAM_DECODER_INIT_STATUS_OK) {
       throw std::bad_alloc();
     }
     std::string head("fLaC\x80\0\0\x22", 8);
@@ -58,7 +57,8 @@ class FlacCodec : public PacketCodec {
 
   static FLAC__StreamDecoderWriteStatus take_samples(const FLAC__StreamDecoder* /*decoder*/,
                                                      const FLAC__Frame* packet,
-                                                     const FLAC__int32* const* channels, void* user) noexcept {
+                                                     const FLAC__int32* const* channels,
+                                                     void* user) noexcept {
     FlacCodec& codec = self(user);
     const FLAC__FrameHeader& header = packet->header;
     try {

@@ -50,7 +50,8 @@ class MpegCodec : public PacketCodec {
     if (status == MPG123_NEW_FORMAT) status = mpg123_decode_frame(handle_.get(), nullptr, &audio, &bytes);
     if (status != MPG123_OK) return std::nullopt;
     const Planar out = buffer_.view(channels_, static_cast<std::int64_t>(bytes / sizeof(float)) / channels_);
-    deinterleave(out, [samples = reinterpret_cast<const float*>(audio)](std::int64_t i) { return samples[i]; });
+    deinterleave(out,
+                 [samples = reinterpret_cast<const float*>(audio)](std::int64_t i) { return samples[i]; });
     return out;
   }
 

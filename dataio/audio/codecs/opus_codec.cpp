@@ -65,7 +65,8 @@ std::unique_ptr<PacketCodec> make_opus_codec(std::string_view head) {
   std::vector<unsigned char> mapping{0, 1};
   if (family == 0 && (channels > 2 || head.size() < 19)) return nullptr;
   if (family != 0) {
-    if (family == kProjection || head.size() < kMappingOffset + static_cast<std::size_t>(channels)) return nullptr;
+    if (family == kProjection || head.size() < kMappingOffset + static_cast<std::size_t>(channels))
+      return nullptr;
     mapping.clear();
     for (int c = 0; c < channels; ++c) {
       const int stored = family == kSurround ? vorbis_channel_of(c, channels) : c;
@@ -73,8 +74,8 @@ std::unique_ptr<PacketCodec> make_opus_codec(std::string_view head) {
     }
   }
   OpusDecoderPtr decoder(opus_multistream_decoder_create(kOpusRateHz, channels, family == 0 ? 1 : byte(19),
-                                                         family == 0 ? channels - 1 : byte(20), mapping.data(),
-                                                         nullptr));
+                                                         family == 0 ? channels - 1 : byte(20),
+                                                         mapping.data(), nullptr));
   if (!decoder) return nullptr;
   const opus_int32 gain = static_cast<std::int16_t>(little_endian_field(head, 16, 2));
   opus_multistream_decoder_ctl(decoder.get(), OPUS_SET_GAIN_REQUEST, gain);

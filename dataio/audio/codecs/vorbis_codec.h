@@ -17,7 +17,8 @@ int vorbis_channel_of(int wav_channel, int channels);
 class VorbisSetup : public std::enable_shared_from_this<VorbisSetup> {
  public:
   /// From the first and third header packets. Null if they are not valid.
-  static std::shared_ptr<const VorbisSetup> parse(std::string_view identification, std::string_view codebooks);
+  static std::shared_ptr<const VorbisSetup> parse(std::string_view identification,
+                                                  std::string_view codebooks);
 
   virtual ~VorbisSetup() = default;
 

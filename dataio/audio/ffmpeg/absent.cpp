@@ -11,7 +11,8 @@ namespace shardwave {
 namespace {
 
 [[noreturn]] void refuse(const ByteSource& source, std::string_view name) {
-  throw DataError({.file = source.name()}, fmt::format("is {}, which needs FFmpeg, and this build has none", name),
+  throw DataError({.file = source.name()},
+                  fmt::format("is {}, which needs FFmpeg, and this build has none", name),
                   fmt::format("{}, or build with -DSHARDWAVE_FFMPEG=ON", kConvertRemedy));
 }
 

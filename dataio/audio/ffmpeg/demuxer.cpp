@@ -73,7 +73,8 @@ FfmpegDemuxer::FfmpegDemuxer(const ByteSource& source) : source_(source) {
   constexpr int kBufferBytes = 64 << 10;
   auto* const buffer = static_cast<unsigned char*>(ffmpeg().av_mallocz(kBufferBytes));
   if (buffer == nullptr) throw std::bad_alloc();
-  io_ = ffmpeg_owned(ffmpeg().avio_alloc_context(buffer, kBufferBytes, 0, this, read_bytes, nullptr, seek_bytes));
+  io_ = ffmpeg_owned(
+      ffmpeg().avio_alloc_context(buffer, kBufferBytes, 0, this, read_bytes, nullptr, seek_bytes));
   if (const AVInputFormat* container = recognise()) {
     open(*container);
     choose_stream();
@@ -115,8 +116,9 @@ void FfmpegDemuxer::choose_stream() {
   const int best = ffmpeg().av_find_best_stream(format_.get(), AVMEDIA_TYPE_AUDIO, -1, -1, nullptr, 0);
   if (best < 0) {
     throw DataError({.file = source_.name()},
-                    fmt::format("is {} with no audio stream that can be read", format_->iformat->long_name != nullptr
-                                    ? format_->iformat->long_name : format_->iformat->name),
+                    fmt::format("is {} with no audio stream that can be read",
+                                format_->iformat->long_name != nullptr ? format_->iformat->long_name
+                                                                       : format_->iformat->name),
                     "remove or replace the file");
   }
   stream_ = streams()[static_cast<std::size_t>(best)];
@@ -129,14 +131,16 @@ void FfmpegDemuxer::check(int status) {
   if (read_fault_) std::rethrow_exception(std::exchange(read_fault_, nullptr));
   // Parsers skip what they cannot follow, and say so only in the log.
   if (status >= 0 && logged_error_.empty()) return;
-  throw_damaged_audio(source_, fmt::format("FFmpeg reports \"{}\"",
-                                           logged_error_.empty() ? ffmpeg_error_text(status) : logged_error_));
+  throw_damaged_audio(source_,
+                      fmt::format("FFmpeg reports \"{}\"",
+                                  logged_error_.empty() ? ffmpeg_error_text(status) : logged_error_));
 }
 
 std::int64_t FfmpegDemuxer::stated_frames() const {
   const bool is_exact = is_among(" ape caf tak tta wv ", *format_->iformat) &&
                         format_->duration_estimation_method == AVFMT_DURATION_FROM_STREAM &&
-                        stream_->time_base.num == 1 && stream_->time_base.den == stream_->codecpar->sample_rate;
+                        stream_->time_base.num == 1 &&
+                        stream_->time_base.den == stream_->codecpar->sample_rate;
   // Some programs count the last packet of a CAF file as full.
   const int slack = is_among(" caf ", *format_->iformat) ? std::max(stream_->codecpar->frame_size, 4096) : 0;
   return is_exact && stream_->duration > slack ? stream_->duration - slack : 0;

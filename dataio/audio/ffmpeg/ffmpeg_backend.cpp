@@ -80,8 +80,9 @@ class FfmpegScanner {
 
   BackendScan scan() {
     while (const AVPacket* packet = demuxer_.next()) {
-      const std::int64_t frames = add({reinterpret_cast<const char*>(packet->data), static_cast<std::size_t>(packet->size)},
-                                      packet->pos >= 0 ? std::optional<std::uint64_t>(packet->pos) : std::nullopt);
+      const std::int64_t frames =
+          add({reinterpret_cast<const char*>(packet->data), static_cast<std::size_t>(packet->size)},
+              packet->pos >= 0 ? std::optional<std::uint64_t>(packet->pos) : std::nullopt);
       note_padding(*packet, frames);
     }
     add({}, std::nullopt);

@@ -40,7 +40,8 @@ const AVCodec* decoder_for(AVCodecID codec) {
 
 /// AAC codes noisy bands as "noise of this energy", and FFmpeg draws that noise from one generator that runs
 /// through the whole file. It has no call to get or set the generator, so the word is found by its seed. If
-/// a version of FFmpeg keeps it otherwise, a file's noise is as loud as in `ffmpeg`'s output but not the same.
+/// a version of FFmpeg keeps it otherwise, a file's noise is as loud as in `ffmpeg`'s output but not the
+/// same.
 template <AVCodecID Codec>
 std::uint32_t* find_noise_state(const AVCodecContext& fresh) {
   if (fresh.codec_id != Codec || fresh.priv_data == nullptr) return nullptr;
@@ -98,7 +99,8 @@ std::string ffmpeg_setup_of(const AVCodecParameters& parameters) {
                            .coded_bits = parameters.bits_per_coded_sample,
                            .raw_bits = parameters.bits_per_raw_sample,
                            .delay_frames = parameters.initial_padding});
-  stored += text_of(std::as_bytes(std::span(parameters.extradata, static_cast<std::size_t>(parameters.extradata_size))));
+  stored += text_of(
+      std::as_bytes(std::span(parameters.extradata, static_cast<std::size_t>(parameters.extradata_size))));
   return stored;
 }
 
@@ -172,7 +174,8 @@ std::optional<Planar> FfmpegCodec::decode(std::string_view packet) {
       return std::nullopt;
     }
     done += frame->nb_samples;
-    if (const AVFrameSideData* skip = ffmpeg().av_frame_get_side_data(frame.get(), AV_FRAME_DATA_SKIP_SAMPLES)) {
+    if (const AVFrameSideData* skip =
+            ffmpeg().av_frame_get_side_data(frame.get(), AV_FRAME_DATA_SKIP_SAMPLES)) {
       const std::string_view fields(reinterpret_cast<const char*>(skip->data), skip->size);
       lead_frames_ += static_cast<std::int64_t>(little_endian_field(fields, 0, 4));
     }

@@ -76,7 +76,8 @@ void QuietFfmpeg::log(void* object, int level, const char* format, va_list argum
     return;
   }
   std::string* const first_error = quiet->first_error_;
-  if (level > AV_LOG_ERROR || object != quiet->watched_ || first_error == nullptr || !first_error->empty()) return;
+  if (level > AV_LOG_ERROR || object != quiet->watched_ || first_error == nullptr || !first_error->empty())
+    return;
   std::array<char, 200> text{};
   std::vsnprintf(text.data(), text.size(), format, arguments);
   *first_error = valid_utf8(trimmed(text.data()));

@@ -86,8 +86,8 @@ class FlacScanner {
       // Stray bytes may follow the audio, once that is known to be all there.
       const bool is_complete = table_.frames() + header.format.frames == stated_.frames;
       if (!is_complete || !make_flac_codec(stream_info_)->decode(rest)) {
-        throw_damaged_audio(source_, fmt::format("the FLAC packet at byte {} is cut short or fails its checksum",
-                                                 offset_));
+        throw_damaged_audio(
+            source_, fmt::format("the FLAC packet at byte {} is cut short or fails its checksum", offset_));
       }
       if (rest.find(std::string_view("fLaC\0\0\0\x22", 8)) != std::string_view::npos) {
         throw_damaged_audio(source_, "a second FLAC file is joined to its end");

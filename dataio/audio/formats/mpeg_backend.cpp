@@ -142,8 +142,8 @@ class MpegScanner {
     }
     // Some encoders count the info packet too.
     if (table_.packets() + (ends_inside_a_packet ? 0 : 1) < info.packets) {
-      throw_truncated_audio(source_,
-                            fmt::format("it holds {} of its {} MPEG packets", table_.packets(), info.packets));
+      throw_truncated_audio(
+          source_, fmt::format("it holds {} of its {} MPEG packets", table_.packets(), info.packets));
     }
     format.frames -= info.lead_frames + (table_.packets() == info.packets ? info.trailing_frames : 0);
     std::string setup;

@@ -95,19 +95,21 @@ Mapping vorbis_mapping(const ByteSource& source, std::uint64_t offset, const Vor
 
 Mapping opus_mapping(const ByteSource& source, OggReader& reader, const std::string& head) {
   if (!make_opus_codec(head)) {
-    throw DataError({.file = source.name()}, "has an Opus header that is damaged or maps channels by a matrix",
+    throw DataError({.file = source.name()},
+                    "has an Opus header that is damaged or maps channels by a matrix",
                     std::string(kConvertRemedy));
   }
   next_header(source, reader);  // The comments.
-  return {.codec = "opus",
-          .format = {.sample_rate_hz = kOpusRateHz, .channels = static_cast<int>(big_endian_field(head, 9, 1))},
-          .stream = {static_cast<std::int64_t>(little_endian_field(head, 10, 2)), kOpusPreroll},
-          .setup = head,
-          .frames_of = [&source](std::string_view packet) {
-            const std::optional<std::int64_t> frames = opus_packet_frames(packet);
-            if (!frames && !packet.empty()) throw_damaged_audio(source, "it holds a packet that is not Opus");
-            return frames;
-          }};
+  return {
+      .codec = "opus",
+      .format = {.sample_rate_hz = kOpusRateHz, .channels = static_cast<int>(big_endian_field(head, 9, 1))},
+      .stream = {static_cast<std::int64_t>(little_endian_field(head, 10, 2)), kOpusPreroll},
+      .setup = head,
+      .frames_of = [&source](std::string_view packet) {
+        const std::optional<std::int64_t> frames = opus_packet_frames(packet);
+        if (!frames && !packet.empty()) throw_damaged_audio(source, "it holds a packet that is not Opus");
+        return frames;
+      }};
 }
 
 Mapping flac_mapping(const ByteSource& source, const std::string& head) {
@@ -134,7 +136,8 @@ class Trim {
     // The position of the first frame: above 0 in a capture, and below 0 where frames are to be dropped.
     const std::int64_t origin = std::min<std::int64_t>(granule, std::int64_t{1} << 62) - frames_so_far;
     if (ends_stream) {
-      trailing_frames_ = std::clamp<std::int64_t>(origin_.value_or(0) - origin, 0, frames_so_far - frames_before_);
+      trailing_frames_ =
+          std::clamp<std::int64_t>(origin_.value_or(0) - origin, 0, frames_so_far - frames_before_);
     } else if (!origin_) {
       origin_ = origin;
     }
@@ -203,11 +206,13 @@ std::optional<OggLinkScan> scan_link(const ByteSource& source, std::uint64_t off
       if (restarts) restarts->add(source, packet->bytes, table);
       table.add(packet->pieces, *frames);
     }
-    if (packet->granule && table.frames() > 0) trim.add_page(*packet->granule, table.frames(), packet->ends_stream);
+    if (packet->granule && table.frames() > 0)
+      trim.add_page(*packet->granule, table.frames(), packet->ends_stream);
   }
   if (mapping.codec == "vorbis") mapping.stream.lead_frames = trim.lead_frames();
   const std::int64_t trailing_frames = mapping.codec == "flac" ? 0 : trim.trailing_frames();
-  mapping.format.frames = std::max<std::int64_t>(0, table.frames() - mapping.stream.lead_frames - trailing_frames);
+  mapping.format.frames =
+      std::max<std::int64_t>(0, table.frames() - mapping.stream.lead_frames - trailing_frames);
   return OggLinkScan{{mapping.format, mapping.codec, table.finish(mapping.stream, mapping.setup)},
                      reader.next_link()};
 }

@@ -19,7 +19,9 @@ constexpr std::uint64_t kFirstPage = 2;
 constexpr std::uint64_t kLastPage = 4;
 constexpr char kFullSegment = '\xFF';
 
-bool has_flag(std::string_view page, std::uint64_t flag) { return (big_endian_field(page, 5, 1) & flag) != 0; }
+bool has_flag(std::string_view page, std::uint64_t flag) {
+  return (big_endian_field(page, 5, 1) & flag) != 0;
+}
 std::size_t header_bytes(std::string_view page) { return kFixedHeaderBytes + big_endian_field(page, 26, 1); }
 
 std::size_t sum_of(std::string_view lacing) {
@@ -77,7 +79,8 @@ void OggReader::check_sequence() {
   const bool follows = sequence == sequence_ + 1 && continued == (dropping_packet_ || !packet_.bytes.empty());
   if (!follows && !has_flag(page_, kFirstPage)) {
     if (!may_jump_ || !packet_.bytes.empty()) {
-      throw_damaged_audio(source_, fmt::format("Ogg pages are missing before byte {}", offset_ - page_.size()));
+      throw_damaged_audio(source_,
+                          fmt::format("Ogg pages are missing before byte {}", offset_ - page_.size()));
     }
     dropping_packet_ = continued;
   }

@@ -16,7 +16,9 @@ class ReadWindow {
   explicit ReadWindow(const ByteSource& source) : source_(source) {}
 
   /// `size` bytes from `offset`, or fewer at the end of the file. They are valid until the next call.
-  std::string_view view(std::uint64_t offset, std::uint64_t size) { return from(offset, size).substr(0, size); }
+  std::string_view view(std::uint64_t offset, std::uint64_t size) {
+    return from(offset, size).substr(0, size);
+  }
 
   /// Like view(), with all that the window holds beyond them.
   std::string_view from(std::uint64_t offset, std::uint64_t size) {

@@ -37,11 +37,8 @@ constexpr auto kFfmpegFormats = std::to_array<Signature>({{"ftyp", "MP4 or M4A",
                                                           {"AVI ", "AVI", 8},
                                                           {"FLV\x01", "Flash Video"}});
 
-constexpr auto kOtherFormats = std::to_array<Signature>({{"WAVE", "WAV", 8},
-                                                         {"FORM", "AIFF"},
-                                                         {"OggS", "Ogg"},
-                                                         {"caff", "CAF"},
-                                                         {"NIST_1A", "NIST SPHERE"}});
+constexpr auto kOtherFormats = std::to_array<Signature>(
+    {{"WAVE", "WAV", 8}, {"FORM", "AIFF"}, {"OggS", "Ogg"}, {"caff", "CAF"}, {"NIST_1A", "NIST SPHERE"}});
 
 std::optional<std::string_view> name_among(std::span<const Signature> signatures, std::string_view head) {
   for (const Signature& signature : signatures) {
@@ -62,7 +59,8 @@ void refuse_known_impostors(const ByteSource& source) {
     throw DataError(place, "is a Git LFS pointer, not audio", "fetch the real file with `git lfs pull`");
   }
   if (head.starts_with("NIST_1A") && head.find("embedded-") != std::string::npos) {
-    const std::string_view method = head.find("embedded-shorten") != std::string::npos ? "shorten" : "embedded";
+    const std::string_view method =
+        head.find("embedded-shorten") != std::string::npos ? "shorten" : "embedded";
     throw DataError(place, fmt::format("is NIST SPHERE with {} compression, which is not supported", method),
                     "convert it with `sph2pipe -f wav FILE out.wav` or `ffmpeg -i FILE out.flac`");
   }

@@ -103,7 +103,7 @@ bool seeks_exactly(const SF_INFO& info) {
 bool ffmpeg_does_better(const SF_INFO& info) {
   const int codec = info.format & SF_FORMAT_SUBMASK;
   return codec == SF_FORMAT_GSM610 || (codec >= SF_FORMAT_ALAC_16 && codec <= SF_FORMAT_ALAC_32) ||
- (info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_VOC;
+         (info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_VOC;
 }
 
 /// libsndfile would hand these to mpg123, which complains on stderr of all that it cannot follow.

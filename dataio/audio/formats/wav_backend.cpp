@@ -18,9 +18,10 @@ std::optional<BackendScan> scan_wav(const ByteSourcePtr& source) {
   const bool is_float = wav->codec_tag == 3;
   const std::uint64_t width = (wav->sample_bits + 7) / 8;
   if (is_integer && width == 3 && wav->block_bytes == 4 * wav->channels) {
-    throw DataError({.file = source->name()},
-                    "holds 24-bit samples in 4 bytes each, and does not say whether in the high or the low three",
-                    "save it again from the program that made it, as 24-bit or 32-bit WAV");
+    throw DataError(
+        {.file = source->name()},
+        "holds 24-bit samples in 4 bytes each, and does not say whether in the high or the low three",
+        "save it again from the program that made it, as 24-bit or 32-bit WAV");
   }
   // Other codecs, and headers that contradict themselves, are left to libsndfile.
   const bool supported = (is_integer && width <= 8) || (is_float && (width == 4 || width == 8));

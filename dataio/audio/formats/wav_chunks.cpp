@@ -36,7 +36,8 @@ std::uint64_t true_data_bytes(const ByteSource& source, const WavChunks& wav, st
   const std::uint64_t present = source.size() - wav.data_offset;
   // Recorders that were stopped leave the size at 0, and programs that wrote to a pipe near its maximum.
   if (stated == 0 || is_placeholder_size(stated) || stated >> 62U != 0) {
-    const bool is_true = stated <= present && chunk_starts_at(source, wav.data_offset + stated, wav.big_endian);
+    const bool is_true =
+        stated <= present && chunk_starts_at(source, wav.data_offset + stated, wav.big_endian);
     return is_true ? stated : present;
   }
   // The size of a plain WAV file wraps around at 4 GiB.

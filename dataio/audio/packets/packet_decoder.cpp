@@ -14,7 +14,8 @@ namespace {
 
 class PacketDecoder : public AudioDecoder {
  public:
-  PacketDecoder(ByteSourcePtr source, const AudioFormat& format, std::string_view table, CodecMaker make_codec)
+  PacketDecoder(ByteSourcePtr source, const AudioFormat& format, std::string_view table,
+                CodecMaker make_codec)
       : source_(std::move(source)), format_(format), table_(table), make_codec_(std::move(make_codec)) {}
 
   AudioFormat format() const override { return format_; }

@@ -24,7 +24,8 @@ std::span<const PacketPiece> PacketLocator::locate(std::string_view packet,
       pieces_.push_back({.size = probe.size(), .kept = probe});
       ++misses;
     } else {
-      const std::uint64_t offset = cursor_ + static_cast<std::uint64_t>(static_cast<const char*>(found) - ahead.data());
+      const std::uint64_t offset =
+          cursor_ + static_cast<std::uint64_t>(static_cast<const char*>(found) - ahead.data());
       const auto differs = std::ranges::mismatch(packet, window_.view(offset, packet.size())).in1;
       pieces_.push_back({offset, static_cast<std::uint64_t>(differs - packet.begin())});
       cursor_ = offset + pieces_.back().size;

@@ -21,7 +21,8 @@ bool agrees(const std::optional<Planar>& samples, const Planar& truth, float tol
   for (int c = 0; c < truth.channels; ++c) {
     const std::span<const float> ours = samples->channel(c);
     const std::span<const float> theirs = truth.channel(c);
-    for (std::size_t i = 0; i < ours.size(); ++i) faults |= std::abs(ours[i] - theirs[i]) <= tolerance ? 0U : 1U;
+    for (std::size_t i = 0; i < ours.size(); ++i)
+      faults |= std::abs(ours[i] - theirs[i]) <= tolerance ? 0U : 1U;
   }
   return faults == 0;
 }
@@ -43,7 +44,8 @@ class SettlingRestarts : public RestartFinder {
  public:
   explicit SettlingRestarts(MakeCodec make_codec) : make_codec_(std::move(make_codec)) {}
 
-  void add(std::string_view packet, const Planar& truth, int sample_rate_hz, PacketTableWriter& table) override {
+  void add(std::string_view packet, const Planar& truth, int sample_rate_hz,
+           PacketTableWriter& table) override {
     if (table.packets() == 0) table.add_restart({});
     if (!trial_.codec) {
       if (table.frames() - start_frame_ < spacing_frames(sample_rate_hz)) return;
@@ -71,7 +73,8 @@ class VerifiedRestarts : public RestartFinder {
   VerifiedRestarts(MakeCodec make_codec, float tolerance)
       : make_codec_(std::move(make_codec)), tolerance_(tolerance) {}
 
-  void add(std::string_view packet, const Planar& truth, int sample_rate_hz, PacketTableWriter& table) override {
+  void add(std::string_view packet, const Planar& truth, int sample_rate_hz,
+           PacketTableWriter& table) override {
     if (table.packets() == 0) table.add_restart({});
     if (relapses_ == kMaxRelapses) return;
     if (table.frames() - last_start_frame_ >= spacing_frames(sample_rate_hz)) {
@@ -89,7 +92,8 @@ class VerifiedRestarts : public RestartFinder {
     table.add_restart({.frame = table.frames(), .packet = chosen});
     if (chosen == 0) ++relapses_;
     // The last server stays, to take over again if the new one drifts.
-    std::erase_if(trials_, [&](const Trial& trial) { return trial.first_packet < std::min(server_, chosen); });
+    std::erase_if(trials_,
+                  [&](const Trial& trial) { return trial.first_packet < std::min(server_, chosen); });
     server_ = chosen;
   }
 
@@ -100,7 +104,8 @@ class VerifiedRestarts : public RestartFinder {
 
   void start_trial(std::uint64_t packet) {
     if (trials_.size() == kMaxTrials) {
-      trials_.erase(std::ranges::find_if(trials_, [&](const Trial& trial) { return trial.first_packet != server_; }));
+      trials_.erase(
+          std::ranges::find_if(trials_, [&](const Trial& trial) { return trial.first_packet != server_; }));
     }
     trials_.push_back({packet, make_codec_()});
   }

@@ -58,7 +58,8 @@ Clip music(int rate_hz, int channels) {
 
 float largest_difference(const Clip& a, const Clip& b) {
   float largest = 0;
-  for (std::size_t i = 0; i < a.samples.size(); ++i) largest = std::max(largest, std::abs(a.samples[i] - b.samples[i]));
+  for (std::size_t i = 0; i < a.samples.size(); ++i)
+    largest = std::max(largest, std::abs(a.samples[i] - b.samples[i]));
   return largest;
 }
 
@@ -139,7 +140,8 @@ class EveryCodec : public testing::TestWithParam<Encoding> {
         damaged[key.with(k).below(i % 2 == 0 ? 200 : damaged.size())] = static_cast<char>(key.with(k).bits());
       }
       const ByteSourcePtr file = in_memory("damaged", damaged);
-      EXPECT_NO_THROW(message_of<DataError>([&] { read_all(*open_audio(file, AudioScan(scan_audio(file)))); }));
+      EXPECT_NO_THROW(
+          message_of<DataError>([&] { read_all(*open_audio(file, AudioScan(scan_audio(file)))); }));
     }
   }
 
@@ -162,17 +164,13 @@ INSTANTIATE_TEST_SUITE_P(
         Encoding{"Mp3", "-compression_level 9 -q:a 4 -f mp3", 44100, 2, 1e-6F},
         Encoding{"Mp3LowRate", "-compression_level 9 -b:a 32k -f mp3", 22050, 2, 1e-6F},
         Encoding{"Mp3InWav", "-compression_level 9 -c:a libmp3lame -f wav", 8000, 1, 1e-6F},
-        Encoding{"Mp2", "-b:a 64k -f mp2", 22050, 2, 1e-6F},
-        Encoding{"Vorbis", "-c:a libvorbis -f ogg"},
+        Encoding{"Mp2", "-b:a 64k -f mp2", 22050, 2, 1e-6F}, Encoding{"Vorbis", "-c:a libvorbis -f ogg"},
         Encoding{"OpusMusic", "-compression_level 0 -b:a 96k -f opus", 48000, 2, 1e-5F},
         Encoding{"OpusSpeech", "-compression_level 0 -b:a 12k -application voip -f opus", 16000, 1},
-        Encoding{"Flac", "-f flac"},
-        Encoding{"FlacInOgg", "-c:a flac -f ogg"},
-        Encoding{"Aiff", "-f aiff"},
+        Encoding{"Flac", "-f flac"}, Encoding{"FlacInOgg", "-c:a flac -f ogg"}, Encoding{"Aiff", "-f aiff"},
         Encoding{"MuLaw", "-c:a pcm_mulaw -f wav", 8000, 1},
         Encoding{"ImaAdpcm", "-c:a adpcm_ima_wav -f wav"},
-        Encoding{"ImaAdpcmInAiff", "-c:a adpcm_ima_qt -f aiff"},
-        Encoding{"MsAdpcm", "-c:a adpcm_ms -f wav"},
+        Encoding{"ImaAdpcmInAiff", "-c:a adpcm_ima_qt -f aiff"}, Encoding{"MsAdpcm", "-c:a adpcm_ms -f wav"},
         Encoding{"Gsm", "-c:a gsm_ms -f wav", 8000, 1, 0, true},
         Encoding{"G722", "-c:a g722 -f wav", 16000, 1, 0, true},
         Encoding{"Aac", "-b:a 32k -f ipod", 22050, 1, 0, true},

@@ -41,7 +41,11 @@ def agrees(ours, theirs, path):
 def test_real_files(shardwave, corpus):
     require_ffmpeg(shardwave)
     files = [path for path in (corpus / "formats").rglob("*") if path.is_file()]
-    files += [*corpus.glob("speech/librispeech/*.ogg"), *corpus.glob("music/corelli/*"), *corpus.rglob("*.sph")]
+    files += [
+        *corpus.glob("speech/librispeech/*.ogg"),
+        *corpus.glob("music/corelli/*"),
+        *corpus.rglob("*.sph"),
+    ]
     assert len(files) > 100
     wrong = []
     for path in files:

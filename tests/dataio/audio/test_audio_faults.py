@@ -15,7 +15,14 @@ BUILT_IN = {
     "a.ogg": "-c:a libvorbis -page_duration 200000",
     "a.opus": "-page_duration 200000",
 }
-THROUGH_FFMPEG = {"a.m4a": "", "fast.m4a": "-movflags faststart", "a.aac": "", "a.webm": "", "a.wv": "", "a.spx": "-ar 16000 -page_duration 200000"}
+THROUGH_FFMPEG = {
+    "a.m4a": "",
+    "fast.m4a": "-movflags faststart",
+    "a.aac": "",
+    "a.webm": "",
+    "a.wv": "",
+    "a.spx": "-ar 16000 -page_duration 200000",
+}
 OTHERS = {"mono.mp3": "-ac 1", "mono.ogg": "-c:a libvorbis -ac 1"}
 
 
@@ -63,7 +70,9 @@ def test_a_stretch_of_zeros_is_not_played_as_silence(refused, name):
 
 @pytest.mark.parametrize("name", ["a.flac", "a.ogg", "a.opus"])
 def test_one_wrong_bit_under_a_checksum(refused, name):
-    assert "checksum" in refused(name, lambda content: content[:-999] + bytes([content[-999] ^ 4]) + content[-998:])
+    assert "checksum" in refused(
+        name, lambda content: content[:-999] + bytes([content[-999] ^ 4]) + content[-998:]
+    )
 
 
 def test_a_missing_ogg_page(refused):

@@ -121,7 +121,9 @@ def test_an_mp3_that_states_no_length_has_its_true_one(shardwave, made, tmp_path
 @pytest.mark.parametrize("name", ["mp3bare", "flac", "vorbis", "in.wav"])
 def test_tags_are_not_audio_even_when_they_look_like_it(shardwave, made, tmp_path, name):
     art = (made / "mp3bare").read_bytes()
-    tagged = id3_tag(art) + id3_tag(bytes(20)) + (made / name).read_bytes() + ape_tag(art) + b"TAG" + bytes(125)
+    tagged = (
+        id3_tag(art) + id3_tag(bytes(20)) + (made / name).read_bytes() + ape_tag(art) + b"TAG" + bytes(125)
+    )
     assert_close(decoded(shardwave, written(tmp_path, tagged)), decoded(shardwave, made / name), 0)
 
 
@@ -205,7 +207,9 @@ def test_a_read_of_over_2_to_the_24_samples_in_three_channels(shardwave, tmp_pat
 
 def test_opus_offsets_count_at_48_kilohertz_whatever_its_header_says(shardwave, made, tmp_path):
     manifest = tmp_path / "m.jsonl"
-    manifest.write_text(json.dumps({"audio_filepath": str(made / "opus16k"), "offset": 1.25, "duration": 0.5}))
+    manifest.write_text(
+        json.dumps({"audio_filepath": str(made / "opus16k"), "offset": 1.25, "duration": 0.5})
+    )
     assert shardwave.json("show", manifest, "--row", 0)["columns"]["audio"]["sample_rate"] == 48000
     assert_close(shardwave.array(manifest, 0), decoded(shardwave, made / "opus16k")[:, 60000:84000], 0)
 
@@ -215,7 +219,9 @@ def test_resampling_keeps_the_tail_and_pieces_add_up_to_the_whole(shardwave, tmp
     whole = decoded(shardwave, path, "--sample-rate", 16000)
     assert whole.shape == (1, 18648)  # 18647.33, rounded up.
     assert np.abs(whole[:, -10:]).max() > 0.05
-    pieces = [decoded(shardwave, path, "--sample-rate", 16000, "--offset", s, "--seconds", 0.5) for s in (0, 0.5, 1)]
+    pieces = [
+        decoded(shardwave, path, "--sample-rate", 16000, "--offset", s, "--seconds", 0.5) for s in (0, 0.5, 1)
+    ]
     assert_close(np.concatenate(pieces, axis=1), whole, 0)
 
 
@@ -230,7 +236,10 @@ def test_the_sound_of_a_video(shardwave, made, tmp_path):
 def test_ffmpeg_is_loaded_only_for_files_that_need_it(shardwave, made, tmp_path):
     def loads_ffmpeg(name):
         env = {"LD_DEBUG": "files", "SHARDWAVE_INDEX_DIR": str(tmp_path)}
-        return "libavcodec" in shardwave("show", made / name, "--row", 0, "-o", tmp_path / "a.npy", env=env).stderr
+        return (
+            "libavcodec"
+            in shardwave("show", made / name, "--row", 0, "-o", tmp_path / "a.npy", env=env).stderr
+        )
 
     assert not any(map(loads_ffmpeg, ["in.wav", "flac", "mp3", "vorbis", "opus"]))
     if has_ffmpeg(shardwave):
