@@ -1,8 +1,8 @@
 """Crops per second from compressed files on one core: `shardwave bench` against soundfile with soxr, and
 against torchcodec if that is installed.
 
-All draw random 1 s stereo crops from the same 44.1 kHz files, in the page cache, and deliver float32 at 48 kHz.
-The peers run in a bare loop, without a DataLoader's costs.
+All draw random 1 s stereo crops from the same 44.1 kHz files, in the page cache, and deliver float32
+at 48 kHz. The peers run in a bare loop, without a DataLoader's costs.
 """
 
 import argparse

@@ -107,11 +107,13 @@ class FfmpegScanner {
     if (grid_) follow_grid();
     std::optional<Planar> samples = codec_.decode(packet);
     // A stream that was cut from a longer one may start with packets that need what is gone.
-    // And the byte that pads a chunk to an even size may come as a packet.
-    if (!samples && (table_.frames() == 0 || packet.size() == 1)) samples = Planar{};
+    constexpr std::uint64_t kMaxOrphanPackets = 128;
+    const bool is_orphan = table_.frames() == 0 && table_.packets() < kMaxOrphanPackets;
+    // The byte that pads a chunk to an even size may come as a packet.
+    if (!samples && (is_orphan || packet.size() == 1)) samples = Planar{};
     if (!samples) {
       throw_damaged_audio(source_, fmt::format("the {} audio at {:.6g} s is cut short or cannot be decoded",
-                                               codec_name_, format_.seconds()));
+                                               codec_name_, table_.frames() > 0 ? format_.seconds() : 0));
     }
     if (samples->frames > 0) {
       const AudioFormat given{samples->frames, codec_.sample_rate_hz(), samples->channels};

@@ -76,12 +76,13 @@ class FlacScanner {
       sum = flac_checksum(passed, sum);
       at += passed.size();
     }
-    add_last_packet(header, limit, sum == 0 && limit == end_);
+    add_last_packet(header, sum == 0 && limit == end_ && offset_ < end_);
     return std::nullopt;
   }
 
-  void add_last_packet(const FlacHeader& header, std::uint64_t limit, bool ends_the_file) {
-    const std::string_view rest = window_.view(offset_, limit - std::min(limit, offset_));
+  void add_last_packet(const FlacHeader& header, bool ends_the_file) {
+    // Audio can end in bytes that look like a tag, so the packet keeps them unless it ends before them.
+    const std::string_view rest = window_.view(offset_, ends_the_file ? end_ - offset_ : kMaxPacketBytes);
     if (!ends_the_file) {
       // Stray bytes may follow the audio, once that is known to be all there.
       const bool is_complete = table_.frames() + header.format.frames == stated_.frames;

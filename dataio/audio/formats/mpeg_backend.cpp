@@ -82,7 +82,7 @@ class MpegScanner {
 
   void skip_tags_and_padding() {
     while (offset_ < end_) {
-      const std::string_view bytes = window_.from(offset_, kTagHeadBytes);
+      const std::string_view bytes = window_.from(offset_, 4096);
       const std::uint64_t zeros = std::min(bytes.find_first_not_of('\0'), bytes.size());
       const std::uint64_t size = zeros + tag_bytes(bytes);
       if (size == 0) return;

@@ -105,7 +105,7 @@ void refuse_unrecognised(const ByteSource& source) {
     throw DataError(place, fmt::format("starts like {}, but is damaged or holds an unsupported codec", *name),
                     fmt::format("replace it, or {}", kConvertRemedy));
   }
-  throw DataError(place, "is not audio in a format that shardwave reads",
+  throw DataError(place, "is not audio in a format that shardwave reads: it has no known header",
                   "remove the file, or convert it to WAV or FLAC");
 }
 

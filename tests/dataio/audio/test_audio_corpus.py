@@ -1,5 +1,7 @@
 """Real files from many programs: each is read as another decoder reads it, or refused with its cause."""
 
+from contextlib import suppress
+
 import numpy as np
 from audio_tools import by_ffmpeg, by_soundfile, decoded, refusal, require_ffmpeg
 
@@ -22,10 +24,8 @@ def by_numpy(path, channels):
 def references(path, channels):
     if path.stem.endswith(("-36bit", "-45bit", "-53bit", "-64bit")):
         yield by_numpy(path, channels)
-    try:
+    with suppress(RuntimeError, ValueError, MemoryError):
         yield by_soundfile(path)
-    except (RuntimeError, ValueError, MemoryError):
-        pass
     yield by_ffmpeg(path, channels, *(("-c:a", "libopus") if path.suffix == ".opus" else ()))
 
 
