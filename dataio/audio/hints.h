@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -27,7 +26,7 @@ inline std::string_view take_hint_bytes(std::string_view& hints, std::uint64_t s
 template <class Record>
 Record take_hint(std::string_view& hints) {
   Record record;
-  std::memcpy(&record, take_hint_bytes(hints, sizeof record).data(), sizeof record);
+  take_hint_bytes(hints, sizeof record).copy(reinterpret_cast<char*>(&record), sizeof record);
   return record;
 }
 

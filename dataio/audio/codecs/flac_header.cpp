@@ -62,7 +62,10 @@ class HeaderFields {
     return code == 13 ? take(2) : 10 * take(2);
   }
 
-  bool take_checksum() { return ++used_ <= bytes_.size() && header_checksum(bytes_.substr(0, used_)) == 0; }
+  bool take_checksum() {
+    take(1);
+    return used_ <= bytes_.size() && header_checksum(bytes_.substr(0, used_)) == 0;
+  }
 
  private:
   std::string_view bytes_;

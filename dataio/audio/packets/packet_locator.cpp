@@ -26,8 +26,8 @@ std::span<const PacketPiece> PacketLocator::locate(std::string_view packet,
     } else {
       const std::uint64_t offset =
           cursor_ + static_cast<std::uint64_t>(static_cast<const char*>(found) - ahead.data());
-      const auto differs = std::ranges::mismatch(packet, window_.view(offset, packet.size())).in1;
-      pieces_.push_back({offset, static_cast<std::uint64_t>(differs - packet.begin())});
+      const auto differs = std::ranges::mismatch(packet, window_.view(offset, packet.size()));
+      pieces_.push_back({offset, static_cast<std::uint64_t>(differs.in1 - packet.begin())});
       cursor_ = offset + pieces_.back().size;
       misses = 0;
     }
