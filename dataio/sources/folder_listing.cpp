@@ -19,9 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kAudioSuffixes =
-    " aac ac3 aif aifc aiff amr ape au caf flac m4a m4b mka mp2 mp3 oga ogg opus rf64 snd sph voc w64 wav "
-    "wave "
-    "weba wma wv ";
+    " aac ac3 aif aifc aiff amr ape au caf eac3 flac m4a m4b mka mp2 mp3 oga ogg opus rf64 snd sph spx tta"
+    " voc w64 wav wave weba webm wma wv ";
 /// What commonly lies among audio. Files of any other name are tried by their content.
 constexpr std::string_view kOtherSuffixes =
     " bin ckpt csv cue gif gz h5 hdf5 html jpeg jpg json jsonl lab log lrc m3u mat md mid midi npy npz "
