@@ -6,6 +6,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
 
@@ -25,8 +26,10 @@ Json parse_json(std::string_view text, const std::string& file) {
     return Json::parse(text, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::parse_error& error) {
     const std::string_view before = text.substr(0, error.byte == 0 ? 0 : error.byte - 1);
+    const bool spare_comma =
+        trimmed(before).ends_with(',') && text.find_first_of("]}", before.size()) == before.size();
     throw DataError({.file = file, .line = 1 + std::ranges::count(before, '\n')}, "not valid JSON",
-                    "fix the syntax there");
+                    spare_comma ? "remove the comma before the closing bracket" : "fix the syntax there");
   } catch (const Json::out_of_range&) {
     throw DataError({.file = file}, "a number is too large", "fix it");
   }
