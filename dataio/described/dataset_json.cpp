@@ -196,7 +196,9 @@ class SplitReader {
 
 Source dataset_json_source(const Json& document, const fs::path& file, const OpenOptions& options) {
   const Section top(document, file);
-  check_format(document, kDescriptionFormat, kDescriptionVersion, file);
+  const Json format{{"format", top.text_or_empty("format")},
+                    {"version", top.has("version") ? top.integer("version", 1) : 0}};
+  check_format(format, kDescriptionFormat, kDescriptionVersion, file);
   top.allow({"format", "version", "prepared", "splits"});
   const Section splits = top.section("splits");
   if (splits.keys().empty()) top.refuse("splits", "is empty", R"(add one, usually "train")");

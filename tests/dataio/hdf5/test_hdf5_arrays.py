@@ -35,7 +35,27 @@ def assert_rows(shardwave, path, expected, *arguments):
         )
 
 
-@pytest.mark.parametrize("dtype", "? i1 u1 <i2 >u2 >i4 <u4 >i8 <u8 <f2 >f2 <f4 >f4 >f8 <c8 >c16".split())
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        "?",
+        "i1",
+        "u1",
+        "<i2",
+        ">u2",
+        ">i4",
+        "<u4",
+        ">i8",
+        "<u8",
+        "<f2",
+        ">f2",
+        "<f4",
+        ">f4",
+        ">f8",
+        "<c8",
+        ">c16",
+    ],
+)
 def test_every_type_and_byte_order(shardwave, tmp_path, dtype):
     values = noise((3, 2, 41), dtype)
     assert_rows(shardwave, save(tmp_path / "plain.h5", values), values)
