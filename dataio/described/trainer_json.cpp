@@ -74,8 +74,8 @@ void refuse_misspelt_keys(const Section& config) {
 
 fs::path data_folder(const Section& config, const OpenOptions& options) {
   if (!options.root.empty()) return options.root;
-  const fs::path named = config.text_or_empty("dataset_dir");
-  const fs::path beside = config.file().parent_path() / named;
+  fs::path named = config.text_or_empty("dataset_dir");
+  fs::path beside = config.file().parent_path() / named;
   if (named.empty() || stamp_of(beside)) return beside;
   // The trainer itself starts from its working directory.
   if (stamp_of(named)) return named;

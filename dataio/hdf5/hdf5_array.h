@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <functional>
-#include <numeric>
 #include <string>
 
 #include "shardwave/dataio/core/array.h"
@@ -63,7 +62,9 @@ struct Box {
 };
 
 inline std::uint64_t count_values(std::span<const std::int64_t> shape) {
-  return std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
+  std::uint64_t count = 1;
+  for (const std::int64_t length : shape) count *= length;
+  return count;
 }
 
 }  // namespace shardwave
