@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/io/gzip_reader.h"
+#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/sources/folder_listing.h"
 #include "shardwave/dataio/tar/path_patterns.h"
 #include "shardwave/dataio/tar/sample_finder.h"
@@ -143,7 +144,8 @@ std::optional<TarFiles> find_tars(const Candidate& candidate, const OpenOptions&
   if (candidate.kind == Candidate::Kind::kMissing) return tars_of_pattern(candidate.path);
   if (candidate.kind == Candidate::Kind::kFolder) return tars_of_folder(candidate.path, options);
   const fs::path file = fs::absolute(candidate.path);
-  if (is_tarred_manifest(file)) return tars_beside(file);
+  // With its paths turned off, the manifest is a table like any other.
+  if (is_tarred_manifest(file)) return options.fields.path == kNoField ? std::nullopt : tars_beside(file);
   if (!is_meant_as_tar(candidate.path)) return std::nullopt;
   return TarFiles{.source = file, .base = file.parent_path(), .names = {file.filename()}};
 }
