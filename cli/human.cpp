@@ -6,17 +6,6 @@
 
 namespace shardwave::cli {
 
-std::string human_bytes(std::uint64_t bytes) {
-  if (bytes < 1000) return counted(bytes, "byte");
-  double size = static_cast<double>(bytes) / 1000;
-  std::string_view prefixes = "kMGTPE";
-  while (size >= 1000) {
-    size /= 1000;
-    prefixes.remove_prefix(1);
-  }
-  return fmt::format("{:.1f} {}B", size, prefixes.front());
-}
-
 std::string human_seconds(double seconds) {
   if (seconds < 100) return fmt::format("{:.3g} s", seconds);
   if (seconds < 3600) return fmt::format("{:.1f} min", seconds / 60);

@@ -4,12 +4,11 @@
 #include <string>
 #include <string_view>
 
+#include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/json_fwd.h"
 
 namespace shardwave::cli {
 
-/// "24.1 MB", in powers of 1000.
-std::string human_bytes(std::uint64_t bytes);
 /// "3.2 s", "25.1 min" or "960 h".
 std::string human_seconds(double seconds);
 /// "1 row", "2 rows".

@@ -12,8 +12,8 @@
 namespace shardwave::cli {
 namespace {
 
-constexpr std::array kDataCommands{prepare_command, index_command, inspect_command, show_command,
-                                   bench_command};
+constexpr std::array kDataCommands{prepare_command, cache_command, index_command,
+                                   inspect_command, show_command,  bench_command};
 
 void print_overview() {
   fmt::print("Data pipeline, sharding toolkit and trainer for audio models.\n\n");

@@ -105,7 +105,8 @@ RowBenchResult bench_rows(const Dataset& dataset, const RowBenchOptions& options
     throw UsageError({.file = dataset.source()}, "has neither audio nor arrays to read",
                      "choose another source or split");
   std::optional<NodeCache> cache;
-  if (!options.cache_dir.empty()) cache.emplace(options.cache_dir, local_storage(), options.observer);
+  if (!options.cache_dir.empty())
+    cache.emplace(options.cache_dir, local_storage(), CacheOptions{.observer = options.observer});
   RowReaders readers(std::move(columns), dataset.rows(), cache ? *cache : local_storage());
   readers.run(duration_s / 10, result);
   readers.run(duration_s, result);

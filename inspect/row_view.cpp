@@ -5,27 +5,18 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <mutex>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/io/noting_storage.h"
 
 namespace shardwave {
 namespace {
 
-/// Local storage that notes the files it is asked for.
-class NotingStorage : public Storage {
- public:
-  ByteSourcePtr open(const Cell& cell) const override {
-    const std::scoped_lock lock(mutex_);
-    files_.push_back(cell.file);
-    return local_storage().open(cell);
-  }
-  const std::vector<std::string>& files() const { return files_; }
-
- private:
-  mutable std::mutex mutex_;
-  mutable std::vector<std::string> files_;
-};
+std::vector<std::string> files_read(const NotingStorage& storage) {
+  std::vector<std::string> files;
+  for (const CellRange& range : storage.ranges()) files.push_back(range.cell.file);
+  return files;
+}
 
 void check_row_exists(const Dataset& dataset, std::uint64_t row) {
   if (row < dataset.rows()) return;
@@ -52,13 +43,13 @@ FrameRange stretch_of(std::int64_t frames, double rate_hz, const ViewOptions& vi
 
 ColumnValue read_audio(const AudioColumn& audio, std::uint64_t row, const ViewOptions& view,
                        const Place& place) {
-  const NotingStorage storage;
+  const NotingStorage storage(local_storage());
   const auto clip = converted(audio.open(row, storage), view.audio);
   const AudioFormat format = clip->format();
   const FrameRange stretch = stretch_of(format.frames, format.sample_rate_hz, view, place);
   const Array samples(DType::kFloat32, {format.channels, stretch.count});
   clip->read(stretch.first, {samples.values<float>().data(), format.channels, stretch.count});
-  return {.array = samples, .sample_rate_hz = format.sample_rate_hz, .files = storage.files()};
+  return {.array = samples, .sample_rate_hz = format.sample_rate_hz, .files = files_read(storage)};
 }
 
 Array slice_along(const Array& whole, std::size_t axis, FrameRange stretch) {
@@ -127,8 +118,8 @@ ColumnValue read_value(const Dataset& dataset, std::uint64_t row, const std::str
       throw UsageError(place, fmt::format("the column '{}' is not audio", column),
                        "leave out --sample-rate, --channels and --resampler");
     }
-    const NotingStorage storage;
-    return ColumnValue{.array = read_array(*arrays, row, storage, view, place), .files = storage.files()};
+    const NotingStorage storage(local_storage());
+    return ColumnValue{.array = read_array(*arrays, row, storage, view, place), .files = files_read(storage)};
   });
 }
 

@@ -4,26 +4,69 @@
 
 #include <utility>
 
+#include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/io/retrying_storage.h"
+#include "shardwave/loaders/fetch_planner.h"
 #include "shardwave/loaders/loader_state.h"
 #include "shardwave/sharder/cache/node_cache.h"
 
 namespace shardwave {
+namespace {
+
+void check_cache_limit(const LoaderOptions& options, const CacheDemand& demand) {
+  if (options.cache_dir.empty())
+    throw UsageError({}, "cache_limit is set, but cache_dir is not", "set both or neither");
+  const auto megabytes_for = [](std::uint64_t capacity) {
+    return (NodeCache::limit_for(capacity) + 999'999) / 1'000'000;
+  };
+  if (options.cache_limit >= NodeCache::limit_for(demand.working_bytes())) return;
+  throw UsageError({.file = options.cache_dir},
+                   fmt::format("a cache_limit of {} cannot hold the batches that this node has in the making",
+                               human_bytes(options.cache_limit.value_or(0))),
+                   fmt::format("raise it to {}MB at least, or to {}MB to keep the node's whole share",
+                               megabytes_for(demand.working_bytes()), megabytes_for(demand.share_bytes())));
+}
+
+}  // namespace
 
 struct Loader::State {
   /// The batches that are being made from `position` on.
   struct Running {
     explicit Running(const State& state)
-        : crops(state.dataset.audio(), state.cache ? *state.cache : local_storage(),
-                Order(state.settings.order), state.settings.crops),
-          prefetcher(crops, state.position.step, state.settings.limits) {}
+        : crops(state.dataset.audio(), state.storage(), Order(state.settings.order), state.settings.crops),
+          fetching(state.fetch_for(crops)),
+          prefetcher(crops, state.position.step, state.settings.limits, fetching.get()) {}
     AudioCrops crops;
+    std::unique_ptr<FetchAhead> fetching;
     Prefetcher prefetcher;
   };
 
+  State(Dataset opened, const LoaderOptions& options)
+      : dataset(std::move(opened)),
+        settings(resolve_settings(dataset, options)),
+        origin(*options.storage, options.observer) {
+    if (options.cache_limit) check_cache_limit(options, cache_demand_of(dataset, settings));
+    if (options.cache_dir.empty()) return;
+    cache.emplace(options.cache_dir, origin, CacheOptions{options.cache_limit, options.observer});
+  }
+
+  const Storage& storage() const { return cache ? static_cast<const Storage&>(*cache) : origin; }
+
+  std::unique_ptr<FetchAhead> fetch_for(const AudioCrops& crops) const {
+    if (!cache) return nullptr;
+    const CachePlan plan = plan_cache(cache_demand_of(dataset, settings), cache->capacity_bytes());
+    const FetchAhead::Settings fetching{.job = checksum(to_text(to_state({}, settings))),
+                                        .first_step = position.step,
+                                        .steps_ahead = plan.steps_ahead,
+                                        .threads = settings.io_threads};
+    return std::make_unique<FetchAhead>(*cache, FetchPlanner(crops, plan), fetching);
+  }
+
   Dataset dataset;
   LoaderSettings settings;
-  std::unique_ptr<Storage> cache;
+  RetryingStorage origin;
+  std::optional<NodeCache> cache;
   LoaderPosition position;
   std::unique_ptr<Running> running;
 };
@@ -32,13 +75,8 @@ Loader::Loader(const std::string& source, const LoaderOptions& options)
     : Loader(Dataset(source, {.split = options.split, .root = options.root, .observer = options.observer}),
              options) {}
 
-Loader::Loader(Dataset dataset, const LoaderOptions& options) {
-  const LoaderSettings settings = resolve_settings(dataset, options);
-  state_ = std::make_unique<State>(State{.dataset = std::move(dataset), .settings = settings});
-  if (!options.cache_dir.empty()) {
-    state_->cache = std::make_unique<NodeCache>(options.cache_dir, local_storage(), options.observer);
-  }
-}
+Loader::Loader(Dataset dataset, const LoaderOptions& options)
+    : state_(std::make_unique<State>(std::move(dataset), options)) {}
 
 Loader::Loader(Loader&&) noexcept = default;
 Loader& Loader::operator=(Loader&&) noexcept = default;

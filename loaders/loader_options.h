@@ -7,6 +7,7 @@
 
 #include "shardwave/dataio/audio/resampler.h"
 #include "shardwave/dataio/core/progress.h"
+#include "shardwave/dataio/io/storage.h"
 
 namespace shardwave {
 
@@ -19,6 +20,8 @@ struct LoaderOptions {
   std::optional<std::int64_t> batch_size;
   std::optional<std::int64_t> global_batch_size;
   std::uint64_t seed = 0;
+  /// Each row gives so many crops in an epoch, within a few batches of each other.
+  int crops_per_row = 1;
 
   /// Length of each crop. Shorter rows are padded with zeros.
   double seconds = 1.0;
@@ -29,6 +32,10 @@ struct LoaderOptions {
 
   /// A folder on this node's disk, shared by its ranks. Empty: read the source directly.
   std::filesystem::path cache_dir;
+  /// In bytes. Unset: nine tenths of what its disk has room for.
+  std::optional<std::uint64_t> cache_limit;
+  /// Where the source's bytes come from. It outlives the loader.
+  const Storage* storage = &local_storage();
 
   /// Unset, these come from the launcher's environment.
   std::optional<int> rank;
@@ -36,6 +43,8 @@ struct LoaderOptions {
 
   /// Unset: this rank's share of the node's CPUs.
   std::optional<int> threads;
+  /// Threads that fetch into the cache.
+  int io_threads = 4;
   /// Batches made ahead of the caller, which bounds the loader's memory.
   int prefetch_batches = 4;
 

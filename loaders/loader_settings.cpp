@@ -89,14 +89,31 @@ LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& opt
     throw DataError({.file = dataset.source()}, "has no rows", "name a source with data in it");
   const AudioColumn& audio = dataset.audio();
   audio.require_readable();
-  return {.order = order_settings_for(options.seed, dataset.rows(), audio.stored_bytes(),
-                                      static_cast<std::uint64_t>(global_size)),
+  OrderSettings order = order_settings_for(options.seed, dataset.rows(), audio.stored_bytes(),
+                                           static_cast<std::uint64_t>(global_size));
+  order.crops_per_row =
+      static_cast<std::uint64_t>(within(options.crops_per_row, "crops_per_row", 1, 1 << 16));
+  const std::int64_t most_slots = (global_size + ranks.world_size - 1) / ranks.world_size;
+  return {.order = order,
           .crops = {.format = crop_format_of(dataset, options, slots.count),
                     .resampler = options.resampler,
                     .slots = slots,
                     .pooled_batches = limits.batches + 2},
           .limits = limits,
+          .io_threads = static_cast<int>(within(options.io_threads, "io_threads", 1, 256)),
+          .node_slots = std::min(global_size, most_slots * ranks.local_world_size),
           .data_identity = audio.identity()};
+}
+
+CacheDemand cache_demand_of(const Dataset& dataset, const LoaderSettings& settings) {
+  const auto bytes = static_cast<double>(dataset.audio().stored_bytes());
+  const double row_bytes = bytes / static_cast<double>(dataset.rows());
+  return {.order = settings.order,
+          .row_bytes = row_bytes,
+          .crop_bytes = std::min(row_bytes,
+                                 bytes * settings.crops.format.seconds() / dataset.audio().summary().seconds),
+          .node_slots = settings.node_slots,
+          .prefetch_batches = settings.limits.batches};
 }
 
 }  // namespace shardwave

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/loaders/cache_plan.h"
 #include "shardwave/loaders/loader_options.h"
 #include "shardwave/loaders/order/order.h"
 #include "shardwave/loaders/pipeline/audio_crops.h"
@@ -15,10 +16,15 @@ struct LoaderSettings {
   OrderSettings order;
   CropSettings crops;
   Prefetcher::Limits limits;
+  int io_threads = 1;
+  /// The slots of all ranks on this node.
+  std::int64_t node_slots = 0;
   std::uint64_t data_identity = 0;
 };
 
 /// Throws UsageError for options that make no sense, and DataError if a row is known to be unreadable.
 LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& options);
+
+CacheDemand cache_demand_of(const Dataset& dataset, const LoaderSettings& settings);
 
 }  // namespace shardwave

@@ -41,6 +41,7 @@ Json to_state(const LoaderPosition& position, const LoaderSettings& settings) {
           {"settings",
            {{"global_batch_size", settings.order.global_batch_size},
             {"seed", settings.order.seed},
+            {"crops_per_row", settings.order.crops_per_row},
             {"sample_rate", crop.sample_rate_hz},
             {"seconds", crop.seconds()},
             {"channels", crop.channels},

@@ -42,6 +42,8 @@ class Remixed : public AudioDecoder {
     });
   }
 
+  void will_read(std::int64_t first, std::int64_t frames) override { inner_->will_read(first, frames); }
+
  private:
   std::unique_ptr<AudioDecoder> inner_;
   int channels_;
@@ -73,6 +75,12 @@ class Resampled : public AudioDecoder {
       in.slice(end, needed.count - end).clear();
       resampler_->run(in, piece_first, piece);
     });
+  }
+
+  void will_read(std::int64_t first, std::int64_t frames) override {
+    const FrameRange needed = resampler_->input_for({first, frames});
+    const std::int64_t begin = std::max<std::int64_t>(0, needed.first);
+    inner_->will_read(begin, std::min(needed.first + needed.count, inner_->format().frames) - begin);
   }
 
  private:

@@ -23,6 +23,9 @@ class Excerpt : public AudioDecoder {
     return format;
   }
   void read(std::int64_t first, const Planar& out) override { whole_->read(first_ + first, out); }
+  void will_read(std::int64_t first, std::int64_t frames) override {
+    whole_->will_read(first_ + first, frames);
+  }
 
  private:
   std::unique_ptr<AudioDecoder> whole_;

@@ -34,6 +34,9 @@ class AudioDecoder {
   /// Fills `out`, which has the clip's channels and lies within the clip, from the frame `first` on. The
   /// result is that slice of a full decode, whatever was read before.
   virtual void read(std::int64_t first, const Planar& out) = 0;
+
+  /// Passes on to ByteSource::will_read() the bytes that such a read takes, and decodes nothing.
+  virtual void will_read(std::int64_t first, std::int64_t frames) = 0;
 };
 
 /// `frames` frames of `whole` from `first` on, as a clip of their own.

@@ -67,17 +67,23 @@ class PcmDecoder : public AudioDecoder {
   AudioFormat format() const override { return format_; }
 
   void read(std::int64_t first, const Planar& out) override {
-    constexpr std::int64_t kPieceBytes = 1 << 20;
-    thread_local std::vector<std::byte> raw(kPieceBytes + 8);
+    constexpr std::int64_t kBytesAtOnce = 1 << 20;
+    thread_local std::vector<std::byte> raw(kBytesAtOnce + 8);
     const std::int64_t frame_bytes = std::int64_t{layout_.sample_bytes} * format_.channels;
     for (std::int64_t done = 0; done < out.frames;) {
-      const std::int64_t frames = std::min(out.frames - done, kPieceBytes / frame_bytes);
+      const std::int64_t frames = std::min(out.frames - done, kBytesAtOnce / frame_bytes);
       source_->read(layout_.offset + static_cast<std::uint64_t>((first + done) * frame_bytes),
                     std::span(raw).first(static_cast<std::size_t>(frames * frame_bytes)));
       decode(raw.data(), layout_, out.slice(done, frames));
       done += frames;
     }
     if (layout_.type == Type::kFloat) check_samples(out, first, source_->name());
+  }
+
+  void will_read(std::int64_t first, std::int64_t frames) override {
+    const std::int64_t frame_bytes = std::int64_t{layout_.sample_bytes} * format_.channels;
+    source_->will_read(layout_.offset + static_cast<std::uint64_t>(first * frame_bytes),
+                       static_cast<std::uint64_t>(frames * frame_bytes));
   }
 
  private:

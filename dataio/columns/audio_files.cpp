@@ -52,6 +52,8 @@ class ChosenChannels : public AudioDecoder {
     }
   }
 
+  void will_read(std::int64_t first, std::int64_t frames) override { all_->will_read(first, frames); }
+
  private:
   std::unique_ptr<AudioDecoder> all_;
   std::uint64_t kept_;

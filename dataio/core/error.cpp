@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -58,9 +60,13 @@ Error::Error(Place place, std::string finding, std::string remedy)
       remedy_(std::move(remedy)) {}
 
 void throw_system_error(std::string file, std::string_view action, int code) {
-  throw IoError({.file = std::move(file)},
-                fmt::format("cannot {}: {}", action, std::generic_category().message(code)),
-                remedy_for(code));
+  constexpr std::array kTransient{EIO,       ESTALE,       ETIMEDOUT,  EAGAIN,       EBUSY,
+                                  ENOMEM,    ENOTCONN,     ECONNRESET, ECONNABORTED, ESHUTDOWN,
+                                  EHOSTDOWN, EHOSTUNREACH, ENETDOWN,   ENETUNREACH,  EREMOTEIO};
+  const std::string finding = fmt::format("cannot {}: {}", action, std::generic_category().message(code));
+  if (std::ranges::count(kTransient, code) > 0)
+    throw TransientIoError({.file = std::move(file)}, finding, remedy_for(code));
+  throw IoError({.file = std::move(file)}, finding, remedy_for(code));
 }
 
 }  // namespace shardwave

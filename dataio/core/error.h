@@ -45,6 +45,12 @@ class IoError : public Error {
   using Error::Error;
 };
 
+/// The kind that a network file system may get over.
+class TransientIoError : public IoError {
+ public:
+  using IoError::IoError;
+};
+
 /// A wrong option, flag or config key.
 class UsageError : public Error {
  public:

@@ -39,6 +39,11 @@ class Recent {
     return value;
   }
 
+  void forget(std::uint64_t key) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = by_key_.extract(key)) by_age_.erase(found.mapped());
+  }
+
  private:
   using Entries = std::list<std::pair<std::uint64_t, std::shared_ptr<Value>>>;
 

@@ -55,6 +55,9 @@ class PartSource : public ByteSource {
       : whole_(std::move(whole)), offset_(offset), size_(size), name_(std::move(name)) {}
   const std::string& name() const override { return name_; }
   std::uint64_t size() const override { return size_; }
+  void will_read(std::uint64_t offset, std::uint64_t size) const override {
+    if (offset < size_) whole_->will_read(offset_ + offset, std::min(size, size_ - offset));
+  }
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {

@@ -24,6 +24,9 @@ class ByteSource {
   /// Up to `limit` bytes from `offset`; fewer at the end.
   std::string read_text(std::uint64_t offset, std::uint64_t limit) const;
 
+  /// A hint, by which a cache learns what to fetch ahead. The range may pass the end.
+  virtual void will_read(std::uint64_t /*offset*/, std::uint64_t /*size*/) const {}
+
  private:
   /// The range is within size() and not empty.
   virtual void read_within(std::uint64_t offset, std::span<std::byte> out) const = 0;

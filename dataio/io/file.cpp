@@ -31,6 +31,27 @@ struct stat status_of(const File& file) {
   return status;
 }
 
+struct flock lock_range(short type, std::uint64_t offset, std::uint64_t size) {
+  struct flock range{};
+  range.l_type = type;
+  range.l_whence = SEEK_SET;
+  range.l_start = static_cast<off_t>(offset);
+  range.l_len = static_cast<off_t>(size);
+  return range;
+}
+
+bool take_lock(const File& file, struct flock range, std::chrono::milliseconds patience) {
+  // The kernel's blocking lock has no deadline, so poll.
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (std::chrono::microseconds pause = 100us;;
+       pause = std::min<std::chrono::microseconds>(2 * pause, 20ms)) {
+    if (::fcntl(file.descriptor(), F_OFD_SETLK, &range) == 0) return true;
+    if (errno != EAGAIN && errno != EACCES && errno != EINTR) throw_system_error(file.path(), "lock", errno);
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
 }  // namespace
 
 std::optional<FileStamp> stamp_of(const std::string& path) {
@@ -130,20 +151,22 @@ void File::sync() const {
 }
 
 bool File::lock(std::chrono::milliseconds patience, std::uint64_t offset, std::uint64_t size) const {
-  struct flock range{};
-  range.l_type = F_WRLCK;
-  range.l_whence = SEEK_SET;
-  range.l_start = static_cast<off_t>(offset);
-  range.l_len = static_cast<off_t>(size);
-  // The kernel's blocking lock has no deadline, so poll.
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  for (std::chrono::microseconds pause = 100us;;
-       pause = std::min<std::chrono::microseconds>(2 * pause, 20ms)) {
-    if (::fcntl(descriptor_, F_OFD_SETLK, &range) == 0) return true;
-    if (errno != EAGAIN && errno != EACCES && errno != EINTR) throw_system_error(path_, "lock", errno);
-    if (std::chrono::steady_clock::now() >= deadline) return false;
-    std::this_thread::sleep_for(pause);
-  }
+  return take_lock(*this, lock_range(F_WRLCK, offset, size), patience);
+}
+
+bool File::lock_shared(std::chrono::milliseconds patience, std::uint64_t offset, std::uint64_t size) const {
+  return take_lock(*this, lock_range(F_RDLCK, offset, size), patience);
+}
+
+void File::unlock(std::uint64_t offset, std::uint64_t size) const noexcept {
+  struct flock range = lock_range(F_UNLCK, offset, size);
+  ::fcntl(descriptor_, F_OFD_SETLK, &range);
+}
+
+bool File::is_locked_by_another(std::uint64_t offset, std::uint64_t size) const {
+  struct flock range = lock_range(F_WRLCK, offset, size);
+  if (::fcntl(descriptor_, F_OFD_GETLK, &range) != 0) throw_system_error(path_, "lock", errno);
+  return range.l_type != F_UNLCK;
 }
 
 void make_folders(const std::filesystem::path& folder) {

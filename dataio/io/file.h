@@ -58,6 +58,11 @@ class File {
   /// process too.
   [[nodiscard]] bool lock(std::chrono::milliseconds patience, std::uint64_t offset = 0,
                           std::uint64_t size = 0) const;
+  /// The same, but it excludes only exclusive locks.
+  [[nodiscard]] bool lock_shared(std::chrono::milliseconds patience, std::uint64_t offset = 0,
+                                 std::uint64_t size = 0) const;
+  void unlock(std::uint64_t offset = 0, std::uint64_t size = 0) const noexcept;
+  bool is_locked_by_another(std::uint64_t offset = 0, std::uint64_t size = 0) const;
 
  private:
   std::string path_;

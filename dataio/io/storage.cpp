@@ -14,16 +14,41 @@ namespace {
 
 class CellSource : public ByteSource {
  public:
-  CellSource(std::shared_ptr<const File> file, Cell cell) : file_(std::move(file)), cell_(std::move(cell)) {}
+  CellSource(Recent<const File>& files, Cell cell) : files_(files), cell_(std::move(cell)) {
+    file_ = files.get(key(), [&] { return std::make_shared<const File>(File::open_regular(cell_.file)); });
+    with_handle([&] {
+      if (!cell_.stamp || file_->stamp() == *cell_.stamp) return;
+      throw IoError({.file = cell_.file}, "changed after it was indexed",
+                    "run `shardwave index` on the dataset and start again");
+    });
+  }
   const std::string& name() const override { return cell_.file; }
   std::uint64_t size() const override { return cell_.size; }
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
-    file_->read(cell_.offset + offset, out);
+    with_handle([&] { file_->read(cell_.offset + offset, out); });
     if (cell_.checksum && out.size() == cell_.size) verify(cell_, checksum(out));
   }
 
+  /// The address and stamp keep a handle from serving a later dataset at the same path.
+  std::uint64_t key() const {
+    const std::uint64_t column = cell_.address.column;
+    return checksum(cell_.file, cell_.stamp ? checksum(record_bytes(*cell_.stamp), column) : column);
+  }
+
+  /// After a failure, the next opening gets a fresh handle.
+  template <class Use>
+  void with_handle(const Use& use) const {
+    try {
+      use();
+    } catch (const IoError&) {
+      files_.forget(key());
+      throw;
+    }
+  }
+
+  Recent<const File>& files_;
   std::shared_ptr<const File> file_;
   Cell cell_;
 };
@@ -37,18 +62,7 @@ std::size_t open_file_budget() {
 
 class LocalStorage : public Storage {
  public:
-  ByteSourcePtr open(const Cell& cell) const override {
-    // The address and stamp keep a handle from serving a later dataset at the same path.
-    const std::uint64_t version =
-        cell.stamp ? checksum(record_bytes(*cell.stamp), cell.address.column) : cell.address.column;
-    auto file = files_.get(checksum(cell.file, version),
-                           [&] { return std::make_shared<const File>(File::open_regular(cell.file)); });
-    if (cell.stamp && file->stamp() != *cell.stamp) {
-      throw IoError({.file = cell.file}, "changed after it was indexed",
-                    "run `shardwave index` on the dataset and start again");
-    }
-    return std::make_shared<CellSource>(std::move(file), cell);
-  }
+  ByteSourcePtr open(const Cell& cell) const override { return std::make_shared<CellSource>(files_, cell); }
 
  private:
   mutable Recent<const File> files_{open_file_budget()};

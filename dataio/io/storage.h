@@ -16,6 +16,9 @@ struct CellAddress {
   std::uint64_t bytes_before = 0;
 };
 
+/// The unit in which part of a cell can be verified.
+inline constexpr std::uint64_t kPieceBytes = 1U << 14U;
+
 /// The stored bytes behind a value: a whole audio file, say, or one row's range of a shard.
 struct Cell {
   std::string file;
@@ -24,6 +27,15 @@ struct Cell {
   std::optional<FileStamp> stamp;         ///< Of `file` when it was indexed, for data read in place.
   std::optional<std::uint64_t> checksum;  ///< Of these bytes, for prepared data.
   CellAddress address;
+
+  /// If so, its file holds a uint64 for each piece right after it: the piece's checksum XOR the cell's.
+  bool has_piece_checksums() const { return checksum && size > kPieceBytes; }
+};
+
+struct CellRange {
+  Cell cell;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
 };
 
 /// Throws DataError unless `cell` has no checksum or `actual` is it.

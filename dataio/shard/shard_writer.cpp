@@ -1,6 +1,9 @@
 #include "shardwave/dataio/shard/shard_writer.h"
 
+#include <algorithm>
+
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/io/storage.h"
 
 namespace shardwave {
 
@@ -10,6 +13,14 @@ ShardWriter::ShardWriter(FileSystem& fs, const std::filesystem::path& path)
 void ShardWriter::append(Bytes bytes) {
   file_.append(bytes);
   row_checksum_.add(bytes);
+  while (!bytes.empty()) {
+    const Bytes part = bytes.first(std::min(bytes.size(), kPieceBytes - piece_.size()));
+    bytes = bytes.subspan(part.size());
+    if (part.size() < kPieceBytes) piece_ += text_of(part);
+    if (part.size() < kPieceBytes && piece_.size() < kPieceBytes) return;
+    piece_checksums_.push_back(checksum(piece_.empty() ? part : bytes_of(piece_)));
+    piece_.clear();
+  }
 }
 
 void ShardWriter::end_row(const AudioFormat& format) {
@@ -19,13 +30,22 @@ void ShardWriter::end_row(const AudioFormat& format) {
                       .frames = format.frames,
                       .sample_rate_hz = format.sample_rate_hz,
                       .channels = format.channels});
-  row_start_ = file_.size();
-  row_checksum_ = {};
+  if (!piece_.empty()) piece_checksums_.push_back(checksum(piece_));
+  for (std::uint64_t& piece : piece_checksums_) piece ^= entries_.back().checksum;
+  if (piece_checksums_.size() > 1) file_.append(std::as_bytes(std::span(piece_checksums_)));
+  start_row();
 }
 
 void ShardWriter::drop_row() {
   file_.shrink_to(row_start_);
+  start_row();
+}
+
+void ShardWriter::start_row() {
+  row_start_ = file_.size();
   row_checksum_ = {};
+  piece_.clear();
+  piece_checksums_.clear();
 }
 
 ShardInfo ShardWriter::commit() {

@@ -28,11 +28,16 @@ class ShardWriter {
   ShardInfo commit();
 
  private:
+  void start_row();
+
   std::string name_;
   AtomicFile file_;
   std::vector<ShardEntry> entries_;
   std::uint64_t row_start_ = 0;
   RunningChecksum row_checksum_;
+  /// The row's bytes since its last whole piece.
+  std::string piece_;
+  std::vector<std::uint64_t> piece_checksums_;
 };
 
 }  // namespace shardwave

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "shardwave/dataio/core/random.h"
 
@@ -17,6 +18,8 @@ struct OrderSettings {
   std::uint64_t block_rows = 1;
   /// Rows are shuffled among so many blocks at a time.
   std::uint64_t window_blocks = 4;
+  /// A row comes so many times while its window is at hand.
+  std::uint64_t crops_per_row = 1;
 };
 
 /// Settings with blocks of about 1 MiB, or smaller ones if there would be too few to mix well.
@@ -38,6 +41,19 @@ class Order {
   std::int64_t crop_start(std::uint64_t step, std::uint64_t slot, std::int64_t row_frames,
                           std::int64_t crop_frames) const;
 
+  /// The rows that are fetched with a slot's row: its block, or as much of that as is in its lane.
+  struct Stay {
+    std::uint64_t first_row = 0;
+    std::uint64_t rows = 0;
+    /// None of them is drawn later in this epoch.
+    std::uint64_t last_step = 0;
+    /// The end of the window in which they come up in the next epoch.
+    std::uint64_t next_step = 0;
+  };
+  Stay stay_of(std::uint64_t step, std::uint64_t slot) const;
+  /// The rows that a slot may get in other epochs, but does not in this one.
+  std::vector<std::uint64_t> spare_rows(std::uint64_t epoch, std::uint64_t slot) const;
+
  private:
   struct Lane {
     std::uint64_t first = 0;
@@ -45,6 +61,21 @@ class Order {
     RandomKey key;
   };
 
+  /// A lane is a partial block, whole ones, and another partial one. In its order the two partial ones go in
+  /// together, between two whole ones.
+  struct LaneBlocks {
+    std::uint64_t head_rows = 0;
+    std::uint64_t whole = 0;
+    std::uint64_t loose_rows = 0;
+    std::uint64_t seam = 0;
+  };
+
+  std::uint64_t rows_per_lane() const;
+  std::uint64_t window_rows() const { return settings_.window_blocks * settings_.block_rows; }
+  std::uint64_t edge_of(std::uint64_t lane, std::uint64_t shift) const;
+  LaneBlocks blocks_of(const Lane& lane) const;
+  std::uint64_t position_in(const Lane& lane, std::uint64_t step) const;
+  std::uint64_t unshuffle_blocks(const Lane& lane, std::uint64_t offset) const;
   Lane lane_of(std::uint64_t epoch, std::uint64_t slot) const;
   std::uint64_t shuffle_rows(const Lane& lane, std::uint64_t position) const;
   std::uint64_t shuffle_blocks(const Lane& lane, std::uint64_t position) const;

@@ -28,6 +28,26 @@ Batch AudioCrops::start(std::int64_t step) const {
                      {"start_s", Array(DType::kFloat64, {size})}}};
 }
 
+AudioCrops::Crop AudioCrops::open_crop(std::uint64_t row, std::uint64_t step, std::uint64_t slot,
+                                       const Storage& storage) const {
+  const AudioFormat& crop = settings_.format;
+  auto clip = converted(audio_.open(row, storage), {crop.sample_rate_hz, crop.channels, settings_.resampler});
+  const std::int64_t frames = clip->format().frames;
+  return {std::move(clip),
+          {order_.crop_start(step, slot, frames, crop.frames), std::min(crop.frames, frames)}};
+}
+
+void AudioCrops::will_fill(std::int64_t step, std::uint64_t slot, const Storage& storage) const {
+  const auto at = static_cast<std::uint64_t>(step);
+  const Crop crop = open_crop(order_.row(at, slot), at, slot, storage);
+  crop.clip->will_read(crop.frames.first, crop.frames.count);
+}
+
+void AudioCrops::will_read_row(std::uint64_t row, const Storage& storage) const {
+  const auto clip = audio_.open(row, storage);
+  clip->will_read(0, clip->format().frames);
+}
+
 void AudioCrops::fill(const Batch& batch, std::int64_t place) const {
   const AudioFormat& crop = settings_.format;
   const auto step = static_cast<std::uint64_t>(batch.step);
@@ -37,10 +57,8 @@ void AudioCrops::fill(const Batch& batch, std::int64_t place) const {
   const Planar out{batch["audio"].values<float>().data() + (place * crop.channels * crop.frames),
                    crop.channels, crop.frames};
   naming_row(row, [&] {
-    const auto clip =
-        converted(audio_.open(row, storage_), {crop.sample_rate_hz, crop.channels, settings_.resampler});
-    const std::int64_t length = std::min(crop.frames, clip->format().frames);
-    const std::int64_t first = order_.crop_start(step, slot, clip->format().frames, crop.frames);
+    const auto [clip, frames] = open_crop(row, step, slot, storage_);
+    const auto [first, length] = frames;
     clip->read(first, out.slice(0, length));
     out.slice(length, crop.frames - length).clear();
     batch["audio_length"].values<std::int64_t>()[at] = length;

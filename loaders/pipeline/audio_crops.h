@@ -29,7 +29,20 @@ class AudioCrops : public BatchMaker {
   Batch start(std::int64_t step) const override;
   void fill(const Batch& batch, std::int64_t place) const override;
 
+  /// These announce to `storage` the bytes that a slot's crop, or any crop of a row, would read.
+  void will_fill(std::int64_t step, std::uint64_t slot, const Storage& storage) const;
+  void will_read_row(std::uint64_t row, const Storage& storage) const;
+
+  const Order& order() const { return order_; }
+  const SlotRange& slots() const { return settings_.slots; }
+
  private:
+  struct Crop {
+    std::unique_ptr<AudioDecoder> clip;
+    FrameRange frames;
+  };
+  Crop open_crop(std::uint64_t row, std::uint64_t step, std::uint64_t slot, const Storage& storage) const;
+
   const AudioColumn& audio_;
   const Storage& storage_;
   Order order_;

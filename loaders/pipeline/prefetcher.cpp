@@ -5,12 +5,17 @@
 
 #include <utility>
 
+#include "shardwave/loaders/pipeline/fetch_ahead.h"
+
 namespace shardwave {
 
-Prefetcher::Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits limits)
-    : maker_(maker), limits_(limits), started_(first_step), taken_(first_step), driver_([this] {
-        drive();
-      }) {}
+Prefetcher::Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits limits, FetchAhead* fetching)
+    : maker_(maker),
+      limits_(limits),
+      fetching_(fetching),
+      started_(first_step),
+      taken_(first_step),
+      driver_([this](const std::stop_token& stop) { drive(stop); }) {}
 
 Prefetcher::~Prefetcher() {
   {
@@ -18,7 +23,6 @@ Prefetcher::~Prefetcher() {
     stopping_ = true;
   }
   changed_.notify_all();
-  driver_.join();
 }
 
 Batch Prefetcher::take() {
@@ -30,14 +34,16 @@ Batch Prefetcher::take() {
   ++taken_;
   lock.unlock();
   changed_.notify_all();
+  if (fetching_ != nullptr) fetching_->advance_to(batch.step + 1);
   return batch;
 }
 
-void Prefetcher::drive() noexcept {
+void Prefetcher::drive(const std::stop_token& stop) noexcept {
   try {
     tbb::task_arena arena(limits_.threads);
     // A TBB task must not wait, so the pipeline ends whenever it is far enough ahead, and this thread waits.
     while (true) {
+      if (fetching_ != nullptr) fetching_->wait_until_ready(started_, stop);
       arena.execute([this] { run_pipeline(); });
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [&] { return stopping_ || fault_ || has_room(); });
@@ -76,6 +82,7 @@ std::optional<Prefetcher::Task> Prefetcher::next_task() {
   std::unique_lock lock(mutex_);
   if (stopping_ || fault_ || (!upcoming_.batch && !has_room())) return std::nullopt;
   if (!upcoming_.batch) {
+    if (fetching_ != nullptr && !fetching_->is_ready(started_)) return std::nullopt;
     const std::int64_t step = started_++;
     lock.unlock();
     upcoming_.batch = std::make_shared<Batch>(maker_.start(step));

@@ -13,6 +13,8 @@
 
 namespace shardwave {
 
+class FetchAhead;
+
 /// Makes the batches from one step on, ahead of their use, in a TBB arena and with a driver thread of its
 /// own.
 class Prefetcher {
@@ -23,8 +25,9 @@ class Prefetcher {
     int batches = 1;
   };
 
-  /// `maker` outlives this object.
-  Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits limits);
+  /// `maker` and `fetching` outlive this object. A batch is begun only once the latter, if any, has its
+  /// bytes.
+  Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits limits, FetchAhead* fetching = nullptr);
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   /// Waits only for the places that are being filled.
@@ -40,7 +43,7 @@ class Prefetcher {
     std::exception_ptr fault;
   };
 
-  void drive() noexcept;
+  void drive(const std::stop_token& stop) noexcept;
   void run_pipeline();
   std::optional<Task> next_task();
   void finish(const Task& task);
@@ -48,6 +51,7 @@ class Prefetcher {
 
   const BatchMaker& maker_;
   Limits limits_;
+  FetchAhead* fetching_;
   /// Used by the pipeline's first stage alone.
   Task upcoming_;
 
@@ -60,7 +64,7 @@ class Prefetcher {
   std::exception_ptr fault_;
   bool stopping_ = false;
 
-  std::thread driver_;
+  std::jthread driver_;
 };
 
 }  // namespace shardwave

@@ -1,68 +1,232 @@
 #include "shardwave/sharder/cache/node_cache.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/sharder/cache/cell_slot.h"
 
 namespace shardwave {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::uint64_t kMarkBytes = kPageBytes / 64;
+
+void ignore_piece(const CellPiece& /*piece*/, Bytes /*bytes*/) {}
+
+/// Only the eight bytes that a cell may leave unused lie between them.
+bool touches(CellPieces run, const CellPiece& next) {
+  return next.cell->address.column == run.back().cell->address.column &&
+         next.position() - run.back().end_position() <= CellPiece::kHashBytes;
+}
+
+/// A batch is held, locked and fetched as one, and bounds the memory that this takes.
+void for_each_batch(CellPieces pieces, const std::function<void(CellPieces)>& visit) {
+  constexpr std::uint64_t kBatchBytes = 1U << 22U;
+  const auto joins = [](CellPieces run, const CellPiece& next) {
+    return touches(run, next) && next.end_position() - run.front().position() <= kBatchBytes;
+  };
+  for_each_run(pieces, joins, visit);
+}
+
+PageId first_page(CellPieces batch) {
+  return {batch.front().cell->address.column, batch.front().position() / kPageBytes};
+}
+
+std::uint64_t page_count(CellPieces batch) {
+  return ((batch.back().end_position() - 1) / kPageBytes) + 1 - first_page(batch).number;
+}
+
+/// The bits of HeldPages::filled that a piece answers for. A small one may have none.
+std::pair<std::uint64_t, std::uint64_t> marks_of(const CellPiece& piece, PageId first) {
+  const auto next_mark = [&](std::uint64_t position) {
+    return (position - (first.number * kPageBytes) + kMarkBytes - 1) / kMarkBytes;
+  };
+  return {next_mark(piece.position()), next_mark(piece.end_position())};
+}
+
+}  // namespace
 
 class NodeCache::CachedCell : public ByteSource {
  public:
-  CachedCell(const NodeCache& cache, Cell cell)
-      : cache_(cache), slot_(std::move(cell)), segment_path_(cache.folder_ / slot_.segment_name()) {}
+  CachedCell(const NodeCache& cache, Cell cell) : cache_(cache), cell_(std::move(cell)) {}
 
-  const std::string& name() const override { return slot_.cell().file; }
-  std::uint64_t size() const override { return slot_.cell().size; }
+  const std::string& name() const override { return cell_.file; }
+  std::uint64_t size() const override { return cell_.size; }
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
-    try {
-      if (read_from_disk(offset, out)) return;
-    } catch (const IoError& error) {
-      if (error.place().file != segment_path_) throw;
-      if (!cache_.is_full_.exchange(true)) {
-        cache_.observer_.warn(
-            fmt::format("the cache takes no more data, so the rest is read from the source ({}: {})",
-                        segment_path_, error.finding()));
-      }
-    }
-    cache_.origin_.open(slot_.cell())->read(offset, out);
-  }
-
-  bool read_from_disk(std::uint64_t offset, std::span<std::byte> out) const {
-    // The holder of the lock may be stopped or stuck on a slow source; the origin is still there for us.
-    constexpr std::chrono::seconds kPatience(30);
-    const auto segment = cache_.segments_.get(checksum(segment_path_), [&] {
-      return std::make_shared<const File>(segment_path_, O_RDWR | O_CREAT | O_NOFOLLOW);
-    });
-    if (slot_.read(*segment, offset, out)) return true;
-    if (cache_.is_full_) return false;
-    // A handle of its own, since locks on a shared one would not exclude our other threads.
-    const File own(segment_path_, O_RDWR | O_CREAT | O_NOFOLLOW);
-    if (!slot_.lock(own, kPatience)) return false;
-    if (slot_.read(own, offset, out)) return true;
-    slot_.fill(own, *cache_.origin_.open(slot_.cell()));
-    cache_.fetched_bytes_ += size();
-    return slot_.read(own, offset, out);
+    std::vector<CellPiece> pieces;
+    add_pieces(pieces, cell_, offset, out.size());
+    const auto copy_out = [&](const CellPiece& piece, Bytes bytes) {
+      const std::uint64_t start = std::max(offset, piece.offset());
+      const std::uint64_t end = std::min(offset + out.size(), piece.offset() + bytes.size());
+      std::memcpy(&out[start - offset], &bytes[start - piece.offset()], end - start);
+    };
+    for_each_batch(pieces, [&](CellPieces batch) { cache_.read(batch, copy_out); });
   }
 
   const NodeCache& cache_;
-  CellSlot slot_;
-  std::string segment_path_;
+  Cell cell_;
 };
 
-NodeCache::NodeCache(const std::filesystem::path& folder, const Storage& origin, Observer observer)
-    : folder_(std::filesystem::absolute(folder) / "shardwave-cache-v1"),
+NodeCache::NodeCache(const std::filesystem::path& folder, const Storage& origin, CacheOptions options,
+                     FileSystem& fs)
+    : folder_(folder, fs),
       origin_(origin),
-      observer_(std::move(observer)) {
-  make_folders(folder_);
-  File::temporary(folder_);
-}
+      observer_(std::move(options.observer)),
+      table_(folder_, options.limit_bytes) {}
 
 ByteSourcePtr NodeCache::open(const Cell& cell) const { return std::make_shared<CachedCell>(*this, cell); }
+
+std::uint64_t NodeCache::limit_for(std::uint64_t capacity_bytes) {
+  return kFixedCacheBytes + ((capacity_bytes + kPageBytes - 1) / kPageBytes * kSlotBytes);
+}
+
+/// Runs `work`, which uses the cache's files and not the origin, and carries on if those fail.
+template <class Work>
+void NodeCache::on_disk(const Work& work) const {
+  try {
+    work();
+  } catch (const IoError& error) {
+    if (resting_until_.exchange(Clock::now() + std::chrono::minutes(1)) == Clock::time_point()) {
+      observer_.warn(
+          fmt::format("the cache takes no more data for now, so the rest is read from the source ({}: {})",
+                      error.place().file, error.finding()));
+    }
+  }
+}
+
+void NodeCache::read(CellPieces batch, const Take& take) const {
+  std::vector<CellPiece> missing(batch.begin(), batch.end());
+  on_disk([&] {
+    if (const auto slots = table_.guess(first_page(batch), page_count(batch))) {
+      missing = read_stored(batch, first_page(batch), *slots, take);
+    }
+  });
+  if (missing.empty()) return;
+  std::optional<HeldPages> held = hold(missing, {});
+  if (!held) {
+    fetched_bytes_ += read_pieces(origin_, missing, take);
+    return;
+  }
+  const std::optional<File> lock = lock_for_fetch(missing);
+  on_disk([&] { missing = read_stored(missing, held->first, *held->slots, take); });
+  fill(missing, *held, take);
+}
+
+NodeCache::Hold NodeCache::fetch(const std::vector<CellRange>& ranges, const CacheUse& use,
+                                 const std::stop_token& stop) const {
+  std::vector<CellPiece> pieces;
+  for (const CellRange& range : ranges) add_pieces(pieces, range.cell, range.offset, range.size);
+  const auto place = [](const CellPiece& piece) {
+    return std::pair(piece.cell->address.column, piece.position());
+  };
+  std::ranges::sort(pieces, {}, place);
+  pieces.erase(std::ranges::unique(pieces, {}, place).begin(), pieces.end());
+
+  Hold kept;
+  for_each_batch(pieces, [&](CellPieces batch) {
+    std::optional<HeldPages> held = stop.stop_requested() ? std::nullopt : hold(batch, use);
+    if (!held) return;
+    kept.push_back(held->slots);
+    std::vector<CellPiece> missing = unfilled(batch, *held);
+    if (missing.empty()) return;
+    const std::optional<File> lock = lock_for_fetch(missing);
+    on_disk([&] { table_.refresh(*held); });
+    fill(unfilled(missing, *held), *held, ignore_piece);
+  });
+  return kept;
+}
+
+/// Hands over the pieces that are intact, and returns the others.
+std::vector<CellPiece> NodeCache::read_stored(CellPieces pieces, PageId first, SlotStore::Slots slots,
+                                              const Take& take) const {
+  std::vector<CellPiece> missing;
+  for_each_run(pieces, touches, [&](CellPieces run) {
+    thread_local std::vector<std::byte> buffer;
+    const std::uint64_t start = run.front().position();
+    const std::uint64_t size = run.back().end_position() - start;
+    buffer.resize(std::max(buffer.size(), size));
+    table_.store().read(slots, start - (first.number * kPageBytes), std::span(buffer).first(size));
+    for (const CellPiece& piece : run) {
+      const Bytes stored =
+          Bytes(buffer).subspan(piece.position() - start, CellPiece::kHashBytes + piece.size());
+      if (piece.is_intact(stored)) {
+        take(piece, stored.subspan(CellPiece::kHashBytes));
+      } else {
+        missing.push_back(piece);
+      }
+    }
+  });
+  return missing;
+}
+
+/// Goes by the marks, which saves reading all that is there. If one lies, the read that follows mends it.
+std::vector<CellPiece> NodeCache::unfilled(CellPieces batch, const HeldPages& held) const {
+  std::vector<CellPiece> missing;
+  std::vector<CellPiece> unmarked;
+  for (const CellPiece& piece : batch) {
+    const auto [mark, end] = marks_of(piece, held.first);
+    if (mark == end) {
+      unmarked.push_back(piece);
+    } else if (((held.filled[mark / 64] >> (mark % 64)) & 1U) == 0) {
+      missing.push_back(piece);
+    }
+  }
+  on_disk([&] { unmarked = read_stored(unmarked, held.first, *held.slots, ignore_piece); });
+  missing.insert(missing.end(), unmarked.begin(), unmarked.end());
+  std::ranges::sort(missing, {}, &CellPiece::position);
+  return missing;
+}
+
+std::optional<HeldPages> NodeCache::hold(CellPieces batch, const CacheUse& use) const {
+  std::optional<HeldPages> held;
+  if (Clock::now() >= resting_until_.load()) {
+    on_disk([&] { held = table_.hold(first_page(batch), page_count(batch), use); });
+  }
+  return held;
+}
+
+/// The lock lasts until the file closes. Without it we fetch all the same, at worst what another does too.
+std::optional<File> NodeCache::lock_for_fetch(CellPieces pieces) const {
+  // Its holder may be stopped, or stuck on a source that would answer us.
+  constexpr std::chrono::seconds kPatience(30);
+  constexpr std::uint64_t kColumnSpacing = std::uint64_t{1} << 44U;
+  const std::uint64_t start = pieces.front().position();
+  const std::uint64_t offset =
+      ((pieces.front().cell->address.column * kColumnSpacing) + start) % (std::uint64_t{1} << 62U);
+  std::optional<File>
+      file;  // A handle of its own, since locks on a shared one would not exclude our threads.
+  on_disk([&] {
+    std::ignore = file.emplace(folder_.open(kFetchesName))
+                      .lock(kPatience, offset, pieces.back().end_position() - start);
+  });
+  return file;
+}
+
+void NodeCache::fill(CellPieces pieces, HeldPages& held, const Take& take) const {
+  for_each_run(pieces, touches, [&](CellPieces run) {
+    const std::uint64_t start = run.front().position();
+    std::vector<std::byte> stored(run.back().end_position() - start);
+    fetched_bytes_ += read_pieces(origin_, run, [&](const CellPiece& piece, Bytes bytes) {
+      const std::uint64_t hash = piece.hash_of(bytes);
+      std::memcpy(&stored[piece.position() - start], &hash, sizeof hash);
+      std::memcpy(&stored[piece.position() - start + sizeof hash], bytes.data(), bytes.size());
+      take(piece, bytes);
+    });
+    on_disk([&] {
+      table_.store().write(*held.slots, start - (held.first.number * kPageBytes), stored);
+      const std::uint64_t end = marks_of(run.back(), held.first).second;
+      for (std::uint64_t mark = marks_of(run.front(), held.first).first; mark < end; ++mark) {
+        held.filled[mark / 64] |= std::uint64_t{1} << (mark % 64);
+      }
+      table_.publish(held);
+    });
+  });
+}
 
 }  // namespace shardwave

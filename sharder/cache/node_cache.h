@@ -1,38 +1,74 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <stop_token>
+#include <vector>
 
 #include "shardwave/dataio/core/progress.h"
-#include "shardwave/dataio/core/recent.h"
-#include "shardwave/dataio/io/storage.h"
+#include "shardwave/sharder/cache/cell_piece.h"
+#include "shardwave/sharder/cache/page_table.h"
 
 namespace shardwave {
 
-/// Keeps cells in a folder on the node's disk, for all ranks and jobs there. A cell is fetched whole when it
-/// is first read, by one process while the others wait. Every read is checked, so a kill, a power cut or a
-/// damaged disk costs only another fetch. Thread-safe.
+struct CacheOptions {
+  /// Unset: nine tenths of what the disk has room for.
+  std::optional<std::uint64_t> limit_bytes;
+  Observer observer;
+};
+
+/// Keeps cells in a folder on the node's disk, for all ranks and jobs there. What is missing is fetched by
+/// one process while the others wait. Every read is checked, so a kill, a power cut or a damaged disk costs
+/// only another fetch, and a cache that cannot be written only speed. Thread-safe.
 class NodeCache : public Storage {
  public:
-  /// `origin` outlives the cache. Throws IoError if the folder cannot be written.
-  NodeCache(const std::filesystem::path& folder, const Storage& origin, Observer observer = {});
+  /// Keeps what was fetched from being evicted. It must not outlive the cache.
+  using Hold = std::vector<SlotStore::Pin>;
+
+  /// `origin` and `fs` outlive the cache. Throws IoError if the folder cannot be opened for writing.
+  NodeCache(const std::filesystem::path& folder, const Storage& origin, CacheOptions options = {},
+            FileSystem& fs = real_file_system());
 
   ByteSourcePtr open(const Cell& cell) const override;
 
-  /// What this object has copied from the origin.
+  /// Fetches what is missing of `ranges`, as far as there is room. Throws what the origin throws.
+  Hold fetch(const std::vector<CellRange>& ranges, const CacheUse& use,
+             const std::stop_token& stop = {}) const;
+
+  /// Says which step this reader of `job` has reached, from which eviction measures how far off a use is.
+  void announce(std::uint64_t job, std::int64_t step) const { table_.reader().announce(job, step); }
+
+  std::uint64_t capacity_bytes() const { return table_.capacity_bytes(); }
+  /// The smallest limit that gives that capacity.
+  static std::uint64_t limit_for(std::uint64_t capacity_bytes);
+
+  /// What this object has read from the origin.
   std::uint64_t fetched_bytes() const { return fetched_bytes_; }
 
  private:
   class CachedCell;
+  using Take = std::function<void(const CellPiece&, Bytes)>;
 
-  std::filesystem::path folder_;
+  void read(CellPieces batch, const Take& take) const;
+  std::vector<CellPiece> read_stored(CellPieces pieces, PageId first, SlotStore::Slots slots,
+                                     const Take& take) const;
+  std::vector<CellPiece> unfilled(CellPieces batch, const HeldPages& held) const;
+  std::optional<HeldPages> hold(CellPieces batch, const CacheUse& use) const;
+  std::optional<File> lock_for_fetch(CellPieces pieces) const;
+  void fill(CellPieces pieces, HeldPages& held, const Take& take) const;
+  template <class Work>
+  void on_disk(const Work& work) const;
+
+  CacheFolder folder_;
   const Storage& origin_;
   Observer observer_;
-  mutable Recent<const File> segments_{128};
+  mutable PageTable table_;
   mutable std::atomic<std::uint64_t> fetched_bytes_ = 0;
-  /// Set when the disk refuses a write. What is missing then comes straight from the origin.
-  mutable std::atomic<bool> is_full_ = false;
+  /// After the disk has failed, nothing is written until then.
+  mutable std::atomic<std::chrono::steady_clock::time_point> resting_until_{};
 };
 
 }  // namespace shardwave

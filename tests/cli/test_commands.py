@@ -100,4 +100,4 @@ def test_bench_reports_the_crops_it_was_asked_for(shardwave, song, tmp_path):
     assert (result["seconds"], result["sample_rate"], result["channels"]) == (0.5, 16000, 1)
     assert result["crops"] % 3 == 0
     assert result["crops_per_second"] == pytest.approx(result["crops"] / result["wall_s"])
-    assert list((tmp_path / "cache").rglob("*.segment"))
+    assert shardwave.json("cache", "status", tmp_path / "cache")["bytes"] > RAMP.nbytes

@@ -1,131 +1,155 @@
 #include "shardwave/sharder/cache/node_cache.h"
 
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 
-#include <csignal>
+#include <cerrno>
 #include <thread>
-#include <vector>
 
+#include "sharder/cached_cells.h"
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/core/random.h"
+#include "shardwave/dataio/io/retrying_storage.h"
 #include "support/errors.h"
-#include "support/files.h"
 
-namespace shardwave {
+namespace shardwave::test {
 namespace {
 
-namespace fs = std::filesystem;
+using testing::HasSubstr;
 
-/// One file of cells of many sizes, on both sides of the cache's piece size.
-class NodeCacheTest : public testing::Test {
+/// Sizes on both sides of a piece, a page and a batch.
+class NodeCacheTest : public testing::Test, protected CachedCells {
  protected:
-  void SetUp() override {
-    for (const std::uint64_t size :
-         {1U, 65'536U, 3U, 65'535U, 65'537U, 200'000U, 7U, 4'300'000U, 131'072U, 999U}) {
-      const std::uint64_t offset = bytes.size();
-      while (bytes.size() < offset + size) bytes += static_cast<char>(scramble(bytes.size()));
-      cells.push_back({.file = folder / "source",
-                       .offset = offset,
-                       .size = size,
-                       .checksum = checksum(std::string_view(bytes).substr(offset)),
-                       .address = {.column = 1, .cells_before = cells.size(), .bytes_before = offset}});
-    }
-    test::write_file(folder / "source", bytes);
-  }
-
-  void expect_right_bytes(const Storage& storage, std::uint64_t seed) const {
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      const Cell& cell = cells[(i + seed) % cells.size()];
-      const std::uint64_t start = RandomKey(seed).with(i).below(cell.size);
-      const std::uint64_t size = 1 + RandomKey(seed).with(start).below(cell.size - start);
-      EXPECT_TRUE(storage.open(cell)->read_text(start, size) == bytes.substr(cell.offset + start, size))
-          << cell.size;
-      EXPECT_TRUE(storage.open(cell)->read_text(0, cell.size) == bytes.substr(cell.offset, cell.size))
-          << cell.size;
-    }
-  }
-
-  fs::path segment() const {
-    return fs::directory_iterator(*fs::directory_iterator(folder / "cache"))->path();
-  }
-
-  test::TempFolder folder;
-  std::string bytes;
-  std::vector<Cell> cells;
+  NodeCacheTest() : CachedCells({1, 16'384, 3, 16'383, 16'385, 200'000, 7, 4'300'000, 131'072, 999}) {}
+  static constexpr std::size_t kLarge = 7;
 };
 
 TEST_F(NodeCacheTest, ALaterJobNeedsNoSource) {
-  expect_right_bytes(NodeCache(folder / "cache", local_storage()), 0);
-  test::write_file(folder / "source", "");
-  const NodeCache later(folder / "cache", local_storage());
-  expect_right_bytes(later, 1);
+  EXPECT_TRUE(reads_all(NodeCache(folder, origin), 0));
+  write_file(source, "");
+  const NodeCache later(folder, origin);
+  EXPECT_TRUE(reads_all(later, 1));
+  for (std::size_t i = 0; i < cells.size(); ++i) later.fetch({whole(i)}, {});
   EXPECT_EQ(later.fetched_bytes(), 0);
 }
 
-TEST_F(NodeCacheTest, RanksThatRaceFetchEachCellOnce) {
-  const NodeCache first(folder / "cache", local_storage());
-  const NodeCache second(folder / "cache", local_storage());
+TEST_F(NodeCacheTest, RanksThatRaceFetchEachByteOnce) {
+  origin.before_read = [](std::uint64_t) { std::this_thread::sleep_for(std::chrono::milliseconds(1)); };
+  const NodeCache first(folder, origin);
+  const NodeCache second(folder, origin);
   {
-    std::vector<std::jthread> threads;
-    threads.reserve(6);
-    for (std::uint64_t i = 0; i < 6; ++i)
-      threads.emplace_back([&, i] { expect_right_bytes(i % 2 == 0 ? first : second, i / 4); });
+    std::vector<std::jthread> threads(6);
+    for (std::uint64_t i = 0; i < threads.size(); ++i) {
+      threads[i] = std::jthread([&, i] {
+        const NodeCache& cache = i % 2 == 0 ? first : second;
+        if (i % 3 == 0) cache.fetch({whole(5), whole(kLarge)}, {});
+        EXPECT_TRUE(reads_all(cache, i / 4));
+      });
+    }
   }
-  EXPECT_EQ(first.fetched_bytes() + second.fetched_bytes(), bytes.size());
+  EXPECT_GE(origin.bytes, bytes);
+  EXPECT_LT(origin.bytes, bytes + kPieceBytes);  // The pieces' checksums.
 }
 
-TEST_F(NodeCacheTest, DamageCostsOnlyAnotherFetch) {
-  const NodeCache cache(folder / "cache", local_storage());
-  expect_right_bytes(cache, 0);
-  for (std::uint64_t seed = 0; seed < 10; ++seed) {
-    const std::uint64_t offset = RandomKey(seed).below(fs::file_size(segment()));
-    if (seed % 3 == 0) {
-      fs::resize_file(segment(), offset);
-    } else {
-      test::flip_byte(segment(), offset);
+TEST_F(NodeCacheTest, NeighboursAreFetchedInOneRead) {
+  const NodeCache cache(folder, origin);
+  cache.fetch({whole(3), whole(0), whole(5), whole(1), whole(4), whole(2), whole(0)}, {});
+  for (std::size_t i = 0; i < 6; ++i) EXPECT_TRUE(reads_whole_cell(cache, i));
+  EXPECT_EQ(origin.reads, 1);
+}
+
+TEST_F(NodeCacheTest, AMissFetchesOnlyItsPieces) {
+  const NodeCache cache(folder, origin);
+  EXPECT_EQ(cache.open(cells[kLarge])->read_text(100 * kPieceBytes, 10),
+            contents[kLarge].substr(100 * kPieceBytes, 10));
+  EXPECT_EQ(origin.bytes, kPieceBytes + 8);
+}
+
+TEST_F(NodeCacheTest, ADamagedPieceIsFetchedAgain) {
+  const NodeCache cache(folder, origin);
+  cache.fetch({whole(5)}, {});
+  flip_byte(folder / "shardwave-cache-v1/pages-0", 100'000);
+  origin.bytes = 0;
+  EXPECT_TRUE(reads_whole_cell(cache, 5));
+  EXPECT_TRUE(reads_whole_cell(cache, 5));
+  EXPECT_EQ(origin.bytes, kPieceBytes + 8);
+}
+
+TEST_F(NodeCacheTest, DamageToAnyFileCostsOnlyAnotherFetch) {
+  std::uint64_t seed = 0;
+  for (const char* name : {"pages-0", "pages-1", "slots", "index", "readers"}) {
+    for (const bool cut : {false, true}) {
+      SCOPED_TRACE(name);
+      const NodeCache cache(folder, origin, {.limit_bytes = 20'000'000});
+      EXPECT_TRUE(reads_all(cache, ++seed));
+      const auto file = folder / "shardwave-cache-v1" / name;
+      std::string content = read_file(file);
+      for (std::size_t i = 0; i < 40; ++i)
+        content.at(RandomKey(seed).with(i).below(content.size())) = static_cast<char>(scramble(i));
+      write_file(file, content.substr(0, cut ? RandomKey(seed).below(content.size()) : content.size()));
+      EXPECT_TRUE(reads_all(cache, seed));
+      origin.bytes = 0;
+      EXPECT_TRUE(reads_all(cache, seed));
+      EXPECT_EQ(origin.bytes, 0);
     }
-    const std::uint64_t before = cache.fetched_bytes();
-    expect_right_bytes(cache, seed);
-    EXPECT_GT(cache.fetched_bytes(), before);
   }
 }
 
 TEST_F(NodeCacheTest, ADamagedSourceIsReportedAndNeverKept) {
-  const NodeCache cache(folder / "cache", local_storage());
-  const Cell& large = cells[7];
-  test::flip_byte(folder / "source", large.offset + large.size - 1);
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    EXPECT_THAT(test::message_of<DataError>([&] { cache.open(large)->read_text(0, 10); }),
-                testing::HasSubstr("checksum"));
+  const NodeCache cache(folder, origin);
+  for (const std::size_t i : {std::size_t{2}, kLarge}) {
+    flip_byte(source, cells[i].offset + 1);
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      EXPECT_THAT(message_of<DataError>([&] { cache.open(cells[i])->read_text(0, 1); }),
+                  HasSubstr("checksum"));
+    }
+    flip_byte(source, cells[i].offset + 1);
   }
-  test::flip_byte(folder / "source", large.offset + large.size - 1);
-  expect_right_bytes(cache, 0);
+  EXPECT_TRUE(reads_all(cache, 0));
 }
 
 TEST_F(NodeCacheTest, AFileRewrittenInPlaceIsFetchedAgain) {
-  const NodeCache cache(folder / "cache", local_storage());
+  const NodeCache cache(folder, origin);
   for (const char* text : {"first", "other"}) {
-    test::write_file(folder / "clip", text);
-    const Cell cell{.file = folder / "clip", .size = 5, .stamp = settled_stamp_of(folder / "clip")};
+    write_file(temp / "clip", text);
+    const Cell cell{.file = temp / "clip", .size = 5, .stamp = settled_stamp_of(temp / "clip")};
     EXPECT_EQ(cache.open(cell)->read_text(0, 5), text);
   }
 }
 
-TEST_F(NodeCacheTest, AFullDiskGivesOneWarningAndTheRightBytes) {
+TEST_F(NodeCacheTest, OnlyTransientErrorsAreTriedAgainAndNotForEver) {
+  int code = ESTALE;
+  int failures_left = 7;
+  origin.before_read = [&](std::uint64_t) {
+    if (failures_left-- > 0) throw_system_error("far.shard", "read", code);
+  };
   std::vector<std::string> warnings;
-  const NodeCache cache(folder / "cache", local_storage(),
-                        {.warn = [&](std::string_view text) { warnings.emplace_back(text); }});
-  rlimit before{};
-  ::getrlimit(RLIMIT_FSIZE, &before);
-  const rlimit small{.rlim_cur = 300'000, .rlim_max = before.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  ::setrlimit(RLIMIT_FSIZE, &small);
-  expect_right_bytes(cache, 0);
-  ::setrlimit(RLIMIT_FSIZE, &before);
-  std::signal(SIGXFSZ, handler);
-  EXPECT_THAT(warnings, testing::ElementsAre(testing::HasSubstr("takes no more data")));
+  const RetryingStorage retrying(origin,
+                                 {.warn = [&](std::string_view text) { warnings.emplace_back(text); }}, {});
+  const NodeCache cache(folder, retrying);
+  EXPECT_TRUE(reads_whole_cell(cache, 0));
+  EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("trying again")));
+  failures_left = 8;
+  EXPECT_THAT(message_of<IoError>([&] { reads_whole_cell(cache, 1); }), HasSubstr("far.shard: cannot read"));
+  code = EACCES;
+  failures_left = 1;
+  EXPECT_THAT(message_of<IoError>([&] { reads_whole_cell(cache, 1); }), HasSubstr("Permission denied"));
+}
+
+TEST_F(NodeCacheTest, ClearWaitsForJobsAndSparesOtherFiles) {
+  {
+    const NodeCache cache(folder, origin, {.limit_bytes = 9'000'000});
+    EXPECT_TRUE(reads_all(cache, 0));
+    EXPECT_EQ(cache_status(folder).limit_bytes, 9'000'000);
+    EXPECT_THAT(message_of<IoError>([&] { clear_cache(folder); }),
+                HasSubstr("a running job uses this cache"));
+  }
+  write_file(folder / "shardwave-cache-v1/notes", "mine");
+  EXPECT_FALSE(cache_status(folder).in_use);
+  EXPECT_EQ(cache_status(folder).limit_bytes, std::nullopt);
+  EXPECT_GT(clear_cache(folder), bytes);
+  EXPECT_EQ(cache_status(folder).bytes, 0);
+  EXPECT_EQ(read_file(folder / "shardwave-cache-v1/notes"), "mine");
+  EXPECT_TRUE(reads_all(NodeCache(folder, origin), 0));
 }
 
 }  // namespace
-}  // namespace shardwave
+}  // namespace shardwave::test

@@ -27,6 +27,8 @@ class ClipDecoder : public AudioDecoder {
     }
   }
 
+  void will_read(std::int64_t /*first*/, std::int64_t /*frames*/) override {}
+
  private:
   Clip clip_;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/trainer/config/settings.h"
 
@@ -33,6 +34,11 @@ void read_data(Settings& settings, TrainConfig& config) {
   config.loader.sample_rate = optional_count(settings, "data.sample_rate", kMaxSampleRateHz);
   config.loader.channels = optional_count(settings, "data.channels", kMaxChannels);
   config.loader.cache_dir = settings.path("data.cache_dir");
+  if (const std::optional<std::string> limit = settings.optional_text("data.cache_limit")) {
+    config.loader.cache_limit = parse_bytes(*limit, "data.cache_limit");
+  }
+  config.loader.crops_per_row =
+      static_cast<int>(settings.number<Integer>("data.crops_per_row", 1, {1, 1 << 16}));
   config.loader.threads = optional_count(settings, "data.threads", kMaxThreads);
 }
 

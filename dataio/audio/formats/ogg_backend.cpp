@@ -27,21 +27,33 @@ class ChainDecoder : public AudioDecoder {
   AudioFormat format() const override { return format_; }
 
   void read(std::int64_t first, const Planar& out) override {
+    for_each_link(first, out.frames, [&](AudioDecoder& link, auto skipped, auto done, auto frames) {
+      link.read(skipped, out.slice(done, frames));
+    });
+  }
+
+  void will_read(std::int64_t first, std::int64_t frames) override {
+    for_each_link(first, frames,
+                  [](AudioDecoder& link, auto skipped, auto, auto count) { link.will_read(skipped, count); });
+  }
+
+ private:
+  template <class Visit>
+  void for_each_link(std::int64_t first, std::int64_t count, const Visit& visit) const {
     std::string_view links = hints_;
-    for (std::int64_t done = 0, link_first = 0; done < out.frames;) {
+    for (std::int64_t done = 0, link_first = 0; done < count;) {
       const auto link = take_hint<LinkHeader>(links);
       const std::string_view hints = take_hint_bytes(links, link.hint_bytes);
       const std::int64_t skipped = first + done - link_first;
       link_first += link.frames;
       if (skipped >= link.frames) continue;
-      const std::int64_t frames = std::min(link.frames - skipped, out.frames - done);
-      open_ogg_link(source_, {link.frames, format_.sample_rate_hz, format_.channels}, hints)
-          ->read(skipped, out.slice(done, frames));
+      const std::int64_t frames = std::min(link.frames - skipped, count - done);
+      visit(*open_ogg_link(source_, {link.frames, format_.sample_rate_hz, format_.channels}, hints), skipped,
+            done, frames);
       done += frames;
     }
   }
 
- private:
   ByteSourcePtr source_;
   AudioFormat format_;
   std::string_view hints_;

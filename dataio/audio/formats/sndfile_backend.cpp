@@ -167,6 +167,17 @@ class SndfileDecoder : public AudioDecoder {
     check_samples(out, first, source_->name());
   }
 
+  void will_read(std::int64_t first, std::int64_t frames) override {
+    // Only libsndfile knows where frames lie, but its formats spend the same bytes on each.
+    constexpr std::uint64_t kHeaderBytes = 4096;
+    const auto share = [&](std::int64_t count) {
+      return static_cast<std::uint64_t>(static_cast<double>(count) / static_cast<double>(format_.frames) *
+                                        static_cast<double>(source_->size()));
+    };
+    source_->will_read(0, kHeaderBytes);
+    source_->will_read(share(first), share(frames) + kHeaderBytes);
+  }
+
  private:
   void restart() {
     file_ = std::make_unique<SoundFile>(source_);

@@ -35,6 +35,14 @@ class PacketDecoder : public AudioDecoder {
     check_samples(out, first, source_->name());
   }
 
+  void will_read(std::int64_t first, std::int64_t frames) override {
+    if (frames == 0) return;
+    const std::int64_t begin = table_.lead_frames() + first;
+    const std::uint64_t start = table_.at(table_.run_from(begin).packet).pieces.front().offset;
+    const PacketPiece last = table_.at(table_.packet_holding(begin + frames - 1)).pieces.back();
+    if (last.offset + last.size > start) source_->will_read(start, last.offset + last.size - start);
+  }
+
  private:
   void decode(const PacketTable::Run& run, std::int64_t first, const Planar& out) {
     const std::unique_ptr<PacketCodec> codec = make_codec_(table_.setup(), run.state);

@@ -1,0 +1,97 @@
+#include "shardwave/loaders/pipeline/fetch_ahead.h"
+
+#include <utility>
+
+#include "shardwave/dataio/io/noting_storage.h"
+
+namespace shardwave {
+
+FetchAhead::FetchAhead(const NodeCache& cache, Planner planner, const Settings& settings)
+    : cache_(cache),
+      planner_(std::move(planner)),
+      settings_(settings),
+      taken_(settings.first_step),
+      planned_(settings.first_step) {
+  for (int i = 0; i < settings.threads; ++i) threads_.emplace_back([this] { work(stop_.get_token()); });
+}
+
+FetchAhead::~FetchAhead() { stop_.request_stop(); }
+
+void FetchAhead::advance_to(std::int64_t step) {
+  {
+    const std::scoped_lock lock(mutex_);
+    taken_ = step;
+  }
+  has_work_.notify_one();
+}
+
+bool FetchAhead::has_fetched(std::int64_t step) const {
+  return step < planned_ && (unfinished_.empty() || unfinished_.begin()->first > step);
+}
+
+bool FetchAhead::is_ready(std::int64_t step) const {
+  const std::scoped_lock lock(mutex_);
+  return has_fetched(step);
+}
+
+void FetchAhead::wait_until_ready(std::int64_t step, const std::stop_token& stop) const {
+  std::unique_lock lock(mutex_);
+  progressed_.wait(lock, stop, [&] { return has_fetched(step); });
+}
+
+void FetchAhead::work(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const auto can_work = [&] {
+    return released_ < taken_ || !waiting_.empty() || planned_ < taken_ + settings_.steps_ahead;
+  };
+  while (has_work_.wait(lock, stop, can_work) && !stop.stop_requested()) {
+    if (released_ < taken_) {
+      release_taken(lock);
+    } else if (waiting_.empty()) {
+      plan_next_step();
+    } else {
+      const FetchTask task = std::move(waiting_.front());
+      waiting_.pop_front();
+      if (!waiting_.empty()) has_work_.notify_one();
+      lock.unlock();
+      NodeCache::Hold hold = fetch(task, stop);
+      lock.lock();
+      held_until_.emplace(task.last_step, std::move(hold));
+      if (--unfinished_[task.due_step] > 0) continue;
+      unfinished_.erase(task.due_step);
+      progressed_.notify_all();
+    }
+  }
+}
+
+void FetchAhead::release_taken(std::unique_lock<std::mutex>& lock) {
+  const std::int64_t step = released_ = taken_;
+  std::vector<NodeCache::Hold> done;
+  while (!held_until_.empty() && held_until_.begin()->first < step) {
+    done.push_back(std::move(held_until_.extract(held_until_.begin()).mapped()));
+  }
+  lock.unlock();
+  done.clear();
+  cache_.announce(settings_.job, step);
+  lock.lock();
+}
+
+void FetchAhead::plan_next_step() {
+  for (FetchTask& task : planner_(planned_++)) {
+    ++unfinished_[task.due_step];
+    waiting_.push_back(std::move(task));
+  }
+  progressed_.notify_all();
+}
+
+NodeCache::Hold FetchAhead::fetch(const FetchTask& task, const std::stop_token& stop) const noexcept {
+  try {
+    const NotingStorage noting(cache_);
+    task.announce(noting);
+    return cache_.fetch(noting.ranges(), {settings_.job, task.next_step}, stop);
+  } catch (...) {
+    return {};
+  }
+}
+
+}  // namespace shardwave

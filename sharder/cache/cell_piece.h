@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "shardwave/dataio/io/storage.h"
+
+namespace shardwave {
+
+/// The unit in which a cell is fetched and verified. In a cache it is a hash and then its bytes. The hash
+/// also covers which piece of which version of the cell that is: a hole, a torn write and stale data all fail
+/// it.
+struct CellPiece {
+  static constexpr std::uint64_t kHashBytes = sizeof(std::uint64_t);
+
+  const Cell* cell = nullptr;
+  std::uint64_t number = 0;
+
+  /// In its cell.
+  std::uint64_t offset() const { return number * kPieceBytes; }
+  std::uint64_t size() const;
+
+  /// In its column's address space, where no other piece overlaps it.
+  std::uint64_t position() const;
+  std::uint64_t end_position() const { return position() + kHashBytes + size(); }
+  std::uint64_t hash_of(Bytes bytes) const;
+  /// Whether the memory from its position to its end is right.
+  bool is_intact(Bytes stored) const;
+};
+
+using CellPieces = std::span<const CellPiece>;
+
+/// Adds the pieces that cover that range of `cell`, which outlives them.
+void add_pieces(std::vector<CellPiece>& pieces, const Cell& cell, std::uint64_t offset, std::uint64_t size);
+
+/// Calls `visit` for each longest run in which `joins` holds for the run so far and the piece after it.
+void for_each_run(CellPieces pieces, const std::function<bool(CellPieces, const CellPiece&)>& joins,
+                  const std::function<void(CellPieces)>& visit);
+
+/// Reads the pieces, in one go where they lie close together, checks those that have a checksum, and hands
+/// each to `take`. Returns the bytes read.
+std::uint64_t read_pieces(const Storage& origin, CellPieces pieces,
+                          const std::function<void(const CellPiece&, Bytes)>& take);
+
+}  // namespace shardwave

@@ -1,0 +1,122 @@
+#include <gmock/gmock.h>
+
+#include "shardwave/dataio/core/byte_size.h"
+#include "shardwave/loaders/loader.h"
+#include "shardwave/sharder/cache/cache_folder.h"
+#include "shardwave/sharder/prepare.h"
+#include "support/clips.h"
+#include "support/errors.h"
+#include "support/files.h"
+#include "support/watched_storage.h"
+
+namespace shardwave::test {
+namespace {
+
+constexpr int kRateHz = 48'000;
+constexpr std::uint64_t kSecondBytes = std::uint64_t{2} * kRateHz;
+
+/// Counts what a loader with a cache reads from its source.
+class FetchingTest : public testing::Test {
+ protected:
+  /// The rows are links to one file, which saves making much noise.
+  std::uint64_t make_rows(int count, double seconds) const {
+    save_wav(temp / "noise.wav", noise({static_cast<std::int64_t>(seconds * kRateHz), kRateHz, 1}, 0));
+    std::filesystem::create_directory(source);
+    for (int row = 0; row < count; ++row)
+      std::filesystem::create_hard_link(temp / "noise.wav", source + "/" + std::to_string(row) + ".wav");
+    return Dataset(source).audio().stored_bytes();
+  }
+
+  static void run_epochs(Loader& loader, int epochs) {
+    for (int epoch = 0; epoch < epochs; ++epoch) {
+      while (loader.next()) {
+      }
+    }
+  }
+
+  TempFolder temp;
+  std::string source = temp / "clips";
+  WatchedStorage origin;
+  LoaderOptions options{.global_batch_size = 4, .cache_dir = temp / "cache", .storage = &origin};
+};
+
+TEST_F(FetchingTest, TheSecondEpochReadsNothingFromTheSource) {
+  const std::uint64_t bytes = make_rows(103, 3);
+  Loader loader(source, options);
+  run_epochs(loader, 1);
+  const std::uint64_t first_epoch = origin.bytes;
+  EXPECT_EQ(first_epoch, bytes);
+  run_epochs(loader, 3);
+  EXPECT_EQ(origin.bytes, first_epoch);
+}
+
+TEST_F(FetchingTest, TheFirstBatchWaitsOnlyForItsCrops) {
+  make_rows(16, 60);
+  std::atomic<bool> has_batch = false;
+  origin.before_read = [&](std::uint64_t size) {
+    if (size > 2 * kSecondBytes) has_batch.wait(false);
+  };
+  options.io_threads = 1;
+  Loader loader(source, options);
+  EXPECT_EQ(loader.next_endless().size, 4);
+  EXPECT_LT(origin.bytes, 8 * kSecondBytes);
+  has_batch = true;
+  has_batch.notify_all();
+}
+
+TEST_F(FetchingTest, EachOfFourNodesFetchesLittleMoreThanItsQuarter) {
+  make_rows(9001, 0.02);
+  prepare(source, temp / "packed", {});
+  const std::uint64_t bytes = Dataset(temp / "packed").audio().stored_bytes();
+  options.global_batch_size = 64;
+  options.seconds = 0.01;
+  options.world_size = 4;
+  for (int node = 0; node < 4; ++node) {
+    options.rank = node;
+    options.cache_dir = temp / ("node" + std::to_string(node));
+    origin.bytes = 0;
+    Loader loader(temp / "packed", options);
+    run_epochs(loader, 3);
+    EXPECT_GT(origin.bytes, bytes / 5);
+    EXPECT_LT(origin.bytes, bytes / 4 * 101 / 100);
+  }
+}
+
+TEST_F(FetchingTest, LongRowsInASmallCacheCostLittleMoreThanTheirCrops) {
+  const std::uint64_t bytes = make_rows(16, 60);
+  options.crops_per_row = 8;
+  options.cache_limit = bytes / 4;
+  Loader loader(source, options);
+  run_epochs(loader, 3);
+  EXPECT_LT(origin.bytes, kSecondBytes * 3 * 16 * 8 * 3 / 2);
+  EXPECT_LE(cache_status(options.cache_dir).bytes, options.cache_limit);
+}
+
+TEST_F(FetchingTest, ACacheOfHalfTheDataSavesNearlyHalfOfEachLaterEpoch) {
+  const std::uint64_t bytes = make_rows(400, 4);
+  options.seconds = 4;
+  options.cache_limit = bytes / 2;
+  Loader loader(source, options);
+  run_epochs(loader, 2);
+  origin.bytes = 0;
+  run_epochs(loader, 2);
+  // Evicting what was used longest ago would fetch 85% of each epoch.
+  EXPECT_LT(origin.bytes, 2 * bytes * 70 / 100);
+}
+
+TEST_F(FetchingTest, ALimitThatIsTooSmallIsRefusedWithOneThatServes) {
+  make_rows(200, 3);
+  options.cache_limit = 1'000'000;
+  const std::string message = message_of<UsageError>([&] { const Loader loader(source, options); });
+  const std::size_t start = message.find("raise it to ") + 12;
+  ASSERT_THAT(message, testing::HasSubstr("MB at least"));
+  EXPECT_FALSE(std::filesystem::exists(options.cache_dir));
+  options.cache_limit = parse_bytes(message.substr(start, message.find(" at least") - start), "the limit");
+  Loader loader(source, options);
+  run_epochs(loader, 1);
+  EXPECT_LT(origin.bytes, kSecondBytes * 200 * 3 / 2);
+  EXPECT_LE(cache_status(options.cache_dir).bytes, options.cache_limit);
+}
+
+}  // namespace
+}  // namespace shardwave::test
