@@ -42,7 +42,7 @@ class Arguments {
     add(name, placeholder, help, [name, &target](const std::string& value) { parse(name, value, target); });
   }
 
- private:
+  /// Throws UsageError, which names the option.
   static void parse(const std::string& name, const std::string& text, int& number);
   static void parse(const std::string& name, const std::string& text, std::int64_t& number);
   static void parse(const std::string& name, const std::string& text, std::uint64_t& number);
@@ -52,6 +52,7 @@ class Arguments {
     parse(name, text, number.emplace());
   }
 
+ private:
   CLI::App& command_;
 };
 

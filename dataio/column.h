@@ -5,13 +5,17 @@
 #include <optional>
 #include <string>
 
+#include "shardwave/dataio/arrays/stretch.h"
 #include "shardwave/dataio/audio/decoder.h"
 #include "shardwave/dataio/audio/summary.h"
 #include "shardwave/dataio/core/array.h"
 #include "shardwave/dataio/core/row_tally.h"
 #include "shardwave/dataio/io/storage.h"
+#include "shardwave/dataio/shard/shard_format.h"
 
 namespace shardwave {
+
+class FileTable;
 
 /// One value for each row of a Dataset. Thread-safe. Rows passed to it are below the dataset's count.
 class Column {
@@ -21,6 +25,11 @@ class Column {
   /// Changes with the data, but not with the place where it is mounted. It takes no read of all the data.
   virtual std::uint64_t identity() const = 0;
   virtual std::uint64_t stored_bytes() const = 0;
+
+  /// Announces to `storage` the bytes that reading the whole row takes.
+  virtual void will_read(std::uint64_t row, const Storage& storage) const = 0;
+  /// Null unless each row is a file of its own.
+  virtual const FileTable* files() const { return nullptr; }
 
   /// The rows in which indexing found a fault.
   virtual RowTally unreadable() const { return {}; }
@@ -41,6 +50,10 @@ class AudioColumn : public Column {
   virtual std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const = 0;
   virtual const AudioSummary& summary() const = 0;
 
+  /// What the bytes of its cells are.
+  virtual CellEncoding stored_as() const { return CellEncoding::kAudioFile; }
+
+  void will_read(std::uint64_t row, const Storage& storage) const final;
   RowTally unreadable() const final { return summary().unreadable; }
   void check_row(std::uint64_t row) const final { format(row); }
 };
@@ -62,6 +75,8 @@ struct ArraySummary {
   /// For arrays that run in time, along `time_axis`.
   std::optional<Rate> rate;
   int time_axis = 0;
+
+  bool has_one_shape() const;
 };
 
 /// An array in each row, of the shape and type in which it is stored.
@@ -69,6 +84,13 @@ class ArrayColumn : public Column {
  public:
   virtual Array read(std::uint64_t row, const Storage& storage) const = 0;
   virtual const ArraySummary& summary() const = 0;
+
+  /// These two read the whole row, unless the column knows better.
+  virtual Shape shape(std::uint64_t row, const Storage& storage) const;
+  virtual Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const;
+
+  virtual void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const = 0;
+  void will_read(std::uint64_t row, const Storage& storage) const final { will_read_stretch(row, {}, storage); }
 };
 
 /// UTF-8 text in each row.

@@ -42,7 +42,7 @@ struct Dataset::State {
   std::vector<std::string> splits;
   Table table;
   std::mutex mutex;
-  std::map<std::string, std::unique_ptr<Column>> opened;
+  std::map<std::string, std::shared_ptr<const Column>> opened;
 };
 
 Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_(std::make_shared<State>()) {
@@ -72,6 +72,10 @@ const Metas& Dataset::metas() const { return *state_->table.metas; }
 
 const std::string& Dataset::group_field() const { return state_->table.group_field; }
 
+const std::optional<NodeShare>& Dataset::share() const { return state_->table.share; }
+
+const FileLayout& Dataset::layout() const { return state_->table.layout; }
+
 std::vector<std::string> Dataset::column_names() const {
   std::vector<std::string> names(state_->table.columns.size());
   std::ranges::transform(state_->table.columns, names.begin(), &LazyColumn::name);
@@ -86,7 +90,7 @@ const Column& Dataset::column(std::string_view name) const {
                      name == "audio" && !remedy.empty() ? remedy : suggest(name, column_names()));
   }
   const std::scoped_lock lock(state_->mutex);
-  std::unique_ptr<Column>& column = state_->opened[lazy->name];
+  std::shared_ptr<const Column>& column = state_->opened[lazy->name];
   // Indexing waits for TBB tasks; isolation keeps this thread from picking up one that wants the lock.
   if (!column) tbb::this_task_arena::isolate([&] { column = lazy->open(); });
   return *column;

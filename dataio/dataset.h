@@ -6,9 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "shardwave/dataio/column.h"
-#include "shardwave/dataio/metas/metas.h"
 #include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/table.h"
 
 namespace shardwave {
 
@@ -30,6 +29,10 @@ class Dataset {
   const Metas& metas() const;
   /// The field of the metas that rows from one recording share. Empty if there is none.
   const std::string& group_field() const;
+
+  /// Set for a split of which `stage` has copied one node's share.
+  const std::optional<NodeShare>& share() const;
+  const FileLayout& layout() const;
 
   std::vector<std::string> column_names() const;
   /// A column is indexed when first asked for. Throws UsageError for a name that the dataset lacks.

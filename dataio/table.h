@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,7 +16,26 @@ namespace shardwave {
 /// A column that is opened, and so indexed, only when somebody wants it.
 struct LazyColumn {
   std::string name;
-  std::function<std::unique_ptr<Column>()> open;
+  std::function<std::shared_ptr<const Column>()> open;
+};
+
+/// Says that a split is one node's share of a larger one.
+struct NodeShare {
+  int node_rank = 0;
+  int nodes = 1;
+  /// Of the smallest share.
+  std::uint64_t fewest_rows = 0;
+  /// Of the whole and of the way it was divided, and so the same on all nodes.
+  std::uint64_t identity = 0;
+};
+
+/// How a split lies in files, for those who copy it in its own layout.
+struct FileLayout {
+  /// The split as a dataset.json in `folder` would describe it. Empty if none could.
+  std::string description;
+  std::filesystem::path folder;
+  /// The source is a manifest, which names all other files.
+  bool is_manifest = false;
 };
 
 /// What a kind of source makes of one split. Dataset is its public face.
@@ -25,6 +47,10 @@ struct Table {
   std::string group_field;
   /// For whoever asks for the column "audio" where there is none. May be empty.
   std::string audio_remedy;
+  std::optional<NodeShare> share;
+  FileLayout layout;
+  /// Keeps `stage` from replacing the files while they are open.
+  std::shared_ptr<const File> lease;
 };
 
 }  // namespace shardwave

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
@@ -52,32 +51,18 @@ ColumnValue read_audio(const AudioColumn& audio, std::uint64_t row, const ViewOp
   return {.array = samples, .sample_rate_hz = format.sample_rate_hz, .files = files_read(storage)};
 }
 
-Array slice_along(const Array& whole, std::size_t axis, FrameRange stretch) {
-  Shape shape = whole.shape();
-  const auto frames = static_cast<std::size_t>(std::exchange(shape[axis], stretch.count));
-  const Array part(whole.dtype(), shape);
-  const std::size_t frame_bytes =
-      array_bytes(whole.dtype(), Shape(shape.begin() + static_cast<std::ptrdiff_t>(axis) + 1, shape.end()));
-  const std::size_t run_bytes = static_cast<std::size_t>(stretch.count) * frame_bytes;
-  for (std::size_t run = 0; run * run_bytes < part.bytes().size(); ++run) {
-    std::memcpy(&part.bytes()[run * run_bytes],
-                &whole.bytes()[((run * frames) + static_cast<std::size_t>(stretch.first)) * frame_bytes],
-                run_bytes);
-  }
-  return part;
-}
-
 Array read_array(const ArrayColumn& column, std::uint64_t row, const Storage& storage,
                  const ViewOptions& view, const Place& place) {
-  Array whole = column.read(row, storage);
-  if (!view.crops()) return whole;
+  if (!view.crops()) return column.read(row, storage);
+  const Shape shape = column.shape(row, storage);
   const ArraySummary& summary = column.summary();
   const auto axis = static_cast<std::size_t>(summary.time_axis);
-  if (!summary.rate || axis >= whole.shape().size()) {
+  if (!summary.rate || axis >= shape.size()) {
     throw UsageError(place, "the column has no rate, so seconds mean nothing in it",
                      "give it a rate in a dataset.json, or leave out --offset and --seconds");
   }
-  return slice_along(whole, axis, stretch_of(whole.shape()[axis], summary.rate->hz(), view, place));
+  const FrameRange frames = stretch_of(shape[axis], summary.rate->hz(), view, place);
+  return column.read_stretch(row, Stretch{axis, frames.first, frames.count}, storage);
 }
 
 Json describe_value(const Dataset& dataset, std::uint64_t row, const std::string& name,

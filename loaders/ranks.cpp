@@ -3,31 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cstdlib>
 #include <optional>
-#include <string_view>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/threads.h"
+#include "shardwave/sharder/share.h"
 
 namespace shardwave {
-namespace {
-
-std::optional<int> number_from_environment(const char* name, int least) {
-  const char* set = std::getenv(name);
-  const std::string_view text = set == nullptr ? "" : set;
-  if (text.empty()) return std::nullopt;
-  int value = 0;
-  const auto [end, code] = std::from_chars(text.begin(), text.end(), value);
-  if (code != std::errc() || end != text.end() || value < least) {
-    throw UsageError({}, fmt::format("the environment variable {} is '{}'", name, text),
-                     fmt::format("set it to a whole number from {}, or unset it", least));
-  }
-  return value;
-}
-
-}  // namespace
 
 Ranks ranks_from_environment() {
   const std::optional<int> rank = number_from_environment("RANK", 0);

@@ -2,50 +2,82 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "shardwave/dataio/audio/convert.h"
-#include "shardwave/dataio/audio/pcm.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/open_options.h"
+#include "shardwave/sharder/share.h"
 
 namespace shardwave {
 
+enum class Encoding : std::uint8_t { kPcm16, kFloat32, kFlac, kFlac24, kKeep, kHdf5, kMemmap };
+
+std::string_view name_of(Encoding encoding);
+/// Throws UsageError for an unknown name.
+Encoding parse_encoding(std::string_view name);
+
+/// docs/prepare.md explains each.
 struct PrepareOptions {
   /// How to open the source. Its `split` is not used.
   OpenOptions source;
   /// Unset: all splits of the source.
   std::optional<std::string> split;
+  /// Empty: all.
+  std::vector<std::string> columns;
+
+  std::vector<std::string> where;
+  std::optional<double> min_seconds;
+  std::optional<double> max_seconds;
+  bool dedupe = false;
+  std::optional<double> segment_seconds;
+  bool keep_tail = false;
 
   AudioTarget audio;
-  PcmEncoding encoding = PcmEncoding::kPcm16;
-  /// The share of the recordings in "train" that go to "val", chosen by a hash of their names.
+  std::optional<double> silence_db;
+  std::optional<double> peak_db;
+  std::optional<double> loudness_lufs;
+
+  std::optional<std::uint64_t> shuffle_seed;
   double val_fraction = 0;
-  /// A shard ends with the row that takes it to this size.
-  std::uint64_t shard_bytes = std::uint64_t{1} << 30U;
-  /// Leave out rows that cannot be decoded, with a warning for each. Otherwise the first is thrown.
+  std::string group_field;
+
+  Encoding encoding = Encoding::kPcm16;
+  std::optional<std::uint64_t> shard_bytes;
+  /// Leave out rows that cannot be read, with a warning for each. Otherwise the first is thrown.
   bool skip_bad_rows = false;
+  bool append = false;
+  Share task;
+
+  bool changes_samples() const { return audio.sample_rate || audio.channels || peak_db || loudness_lufs; }
+  bool is_flat() const { return encoding == Encoding::kHdf5 || encoding == Encoding::kMemmap; }
 };
 
 struct PreparedSplit {
   std::string name;
   std::uint64_t rows = 0;
+  /// Of its audio, if it has any.
   double seconds = 0;
   std::uint64_t bytes = 0;
 };
 
 struct PrepareResult {
+  /// If other tasks have yet to write some, there is no dataset, and the rest is empty.
+  std::uint64_t unfinished_parts = 0;
   std::vector<PreparedSplit> splits;
-  std::uint64_t skipped_rows = 0;
+  /// How many rows were left out, by reason: "filtered", "short", "duplicate", "silent" or "bad".
+  std::map<std::string, std::uint64_t> rejected;
   std::uint64_t clipped_samples = 0;
   /// The folder already held this very dataset, and nothing was written.
   bool was_up_to_date = false;
 };
 
-/// Packs a source into checksummed shards in the folder `out`, with the same bytes for any number of threads.
-/// The dataset appears only once it is whole. After a kill or a fault, call it again.
+/// Packs a source into the folder `out`, with the same bytes for any number of threads and tasks. The dataset
+/// appears only once it is whole. After a kill or a fault, call it again.
 PrepareResult prepare(const std::string& source, const std::filesystem::path& out,
                       const PrepareOptions& options, FileSystem& fs = real_file_system());
 

@@ -17,7 +17,6 @@ shardwave_library(trainer
   optim/schedule.cpp
   recipes/registry.cpp
   run/checkpoints.cpp
-  run/folders.cpp
   run/metrics_log.cpp
   run/run_folder.cpp
   run/running_means.cpp

@@ -27,6 +27,8 @@ class Bench : public Command {
     arguments.number("--batch-size", "N", "Crops in a batch (default: 16)", batch_size_);
     arguments.number("--threads", "N", "Threads that read (default: all CPUs)", options_.threads);
     arguments.text("--cache-dir", "DIR", "Read through a node cache in this folder", options_.cache_dir);
+    arguments.add("--cache-limit", "SIZE", "Keep it below this size, like 500GB", [this](const std::string& size) { options_.cache_limit = parse_bytes(size, "--cache-limit"); });
+    arguments.number("--crops-per-row", "N", "Take so many from a row while it is at hand (default: 1)", options_.crops_per_row);
     arguments.number("--duration", "S", "How long to measure (default: 5)", duration_s_);
   }
 

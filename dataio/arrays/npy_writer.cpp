@@ -2,29 +2,19 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
 #include <string>
 
+#include "shardwave/dataio/arrays/to_float32.h"
 #include "shardwave/dataio/io/file_system.h"
 
 namespace shardwave {
-namespace {
 
-Array widened_from_bfloat16(const Array& narrow) {
-  Array wide(DType::kFloat32, narrow.shape());
-  std::ranges::fill(wide.bytes(), std::byte{0});
-  for (std::size_t i = 0; i < narrow.bytes().size(); i += 2) {
-    std::memcpy(&wide.bytes()[(2 * i) + 2], &narrow.bytes()[i], 2);
-  }
-  return wide;
-}
-
-std::string header_of(const Array& array) {
+std::string npy_header(DType dtype, const Shape& lengths) {
   std::string shape;
-  for (const std::int64_t length : array.shape()) shape += fmt::format("{},", length);
+  for (const std::int64_t length : lengths) shape += fmt::format("{},", length);
   // numpy's letter for a kind of number is the first of its name.
   std::string text = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({})}}",
-                                 name_of(array.dtype()).front(), size_of(array.dtype()), shape);
+                                 name_of(dtype).front(), size_of(dtype), shape);
   constexpr std::size_t kPreambleBytes = 10;
   text.append(-(kPreambleBytes + text.size() + 1) % 64, ' ');
   text += '\n';
@@ -32,12 +22,12 @@ std::string header_of(const Array& array) {
          std::string(text_of(record_bytes(static_cast<std::uint16_t>(text.size())))) + text;
 }
 
-}  // namespace
+Array as_numpy_type(const Array& array) { return array.dtype() == DType::kBFloat16 ? to_float32(array) : array; }
 
 void write_npy(const std::filesystem::path& path, const Array& array) {
-  const Array stored = array.dtype() == DType::kBFloat16 ? widened_from_bfloat16(array) : array;
+  const Array stored = as_numpy_type(array);
   AtomicFile file(real_file_system(), path);
-  file.append(bytes_of(header_of(stored)));
+  file.append(bytes_of(npy_header(stored.dtype(), stored.shape())));
   file.append(stored.bytes());
   file.commit();
 }

@@ -108,6 +108,10 @@ class ArrayFiles : public ArrayColumn {
     return read_array(*storage.open(table_.cell(row)), stored);
   }
 
+  Shape shape(std::uint64_t row, const Storage& /*storage*/) const override { return locate(row).shape; }
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/, const Storage& storage) const override { will_read_cell(table_.cell(row), storage); }
+  const FileTable* files() const override { return &table_; }
+
  private:
   ArrayEntry locate(std::uint64_t row) const {
     const std::vector<ArrayEntry> arrays = unpack_scan(table_.scan(row), member_);

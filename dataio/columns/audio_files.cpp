@@ -138,6 +138,7 @@ class AudioFiles : public AudioColumn {
   std::uint64_t identity() const override { return index_->summary().at("identity"); }
   std::uint64_t stored_bytes() const override { return table_.stored_bytes(); }
   const AudioSummary& summary() const override { return summary_; }
+  const FileTable* files() const override { return &table_; }
 
   AudioFormat format(std::uint64_t row) const override {
     return clip(row).format_in(AudioScan(table_.scan(row)).format);

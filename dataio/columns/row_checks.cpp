@@ -5,27 +5,9 @@
 #include <utility>
 
 namespace shardwave {
-namespace {
-
-class SharedColumn : public ArrayColumn {
- public:
-  explicit SharedColumn(std::shared_ptr<const ArrayColumn> column) : column_(std::move(column)) {}
-
-  std::uint64_t identity() const override { return column_->identity(); }
-  std::uint64_t stored_bytes() const override { return column_->stored_bytes(); }
-  RowTally unreadable() const override { return column_->unreadable(); }
-  void check_row(std::uint64_t row) const override { column_->check_row(row); }
-  Array read(std::uint64_t row, const Storage& storage) const override { return column_->read(row, storage); }
-  const ArraySummary& summary() const override { return column_->summary(); }
-
- private:
-  std::shared_ptr<const ArrayColumn> column_;
-};
-
-}  // namespace
 
 LazyColumn lazily(std::string name, std::shared_ptr<const ArrayColumn> column) {
-  return {std::move(name), [column = std::move(column)] { return std::make_unique<SharedColumn>(column); }};
+  return {std::move(name), [column = std::move(column)] { return column; }};
 }
 
 void check_same_rows(const FileRows& one, const FileRows& other) {

@@ -16,6 +16,8 @@
 #include "shardwave/dataio/memmap/memmap_column.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/open_metas.h"
+#include "shardwave/dataio/described/parent.h"
+#include "shardwave/dataio/columns/array_audio.h"
 #include "shardwave/dataio/shard/shard_columns.h"
 
 namespace shardwave {
@@ -32,7 +34,7 @@ ColumnStorage storage_of(const Section& column) {
                                     {"path"},
                                     {"path", "dataset_key", "channels_last"},
                                     {"pattern"},
-                                    {"shards", "encoding"}};
+                                    {"shards", "encoding", "dtype", "shape", "made_by"}};
   Names known{"storage", "rate", "time_axis", "length_field", "duration_field"};
   if (!column.has("storage")) {
     for (const Names& keys : own_keys) known.insert(known.end(), keys.begin(), keys.end());
@@ -45,11 +47,15 @@ ColumnStorage storage_of(const Section& column) {
   return static_cast<ColumnStorage>(storage);
 }
 
-MemmapLayout layout_of(const Section& column) {
+DType dtype_in(const Section& column) {
   Names dtypes;
   for (int i = 0; i <= static_cast<int>(DType::kComplex128); ++i)
     dtypes.emplace_back(name_of(static_cast<DType>(i)));
-  return {.dtype = static_cast<DType>(column.choice("dtype", dtypes)),
+  return static_cast<DType>(column.choice("dtype", dtypes));
+}
+
+MemmapLayout layout_of(const Section& column) {
+  return {.dtype = dtype_in(column),
           .shape = column.shape("shape"),
           .big_endian = column.has("byte_order") && column.choice("byte_order", {"little", "big"}) == 1};
 }
@@ -65,6 +71,44 @@ auto reading_prepared(const Section& section, const Read& read) {
   }
 }
 
+ArraySummary packed_arrays(const Section& column, CellEncoding encoding) {
+  ArraySummary arrays;
+  const bool is_raw = encoding == CellEncoding::kRaw;
+  if (is_raw || column.has("dtype")) arrays.dtype = dtype_in(column);
+  if (!is_raw && !column.has("shape")) return arrays;
+  Shape& shape = arrays.shape.emplace();
+  for (const Json& length : column.value("shape")) {
+    shape.push_back(length.is_null() ? -1 : reading_prepared(column, [&] { return length.get<std::int64_t>(); }));
+  }
+  return arrays;
+}
+
+/// Arrays called "audio" are audio if they have its form.
+LazyColumn as_audio_if_named_so(LazyColumn column, std::uint64_t rows, const std::string& file) {
+  if (column.name != "audio") return column;
+  return {column.name, [open = std::move(column.open), rows, file]() -> std::shared_ptr<const Column> {
+            std::shared_ptr<const Column> stored = open();
+            auto arrays = std::dynamic_pointer_cast<const ArrayColumn>(stored);
+            if (!arrays || !can_be_audio(arrays->summary())) return stored;
+            return as_audio(std::move(arrays), rows, file);
+          }};
+}
+
+NodeShare share_in(const Section& share) {
+  share.allow({"node_rank", "nodes", "fewest_rows", "identity", "first_row", "whole_rows", "shuffle_seed"});
+  const auto count = [&](const char* key, std::int64_t least) { return static_cast<int>(std::min<std::int64_t>(share.integer(key, least), 1 << 30)); };
+  return {.node_rank = count("node_rank", 0), .nodes = count("nodes", 1),
+          .fewest_rows = static_cast<std::uint64_t>(share.integer("fewest_rows", 1)), .identity = checksum(share.text("identity"))};
+}
+
+std::shared_ptr<const File> lease_in(const fs::path& folder) {
+  const fs::path path = folder / kStageFolderName / kStageLeaseName;
+  if (!stamp_of(path)) return nullptr;
+  auto lease = std::make_shared<const File>(File::open_regular(path));
+  if (lease->lock_shared(std::chrono::seconds(1))) return lease;
+  throw IoError({.file = folder}, "is being staged anew", "wait for `shardwave stage` to end");
+}
+
 class SplitReader {
  public:
   SplitReader(const Section& split, const OpenOptions& options)
@@ -73,7 +117,10 @@ class SplitReader {
         folder_(fs::absolute(split.file()).parent_path()),
         builder_(split.file(), options) {}
 
-  Table read(std::string format) && {
+  Table read(const Section& whole) && {
+    std::shared_ptr<const File> lease = lease_in(folder_);
+    const bool has_parent = whole.has("parent");
+    const std::optional<Dataset> parent = has_parent ? std::optional(inherit(whole.section("parent"))) : std::nullopt;
     if (split_.has("rows"))
       builder_.count({split_.file(), static_cast<std::uint64_t>(split_.integer("rows", 0))});
     const bool is_packed = split_.has("metas") && split_.value("metas").is_object();
@@ -85,14 +132,35 @@ class SplitReader {
     }
     if (split_.has("columns")) read_columns(split_.section("columns"));
     const bool names_text = split_.has("text_field");
-    if (names_text || !is_packed)
+    if (names_text || !(is_packed || parent))
       builder_.add_text(names_text ? split_.field_of(*builder_.metas(), "text_field") : "");
     std::string group_field = split_.text_or_empty("group_field");
     if (!is_packed && !group_field.empty()) group_field = split_.field_of(*builder_.metas(), "group_field");
-    return std::move(builder_).finish(std::move(format), std::move(group_field));
+    if (parent && group_field.empty()) group_field = parent->group_field();
+    const char* format = whole.has("prepared") ? "prepared" : "dataset.json";
+    Table table = std::move(builder_).finish(whole.has("prepared") && parent ? "overlay" : format, std::move(group_field));
+    if (parent) table.share = parent->share();
+    if (split_.has("share")) table.share = share_in(split_.section("share"));
+    if (!parent) table.layout = {.description = split_.json().dump(), .folder = folder_};
+    table.lease = std::move(lease);
+    return table;
   }
 
  private:
+  Dataset inherit(const Section& section) {
+    const Dataset parent = open_parent(section, options_);
+    if (split_.has("parent_identity") && split_.text("parent_identity") != to_hex(parent.metas().identity())) {
+      throw DataError({.file = split_.file()}, fmt::format("was made for other rows than {} has now", parent.source()),
+                      "restore that dataset, or add the columns anew");
+    }
+    const auto handle = std::make_shared<const Dataset>(parent);
+    builder_.set_metas({handle, &parent.metas()}, parent.source());
+    for (const std::string& name : parent.column_names()) {
+      builder_.add({name, [handle, name] { return std::shared_ptr<const Column>(handle, &handle->column(name)); }});
+    }
+    return parent;
+  }
+
   std::string path_in(const Section& section, const std::string& key) const {
     const fs::path path = split_.file().parent_path() / section.text(key);
     if (!stamp_of(path)) {
@@ -119,7 +187,7 @@ class SplitReader {
     std::vector<FieldSummary> fields;
     for (const std::string& name : filled.keys())
       fields.push_back({name, static_cast<std::uint64_t>(filled.integer(name, 0))});
-    builder_.set_metas(open_shard_metas(folder_, counted_shards(metas), fields, options_), split_.file());
+    builder_.set_metas(open_shard_metas({folder_, counted_shards(metas)}, fields, options_), split_.file());
   }
 
   void read_columns(const Section& columns) {
@@ -132,7 +200,7 @@ class SplitReader {
     for (std::size_t i = 0; i < names.size(); ++i) {
       const auto& [section, column] = counted[i];
       for (LazyColumn& made : column ? std::vector{*column} : file_columns(names[i], section, metas))
-        builder_.add(with_timing(std::move(made), section, metas));
+        builder_.add(as_audio_if_named_so(with_timing(std::move(made), section, metas), metas->rows(), split_.file()));
     }
   }
 
@@ -141,10 +209,9 @@ class SplitReader {
     const ColumnStorage storage = storage_of(column);
     if (storage == ColumnStorage::kFiles) return std::nullopt;
     if (storage == ColumnStorage::kShards) {
-      return LazyColumn{name, [folder = folder_, shards = counted_shards(column),
-                               encoding = parse_pcm_encoding(column.text("encoding")), options = options_] {
-                          return open_shard_audio(folder, shards, encoding, options);
-                        }};
+      const auto encoding = static_cast<CellEncoding>(column.choice("encoding", {kCellEncodingNames.begin(), kCellEncodingNames.end()}));
+      const PackedColumn packed{folder_, counted_shards(column), encoding, packed_arrays(column, encoding)};
+      return LazyColumn{name, [packed, options = options_] { return open_shard_column(packed, options); }};
     }
     const std::string path = path_in(column, "path");
     if (storage == ColumnStorage::kHdf5) return hdf5_column(name, path, column);
@@ -165,7 +232,7 @@ class SplitReader {
     if (!key.is_group) {
       const StackedArray stacked{.path = path,
                                  .key = key.key,
-                                 .as_waveforms = name == "waveform" || channels_last,
+                                 .as_waveforms = name == "waveform" || name == "audio" || channels_last,
                                  .channels_last = channels_last};
       return counting(name, path, open_stacked_column(stacked, options_));
     }
@@ -199,12 +266,12 @@ Source dataset_json_source(const Json& document, const fs::path& file, const Ope
   const Json format{{"format", top.text_or_empty("format")},
                     {"version", top.has("version") ? top.integer("version", 1) : 0}};
   check_format(format, kDescriptionFormat, kDescriptionVersion, file);
-  top.allow({"format", "version", "prepared", "splits"});
+  top.allow({"format", "version", "prepared", "parent", "splits"});
   const Section splits = top.section("splits");
   if (splits.keys().empty()) top.refuse("splits", "is empty", R"(add one, usually "train")");
   for (const std::string& name : splits.keys()) {
     const Section split = splits.section(name);
-    split.allow({"rows", "metas", "text_field", "group_field", "columns"});
+    split.allow({"rows", "metas", "text_field", "group_field", "columns", "share", "parent_identity"});
     if (!split.has("columns")) continue;
     const Section columns = split.section("columns");
     for (const std::string& column : columns.keys()) storage_of(columns.section(column));
@@ -212,7 +279,7 @@ Source dataset_json_source(const Json& document, const fs::path& file, const Ope
   return {.splits = splits.keys(), .open_split = [document, file, options] {
             const Section whole(document, file);
             return SplitReader(whole.section("splits").section(options.split), options)
-                .read(whole.has("prepared") ? "prepared" : "dataset.json");
+                .read(whole);
           }};
 }
 

@@ -42,6 +42,9 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
       throw DataError({.file = file}, "is still being prepared, or `prepare` was stopped",
                       "run the same `shardwave prepare` again");
     }
+    if (!stamp_of(file / kDescriptionName) && stamp_of(file / kStageFolderName)) {
+      throw DataError({.file = file}, "is still being staged, or `stage` was stopped", "run the same `shardwave stage` again");
+    }
     file /= kDescriptionName;
   }
   if (!stamp_of(file) || !may_be_description(file)) return std::nullopt;

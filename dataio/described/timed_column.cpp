@@ -25,23 +25,9 @@ struct Timing {
   std::shared_ptr<const Metas> metas;
 };
 
-Array first_frames(const Array& whole, std::size_t axis, std::int64_t frames) {
-  Shape shape = whole.shape();
-  const std::int64_t stored_frames = std::exchange(shape[axis], frames);
-  if (frames == stored_frames) return whole;
-  Array part(whole.dtype(), shape);
-  const std::size_t run_bytes =
-      array_bytes(whole.dtype(), Shape(shape.begin() + static_cast<std::ptrdiff_t>(axis), shape.end()));
-  for (std::size_t run = 0; run * run_bytes < part.bytes().size(); ++run) {
-    std::ranges::copy(whole.bytes().subspan(run * (run_bytes / frames) * stored_frames, run_bytes),
-                      part.bytes().subspan(run * run_bytes).begin());
-  }
-  return part;
-}
-
 class TimedColumn : public ArrayColumn {
  public:
-  TimedColumn(std::unique_ptr<Column> stored, Timing timing)
+  TimedColumn(std::shared_ptr<const Column> stored, Timing timing)
       : owned_(std::move(stored)),
         stored_(dynamic_cast<const ArrayColumn*>(owned_.get())),
         timing_(std::move(timing)) {
@@ -71,14 +57,35 @@ class TimedColumn : public ArrayColumn {
   void check_row(std::uint64_t row) const override { stored_->check_row(row); }
   const ArraySummary& summary() const override { return summary_; }
 
-  Array read(std::uint64_t row, const Storage& storage) const override {
-    Array whole = stored_->read(row, storage);
-    if (timing_.field.empty()) return whole;
-    return first_frames(whole, summary_.time_axis,
-                        valid_frames(row, whole.shape().at(summary_.time_axis), storage));
+  const FileTable* files() const override { return stored_->files(); }
+
+  Shape shape(std::uint64_t row, const Storage& storage) const override {
+    Shape shape = stored_->shape(row, storage);
+    std::int64_t& frames = shape.at(summary_.time_axis);
+    if (!timing_.field.empty()) frames = valid_frames(row, frames, storage);
+    return shape;
+  }
+
+  Array read(std::uint64_t row, const Storage& storage) const override { return read_stretch(row, {}, storage); }
+
+  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
+    const StretchOrAll valid = valid_stretch(row, storage);
+    if (stretch && (!valid || valid->axis == stretch->axis)) return stored_->read_stretch(row, stretch, storage);
+    return slice(stored_->read_stretch(row, valid, storage), stretch);
+  }
+
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
+    const StretchOrAll valid = valid_stretch(row, storage);
+    stored_->will_read_stretch(row, stretch ? stretch : valid, storage);
   }
 
  private:
+  StretchOrAll valid_stretch(std::uint64_t row, const Storage& storage) const {
+    if (timing_.field.empty()) return {};
+    const auto axis = static_cast<std::size_t>(summary_.time_axis);
+    return Stretch{axis, 0, shape(row, storage)[axis]};
+  }
+
   [[noreturn]] void refuse(const std::string& finding, const std::string& remedy) const {
     throw DataError({.file = timing_.file}, fmt::format("the column '{}' {}", timing_.column, finding),
                     remedy);
@@ -102,7 +109,7 @@ class TimedColumn : public ArrayColumn {
     return static_cast<std::int64_t>(frames);
   }
 
-  std::unique_ptr<Column> owned_;
+  std::shared_ptr<const Column> owned_;
   const ArrayColumn* stored_;
   Timing timing_;
   ArraySummary summary_;

@@ -114,17 +114,24 @@ Table open_split(const Section& config, const OpenOptions& options) {
     return path;
   };
   SplitBuilder builder(config.file(), options);
+  Json description = Json::object();
   for (const MemmapKind* kind : kKinds) {
     const std::string path = path_in(kind->file_key(options.split));
     if (path.empty()) continue;
-    const CountedColumn memmap = open_memmap_column(path, layout_of(*kind, config, options.observer));
+    const MemmapLayout layout = layout_of(*kind, config, options.observer);
+    const CountedColumn memmap = open_memmap_column(path, layout);
+    description["columns"][kind->name] = {{"storage", "memmap"}, {"path", config.text(kind->file_key(options.split))}, {"dtype", name_of(layout.dtype)}, {"shape", layout.shape}};
     builder.count({path, memmap.rows});
     builder.add(lazily(kind->name, memmap.column));
   }
-  if (const std::string path = path_in(metas_key(options.split)); !path.empty())
+  if (const std::string path = path_in(metas_key(options.split)); !path.empty()) {
     builder.set_metas(open_metas(path, options), path);
+    description["metas"] = config.text(metas_key(options.split));
+  }
   builder.add_text("");
-  return std::move(builder).finish("memmaps", "");
+  Table table = std::move(builder).finish("memmaps", "");
+  table.layout = {.description = to_text(description), .folder = fs::absolute(folder / ".")};
+  return table;
 }
 
 }  // namespace

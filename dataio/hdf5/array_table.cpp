@@ -165,6 +165,17 @@ class ArrayTable::Reader {
     return out_;
   }
 
+  void will_read() const {
+    if (out_.bytes().empty() || record_.encoding.layout == ArrayLayout::kOther) return;
+    for_each_overlap(shape_, chunk_shape_, box_, [&](std::uint64_t number, const Overlap& overlap) {
+      const std::optional<ChunkRecord> chunk = find(number);
+      if (!chunk) return;
+      const BoxRuns runs(overlap, chunk_shape_, box_.count, value_bytes_);
+      const bool is_filtered = record_.encoding.filters != ChunkFilters{};
+      open(*chunk)->will_read(is_filtered ? 0 : runs.first_byte(), is_filtered ? chunk->place.size : runs.span_bytes());
+    });
+  }
+
  private:
   std::string key() const { return std::string(record_.key.in(table_.index->records<char>("keys"))); }
 
@@ -257,6 +268,10 @@ ArrayTable::~ArrayTable() = default;
 
 Array ArrayTable::read(std::uint64_t array, const Box& box, const Storage& storage) const {
   return Reader(*state_, array, box, storage).read();
+}
+
+void ArrayTable::will_read(std::uint64_t array, const Box& box, const Storage& storage) const {
+  Reader(*state_, array, box, storage).will_read();
 }
 
 DType ArrayTable::dtype(std::uint64_t array) const {

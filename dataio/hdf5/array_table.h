@@ -44,6 +44,7 @@ class ArrayTable {
 
   /// `box` lies within the array. The result has the shape `box.count`.
   Array read(std::uint64_t array, const Box& box, const Storage& storage) const;
+  void will_read(std::uint64_t array, const Box& box, const Storage& storage) const;
 
   DType dtype(std::uint64_t array) const;
   std::uint64_t identity() const;

@@ -12,6 +12,7 @@
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/sources/kinds.h"
 
 namespace shardwave {
@@ -132,7 +133,8 @@ class Hdf5Part {
     if (metas_) check_same_rows({path_, waveforms.rows}, {metas_path_, metas_->rows()});
     const std::uint64_t rows = std::min(waveforms.rows, options.max_samples.value_or(waveforms.rows));
     return {.metas = metas_ ? selected(options) : blank_metas(path_, rows),
-            .columns = {lazily("waveform", waveforms.column)}};
+            .columns = {lazily("waveform", waveforms.column)},
+ .layout = layout_of_file(path_, "waveform", {{"storage", "hdf5"}, {"dataset_key", key_.key}, {"channels_last", options.channels_last}}, metas_path_, options)};
   }
 
  private:

@@ -56,15 +56,32 @@ class StackedColumn : public ArrayColumn {
   }
   const ArraySummary& summary() const override { return summary_; }
 
-  Array read(std::uint64_t row, const Storage& storage) const override {
-    Box box{.start = Shape(stored_shape_.size()), .count = stored_shape_};
-    box.start[0] = static_cast<std::int64_t>(row);
-    box.count[0] = 1;
-    const Array values = table_.read(0, box, storage);
-    return reshaped(channels_last_ ? transposed(values) : values, *summary_.shape);
+  Array read(std::uint64_t row, const Storage& storage) const override { return read_stretch(row, {}, storage); }
+
+  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
+    Shape shape = *summary_.shape;
+    if (stretch) shape[stretch->axis] = stretch->count;
+    const Array values = table_.read(0, box_of(row, stretch), storage);
+    return reshaped(channels_last_ ? transposed(values) : values, std::move(shape));
   }
 
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override { table_.will_read(0, box_of(row, stretch), storage); }
+
  private:
+  Box box_of(std::uint64_t row, const StretchOrAll& stretch) const {
+    Box box{.start = Shape(stored_shape_.size()), .count = stored_shape_};
+    if (stretch) {
+      // Counted from the end, since a waveform may have gained an axis in front.
+      const std::size_t from_end = summary_.shape->size() - stretch->axis;
+      const std::size_t axis = channels_last_ ? from_end : stored_shape_.size() - from_end;
+      box.start[axis] = stretch->first;
+      box.count[axis] = stretch->count;
+    }
+    box.start[0] = static_cast<std::int64_t>(row);
+    box.count[0] = 1;
+    return box;
+  }
+
   void check_waveform_axes(const StackedArray& stacked) const {
     const std::string finding =
         fmt::format("'{}' has the shape ({})", excerpt(stacked.key), fmt::join(stored_shape_, ", "));

@@ -110,10 +110,7 @@ class TraceColumn : public ArrayColumn {
     const auto [part, within] = ranges_.locate(row);
     const TraceFile& file = files_[part];
     const TraceRecord& record = file.record(within);
-    const std::size_t axes = std::min(record.axes, TraceRecord::kMostAxes);
-    const Box box{.start = Shape(record.start.begin(), record.start.begin() + axes),
-                  .count = Shape(record.count.begin(), record.count.begin() + axes)};
-    const Array stored = file.table.read(record.array, box, storage);
+    const Array stored = file.table.read(record.array, box_of(record), storage);
     const Array trace =
         reshaped(file.channels_last ? transposed(stored) : stored, {record.channels, record.frames});
     const std::string_view components = file.text(record.components);
@@ -121,7 +118,27 @@ class TraceColumn : public ArrayColumn {
                                                            : with_components(trace, components, components_);
   }
 
+  Shape shape(std::uint64_t row, const Storage& /*storage*/) const override {
+    check_row(row);
+    const auto [part, within] = ranges_.locate(row);
+    const TraceRecord& record = files_[part].record(within);
+    return {files_[part].text(record.components).empty() ? record.channels : std::ssize(components_), record.frames};
+  }
+
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/, const Storage& storage) const override {
+    check_row(row);
+    const auto [part, within] = ranges_.locate(row);
+    const TraceRecord& record = files_[part].record(within);
+    files_[part].table.will_read(record.array, box_of(record), storage);
+  }
+
  private:
+  static Box box_of(const TraceRecord& record) {
+    const std::size_t axes = std::min(record.axes, TraceRecord::kMostAxes);
+    return {.start = Shape(record.start.begin(), record.start.begin() + axes),
+                  .count = Shape(record.count.begin(), record.count.begin() + axes)};
+  }
+
   void take_in(const TraceFile& file, const Metas& metas, const Observer& observer) {
     ArraySummary summary = file.summary();
     if (!file.noted("order_is_known")) warn_if_transposed(summary, file.index.path, observer);

@@ -45,6 +45,8 @@ class File {
   const std::string& path() const { return path_; }
   int descriptor() const { return descriptor_; }
   FileStamp stamp() const;
+  /// False once it has been removed or replaced.
+  bool is_at_its_path() const;
 
   /// Returns the number of bytes read, which is short only at the end of the file.
   std::size_t read_some(std::uint64_t offset, std::span<std::byte> out) const;

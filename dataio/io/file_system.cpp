@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/error.h"
 
 namespace shardwave {
@@ -25,6 +26,17 @@ void FileSystem::rename(const std::filesystem::path& from, const std::filesystem
 
 void FileSystem::sync_folder(const std::filesystem::path& folder) {
   File(folder.empty() ? "." : folder, O_RDONLY | O_DIRECTORY).sync();
+}
+
+std::uint64_t FileSystem::free_bytes(const std::filesystem::path& folder) {
+  std::error_code unknown;  // It then gives the largest number.
+  return std::filesystem::space(folder, unknown).available;
+}
+
+void require_room(FileSystem& fs, const std::filesystem::path& folder, std::uint64_t bytes) {
+  const std::uint64_t room = fs.free_bytes(folder);
+  if (room >= bytes) return;
+  throw IoError({.file = folder}, "needs " + human_bytes(bytes) + " more, but its disk has " + human_bytes(room) + " free", "free some space and run the same command again");
 }
 
 FileSystem& real_file_system() {
@@ -50,8 +62,7 @@ void AtomicFile::append(Bytes bytes) {
     return;
   }
   flush();
-  fs_.write(file_.value(), written_, bytes);
-  written_ += bytes.size();
+  write(bytes);
 }
 
 void AtomicFile::shrink_to(std::uint64_t size) {
@@ -70,9 +81,19 @@ void AtomicFile::commit() {
 
 void AtomicFile::flush() {
   if (buffer_.empty()) return;
-  fs_.write(file_.value(), written_, bytes_of(buffer_));
-  written_ += buffer_.size();
+  write(bytes_of(buffer_));
   buffer_.clear();
+}
+
+void AtomicFile::write(Bytes bytes) {
+  constexpr std::uint64_t kWritebackBytes = 1U << 23U;
+  const std::uint64_t start = written_ - (written_ % kWritebackBytes);
+  fs_.write(file_.value(), written_, bytes);
+  written_ += bytes.size();
+  // The disk then works while we do, and not only in commit(), which reports any failure.
+  if (const std::uint64_t end = written_ - (written_ % kWritebackBytes); end > start) {
+    ::sync_file_range(file_.value().descriptor(), static_cast<off_t>(start), static_cast<off_t>(end - start), SYNC_FILE_RANGE_WRITE);
+  }
 }
 
 void write_atomically(FileSystem& fs, const std::filesystem::path& path, Bytes bytes) {

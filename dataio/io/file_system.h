@@ -21,9 +21,13 @@ class FileSystem {
   virtual void sync(const File& file);
   virtual void rename(const std::filesystem::path& from, const std::filesystem::path& to);
   virtual void sync_folder(const std::filesystem::path& folder);
+  virtual std::uint64_t free_bytes(const std::filesystem::path& folder);
 };
 
 FileSystem& real_file_system();
+
+/// Throws IoError, with both numbers, unless `folder` has room for so many more bytes.
+void require_room(FileSystem& fs, const std::filesystem::path& folder, std::uint64_t bytes);
 
 /// The hidden name under which `path` is built. A killed writer's leftover is replaced by the next one.
 std::filesystem::path partial_path(const std::filesystem::path& path);
@@ -45,6 +49,7 @@ class AtomicFile {
 
  private:
   void flush();
+  void write(Bytes bytes);
 
   FileSystem& fs_;
   std::filesystem::path path_;

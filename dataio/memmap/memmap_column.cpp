@@ -36,26 +36,28 @@ class RowsInFile : public ArrayColumn {
   std::uint64_t stored_bytes() const override { return whole_.size; }
   const ArraySummary& summary() const override { return summary_; }
 
-  Array read(std::uint64_t row, const Storage& storage) const override {
-    Cell cell = whole_;
-    cell.offset += row * row_bytes_;
-    cell.size = row_bytes_;
-    cell.address.cells_before = row;
-    cell.address.bytes_before = row * row_bytes_;
-    return read_cell(cell, layout_.shape, storage);
-  }
+  Array read(std::uint64_t row, const Storage& storage) const final { return read_stretch(row, {}, storage); }
+  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override { return native(raw(row, storage).read(stretch)); }
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override { raw(row, storage).will_read(stretch); }
 
  protected:
   const Cell& whole() const { return whole_; }
 
-  Array read_cell(const Cell& cell, const Shape& shape, const Storage& storage) const {
-    Array values(layout_.dtype, shape);
-    storage.open(cell)->read(0, values.bytes());
+  Array native(Array values) const {
     if (layout_.big_endian) swap_byte_order(values.dtype(), values.bytes());
     return values;
   }
 
  private:
+  RawArray raw(std::uint64_t row, const Storage& storage) const {
+    Cell cell = whole_;
+    cell.offset += row * row_bytes_;
+    cell.size = row_bytes_;
+    cell.address.cells_before = row;
+    cell.address.bytes_before = row * row_bytes_;
+    return {storage.open(cell), layout_.dtype, layout_.shape};
+  }
+
   MemmapLayout layout_;
   std::uint64_t row_bytes_;
   ArraySummary summary_;
@@ -76,17 +78,19 @@ class FortranRows : public RowsInFile {
         "save numpy.ascontiguousarray() of it");
   }
 
-  Array read(std::uint64_t row, const Storage& storage) const override {
+  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     Array values(summary().dtype.value(), summary().shape.value());
     const std::size_t size = values.bytes().size();
     std::ranges::copy(all_rows(storage).bytes().subspan(row * size, size), values.bytes().begin());
-    return values;
+    return slice(values, stretch);
   }
+
+  void will_read_stretch(std::uint64_t /*row*/, const StretchOrAll& /*stretch*/, const Storage& storage) const override { all_rows(storage); }
 
  private:
   const Array& all_rows(const Storage& storage) const {
     const std::scoped_lock lock(mutex_);
-    if (!all_rows_) all_rows_ = transposed(read_cell(whole(), stored_shape_, storage));
+    if (!all_rows_) all_rows_ = transposed(native(RawArray{storage.open(whole()), summary().dtype.value(), stored_shape_}.read({})));
     return *all_rows_;
   }
 

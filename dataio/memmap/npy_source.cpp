@@ -5,6 +5,7 @@
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/sources/kinds.h"
 
 namespace shardwave {
@@ -15,6 +16,7 @@ Table open_npy(const std::string& path, const OpenOptions& options) {
   if (array.rows == 0) throw DataError({.file = path}, "holds no rows", "check that it is the right file");
   Table table{
       .format = "npy", .metas = blank_metas(path, array.rows), .columns = {lazily("array", array.column)}};
+  table.layout = layout_of_file(path, "array", {{"storage", "npy"}}, options.metas, options);
   if (options.metas.empty()) return table;
   table.metas = open_metas(options.metas, options);
   check_same_rows({path, array.rows}, {options.metas, table.metas->rows()});

@@ -38,7 +38,12 @@ class IndexedMetas : public Metas {
   std::uint64_t identity() const override { return index_.identity(); }
   std::uint64_t stored_bytes() const override { return index_.extent(0, rows()).size; }
   bool has_decimal_commas() const override { return index_.dialect().decimal_commas; }
-  const std::string& format() const { return index_.dialect().format; }
+  const Dialect& dialect() const { return index_.dialect(); }
+
+  std::string text(std::uint64_t first, std::uint64_t end) const {
+    if (end - first > 1 && index_.extent(first, end).size > kMaxLineBytes) return text(first, (first + end) / 2) + text((first + end) / 2, end);
+    return std::string(unpadded(read(local_storage(), first, end)));
+  }
 
   Json row(std::uint64_t row) const override {
     const std::string text = read(local_storage(), row, row + 1);
@@ -130,6 +135,12 @@ std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptio
           options));
 }
 
-std::string format_of(const Metas& opened) { return dynamic_cast<const IndexedMetas&>(opened).format(); }
+std::string format_of(const Metas& opened) { return dialect_of(opened).format; }
+
+const Dialect& dialect_of(const Metas& opened) { return dynamic_cast<const IndexedMetas&>(opened).dialect(); }
+
+std::string text_of_rows(const Metas& opened, std::uint64_t first, std::uint64_t end) {
+  return dynamic_cast<const IndexedMetas&>(opened).text(first, end);
+}
 
 }  // namespace shardwave

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "shardwave/dataio/metas/dialect.h"
 #include "shardwave/dataio/metas/metas.h"
 #include "shardwave/dataio/open_options.h"
 
@@ -15,5 +16,8 @@ std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptio
 
 /// "jsonl", "json", "csv" or "tsv", for metas that open_metas() gave.
 std::string format_of(const Metas& opened);
+/// These too. The text of a row is in UTF-8, and includes what lies between it and the next.
+const Dialect& dialect_of(const Metas& opened);
+std::string text_of_rows(const Metas& opened, std::uint64_t first, std::uint64_t end);
 
 }  // namespace shardwave

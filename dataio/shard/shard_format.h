@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "shardwave/dataio/core/json_fwd.h"
 
@@ -28,6 +30,12 @@ struct ShardFooter {
   std::uint64_t version = kVersion;
   std::uint64_t magic = kMagic;
 };
+
+enum class CellEncoding : std::uint8_t { kPcm16, kFloat32, kAudioFile, kRaw, kNpy, kUtf8 };
+
+/// As dataset.json spells them, in the same order.
+inline constexpr auto kCellEncodingNames = std::to_array<std::string_view>({"pcm16", "float32", "audio_file", "raw", "npy", "utf8"});
+inline std::string_view name_of(CellEncoding encoding) { return kCellEncodingNames.at(static_cast<std::size_t>(encoding)); }
 
 /// What dataset.json says of a shard.
 struct ShardInfo {

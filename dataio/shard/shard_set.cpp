@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "shardwave/dataio/audio/pcm.h"
@@ -16,6 +17,8 @@ namespace {
 struct RowRecord {
   ShardEntry entry;
   std::uint64_t shard = 0;
+  /// In its shard.
+  std::uint64_t cells_before = 0;
   std::uint64_t bytes_before = 0;
 };
 
@@ -76,26 +79,36 @@ Json write_rows(IndexWriter& writer, const std::vector<ShardInfo>& shards, const
   SectionWriter& rows = writer.section("rows");
   AudioSummary summary;
   std::uint64_t bytes = 0;
+  std::uint64_t smallest = UINT64_MAX;
+  std::uint64_t largest = 0;
   ordered_for(
       shards.size(), 1, [&](std::uint64_t shard) { return read_entries(shards[shard]); },
       [&](std::uint64_t shard, const std::vector<ShardEntry>& entries) {
+        RowRecord record{.shard = shard};
         for (const ShardEntry& entry : entries) {
-          rows.add(RowRecord{.entry = entry, .shard = shard, .bytes_before = bytes});
+          record.entry = entry;
+          rows.add(record);
+          ++record.cells_before;
+          record.bytes_before += entry.size;
           bytes += entry.size;
+          smallest = std::min(smallest, entry.size);
+          largest = std::max(largest, entry.size);
           if (!codec.empty()) summary.add(checked_format(entry, shards[shard], codec), codec);
         }
       });
-  return {{"bytes", bytes}, {"audio", summary}};
+  return {{"bytes", bytes}, {"has_one_cell_size", smallest == largest}, {"audio", summary}};
 }
 
 }  // namespace
 
 ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> shards,
                    const std::string& codec, const OpenOptions& options)
-    : shards_(std::move(shards)), identity_(checksum(codec)), layout_(checksum(to_text(shards_), identity_)) {
-  const std::string kind = "shards-1 " + (shards_.empty() ? "" : shards_.front().path);
+    : shards_(std::move(shards)), identity_(checksum(codec)) {
+  const std::uint64_t listing = checksum(to_text(shards_), identity_);
+  if (!shards_.empty()) key_ = shards_.front().path + " " + shards_.back().path;
   for (ShardInfo& shard : shards_) {
     identity_ = checksum(shard.checksum, identity_);
+    addresses_.push_back(checksum(shard.path + shard.checksum));
     shard.path = std::filesystem::absolute(folder / shard.path);
   }
   spot_check(shards_.size(), options.recheck, [&](std::uint64_t shard) {
@@ -103,8 +116,8 @@ ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> s
     return true;
   });
   index_ = open_index({.source = folder,
-                       .kind = kind,
-                       .inputs = layout_,
+                       .kind = "shards-2 " + key_,
+                       .inputs = listing,
                        .is_current = [&](const Index&) { return !options.recheck; },
                        .build = [&](IndexWriter& writer) { return write_rows(writer, shards_, codec); }},
                       options);
@@ -122,10 +135,12 @@ Cell ShardSet::cell(std::uint64_t row) const {
           .offset = record.entry.offset,
           .size = record.entry.size,
           .checksum = record.entry.checksum,
-          .address = {.column = layout_, .cells_before = row, .bytes_before = record.bytes_before}};
+          .address = {.column = addresses_[record.shard], .cells_before = record.cells_before, .bytes_before = record.bytes_before}};
 }
 
 std::uint64_t ShardSet::stored_bytes() const { return index_->summary().at("bytes"); }
+
+bool ShardSet::has_one_cell_size() const { return index_->summary().at("has_one_cell_size"); }
 
 AudioSummary ShardSet::audio_summary() const { return index_->summary().at("audio"); }
 

@@ -26,13 +26,18 @@ class ShardSet {
 
   std::uint64_t identity() const { return identity_; }
   std::uint64_t stored_bytes() const;
+  bool has_one_cell_size() const;
+  /// Tells it from the other columns in its folder.
+  const std::string& key() const { return key_; }
   AudioSummary audio_summary() const;
 
  private:
   /// With absolute paths.
   std::vector<ShardInfo> shards_;
   std::uint64_t identity_ = 0;
-  std::uint64_t layout_ = 0;
+  std::string key_;
+  /// Each shard has its own, so that a cache stays warm when others are appended.
+  std::vector<std::uint64_t> addresses_;
   IndexPtr index_;
 };
 

@@ -104,7 +104,9 @@ Table open_manifest(const std::string& manifest, const OpenOptions& options) {
   if (metas->rows() == 0)
     throw DataError({.file = manifest}, "holds no rows", "check that it is the right file");
   std::optional<Table> lhotse = lhotse_table(manifest, metas, options);
-  return lhotse ? std::move(*lhotse) : plain_table(manifest, metas, options);
+  Table table = lhotse ? std::move(*lhotse) : plain_table(manifest, metas, options);
+  table.layout.is_manifest = true;
+  return table;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/sources/kinds.h"
 
 namespace shardwave {
@@ -33,6 +34,15 @@ void refuse_idle_options(const std::string& path, const OptionsTaken& takes, con
 }
 
 }  // namespace
+
+FileLayout layout_of_file(const std::string& path, const std::string& name, Json column, const std::string& metas, const OpenOptions& options) {
+  const std::filesystem::path file = std::filesystem::absolute(path);
+  column["path"] = file.filename();
+  Json description{{"columns", {{name, std::move(column)}}}};
+  if (!metas.empty()) description["metas"] = std::filesystem::absolute(metas).lexically_relative(file.parent_path());
+  if (!options.fields.text.empty()) description["text_field"] = options.fields.text;
+  return {.description = to_text(description), .folder = file.parent_path()};
+}
 
 Source recognise_source(const std::string& source, const OpenOptions& options) {
   const Candidate candidate = look_at(source);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "shardwave/loaders/order/permutation.h"
+#include "shardwave/dataio/core/permutation.h"
 
 namespace shardwave {
 namespace {

@@ -44,8 +44,7 @@ void AudioCrops::will_fill(std::int64_t step, std::uint64_t slot, const Storage&
 }
 
 void AudioCrops::will_read_row(std::uint64_t row, const Storage& storage) const {
-  const auto clip = audio_.open(row, storage);
-  clip->will_read(0, clip->format().frames);
+  audio_.will_read(row, storage);
 }
 
 void AudioCrops::fill(const Batch& batch, std::int64_t place) const {

@@ -7,7 +7,7 @@
 #include <set>
 #include <vector>
 
-#include "shardwave/loaders/order/permutation.h"
+#include "shardwave/dataio/core/permutation.h"
 
 namespace shardwave {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/trainer/run/folders.h"
+#include "shardwave/dataio/io/folders.h"
 #include "support/failing_disk.h"
 #include "support/files.h"
 

@@ -8,7 +8,7 @@
 
 #include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/trainer/run/folders.h"
+#include "shardwave/dataio/io/folders.h"
 
 namespace shardwave {
 namespace {

@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/trainer/run/folders.h"
+#include "shardwave/dataio/io/folders.h"
 
 namespace shardwave {
 namespace {

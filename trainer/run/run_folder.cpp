@@ -10,7 +10,7 @@
 #include "shardwave/dataio/audio/wav_writer.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/trainer/config/settings.h"
-#include "shardwave/trainer/run/folders.h"
+#include "shardwave/dataio/io/folders.h"
 
 namespace shardwave {
 namespace {

@@ -1,4 +1,4 @@
-#include "shardwave/trainer/run/folders.h"
+#include "shardwave/dataio/io/folders.h"
 
 #include "shardwave/dataio/core/error.h"
 

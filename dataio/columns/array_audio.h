@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "shardwave/dataio/column.h"
+
+namespace shardwave {
+
+/// Whether the rows are (channels, frames) at a whole number of frames per second.
+bool can_be_audio(const ArraySummary& arrays);
+
+/// Such arrays as audio, with their values unscaled. `file` is for messages.
+std::unique_ptr<AudioColumn> as_audio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows, std::string file);
+
+}  // namespace shardwave

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+
+#include "shardwave/dataio/dataset.h"
+#include "shardwave/dataio/described/section.h"
+
+// A dataset.json may take its rows and first columns from another source: its "parent".
+namespace shardwave {
+
+/// The section "parent" of a dataset.json in `folder`, for a source opened with those options.
+Json describe_parent(const std::string& source, const OpenOptions& options, const std::filesystem::path& folder);
+
+/// Opens the split that `options` name.
+Dataset open_parent(const Section& parent, const OpenOptions& options);
+
+/// Changes with the content of any column, and with the metas. It indexes all columns.
+std::uint64_t identity_of(const Dataset& dataset);
+
+}  // namespace shardwave

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/metas/metas.h"
+
+namespace shardwave {
+
+/// Conditions on fields, such as "lang=en" or "snr>=20", of which a row must meet all. Thread-safe.
+class RowFilter {
+ public:
+  /// `metas` outlive the filter. Throws UsageError for a malformed condition or a field that no row has.
+  RowFilter(const std::vector<std::string>& conditions, const Metas& metas);
+
+  /// A row that lacks a field meets only "!=" on it.
+  bool keeps(std::uint64_t row) const;
+
+ private:
+  struct Condition {
+    /// Which outcomes of the comparison meet it.
+    bool if_less = false;
+    bool if_equal = false;
+    bool if_greater = false;
+    std::string text;
+    std::optional<double> number;
+
+    bool is_met_by(const Json& value) const;
+  };
+
+  const Metas& metas_;
+  std::vector<std::string> fields_;
+  std::vector<Condition> conditions_;
+};
+
+/// The metas' own spelling of `name`. Throws UsageError, with the nearest, if no row has it.
+std::string require_field(const Metas& metas, const std::string& name);
+
+}  // namespace shardwave

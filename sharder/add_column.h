@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/dataset.h"
+#include "shardwave/dataio/io/file_system.h"
+#include "shardwave/sharder/share.h"
+
+namespace shardwave {
+
+struct AddColumnOptions {
+  /// How to open the parent. Its `split` is not used: all splits get the column.
+  OpenOptions source;
+  std::string name;
+  /// Says what makes the values, such as a model and its version. It is recorded, and work that was begun or
+  /// finished under another is not taken for this.
+  std::string made_by;
+  std::optional<Rate> rate;
+  /// The only axis in whose length rows may differ.
+  int time_axis = 0;
+  std::uint64_t batch_rows = 16;
+  /// The rows in a shard. A kill loses one shard at most.
+  std::uint64_t shard_rows = 4096;
+  Share task;
+};
+
+/// Returns an array for each of the rows from `first` on. It is called on the caller's thread.
+using MakeValues = std::function<std::vector<Array>(const Dataset& split, std::uint64_t first, std::uint64_t count)>;
+
+/// Writes into `out` an overlay: a dataset with the rows and columns of `source`, which is not touched, and one
+/// column more. After a kill or a fault, call it again. Returns the shards that other tasks have yet to write.
+std::uint64_t add_column(const std::string& source, const std::filesystem::path& out, const AddColumnOptions& options,
+                         const MakeValues& make, FileSystem& fs = real_file_system());
+
+}  // namespace shardwave

@@ -1,0 +1,244 @@
+#include "shardwave/sharder/pack/pack_job.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/described/description.h"
+#include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/io/byte_source.h"
+#include "shardwave/sharder/pack/split_writer.h"
+
+namespace shardwave {
+namespace {
+
+namespace stdfs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr const char* kLockName = "lock";
+constexpr const char* kPlanName = "plan.json";
+constexpr const char* kRowsName = "rows";
+constexpr const char* kPartsName = "parts";
+constexpr const char* kNotesName = "notes.json";
+constexpr const char* kPlanFormat = "shardwave-plan";
+
+std::string record_name(std::uint64_t part) { return fmt::format("part-{}.json", part); }
+
+Json read_json(const stdfs::path& path) {
+  const ByteSourcePtr file = open_file(path);
+  return parse_json(file->read_text(0, file->size()), path);
+}
+
+template <class Record>
+std::vector<Record> read_records(const ByteSource& file, std::uint64_t first, std::uint64_t count) {
+  std::vector<Record> records(count);
+  file.read(first * sizeof(Record), std::as_writable_bytes(std::span(records)));
+  return records;
+}
+
+[[noreturn]] void throw_foreign(const stdfs::path& out) {
+  throw UsageError({.file = out}, "is not empty, and is not a prepared dataset", "name a new or empty folder");
+}
+
+[[noreturn]] void throw_busy(const stdfs::path& out) {
+  throw IoError({.file = out}, "another `prepare` is writing here", "wait for it, or name another folder");
+}
+
+}  // namespace
+
+void require_same_recipe(const Json& stored, const Json& wanted, const stdfs::path& out, const char* remedy) {
+  Json both = wanted;
+  both.update(stored);
+  for (const auto& item : both.items()) {
+    const Json before = stored.value(item.key(), Json());
+    const Json now = wanted.value(item.key(), Json());
+    if (before == now || item.key() == "source") continue;
+    throw UsageError({.file = out}, fmt::format("already holds a dataset made with {} {}, not {}", item.key(), to_text(before), to_text(now)), remedy);
+  }
+}
+
+PackJob::PackJob(FileSystem& fs, stdfs::path out, Observer observer)
+    : fs_(fs), out_(std::move(out)), work_(out_ / kUnfinishedMarkerName), observer_(std::move(observer)) {
+  if (out_.empty()) throw UsageError({}, "the output folder has no name", "name a new or empty folder");
+  make_folders(out_);
+  // In the order in which another process makes these true.
+  if (!stdfs::is_empty(out_) && !stamp_of(work_)) {
+    look_at_output();
+    if (!published_) throw_foreign(out_);
+  }
+  take_turn();
+}
+
+PackJob::~PackJob() {
+  try {
+    if (has_turn_) leave();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next run removes it.
+  }
+}
+
+void PackJob::remove_work_but(std::string_view kept) const {
+  for (const std::string& name : names_in(work_)) {
+    if (name != kLockName && name != kept) remove_tree(work_ / name);
+  }
+}
+
+void PackJob::look_at_output() {
+  const stdfs::path file = out_ / kDescriptionName;
+  if (!stamp_of(file)) return;
+  Json description = read_json(file);
+  if (!description.contains("prepared")) throw_foreign(out_);
+  check_format(description, kDescriptionFormat, kDescriptionVersion, file);
+  first_number_ = description["prepared"].value("parts", std::uint64_t{0});
+  published_ = std::move(description);
+}
+
+void PackJob::take_turn() {
+  // Whoever publishes removes the lock's file, and a lock on that excludes nobody.
+  while (true) {
+    if (!lock_ || !lock_->is_at_its_path()) {
+      make_folders(work_);
+      try {
+        lock_.emplace(work_ / kLockName, O_RDWR | O_CREAT);
+      } catch (const IoError&) {
+        if (stamp_of(work_)) throw;
+        continue;
+      }
+    }
+    if (!lock_->lock(10s, 0, 1)) {
+      observer_.warn(fmt::format("{}: waiting for another task to plan or to merge", out_.native()));
+      if (!lock_->lock(24h, 0, 1)) throw_busy(out_);
+    }
+    if (lock_->is_at_its_path()) break;
+  }
+  has_turn_ = true;
+  look_at_output();
+}
+
+bool PackJob::lock_all_parts() const { return lock_.value().lock(2s, 1); }
+
+std::vector<std::string> PackJob::unpublished_files(const std::vector<std::string>& outputs) const {
+  std::vector<std::string> names = names_in(out_);
+  std::erase_if(names, [&](const std::string& name) { return part_of_shard(name) < first_number_ && std::ranges::count(outputs, name) == 0; });
+  return names;
+}
+
+void PackJob::discard_other_plan(const Json& stored, const Json& recipe) {
+  if (!lock_all_parts()) throw_busy(out_);
+  const bool is_published = stored.at("first_number") < first_number_;
+  const std::vector<std::string> names = names_in(work_);
+  if (!is_published && std::ranges::any_of(names, [](const std::string& name) { return name.starts_with("part-"); })) {
+    require_same_recipe(stored.at("recipe"), recipe, out_, "pass the same options to finish it, or name another folder");
+    observer_.warn(fmt::format("{}: the source has changed, so the unfinished work starts again", out_.native()));
+  }
+  // The records go first and the plan last, so that a kill leaves no record without its shards, and no shard
+  // without the plan that owns it.
+  remove_work_but(kPlanName);
+  fs_.sync_folder(work_);
+  for (const std::string& name : is_published ? std::vector<std::string>() : unpublished_files(stored.at("outputs"))) remove_tree(out_ / name);
+  remove_tree(work_ / kPlanName);
+  lock_.value().unlock(1);
+}
+
+void PackJob::begin(const Json& recipe, const std::vector<std::string>& outputs, const std::function<Plan()>& make_plan) {
+  const Json head{{"format", kPlanFormat}, {"version", 1}, {"recipe", recipe}, {"outputs", outputs}, {"first_number", first_number_}};
+  if (stamp_of(work_ / kPlanName)) {
+    const Json stored = read_json(work_ / kPlanName);
+    check_format(stored, kPlanFormat, 1, work_ / kPlanName);
+    const auto has = [&](const char* name) { return stamp_of(work_ / name).has_value(); };
+    if (stored != head || !has(kRowsName) || !has(kPartsName) || !has(kNotesName)) discard_other_plan(stored, recipe);
+  }
+  if (!stamp_of(work_ / kPlanName)) {
+    if (const std::vector<std::string> names = unpublished_files(outputs); !names.empty()) {
+      throw UsageError({.file = out_ / names.front()}, "is in the way, and is not part of this dataset", "move it elsewhere");
+    }
+    const Plan plan = make_plan();
+    remove_work_but({});  // What a kill left of an earlier plan.
+    if (plan.parts.empty()) return;
+    fs_.sync_folder(out_);
+    write_atomically(fs_, work_ / kRowsName, std::as_bytes(std::span(plan.rows)));
+    write_atomically(fs_, work_ / kPartsName, std::as_bytes(std::span(plan.parts)));
+    write_atomically(fs_, work_ / kNotesName, bytes_of(plan.notes));
+    write_atomically(fs_, work_ / kPlanName, bytes_of(to_text(head)));
+  }
+  const ByteSourcePtr parts = open_file(work_ / kPartsName);
+  parts_ = read_records<Part>(*parts, 0, parts->size() / sizeof(Part));
+  has_turn_ = false;
+  lock_.value().unlock(0, 1);
+}
+
+void PackJob::leave() {
+  has_turn_ = false;
+  const bool has_work = stamp_of(work_ / kPlanName) && read_json(work_ / kPlanName).at("first_number") == first_number_;
+  if (!has_work) {
+    remove_tree(work_ / kPlanName);
+    remove_work_but({});
+    remove_tree(work_ / kLockName);
+    lock_.reset();  // NFS keeps a file, and so its folder, while it is open.
+    std::error_code another_has_come;
+    stdfs::remove(work_, another_has_come);
+  }
+  lock_.reset();
+}
+
+std::vector<PlannedRow> PackJob::rows_of(std::uint64_t part) const {
+  return read_records<PlannedRow>(*open_file(work_ / kRowsName), parts_[part].first, parts_[part].rows);
+}
+
+std::vector<bool> PackJob::finished_parts() const {
+  const std::vector<std::string> listed = names_in(work_);
+  const std::set<std::string> names(listed.begin(), listed.end());
+  std::vector<bool> finished(parts_.size());
+  for (std::uint64_t part = 0; part < parts_.size(); ++part) finished[part] = names.contains(record_name(part));
+  return finished;
+}
+
+std::vector<std::uint64_t> PackJob::claim(const Share& task) {
+  const auto edge = [&](int index) { return parts_.size() * static_cast<std::uint64_t>(index) / static_cast<std::uint64_t>(task.count); };
+  const std::uint64_t first = edge(task.index);
+  const std::uint64_t end = edge(task.index + 1);
+  if (first == end) return {};
+  if (!lock_.value().lock(2s, 1 + first, end - first)) throw_busy(out_);
+  const std::vector<bool> finished = finished_parts();
+  // Looked for last, since it goes before the records do: another has published since begin().
+  if (!stamp_of(work_ / kPlanName)) return {};
+  std::vector<std::uint64_t> left;
+  std::uint64_t bytes = 0;
+  for (std::uint64_t part = first; part < end; ++part) {
+    if (finished[part]) continue;
+    left.push_back(part);
+    bytes += parts_[part].bytes;
+  }
+  require_room(fs_, out_, bytes);
+  return left;
+}
+
+void PackJob::finish(std::uint64_t part, const Json& record) { write_atomically(fs_, work_ / record_name(part), bytes_of(to_text(record))); }
+
+Json PackJob::record_of(std::uint64_t part) const { return read_json(work_ / record_name(part)); }
+
+void PackJob::forget_parts() const {
+  for (std::uint64_t part = 0; part < parts_.size(); ++part) remove_tree(work_ / record_name(part));
+}
+
+std::uint64_t PackJob::merge_if_complete(const std::function<Json(const Json& notes)>& merge) {
+  const std::uint64_t own_first_number = first_number_;
+  take_turn();
+  if (first_number_ == own_first_number) {
+    if (const auto left = static_cast<std::uint64_t>(std::ranges::count(finished_parts(), false)); left > 0) {
+      leave();
+      return left;
+    }
+    Json description = merge(read_json(work_ / kNotesName));
+    description["prepared"]["parts"] = first_number_ + parts_.size();
+    write_atomically(fs_, out_ / kDescriptionName, bytes_of(to_text(description, 1) + "\n"));
+    look_at_output();
+  }
+  leave();
+  return 0;
+}
+
+}  // namespace shardwave

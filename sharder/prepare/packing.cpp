@@ -1,0 +1,143 @@
+#include "shardwave/sharder/prepare/packing.h"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <utility>
+
+#include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/io/retrying_storage.h"
+#include "shardwave/sharder/prepare/fingerprints.h"
+#include "shardwave/sharder/prepare/rejection.h"
+#include "shardwave/sharder/prepare/row_encoder.h"
+
+namespace shardwave {
+namespace {
+
+struct Task {
+  std::uint64_t part = 0;
+  PlannedRow planned;
+  bool ends_part = false;
+};
+
+struct Outcome {
+  Task task;
+  EncodedRow row;
+  std::optional<DataError> fault;
+  std::optional<std::uint64_t> key;
+  std::optional<std::uint64_t> content;
+};
+
+class TasksInOrder {
+ public:
+  TasksInOrder(const PackJob& job, std::vector<std::uint64_t> parts) : job_(&job), parts_(std::move(parts)) {}
+
+  std::optional<Task> operator()() {
+    if (next_row_ == rows_.size()) {
+      if (next_part_ == parts_.size()) return std::nullopt;
+      rows_ = job_->rows_of(parts_[next_part_++]);
+      next_row_ = 0;
+    }
+    const PlannedRow planned = rows_[next_row_++];
+    return Task{parts_[next_part_ - 1], planned, next_row_ == rows_.size()};
+  }
+
+ private:
+  const PackJob* job_;
+  std::vector<std::uint64_t> parts_;
+  std::size_t next_part_ = 0;
+  std::vector<PlannedRow> rows_;
+  std::size_t next_row_ = 0;
+};
+
+std::optional<std::uint64_t> content_of(const SourceSplit& split, const EncodedRow& row) {
+  RunningChecksum content;
+  bool has_any = false;
+  for (std::size_t i = 0; i < row.cells.size(); ++i) {
+    if (split.columns()[i].text != nullptr) continue;
+    has_any = true;
+    content.add(record_bytes(row.cells[i].format));
+    row.cells[i].bytes.for_each_chunk([&](Bytes bytes) { content.add(bytes); });
+  }
+  return has_any ? std::optional(content.value()) : std::nullopt;
+}
+
+/// Takes the outcomes of one part in order, and deals its rows to the splits.
+class PartWriter {
+ public:
+  PartWriter(FileSystem& fs, std::filesystem::path folder, std::uint64_t number, const SourceSplit& split)
+      : fs_(fs), folder_(std::move(folder)), number_(number), split_(split) {}
+
+  void take(const Outcome& outcome, const std::unordered_set<std::uint64_t>& packed) {
+    const std::uint64_t row = outcome.task.planned.row;
+    if (outcome.key) record_["keys"].push_back(*outcome.key);
+    if (outcome.fault) {
+      reject(reject_bad_row(split_, row, *outcome.fault), outcome);
+    } else if (outcome.row.loudest_db) {
+      reject(rejection(split_, row, "silent", fmt::format("its loudest 50 ms are at {:.1f} dB", *outcome.row.loudest_db)), outcome);
+    } else if (outcome.content && packed.contains(*outcome.content)) {
+      reject(rejection(split_, row, "duplicate", "equals a row that the dataset already has"), outcome);
+    } else {
+      const std::string name = outcome.row.belongs_to_val ? "val" : split_.dataset().split();
+      writers_.try_emplace(name, fs_, folder_, name, number_, split_.column_names()).first->second.add(outcome.row.cells, &outcome.row.metas);
+      clipped_samples_ += outcome.row.clipped_samples;
+      if (outcome.content) record_["contents"].push_back(*outcome.content);
+    }
+  }
+
+  Json commit() {
+    for (auto& [name, writer] : writers_) record_["splits"][name] = writer.commit();
+    record_["clipped_samples"] = clipped_samples_;
+    return record_;
+  }
+
+ private:
+  void reject(Json line, const Outcome& outcome) {
+    if (split_.options().segment_seconds) line["segment"] = outcome.task.planned.segment;
+    record_["rejected"].push_back(std::move(line));
+  }
+
+  FileSystem& fs_;
+  std::filesystem::path folder_;
+  std::uint64_t number_;
+  const SourceSplit& split_;
+  std::map<std::string, SplitWriter> writers_;
+  Json record_{{"splits", Json::object()}, {"rejected", Json::array()}, {"keys", Json::array()}, {"contents", Json::array()}};
+  std::uint64_t clipped_samples_ = 0;
+};
+
+}  // namespace
+
+void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& splits, const std::filesystem::path& folder,
+                const std::unordered_set<std::uint64_t>& packed) {
+  const PrepareOptions& options = splits.front().options();
+  const RetryingStorage storage(local_storage(), options.source.observer);
+  const std::vector<std::uint64_t> parts = job.claim(options.task);
+  Progress progress{"preparing", "rows"};
+  for (const std::uint64_t part : parts) progress.total += job.parts()[part].rows;
+  const auto split_of = [&](const Task& task) -> const SourceSplit& { return splits[job.parts()[task.part].split]; };
+
+  const auto encode = [&](const Task& task) {
+    Outcome outcome{.task = task};
+    try {
+      outcome.row = encode_row(split_of(task), task.planned, storage, job.work_folder());
+      if (task.planned.segment == 0 && !options.is_flat()) outcome.key = key_of_row(split_of(task), task.planned.row);
+      if (options.dedupe) outcome.content = content_of(split_of(task), outcome.row);
+    } catch (const DataError& fault) {
+      outcome.fault = fault;
+    }
+    return outcome;
+  };
+  std::optional<PartWriter> writer;
+  ordered_map(TasksInOrder(job, parts), encode, [&](const Outcome& outcome) {
+    if (!writer) writer.emplace(fs, folder, job.number_of(outcome.task.part), split_of(outcome.task));
+    writer->take(outcome, packed);
+    ++progress.done;
+    options.source.observer.progress(progress);
+    if (!outcome.task.ends_part) return;
+    job.finish(outcome.task.part, writer->commit());
+    writer.reset();
+  });
+}
+
+}  // namespace shardwave

@@ -1,0 +1,169 @@
+#include "shardwave/sharder/prepare/row_encoder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "shardwave/dataio/audio/audio_file.h"
+#include "shardwave/dataio/io/noting_storage.h"
+#include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/sharder/prepare/audio_encoders.h"
+#include "shardwave/sharder/prepare/levels.h"
+
+namespace shardwave {
+namespace {
+
+/// A clip in chunks. One that fits a single chunk is decoded once, however often it is visited.
+class Chunks {
+ public:
+  Chunks(const SourceSplit& split, const AudioColumn& audio, const PlannedRow& planned, const Storage& storage) {
+    auto whole = converted(audio.open(planned.row, storage), split.options().audio);
+    const FrameRange frames = split.frames_of(planned.segment, whole->format().frames, whole->format().sample_rate_hz);
+    clip_ = excerpt_of(std::move(whole), frames.first, frames.count);
+  }
+
+  AudioFormat format() const { return clip_->format(); }
+
+  template <class Visit>
+  void for_each(const Visit& visit) {
+    const auto [frames, rate_hz, channels] = format();
+    const std::int64_t at_once = (1 << 22) / channels;
+    for (std::int64_t first = 0; first < frames; first += at_once) {
+      if (frames > at_once || latest_.frames == 0) {
+        thread_local PlanarBuffer buffer;
+        latest_ = buffer.view(channels, std::min(at_once, frames - first));
+        clip_->read(first, latest_);
+      }
+      visit(latest_);
+    }
+  }
+
+ private:
+  std::unique_ptr<AudioDecoder> clip_;
+  Planar latest_;
+};
+
+void amplify(const Planar& samples, float gain) {
+  for (int c = 0; c < samples.channels && gain != 1; ++c) {
+    for (float& sample : samples.channel(c)) sample *= gain;
+  }
+}
+
+class RowEncoder {
+ public:
+  RowEncoder(const SourceSplit& split, const PlannedRow& planned, const Storage& storage, const std::filesystem::path& spool_folder)
+      : split_(split), options_(split.options()), planned_(planned), storage_(storage), spool_folder_(spool_folder) {}
+
+  EncodedRow encode() && {
+    row_.metas = split_.dataset().metas().row(planned_.row);
+    row_.belongs_to_val = split_.belongs_to_val(planned_.row, row_.metas);
+    if (options_.segment_seconds) note_segment(*options_.segment_seconds);
+    for (const SourceColumn& column : split_.columns()) {
+      if (column.audio) {
+        add_audio(column);
+      } else if (column.arrays != nullptr) {
+        add_arrays(column);
+      } else {
+        new_cell().bytes.append(bytes_of(column.text->read(planned_.row, storage_)));
+      }
+      if (row_.loudest_db) break;
+    }
+    return std::move(row_);
+  }
+
+ private:
+  EncodedCell& new_cell() { return row_.cells.emplace_back(EncodedCell{Spool(spool_folder_)}); }
+
+  void note_segment(double seconds) {
+    const double start_s = seconds * static_cast<double>(planned_.segment);
+    row_.metas["segment_start_s"] = start_s;
+    // The length of the whole recording would now be false.
+    if (row_.metas.contains("duration")) row_.metas["duration"] = std::min(seconds, split_.seconds(planned_.row) - start_s);
+  }
+
+  void add_arrays(const SourceColumn& column) {
+    StretchOrAll stretch;
+    if (options_.segment_seconds) {
+      const ArraySummary& form = column.form.value();
+      const auto axis = static_cast<std::size_t>(form.time_axis);
+      const FrameRange frames = split_.frames_of(planned_.segment, column.arrays->shape(planned_.row, storage_)[axis], form.rate.value().hz());
+      stretch = {axis, frames.first, frames.count};
+    }
+    row_.cells.push_back(encode_array(column.arrays->read_stretch(planned_.row, stretch, storage_), column.encoding, spool_folder_));
+  }
+
+  void add_audio(const SourceColumn& column) {
+    Chunks chunks(split_, *column.audio, planned_, storage_);
+    if (row_.cells.empty() && (options_.silence_db || options_.peak_db || options_.loudness_lufs)) measure(chunks);
+    if (row_.loudest_db) return;
+    const AudioFormat format = chunks.format();
+    if (column.is_kept) {
+      keep(column, format);
+    } else if (column.form) {
+      const Array whole(DType::kFloat32, {format.channels, format.frames});
+      Planar rest{whole.values<float>().data(), format.channels, format.frames};
+      chunks.for_each([&](const Planar& samples) {
+        amplify(samples, gain_);
+        for (int c = 0; c < samples.channels; ++c) std::ranges::copy(samples.channel(c), rest.channel(c).begin());
+        rest = rest.slice(samples.frames, rest.frames - samples.frames);
+      });
+      row_.cells.push_back(encode_array(whole, column.encoding, spool_folder_));
+    } else {
+      EncodedCell& cell = new_cell();
+      cell.format = format;
+      const auto encoder = audio_encoder(options_.encoding, format, cell.bytes);
+      chunks.for_each([&](const Planar& samples) {
+        amplify(samples, gain_);
+        row_.clipped_samples += encoder->add(samples);
+      });
+      encoder->finish();
+    }
+  }
+
+  void measure(Chunks& chunks) {
+    Levels levels(chunks.format(), options_.loudness_lufs.has_value());
+    chunks.for_each([&](const Planar& samples) { levels.add(samples); });
+    if (options_.silence_db && levels.loudest_db() < *options_.silence_db) row_.loudest_db = levels.loudest_db();
+    double gain_db = 0;
+    if (options_.peak_db) gain_db = *options_.peak_db - levels.peak_db();
+    if (options_.loudness_lufs) gain_db = *options_.loudness_lufs - levels.loudness_lufs();
+    // Silence, and what is too short or too faint to measure, stays as it is.
+    constexpr double kMostGainDb = 200;
+    if (gain_db <= kMostGainDb) gain_ = static_cast<float>(std::pow(10, gain_db / 20));
+  }
+
+  void keep(const SourceColumn& column, const AudioFormat& format) {
+    const NotingStorage noting(storage_);
+    column.audio->will_read(planned_.row, noting);
+    const Cell& stored = noting.ranges().at(0).cell;
+    const ByteSourcePtr bytes = storage_.open(stored);
+    if (const FileTable* files = column.audio->files(); files != nullptr && AudioScan(files->scan(planned_.row)).format != format) {
+      throw UsageError({.file = stored.file, .row = planned_.row}, "the row is only a part of this file, which --encoding keep cannot cut", "choose flac or pcm16");
+    }
+    EncodedCell& cell = new_cell();
+    cell.format = format;
+    RunningChecksum whole;
+    constexpr std::uint64_t kBytesAtOnce = 1U << 22U;
+    for (std::uint64_t offset = 0; offset < stored.size; offset += kBytesAtOnce) {
+      const std::string chunk = bytes->read_text(offset, kBytesAtOnce);
+      cell.bytes.append(bytes_of(chunk));
+      if (stored.checksum) whole.add(bytes_of(chunk));
+    }
+    verify(stored, whole.value());
+  }
+
+  const SourceSplit& split_;
+  const PrepareOptions& options_;
+  const PlannedRow& planned_;
+  const Storage& storage_;
+  const std::filesystem::path& spool_folder_;
+  EncodedRow row_;
+  float gain_ = 1;
+};
+
+}  // namespace
+
+EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage, const std::filesystem::path& spool_folder) {
+  return naming_row(planned.row, [&] { return RowEncoder(split, planned, storage, spool_folder).encode(); });
+}
+
+}  // namespace shardwave

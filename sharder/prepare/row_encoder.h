@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "shardwave/sharder/pack/plan.h"
+#include "shardwave/sharder/pack/split_writer.h"
+#include "shardwave/sharder/prepare/source_split.h"
+
+namespace shardwave {
+
+struct EncodedRow {
+  /// One for each column, or none if the row is silent.
+  std::vector<EncodedCell> cells;
+  Json metas;
+  bool belongs_to_val = false;
+  std::uint64_t clipped_samples = 0;
+  /// Set for a silent row.
+  std::optional<double> loudest_db;
+};
+
+/// Reads and encodes one row or segment, in memory that does not grow with its length. Throws DataError for a
+/// bad one.
+EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage, const std::filesystem::path& spool_folder);
+
+}  // namespace shardwave

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/dataio/dataset.h"
+#include "shardwave/dataio/shard/shard_format.h"
+#include "shardwave/sharder/prepare.h"
+
+namespace shardwave {
+
+/// A column of the source, and what it becomes. One of the three pointers is set.
+struct SourceColumn {
+  std::string name;
+  std::shared_ptr<const AudioColumn> audio;
+  const ArrayColumn* arrays = nullptr;
+  const TextColumn* text = nullptr;
+
+  CellEncoding encoding = CellEncoding::kUtf8;
+  /// Its cells are copied as they are stored.
+  bool is_kept = false;
+  /// Set if it becomes arrays.
+  std::optional<ArraySummary> form;
+
+  const Column& column() const;
+};
+
+/// One split of a source, as `prepare` sees it. Thread-safe.
+class SourceSplit {
+ public:
+  /// `options` outlive it. Throws UsageError for those that do not suit the columns.
+  SourceSplit(Dataset dataset, const PrepareOptions& options);
+
+  const Dataset& dataset() const { return dataset_; }
+  const PrepareOptions& options() const { return *options_; }
+  /// Audio comes first. The first column's levels decide on silence and gain.
+  const std::vector<SourceColumn>& columns() const { return columns_; }
+  std::vector<std::string> column_names() const;
+  /// Its section of dataset.json while it has no rows.
+  Json empty_section() const;
+  std::uint64_t identity() const;
+
+  /// Of the shortest of its columns that run in time. Throws DataError for a row that is known to be bad.
+  double seconds(std::uint64_t row) const;
+  /// 1 if rows are not cut.
+  std::int64_t segments(std::uint64_t row) const;
+  /// The part of a value with so many frames that a segment takes.
+  FrameRange frames_of(std::int64_t segment, std::int64_t frames, double rate_hz) const;
+  /// An estimate of what a whole row becomes.
+  double packed_bytes(std::uint64_t row) const;
+
+  bool belongs_to_val(std::uint64_t row, const Json& metas) const;
+
+ private:
+  struct Length {
+    std::int64_t frames = 0;
+    double rate_hz = 0;
+  };
+
+  void add_column(const std::string& name);
+  void decide_on_audio(SourceColumn& made) const;
+  void check_for_cutting(SourceColumn& made) const;
+  void check_against_options() const;
+  std::vector<Length> lengths(std::uint64_t row) const;
+
+  Dataset dataset_;
+  const PrepareOptions* options_;
+  std::vector<SourceColumn> columns_;
+  std::string group_field_;
+};
+
+}  // namespace shardwave
