@@ -12,7 +12,7 @@
 namespace shardwave::cli {
 namespace {
 
-constexpr std::array kDataCommands{prepare_command, cache_command, index_command,
+constexpr std::array kDataCommands{prepare_command, stage_command, cache_command, index_command,
                                    inspect_command, show_command,  bench_command};
 
 void print_overview() {

@@ -106,7 +106,7 @@ RowBenchResult bench_rows(const Dataset& dataset, const RowBenchOptions& options
                      "choose another source or split");
   std::optional<NodeCache> cache;
   if (!options.cache_dir.empty())
-    cache.emplace(options.cache_dir, local_storage(), CacheOptions{.observer = options.observer});
+    cache.emplace(options.cache_dir, local_storage(), CacheOptions{options.cache_limit, options.observer});
   RowReaders readers(std::move(columns), dataset.rows(), cache ? *cache : local_storage());
   readers.run(duration_s / 10, result);
   readers.run(duration_s, result);

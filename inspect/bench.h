@@ -34,6 +34,7 @@ struct RowBenchOptions {
   std::optional<int> threads;
   /// Empty: read the source directly.
   std::filesystem::path cache_dir;
+  std::optional<std::uint64_t> cache_limit;
   Observer observer;
 };
 

@@ -7,6 +7,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
+#include "shardwave/sharder/share.h"
 
 namespace shardwave {
 namespace {
@@ -76,12 +77,31 @@ AudioFormat crop_format_of(const Dataset& dataset, const LoaderOptions& options,
   return {.frames = static_cast<std::int64_t>(frames), .sample_rate_hz = rate_hz, .channels = channels};
 }
 
+/// The node whose share `dataset` is, if the job has to divide its batches among such nodes.
+Share staged_node_of(const Dataset& dataset, const Ranks& ranks, std::int64_t global_size) {
+  const std::optional<NodeShare>& share = dataset.share();
+  if (!share || ranks.world_size == 1) return {};
+  const Place place{.file = dataset.source()};
+  const std::string finding = fmt::format("is the share of node {} of {}", share->node_rank, share->nodes);
+  if (ranks.world_size % share->nodes != 0 || global_size % share->nodes != 0) {
+    throw UsageError(place, fmt::format("{}, which cannot divide {} ranks and a batch of {} evenly", finding, ranks.world_size, global_size),
+                     "make both a multiple of the nodes, or stage anew");
+  }
+  if (const int node = ranks.rank / (ranks.world_size / share->nodes); node != share->node_rank) {
+    throw UsageError(place, fmt::format("{}, but rank {} of {} belongs to node {}", finding, ranks.rank, ranks.world_size, node), "stage it anew in this job");
+  }
+  return {share->node_rank, share->nodes};
+}
+
 }  // namespace
 
 LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& options) {
   const Ranks ranks = ranks_of(options);
   const std::int64_t global_size = global_batch_size_of(options, ranks);
-  const SlotRange slots = slots_of(ranks, global_size);
+  const Share node = staged_node_of(dataset, ranks, global_size);
+  const std::int64_t order_size = global_size / node.count;
+  const int order_ranks = ranks.world_size / node.count;
+  const SlotRange slots = slots_of({ranks.rank % order_ranks, order_ranks}, order_size);
   const Prefetcher::Limits limits{
       .threads = static_cast<int>(within(options.threads.value_or(cpus_per_rank(ranks)), "threads", 1, 4096)),
       .batches = static_cast<int>(within(options.prefetch_batches, "prefetch_batches", 1, 4096))};
@@ -89,20 +109,27 @@ LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& opt
     throw DataError({.file = dataset.source()}, "has no rows", "name a source with data in it");
   const AudioColumn& audio = dataset.audio();
   audio.require_readable();
-  OrderSettings order = order_settings_for(options.seed, dataset.rows(), audio.stored_bytes(),
-                                           static_cast<std::uint64_t>(global_size));
+  OrderSettings order = order_settings_for(options.seed, dataset.rows(), audio.stored_bytes(), static_cast<std::uint64_t>(order_size));
+  std::uint64_t identity = audio.identity();
+  if (const std::optional<NodeShare>& share = dataset.share(); share && node.count > 1) {
+    // The state is the same on all nodes, and a local disk has no need of blocks.
+    order.block_rows = 1;
+    order.seed = RandomKey(options.seed).with("node").with(static_cast<std::uint64_t>(node.index)).bits();
+    order.surplus_rows = dataset.rows() > share->fewest_rows ? 1 : 0;
+    identity = share->identity;
+  }
   order.crops_per_row =
       static_cast<std::uint64_t>(within(options.crops_per_row, "crops_per_row", 1, 1 << 16));
   const std::int64_t most_slots = (global_size + ranks.world_size - 1) / ranks.world_size;
-  return {.order = order,
+  return {.seed = options.seed, .global_batch_size = global_size, .rows = order.rows - order.surplus_rows, .order = order,
           .crops = {.format = crop_format_of(dataset, options, slots.count),
                     .resampler = options.resampler,
-                    .slots = slots,
+                    .slots = slots, .slots_before = node.index * order_size, .global_size = global_size,
                     .pooled_batches = limits.batches + 2},
           .limits = limits,
           .io_threads = static_cast<int>(within(options.io_threads, "io_threads", 1, 256)),
-          .node_slots = std::min(global_size, most_slots * ranks.local_world_size),
-          .data_identity = audio.identity()};
+          .node_slots = std::min(order_size, most_slots * ranks.local_world_size),
+          .data_identity = identity};
 }
 
 CacheDemand cache_demand_of(const Dataset& dataset, const LoaderSettings& settings) {

@@ -13,6 +13,11 @@ namespace shardwave {
 
 /// LoaderOptions, checked, and with all that was left unset decided.
 struct LoaderSettings {
+  std::uint64_t seed = 0;
+  std::int64_t global_batch_size = 0;
+  /// Of the dataset, or of the smallest share if it is staged.
+  std::uint64_t rows = 0;
+  /// Over a staged share, it and the crops' slots are this node's alone.
   OrderSettings order;
   CropSettings crops;
   Prefetcher::Limits limits;

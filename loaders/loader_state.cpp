@@ -37,10 +37,10 @@ Json to_state(const LoaderPosition& position, const LoaderSettings& settings) {
           {"version", kVersion},
           {"step", position.step},
           {"at_epoch_end", position.at_epoch_end},
-          {"data", {{"rows", settings.order.rows}, {"identity", to_hex(settings.data_identity)}}},
+          {"data", {{"rows", settings.rows}, {"identity", to_hex(settings.data_identity)}}},
           {"settings",
-           {{"global_batch_size", settings.order.global_batch_size},
-            {"seed", settings.order.seed},
+           {{"global_batch_size", settings.global_batch_size},
+            {"seed", settings.seed},
             {"crops_per_row", settings.order.crops_per_row},
             {"sample_rate", crop.sample_rate_hz},
             {"seconds", crop.seconds()},
@@ -59,7 +59,7 @@ RestoredState from_state(const Json& state, const LoaderSettings& settings) {
   if (member(data, "identity") != own["data"]["identity"]) {
     throw UsageError({.file = kName},
                      fmt::format("was saved with other data ({} rows then, {} now)",
-                                 to_text(member(data, "rows")), settings.order.rows),
+                                 to_text(member(data, "rows")), settings.rows),
                      "open the same dataset, or start afresh");
   }
   for (const auto& [key, value] : own["settings"].items()) {

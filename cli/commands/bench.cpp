@@ -47,14 +47,14 @@ class Bench : public Command {
 
  private:
   void time_rows(const Dataset& dataset, bool as_json) const {
-    if (seconds_ || batch_size_ || target_.sample_rate || target_.channels ||
+    if (seconds_ || batch_size_ || options_.crops_per_row != 1 || target_.sample_rate || target_.channels ||
         target_.resampler != ResamplerKind::kAuto) {
       throw UsageError({.file = dataset.source()}, "has no audio, so whole rows are read one by one",
-                       "leave out --seconds, --batch-size, --sample-rate, --channels and --resampler");
+                       "leave out --seconds, --batch-size, --crops-per-row, --sample-rate, --channels and --resampler");
     }
     const RowBenchResult result = bench_rows(
         dataset,
-        {.threads = options_.threads, .cache_dir = options_.cache_dir, .observer = options_.observer},
+        {.threads = options_.threads, .cache_dir = options_.cache_dir, .cache_limit = options_.cache_limit, .observer = options_.observer},
         duration_s_);
     const double rows_per_second = static_cast<double>(result.rows) / result.wall_s;
     const double bytes_per_second = static_cast<double>(result.bytes) / result.wall_s;

@@ -9,6 +9,7 @@
 namespace shardwave::cli {
 
 std::unique_ptr<Command> prepare_command();
+std::unique_ptr<Command> stage_command();
 std::unique_ptr<Command> cache_command();
 std::unique_ptr<Command> index_command();
 std::unique_ptr<Command> inspect_command();

@@ -17,10 +17,13 @@ struct SourceArguments {
   OpenOptions options{.observer = console_observer()};
 
   /// `split_default` tells the user what happens without --split.
+  /// Without a default, there is no --split.
   void declare(Arguments& arguments, const std::string& split_default);
   Dataset open() const;
 };
 
 void declare_audio_target(Arguments& arguments, AudioTarget& target);
+
+void declare_columns(Arguments& arguments, std::vector<std::string>& columns);
 
 }  // namespace shardwave::cli

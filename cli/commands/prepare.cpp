@@ -46,12 +46,7 @@ class Prepare : public Command {
  private:
   void declare_selection(Arguments& arguments) {
     arguments.heading("Choosing rows and columns");
-    arguments.add("--columns", "A,B", "Only these (default: all)", [this](std::string_view names) {
-      for (std::size_t end = 0; end != std::string_view::npos; names.remove_prefix(end + 1)) {
-        end = names.find(',');
-        options_.columns.emplace_back(names.substr(0, end));
-      }
-    });
+    declare_columns(arguments, options_.columns);
     arguments.add_repeatable("--where", "CONDITION", "Only rows that meet it, like lang=en or 'snr>=20'",
                              [this](const std::string& condition) { options_.where.push_back(condition); });
     arguments.number("--min-seconds", "S", "Only rows that last so long", options_.min_seconds);

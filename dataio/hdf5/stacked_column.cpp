@@ -14,16 +14,6 @@
 namespace shardwave {
 namespace {
 
-/// 0 if neither the array nor the file has an attribute for it.
-double stated_rate_hz(const Hdf5File& file, const std::string& key) {
-  for (const std::string& holder : {key, std::string("/")}) {
-    for (const char* name : {"sample_rate", "sampling_rate"}) {
-      if (const std::optional<double> hz = file.number(holder, name); hz && rate_from_hz(*hz)) return *hz;
-    }
-  }
-  return 0;
-}
-
 class StackedColumn : public ArrayColumn {
  public:
   StackedColumn(const StackedArray& stacked, const Hdf5Index& index)
@@ -104,13 +94,22 @@ class StackedColumn : public ArrayColumn {
 
 }  // namespace
 
+std::optional<double> stated_rate_hz(const Hdf5File& file, const std::string& key) {
+  for (const std::string& holder : {key, std::string("/")}) {
+    for (const char* name : {"sample_rate", "sampling_rate"}) {
+      if (const std::optional<double> hz = file.number(holder, name); hz && rate_from_hz(*hz)) return hz;
+    }
+  }
+  return std::nullopt;
+}
+
 CountedColumn open_stacked_column(const StackedArray& stacked, const OpenOptions& options) {
   const auto build = [&](const Hdf5File& file, std::uint64_t file_bytes, IndexWriter& writer) {
     const Hdf5Array array = file.describe(stacked.key);
     ArrayTableWriter table(writer, file, file_bytes);
     table.add(array, /*by_row=*/true);
     return Json{
-        {"arrays", table.summary()}, {"shape", array.shape}, {"rate_hz", stated_rate_hz(file, stacked.key)}};
+        {"arrays", table.summary()}, {"shape", array.shape}, {"rate_hz", stated_rate_hz(file, stacked.key).value_or(0)}};
   };
   const auto column = std::make_shared<StackedColumn>(
       stacked, open_hdf5_index(stacked.path, "stacked " + stacked.key, 0, build, options));

@@ -23,6 +23,10 @@ struct StackedArray {
 
 CountedColumn open_stacked_column(const StackedArray& stacked, const OpenOptions& options);
 
+class Hdf5File;
+/// From an attribute of the array or of the file.
+std::optional<double> stated_rate_hz(const Hdf5File& file, const std::string& key);
+
 /// Warns of waveforms with more channels than frames.
 void warn_if_transposed(const ArraySummary& waveforms, const std::string& path, const Observer& observer);
 

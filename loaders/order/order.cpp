@@ -35,7 +35,7 @@ Order::Order(const OrderSettings& settings)
 std::uint64_t Order::steps_per_epoch() const { return rows_per_lane() * settings_.crops_per_row; }
 
 std::uint64_t Order::rows_per_lane() const {
-  return std::max<std::uint64_t>(1, settings_.rows / settings_.global_batch_size);
+  return std::max<std::uint64_t>(1, (settings_.rows - settings_.surplus_rows) / settings_.global_batch_size);
 }
 
 std::uint64_t Order::row(std::uint64_t step, std::uint64_t slot) const {

@@ -20,6 +20,8 @@ struct OrderSettings {
   std::uint64_t window_blocks = 4;
   /// A row comes so many times while its window is at hand.
   std::uint64_t crops_per_row = 1;
+  /// 1 where other nodes have a row fewer, so that all have the same number of steps.
+  std::uint64_t surplus_rows = 0;
 };
 
 /// Settings with blocks of about 1 MiB, or smaller ones if there would be too few to mix well.

@@ -19,9 +19,9 @@ Batch AudioCrops::start(std::int64_t step) const {
   const std::int64_t size = settings_.slots.count;
   return {.step = step,
           .epoch = step / static_cast<std::int64_t>(order_.steps_per_epoch()),
-          .first_slot = settings_.slots.first,
+          .first_slot = settings_.slots_before + settings_.slots.first,
           .size = size,
-          .global_size = static_cast<std::int64_t>(order_.settings().global_batch_size),
+          .global_size = settings_.global_size,
           .arrays = {{"audio", Array(DType::kFloat32, shape_, pool_.take())},
                      {"audio_length", Array(DType::kInt64, {size})},
                      {"row", Array(DType::kInt64, {size})},
@@ -50,7 +50,7 @@ void AudioCrops::will_read_row(std::uint64_t row, const Storage& storage) const 
 void AudioCrops::fill(const Batch& batch, std::int64_t place) const {
   const AudioFormat& crop = settings_.format;
   const auto step = static_cast<std::uint64_t>(batch.step);
-  const auto slot = static_cast<std::uint64_t>(batch.first_slot + place);
+  const auto slot = static_cast<std::uint64_t>(settings_.slots.first + place);
   const auto at = static_cast<std::size_t>(place);
   const std::uint64_t row = order_.row(step, slot);
   const Planar out{batch["audio"].values<float>().data() + (place * crop.channels * crop.frames),

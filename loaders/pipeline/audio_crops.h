@@ -15,6 +15,9 @@ struct CropSettings {
   AudioFormat format;
   ResamplerKind resampler = ResamplerKind::kAuto;
   SlotRange slots;
+  /// Where the order's slots lie in the global batch.
+  std::int64_t slots_before = 0;
+  std::int64_t global_size = 0;
   /// Batches that may exist at once without a fresh allocation.
   int pooled_batches = 0;
 };

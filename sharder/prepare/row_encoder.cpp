@@ -136,7 +136,7 @@ class RowEncoder {
     column.audio->will_read(planned_.row, noting);
     const Cell& stored = noting.ranges().at(0).cell;
     const ByteSourcePtr bytes = storage_.open(stored);
-    if (const FileTable* files = column.audio->files(); files != nullptr && AudioScan(files->scan(planned_.row)).format != format) {
+    if (!is_whole_cell(*column.audio, planned_.row)) {
       throw UsageError({.file = stored.file, .row = planned_.row}, "the row is only a part of this file, which --encoding keep cannot cut", "choose flac or pcm16");
     }
     EncodedCell& cell = new_cell();
@@ -161,6 +161,10 @@ class RowEncoder {
 };
 
 }  // namespace
+
+bool is_whole_cell(const AudioColumn& audio, std::uint64_t row) {
+  return audio.files() == nullptr || AudioScan(audio.files()->scan(row)).format == audio.format(row);
+}
 
 EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage, const std::filesystem::path& spool_folder) {
   return naming_row(planned.row, [&] { return RowEncoder(split, planned, storage, spool_folder).encode(); });

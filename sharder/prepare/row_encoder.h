@@ -21,6 +21,9 @@ struct EncodedRow {
   std::optional<double> loudest_db;
 };
 
+/// False for a row that is some of the frames or channels of a file.
+bool is_whole_cell(const AudioColumn& audio, std::uint64_t row);
+
 /// Reads and encodes one row or segment, in memory that does not grow with its length. Throws DataError for a
 /// bad one.
 EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage, const std::filesystem::path& spool_folder);

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/sharder/prepare/output_folder.h"
+#include "shardwave/sharder/pack/pack_job.h"
 #include "support/clips.h"
 #include "support/errors.h"
 #include "support/failing_disk.h"
@@ -41,7 +41,7 @@ TEST_F(PrepareTest, AFailureAtAnyCallLeavesAWholeDatasetOrNoneAndTheSameCommandC
       finished = prepare_until(call, renames_survive, out.path());
       auto left = read_folder(out.path());
       if (finished || left.contains("dataset.json")) {
-        left.erase(".shardwave-unfinished");
+        std::erase_if(left, [](const auto& file) { return file.first.starts_with(".shardwave-unfinished"); });
         EXPECT_EQ(left, expected);
       } else {
         EXPECT_THAT(message_of<DataError>([&] { const Dataset dataset(out.path()); }),
@@ -55,7 +55,9 @@ TEST_F(PrepareTest, AFailureAtAnyCallLeavesAWholeDatasetOrNoneAndTheSameCommandC
 }
 
 TEST_F(PrepareTest, TwoAtOnceCannotWriteOneFolder) {
-  const OutputFolder held(real_file_system(), temp / "out");
+  PackJob job(real_file_system(), temp / "out", {});
+  job.begin({}, {}, [] { return Plan{.rows = {{}}, .parts = {{.rows = 1}}}; });
+  job.claim({});
   EXPECT_THAT(message_of<IoError>([&] { prepare(source, temp / "out", options); }),
               HasSubstr("another `prepare` is writing here"));
 }
