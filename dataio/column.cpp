@@ -15,7 +15,8 @@ Shape ArrayColumn::shape(std::uint64_t row, const Storage& storage) const {
   return summary().has_one_shape() ? summary().shape.value_or(Shape()) : read(row, storage).shape();
 }
 
-Array ArrayColumn::read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const {
+Array ArrayColumn::read_stretch(std::uint64_t row, const StretchOrAll& stretch,
+                                const Storage& storage) const {
   return slice(read(row, storage), stretch);
 }
 

@@ -89,8 +89,11 @@ class ArrayColumn : public Column {
   virtual Shape shape(std::uint64_t row, const Storage& storage) const;
   virtual Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const;
 
-  virtual void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const = 0;
-  void will_read(std::uint64_t row, const Storage& storage) const final { will_read_stretch(row, {}, storage); }
+  virtual void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
+                                 const Storage& storage) const = 0;
+  void will_read(std::uint64_t row, const Storage& storage) const final {
+    will_read_stretch(row, {}, storage);
+  }
 };
 
 /// UTF-8 text in each row.

@@ -10,9 +10,9 @@
 #include <future>
 
 #include "shardwave/dataio/audio/polyphase_kernel.h"
+#include "shardwave/dataio/core/permutation.h"
 #include "shardwave/dataio/core/threads.h"
 #include "shardwave/loaders/loader.h"
-#include "shardwave/dataio/core/permutation.h"
 #include "shardwave/sharder/cache/node_cache.h"
 
 namespace shardwave {

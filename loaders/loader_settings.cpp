@@ -84,11 +84,16 @@ Share staged_node_of(const Dataset& dataset, const Ranks& ranks, std::int64_t gl
   const Place place{.file = dataset.source()};
   const std::string finding = fmt::format("is the share of node {} of {}", share->node_rank, share->nodes);
   if (ranks.world_size % share->nodes != 0 || global_size % share->nodes != 0) {
-    throw UsageError(place, fmt::format("{}, which cannot divide {} ranks and a batch of {} evenly", finding, ranks.world_size, global_size),
+    throw UsageError(place,
+                     fmt::format("{}, which cannot divide {} ranks and a batch of {} evenly", finding,
+                                 ranks.world_size, global_size),
                      "make both a multiple of the nodes, or stage anew");
   }
   if (const int node = ranks.rank / (ranks.world_size / share->nodes); node != share->node_rank) {
-    throw UsageError(place, fmt::format("{}, but rank {} of {} belongs to node {}", finding, ranks.rank, ranks.world_size, node), "stage it anew in this job");
+    throw UsageError(
+        place,
+        fmt::format("{}, but rank {} of {} belongs to node {}", finding, ranks.rank, ranks.world_size, node),
+        "stage it anew in this job");
   }
   return {share->node_rank, share->nodes};
 }
@@ -109,7 +114,8 @@ LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& opt
     throw DataError({.file = dataset.source()}, "has no rows", "name a source with data in it");
   const AudioColumn& audio = dataset.audio();
   audio.require_readable();
-  OrderSettings order = order_settings_for(options.seed, dataset.rows(), audio.stored_bytes(), static_cast<std::uint64_t>(order_size));
+  OrderSettings order = order_settings_for(options.seed, dataset.rows(), audio.stored_bytes(),
+                                           static_cast<std::uint64_t>(order_size));
   std::uint64_t identity = audio.identity();
   if (const std::optional<NodeShare>& share = dataset.share(); share && node.count > 1) {
     // The state is the same on all nodes, and a local disk has no need of blocks.
@@ -121,10 +127,15 @@ LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& opt
   order.crops_per_row =
       static_cast<std::uint64_t>(within(options.crops_per_row, "crops_per_row", 1, 1 << 16));
   const std::int64_t most_slots = (global_size + ranks.world_size - 1) / ranks.world_size;
-  return {.seed = options.seed, .global_batch_size = global_size, .rows = order.rows - order.surplus_rows, .order = order,
+  return {.seed = options.seed,
+          .global_batch_size = global_size,
+          .rows = order.rows - order.surplus_rows,
+          .order = order,
           .crops = {.format = crop_format_of(dataset, options, slots.count),
                     .resampler = options.resampler,
-                    .slots = slots, .slots_before = node.index * order_size, .global_size = global_size,
+                    .slots = slots,
+                    .slots_before = node.index * order_size,
+                    .global_size = global_size,
                     .pooled_batches = limits.batches + 2},
           .limits = limits,
           .io_threads = static_cast<int>(within(options.io_threads, "io_threads", 1, 256)),

@@ -17,22 +17,29 @@ namespace stdfs = std::filesystem;
 
 class ColumnWriter {
  public:
-  ColumnWriter(const std::string& source, const AddColumnOptions& options) : source_(source), options_(options) {
+  ColumnWriter(const std::string& source, const AddColumnOptions& options)
+      : source_(source), options_(options) {
     OpenOptions open = options.source;
     for (const std::string& name : splits_of(source, open)) {
       open.split = name;
       if (std::ranges::count(splits_.emplace_back(source, open).column_names(), options.name) > 0) {
-        throw UsageError({.file = source}, fmt::format("already has a column '{}'", options.name), "choose another name");
+        throw UsageError({.file = source}, fmt::format("already has a column '{}'", options.name),
+                         "choose another name");
       }
     }
   }
 
   Json recipe() const {
     std::uint64_t identity = 0;
-    for (const Dataset& split : splits_) identity = checksum(fmt::format("{} {}", split.split(), identity_of(split)), identity);
+    for (const Dataset& split : splits_)
+      identity = checksum(fmt::format("{} {}", split.split(), identity_of(split)), identity);
     const Rate rate = options_.rate.value_or(Rate{});
-    return {{"column", options_.name}, {"made_by", options_.made_by}, {"rate", {rate.frames, rate.seconds}}, {"time_axis", options_.time_axis},
-            {"shard_rows", options_.shard_rows}, {"source", to_hex(identity)}};
+    return {{"column", options_.name},
+            {"made_by", options_.made_by},
+            {"rate", {rate.frames, rate.seconds}},
+            {"time_axis", options_.time_axis},
+            {"shard_rows", options_.shard_rows},
+            {"source", to_hex(identity)}};
   }
 
   Plan plan() const {
@@ -40,13 +47,15 @@ class ColumnWriter {
     for (std::uint64_t split = 0; split < splits_.size(); ++split) {
       const std::uint64_t rows = splits_[split].rows();
       for (std::uint64_t first = 0; first < rows; first += options_.shard_rows) {
-        plan.parts.push_back({.split = split, .first = first, .rows = std::min(options_.shard_rows, rows - first)});
+        plan.parts.push_back(
+            {.split = split, .first = first, .rows = std::min(options_.shard_rows, rows - first)});
       }
     }
     return plan;
   }
 
-  Json write(FileSystem& fs, const stdfs::path& out, const PackJob& job, std::uint64_t number, const MakeValues& make, Progress& progress) const {
+  Json write(FileSystem& fs, const stdfs::path& out, const PackJob& job, std::uint64_t number,
+             const MakeValues& make, Progress& progress) const {
     const Part& part = job.parts()[number];
     const Dataset& split = splits_[part.split];
     SplitWriter writer(fs, out, split.split(), job.number_of(number), {options_.name});
@@ -55,7 +64,9 @@ class ColumnWriter {
       const std::uint64_t count = std::min(options_.batch_rows, part.first + part.rows - row);
       const std::vector<Array> values = make(split, row, count);
       if (values.size() != count) {
-        throw UsageError({.file = source_, .row = row}, fmt::format("{} values were made for {} rows", values.size(), count), "make one for each row");
+        throw UsageError({.file = source_, .row = row},
+                         fmt::format("{} values were made for {} rows", values.size(), count),
+                         "make one for each row");
       }
       for (const Array& value : values) {
         require_same_form(section, section_for(value), row++);
@@ -70,7 +81,9 @@ class ColumnWriter {
   }
 
   Json merge(const PackJob& job, const stdfs::path& out) const {
-    Json description{{"format", kDescriptionFormat}, {"version", kDescriptionVersion}, {"prepared", {{"recipe", recipe()}}},
+    Json description{{"format", kDescriptionFormat},
+                     {"version", kDescriptionVersion},
+                     {"prepared", {{"recipe", recipe()}}},
                      {"parent", describe_parent(source_, options_.source, out)}};
     Json section;
     for (std::uint64_t number = 0; number < job.parts().size(); ++number) {
@@ -78,7 +91,9 @@ class ColumnWriter {
       const Dataset& parent = splits_[job.parts()[number].split];
       require_same_form(section, record.at("section"), job.parts()[number].first);
       Json& split = description["splits"][parent.split()];
-      if (split.is_null()) split = {{"parent_identity", to_hex(parent.metas().identity())}, {"columns", {{options_.name, section}}}};
+      if (split.is_null())
+        split = {{"parent_identity", to_hex(parent.metas().identity())},
+                 {"columns", {{options_.name, section}}}};
       add_to_split(split, record.at("rows"));
     }
     return description;
@@ -86,11 +101,15 @@ class ColumnWriter {
 
  private:
   Json section_for(const Array& value) const {
-    ArraySummary form{.dtype = value.dtype(), .shape = value.shape(), .rate = options_.rate, .time_axis = options_.time_axis};
+    ArraySummary form{.dtype = value.dtype(),
+                      .shape = value.shape(),
+                      .rate = options_.rate,
+                      .time_axis = options_.time_axis};
     const bool has_time = options_.time_axis >= 0 && options_.time_axis < std::ssize(value.shape());
     if (has_time) (*form.shape)[options_.time_axis] = -1;
     if (!has_time && (options_.time_axis != 0 || options_.rate)) {
-      throw UsageError({}, fmt::format("the values have no axis {}", options_.time_axis), "fix time_axis, or leave out the rate");
+      throw UsageError({}, fmt::format("the values have no axis {}", options_.time_axis),
+                       "fix time_axis, or leave out the rate");
     }
     Json section = column_section(CellEncoding::kRaw, &form);
     section["made_by"] = options_.made_by;
@@ -100,8 +119,12 @@ class ColumnWriter {
   void require_same_form(Json& first, const Json& next, std::uint64_t row) const {
     if (first.is_null()) first = next;
     if (first == next) return;
-    const auto form = [](const Json& section) { return section["dtype"].get<std::string>() + " " + to_text(section["shape"]); };
-    throw UsageError({.file = source_, .row = row}, fmt::format("its value is {}, but earlier ones are {}", form(next), form(first)), "let rows differ only along time_axis");
+    const auto form = [](const Json& section) {
+      return section["dtype"].get<std::string>() + " " + to_text(section["shape"]);
+    };
+    throw UsageError({.file = source_, .row = row},
+                     fmt::format("its value is {}, but earlier ones are {}", form(next), form(first)),
+                     "let rows differ only along time_axis");
   }
 
   const std::string& source_;
@@ -111,18 +134,22 @@ class ColumnWriter {
 
 }  // namespace
 
-std::uint64_t add_column(const std::string& source, const stdfs::path& out, const AddColumnOptions& options, const MakeValues& make, FileSystem& fs) {
+std::uint64_t add_column(const std::string& source, const stdfs::path& out, const AddColumnOptions& options,
+                         const MakeValues& make, FileSystem& fs) {
   options.task.check("tasks");
   if (options.name.empty()) throw UsageError({}, "the column has no name", "give it one");
-  if (options.batch_rows == 0 || options.shard_rows == 0) throw UsageError({}, "batch_rows and shard_rows cannot be 0", "raise them");
-  if (is_within(source, out)) throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
+  if (options.batch_rows == 0 || options.shard_rows == 0)
+    throw UsageError({}, "batch_rows and shard_rows cannot be 0", "raise them");
+  if (is_within(source, out))
+    throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
   const ColumnWriter writer(source, options);
   const Json recipe = writer.recipe();
   PackJob job(fs, out, options.source.observer);
   if (job.published()) {
     const Json& stored = job.published()->at("prepared").at("recipe");
     require_same_recipe(stored, recipe, out, "name another folder");
-    if (stored != recipe) throw UsageError({.file = out}, "already holds a column made from other data", "name another folder");
+    if (stored != recipe)
+      throw UsageError({.file = out}, "already holds a column made from other data", "name another folder");
     return 0;
   }
   job.begin(recipe, {}, [&] { return writer.plan(); });

@@ -30,11 +30,14 @@ struct AddColumnOptions {
 };
 
 /// Returns an array for each of the rows from `first` on. It is called on the caller's thread.
-using MakeValues = std::function<std::vector<Array>(const Dataset& split, std::uint64_t first, std::uint64_t count)>;
+using MakeValues =
+    std::function<std::vector<Array>(const Dataset& split, std::uint64_t first, std::uint64_t count)>;
 
-/// Writes into `out` an overlay: a dataset with the rows and columns of `source`, which is not touched, and one
-/// column more. After a kill or a fault, call it again. Returns the shards that other tasks have yet to write.
-std::uint64_t add_column(const std::string& source, const std::filesystem::path& out, const AddColumnOptions& options,
-                         const MakeValues& make, FileSystem& fs = real_file_system());
+/// Writes into `out` an overlay: a dataset with the rows and columns of `source`, which is not touched, and
+/// one column more. After a kill or a fault, call it again. Returns the shards that other tasks have yet to
+/// write.
+std::uint64_t add_column(const std::string& source, const std::filesystem::path& out,
+                         const AddColumnOptions& options, const MakeValues& make,
+                         FileSystem& fs = real_file_system());
 
 }  // namespace shardwave

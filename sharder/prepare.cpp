@@ -20,9 +20,12 @@ namespace stdfs = std::filesystem;
 std::vector<SourceSplit> open_splits(const std::string& source, const PrepareOptions& options) {
   OpenOptions open = options.source;
   open.recheck = true;
-  const std::vector<std::string> names = options.split ? std::vector{*options.split} : splits_of(source, open);
-  if (options.val_fraction > 0 && (std::ranges::count(names, "val") > 0 || std::ranges::count(names, "train") == 0)) {
-    throw UsageError({.file = source}, "--val-fraction needs a split 'train' and no split 'val'", "leave it out, or add --split train");
+  const std::vector<std::string> names =
+      options.split ? std::vector{*options.split} : splits_of(source, open);
+  if (options.val_fraction > 0 &&
+      (std::ranges::count(names, "val") > 0 || std::ranges::count(names, "train") == 0)) {
+    throw UsageError({.file = source}, "--val-fraction needs a split 'train' and no split 'val'",
+                     "leave it out, or add --split train");
   }
   std::vector<SourceSplit> splits;
   for (const std::string& name : names) {
@@ -34,32 +37,37 @@ std::vector<SourceSplit> open_splits(const std::string& source, const PrepareOpt
 
 std::string identity_of(const std::vector<SourceSplit>& splits) {
   std::uint64_t identity = 0;
-  for (const SourceSplit& split : splits) identity = checksum(fmt::format("{} {}", split.dataset().split(), split.identity()), identity);
+  for (const SourceSplit& split : splits)
+    identity = checksum(fmt::format("{} {}", split.dataset().split(), split.identity()), identity);
   return to_hex(identity);
 }
 
 /// Opening the result also proves that its shards are there, and leaves their index ready.
 PrepareResult result_of(const stdfs::path& out, const Json& description, const Observer& observer) {
   const Json& prepared = description.at("prepared");
-  PrepareResult result{.rejected = prepared.at("rejected"), .clipped_samples = prepared.at("clipped_samples")};
+  PrepareResult result{.rejected = prepared.at("rejected"),
+                       .clipped_samples = prepared.at("clipped_samples")};
   for (const std::string& name : splits_of(out)) {
     const Dataset dataset(out, {.split = name, .observer = observer});
     PreparedSplit& split = result.splits.emplace_back(PreparedSplit{.name = name, .rows = dataset.rows()});
     for (const std::string& column : dataset.column_names()) {
       split.bytes += dataset.column(column).stored_bytes();
-      if (const auto* audio = dynamic_cast<const AudioColumn*>(&dataset.column(column))) split.seconds = std::max(split.seconds, audio->summary().seconds);
+      if (const auto* audio = dynamic_cast<const AudioColumn*>(&dataset.column(column)))
+        split.seconds = std::max(split.seconds, audio->summary().seconds);
     }
   }
   return result;
 }
 
 /// Throws unless the published dataset is the one that is wanted, or may be appended to.
-bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<SourceSplit>& splits, const stdfs::path& out) {
+bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<SourceSplit>& splits,
+                   const stdfs::path& out) {
   const Json& prepared = published.at("prepared");
   require_same_recipe(prepared.at("recipe"), recipe, out, "pass the same options, or name another folder");
   if (std::ranges::count(prepared.at("sources"), recipe["source"]) > 0) return true;
   if (!splits.front().options().append) {
-    throw UsageError({.file = out}, "already holds a dataset made from other data", "pass --append to add the new rows, or name another folder");
+    throw UsageError({.file = out}, "already holds a dataset made from other data",
+                     "pass --append to add the new rows, or name another folder");
   }
   check_can_append(published, splits, out);
   return false;
@@ -67,7 +75,8 @@ bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<
 
 }  // namespace
 
-PrepareResult prepare(const std::string& source, const stdfs::path& out, const PrepareOptions& options, FileSystem& fs) {
+PrepareResult prepare(const std::string& source, const stdfs::path& out, const PrepareOptions& options,
+                      FileSystem& fs) {
   check_options(options);
   const Observer& observer = options.source.observer;
   const std::vector<SourceSplit> splits = open_splits(source, options);
@@ -89,14 +98,18 @@ PrepareResult prepare(const std::string& source, const stdfs::path& out, const P
   const PackedRows packed = earlier ? read_packed_rows(out, *earlier) : PackedRows();
   job.begin(recipe, merge_outputs(job, splits), [&] {
     Plan plan = make_plan(splits, packed.keys);
-    if (plan.parts.empty() && !earlier) throw DataError({.file = source}, "no row is left to prepare", "check the filters, and that its files can be read");
+    if (plan.parts.empty() && !earlier)
+      throw DataError({.file = source}, "no row is left to prepare",
+                      "check the filters, and that its files can be read");
     return plan;
   });
   if (job.parts().empty()) return leave_as_it_is();
 
   pack_parts(fs, job, splits, options.is_flat() ? job.work_folder() : out, packed.contents);
-  const std::uint64_t left = job.merge_if_complete([&](const Json& notes) { return merge(fs, job, splits, recipe, notes, out); });
-  return left > 0 ? PrepareResult{.unfinished_parts = left} : result_of(out, job.published().value(), observer);
+  const std::uint64_t left =
+      job.merge_if_complete([&](const Json& notes) { return merge(fs, job, splits, recipe, notes, out); });
+  return left > 0 ? PrepareResult{.unfinished_parts = left}
+                  : result_of(out, job.published().value(), observer);
 }
 
 }  // namespace shardwave

@@ -12,7 +12,8 @@ namespace shardwave {
 
 void Share::check(const char* workers) const {
   if (index >= 0 && index < count) return;
-  throw UsageError({}, fmt::format("there is no number {} among {} {}", index, count, workers), "they count from 0");
+  throw UsageError({}, fmt::format("there is no number {} among {} {}", index, count, workers),
+                   "they count from 0");
 }
 
 std::optional<int> number_from_environment(const char* name, int least) {
@@ -36,14 +37,16 @@ Share task_from_environment() {
   const int step = number_from_environment("SLURM_ARRAY_TASK_STEP", 1).value_or(1);
   const std::optional<int> last = number_from_environment("SLURM_ARRAY_TASK_MAX", 0);
   if (last && (*last - first) / step != *count - 1) {
-    throw UsageError({}, "the tasks of this SLURM array are not evenly spaced", "number them with --task K/N");
+    throw UsageError({}, "the tasks of this SLURM array are not evenly spaced",
+                     "number them with --task K/N");
   }
   return {(*id - first) / step, *count};
 }
 
 Share node_from_environment() {
   if (const std::optional<int> node = number_from_environment("GROUP_RANK", 0)) {
-    if (const std::optional<int> nodes = number_from_environment("GROUP_WORLD_SIZE", 1)) return {*node, *nodes};
+    if (const std::optional<int> nodes = number_from_environment("GROUP_WORLD_SIZE", 1))
+      return {*node, *nodes};
     const int ranks_here = number_from_environment("LOCAL_WORLD_SIZE", 1).value_or(1);
     return {*node, number_from_environment("WORLD_SIZE", 1).value_or(1) / ranks_here};
   }

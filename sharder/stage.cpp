@@ -18,23 +18,29 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-void refuse_overlap(const std::string& source, const std::vector<SplitShare>& shares, const stdfs::path& folder) {
+void refuse_overlap(const std::string& source, const std::vector<SplitShare>& shares,
+                    const stdfs::path& folder) {
   const bool is_listed = stdfs::is_directory(source) && !stamp_of(stdfs::path(source) / kDescriptionName);
   if (is_listed && is_within(folder, source)) {
-    throw UsageError({.file = folder}, "lies inside the source, which the copies would join", "name a folder outside it");
+    throw UsageError({.file = folder}, "lies inside the source, which the copies would join",
+                     "name a folder outside it");
   }
   for (const SplitShare& share : shares) {
     for (const std::string& file : share.source_files()) {
       // A config may lie anywhere.
-      if (!is_within(file, folder) || (file == source && !share.dataset().layout().is_manifest && file.ends_with(".json"))) continue;
-      throw UsageError({.file = folder}, fmt::format("contains {}, which is part of the source", file), "name a folder of its own");
+      if (!is_within(file, folder) ||
+          (file == source && !share.dataset().layout().is_manifest && file.ends_with(".json")))
+        continue;
+      throw UsageError({.file = folder}, fmt::format("contains {}, which is part of the source", file),
+                       "name a folder of its own");
     }
   }
 }
 
 class Stager {
  public:
-  Stager(FileSystem& fs, const StageContext& context, StageFolder& folder) : fs_(fs), context_(context), folder_(folder) {}
+  Stager(FileSystem& fs, const StageContext& context, StageFolder& folder)
+      : fs_(fs), context_(context), folder_(folder) {}
 
   void run() {
     std::optional<StagePlan> plan = plan_own_layout(context_);
@@ -55,7 +61,8 @@ class Stager {
   void count(std::uint64_t bytes) {
     constexpr std::uint64_t kMegabyte = 1'000'000;
     const std::uint64_t done = done_bytes_ += bytes;
-    context_.options.source.observer.progress({"staging", "MB", std::min(done, total_bytes_) / kMegabyte, total_bytes_ / kMegabyte});
+    context_.options.source.observer.progress(
+        {"staging", "MB", std::min(done, total_bytes_) / kMegabyte, total_bytes_ / kMegabyte});
   }
 
   std::uint64_t copy_one(const Copy& copy) {
@@ -88,7 +95,8 @@ class Stager {
     std::atomic<std::size_t> next = 0;
     const auto work = [&] {
       try {
-        for (std::size_t i = next++; i < copies.size() && !has_failed_; i = next++) checksums[i] = copy_one(copies[i]);
+        for (std::size_t i = next++; i < copies.size() && !has_failed_; i = next++)
+          checksums[i] = copy_one(copies[i]);
       } catch (const Abandoned&) {
         return;
       } catch (...) {
@@ -112,14 +120,16 @@ class Stager {
       std::ranges::move(packed.back().names(), std::back_inserter(names));
     }
     if (context_.shares.front().dataset().format() != "prepared") {
-      context_.options.source.observer.warn(fmt::format("{}: its layout cannot be divided as it is, so the share is staged as shards", context_.source));
+      context_.options.source.observer.warn(fmt::format(
+          "{}: its layout cannot be divided as it is, so the share is staged as shards", context_.source));
     }
     folder_.reserve(names);
     for (const std::string& name : names) remove_tree(context_.folder / name);
     require_room(fs_, context_.folder, total_bytes_);
     Json splits;
     for (std::size_t i = 0; i < packed.size(); ++i) {
-      splits[context_.shares[i].dataset().split()] = packed[i].write(fs_, [&](std::uint64_t bytes) { count(bytes); });
+      splits[context_.shares[i].dataset().split()] =
+          packed[i].write(fs_, [&](std::uint64_t bytes) { count(bytes); });
     }
     return splits;
   }
@@ -127,10 +137,14 @@ class Stager {
   /// This also leaves the index ready for all ranks.
   void check_result() const {
     for (const SplitShare& share : context_.shares) {
-      const Dataset staged(context_.folder, {.split = share.dataset().split(), .recheck = true, .observer = {.progress = context_.options.source.observer.progress}});
+      const Dataset staged(context_.folder,
+                           {.split = share.dataset().split(),
+                            .recheck = true,
+                            .observer = {.progress = context_.options.source.observer.progress}});
       for (const std::string& name : share.columns()) {
         const Column& column = staged.column(name);
-        if (column.unreadable().count > share.dataset().column(name).unreadable().count) column.require_readable();
+        if (column.unreadable().count > share.dataset().column(name).unreadable().count)
+          column.require_readable();
       }
     }
   }
@@ -147,9 +161,11 @@ class Stager {
 
 }  // namespace
 
-StageResult stage(const std::string& source, const stdfs::path& folder, const StageOptions& options, FileSystem& fs) {
+StageResult stage(const std::string& source, const stdfs::path& folder, const StageOptions& options,
+                  FileSystem& fs) {
   if (folder.empty()) throw UsageError({}, "the folder has no name", "name one on the node's disk");
-  if (!(options.timeout_s >= 0 && options.timeout_s < 1e9)) throw UsageError({}, fmt::format("--timeout cannot be {}", options.timeout_s), "give it in seconds");
+  if (!(options.timeout_s >= 0 && options.timeout_s < 1e9))
+    throw UsageError({}, fmt::format("--timeout cannot be {}", options.timeout_s), "give it in seconds");
   StageResult result{.node = options.node ? *options.node : node_from_environment()};
   result.node.check("nodes");
 

@@ -27,8 +27,11 @@ class Bench : public Command {
     arguments.number("--batch-size", "N", "Crops in a batch (default: 16)", batch_size_);
     arguments.number("--threads", "N", "Threads that read (default: all CPUs)", options_.threads);
     arguments.text("--cache-dir", "DIR", "Read through a node cache in this folder", options_.cache_dir);
-    arguments.add("--cache-limit", "SIZE", "Keep it below this size, like 500GB", [this](const std::string& size) { options_.cache_limit = parse_bytes(size, "--cache-limit"); });
-    arguments.number("--crops-per-row", "N", "Take so many from a row while it is at hand (default: 1)", options_.crops_per_row);
+    arguments.add(
+        "--cache-limit", "SIZE", "Keep it below this size, like 500GB",
+        [this](const std::string& size) { options_.cache_limit = parse_bytes(size, "--cache-limit"); });
+    arguments.number("--crops-per-row", "N", "Take so many from a row while it is at hand (default: 1)",
+                     options_.crops_per_row);
     arguments.number("--duration", "S", "How long to measure (default: 5)", duration_s_);
   }
 
@@ -49,13 +52,16 @@ class Bench : public Command {
   void time_rows(const Dataset& dataset, bool as_json) const {
     if (seconds_ || batch_size_ || options_.crops_per_row != 1 || target_.sample_rate || target_.channels ||
         target_.resampler != ResamplerKind::kAuto) {
-      throw UsageError({.file = dataset.source()}, "has no audio, so whole rows are read one by one",
-                       "leave out --seconds, --batch-size, --crops-per-row, --sample-rate, --channels and --resampler");
+      throw UsageError(
+          {.file = dataset.source()}, "has no audio, so whole rows are read one by one",
+          "leave out --seconds, --batch-size, --crops-per-row, --sample-rate, --channels and --resampler");
     }
-    const RowBenchResult result = bench_rows(
-        dataset,
-        {.threads = options_.threads, .cache_dir = options_.cache_dir, .cache_limit = options_.cache_limit, .observer = options_.observer},
-        duration_s_);
+    const RowBenchResult result = bench_rows(dataset,
+                                             {.threads = options_.threads,
+                                              .cache_dir = options_.cache_dir,
+                                              .cache_limit = options_.cache_limit,
+                                              .observer = options_.observer},
+                                             duration_s_);
     const double rows_per_second = static_cast<double>(result.rows) / result.wall_s;
     const double bytes_per_second = static_cast<double>(result.bytes) / result.wall_s;
     const double cpu_ms_per_row = 1000 * result.cpu_s / static_cast<double>(result.rows);

@@ -20,7 +20,8 @@ void add_file_column(OpenOptions& options, const std::string& given) {
 
 void SourceArguments::declare(Arguments& arguments, const std::string& split_default) {
   arguments.text("SRC", "", "A folder, audio file, manifest, HDF5 file, tars or dataset.json", path);
-  if (!split_default.empty()) arguments.text("--split", "NAME", fmt::format("The split (default: {})", split_default), split);
+  if (!split_default.empty())
+    arguments.text("--split", "NAME", fmt::format("The split (default: {})", split_default), split);
   arguments.heading("Opening the source");
   arguments.text("--root", "DIR", "Where relative paths in a manifest start", options.root);
   arguments.text("--path-field", "NAME", "The manifest's field for the audio file", options.fields.path);
@@ -44,12 +45,12 @@ Dataset SourceArguments::open() const {
 }
 
 void declare_columns(Arguments& arguments, std::vector<std::string>& columns) {
-    arguments.add("--columns", "A,B", "Only these columns (default: all)", [&columns](std::string_view names) {
-      for (std::size_t end = 0; end != std::string_view::npos; names.remove_prefix(end + 1)) {
-        end = names.find(',');
-        columns.emplace_back(names.substr(0, end));
-      }
-    });
+  arguments.add("--columns", "A,B", "Only these columns (default: all)", [&columns](std::string_view names) {
+    for (std::size_t end = 0; end != std::string_view::npos; names.remove_prefix(end + 1)) {
+      end = names.find(',');
+      columns.emplace_back(names.substr(0, end));
+    }
+  });
 }
 
 void declare_audio_target(Arguments& arguments, AudioTarget& target) {

@@ -52,7 +52,8 @@ class Prepare : public Command {
     arguments.number("--min-seconds", "S", "Only rows that last so long", options_.min_seconds);
     arguments.number("--max-seconds", "S", "Only rows that last no longer", options_.max_seconds);
     arguments.flag("--dedupe", "Drop rows whose samples equal an earlier row's", options_.dedupe);
-    arguments.number("--drop-silence", "DB", "Drop rows or segments that stay below this level, like -60", options_.silence_db);
+    arguments.number("--drop-silence", "DB", "Drop rows or segments that stay below this level, like -60",
+                     options_.silence_db);
     arguments.add("--on-bad-row", "ACTION", "fail (default) or skip", [this](const std::string& action) {
       if (action != "fail" && action != "skip") {
         throw UsageError({}, fmt::format("--on-bad-row cannot be '{}'", action), "choose from fail, skip");
@@ -64,28 +65,36 @@ class Prepare : public Command {
   void declare_audio(Arguments& arguments) {
     arguments.heading("Changing them");
     declare_audio_target(arguments, options_.audio);
-    arguments.number("--segment-seconds", "S", "Cut each row into segments of this length", options_.segment_seconds);
+    arguments.number("--segment-seconds", "S", "Cut each row into segments of this length",
+                     options_.segment_seconds);
     arguments.flag("--keep-tail", "Keep a row's last segment although it is shorter", options_.keep_tail);
     arguments.number("--peak", "DB", "Bring each row's peak to this level, like -1", options_.peak_db);
-    arguments.number("--loudness", "LUFS", "Bring each row to this EBU R128 loudness, like -23", options_.loudness_lufs);
+    arguments.number("--loudness", "LUFS", "Bring each row to this EBU R128 loudness, like -23",
+                     options_.loudness_lufs);
   }
 
   void declare_output(Arguments& arguments) {
     arguments.heading("Writing them");
     arguments.add("--encoding", "KIND", "pcm16 (default), float32, flac, flac24, keep, hdf5 or memmap",
                   [this](const std::string& name) { options_.encoding = parse_encoding(name); });
-    arguments.number("--val-fraction", "F", "The share of recordings that go to the split 'val'", options_.val_fraction);
-    arguments.text("--group-field", "NAME", "Rows that agree in it go to one side (default: their file, or 'id')", options_.group_field);
+    arguments.number("--val-fraction", "F", "The share of recordings that go to the split 'val'",
+                     options_.val_fraction);
+    arguments.text("--group-field", "NAME",
+                   "Rows that agree in it go to one side (default: their file, or 'id')",
+                   options_.group_field);
     arguments.number("--shuffle", "SEED", "Write the rows in a random order", options_.shuffle_seed);
-    arguments.add("--shard-bytes", "SIZE", "About so much in each shard (default: 16MiB to 1GiB, by the data's size)",
-                  [this](const std::string& size) { options_.shard_bytes = parse_bytes(size, "--shard-bytes"); });
+    arguments.add(
+        "--shard-bytes", "SIZE", "About so much in each shard (default: 16MiB to 1GiB, by the data's size)",
+        [this](const std::string& size) { options_.shard_bytes = parse_bytes(size, "--shard-bytes"); });
     arguments.flag("--append", "Add the rows that OUT lacks, in new shards", options_.append);
-    arguments.add("--task", "K/N", "Write only share K of N, from 0 (default: as in the SLURM array)", [this](const std::string& text) {
-      const std::size_t slash = text.find('/');
-      if (slash == std::string::npos) throw UsageError({}, fmt::format("--task cannot be '{}'", text), "write it like 0/8");
-      Arguments::parse("--task", text.substr(0, slash), task_.emplace().index);
-      Arguments::parse("--task", text.substr(slash + 1), task_->count);
-    });
+    arguments.add("--task", "K/N", "Write only share K of N, from 0 (default: as in the SLURM array)",
+                  [this](const std::string& text) {
+                    const std::size_t slash = text.find('/');
+                    if (slash == std::string::npos)
+                      throw UsageError({}, fmt::format("--task cannot be '{}'", text), "write it like 0/8");
+                    Arguments::parse("--task", text.substr(0, slash), task_.emplace().index);
+                    Arguments::parse("--task", text.substr(slash + 1), task_->count);
+                  });
     arguments.number("--threads", "N", "Use at most so many (default: all CPUs)", threads_);
   }
 
@@ -93,7 +102,7 @@ class Prepare : public Command {
     Json json{{"out", out_},
               {"was_up_to_date", result.was_up_to_date},
               {"unfinished_parts", result.unfinished_parts},
-{"rejected", result.rejected},
+              {"rejected", result.rejected},
               {"clipped_samples", result.clipped_samples}};
     for (const PreparedSplit& split : result.splits) {
       json["splits"][split.name] = {{"rows", split.rows}, {"seconds", split.seconds}, {"bytes", split.bytes}};
@@ -103,16 +112,21 @@ class Prepare : public Command {
 
   void print_text(const PrepareResult& result) const {
     if (result.unfinished_parts > 0) {
-      print_line(fmt::format("Task {} of {} is done. {} is whole once other tasks have written {} more", options_.task.index, options_.task.count, out_, counted(result.unfinished_parts, "part")));
+      print_line(fmt::format("Task {} of {} is done. {} is whole once other tasks have written {} more",
+                             options_.task.index, options_.task.count, out_,
+                             counted(result.unfinished_parts, "part")));
       return;
     }
     print_line(result.was_up_to_date ? fmt::format("{} is up to date", out_)
                                      : fmt::format("Prepared {}", out_));
     for (const PreparedSplit& split : result.splits) {
-      print_line(fmt::format("  {}: {}, {}{}", split.name, counted(split.rows, "row"), split.seconds > 0 ? human_seconds(split.seconds) + ", " : "", human_bytes(split.bytes)));
+      print_line(fmt::format("  {}: {}, {}{}", split.name, counted(split.rows, "row"),
+                             split.seconds > 0 ? human_seconds(split.seconds) + ", " : "",
+                             human_bytes(split.bytes)));
     }
     for (const auto& [reason, rows] : result.rejected) {
-      print_line(fmt::format("  left out: {} {}{}", rows, reason, reason == "filtered" ? "" : ", listed in rejected*.jsonl"));
+      print_line(fmt::format("  left out: {} {}{}", rows, reason,
+                             reason == "filtered" ? "" : ", listed in rejected*.jsonl"));
     }
     if (result.clipped_samples > 0) {
       print_line(fmt::format("  clipped: {}, which --encoding float32 would keep",

@@ -22,7 +22,9 @@ std::string npy_header(DType dtype, const Shape& lengths) {
          std::string(text_of(record_bytes(static_cast<std::uint16_t>(text.size())))) + text;
 }
 
-Array as_numpy_type(const Array& array) { return array.dtype() == DType::kBFloat16 ? to_float32(array) : array; }
+Array as_numpy_type(const Array& array) {
+  return array.dtype() == DType::kBFloat16 ? to_float32(array) : array;
+}
 
 void write_npy(const std::filesystem::path& path, const Array& array) {
   const Array stored = as_numpy_type(array);

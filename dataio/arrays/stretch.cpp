@@ -34,7 +34,8 @@ Array slice(const Array& whole, const StretchOrAll& stretch) {
   const Runs runs(whole.dtype(), whole.shape(), *stretch);
   Array part(whole.dtype(), runs.shape);
   for (std::size_t run = 0; run < runs.count; ++run) {
-    std::ranges::copy(whole.bytes().subspan(runs.first + (run * runs.stride), runs.size), part.bytes().subspan(run * runs.size).begin());
+    std::ranges::copy(whole.bytes().subspan(runs.first + (run * runs.stride), runs.size),
+                      part.bytes().subspan(run * runs.size).begin());
   }
   return part;
 }
@@ -47,13 +48,15 @@ Array padded(const Array& array, std::size_t axis, std::int64_t length) {
   Array whole(array.dtype(), shape);
   std::ranges::fill(whole.bytes(), std::byte{});
   for (std::size_t run = 0; run < runs.count; ++run) {
-    std::ranges::copy(array.bytes().subspan(run * runs.size, runs.size), whole.bytes().subspan(run * runs.stride).begin());
+    std::ranges::copy(array.bytes().subspan(run * runs.size, runs.size),
+                      whole.bytes().subspan(run * runs.stride).begin());
   }
   return whole;
 }
 
 Array RawArray::read(const StretchOrAll& stretch) const {
-  if (const auto runs = stretch ? std::optional(Runs(dtype, shape, *stretch)) : std::nullopt; runs && runs->are_far_apart()) {
+  if (const auto runs = stretch ? std::optional(Runs(dtype, shape, *stretch)) : std::nullopt;
+      runs && runs->are_far_apart()) {
     Array part(dtype, runs->shape);
     for (std::size_t run = 0; run < runs->count; ++run) {
       bytes->read(runs->first + (run * runs->stride), part.bytes().subspan(run * runs->size, runs->size));
@@ -66,8 +69,10 @@ Array RawArray::read(const StretchOrAll& stretch) const {
 }
 
 void RawArray::will_read(const StretchOrAll& stretch) const {
-  if (const auto runs = stretch ? std::optional(Runs(dtype, shape, *stretch)) : std::nullopt; runs && runs->are_far_apart()) {
-    for (std::size_t run = 0; run < runs->count; ++run) bytes->will_read(runs->first + (run * runs->stride), runs->size);
+  if (const auto runs = stretch ? std::optional(Runs(dtype, shape, *stretch)) : std::nullopt;
+      runs && runs->are_far_apart()) {
+    for (std::size_t run = 0; run < runs->count; ++run)
+      bytes->will_read(runs->first + (run * runs->stride), runs->size);
   } else {
     bytes->will_read(0, bytes->size());
   }

@@ -16,7 +16,6 @@ struct Stretch {
   std::int64_t count = 0;
 };
 
-
 using StretchOrAll = std::optional<Stretch>;
 
 /// Shares the memory if the stretch is all of it.

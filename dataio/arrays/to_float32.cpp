@@ -39,19 +39,33 @@ float from_float16(std::uint32_t half) {
 Array to_float32(const Array& array) {
   switch (array.dtype()) {
     case DType::kBool:
-    case DType::kUInt8: return cast<std::uint8_t>(array);
-    case DType::kInt8: return cast<std::int8_t>(array);
-    case DType::kInt16: return cast<std::int16_t>(array);
-    case DType::kUInt16: return cast<std::uint16_t>(array);
-    case DType::kInt32: return cast<std::int32_t>(array);
-    case DType::kUInt32: return cast<std::uint32_t>(array);
-    case DType::kInt64: return cast<std::int64_t>(array);
-    case DType::kUInt64: return cast<std::uint64_t>(array);
-    case DType::kFloat16: return converted<std::uint16_t>(array, [](std::uint32_t half) { return from_float16(half); });
-    case DType::kBFloat16: return converted<std::uint16_t>(array, [](std::uint32_t upper) { return std::bit_cast<float>(upper << 16U); });
-    case DType::kFloat32: return array;
-    case DType::kFloat64: return cast<double>(array);
-    default: throw UsageError({}, "complex numbers cannot become float32", "leave them as they are");
+    case DType::kUInt8:
+      return cast<std::uint8_t>(array);
+    case DType::kInt8:
+      return cast<std::int8_t>(array);
+    case DType::kInt16:
+      return cast<std::int16_t>(array);
+    case DType::kUInt16:
+      return cast<std::uint16_t>(array);
+    case DType::kInt32:
+      return cast<std::int32_t>(array);
+    case DType::kUInt32:
+      return cast<std::uint32_t>(array);
+    case DType::kInt64:
+      return cast<std::int64_t>(array);
+    case DType::kUInt64:
+      return cast<std::uint64_t>(array);
+    case DType::kFloat16:
+      return converted<std::uint16_t>(array, [](std::uint32_t half) { return from_float16(half); });
+    case DType::kBFloat16:
+      return converted<std::uint16_t>(array,
+                                      [](std::uint32_t upper) { return std::bit_cast<float>(upper << 16U); });
+    case DType::kFloat32:
+      return array;
+    case DType::kFloat64:
+      return cast<double>(array);
+    default:
+      throw UsageError({}, "complex numbers cannot become float32", "leave them as they are");
   }
 }
 

@@ -12,7 +12,8 @@ namespace {
 
 class ArrayAudio : public AudioColumn {
  public:
-  ArrayAudio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows, std::string file) : arrays_(std::move(arrays)), file_(std::move(file)) {
+  ArrayAudio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows, std::string file)
+      : arrays_(std::move(arrays)), file_(std::move(file)) {
     const std::optional<DType> dtype = arrays_->summary().dtype;
     for (std::uint64_t row = 0; row < rows; ++row) {
       try {
@@ -28,7 +29,9 @@ class ArrayAudio : public AudioColumn {
   const AudioSummary& summary() const override { return summary_; }
   CellEncoding stored_as() const override { return CellEncoding::kRaw; }
   AudioFormat format(std::uint64_t row) const override { return format_in(row, local_storage()); }
-  std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const override { return std::make_unique<Decoder>(*this, row, storage); }
+  std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const override {
+    return std::make_unique<Decoder>(*this, row, storage);
+  }
 
  private:
   class Decoder : public AudioDecoder {
@@ -39,7 +42,8 @@ class ArrayAudio : public AudioColumn {
     AudioFormat format() const override { return format_; }
 
     void read(std::int64_t first, const Planar& out) override {
-      const Array values = to_float32(column_.arrays_->read_stretch(row_, Stretch{1, first, out.frames}, storage_));
+      const Array values =
+          to_float32(column_.arrays_->read_stretch(row_, Stretch{1, first, out.frames}, storage_));
       const Planar in{values.values<float>().data(), out.channels, out.frames};
       for (int c = 0; c < out.channels; ++c) std::ranges::copy(in.channel(c), out.channel(c).begin());
       check_samples(out, first, column_.file_);
@@ -58,9 +62,10 @@ class ArrayAudio : public AudioColumn {
 
   AudioFormat format_in(std::uint64_t row, const Storage& storage) const {
     const Shape shape = arrays_->shape(row, storage);
-    const AudioFormat format{.frames = shape.at(1),
-                             .sample_rate_hz = static_cast<int>(arrays_->summary().rate.value_or(Rate{}).frames),
-                             .channels = static_cast<int>(std::min<std::int64_t>(shape[0], kMaxChannels + 1))};
+    const AudioFormat format{
+        .frames = shape.at(1),
+        .sample_rate_hz = static_cast<int>(arrays_->summary().rate.value_or(Rate{}).frames),
+        .channels = static_cast<int>(std::min<std::int64_t>(shape[0], kMaxChannels + 1))};
     check_audio_format(format, file_);
     return format;
   }
@@ -73,10 +78,12 @@ class ArrayAudio : public AudioColumn {
 }  // namespace
 
 bool can_be_audio(const ArraySummary& arrays) {
-  return arrays.shape && arrays.shape->size() == 2 && arrays.time_axis == 1 && arrays.rate && arrays.rate->seconds == 1;
+  return arrays.shape && arrays.shape->size() == 2 && arrays.time_axis == 1 && arrays.rate &&
+         arrays.rate->seconds == 1;
 }
 
-std::unique_ptr<AudioColumn> as_audio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows, std::string file) {
+std::unique_ptr<AudioColumn> as_audio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows,
+                                      std::string file) {
   return std::make_unique<ArrayAudio>(std::move(arrays), rows, std::move(file));
 }
 

@@ -11,6 +11,7 @@ namespace shardwave {
 bool can_be_audio(const ArraySummary& arrays);
 
 /// Such arrays as audio, with their values unscaled. `file` is for messages.
-std::unique_ptr<AudioColumn> as_audio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows, std::string file);
+std::unique_ptr<AudioColumn> as_audio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows,
+                                      std::string file);
 
 }  // namespace shardwave

@@ -109,7 +109,10 @@ class ArrayFiles : public ArrayColumn {
   }
 
   Shape shape(std::uint64_t row, const Storage& /*storage*/) const override { return locate(row).shape; }
-  void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/, const Storage& storage) const override { will_read_cell(table_.cell(row), storage); }
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/,
+                         const Storage& storage) const override {
+    will_read_cell(table_.cell(row), storage);
+  }
   const FileTable* files() const override { return &table_; }
 
  private:

@@ -49,7 +49,9 @@ class TextFiles : public TextColumn {
     return read_whole_text(storage.open(table_.cell(row)));
   }
 
-  void will_read(std::uint64_t row, const Storage& storage) const override { will_read_cell(table_.cell(row), storage); }
+  void will_read(std::uint64_t row, const Storage& storage) const override {
+    will_read_cell(table_.cell(row), storage);
+  }
   const FileTable* files() const override { return &table_; }
 
  private:

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "shardwave/dataio/columns/array_audio.h"
 #include "shardwave/dataio/columns/pattern_columns.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/described/forms.h"
+#include "shardwave/dataio/described/parent.h"
 #include "shardwave/dataio/described/split_builder.h"
 #include "shardwave/dataio/described/timed_column.h"
 #include "shardwave/dataio/hdf5/hdf5_key.h"
@@ -16,8 +18,6 @@
 #include "shardwave/dataio/memmap/memmap_column.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/open_metas.h"
-#include "shardwave/dataio/described/parent.h"
-#include "shardwave/dataio/columns/array_audio.h"
 #include "shardwave/dataio/shard/shard_columns.h"
 
 namespace shardwave {
@@ -78,7 +78,8 @@ ArraySummary packed_arrays(const Section& column, CellEncoding encoding) {
   if (!is_raw && !column.has("shape")) return arrays;
   Shape& shape = arrays.shape.emplace();
   for (const Json& length : column.value("shape")) {
-    shape.push_back(length.is_null() ? -1 : reading_prepared(column, [&] { return length.get<std::int64_t>(); }));
+    shape.push_back(length.is_null() ? -1
+                                     : reading_prepared(column, [&] { return length.get<std::int64_t>(); }));
   }
   return arrays;
 }
@@ -96,9 +97,13 @@ LazyColumn as_audio_if_named_so(LazyColumn column, std::uint64_t rows, const std
 
 NodeShare share_in(const Section& share) {
   share.allow({"node_rank", "nodes", "fewest_rows", "identity", "first_row", "whole_rows", "shuffle_seed"});
-  const auto count = [&](const char* key, std::int64_t least) { return static_cast<int>(std::min<std::int64_t>(share.integer(key, least), 1 << 30)); };
-  return {.node_rank = count("node_rank", 0), .nodes = count("nodes", 1),
-          .fewest_rows = static_cast<std::uint64_t>(share.integer("fewest_rows", 1)), .identity = checksum(share.text("identity"))};
+  const auto count = [&](const char* key, std::int64_t least) {
+    return static_cast<int>(std::min<std::int64_t>(share.integer(key, least), 1 << 30));
+  };
+  return {.node_rank = count("node_rank", 0),
+          .nodes = count("nodes", 1),
+          .fewest_rows = static_cast<std::uint64_t>(share.integer("fewest_rows", 1)),
+          .identity = checksum(share.text("identity"))};
 }
 
 std::shared_ptr<const File> lease_in(const fs::path& folder) {
@@ -120,7 +125,8 @@ class SplitReader {
   Table read(const Section& whole) && {
     std::shared_ptr<const File> lease = lease_in(folder_);
     const bool has_parent = whole.has("parent");
-    const std::optional<Dataset> parent = has_parent ? std::optional(inherit(whole.section("parent"))) : std::nullopt;
+    const std::optional<Dataset> parent =
+        has_parent ? std::optional(inherit(whole.section("parent"))) : std::nullopt;
     if (split_.has("rows"))
       builder_.count({split_.file(), static_cast<std::uint64_t>(split_.integer("rows", 0))});
     const bool is_packed = split_.has("metas") && split_.value("metas").is_object();
@@ -138,7 +144,8 @@ class SplitReader {
     if (!is_packed && !group_field.empty()) group_field = split_.field_of(*builder_.metas(), "group_field");
     if (parent && group_field.empty()) group_field = parent->group_field();
     const char* format = whole.has("prepared") ? "prepared" : "dataset.json";
-    Table table = std::move(builder_).finish(whole.has("prepared") && parent ? "overlay" : format, std::move(group_field));
+    Table table = std::move(builder_).finish(whole.has("prepared") && parent ? "overlay" : format,
+                                             std::move(group_field));
     if (parent) table.share = parent->share();
     if (split_.has("share")) table.share = share_in(split_.section("share"));
     if (!parent) table.layout = {.description = split_.json().dump(), .folder = folder_};
@@ -149,14 +156,17 @@ class SplitReader {
  private:
   Dataset inherit(const Section& section) {
     const Dataset parent = open_parent(section, options_);
-    if (split_.has("parent_identity") && split_.text("parent_identity") != to_hex(parent.metas().identity())) {
-      throw DataError({.file = split_.file()}, fmt::format("was made for other rows than {} has now", parent.source()),
+    if (split_.has("parent_identity") &&
+        split_.text("parent_identity") != to_hex(parent.metas().identity())) {
+      throw DataError({.file = split_.file()},
+                      fmt::format("was made for other rows than {} has now", parent.source()),
                       "restore that dataset, or add the columns anew");
     }
     const auto handle = std::make_shared<const Dataset>(parent);
     builder_.set_metas({handle, &parent.metas()}, parent.source());
     for (const std::string& name : parent.column_names()) {
-      builder_.add({name, [handle, name] { return std::shared_ptr<const Column>(handle, &handle->column(name)); }});
+      builder_.add(
+          {name, [handle, name] { return std::shared_ptr<const Column>(handle, &handle->column(name)); }});
     }
     return parent;
   }
@@ -200,7 +210,8 @@ class SplitReader {
     for (std::size_t i = 0; i < names.size(); ++i) {
       const auto& [section, column] = counted[i];
       for (LazyColumn& made : column ? std::vector{*column} : file_columns(names[i], section, metas))
-        builder_.add(as_audio_if_named_so(with_timing(std::move(made), section, metas), metas->rows(), split_.file()));
+        builder_.add(
+            as_audio_if_named_so(with_timing(std::move(made), section, metas), metas->rows(), split_.file()));
     }
   }
 
@@ -209,7 +220,8 @@ class SplitReader {
     const ColumnStorage storage = storage_of(column);
     if (storage == ColumnStorage::kFiles) return std::nullopt;
     if (storage == ColumnStorage::kShards) {
-      const auto encoding = static_cast<CellEncoding>(column.choice("encoding", {kCellEncodingNames.begin(), kCellEncodingNames.end()}));
+      const auto encoding = static_cast<CellEncoding>(
+          column.choice("encoding", {kCellEncodingNames.begin(), kCellEncodingNames.end()}));
       const PackedColumn packed{folder_, counted_shards(column), encoding, packed_arrays(column, encoding)};
       return LazyColumn{name, [packed, options = options_] { return open_shard_column(packed, options); }};
     }
@@ -278,8 +290,7 @@ Source dataset_json_source(const Json& document, const fs::path& file, const Ope
   }
   return {.splits = splits.keys(), .open_split = [document, file, options] {
             const Section whole(document, file);
-            return SplitReader(whole.section("splits").section(options.split), options)
-                .read(whole);
+            return SplitReader(whole.section("splits").section(options.split), options).read(whole);
           }};
 }
 

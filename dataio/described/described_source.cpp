@@ -43,7 +43,8 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
                       "run the same `shardwave prepare` again");
     }
     if (!stamp_of(file / kDescriptionName) && stamp_of(file / kStageFolderName)) {
-      throw DataError({.file = file}, "is still being staged, or `stage` was stopped", "run the same `shardwave stage` again");
+      throw DataError({.file = file}, "is still being staged, or `stage` was stopped",
+                      "run the same `shardwave stage` again");
     }
     file /= kDescriptionName;
   }

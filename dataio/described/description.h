@@ -9,13 +9,16 @@ namespace shardwave {
 inline constexpr std::string_view kDescriptionName = "dataset.json";
 inline constexpr std::string_view kDescriptionFormat = "shardwave-dataset";
 inline constexpr int kDescriptionVersion = 1;
-/// A folder with the unfinished work, which lies in a dataset's folder from the start of `prepare` until its dataset.json is in place.
+/// A folder with the unfinished work, which lies in a dataset's folder from the start of `prepare` until its
+/// dataset.json is in place.
 inline constexpr std::string_view kUnfinishedMarkerName = ".shardwave-unfinished";
 /// Holds what `stage` knows of the folder that it lies in. Readers share a lock on the second file, in it.
 inline constexpr std::string_view kStageFolderName = ".shardwave-stage";
 inline constexpr std::string_view kStageLeaseName = "in-use";
 
 /// Where a prepared dataset's description goes when rows are appended.
-inline std::string earlier_description_name(std::int64_t revision) { return "dataset." + std::to_string(revision) + ".json"; }
+inline std::string earlier_description_name(std::int64_t revision) {
+  return "dataset." + std::to_string(revision) + ".json";
+}
 
 }  // namespace shardwave

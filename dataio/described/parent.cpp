@@ -14,13 +14,17 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kFieldKeys = std::to_array<std::pair<const char*, std::string FieldNames::*>>(
-    {{"path_field", &FieldNames::path}, {"offset_field", &FieldNames::offset}, {"duration_field", &FieldNames::duration}, {"text_field", &FieldNames::text}});
+    {{"path_field", &FieldNames::path},
+     {"offset_field", &FieldNames::offset},
+     {"duration_field", &FieldNames::duration},
+     {"text_field", &FieldNames::text}});
 
 /// Counts the parents that this thread is opening, since they may lead in a circle.
 class Generation {
  public:
   explicit Generation(const Section& parent) {
-    if (depth == 64) parent.refuse("source", "leads through 64 parents", "check that they do not name each other");
+    if (depth == 64)
+      parent.refuse("source", "leads through 64 parents", "check that they do not name each other");
     ++depth;
   }
   Generation(const Generation&) = delete;
@@ -37,12 +41,15 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
   // The last name stays, since what lies beside a link is not what lies beside its target.
   const auto from_folder = [&](const fs::path& path) {
     const fs::path whole = fs::absolute(path);
-    return (fs::relative(whole.parent_path(), fs::absolute(folder)) / whole.filename()).lexically_normal().string();
+    return (fs::relative(whole.parent_path(), fs::absolute(folder)) / whole.filename())
+        .lexically_normal()
+        .string();
   };
   Json parent{{"source", from_folder(source)}};
   if (const fs::path file = fs::path(source) / kDescriptionName; stamp_of(file)) {
     const Json description = parse_json(read_text_file(file), file);
-    if (const Json::json_pointer revision("/prepared/revision"); description.contains(revision)) parent["revision"] = description[revision];
+    if (const Json::json_pointer revision("/prepared/revision"); description.contains(revision))
+      parent["revision"] = description[revision];
   }
   if (!options.root.empty()) parent["root"] = from_folder(options.root);
   if (!options.metas.empty()) parent["metas"] = from_folder(options.metas);
@@ -58,10 +65,19 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
 
 Dataset open_parent(const Section& parent, const OpenOptions& options) {
   const Generation generation(parent);
-  parent.allow({"source", "revision", "root", "metas", "path_field", "offset_field", "duration_field", "text_field", "files", "dataset_key", "channels_last", "max_samples"});
-  const auto path_in = [&](const char* key) { return parent.has(key) ? parent.file().parent_path() / parent.text(key) : fs::path(); };
-  OpenOptions own{.split = options.split, .root = path_in("root"), .metas = path_in("metas"), .dataset_key = parent.text_or_empty("dataset_key"),
-                  .channels_last = parent.flag("channels_last"), .recheck = options.recheck, .index_beside = options.index_beside, .observer = options.observer};
+  parent.allow({"source", "revision", "root", "metas", "path_field", "offset_field", "duration_field",
+                "text_field", "files", "dataset_key", "channels_last", "max_samples"});
+  const auto path_in = [&](const char* key) {
+    return parent.has(key) ? parent.file().parent_path() / parent.text(key) : fs::path();
+  };
+  OpenOptions own{.split = options.split,
+                  .root = path_in("root"),
+                  .metas = path_in("metas"),
+                  .dataset_key = parent.text_or_empty("dataset_key"),
+                  .channels_last = parent.flag("channels_last"),
+                  .recheck = options.recheck,
+                  .index_beside = options.index_beside,
+                  .observer = options.observer};
   for (const auto& [key, field] : kFieldKeys) own.fields.*field = parent.text_or_empty(key);
   if (parent.has("max_samples")) own.max_samples = parent.integer("max_samples", 0);
   if (parent.has("files")) {
@@ -78,7 +94,8 @@ Dataset open_parent(const Section& parent, const OpenOptions& options) {
 
 std::uint64_t identity_of(const Dataset& dataset) {
   std::uint64_t identity = dataset.metas().identity();
-  for (const std::string& name : dataset.column_names()) identity = checksum(fmt::format("{} {}", name, dataset.column(name).identity()), identity);
+  for (const std::string& name : dataset.column_names())
+    identity = checksum(fmt::format("{} {}", name, dataset.column(name).identity()), identity);
   return identity;
 }
 

@@ -9,7 +9,8 @@
 namespace shardwave {
 
 /// The section "parent" of a dataset.json in `folder`, for a source opened with those options.
-Json describe_parent(const std::string& source, const OpenOptions& options, const std::filesystem::path& folder);
+Json describe_parent(const std::string& source, const OpenOptions& options,
+                     const std::filesystem::path& folder);
 
 /// Opens the split that `options` name.
 Dataset open_parent(const Section& parent, const OpenOptions& options);

@@ -66,15 +66,19 @@ class TimedColumn : public ArrayColumn {
     return shape;
   }
 
-  Array read(std::uint64_t row, const Storage& storage) const override { return read_stretch(row, {}, storage); }
+  Array read(std::uint64_t row, const Storage& storage) const override {
+    return read_stretch(row, {}, storage);
+  }
 
   Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     const StretchOrAll valid = valid_stretch(row, storage);
-    if (stretch && (!valid || valid->axis == stretch->axis)) return stored_->read_stretch(row, stretch, storage);
+    if (stretch && (!valid || valid->axis == stretch->axis))
+      return stored_->read_stretch(row, stretch, storage);
     return slice(stored_->read_stretch(row, valid, storage), stretch);
   }
 
-  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
+                         const Storage& storage) const override {
     const StretchOrAll valid = valid_stretch(row, storage);
     stored_->will_read_stretch(row, stretch ? stretch : valid, storage);
   }

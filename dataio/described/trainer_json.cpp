@@ -120,7 +120,10 @@ Table open_split(const Section& config, const OpenOptions& options) {
     if (path.empty()) continue;
     const MemmapLayout layout = layout_of(*kind, config, options.observer);
     const CountedColumn memmap = open_memmap_column(path, layout);
-    description["columns"][kind->name] = {{"storage", "memmap"}, {"path", config.text(kind->file_key(options.split))}, {"dtype", name_of(layout.dtype)}, {"shape", layout.shape}};
+    description["columns"][kind->name] = {{"storage", "memmap"},
+                                          {"path", config.text(kind->file_key(options.split))},
+                                          {"dtype", name_of(layout.dtype)},
+                                          {"shape", layout.shape}};
     builder.count({path, memmap.rows});
     builder.add(lazily(kind->name, memmap.column));
   }

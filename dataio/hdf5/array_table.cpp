@@ -172,7 +172,8 @@ class ArrayTable::Reader {
       if (!chunk) return;
       const BoxRuns runs(overlap, chunk_shape_, box_.count, value_bytes_);
       const bool is_filtered = record_.encoding.filters != ChunkFilters{};
-      open(*chunk)->will_read(is_filtered ? 0 : runs.first_byte(), is_filtered ? chunk->place.size : runs.span_bytes());
+      open(*chunk)->will_read(is_filtered ? 0 : runs.first_byte(),
+                              is_filtered ? chunk->place.size : runs.span_bytes());
     });
   }
 

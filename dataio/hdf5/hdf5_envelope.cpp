@@ -27,12 +27,15 @@ Hdf5Id type_of(DType dtype) {
 }
 
 /// Returns where the values start and end.
-std::pair<std::uint64_t, std::uint64_t> write_hollow_file(const std::string& key, DType dtype, const Shape& shape, std::optional<double> rate_hz, const std::string& path) {
+std::pair<std::uint64_t, std::uint64_t> write_hollow_file(const std::string& key, DType dtype,
+                                                          const Shape& shape, std::optional<double> rate_hz,
+                                                          const std::string& path) {
   // The macros for these call into the library by name.
   constexpr unsigned kTruncate = 2;
   const Hdf5Lock lock;
   const auto check = [&](bool has_worked) {
-    if (!has_worked) throw IoError({.file = path}, "HDF5 cannot write it", "free some space and run the same command again");
+    if (!has_worked)
+      throw IoError({.file = path}, "HDF5 cannot write it", "free some space and run the same command again");
   };
   const Hdf5Id file(H5(H5Fcreate)(path.c_str(), kTruncate, H5P_DEFAULT, H5P_DEFAULT));
   const Hdf5Id links(H5(H5Pcreate)(H5(H5P_CLS_LINK_CREATE_ID_g)));
@@ -43,11 +46,13 @@ std::pair<std::uint64_t, std::uint64_t> write_hollow_file(const std::string& key
   H5(H5Pset_obj_track_times)(*layout, false);
   const std::vector<hsize_t> lengths(shape.begin(), shape.end());
   const Hdf5Id space(H5(H5Screate_simple)(static_cast<int>(lengths.size()), lengths.data(), nullptr));
-  const Hdf5Id array(H5(H5Dcreate2)(*file, key.c_str(), *type_of(dtype), *space, *links, *layout, H5P_DEFAULT));
+  const Hdf5Id array(
+      H5(H5Dcreate2)(*file, key.c_str(), *type_of(dtype), *space, *links, *layout, H5P_DEFAULT));
   check(static_cast<bool>(array));
   if (rate_hz) {
     const hid_t number = H5(H5T_IEEE_F64LE_g);
-    const Hdf5Id attribute(H5(H5Acreate2)(*array, "sample_rate", number, *Hdf5Id(H5(H5Screate)(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
+    const Hdf5Id attribute(H5(H5Acreate2)(*array, "sample_rate", number, *Hdf5Id(H5(H5Screate)(H5S_SCALAR)),
+                                          H5P_DEFAULT, H5P_DEFAULT));
     check(H5(H5Awrite)(*attribute, number, &*rate_hz) >= 0);
   }
   check(H5(H5Fflush)(*file, H5F_SCOPE_LOCAL) >= 0);
@@ -58,9 +63,12 @@ std::pair<std::uint64_t, std::uint64_t> write_hollow_file(const std::string& key
 
 }  // namespace
 
-bool hdf5_can_write(DType dtype) { return std::string_view("iuf").find(name_of(dtype).front()) != std::string_view::npos; }
+bool hdf5_can_write(DType dtype) {
+  return std::string_view("iuf").find(name_of(dtype).front()) != std::string_view::npos;
+}
 
-Hdf5Envelope hdf5_envelope(const std::string& key, DType dtype, const Shape& shape, std::optional<double> rate_hz, const std::filesystem::path& scratch) {
+Hdf5Envelope hdf5_envelope(const std::string& key, DType dtype, const Shape& shape,
+                           std::optional<double> rate_hz, const std::filesystem::path& scratch) {
   const auto [start, end] = write_hollow_file(key, dtype, shape, rate_hz, scratch);
   const ByteSourcePtr file = open_file(scratch);
   remove_tree(scratch);

@@ -16,8 +16,8 @@ struct Hdf5Envelope {
 };
 
 /// `rate_hz` becomes the array's attribute "sample_rate". A sparse file is made at `scratch` and removed.
-Hdf5Envelope hdf5_envelope(const std::string& key, DType dtype, const Shape& shape, std::optional<double> rate_hz,
-                           const std::filesystem::path& scratch);
+Hdf5Envelope hdf5_envelope(const std::string& key, DType dtype, const Shape& shape,
+                           std::optional<double> rate_hz, const std::filesystem::path& scratch);
 
 /// Whether hdf5_envelope() takes that type.
 bool hdf5_can_write(DType dtype);

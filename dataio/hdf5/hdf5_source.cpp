@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/hdf5/hdf5_key.h"
 #include "shardwave/dataio/hdf5/stacked_column.h"
@@ -12,7 +13,6 @@
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/sources/kinds.h"
 
 namespace shardwave {
@@ -134,7 +134,10 @@ class Hdf5Part {
     const std::uint64_t rows = std::min(waveforms.rows, options.max_samples.value_or(waveforms.rows));
     return {.metas = metas_ ? selected(options) : blank_metas(path_, rows),
             .columns = {lazily("waveform", waveforms.column)},
- .layout = layout_of_file(path_, "waveform", {{"storage", "hdf5"}, {"dataset_key", key_.key}, {"channels_last", options.channels_last}}, metas_path_, options)};
+            .layout = layout_of_file(
+                path_, "waveform",
+                {{"storage", "hdf5"}, {"dataset_key", key_.key}, {"channels_last", options.channels_last}},
+                metas_path_, options)};
   }
 
  private:

@@ -46,7 +46,9 @@ class StackedColumn : public ArrayColumn {
   }
   const ArraySummary& summary() const override { return summary_; }
 
-  Array read(std::uint64_t row, const Storage& storage) const override { return read_stretch(row, {}, storage); }
+  Array read(std::uint64_t row, const Storage& storage) const override {
+    return read_stretch(row, {}, storage);
+  }
 
   Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     Shape shape = *summary_.shape;
@@ -55,7 +57,10 @@ class StackedColumn : public ArrayColumn {
     return reshaped(channels_last_ ? transposed(values) : values, std::move(shape));
   }
 
-  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override { table_.will_read(0, box_of(row, stretch), storage); }
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
+                         const Storage& storage) const override {
+    table_.will_read(0, box_of(row, stretch), storage);
+  }
 
  private:
   Box box_of(std::uint64_t row, const StretchOrAll& stretch) const {
@@ -108,8 +113,9 @@ CountedColumn open_stacked_column(const StackedArray& stacked, const OpenOptions
     const Hdf5Array array = file.describe(stacked.key);
     ArrayTableWriter table(writer, file, file_bytes);
     table.add(array, /*by_row=*/true);
-    return Json{
-        {"arrays", table.summary()}, {"shape", array.shape}, {"rate_hz", stated_rate_hz(file, stacked.key).value_or(0)}};
+    return Json{{"arrays", table.summary()},
+                {"shape", array.shape},
+                {"rate_hz", stated_rate_hz(file, stacked.key).value_or(0)}};
   };
   const auto column = std::make_shared<StackedColumn>(
       stacked, open_hdf5_index(stacked.path, "stacked " + stacked.key, 0, build, options));

@@ -122,10 +122,12 @@ class TraceColumn : public ArrayColumn {
     check_row(row);
     const auto [part, within] = ranges_.locate(row);
     const TraceRecord& record = files_[part].record(within);
-    return {files_[part].text(record.components).empty() ? record.channels : std::ssize(components_), record.frames};
+    return {files_[part].text(record.components).empty() ? record.channels : std::ssize(components_),
+            record.frames};
   }
 
-  void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/, const Storage& storage) const override {
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/,
+                         const Storage& storage) const override {
     check_row(row);
     const auto [part, within] = ranges_.locate(row);
     const TraceRecord& record = files_[part].record(within);
@@ -136,7 +138,7 @@ class TraceColumn : public ArrayColumn {
   static Box box_of(const TraceRecord& record) {
     const std::size_t axes = std::min(record.axes, TraceRecord::kMostAxes);
     return {.start = Shape(record.start.begin(), record.start.begin() + axes),
-                  .count = Shape(record.count.begin(), record.count.begin() + axes)};
+            .count = Shape(record.count.begin(), record.count.begin() + axes)};
   }
 
   void take_in(const TraceFile& file, const Metas& metas, const Observer& observer) {

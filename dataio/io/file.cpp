@@ -113,7 +113,8 @@ FileStamp File::stamp() const { return stamp_from(status_of(*this)); }
 bool File::is_at_its_path() const {
   struct stat named{};
   struct stat own{};
-  return ::stat(path_.c_str(), &named) == 0 && ::fstat(descriptor_, &own) == 0 && named.st_ino == own.st_ino && named.st_dev == own.st_dev;
+  return ::stat(path_.c_str(), &named) == 0 && ::fstat(descriptor_, &own) == 0 &&
+         named.st_ino == own.st_ino && named.st_dev == own.st_dev;
 }
 
 std::size_t File::read_some(std::uint64_t offset, std::span<std::byte> out) const {

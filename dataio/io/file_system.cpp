@@ -36,7 +36,9 @@ std::uint64_t FileSystem::free_bytes(const std::filesystem::path& folder) {
 void require_room(FileSystem& fs, const std::filesystem::path& folder, std::uint64_t bytes) {
   const std::uint64_t room = fs.free_bytes(folder);
   if (room >= bytes) return;
-  throw IoError({.file = folder}, "needs " + human_bytes(bytes) + " more, but its disk has " + human_bytes(room) + " free", "free some space and run the same command again");
+  throw IoError({.file = folder},
+                "needs " + human_bytes(bytes) + " more, but its disk has " + human_bytes(room) + " free",
+                "free some space and run the same command again");
 }
 
 FileSystem& real_file_system() {
@@ -92,7 +94,8 @@ void AtomicFile::write(Bytes bytes) {
   written_ += bytes.size();
   // The disk then works while we do, and not only in commit(), which reports any failure.
   if (const std::uint64_t end = written_ - (written_ % kWritebackBytes); end > start) {
-    ::sync_file_range(file_.value().descriptor(), static_cast<off_t>(start), static_cast<off_t>(end - start), SYNC_FILE_RANGE_WRITE);
+    ::sync_file_range(file_.value().descriptor(), static_cast<off_t>(start), static_cast<off_t>(end - start),
+                      SYNC_FILE_RANGE_WRITE);
   }
 }
 

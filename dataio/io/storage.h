@@ -49,7 +49,9 @@ class Storage {
   virtual ByteSourcePtr open(const Cell& cell) const = 0;
 };
 
-inline void will_read_cell(const Cell& cell, const Storage& storage) { storage.open(cell)->will_read(0, cell.size); }
+inline void will_read_cell(const Cell& cell, const Storage& storage) {
+  storage.open(cell)->will_read(0, cell.size);
+}
 
 /// Reads local files and keeps the latest ones open. A read of a whole cell is checked against its checksum.
 const Storage& local_storage();

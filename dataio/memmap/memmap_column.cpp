@@ -37,8 +37,13 @@ class RowsInFile : public ArrayColumn {
   const ArraySummary& summary() const override { return summary_; }
 
   Array read(std::uint64_t row, const Storage& storage) const final { return read_stretch(row, {}, storage); }
-  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override { return native(raw(row, storage).read(stretch)); }
-  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override { raw(row, storage).will_read(stretch); }
+  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
+    return native(raw(row, storage).read(stretch));
+  }
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
+                         const Storage& storage) const override {
+    raw(row, storage).will_read(stretch);
+  }
 
  protected:
   const Cell& whole() const { return whole_; }
@@ -85,12 +90,17 @@ class FortranRows : public RowsInFile {
     return slice(values, stretch);
   }
 
-  void will_read_stretch(std::uint64_t /*row*/, const StretchOrAll& /*stretch*/, const Storage& storage) const override { all_rows(storage); }
+  void will_read_stretch(std::uint64_t /*row*/, const StretchOrAll& /*stretch*/,
+                         const Storage& storage) const override {
+    all_rows(storage);
+  }
 
  private:
   const Array& all_rows(const Storage& storage) const {
     const std::scoped_lock lock(mutex_);
-    if (!all_rows_) all_rows_ = transposed(native(RawArray{storage.open(whole()), summary().dtype.value(), stored_shape_}.read({})));
+    if (!all_rows_)
+      all_rows_ = transposed(
+          native(RawArray{storage.open(whole()), summary().dtype.value(), stored_shape_}.read({})));
     return *all_rows_;
   }
 

@@ -1,11 +1,11 @@
 #include <utility>
 
 #include "shardwave/dataio/arrays/npy.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/memmap/memmap_column.h"
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/sources/kinds.h"
 
 namespace shardwave {

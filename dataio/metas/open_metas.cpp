@@ -41,7 +41,8 @@ class IndexedMetas : public Metas {
   const Dialect& dialect() const { return index_.dialect(); }
 
   std::string text(std::uint64_t first, std::uint64_t end) const {
-    if (end - first > 1 && index_.extent(first, end).size > kMaxLineBytes) return text(first, (first + end) / 2) + text((first + end) / 2, end);
+    if (end - first > 1 && index_.extent(first, end).size > kMaxLineBytes)
+      return text(first, (first + end) / 2) + text((first + end) / 2, end);
     return std::string(unpadded(read(local_storage(), first, end)));
   }
 

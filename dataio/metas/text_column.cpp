@@ -20,7 +20,9 @@ class FieldText : public TextColumn {
   std::string read(std::uint64_t row, const Storage& storage) const override {
     return text_of_(metas_->pick_from(storage, row, fields_));
   }
-  void will_read(std::uint64_t row, const Storage& storage) const override { metas_->pick_from(storage, row, fields_); }
+  void will_read(std::uint64_t row, const Storage& storage) const override {
+    metas_->pick_from(storage, row, fields_);
+  }
 
  private:
   std::shared_ptr<const Metas> metas_;

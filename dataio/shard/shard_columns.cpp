@@ -30,7 +30,8 @@ class InShards : public Kind {
 
 class ShardMetas : public InShards<Metas> {
  public:
-  ShardMetas(ShardSet shards, std::vector<FieldSummary> fields) : InShards(std::move(shards)), fields_(std::move(fields)) {}
+  ShardMetas(ShardSet shards, std::vector<FieldSummary> fields)
+      : InShards(std::move(shards)), fields_(std::move(fields)) {}
 
   std::uint64_t rows() const override { return shards().rows(); }
   std::vector<FieldSummary> fields() const override { return fields_; }
@@ -38,7 +39,8 @@ class ShardMetas : public InShards<Metas> {
 
   Json row(std::uint64_t row) const override {
     const Cell cell = shards().cell(row);
-    return naming_row(row, [&] { return parse_json(local_storage().open(cell)->read_text(0, cell.size), cell.file); });
+    return naming_row(
+        row, [&] { return parse_json(local_storage().open(cell)->read_text(0, cell.size), cell.file); });
   }
 
  private:
@@ -47,10 +49,13 @@ class ShardMetas : public InShards<Metas> {
 
 class ShardSamples : public InShards<AudioColumn> {
  public:
-  ShardSamples(ShardSet cells, PcmLayout layout) : InShards(std::move(cells)), layout_(layout), summary_(shards().audio_summary()) {}
+  ShardSamples(ShardSet cells, PcmLayout layout)
+      : InShards(std::move(cells)), layout_(layout), summary_(shards().audio_summary()) {}
 
   const AudioSummary& summary() const override { return summary_; }
-  CellEncoding stored_as() const override { return layout_.sample_bytes == 2 ? CellEncoding::kPcm16 : CellEncoding::kFloat32; }
+  CellEncoding stored_as() const override {
+    return layout_.sample_bytes == 2 ? CellEncoding::kPcm16 : CellEncoding::kFloat32;
+  }
 
   AudioFormat format(std::uint64_t row) const override {
     const ShardEntry& entry = shards().entry(row);
@@ -94,10 +99,15 @@ class ShardAudioFiles : public InShards<AudioColumn> {
   static RowFiles row_files(const ShardSet& cells, const std::filesystem::path& folder) {
     const auto file_of = [cells, folder](std::uint64_t row) {
       const Cell cell = cells.cell(row);
-      return FileRef{.path = std::filesystem::path(cell.file).lexically_relative(folder), .offset = cell.offset, .size = cell.size};
+      return FileRef{.path = std::filesystem::path(cell.file).lexically_relative(folder),
+                     .offset = cell.offset,
+                     .size = cell.size};
     };
-    return {.source = folder, .key = "shards " + cells.key(), .base = folder,
-            .metas = std::make_shared<ShardMetas>(cells, std::vector<FieldSummary>()), .file_of = file_of};
+    return {.source = folder,
+            .key = "shards " + cells.key(),
+            .base = folder,
+            .metas = std::make_shared<ShardMetas>(cells, std::vector<FieldSummary>()),
+            .file_of = file_of};
   }
 
   std::unique_ptr<AudioColumn> files_;
@@ -110,24 +120,34 @@ class ShardText : public InShards<TextColumn> {
     const Cell cell = shards().cell(row);
     return storage.open(cell)->read_text(0, cell.size);
   }
-  void will_read(std::uint64_t row, const Storage& storage) const override { will_read_cell(shards().cell(row), storage); }
+  void will_read(std::uint64_t row, const Storage& storage) const override {
+    will_read_cell(shards().cell(row), storage);
+  }
 };
 
 class ShardRawArrays : public InShards<ArrayColumn> {
  public:
-  ShardRawArrays(ShardSet cells, ArraySummary summary) : InShards(std::move(cells)), summary_(std::move(summary)) {
+  ShardRawArrays(ShardSet cells, ArraySummary summary)
+      : InShards(std::move(cells)), summary_(std::move(summary)) {
     if (shards().rows() > 0 && shards().has_one_cell_size()) summary_.shape = shape_of(0);
   }
 
   const ArraySummary& summary() const override { return summary_; }
   Shape shape(std::uint64_t row, const Storage& /*storage*/) const override { return shape_of(row); }
   Array read(std::uint64_t row, const Storage& storage) const override { return raw(row, storage).read({}); }
-  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override { return raw(row, storage).read(stretch); }
-  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override { raw(row, storage).will_read(stretch); }
+  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
+    return raw(row, storage).read(stretch);
+  }
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
+                         const Storage& storage) const override {
+    raw(row, storage).will_read(stretch);
+  }
 
  private:
   DType dtype() const { return summary_.dtype.value_or(DType::kUInt8); }
-  RawArray raw(std::uint64_t row, const Storage& storage) const { return {storage.open(shards().cell(row)), dtype(), shape_of(row)}; }
+  RawArray raw(std::uint64_t row, const Storage& storage) const {
+    return {storage.open(shards().cell(row)), dtype(), shape_of(row)};
+  }
 
   Shape shape_of(std::uint64_t row) const {
     const std::uint64_t bytes = shards().entry(row).size;
@@ -137,7 +157,9 @@ class ShardRawArrays : public InShards<ArrayColumn> {
       *open = static_cast<std::int64_t>(bytes / std::max<std::size_t>(1, array_bytes(dtype(), shape)));
     }
     if (array_bytes(dtype(), shape) == bytes) return shape;
-    throw DataError({.file = shards().cell(row).file, .row = row}, fmt::format("{} bytes do not fit the type and shape in dataset.json", bytes), "prepare the dataset anew");
+    throw DataError({.file = shards().cell(row).file, .row = row},
+                    fmt::format("{} bytes do not fit the type and shape in dataset.json", bytes),
+                    "prepare the dataset anew");
   }
 
   ArraySummary summary_;
@@ -145,10 +167,14 @@ class ShardRawArrays : public InShards<ArrayColumn> {
 
 class ShardNpyArrays : public InShards<ArrayColumn> {
  public:
-  ShardNpyArrays(ShardSet cells, ArraySummary summary) : InShards(std::move(cells)), summary_(std::move(summary)) {}
+  ShardNpyArrays(ShardSet cells, ArraySummary summary)
+      : InShards(std::move(cells)), summary_(std::move(summary)) {}
 
   const ArraySummary& summary() const override { return summary_; }
-  void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/, const Storage& storage) const override { will_read_cell(shards().cell(row), storage); }
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/,
+                         const Storage& storage) const override {
+    will_read_cell(shards().cell(row), storage);
+  }
 
   Array read(std::uint64_t row, const Storage& storage) const override {
     // Read whole, which verifies it.
@@ -171,13 +197,16 @@ std::unique_ptr<Column> open_shard_column(const PackedColumn& packed, const Open
   const std::string codec(is_pcm ? name_of(packed.encoding) : "");
   ShardSet cells(packed.folder, packed.shards, codec, options);
   if (is_pcm) return std::make_unique<ShardSamples>(std::move(cells), layout_of(parse_pcm_encoding(codec)));
-  if (packed.encoding == CellEncoding::kAudioFile) return std::make_unique<ShardAudioFiles>(cells, packed.folder, options);
+  if (packed.encoding == CellEncoding::kAudioFile)
+    return std::make_unique<ShardAudioFiles>(cells, packed.folder, options);
   if (packed.encoding == CellEncoding::kUtf8) return std::make_unique<ShardText>(std::move(cells));
-  if (packed.encoding == CellEncoding::kNpy) return std::make_unique<ShardNpyArrays>(std::move(cells), packed.arrays);
+  if (packed.encoding == CellEncoding::kNpy)
+    return std::make_unique<ShardNpyArrays>(std::move(cells), packed.arrays);
   return std::make_unique<ShardRawArrays>(std::move(cells), packed.arrays);
 }
 
-std::shared_ptr<const Metas> open_shard_metas(const PackedColumn& packed, std::vector<FieldSummary> fields, const OpenOptions& options) {
+std::shared_ptr<const Metas> open_shard_metas(const PackedColumn& packed, std::vector<FieldSummary> fields,
+                                              const OpenOptions& options) {
   return std::make_shared<ShardMetas>(ShardSet(packed.folder, packed.shards, "", options), std::move(fields));
 }
 

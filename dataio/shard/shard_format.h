@@ -34,8 +34,11 @@ struct ShardFooter {
 enum class CellEncoding : std::uint8_t { kPcm16, kFloat32, kAudioFile, kRaw, kNpy, kUtf8 };
 
 /// As dataset.json spells them, in the same order.
-inline constexpr auto kCellEncodingNames = std::to_array<std::string_view>({"pcm16", "float32", "audio_file", "raw", "npy", "utf8"});
-inline std::string_view name_of(CellEncoding encoding) { return kCellEncodingNames.at(static_cast<std::size_t>(encoding)); }
+inline constexpr auto kCellEncodingNames =
+    std::to_array<std::string_view>({"pcm16", "float32", "audio_file", "raw", "npy", "utf8"});
+inline std::string_view name_of(CellEncoding encoding) {
+  return kCellEncodingNames.at(static_cast<std::size_t>(encoding));
+}
 
 /// What dataset.json says of a shard.
 struct ShardInfo {

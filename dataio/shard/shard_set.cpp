@@ -135,7 +135,9 @@ Cell ShardSet::cell(std::uint64_t row) const {
           .offset = record.entry.offset,
           .size = record.entry.size,
           .checksum = record.entry.checksum,
-          .address = {.column = addresses_[record.shard], .cells_before = record.cells_before, .bytes_before = record.bytes_before}};
+          .address = {.column = addresses_[record.shard],
+                      .cells_before = record.cells_before,
+                      .bytes_before = record.bytes_before}};
 }
 
 std::uint64_t ShardSet::stored_bytes() const { return index_->summary().at("bytes"); }

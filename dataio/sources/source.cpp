@@ -35,11 +35,13 @@ void refuse_idle_options(const std::string& path, const OptionsTaken& takes, con
 
 }  // namespace
 
-FileLayout layout_of_file(const std::string& path, const std::string& name, Json column, const std::string& metas, const OpenOptions& options) {
+FileLayout layout_of_file(const std::string& path, const std::string& name, Json column,
+                          const std::string& metas, const OpenOptions& options) {
   const std::filesystem::path file = std::filesystem::absolute(path);
   column["path"] = file.filename();
   Json description{{"columns", {{name, std::move(column)}}}};
-  if (!metas.empty()) description["metas"] = std::filesystem::absolute(metas).lexically_relative(file.parent_path());
+  if (!metas.empty())
+    description["metas"] = std::filesystem::absolute(metas).lexically_relative(file.parent_path());
   if (!options.fields.text.empty()) description["text_field"] = options.fields.text;
   return {.description = to_text(description), .folder = file.parent_path()};
 }

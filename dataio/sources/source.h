@@ -39,8 +39,10 @@ struct Candidate {
   std::string head;
 };
 
-/// The layout of a source that is one file with one column. `column` lacks only its path; `metas` may be empty.
-FileLayout layout_of_file(const std::string& path, const std::string& name, Json column, const std::string& metas, const OpenOptions& options);
+/// The layout of a source that is one file with one column. `column` lacks only its path; `metas` may be
+/// empty.
+FileLayout layout_of_file(const std::string& path, const std::string& name, Json column,
+                          const std::string& metas, const OpenOptions& options);
 
 /// Tells the kind of a source by its content. Throws DataError or IoError if it is of none.
 Source recognise_source(const std::string& source, const OpenOptions& options);

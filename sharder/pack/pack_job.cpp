@@ -9,8 +9,8 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/described/description.h"
-#include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/byte_source.h"
+#include "shardwave/dataio/io/folders.h"
 #include "shardwave/sharder/pack/split_writer.h"
 
 namespace shardwave {
@@ -41,7 +41,8 @@ std::vector<Record> read_records(const ByteSource& file, std::uint64_t first, st
 }
 
 [[noreturn]] void throw_foreign(const stdfs::path& out) {
-  throw UsageError({.file = out}, "is not empty, and is not a prepared dataset", "name a new or empty folder");
+  throw UsageError({.file = out}, "is not empty, and is not a prepared dataset",
+                   "name a new or empty folder");
 }
 
 [[noreturn]] void throw_busy(const stdfs::path& out) {
@@ -57,7 +58,10 @@ void require_same_recipe(const Json& stored, const Json& wanted, const stdfs::pa
     const Json before = stored.value(item.key(), Json());
     const Json now = wanted.value(item.key(), Json());
     if (before == now || item.key() == "source") continue;
-    throw UsageError({.file = out}, fmt::format("already holds a dataset made with {} {}, not {}", item.key(), to_text(before), to_text(now)), remedy);
+    throw UsageError({.file = out},
+                     fmt::format("already holds a dataset made with {} {}, not {}", item.key(),
+                                 to_text(before), to_text(now)),
+                     remedy);
   }
 }
 
@@ -122,7 +126,9 @@ bool PackJob::lock_all_parts() const { return lock_.value().lock(2s, 1); }
 
 std::vector<std::string> PackJob::unpublished_files(const std::vector<std::string>& outputs) const {
   std::vector<std::string> names = names_in(out_);
-  std::erase_if(names, [&](const std::string& name) { return part_of_shard(name) < first_number_ && std::ranges::count(outputs, name) == 0; });
+  std::erase_if(names, [&](const std::string& name) {
+    return part_of_shard(name) < first_number_ && std::ranges::count(outputs, name) == 0;
+  });
   return names;
 }
 
@@ -130,30 +136,42 @@ void PackJob::discard_other_plan(const Json& stored, const Json& recipe) {
   if (!lock_all_parts()) throw_busy(out_);
   const bool is_published = stored.at("first_number") < first_number_;
   const std::vector<std::string> names = names_in(work_);
-  if (!is_published && std::ranges::any_of(names, [](const std::string& name) { return name.starts_with("part-"); })) {
-    require_same_recipe(stored.at("recipe"), recipe, out_, "pass the same options to finish it, or name another folder");
-    observer_.warn(fmt::format("{}: the source has changed, so the unfinished work starts again", out_.native()));
+  if (!is_published &&
+      std::ranges::any_of(names, [](const std::string& name) { return name.starts_with("part-"); })) {
+    require_same_recipe(stored.at("recipe"), recipe, out_,
+                        "pass the same options to finish it, or name another folder");
+    observer_.warn(
+        fmt::format("{}: the source has changed, so the unfinished work starts again", out_.native()));
   }
   // The records go first and the plan last, so that a kill leaves no record without its shards, and no shard
   // without the plan that owns it.
   remove_work_but(kPlanName);
   fs_.sync_folder(work_);
-  for (const std::string& name : is_published ? std::vector<std::string>() : unpublished_files(stored.at("outputs"))) remove_tree(out_ / name);
+  for (const std::string& name :
+       is_published ? std::vector<std::string>() : unpublished_files(stored.at("outputs")))
+    remove_tree(out_ / name);
   remove_tree(work_ / kPlanName);
   lock_.value().unlock(1);
 }
 
-void PackJob::begin(const Json& recipe, const std::vector<std::string>& outputs, const std::function<Plan()>& make_plan) {
-  const Json head{{"format", kPlanFormat}, {"version", 1}, {"recipe", recipe}, {"outputs", outputs}, {"first_number", first_number_}};
+void PackJob::begin(const Json& recipe, const std::vector<std::string>& outputs,
+                    const std::function<Plan()>& make_plan) {
+  const Json head{{"format", kPlanFormat},
+                  {"version", 1},
+                  {"recipe", recipe},
+                  {"outputs", outputs},
+                  {"first_number", first_number_}};
   if (stamp_of(work_ / kPlanName)) {
     const Json stored = read_json(work_ / kPlanName);
     check_format(stored, kPlanFormat, 1, work_ / kPlanName);
     const auto has = [&](const char* name) { return stamp_of(work_ / name).has_value(); };
-    if (stored != head || !has(kRowsName) || !has(kPartsName) || !has(kNotesName)) discard_other_plan(stored, recipe);
+    if (stored != head || !has(kRowsName) || !has(kPartsName) || !has(kNotesName))
+      discard_other_plan(stored, recipe);
   }
   if (!stamp_of(work_ / kPlanName)) {
     if (const std::vector<std::string> names = unpublished_files(outputs); !names.empty()) {
-      throw UsageError({.file = out_ / names.front()}, "is in the way, and is not part of this dataset", "move it elsewhere");
+      throw UsageError({.file = out_ / names.front()}, "is in the way, and is not part of this dataset",
+                       "move it elsewhere");
     }
     const Plan plan = make_plan();
     remove_work_but({});  // What a kill left of an earlier plan.
@@ -172,7 +190,8 @@ void PackJob::begin(const Json& recipe, const std::vector<std::string>& outputs,
 
 void PackJob::leave() {
   has_turn_ = false;
-  const bool has_work = stamp_of(work_ / kPlanName) && read_json(work_ / kPlanName).at("first_number") == first_number_;
+  const bool has_work =
+      stamp_of(work_ / kPlanName) && read_json(work_ / kPlanName).at("first_number") == first_number_;
   if (!has_work) {
     remove_tree(work_ / kPlanName);
     remove_work_but({});
@@ -192,12 +211,15 @@ std::vector<bool> PackJob::finished_parts() const {
   const std::vector<std::string> listed = names_in(work_);
   const std::set<std::string> names(listed.begin(), listed.end());
   std::vector<bool> finished(parts_.size());
-  for (std::uint64_t part = 0; part < parts_.size(); ++part) finished[part] = names.contains(record_name(part));
+  for (std::uint64_t part = 0; part < parts_.size(); ++part)
+    finished[part] = names.contains(record_name(part));
   return finished;
 }
 
 std::vector<std::uint64_t> PackJob::claim(const Share& task) {
-  const auto edge = [&](int index) { return parts_.size() * static_cast<std::uint64_t>(index) / static_cast<std::uint64_t>(task.count); };
+  const auto edge = [&](int index) {
+    return parts_.size() * static_cast<std::uint64_t>(index) / static_cast<std::uint64_t>(task.count);
+  };
   const std::uint64_t first = edge(task.index);
   const std::uint64_t end = edge(task.index + 1);
   if (first == end) return {};
@@ -216,7 +238,9 @@ std::vector<std::uint64_t> PackJob::claim(const Share& task) {
   return left;
 }
 
-void PackJob::finish(std::uint64_t part, const Json& record) { write_atomically(fs_, work_ / record_name(part), bytes_of(to_text(record))); }
+void PackJob::finish(std::uint64_t part, const Json& record) {
+  write_atomically(fs_, work_ / record_name(part), bytes_of(to_text(record)));
+}
 
 Json PackJob::record_of(std::uint64_t part) const { return read_json(work_ / record_name(part)); }
 

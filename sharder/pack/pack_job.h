@@ -31,8 +31,10 @@ class PackJob {
   const std::optional<Json>& published() const { return published_; }
 
   /// Resumes the plan for `recipe`, or makes it. What was begun for another recipe is discarded if only its
-  /// "source" differs or if nothing of it is finished, and refused otherwise. `outputs` are the files, besides shards, that the merge may write.
-  void begin(const Json& recipe, const std::vector<std::string>& outputs, const std::function<Plan()>& make_plan);
+  /// "source" differs or if nothing of it is finished, and refused otherwise. `outputs` are the files,
+  /// besides shards, that the merge may write.
+  void begin(const Json& recipe, const std::vector<std::string>& outputs,
+             const std::function<Plan()>& make_plan);
 
   const std::vector<Part>& parts() const { return parts_; }
   std::vector<PlannedRow> rows_of(std::uint64_t part) const;
@@ -74,6 +76,7 @@ class PackJob {
 };
 
 /// Throws UsageError, which says what differs, unless the dataset in `out` was made to that recipe.
-void require_same_recipe(const Json& stored, const Json& wanted, const std::filesystem::path& out, const char* remedy);
+void require_same_recipe(const Json& stored, const Json& wanted, const std::filesystem::path& out,
+                         const char* remedy);
 
 }  // namespace shardwave

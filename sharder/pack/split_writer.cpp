@@ -12,11 +12,13 @@
 namespace shardwave {
 
 CellEncoding encoding_for(const ArraySummary& arrays) {
-  const bool is_regular = arrays.dtype && arrays.shape && std::ranges::count(*arrays.shape, -1) <= 1 && std::ranges::count(*arrays.shape, 0) == 0;
+  const bool is_regular = arrays.dtype && arrays.shape && std::ranges::count(*arrays.shape, -1) <= 1 &&
+                          std::ranges::count(*arrays.shape, 0) == 0;
   return is_regular ? CellEncoding::kRaw : CellEncoding::kNpy;
 }
 
-EncodedCell encode_array(const Array& array, CellEncoding encoding, const std::filesystem::path& spool_folder) {
+EncodedCell encode_array(const Array& array, CellEncoding encoding,
+                         const std::filesystem::path& spool_folder) {
   EncodedCell cell{Spool(spool_folder)};
   const Array stored = encoding == CellEncoding::kNpy ? as_numpy_type(array) : array;
   if (encoding == CellEncoding::kNpy) cell.bytes.append(bytes_of(npy_header(stored.dtype(), stored.shape())));
@@ -36,7 +38,8 @@ Json column_section(CellEncoding encoding, const ArraySummary* arrays) {
     for (const std::int64_t length : *arrays->shape) shape.push_back(length < 0 ? Json() : Json(length));
   }
   if (const std::optional<Rate>& rate = arrays->rate) {
-    section["rate"] = rate->seconds == 1 ? Json(rate->frames) : Json(fmt::format("{}/{}", rate->frames, rate->seconds));
+    section["rate"] =
+        rate->seconds == 1 ? Json(rate->frames) : Json(fmt::format("{}/{}", rate->frames, rate->seconds));
   }
   if (arrays->time_axis != 0) section["time_axis"] = arrays->time_axis;
   return section;
@@ -44,18 +47,24 @@ Json column_section(CellEncoding encoding, const ArraySummary* arrays) {
 
 std::string file_stem_of(const std::vector<std::string>& columns, std::size_t column) {
   const std::string& name = columns[column];
-  const auto is_plain = [](char letter) { return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter == '_'; };
-  const bool serves = !name.empty() && name.size() <= 64 && name != "metas" && std::ranges::all_of(name, is_plain);
+  const auto is_plain = [](char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter == '_';
+  };
+  const bool serves =
+      !name.empty() && name.size() <= 64 && name != "metas" && std::ranges::all_of(name, is_plain);
   return serves ? name : fmt::format("column-{}", column);
 }
 
-std::vector<std::string> shard_names(const std::string& split, std::uint64_t part, const std::vector<std::string>& columns) {
-  if (split.empty() || split.size() > 128 || split.starts_with('.') || split.find_first_of(std::string("/\0", 2)) != std::string::npos) {
+std::vector<std::string> shard_names(const std::string& split, std::uint64_t part,
+                                     const std::vector<std::string>& columns) {
+  if (split.empty() || split.size() > 128 || split.starts_with('.') ||
+      split.find_first_of(std::string("/\0", 2)) != std::string::npos) {
     throw DataError({}, fmt::format("the split '{}' cannot be part of a file's name", split), "rename it");
   }
   std::vector<std::string> names;
   for (std::size_t i = 0; i <= columns.size(); ++i) {
-    names.push_back(fmt::format("{}-{:05}.{}.shard", split, part, i < columns.size() ? file_stem_of(columns, i) : "metas"));
+    names.push_back(fmt::format("{}-{:05}.{}.shard", split, part,
+                                i < columns.size() ? file_stem_of(columns, i) : "metas"));
   }
   return names;
 }
@@ -68,10 +77,12 @@ std::optional<std::uint64_t> part_of_shard(const std::string& name) {
   const std::string_view digits = std::string_view(numbered).substr(numbered.rfind('-') + 1);
   std::uint64_t part = 0;
   const auto [end, code] = std::from_chars(digits.begin(), digits.end(), part);
-  return digits.size() >= 5 && code == std::errc() && end == digits.end() ? std::optional(part) : std::nullopt;
+  return digits.size() >= 5 && code == std::errc() && end == digits.end() ? std::optional(part)
+                                                                          : std::nullopt;
 }
 
-SplitWriter::SplitWriter(FileSystem& fs, const std::filesystem::path& folder, const std::string& split, std::uint64_t part, std::vector<std::string> columns)
+SplitWriter::SplitWriter(FileSystem& fs, const std::filesystem::path& folder, const std::string& split,
+                         std::uint64_t part, std::vector<std::string> columns)
     : fs_(fs), columns_(std::move(columns)) {
   const std::vector<std::string> names = shard_names(split, part, columns_);
   metas_path_ = folder / names.back();
@@ -101,9 +112,12 @@ Json SplitWriter::commit() {
 }
 
 void add_to_split(Json& split, const Json& part) {
-  const auto add = [](Json& total, const Json& count) { total = (total.is_null() ? 0 : total.get<std::uint64_t>()) + count.get<std::uint64_t>(); };
+  const auto add = [](Json& total, const Json& count) {
+    total = (total.is_null() ? 0 : total.get<std::uint64_t>()) + count.get<std::uint64_t>();
+  };
   add(split["rows"], part.at("rows"));
-  for (const auto& [name, shard] : part.at("columns").items()) split["columns"][name]["shards"].push_back(shard);
+  for (const auto& [name, shard] : part.at("columns").items())
+    split["columns"][name]["shards"].push_back(shard);
   if (!part.contains("metas")) return;
   Json& metas = split["metas"];
   if (metas.is_null()) metas = {{"storage", "shards"}, {"fields", Json::object()}};

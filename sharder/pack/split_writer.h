@@ -22,14 +22,16 @@ struct EncodedCell {
 
 /// Raw values if the rest of their form follows from `arrays` and their size, else .npy files.
 CellEncoding encoding_for(const ArraySummary& arrays);
-EncodedCell encode_array(const Array& array, CellEncoding encoding, const std::filesystem::path& spool_folder);
+EncodedCell encode_array(const Array& array, CellEncoding encoding,
+                         const std::filesystem::path& spool_folder);
 
 /// A column's section of dataset.json, without its shards. `arrays` is null for other kinds.
 Json column_section(CellEncoding encoding, const ArraySummary* arrays);
 
 /// The names of the shards that one part of a split has: one for each column, then one for the metas.
 /// Throws DataError if `split` cannot be part of a file's name.
-std::vector<std::string> shard_names(const std::string& split, std::uint64_t part, const std::vector<std::string>& columns);
+std::vector<std::string> shard_names(const std::string& split, std::uint64_t part,
+                                     const std::vector<std::string>& columns);
 /// The part of a shard with such a name, or of its unfinished file.
 std::optional<std::uint64_t> part_of_shard(const std::string& name);
 /// A column's name, or a stand-in if that would not do in a file's.
@@ -38,8 +40,8 @@ std::string file_stem_of(const std::vector<std::string>& columns, std::size_t co
 /// Writes one part of one split. One thread at a time.
 class SplitWriter {
  public:
-  SplitWriter(FileSystem& fs, const std::filesystem::path& folder, const std::string& split, std::uint64_t part,
-              std::vector<std::string> columns);
+  SplitWriter(FileSystem& fs, const std::filesystem::path& folder, const std::string& split,
+              std::uint64_t part, std::vector<std::string> columns);
 
   /// All rows have metas, or none.
   void add(const std::vector<EncodedCell>& cells, const Json* metas);

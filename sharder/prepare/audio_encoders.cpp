@@ -30,16 +30,21 @@ class PcmEncoder : public AudioEncoder {
 
 class FlacEncoder : public AudioEncoder {
  public:
-  FlacEncoder(unsigned bits, const AudioFormat& format, Spool& out) : scale_(static_cast<float>(1U << (bits - 1))), out_(out) {
+  FlacEncoder(unsigned bits, const AudioFormat& format, Spool& out)
+      : scale_(static_cast<float>(1U << (bits - 1))), out_(out) {
     FLAC__StreamEncoder* const encoder = encoder_.get();
     if (encoder == nullptr) throw std::bad_alloc();
     FLAC__stream_encoder_set_channels(encoder, format.channels);
     FLAC__stream_encoder_set_bits_per_sample(encoder, bits);
     FLAC__stream_encoder_set_sample_rate(encoder, format.sample_rate_hz);
     FLAC__stream_encoder_set_streamable_subset(encoder, 0);
-    if (FLAC__stream_encoder_init_stream(encoder, write, seek, tell, nullptr, this) == FLAC__STREAM_ENCODER_INIT_STATUS_OK) return;
+    if (FLAC__stream_encoder_init_stream(encoder, write, seek, tell, nullptr, this) ==
+        FLAC__STREAM_ENCODER_INIT_STATUS_OK)
+      return;
     if (fault_) std::rethrow_exception(fault_);
-    throw DataError({}, fmt::format("FLAC cannot hold {} channels at {} Hz", format.channels, format.sample_rate_hz), "choose --encoding pcm16");
+    throw DataError(
+        {}, fmt::format("FLAC cannot hold {} channels at {} Hz", format.channels, format.sample_rate_hz),
+        "choose --encoding pcm16");
   }
 
   std::uint64_t add(const Planar& samples) override {
@@ -54,7 +59,8 @@ class FlacEncoder : public AudioEncoder {
         clipped += std::abs(sample) > 1 ? 1 : 0;
       }
     }
-    check(FLAC__stream_encoder_process(encoder_.get(), channels.data(), static_cast<std::uint32_t>(samples.frames)));
+    check(FLAC__stream_encoder_process(encoder_.get(), channels.data(),
+                                       static_cast<std::uint32_t>(samples.frames)));
     return clipped;
   }
 
@@ -67,11 +73,13 @@ class FlacEncoder : public AudioEncoder {
 
   void check(FLAC__bool has_worked) const {
     if (fault_) std::rethrow_exception(fault_);
-    if (has_worked == 0) throw std::runtime_error(FLAC__stream_encoder_get_resolved_state_string(encoder_.get()));
+    if (has_worked == 0)
+      throw std::runtime_error(FLAC__stream_encoder_get_resolved_state_string(encoder_.get()));
   }
 
-  static FLAC__StreamEncoderWriteStatus write(const FLAC__StreamEncoder* /*encoder*/, const FLAC__byte* bytes, std::size_t size,
-                                              std::uint32_t /*samples*/, std::uint32_t /*frame*/, void* context) {
+  static FLAC__StreamEncoderWriteStatus write(const FLAC__StreamEncoder* /*encoder*/, const FLAC__byte* bytes,
+                                              std::size_t size, std::uint32_t /*samples*/,
+                                              std::uint32_t /*frame*/, void* context) {
     auto& self = *static_cast<FlacEncoder*>(context);
     try {
       self.out_.write_at(self.position_, std::as_bytes(std::span(bytes, size)));
@@ -83,12 +91,14 @@ class FlacEncoder : public AudioEncoder {
     return FLAC__STREAM_ENCODER_WRITE_STATUS_OK;
   }
 
-  static FLAC__StreamEncoderSeekStatus seek(const FLAC__StreamEncoder* /*encoder*/, FLAC__uint64 position, void* context) {
+  static FLAC__StreamEncoderSeekStatus seek(const FLAC__StreamEncoder* /*encoder*/, FLAC__uint64 position,
+                                            void* context) {
     static_cast<FlacEncoder*>(context)->position_ = position;
     return FLAC__STREAM_ENCODER_SEEK_STATUS_OK;
   }
 
-  static FLAC__StreamEncoderTellStatus tell(const FLAC__StreamEncoder* /*encoder*/, FLAC__uint64* position, void* context) {
+  static FLAC__StreamEncoderTellStatus tell(const FLAC__StreamEncoder* /*encoder*/, FLAC__uint64* position,
+                                            void* context) {
     *position = static_cast<FlacEncoder*>(context)->position_;
     return FLAC__STREAM_ENCODER_TELL_STATUS_OK;
   }
@@ -104,8 +114,10 @@ class FlacEncoder : public AudioEncoder {
 }  // namespace
 
 std::unique_ptr<AudioEncoder> audio_encoder(Encoding encoding, const AudioFormat& format, Spool& out) {
-  if (encoding == Encoding::kFlac || encoding == Encoding::kFlac24) return std::make_unique<FlacEncoder>(encoding == Encoding::kFlac ? 16 : 24, format, out);
-  return std::make_unique<PcmEncoder>(encoding == Encoding::kPcm16 ? PcmEncoding::kPcm16 : PcmEncoding::kFloat32, out);
+  if (encoding == Encoding::kFlac || encoding == Encoding::kFlac24)
+    return std::make_unique<FlacEncoder>(encoding == Encoding::kFlac ? 16 : 24, format, out);
+  return std::make_unique<PcmEncoder>(
+      encoding == Encoding::kPcm16 ? PcmEncoding::kPcm16 : PcmEncoding::kFloat32, out);
 }
 
 }  // namespace shardwave

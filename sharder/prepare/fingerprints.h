@@ -13,6 +13,7 @@ std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row);
 
 /// For each of `rows` whose audio and arrays all equal those of an earlier one, the first such row.
 /// It decodes only rows that share their length with another, and all of a row only if a short probe matches.
-std::map<std::uint64_t, std::uint64_t> find_duplicates(const SourceSplit& split, const std::vector<std::uint64_t>& rows);
+std::map<std::uint64_t, std::uint64_t> find_duplicates(const SourceSplit& split,
+                                                       const std::vector<std::uint64_t>& rows);
 
 }  // namespace shardwave

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/hdf5/hdf5_envelope.h"
-#include "shardwave/dataio/dataset.h"
 #include "shardwave/sharder/pack/split_writer.h"
 
 namespace shardwave {
@@ -22,10 +22,15 @@ constexpr const char* kAudioAlias = "audio as arrays";
 
 constexpr const char* kTrainerConfigName = "trainer.json";
 
-std::string memmap_name(const std::string& split, const std::vector<std::string>& columns, std::size_t column) { return fmt::format("{}_{}.bin", split, file_stem_of(columns, column)); }
+std::string memmap_name(const std::string& split, const std::vector<std::string>& columns,
+                        std::size_t column) {
+  return fmt::format("{}_{}.bin", split, file_stem_of(columns, column));
+}
 std::string hdf5_name(const std::string& split) { return split + ".h5"; }
 /// An HDF5 file finds the metas that share its stem.
-std::string metas_name(const std::string& split, Encoding encoding) { return split + (encoding == Encoding::kHdf5 ? ".jsonl" : "_metas.jsonl"); }
+std::string metas_name(const std::string& split, Encoding encoding) {
+  return split + (encoding == Encoding::kHdf5 ? ".jsonl" : "_metas.jsonl");
+}
 
 struct FlatColumn {
   std::string name;
@@ -43,11 +48,20 @@ struct FlatColumn {
 
 class SplitFlattener {
  public:
-  SplitFlattener(FileSystem& fs, std::string split, const Json& packed, const stdfs::path& work, const stdfs::path& out, const PrepareOptions& options)
-      : fs_(fs), split_(std::move(split)), packed_(packed), work_(work), out_(out), options_(options), dataset_(work / kPackedName, {.split = split_, .observer = options.source.observer}), rows_(dataset_.rows()) {
+  SplitFlattener(FileSystem& fs, std::string split, const Json& packed, const stdfs::path& work,
+                 const stdfs::path& out, const PrepareOptions& options)
+      : fs_(fs),
+        split_(std::move(split)),
+        packed_(packed),
+        work_(work),
+        out_(out),
+        options_(options),
+        dataset_(work / kPackedName, {.split = split_, .observer = options.source.observer}),
+        rows_(dataset_.rows()) {
     std::vector<std::string> names;
     for (const auto& column : packed.at("columns").items()) names.push_back(column.key());
-    for (std::size_t i = 0; i < names.size(); ++i) columns_.push_back(open(names[i], memmap_name(split_, names, i)));
+    for (std::size_t i = 0; i < names.size(); ++i)
+      columns_.push_back(open(names[i], memmap_name(split_, names, i)));
   }
 
   /// A trainer expects one shape in all splits.
@@ -65,7 +79,8 @@ class SplitFlattener {
 
   Json write() {
     Json section{{"rows", rows_}, {"metas", metas_name(split_, options_.encoding)}};
-    if (packed_.at("metas").at("fields").contains(packed_.at("group_field"))) section["group_field"] = packed_["group_field"];
+    if (packed_.at("metas").at("fields").contains(packed_.at("group_field")))
+      section["group_field"] = packed_["group_field"];
     write_metas(out_ / section["metas"].get<std::string>());
     for (FlatColumn& column : columns_) {
       if (column.arrays != nullptr) section["columns"][column.name] = write_arrays(column);
@@ -76,7 +91,9 @@ class SplitFlattener {
  private:
   FlatColumn open(const std::string& name, std::string file) const {
     Json section = packed_["columns"][name];
-    FlatColumn column{.name = name, .file = std::move(file), .stored = &dataset_.column(name == "audio" ? kAudioAlias : name)};
+    FlatColumn column{.name = name,
+                      .file = std::move(file),
+                      .stored = &dataset_.column(name == "audio" ? kAudioAlias : name)};
     column.arrays = dynamic_cast<const ArrayColumn*>(column.stored);
     section.erase("shards");
     section.erase("encoding");
@@ -87,7 +104,8 @@ class SplitFlattener {
     if (open_length == column.shape.end()) return column;
     const auto axis = static_cast<std::size_t>(open_length - column.shape.begin());
     column.open_axis = axis;
-    for (std::uint64_t row = 0; row < rows_; ++row) *open_length = std::max(*open_length, column.arrays->shape(row, local_storage())[axis]);
+    for (std::uint64_t row = 0; row < rows_; ++row)
+      *open_length = std::max(*open_length, column.arrays->shape(row, local_storage())[axis]);
     return column;
   }
 
@@ -96,12 +114,15 @@ class SplitFlattener {
     const auto line_of = [&](std::uint64_t row) {
       Json line = dataset_.metas().row(row);
       for (const FlatColumn& column : columns_) {
-        if (const auto* text = dynamic_cast<const TextColumn*>(column.stored)) line[column.name] = text->read(row, local_storage());
-        if (column.open_axis) line[column.length_field()] = column.arrays->shape(row, local_storage())[*column.open_axis];
+        if (const auto* text = dynamic_cast<const TextColumn*>(column.stored))
+          line[column.name] = text->read(row, local_storage());
+        if (column.open_axis)
+          line[column.length_field()] = column.arrays->shape(row, local_storage())[*column.open_axis];
       }
       return to_text(line) + "\n";
     };
-    ordered_for(rows_, 256, line_of, [&](std::uint64_t, const std::string& line) { file.append(bytes_of(line)); });
+    ordered_for(rows_, 256, line_of,
+                [&](std::uint64_t, const std::string& line) { file.append(bytes_of(line)); });
     file.commit();
   }
 
@@ -115,14 +136,16 @@ class SplitFlattener {
       Shape stacked{static_cast<std::int64_t>(rows_)};
       stacked.insert(stacked.end(), column.shape.begin(), column.shape.end());
       const std::optional<Rate>& rate = column.arrays->summary().rate;
-      envelope = hdf5_envelope("data", dtype, stacked, rate ? std::optional(rate->hz()) : std::nullopt, work_ / "hollow.h5");
+      envelope = hdf5_envelope("data", dtype, stacked, rate ? std::optional(rate->hz()) : std::nullopt,
+                               work_ / "hollow.h5");
       column.file = hdf5_name(split_);
       section.erase("dtype");
       section.erase("shape");
       section.update({{"storage", "hdf5"}, {"dataset_key", "data"}});
     }
     section["path"] = column.file;
-    if (column.open_axis) section.update({{"time_axis", *column.open_axis}, {"length_field", column.length_field()}});
+    if (column.open_axis)
+      section.update({{"time_axis", *column.open_axis}, {"length_field", column.length_field()}});
 
     require_room(fs_, out_, rows_ * array_bytes(dtype, column.shape));
     AtomicFile file(fs_, out_ / column.file);
@@ -166,7 +189,9 @@ Json trainer_config(const Json& splits) {
       const Json shape = column.value("shape", Json::array());
       const bool has_its_type = is_vae ? dtype == "float16" || dtype == "float32" : dtype == "uint16";
       const std::string tokens_key = name + "_n_tokens_memmap";
-      if (!has_its_type || shape.empty() || shape.size() > 2 || config.value(tokens_key, shape[0]) != shape[0]) continue;
+      if (!has_its_type || shape.empty() || shape.size() > 2 ||
+          config.value(tokens_key, shape[0]) != shape[0])
+        continue;
       has_any = true;
       config[fmt::format("{}_{}_memmap_filename", split, name)] = column["path"];
       config[tokens_key] = shape[0];
@@ -180,25 +205,29 @@ Json trainer_config(const Json& splits) {
 }  // namespace
 
 std::vector<std::string> flat_names(const std::string& split, const std::vector<std::string>& columns) {
-  std::vector<std::string> names{kTrainerConfigName, hdf5_name(split), metas_name(split, Encoding::kHdf5), metas_name(split, Encoding::kMemmap)};
+  std::vector<std::string> names{kTrainerConfigName, hdf5_name(split), metas_name(split, Encoding::kHdf5),
+                                 metas_name(split, Encoding::kMemmap)};
   for (std::size_t i = 0; i < columns.size(); ++i) names.push_back(memmap_name(split, columns, i));
   return names;
 }
 
-Json flatten(FileSystem& fs, const Json& packed, const stdfs::path& work, const stdfs::path& out, const PrepareOptions& options) {
+Json flatten(FileSystem& fs, const Json& packed, const stdfs::path& work, const stdfs::path& out,
+             const PrepareOptions& options) {
   Json description{{"format", kDescriptionFormat}, {"version", kDescriptionVersion}, {"splits", packed}};
   for (Json& split : description["splits"]) {
     if (split["columns"].contains("audio")) split["columns"][kAudioAlias] = Json(split["columns"]["audio"]);
   }
   write_atomically(fs, work / kPackedName, bytes_of(to_text(description)));
   std::vector<std::pair<std::string, SplitFlattener>> flatteners;
-  for (const auto& [name, section] : packed.items()) flatteners.emplace_back(name, SplitFlattener(fs, name, section, work, out, options));
+  for (const auto& [name, section] : packed.items())
+    flatteners.emplace_back(name, SplitFlattener(fs, name, section, work, out, options));
   for (auto& one : flatteners) {
     for (const auto& other : flatteners) one.second.pad_like(other.second);
   }
   Json splits;
   for (auto& [name, flattener] : flatteners) splits[name] = flattener.write();
-  if (const Json config = trainer_config(splits); options.encoding == Encoding::kMemmap && !config.is_null()) {
+  if (const Json config = trainer_config(splits);
+      options.encoding == Encoding::kMemmap && !config.is_null()) {
     write_atomically(fs, out / kTrainerConfigName, bytes_of(to_text(config, 1) + "\n"));
   }
   return splits;

@@ -12,6 +12,7 @@ std::vector<std::string> flat_names(const std::string& split, const std::vector<
 
 /// Copies the shards in `work`, which `packed` describes, into one file for each column and split in `out`.
 /// Returns the "splits" of the description of those.
-Json flatten(FileSystem& fs, const Json& packed, const std::filesystem::path& work, const std::filesystem::path& out, const PrepareOptions& options);
+Json flatten(FileSystem& fs, const Json& packed, const std::filesystem::path& work,
+             const std::filesystem::path& out, const PrepareOptions& options);
 
 }  // namespace shardwave

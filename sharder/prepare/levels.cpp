@@ -16,9 +16,13 @@ struct Levels::Meter {
     // The library fills its global tables each time.
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
-    state = ebur128_init(static_cast<unsigned>(format.channels), static_cast<unsigned long>(format.sample_rate_hz), EBUR128_MODE_I);
+    state = ebur128_init(static_cast<unsigned>(format.channels),
+                         static_cast<unsigned long>(format.sample_rate_hz), EBUR128_MODE_I);
     if (state != nullptr) return;
-    throw DataError({}, fmt::format("loudness cannot be measured in {} channels at {} Hz", format.channels, format.sample_rate_hz), "convert them with --channels and --sample-rate");
+    throw DataError({},
+                    fmt::format("loudness cannot be measured in {} channels at {} Hz", format.channels,
+                                format.sample_rate_hz),
+                    "convert them with --channels and --sample-rate");
   }
   Meter(const Meter&) = delete;
   Meter& operator=(const Meter&) = delete;
@@ -37,7 +41,8 @@ Levels::~Levels() = default;
 void Levels::add(const Planar& samples) {
   std::vector<float> interleaved;
   for (std::int64_t done = 0; done < samples.frames;) {
-    const Planar part = samples.slice(done, std::min(samples.frames - done, window_frames_ - frames_in_window_));
+    const Planar part =
+        samples.slice(done, std::min(samples.frames - done, window_frames_ - frames_in_window_));
     interleaved.resize(static_cast<std::size_t>(part.frames * channels_));
     for (int c = 0; c < channels_; ++c) {
       std::size_t at = c;
@@ -48,7 +53,8 @@ void Levels::add(const Planar& samples) {
         at += channels_;
       }
     }
-    if (meter_ && ebur128_add_frames_float(meter_->state, interleaved.data(), part.frames) != EBUR128_SUCCESS) throw std::bad_alloc();
+    if (meter_ && ebur128_add_frames_float(meter_->state, interleaved.data(), part.frames) != EBUR128_SUCCESS)
+      throw std::bad_alloc();
     done += part.frames;
     loudest_energy_ = std::max(loudest_energy_, energy_);
     frames_in_window_ = (frames_in_window_ + part.frames) % window_frames_;
@@ -58,7 +64,9 @@ void Levels::add(const Planar& samples) {
 
 double Levels::peak_db() const { return 20 * std::log10(double{peak_}); }
 
-double Levels::loudest_db() const { return 10 * std::log10(loudest_energy_ / static_cast<double>(window_frames_ * channels_)); }
+double Levels::loudest_db() const {
+  return 10 * std::log10(loudest_energy_ / static_cast<double>(window_frames_ * channels_));
+}
 
 double Levels::loudness_lufs() const {
   double lufs = -HUGE_VAL;

@@ -11,9 +11,13 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-std::string hashes_name(const char* kind, std::int64_t revision) { return fmt::format(".{}.{}", kind, revision); }
+std::string hashes_name(const char* kind, std::int64_t revision) {
+  return fmt::format(".{}.{}", kind, revision);
+}
 
-std::string rejected_name(std::int64_t revision) { return revision == 1 ? "rejected.jsonl" : fmt::format("rejected.{}.jsonl", revision); }
+std::string rejected_name(std::int64_t revision) {
+  return revision == 1 ? "rejected.jsonl" : fmt::format("rejected.{}.jsonl", revision);
+}
 
 std::int64_t next_revision(const PackJob& job) {
   const std::optional<Json>& published = job.published();
@@ -23,7 +27,8 @@ std::int64_t next_revision(const PackJob& job) {
 /// The splits that rows of `split` may go to.
 std::vector<std::string> targets_of(const SourceSplit& split) {
   const std::string& name = split.dataset().split();
-  return name == "train" && split.options().val_fraction > 0 ? std::vector<std::string>{name, "val"} : std::vector{name};
+  return name == "train" && split.options().val_fraction > 0 ? std::vector<std::string>{name, "val"}
+                                                             : std::vector{name};
 }
 
 /// Makes `column` describe the rows of `more` too, and says whether it can.
@@ -51,8 +56,12 @@ void add_sections(Json& described, const std::vector<SourceSplit>& splits, const
       }
       Json& columns = described[name].at("columns");
       bool matches = columns.size() == empty["columns"].size();
-      for (const auto& [column, section] : empty["columns"].items()) matches = matches && columns.contains(column) && widen(columns[column], section);
-      if (!matches) throw UsageError({.file = out}, fmt::format("its split '{}' has other columns than the new rows", name), "choose them with --columns, or name another folder");
+      for (const auto& [column, section] : empty["columns"].items())
+        matches = matches && columns.contains(column) && widen(columns[column], section);
+      if (!matches)
+        throw UsageError({.file = out},
+                         fmt::format("its split '{}' has other columns than the new rows", name),
+                         "choose them with --columns, or name another folder");
     }
   }
 }
@@ -79,12 +88,14 @@ void drop_empty_splits(Json& described, const PackJob& job, const std::vector<So
       if (described[name]["rows"] != 0) continue;
       described.erase(name);
       const char* advice = name == split.dataset().split() ? "" : "; raise --val-fraction";
-      options.source.observer.warn(fmt::format("no row is left for '{}', so there is no such split{}", name, advice));
+      options.source.observer.warn(
+          fmt::format("no row is left for '{}', so there is no such split{}", name, advice));
     }
   }
   if (!described.empty()) return;
   job.forget_parts();
-  throw DataError({.file = splits.front().dataset().source()}, "no row is left to prepare", "all are bad or silent");
+  throw DataError({.file = splits.front().dataset().source()}, "no row is left to prepare",
+                  "all are bad or silent");
 }
 
 }  // namespace
@@ -92,7 +103,8 @@ void drop_empty_splits(Json& described, const PackJob& job, const std::vector<So
 PackedRows read_packed_rows(const stdfs::path& out, const Json& published) {
   PackedRows packed;
   for (std::int64_t revision = 1; revision <= published.at("prepared").at("revision"); ++revision) {
-    for (const auto& [kind, hashes] : {std::pair("keys", &packed.keys), std::pair("contents", &packed.contents)}) {
+    for (const auto& [kind, hashes] :
+         {std::pair("keys", &packed.keys), std::pair("contents", &packed.contents)}) {
       const ByteSourcePtr file = open_file(out / hashes_name(kind, revision));
       std::vector<std::uint64_t> stored(file->size() / sizeof(std::uint64_t));
       file->read(0, std::as_writable_bytes(std::span(stored)));
@@ -109,20 +121,28 @@ void check_can_append(const Json& published, const std::vector<SourceSplit>& spl
 
 std::vector<std::string> merge_outputs(const PackJob& job, const std::vector<SourceSplit>& splits) {
   const std::int64_t revision = next_revision(job);
-  std::vector<std::string> names{rejected_name(revision), hashes_name("keys", revision), hashes_name("contents", revision), earlier_description_name(revision - 1)};
+  std::vector<std::string> names{rejected_name(revision), hashes_name("keys", revision),
+                                 hashes_name("contents", revision), earlier_description_name(revision - 1)};
   for (const SourceSplit& split : splits) {
     if (!split.options().is_flat()) break;
-    for (const std::string& name : targets_of(split)) std::ranges::move(flat_names(name, split.column_names()), std::back_inserter(names));
+    for (const std::string& name : targets_of(split))
+      std::ranges::move(flat_names(name, split.column_names()), std::back_inserter(names));
   }
   return names;
 }
 
-Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& splits, const Json& recipe, const Json& notes, const stdfs::path& out) {
+Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& splits, const Json& recipe,
+           const Json& notes, const stdfs::path& out) {
   const PrepareOptions& options = splits.front().options();
-  Json description = job.published().value_or(Json{
-      {"format", kDescriptionFormat}, {"version", kDescriptionVersion},
-      {"prepared", {{"recipe", recipe}, {"sources", Json::array()}, {"revision", 0}, {"rejected", Json::object()}, {"clipped_samples", 0U}}},
-      {"splits", Json::object()}});
+  Json description = job.published().value_or(Json{{"format", kDescriptionFormat},
+                                                   {"version", kDescriptionVersion},
+                                                   {"prepared",
+                                                    {{"recipe", recipe},
+                                                     {"sources", Json::array()},
+                                                     {"revision", 0},
+                                                     {"rejected", Json::object()},
+                                                     {"clipped_samples", 0U}}},
+                                                   {"splits", Json::object()}});
   Json& prepared = description["prepared"];
   const std::int64_t revision = next_revision(job);
   prepared["revision"] = revision;
@@ -147,7 +167,8 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
   add_sections(description["splits"], splits, out);
   for (std::uint64_t part = 0; part < job.parts().size(); ++part) {
     const Json record = job.record_of(part);
-    for (const auto& [name, rows] : record.at("splits").items()) add_to_split(description["splits"][name], rows);
+    for (const auto& [name, rows] : record.at("splits").items())
+      add_to_split(description["splits"][name], rows);
     list(record.at("rejected"));
     count(prepared, "clipped_samples", record.at("clipped_samples"));
     for (const std::uint64_t key : record.at("keys")) keys.append(record_bytes(key));
@@ -161,7 +182,9 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
   }
   keys.commit();
   contents.commit();
-  if (job.published()) write_atomically(fs, out / earlier_description_name(revision - 1), bytes_of(to_text(*job.published(), 1) + "\n"));
+  if (job.published())
+    write_atomically(fs, out / earlier_description_name(revision - 1),
+                     bytes_of(to_text(*job.published(), 1) + "\n"));
   return description;
 }
 

@@ -19,12 +19,15 @@ struct PackedRows {
 PackedRows read_packed_rows(const std::filesystem::path& out, const Json& published);
 
 /// Throws UsageError unless the splits have the columns of the published ones.
-void check_can_append(const Json& published, const std::vector<SourceSplit>& splits, const std::filesystem::path& out);
+void check_can_append(const Json& published, const std::vector<SourceSplit>& splits,
+                      const std::filesystem::path& out);
 
 /// The names of the files that merge() may write.
 std::vector<std::string> merge_outputs(const PackJob& job, const std::vector<SourceSplit>& splits);
 
-/// Writes the files that go with the finished parts, and returns the description of them and all earlier ones.
-Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& splits, const Json& recipe, const Json& notes, const std::filesystem::path& out);
+/// Writes the files that go with the finished parts, and returns the description of them and all earlier
+/// ones.
+Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& splits, const Json& recipe,
+           const Json& notes, const std::filesystem::path& out);
 
 }  // namespace shardwave

@@ -74,12 +74,15 @@ class PartWriter {
     if (outcome.fault) {
       reject(reject_bad_row(split_, row, *outcome.fault), outcome);
     } else if (outcome.row.loudest_db) {
-      reject(rejection(split_, row, "silent", fmt::format("its loudest 50 ms are at {:.1f} dB", *outcome.row.loudest_db)), outcome);
+      reject(rejection(split_, row, "silent",
+                       fmt::format("its loudest 50 ms are at {:.1f} dB", *outcome.row.loudest_db)),
+             outcome);
     } else if (outcome.content && packed.contains(*outcome.content)) {
       reject(rejection(split_, row, "duplicate", "equals a row that the dataset already has"), outcome);
     } else {
       const std::string name = outcome.row.belongs_to_val ? "val" : split_.dataset().split();
-      writers_.try_emplace(name, fs_, folder_, name, number_, split_.column_names()).first->second.add(outcome.row.cells, &outcome.row.metas);
+      writers_.try_emplace(name, fs_, folder_, name, number_, split_.column_names())
+          .first->second.add(outcome.row.cells, &outcome.row.metas);
       clipped_samples_ += outcome.row.clipped_samples;
       if (outcome.content) record_["contents"].push_back(*outcome.content);
     }
@@ -102,26 +105,32 @@ class PartWriter {
   std::uint64_t number_;
   const SourceSplit& split_;
   std::map<std::string, SplitWriter> writers_;
-  Json record_{{"splits", Json::object()}, {"rejected", Json::array()}, {"keys", Json::array()}, {"contents", Json::array()}};
+  Json record_{{"splits", Json::object()},
+               {"rejected", Json::array()},
+               {"keys", Json::array()},
+               {"contents", Json::array()}};
   std::uint64_t clipped_samples_ = 0;
 };
 
 }  // namespace
 
-void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& splits, const std::filesystem::path& folder,
-                const std::unordered_set<std::uint64_t>& packed) {
+void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& splits,
+                const std::filesystem::path& folder, const std::unordered_set<std::uint64_t>& packed) {
   const PrepareOptions& options = splits.front().options();
   const RetryingStorage storage(local_storage(), options.source.observer);
   const std::vector<std::uint64_t> parts = job.claim(options.task);
   Progress progress{"preparing", "rows"};
   for (const std::uint64_t part : parts) progress.total += job.parts()[part].rows;
-  const auto split_of = [&](const Task& task) -> const SourceSplit& { return splits[job.parts()[task.part].split]; };
+  const auto split_of = [&](const Task& task) -> const SourceSplit& {
+    return splits[job.parts()[task.part].split];
+  };
 
   const auto encode = [&](const Task& task) {
     Outcome outcome{.task = task};
     try {
       outcome.row = encode_row(split_of(task), task.planned, storage, job.work_folder());
-      if (task.planned.segment == 0 && !options.is_flat()) outcome.key = key_of_row(split_of(task), task.planned.row);
+      if (task.planned.segment == 0 && !options.is_flat())
+        outcome.key = key_of_row(split_of(task), task.planned.row);
       if (options.dedupe) outcome.content = content_of(split_of(task), outcome.row);
     } catch (const DataError& fault) {
       outcome.fault = fault;

@@ -10,10 +10,10 @@
 
 namespace shardwave {
 
-/// Writes the task's parts that are not finished into `folder`. Rows whose content is in `packed` are left out.
-/// The record of each part holds "splits", "rejected", "clipped_samples", and of its source rows the "keys" and,
-/// if duplicates are removed, the "contents".
-void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& splits, const std::filesystem::path& folder,
-                const std::unordered_set<std::uint64_t>& packed);
+/// Writes the task's parts that are not finished into `folder`. Rows whose content is in `packed` are left
+/// out. The record of each part holds "splits", "rejected", "clipped_samples", and of its source rows the
+/// "keys" and, if duplicates are removed, the "contents".
+void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& splits,
+                const std::filesystem::path& folder, const std::unordered_set<std::uint64_t>& packed);
 
 }  // namespace shardwave

@@ -31,9 +31,14 @@ class Planner {
     const std::vector<std::uint64_t> rows = select(split);
     if (split.options().dedupe) {
       const std::map<std::uint64_t, std::uint64_t> original_of = find_duplicates(split, rows);
-      for (const auto& [row, original] : original_of) rejected_.push_back(rejection(split, row, "duplicate", fmt::format("equals row {}", original)));
-      const auto own = std::ranges::subrange(sized_.begin() + static_cast<std::ptrdiff_t>(start), sized_.end());
-      sized_.erase(std::ranges::remove_if(own, [&](const Sized& one) { return original_of.contains(one.row.row); }).begin(), sized_.end());
+      for (const auto& [row, original] : original_of)
+        rejected_.push_back(rejection(split, row, "duplicate", fmt::format("equals row {}", original)));
+      const auto own =
+          std::ranges::subrange(sized_.begin() + static_cast<std::ptrdiff_t>(start), sized_.end());
+      sized_.erase(
+          std::ranges::remove_if(own, [&](const Sized& one) { return original_of.contains(one.row.row); })
+              .begin(),
+          sized_.end());
     }
     split_ends_.push_back(sized_.size());
   }
@@ -42,13 +47,18 @@ class Planner {
     double total = 0;
     for (const Sized& one : sized_) total += one.bytes;
     // Enough parts for tasks to share and for a kill to cost little, and few enough for any file system.
-    const double target = options.shard_bytes ? static_cast<double>(*options.shard_bytes) : std::clamp(total / 256, 0x1p24, 0x1p30);
+    const double target = options.shard_bytes ? static_cast<double>(*options.shard_bytes)
+                                              : std::clamp(total / 256, 0x1p24, 0x1p30);
     Plan plan{.notes = to_text({{"rejected", rejected_}, {"filtered", filtered_}})};
     for (std::uint64_t split = 0, start = 0; split < split_ends_.size(); start = split_ends_[split++]) {
       const std::uint64_t count = split_ends_[split] - start;
       for (std::uint64_t i = 0; i < count; ++i) {
-        const Sized& one = sized_[start + (options.shuffle_seed ? permute(i, count, RandomKey(*options.shuffle_seed).with(split)) : i)];
-        if (i == 0 || static_cast<double>(plan.parts.back().bytes) >= target) plan.parts.push_back({.split = split, .first = plan.rows.size()});
+        const Sized& one =
+            sized_[start + (options.shuffle_seed
+                                ? permute(i, count, RandomKey(*options.shuffle_seed).with(split))
+                                : i)];
+        if (i == 0 || static_cast<double>(plan.parts.back().bytes) >= target)
+          plan.parts.push_back({.split = split, .first = plan.rows.size()});
         plan.rows.push_back(one.row);
         ++plan.parts.back().rows;
         plan.parts.back().bytes += static_cast<std::uint64_t>(std::ceil(one.bytes));
@@ -70,7 +80,8 @@ class Planner {
       for (const SourceColumn& column : split.columns()) column.column().check_row(row);
       if (options.min_seconds || options.max_seconds) {
         const double seconds = split.seconds(row);
-        if (seconds < options.min_seconds.value_or(0) || seconds > options.max_seconds.value_or(seconds)) return {.is_filtered = true};
+        if (seconds < options.min_seconds.value_or(0) || seconds > options.max_seconds.value_or(seconds))
+          return {.is_filtered = true};
       }
       if (!known_.empty() && known_.contains(key_of_row(split, row))) return {.is_known = true};
       return {.segments = split.segments(row), .bytes = split.packed_bytes(row)};
@@ -83,22 +94,24 @@ class Planner {
     const RowFilter filter(split.options().where, split.dataset().metas());
     const std::uint64_t count = split.dataset().rows();
     std::vector<std::uint64_t> rows;
-    ordered_for(count, 256, [&](std::uint64_t row) { return judge(split, filter, row); },
-                [&](std::uint64_t row, const Verdict& verdict) {
-                  if (row % 256 == 0) split.options().source.observer.progress({"planning", "rows", row, count});
-                  if (verdict.fault) {
-                    rejected_.push_back(reject_bad_row(split, row, *verdict.fault));
-                  } else if (verdict.is_filtered) {
-                    ++filtered_;
-                  } else if (verdict.segments > 0) {
-                    rows.push_back(row);
-                  } else if (!verdict.is_known) {
-                    rejected_.push_back(rejection(split, row, "short", fmt::format("lasts {:.6g} s, less than a segment", split.seconds(row))));
-                  }
-                  for (std::int64_t segment = 0; segment < verdict.segments; ++segment) {
-                    sized_.push_back({{row, segment}, verdict.bytes / static_cast<double>(verdict.segments)});
-                  }
-                });
+    ordered_for(
+        count, 256, [&](std::uint64_t row) { return judge(split, filter, row); },
+        [&](std::uint64_t row, const Verdict& verdict) {
+          if (row % 256 == 0) split.options().source.observer.progress({"planning", "rows", row, count});
+          if (verdict.fault) {
+            rejected_.push_back(reject_bad_row(split, row, *verdict.fault));
+          } else if (verdict.is_filtered) {
+            ++filtered_;
+          } else if (verdict.segments > 0) {
+            rows.push_back(row);
+          } else if (!verdict.is_known) {
+            rejected_.push_back(rejection(
+                split, row, "short", fmt::format("lasts {:.6g} s, less than a segment", split.seconds(row))));
+          }
+          for (std::int64_t segment = 0; segment < verdict.segments; ++segment) {
+            sized_.push_back({{row, segment}, verdict.bytes / static_cast<double>(verdict.segments)});
+          }
+        });
     return rows;
   }
 

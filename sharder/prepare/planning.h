@@ -9,8 +9,8 @@
 
 namespace shardwave {
 
-/// Decides which rows are packed, in which order and in which parts. Rows whose key is in `known` are left out.
-/// The notes hold the list "rejected" and the count "filtered".
+/// Decides which rows are packed, in which order and in which parts. Rows whose key is in `known` are left
+/// out. The notes hold the list "rejected" and the count "filtered".
 Plan make_plan(const std::vector<SourceSplit>& splits, const std::unordered_set<std::uint64_t>& known);
 
 }  // namespace shardwave

@@ -12,11 +12,13 @@
 namespace shardwave {
 namespace {
 
-constexpr auto kEncodingNames = std::to_array<std::string_view>({"pcm16", "float32", "flac", "flac24", "keep", "hdf5", "memmap"});
+constexpr auto kEncodingNames =
+    std::to_array<std::string_view>({"pcm16", "float32", "flac", "flac24", "keep", "hdf5", "memmap"});
 
 void check_range(const std::optional<double>& value, const char* flag, double least, double most) {
   if (!value || (*value >= least && *value <= most)) return;
-  throw UsageError({}, fmt::format("{} cannot be {}", flag, *value), fmt::format("choose from {} to {}", least, most));
+  throw UsageError({}, fmt::format("{} cannot be {}", flag, *value),
+                   fmt::format("choose from {} to {}", least, most));
 }
 
 void refuse_if(bool holds, const char* finding, const char* remedy) {
@@ -30,7 +32,8 @@ std::string_view name_of(Encoding encoding) { return kEncodingNames.at(static_ca
 Encoding parse_encoding(std::string_view name) {
   const auto* found = std::ranges::find(kEncodingNames, name);
   if (found != kEncodingNames.end()) return static_cast<Encoding>(found - kEncodingNames.begin());
-  throw UsageError({}, fmt::format("unknown encoding '{}'", name), suggest(name, std::vector<std::string>(kEncodingNames.begin(), kEncodingNames.end())));
+  throw UsageError({}, fmt::format("unknown encoding '{}'", name),
+                   suggest(name, std::vector<std::string>(kEncodingNames.begin(), kEncodingNames.end())));
 }
 
 void check_options(const PrepareOptions& options) {
@@ -43,12 +46,17 @@ void check_options(const PrepareOptions& options) {
   check_range(options.silence_db, "--drop-silence", -200, 0);
   check_range(options.peak_db, "--peak", -200, 0);
   check_range(options.loudness_lufs, "--loudness", -70, 0);
-  refuse_if(options.peak_db && options.loudness_lufs, "--peak and --loudness both set the gain", "choose one");
-  refuse_if(options.keep_tail && !options.segment_seconds, "--keep-tail needs --segment-seconds", "add that, or leave it out");
+  refuse_if(options.peak_db && options.loudness_lufs, "--peak and --loudness both set the gain",
+            "choose one");
+  refuse_if(options.keep_tail && !options.segment_seconds, "--keep-tail needs --segment-seconds",
+            "add that, or leave it out");
   refuse_if(options.encoding == Encoding::kKeep && (options.changes_samples() || options.segment_seconds),
-            "--encoding keep copies files, and so cannot resample, mix, normalise or cut", "choose flac or pcm16");
-  refuse_if(options.append && options.is_flat(), "one flat file cannot grow while jobs read it", "append to a dataset of shards, or prepare anew");
-  refuse_if(!options.group_field.empty() && options.val_fraction == 0, "--group-field needs --val-fraction", "add that, or leave it out");
+            "--encoding keep copies files, and so cannot resample, mix, normalise or cut",
+            "choose flac or pcm16");
+  refuse_if(options.append && options.is_flat(), "one flat file cannot grow while jobs read it",
+            "append to a dataset of shards, or prepare anew");
+  refuse_if(!options.group_field.empty() && options.val_fraction == 0, "--group-field needs --val-fraction",
+            "add that, or leave it out");
 }
 
 Json recipe_of(const PrepareOptions& options) {

@@ -7,14 +7,19 @@
 namespace shardwave {
 
 Json rejection(const SourceSplit& split, std::uint64_t row, const char* reason, const std::string& detail) {
-  return {{"split", split.dataset().split()}, {"row", row}, {"metas", split.dataset().metas().row(row)}, {"reason", reason}, {"detail", valid_utf8(detail)}};
+  return {{"split", split.dataset().split()},
+          {"row", row},
+          {"metas", split.dataset().metas().row(row)},
+          {"reason", reason},
+          {"detail", valid_utf8(detail)}};
 }
 
 Json reject_bad_row(const SourceSplit& split, std::uint64_t row, const DataError& fault) {
   Place place = fault.place();
   if (place.file.empty()) place = split.dataset().metas().place(row);
   place.row = row;
-  if (!split.options().skip_bad_rows) throw DataError(place, fault.finding(), fault.remedy() + ", or pass --on-bad-row skip");
+  if (!split.options().skip_bad_rows)
+    throw DataError(place, fault.finding(), fault.remedy() + ", or pass --on-bad-row skip");
   split.options().source.observer.warn(fmt::format("skipped {}: {}", to_string(place), fault.finding()));
   Json line = rejection(split, row, "bad", fault.finding());
   line["file"] = valid_utf8(place.file);

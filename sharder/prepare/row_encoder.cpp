@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "shardwave/dataio/audio/audio_file.h"
-#include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/sharder/prepare/audio_encoders.h"
 #include "shardwave/sharder/prepare/levels.h"
 
@@ -15,9 +15,11 @@ namespace {
 /// A clip in chunks. One that fits a single chunk is decoded once, however often it is visited.
 class Chunks {
  public:
-  Chunks(const SourceSplit& split, const AudioColumn& audio, const PlannedRow& planned, const Storage& storage) {
+  Chunks(const SourceSplit& split, const AudioColumn& audio, const PlannedRow& planned,
+         const Storage& storage) {
     auto whole = converted(audio.open(planned.row, storage), split.options().audio);
-    const FrameRange frames = split.frames_of(planned.segment, whole->format().frames, whole->format().sample_rate_hz);
+    const FrameRange frames =
+        split.frames_of(planned.segment, whole->format().frames, whole->format().sample_rate_hz);
     clip_ = excerpt_of(std::move(whole), frames.first, frames.count);
   }
 
@@ -50,8 +52,13 @@ void amplify(const Planar& samples, float gain) {
 
 class RowEncoder {
  public:
-  RowEncoder(const SourceSplit& split, const PlannedRow& planned, const Storage& storage, const std::filesystem::path& spool_folder)
-      : split_(split), options_(split.options()), planned_(planned), storage_(storage), spool_folder_(spool_folder) {}
+  RowEncoder(const SourceSplit& split, const PlannedRow& planned, const Storage& storage,
+             const std::filesystem::path& spool_folder)
+      : split_(split),
+        options_(split.options()),
+        planned_(planned),
+        storage_(storage),
+        spool_folder_(spool_folder) {}
 
   EncodedRow encode() && {
     row_.metas = split_.dataset().metas().row(planned_.row);
@@ -77,7 +84,8 @@ class RowEncoder {
     const double start_s = seconds * static_cast<double>(planned_.segment);
     row_.metas["segment_start_s"] = start_s;
     // The length of the whole recording would now be false.
-    if (row_.metas.contains("duration")) row_.metas["duration"] = std::min(seconds, split_.seconds(planned_.row) - start_s);
+    if (row_.metas.contains("duration"))
+      row_.metas["duration"] = std::min(seconds, split_.seconds(planned_.row) - start_s);
   }
 
   void add_arrays(const SourceColumn& column) {
@@ -85,15 +93,18 @@ class RowEncoder {
     if (options_.segment_seconds) {
       const ArraySummary& form = column.form.value();
       const auto axis = static_cast<std::size_t>(form.time_axis);
-      const FrameRange frames = split_.frames_of(planned_.segment, column.arrays->shape(planned_.row, storage_)[axis], form.rate.value().hz());
+      const FrameRange frames = split_.frames_of(
+          planned_.segment, column.arrays->shape(planned_.row, storage_)[axis], form.rate.value().hz());
       stretch = {axis, frames.first, frames.count};
     }
-    row_.cells.push_back(encode_array(column.arrays->read_stretch(planned_.row, stretch, storage_), column.encoding, spool_folder_));
+    row_.cells.push_back(encode_array(column.arrays->read_stretch(planned_.row, stretch, storage_),
+                                      column.encoding, spool_folder_));
   }
 
   void add_audio(const SourceColumn& column) {
     Chunks chunks(split_, *column.audio, planned_, storage_);
-    if (row_.cells.empty() && (options_.silence_db || options_.peak_db || options_.loudness_lufs)) measure(chunks);
+    if (row_.cells.empty() && (options_.silence_db || options_.peak_db || options_.loudness_lufs))
+      measure(chunks);
     if (row_.loudest_db) return;
     const AudioFormat format = chunks.format();
     if (column.is_kept) {
@@ -103,7 +114,8 @@ class RowEncoder {
       Planar rest{whole.values<float>().data(), format.channels, format.frames};
       chunks.for_each([&](const Planar& samples) {
         amplify(samples, gain_);
-        for (int c = 0; c < samples.channels; ++c) std::ranges::copy(samples.channel(c), rest.channel(c).begin());
+        for (int c = 0; c < samples.channels; ++c)
+          std::ranges::copy(samples.channel(c), rest.channel(c).begin());
         rest = rest.slice(samples.frames, rest.frames - samples.frames);
       });
       row_.cells.push_back(encode_array(whole, column.encoding, spool_folder_));
@@ -122,7 +134,8 @@ class RowEncoder {
   void measure(Chunks& chunks) {
     Levels levels(chunks.format(), options_.loudness_lufs.has_value());
     chunks.for_each([&](const Planar& samples) { levels.add(samples); });
-    if (options_.silence_db && levels.loudest_db() < *options_.silence_db) row_.loudest_db = levels.loudest_db();
+    if (options_.silence_db && levels.loudest_db() < *options_.silence_db)
+      row_.loudest_db = levels.loudest_db();
     double gain_db = 0;
     if (options_.peak_db) gain_db = *options_.peak_db - levels.peak_db();
     if (options_.loudness_lufs) gain_db = *options_.loudness_lufs - levels.loudness_lufs();
@@ -137,7 +150,9 @@ class RowEncoder {
     const Cell& stored = noting.ranges().at(0).cell;
     const ByteSourcePtr bytes = storage_.open(stored);
     if (!is_whole_cell(*column.audio, planned_.row)) {
-      throw UsageError({.file = stored.file, .row = planned_.row}, "the row is only a part of this file, which --encoding keep cannot cut", "choose flac or pcm16");
+      throw UsageError({.file = stored.file, .row = planned_.row},
+                       "the row is only a part of this file, which --encoding keep cannot cut",
+                       "choose flac or pcm16");
     }
     EncodedCell& cell = new_cell();
     cell.format = format;
@@ -166,7 +181,8 @@ bool is_whole_cell(const AudioColumn& audio, std::uint64_t row) {
   return audio.files() == nullptr || AudioScan(audio.files()->scan(row)).format == audio.format(row);
 }
 
-EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage, const std::filesystem::path& spool_folder) {
+EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage,
+                      const std::filesystem::path& spool_folder) {
   return naming_row(planned.row, [&] { return RowEncoder(split, planned, storage, spool_folder).encode(); });
 }
 

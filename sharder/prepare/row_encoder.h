@@ -26,6 +26,7 @@ bool is_whole_cell(const AudioColumn& audio, std::uint64_t row);
 
 /// Reads and encodes one row or segment, in memory that does not grow with its length. Throws DataError for a
 /// bad one.
-EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage, const std::filesystem::path& spool_folder);
+EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage,
+                      const std::filesystem::path& spool_folder);
 
 }  // namespace shardwave

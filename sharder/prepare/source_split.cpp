@@ -35,25 +35,32 @@ SourceSplit::SourceSplit(Dataset dataset, const PrepareOptions& options)
   for (const std::string& name : options.columns.empty() ? dataset_.column_names() : options.columns) {
     if (std::ranges::count(columns_, name, &SourceColumn::name) == 0) add_column(name);
   }
-  std::ranges::stable_sort(columns_, {}, [](const SourceColumn& column) { return std::pair(!column.audio, column.name != "audio"); });
+  std::ranges::stable_sort(columns_, {}, [](const SourceColumn& column) {
+    return std::pair(!column.audio, column.name != "audio");
+  });
   check_against_options();
 }
 
 void SourceSplit::add_column(const std::string& name) {
   const Column& column = dataset_.column(name);
   const auto* audio = dynamic_cast<const AudioColumn*>(&column);
-  SourceColumn& made = columns_.emplace_back(SourceColumn{.name = name, .audio = {std::shared_ptr<void>(), audio},
-      .arrays = dynamic_cast<const ArrayColumn*>(&column), .text = dynamic_cast<const TextColumn*>(&column)});
+  SourceColumn& made = columns_.emplace_back(SourceColumn{.name = name,
+                                                          .audio = {std::shared_ptr<void>(), audio},
+                                                          .arrays = dynamic_cast<const ArrayColumn*>(&column),
+                                                          .text = dynamic_cast<const TextColumn*>(&column)});
   if (made.arrays != nullptr) made.form = made.arrays->summary();
   if (name == "waveform" && made.form && wants_audio(*options_) && can_be_audio(*made.form)) {
-    made.audio = as_audio({std::shared_ptr<void>(), std::exchange(made.arrays, nullptr)}, dataset_.rows(), dataset_.source());
+    made.audio = as_audio({std::shared_ptr<void>(), std::exchange(made.arrays, nullptr)}, dataset_.rows(),
+                          dataset_.source());
   }
   if (made.audio) decide_on_audio(made);
   if (made.arrays != nullptr && options_->segment_seconds) check_for_cutting(made);
   if (made.form) made.encoding = encoding_for(*made.form);
   if (options_->is_flat() && made.encoding == CellEncoding::kNpy) {
-    throw UsageError({.file = dataset_.source()}, fmt::format("the rows of '{}' differ in more than their length, so they fit no flat file", name),
-                     made.audio ? "pass --channels" : "choose another --encoding, or leave it out of --columns");
+    throw UsageError(
+        {.file = dataset_.source()},
+        fmt::format("the rows of '{}' differ in more than their length, so they fit no flat file", name),
+        made.audio ? "pass --channels" : "choose another --encoding, or leave it out of --columns");
   }
 }
 
@@ -64,8 +71,13 @@ void SourceSplit::decide_on_audio(SourceColumn& made) const {
   };
   if (made.form || options_->is_flat()) {
     const int rate_hz = common(options_->audio.sample_rate, summary.sample_rates_hz);
-    if (rate_hz < 0) throw UsageError({.file = dataset_.source()}, "rows differ in sample rate, so they fit no flat file", "pass --sample-rate");
-    made.form = {.dtype = DType::kFloat32, .shape = Shape{common(options_->audio.channels, summary.channels), -1}, .rate = Rate{rate_hz, 1}, .time_axis = 1};
+    if (rate_hz < 0)
+      throw UsageError({.file = dataset_.source()}, "rows differ in sample rate, so they fit no flat file",
+                       "pass --sample-rate");
+    made.form = {.dtype = DType::kFloat32,
+                 .shape = Shape{common(options_->audio.channels, summary.channels), -1},
+                 .rate = Rate{rate_hz, 1},
+                 .time_axis = 1};
     return;
   }
   made.is_kept = options_->encoding == Encoding::kKeep;
@@ -77,19 +89,23 @@ void SourceSplit::decide_on_audio(SourceColumn& made) const {
     made.encoding = made.is_kept ? made.audio->stored_as() : CellEncoding::kAudioFile;
   }
   // Arrays that pass for audio have no cells of their own to keep.
-  if (made.encoding == CellEncoding::kRaw) made = {.name = made.name, .audio = made.audio, .encoding = CellEncoding::kFloat32};
+  if (made.encoding == CellEncoding::kRaw)
+    made = {.name = made.name, .audio = made.audio, .encoding = CellEncoding::kFloat32};
 }
 
 void SourceSplit::check_for_cutting(SourceColumn& made) const {
   ArraySummary& form = made.form.value();
   if (!form.rate || !form.shape) {
-    throw UsageError({.file = dataset_.source()}, fmt::format("the column '{}' has no rate, so it cannot be cut", made.name),
+    throw UsageError({.file = dataset_.source()},
+                     fmt::format("the column '{}' has no rate, so it cannot be cut", made.name),
                      "give it one in a dataset.json, or leave it out of --columns");
   }
   const double frames = options_->segment_seconds.value() * form.rate->hz();
   if (std::abs(frames - std::round(frames)) > 1e-6 * frames) {
-    throw UsageError({.file = dataset_.source()}, fmt::format("a segment would be {:.6g} frames of '{}'", frames, made.name),
-                     fmt::format("pass --segment-seconds {:.12g}, for whole frames", std::max(1.0, std::round(frames)) / form.rate->hz()));
+    throw UsageError({.file = dataset_.source()},
+                     fmt::format("a segment would be {:.6g} frames of '{}'", frames, made.name),
+                     fmt::format("pass --segment-seconds {:.12g}, for whole frames",
+                                 std::max(1.0, std::round(frames)) / form.rate->hz()));
   }
   form.shape->at(form.time_axis) = -1;
 }
@@ -100,11 +116,16 @@ void SourceSplit::check_against_options() const {
   const bool has_audio = !columns_.empty() && columns_.front().audio;
   const bool is_for_audio = options.encoding == Encoding::kFlac || options.encoding == Encoding::kFlac24;
   if (!has_audio && (wants_audio(options) || is_for_audio)) {
-    throw UsageError(place, "has no audio for these options to apply to", "leave them out; a waveform needs a rate of whole hertz");
+    throw UsageError(place, "has no audio for these options to apply to",
+                     "leave them out; a waveform needs a rate of whole hertz");
   }
-  const auto runs_in_time = [](const SourceColumn& column) { return column.audio || (column.form && column.form->rate); };
-  if ((options.min_seconds || options.max_seconds || options.segment_seconds) && std::ranges::none_of(columns_, runs_in_time)) {
-    throw UsageError(place, "has no column with a rate, so seconds mean nothing in it", "give one a rate in a dataset.json, or filter with --where");
+  const auto runs_in_time = [](const SourceColumn& column) {
+    return column.audio || (column.form && column.form->rate);
+  };
+  if ((options.min_seconds || options.max_seconds || options.segment_seconds) &&
+      std::ranges::none_of(columns_, runs_in_time)) {
+    throw UsageError(place, "has no column with a rate, so seconds mean nothing in it",
+                     "give one a rate in a dataset.json, or filter with --where");
   }
 }
 
@@ -116,13 +137,15 @@ std::vector<std::string> SourceSplit::column_names() const {
 
 Json SourceSplit::empty_section() const {
   Json section{{"rows", 0U}, {"group_field", group_field_}, {"columns", Json::object()}};
-  for (const SourceColumn& column : columns_) section["columns"][column.name] = column_section(column.encoding, column.form ? &*column.form : nullptr);
+  for (const SourceColumn& column : columns_)
+    section["columns"][column.name] = column_section(column.encoding, column.form ? &*column.form : nullptr);
   return section;
 }
 
 std::uint64_t SourceSplit::identity() const {
   std::uint64_t identity = dataset_.metas().identity();
-  for (const SourceColumn& column : columns_) identity = checksum(fmt::format("{} {}", column.name, column.column().identity()), identity);
+  for (const SourceColumn& column : columns_)
+    identity = checksum(fmt::format("{} {}", column.name, column.column().identity()), identity);
   return identity;
 }
 
@@ -133,7 +156,8 @@ std::vector<SourceSplit::Length> SourceSplit::lengths(std::uint64_t row) const {
       const AudioFormat format = options_->audio.applied_to(column.audio->format(row));
       found.push_back({format.frames, static_cast<double>(format.sample_rate_hz)});
     } else if (column.form && column.form->rate) {
-      found.push_back({column.arrays->shape(row, local_storage()).at(column.form->time_axis), column.form->rate->hz()});
+      found.push_back(
+          {column.arrays->shape(row, local_storage()).at(column.form->time_axis), column.form->rate->hz()});
     }
   }
   return found;
@@ -141,7 +165,8 @@ std::vector<SourceSplit::Length> SourceSplit::lengths(std::uint64_t row) const {
 
 double SourceSplit::seconds(std::uint64_t row) const {
   double shortest = HUGE_VAL;
-  for (const Length& length : lengths(row)) shortest = std::min(shortest, static_cast<double>(length.frames) / length.rate_hz);
+  for (const Length& length : lengths(row))
+    shortest = std::min(shortest, static_cast<double>(length.frames) / length.rate_hz);
   return shortest;
 }
 
@@ -157,7 +182,8 @@ std::int64_t SourceSplit::segments(std::uint64_t row) const {
   std::int64_t fewest = INT64_MAX;
   for (const auto [frames, rate_hz] : lengths(row)) {
     const std::int64_t shortest = options_->keep_tail ? 1 : frames_of(0, INT64_MAX, rate_hz).count;
-    auto count = static_cast<std::int64_t>(static_cast<double>(frames) / rate_hz / *options_->segment_seconds) + 1;
+    auto count =
+        static_cast<std::int64_t>(static_cast<double>(frames) / rate_hz / *options_->segment_seconds) + 1;
     while (count > 0 && frames_of(count - 1, frames, rate_hz).count < shortest) --count;
     fewest = std::min(fewest, count);
   }
@@ -172,7 +198,8 @@ double SourceSplit::packed_bytes(std::uint64_t row) const {
       const AudioFormat format = options_->audio.applied_to(column.audio->format(row));
       // FLAC's share is on the low side, so that a disk on which it would fit is not refused.
       const double sample_bytes = column.encoding == CellEncoding::kPcm16 ? 2 : 4;
-      bytes += static_cast<double>(format.frames * format.channels) * (column.encoding == CellEncoding::kAudioFile ? 0.75 : sample_bytes);
+      bytes += static_cast<double>(format.frames * format.channels) *
+               (column.encoding == CellEncoding::kAudioFile ? 0.75 : sample_bytes);
     } else if (column.form && column.form->dtype && column.form->has_one_shape()) {
       bytes += static_cast<double>(array_bytes(*column.form->dtype, column.form->shape.value_or(Shape())));
     } else {
@@ -186,7 +213,8 @@ bool SourceSplit::belongs_to_val(std::uint64_t row, const Json& metas) const {
   if (options_->val_fraction == 0 || dataset_.split() != "train") return false;
   Json group = metas.value(group_field_, Json());
   if (group.is_null()) group = metas.empty() ? Json(row) : metas;
-  return RandomKey(checksum(group.is_string() ? group.get<std::string>() : to_text(group))).uniform() < options_->val_fraction;
+  return RandomKey(checksum(group.is_string() ? group.get<std::string>() : to_text(group))).uniform() <
+         options_->val_fraction;
 }
 
 }  // namespace shardwave

@@ -24,7 +24,8 @@ Cell whole_file(const std::string& path) {
   return {.file = path, .size = stamp.size, .stamp = stamp};
 }
 
-void copy_range(const StageContext& context, Cell file, std::uint64_t offset, std::uint64_t size, const Append& append) {
+void copy_range(const StageContext& context, Cell file, std::uint64_t offset, std::uint64_t size,
+                const Append& append) {
   constexpr std::uint64_t kBytesAtOnce = 1U << 21U;
   thread_local std::vector<std::byte> buffer;
   buffer.resize(std::max(buffer.size(), std::min(size, kBytesAtOnce)));
@@ -35,12 +36,15 @@ void copy_range(const StageContext& context, Cell file, std::uint64_t offset, st
   }
 }
 
-Copy copy_of_rows(const StageContext& context, const SplitShare& share, const Cell& file, std::string head, std::uint64_t offset, std::uint64_t row_bytes) {
-  return {.bytes = head.size() + (share.rows() * row_bytes), .write = [&, file, head = std::move(head), offset, row_bytes](const Append& append) {
+Copy copy_of_rows(const StageContext& context, const SplitShare& share, const Cell& file, std::string head,
+                  std::uint64_t offset, std::uint64_t row_bytes) {
+  return {.bytes = head.size() + (share.rows() * row_bytes),
+          .write = [&, file, head = std::move(head), offset, row_bytes](const Append& append) {
             append(bytes_of(head));
             for (std::uint64_t first = 0, end = 1; first < share.rows(); ++end) {
               if (end < share.rows() && share.row(end) == share.row(end - 1) + 1) continue;
-              copy_range(context, file, offset + (share.row(first) * row_bytes), (end - first) * row_bytes, append);
+              copy_range(context, file, offset + (share.row(first) * row_bytes), (end - first) * row_bytes,
+                         append);
               first = end;
             }
           }};
@@ -49,7 +53,8 @@ Copy copy_of_rows(const StageContext& context, const SplitShare& share, const Ce
 std::string gzipped(const std::string& text) {
   constexpr int kWithGzipHeader = 16 + MAX_WBITS;
   z_stream stream{};
-  if (deflateInit2(&stream, 1, Z_DEFLATED, kWithGzipHeader, 8, Z_DEFAULT_STRATEGY) != Z_OK) throw std::bad_alloc();
+  if (deflateInit2(&stream, 1, Z_DEFLATED, kWithGzipHeader, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+    throw std::bad_alloc();
   std::string packed(deflateBound(&stream, text.size()), '\0');
   stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(text.data()));
   stream.avail_in = static_cast<uInt>(text.size());
@@ -71,7 +76,8 @@ std::string line_of(const Metas& metas, std::uint64_t row, const Renaming& renam
   }
   std::string line = text_of_rows(metas, row, row + 1);
   line.erase(line.find_last_not_of(dialect.is_table() ? "\r\n" : "\r\n\t ") + 1);
-  if (const std::size_t at = renamed ? line.find(renamed->first) : std::string::npos; renamed && at != std::string::npos) {
+  if (const std::size_t at = renamed ? line.find(renamed->first) : std::string::npos;
+      renamed && at != std::string::npos) {
     line.replace(at, renamed->first.size(), renamed->second);
   }
   return line;
@@ -79,31 +85,40 @@ std::string line_of(const Metas& metas, std::uint64_t row, const Renaming& renam
 
 }  // namespace
 
-void copy_of_cell(const StageContext& context, const Cell& cell, const Append& append) { copy_range(context, cell, cell.offset, cell.size, append); }
+void copy_of_cell(const StageContext& context, const Cell& cell, const Append& append) {
+  copy_range(context, cell, cell.offset, cell.size, append);
+}
 
 Copy copy_of_whole(const StageContext& context, const std::string& path) {
   const Cell file = whole_file(path);
-  return {.bytes = file.size, .write = [&context, file](const Append& append) { copy_of_cell(context, file, append); }};
+  return {.bytes = file.size,
+          .write = [&context, file](const Append& append) { copy_of_cell(context, file, append); }};
 }
 
 Copy copy_of_memmap(const StageContext& context, const SplitShare& share, const std::string& path) {
   const Cell file = whole_file(path);
-  return copy_of_rows(context, share, file, "", 0, file.size / std::max<std::uint64_t>(1, share.dataset().rows()));
+  return copy_of_rows(context, share, file, "", 0,
+                      file.size / std::max<std::uint64_t>(1, share.dataset().rows()));
 }
 
-std::optional<Copy> copy_of_npy(const StageContext& context, const SplitShare& share, const std::string& path) {
+std::optional<Copy> copy_of_npy(const StageContext& context, const SplitShare& share,
+                                const std::string& path) {
   NpyHeader header = read_npy_header(*open_file(path));
   if (header.fortran_order || header.big_endian) return std::nullopt;
-  const std::uint64_t row_bytes = array_bytes(header.dtype, Shape(header.shape.begin() + 1, header.shape.end()));
+  const std::uint64_t row_bytes =
+      array_bytes(header.dtype, Shape(header.shape.begin() + 1, header.shape.end()));
   header.shape[0] = static_cast<std::int64_t>(share.rows());
-  return copy_of_rows(context, share, whole_file(path), npy_header(header.dtype, header.shape), header.data_offset, row_bytes);
+  return copy_of_rows(context, share, whole_file(path), npy_header(header.dtype, header.shape),
+                      header.data_offset, row_bytes);
 }
 
-std::optional<Copy> copy_of_hdf5(const StageContext& context, const SplitShare& share, const std::string& path, const std::string& key) {
+std::optional<Copy> copy_of_hdf5(const StageContext& context, const SplitShare& share,
+                                 const std::string& path, const std::string& key) {
   const OpenOptions& options = context.options.source;
   const Hdf5Key found = choose_hdf5_key(path, key, /*has_trace_names=*/key.empty(), options);
   if (found.is_group) return std::nullopt;
-  const CountedColumn stored = open_stacked_column({.path = path, .key = found.key, .as_waveforms = false}, options);
+  const CountedColumn stored =
+      open_stacked_column({.path = path, .key = found.key, .as_waveforms = false}, options);
   if (stored.rows == share.rows()) return copy_of_whole(context, path);
   const ArraySummary& summary = stored.column->summary();
   const DType dtype = summary.dtype.value();
@@ -113,33 +128,41 @@ std::optional<Copy> copy_of_hdf5(const StageContext& context, const SplitShare& 
   shape.insert(shape.begin(), static_cast<std::int64_t>(share.rows()));
   const auto write = [&context, &share, path, found, stored, dtype, shape, row_bytes](const Append& append) {
     const std::filesystem::path hollow = context.scratch / (to_hex(checksum(path)) + ".h5");
-    const Hdf5Envelope envelope = hdf5_envelope(found.key, dtype, shape, stated_rate_hz(Hdf5File(path), found.key), hollow);
+    const Hdf5Envelope envelope =
+        hdf5_envelope(found.key, dtype, shape, stated_rate_hz(Hdf5File(path), found.key), hollow);
     append(bytes_of(envelope.head));
-    const auto read = [&](std::uint64_t i) { return naming_row(share.row(i), [&] { return stored.column->read(share.row(i), context.storage); }); };
-    ordered_for(share.rows(), 1 + ((1U << 20U) / (row_bytes + 1)), read, [&](std::uint64_t, const Array& row) { append(row.bytes()); });
+    const auto read = [&](std::uint64_t i) {
+      return naming_row(share.row(i), [&] { return stored.column->read(share.row(i), context.storage); });
+    };
+    ordered_for(share.rows(), 1 + ((1U << 20U) / (row_bytes + 1)), read,
+                [&](std::uint64_t, const Array& row) { append(row.bytes()); });
     append(bytes_of(envelope.tail));
   };
   return Copy{.bytes = share.rows() * row_bytes, .write = write};
 }
 
-Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path, const Renaming& rename) {
+Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path,
+                   const Renaming& rename) {
   const std::shared_ptr<const Metas> metas = open_metas(path, context.options.source);
   if (metas->rows() == share.rows() && !rename) return copy_of_whole(context, path);
-  const auto write = [&share, metas, rename, is_gzipped = lower_case(path).ends_with(".gz")](const Append& append) {
+  const auto write = [&share, metas, rename,
+                      is_gzipped = lower_case(path).ends_with(".gz")](const Append& append) {
     const Dialect& dialect = dialect_of(*metas);
     const bool is_array = dialect.format == "json";
     std::string text = is_array ? "[\n" : "";
-    if (dialect.is_table()) text = dialect.header.substr(0, dialect.header.find_last_not_of("\r\n") + 1) + "\n";
-    ordered_for(share.rows(), 256, [&](std::uint64_t i) { return line_of(*metas, share.row(i), rename); },
-                [&](std::uint64_t i, const std::string& line) {
-                  const bool is_last = i + 1 == share.rows();
-                  text += line;
-                  if (is_array) text += is_last ? "\n]" : ",";
-                  text += '\n';
-                  if (!is_last && text.size() < 1U << 20U) return;
-                  append(bytes_of(is_gzipped ? gzipped(text) : text));
-                  text.clear();
-                });
+    if (dialect.is_table())
+      text = dialect.header.substr(0, dialect.header.find_last_not_of("\r\n") + 1) + "\n";
+    ordered_for(
+        share.rows(), 256, [&](std::uint64_t i) { return line_of(*metas, share.row(i), rename); },
+        [&](std::uint64_t i, const std::string& line) {
+          const bool is_last = i + 1 == share.rows();
+          text += line;
+          if (is_array) text += is_last ? "\n]" : ",";
+          text += '\n';
+          if (!is_last && text.size() < 1U << 20U) return;
+          append(bytes_of(is_gzipped ? gzipped(text) : text));
+          text.clear();
+        });
   };
   return {.bytes = whole_file(path).size / metas->rows() * share.rows(), .write = write};
 }
@@ -148,7 +171,8 @@ bool replace_strings(Json& value, const std::string& from, const std::string& to
   const bool matches = value == from;
   if (matches) value = to;
   if (!value.is_structured()) return matches;
-  return std::count_if(value.begin(), value.end(), [&](Json& member) { return replace_strings(member, from, to); }) > 0;
+  return std::count_if(value.begin(), value.end(),
+                       [&](Json& member) { return replace_strings(member, from, to); }) > 0;
 }
 
 }  // namespace shardwave

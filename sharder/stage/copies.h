@@ -13,14 +13,17 @@ Copy copy_of_whole(const StageContext& context, const std::string& path);
 Copy copy_of_memmap(const StageContext& context, const SplitShare& share, const std::string& path);
 
 /// These are empty for arrays that cannot be written as they are stored.
-std::optional<Copy> copy_of_npy(const StageContext& context, const SplitShare& share, const std::string& path);
-std::optional<Copy> copy_of_hdf5(const StageContext& context, const SplitShare& share, const std::string& path, const std::string& key);
+std::optional<Copy> copy_of_npy(const StageContext& context, const SplitShare& share,
+                                const std::string& path);
+std::optional<Copy> copy_of_hdf5(const StageContext& context, const SplitShare& share,
+                                 const std::string& path, const std::string& key);
 
 /// A path as a row has it, and the one that it should have. Empty if it can stay.
 using Renaming = std::function<std::optional<std::pair<std::string, std::string>>(std::uint64_t row)>;
 
 /// `rename` may be null.
-Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path, const Renaming& rename);
+Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path,
+                   const Renaming& rename);
 
 /// Replaces each string in `value` that equals `from`, and says whether there was one.
 bool replace_strings(Json& value, const std::string& from, const std::string& to);

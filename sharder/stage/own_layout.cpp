@@ -19,7 +19,9 @@ namespace stdfs = std::filesystem;
 constexpr const char* kOutsideFolder = "outside";
 constexpr const char* kListingName = "files.jsonl";
 
-bool stays_inside(const stdfs::path& name) { return name.is_relative() && std::ranges::count(name, "..") == 0; }
+bool stays_inside(const stdfs::path& name) {
+  return name.is_relative() && std::ranges::count(name, "..") == 0;
+}
 
 /// A share's rows are numbered anew, so such a pattern would name other files.
 bool has_row_numbers(const std::string& pattern) { return pattern.find("{row") != std::string::npos; }
@@ -42,7 +44,8 @@ class LayoutPlanner {
     } else if (!layout.description.empty()) {
       section = Json::parse(layout.description);
       has_worked = add_described(share, section);
-    } else if (share.dataset().format() == "folder" && share.dataset().column_names() == std::vector<std::string>{"audio"}) {
+    } else if (share.dataset().format() == "folder" &&
+               share.dataset().column_names() == std::vector<std::string>{"audio"}) {
       has_worked = add_folder(share, section);
     }
     share.describe(section);
@@ -68,7 +71,8 @@ class LayoutPlanner {
   bool put_rows(const SplitShare& share, Json& named, const std::string& key, std::optional<Copy> copy) {
     const stdfs::path path = named.get<std::string>();
     named = stays_inside(path) ? path : path.filename();
-    return put(named.get<std::string>(), share.dataset().split() + " " + key + " " + path.native(), std::move(copy));
+    return put(named.get<std::string>(), share.dataset().split() + " " + key + " " + path.native(),
+               std::move(copy));
   }
 
   bool add_row_files(const SplitShare& share, bool can_rename) {
@@ -84,7 +88,9 @@ class LayoutPlanner {
           name = outside_name(*files, row);
           must_rename_ = true;
         }
-        const auto write = [&context = context_, files, row](const Append& append) { copy_of_cell(context, files->cell(row), append); };
+        const auto write = [&context = context_, files, row](const Append& append) {
+          copy_of_cell(context, files->cell(row), append);
+        };
         if (!put(name, source, Copy{.bytes = files->cell(row).size, .write = write})) return false;
       }
     }
@@ -94,14 +100,17 @@ class LayoutPlanner {
   bool add_manifest(const SplitShare& share) {
     OpenOptions options = context_.options.source;
     const auto counts_rows = [](const auto& column) { return has_row_numbers(column.second); };
-    if (std::ranges::any_of(options.files, counts_rows) || !add_row_files(share, options.files.empty())) return false;
+    if (std::ranges::any_of(options.files, counts_rows) || !add_row_files(share, options.files.empty()))
+      return false;
     Renaming rename;
     if (must_rename_) {
       rename = [files = share.dataset().audio().files(), folder = context_.folder](std::uint64_t row) {
         const stdfs::path named = files->files().file_of(row).path;
         // Whoever wrote an absolute path may know no folder to start from.
         const stdfs::path start = named.is_absolute() ? folder : "";
-        return stays_inside(named) ? std::nullopt : std::optional(std::pair(named.string(), (start / outside_name(*files, row)).string()));
+        return stays_inside(named)
+                   ? std::nullopt
+                   : std::optional(std::pair(named.string(), (start / outside_name(*files, row)).string()));
       };
     }
     const stdfs::path name = stdfs::path(context_.source).filename();
@@ -116,13 +125,17 @@ class LayoutPlanner {
     const stdfs::path& folder = share.dataset().layout().folder;
     if (!context_.options.source.files.empty()) return false;
     if (const Json metas = section.value("metas", Json()); !metas.is_null()) {
-      if (!metas.is_string() || !put_rows(share, section["metas"], "", copy_of_metas(context_, share, folder / metas.get<std::string>(), {}))) return false;
+      if (!metas.is_string() ||
+          !put_rows(share, section["metas"], "",
+                    copy_of_metas(context_, share, folder / metas.get<std::string>(), {})))
+        return false;
     }
     Json kept = Json::object();
     const Json columns = section.value("columns", Json());
     for (const auto& [name, described] : columns.items()) {
       const bool names_files = described.contains("pattern");
-      if (names_files && (has_row_numbers(described["pattern"]) || !context_.options.columns.empty())) return false;
+      if (names_files && (has_row_numbers(described["pattern"]) || !context_.options.columns.empty()))
+        return false;
       if (!names_files && std::ranges::count(share.columns(), name) == 0) continue;
       Json& column = kept[name] = described;
       if (!names_files && !add_arrays(share, column)) return false;
@@ -137,8 +150,11 @@ class LayoutPlanner {
     const std::string path = share.dataset().layout().folder / given.text("path");
     const std::string storage = lower_case(given.text("storage"));
     const std::string key = given.text_or_empty("dataset_key");
-    if (storage == "memmap") return put_rows(share, column["path"], key, copy_of_memmap(context_, share, path));
-    return put_rows(share, column["path"], key, storage == "npy" ? copy_of_npy(context_, share, path) : copy_of_hdf5(context_, share, path, key));
+    if (storage == "memmap")
+      return put_rows(share, column["path"], key, copy_of_memmap(context_, share, path));
+    return put_rows(
+        share, column["path"], key,
+        storage == "npy" ? copy_of_npy(context_, share, path) : copy_of_hdf5(context_, share, path, key));
   }
 
   bool add_folder(const SplitShare& share, Json& section) {
@@ -147,9 +163,12 @@ class LayoutPlanner {
     for (std::uint64_t i = 0; i < share.rows(); ++i) {
       if (metas.row(share.row(i))["path"] != files.file_of(share.row(i)).path) return false;  // Not UTF-8.
     }
-    section = {{"metas", kListingName}, {"group_field", "path"}, {"columns", {{"audio", {{"storage", "files"}, {"pattern", "{path}"}}}}}};
+    section = {{"metas", kListingName},
+               {"group_field", "path"},
+               {"columns", {{"audio", {{"storage", "files"}, {"pattern", "{path}"}}}}}};
     const auto write = [&share, &metas](const Append& append) {
-      for (std::uint64_t i = 0; i < share.rows(); ++i) append(bytes_of(to_text(metas.row(share.row(i))) + "\n"));
+      for (std::uint64_t i = 0; i < share.rows(); ++i)
+        append(bytes_of(to_text(metas.row(share.row(i))) + "\n"));
     };
     return add_row_files(share, false) && put(kListingName, "", Copy{.write = write});
   }

@@ -21,7 +21,9 @@ class SplitShare {
   const std::vector<std::string>& columns() const { return columns_; }
   std::uint64_t rows() const { return rows_; }
   /// The source's number of the share's row.
-  std::uint64_t row(std::uint64_t position) const { return dealt_.empty() ? first_ + position : dealt_[position]; }
+  std::uint64_t row(std::uint64_t position) const {
+    return dealt_.empty() ? first_ + position : dealt_[position];
+  }
   StagedSplit summary() const;
 
   /// Adds to the split's section of dataset.json which share it is.

@@ -37,7 +37,8 @@ std::string host_name() {
 /// Differs after a requeue or a restart, in which nodes may trade ranks. Empty without a launcher.
 std::string launch_id() {
   std::string id;
-  for (const char* name : {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}) {
+  for (const char* name : {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID", "TORCHELASTIC_RUN_ID",
+                           "TORCHELASTIC_RESTART_COUNT"}) {
     if (const char* value = std::getenv(name)) id += valid_utf8(value) + " ";
   }
   return id;
@@ -48,7 +49,9 @@ std::vector<std::string> split_file(const stdfs::path& path, char divider) {
   const ByteSourcePtr file = open_file(path);
   const std::string text = file->read_text(0, file->size());
   std::vector<std::string> pieces;
-  for (std::size_t start = 0, end = 0; (end = text.find(divider, start)) != std::string::npos; start = end + 1) pieces.push_back(text.substr(start, end - start));
+  for (std::size_t start = 0, end = 0; (end = text.find(divider, start)) != std::string::npos;
+       start = end + 1)
+    pieces.push_back(text.substr(start, end - start));
   return pieces;
 }
 
@@ -66,11 +69,18 @@ bool is_there(const stdfs::path& path) {
 
 }  // namespace
 
-bool is_reserved_name(const std::string& name) { return name == kDoneName || name == kDescriptionName || name.starts_with(kStageFolderName); }
+bool is_reserved_name(const std::string& name) {
+  return name == kDoneName || name == kDescriptionName || name.starts_with(kStageFolderName);
+}
 
-StageFolder::StageFolder(FileSystem& fs, stdfs::path path, Share node, std::uint64_t fingerprint, const StageOptions& options)
-    : fs_(fs), path_(std::move(path)), own_(path_ / kStageFolderName),
-      claim_{{"format", kFormat}, {"version", 1}, {"fingerprint", to_hex(fingerprint)}, {"node_rank", node.index}, {"nodes", node.count}, {"host", host_name()}, {"launch", launch_id()}},
+StageFolder::StageFolder(FileSystem& fs, stdfs::path path, Share node, std::uint64_t fingerprint,
+                         const StageOptions& options)
+    : fs_(fs),
+      path_(std::move(path)),
+      own_(path_ / kStageFolderName),
+      claim_{{"format", kFormat},       {"version", 1},        {"fingerprint", to_hex(fingerprint)},
+             {"node_rank", node.index}, {"nodes", node.count}, {"host", host_name()},
+             {"launch", launch_id()}},
       replace_(options.replace) {
   make_folders(own_);
   const Json earlier_failure = stored(kFailureName);
@@ -78,15 +88,19 @@ StageFolder::StageFolder(FileSystem& fs, stdfs::path path, Share node, std::uint
   if (!turn.lock({})) {
     const std::chrono::milliseconds patience(static_cast<std::int64_t>(1000 * options.timeout_s));
     if (!turn.lock(patience)) {
-      throw IoError({.file = path_}, fmt::format("another process was still staging here after {} s", options.timeout_s), "check on it, or raise --timeout");
+      throw IoError({.file = path_},
+                    fmt::format("another process was still staging here after {} s", options.timeout_s),
+                    "check on it, or raise --timeout");
     }
     refuse_other_node(true);
     const Json failure = stored(kFailureName);
-    if (failure != earlier_failure && failure.is_object() && failure["fingerprint"] == claim_["fingerprint"]) throw_again(failure);
+    if (failure != earlier_failure && failure.is_object() && failure["fingerprint"] == claim_["fingerprint"])
+      throw_again(failure);
   }
   refuse_other_node(false);
   // The share may be an earlier launch's, and must now count as this one's.
-  if (const Json claim = stored(kClaimName); claim != claim_ && claim.is_object() && claim["fingerprint"] == claim_["fingerprint"]) {
+  if (const Json claim = stored(kClaimName);
+      claim != claim_ && claim.is_object() && claim["fingerprint"] == claim_["fingerprint"]) {
     write_atomically(fs_, own_ / kClaimName, bytes_of(to_text(claim_) + "\n"));
   }
 }
@@ -104,7 +118,9 @@ void StageFolder::refuse_other_node(bool is_at_work) const {
   const bool is_sibling = claim["nodes"] == claim_["nodes"] && claim["node_rank"] != claim_["node_rank"];
   const bool is_elsewhere = claim["host"] != claim_["host"] && claim["node_rank"] != claim_["node_rank"];
   if (!is_elsewhere && !(is_sibling && (is_at_work || claim["launch"] == claim_["launch"]))) return;
-  throw UsageError({.file = path_}, fmt::format("is in use by node {} of {}, on {}", to_text(claim["node_rank"]), to_text(claim["nodes"]), claim.value("host", "")),
+  throw UsageError({.file = path_},
+                   fmt::format("is in use by node {} of {}, on {}", to_text(claim["node_rank"]),
+                               to_text(claim["nodes"]), claim.value("host", "")),
                    "give each node a folder of its own, or pass --replace if that node is done with it");
 }
 
@@ -117,20 +133,25 @@ std::optional<std::vector<std::string>> StageFolder::changed_files() const {
   std::vector<std::string> changed;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Json record = parse_json(records[i], own_ / kRecordsName);
-    if (stamp_of(path_ / names[i]) != FileStamp{record.at("bytes"), record.at("modified_ns")}) changed.push_back(names[i]);
+    if (stamp_of(path_ / names[i]) != FileStamp{record.at("bytes"), record.at("modified_ns")})
+      changed.push_back(names[i]);
   }
   return changed;
 }
 
 bool StageFolder::is_finished() const {
-  return stored(kClaimName) == claim_ && stamp_of(path_ / kDoneName) && changed_files() == std::vector<std::string>();
+  return stored(kClaimName) == claim_ && stamp_of(path_ / kDoneName) &&
+         changed_files() == std::vector<std::string>();
 }
 
 void StageFolder::remove_owned(const std::string& name) const {
   for (const stdfs::path& file : {path_ / name, partial_path(path_ / name)}) {
-    if (::unlink(file.c_str()) != 0 && errno != ENOENT && errno != ENOTDIR) throw_system_error(file, "delete", errno);
+    if (::unlink(file.c_str()) != 0 && errno != ENOENT && errno != ENOTDIR)
+      throw_system_error(file, "delete", errno);
   }
-  for (stdfs::path folder = stdfs::path(name).parent_path(); !folder.empty() && ::rmdir((path_ / folder).c_str()) == 0;) folder = folder.parent_path();
+  for (stdfs::path folder = stdfs::path(name).parent_path();
+       !folder.empty() && ::rmdir((path_ / folder).c_str()) == 0;)
+    folder = folder.parent_path();
 }
 
 void StageFolder::reserve(const std::vector<std::string>& names) {
@@ -139,21 +160,25 @@ void StageFolder::reserve(const std::vector<std::string>& names) {
   wanted.emplace_back(kDescriptionName);
   const std::set<std::string_view> ours(owned.begin(), owned.end());
   const auto refuse_if_there = [&](const std::string& name) {
-    if (is_there(path_ / name)) throw UsageError({.file = path_ / name}, "is in the way, and was not written by `stage`", "move it, or name another folder");
+    if (is_there(path_ / name))
+      throw UsageError({.file = path_ / name}, "is in the way, and was not written by `stage`",
+                       "move it, or name another folder");
   };
   for (const std::string& name : wanted) {
     if (!ours.contains(name)) refuse_if_there(name);
   }
   if (owned.empty()) refuse_if_there(kDoneName);
   if (!lease_.emplace(own_ / kStageLeaseName, O_RDWR | O_CREAT).lock(std::chrono::seconds(1))) {
-    throw IoError({.file = path_}, "must be staged anew, but a running job reads it", "stop that job, or name another folder");
+    throw IoError({.file = path_}, "must be staged anew, but a running job reads it",
+                  "stop that job, or name another folder");
   }
 
   const bool resumes = stored(kClaimName) == claim_ && owned == wanted;
   remove_owned(kDoneName);
   remove_owned(std::string(kDescriptionName));
   fs_.sync_folder(path_);
-  for (const std::string& name : resumes ? changed_files().value_or(std::vector<std::string>()) : owned) remove_owned(name);
+  for (const std::string& name : resumes ? changed_files().value_or(std::vector<std::string>()) : owned)
+    remove_owned(name);
   remove_tree(own_ / kRecordsName);
   if (resumes) return;
   // The files that were removed must not come back after a power cut, and pass for the new share's.
@@ -189,9 +214,12 @@ void StageFolder::finish(const std::vector<std::uint64_t>& checksums) const {
 void StageFolder::report(const Error& error) const noexcept {
   try {
     const char* kind = dynamic_cast<const DataError*>(&error) != nullptr ? "data" : "io";
-    const Json failure{{"fingerprint", claim_["fingerprint"]}, {"at", std::chrono::system_clock::now().time_since_epoch().count()},
+    const Json failure{{"fingerprint", claim_["fingerprint"]},
+                       {"at", std::chrono::system_clock::now().time_since_epoch().count()},
                        {"kind", dynamic_cast<const UsageError*>(&error) != nullptr ? "usage" : kind},
-                       {"place", valid_utf8(to_string(error.place()))}, {"finding", valid_utf8(error.finding())}, {"remedy", valid_utf8(error.remedy())}};
+                       {"place", valid_utf8(to_string(error.place()))},
+                       {"finding", valid_utf8(error.finding())},
+                       {"remedy", valid_utf8(error.remedy())}};
     write_atomically(real_file_system(), own_ / kFailureName, bytes_of(to_text(failure) + "\n"));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): each waiter then tries for itself.
   }

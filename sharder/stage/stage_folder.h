@@ -15,21 +15,22 @@ namespace shardwave {
 /// Whether a copy cannot have that name, since `stage` needs it.
 bool is_reserved_name(const std::string& name);
 
-/// A node's folder, which this object has to itself. It knows which of the files there are ours: each is listed
-/// before it is made, and appears under its name only when it is whole.
+/// A node's folder, which this object has to itself. It knows which of the files there are ours: each is
+/// listed before it is made, and appears under its name only when it is whole.
 class StageFolder {
  public:
-  /// Waits for whoever has it. If that one fails at the same share, this throws its error. Throws UsageError if
-  /// the folder is another node's.
-  StageFolder(FileSystem& fs, std::filesystem::path path, Share node, std::uint64_t fingerprint, const StageOptions& options);
+  /// Waits for whoever has it. If that one fails at the same share, this throws its error. Throws UsageError
+  /// if the folder is another node's.
+  StageFolder(FileSystem& fs, std::filesystem::path path, Share node, std::uint64_t fingerprint,
+              const StageOptions& options);
 
   const std::filesystem::path& scratch() const { return own_; }
 
   /// Whether it holds the share, with all files as they were written.
   bool is_finished() const;
 
-  /// Removes what is ours and of no use for these files, and makes them ours. Throws UsageError if any of them
-  /// is somebody else's.
+  /// Removes what is ours and of no use for these files, and makes them ours. Throws UsageError if any of
+  /// them is somebody else's.
   void reserve(const std::vector<std::string>& names);
   /// Writes dataset.json, after which the folder can be opened.
   void describe(const Json& description);

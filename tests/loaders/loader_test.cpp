@@ -9,6 +9,7 @@
 #include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/stage.h"
 #include "support/clips.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -225,6 +226,42 @@ TEST_F(LoaderTest, AFaultComesWithItsOwnBatchAndTheBatchCanBeTriedAgain) {
   flip_byte(shard, 10);
   std::ranges::move(take(loader, 1), std::back_inserter(crops));
   EXPECT_EQ(crops, expected);
+}
+
+TEST_F(LoaderTest, SeveralCropsOfEachRowComeInEachEpoch) {
+  options.crops_per_row = 3;
+  std::map<std::int64_t, int> crops_of_row;
+  const std::vector<Crop> epoch = gather(options, 1, 12);
+  for (const Crop& crop : epoch) ++crops_of_row[crop.row];
+  EXPECT_EQ(crops_of_row.size(), 20U);
+  EXPECT_THAT(crops_of_row, testing::Each(testing::Pair(testing::_, 3)));
+  EXPECT_EQ(gather(options, 3, 12), epoch);
+}
+
+TEST_F(LoaderTest, StagedSharesAreDividedAmongTheirNodesRanksWithEqualSteps) {
+  options.global_batch_size = 6;
+  options.world_size = 4;
+  std::set<std::int64_t> rows;
+  std::set<std::string> states;
+  for (int rank = 0; rank < 4; ++rank) {
+    const auto folder = temp / ("node" + std::to_string(rank / 2));
+    const StageResult staged = stage(source, folder, {.node = Share{rank / 2, 2}});
+    options.rank = rank;
+    Loader loader(folder, options);
+    // The shares have 12 and 11 rows, which alone would give 4 steps and 3.
+    EXPECT_EQ(loader.steps_per_epoch(), 3);
+    while (const std::optional<Batch> batch = loader.next()) {
+      EXPECT_EQ(batch->first_slot, rank * 6 / 4);
+      for (const Crop& crop : crops_in(*batch)) {
+        EXPECT_TRUE(rows.insert(crop.row + static_cast<std::int64_t>(staged.splits[0].first_row.value_or(0))).second);
+      }
+    }
+    states.insert(to_text(loader.state_dict()));
+  }
+  EXPECT_EQ(rows.size(), 18U);
+  EXPECT_EQ(states.size(), 1U);
+  source = temp / "node0";
+  EXPECT_THAT(refusal_of(options), HasSubstr("rank 3 of 4 belongs to node 1"));
 }
 
 TEST_F(LoaderTest, OptionsThatMakeNoSenseAreRefusedByName) {

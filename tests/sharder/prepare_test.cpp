@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/dataio/io/folders.h"
 #include "shardwave/sharder/pack/pack_job.h"
 #include "support/clips.h"
 #include "support/errors.h"
@@ -31,9 +32,12 @@ class PrepareTest : public testing::Test {
 };
 
 TEST_F(PrepareTest, AFailureAtAnyCallLeavesAWholeDatasetOrNoneAndTheSameCommandCuresIt) {
-  prepare(source, temp / "undisturbed", options);
-  const auto expected = read_folder(temp / "undisturbed");
-  for (const bool renames_survive : {false, true}) {
+  options.shard_bytes = 9000;
+  for (const auto& [encoding, renames_survive] : {std::pair(Encoding::kPcm16, false), {Encoding::kPcm16, true}, {Encoding::kHdf5, true}}) {
+    options.encoding = encoding;
+    const TempFolder undisturbed;
+    prepare(source, undisturbed.path(), options);
+    const auto expected = read_folder(undisturbed.path());
     int call = 0;
     for (bool finished = false; !finished; ++call) {
       SCOPED_TRACE(call);
@@ -52,6 +56,33 @@ TEST_F(PrepareTest, AFailureAtAnyCallLeavesAWholeDatasetOrNoneAndTheSameCommandC
     }
     EXPECT_GT(call, 30);
   }
+}
+
+TEST_F(PrepareTest, AnAppendThatFailsAtAnyCallLeavesTheOldRowsOrAll) {
+  options.append = true;
+  prepare(source, temp / "old", options);
+  const std::uint64_t old_rows = Dataset(temp / "old").rows();
+  save_noise_folder(source + "/more", 3, {200, 8000, 1}, 1);
+  std::filesystem::copy(temp / "old", temp / "undisturbed");
+  prepare(source, temp / "undisturbed", options);
+  const std::uint64_t all_rows = Dataset(temp / "undisturbed").rows();
+  ASSERT_GT(all_rows, old_rows);
+  bool finished = false;
+  for (int call = 0; !finished; ++call) {
+    SCOPED_TRACE(call);
+    const TempFolder out;
+    std::filesystem::copy(temp / "old", out.path());
+    finished = prepare_until(call, call % 2 == 0, out.path());
+    EXPECT_THAT(Dataset(out.path()).rows(), testing::AnyOf(old_rows, all_rows));
+    prepare(source, out.path(), options);
+    ASSERT_EQ(read_folder(out.path()), read_folder(temp / "undisturbed"));
+  }
+}
+
+TEST_F(PrepareTest, FreeSpaceIsCheckedFirst) {
+  SmallDisk disk;
+  EXPECT_THAT(message_of<IoError>([&] { prepare(source, temp / "out", options, disk); }), HasSubstr("more, but its disk has 100 bytes free"));
+  EXPECT_EQ(names_in(temp / "out"), std::vector<std::string>{".shardwave-unfinished"});
 }
 
 TEST_F(PrepareTest, TwoAtOnceCannotWriteOneFolder) {

@@ -1,4 +1,4 @@
-"""`prepare`, read back by the reader that docs/shard-format.md gives."""
+"""`prepare`: the shards, and what becomes of them when things go wrong."""
 
 import json
 import re
@@ -12,31 +12,7 @@ import pytest
 import soundfile
 import soxr
 import xxhash
-
-FORMAT_PAGE = Path(__file__).parents[2] / "docs" / "shard-format.md"
-reader = {}
-exec(re.search(r"```python\n(.*?)```", FORMAT_PAGE.read_text(), re.S)[1], reader)
-read_rows = reader["read_rows"]
-
-
-def write_clips(folder, count=12, frames=900, first=0):
-    folder.mkdir(exist_ok=True)
-    clips = {}
-    for i in range(first, first + count):
-        name = f"clip {i:03}.{'flac' if i % 3 == 0 else 'wav'}"
-        samples = np.random.default_rng(i).integers(-32768, 32768, (frames + 7 * i, 1 + i % 2), np.int16)
-        soundfile.write(folder / name, samples, 8000)
-        clips[name] = samples.T / np.float32(32768)
-    return clips
-
-
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
-
-
-def paths(folder, split="train"):
-    return [metas["path"] for metas, _, _ in read_rows(folder, split)]
-
+from prepared import ENTRY, contents, paths, read_lines, read_rows, write_clips
 
 @pytest.fixture
 def source(tmp_path):
@@ -55,13 +31,15 @@ def test_numpy_alone_reads_the_samples_back(shardwave, tmp_path, out, encoding):
     shardwave("prepare", tmp_path / "clips", out, "--encoding", encoding, "--shard-bytes", 8000)
     assert len(list(out.glob("*.audio.shard"))) > 2
     assert paths(out) == sorted(clips)
-    for row, (metas, audio, rate) in enumerate(read_rows(out)):
+    for row, values in enumerate(read_rows(out)):
+        audio, rate = values["audio"]
         assert rate == 8000
-        np.testing.assert_array_equal(audio, clips[metas["path"]])
+        np.testing.assert_array_equal(audio, clips[values["metas"]["path"]])
         np.testing.assert_array_equal(shardwave.array(out, row), audio)
 
 
 def test_checksums_are_xxh3(shardwave, source, out):
+    write_clips(source, 1, frames=20_000, first=1)
     shardwave("prepare", source, out)
     split = json.loads((out / "dataset.json").read_text())["splits"]["train"]
     for shard in split["metas"]["shards"] + split["columns"]["audio"]["shards"]:
@@ -70,8 +48,13 @@ def test_checksums_are_xxh3(shardwave, source, out):
         assert len(data) == shard["bytes"]
         assert xxhash.xxh3_64_hexdigest(table) == shard["checksum"]
         assert np.frombuffer(data[-32:-8], "<u8").tolist() == [12, xxhash.xxh3_64_intdigest(table), 1]
-        for entry in np.frombuffer(table, reader["ENTRY"]):
+        for entry in np.frombuffer(table, ENTRY):
             assert xxhash.xxh3_64_intdigest(data[entry["offset"] :][: entry["size"]]) == entry["checksum"]
+            if entry["size"] > 16384:
+                cell, after = np.split(np.frombuffer(data[entry["offset"] :], np.uint8), [entry["size"]])
+                pieces = np.split(cell, range(16384, len(cell), 16384))
+                stored = after[: 8 * len(pieces)].view("<u8") ^ entry["checksum"]
+                assert stored.tolist() == [xxhash.xxh3_64_intdigest(piece) for piece in pieces]
 
 
 def test_a_long_recording_is_resampled_and_mixed_without_seams(shardwave, tmp_path, out):
@@ -79,7 +62,7 @@ def test_a_long_recording_is_resampled_and_mixed_without_seams(shardwave, tmp_pa
     stereo = (0.4 * np.sin(2 * np.pi * np.array([440, 9001]) * seconds)).astype(np.float32)
     soundfile.write(tmp_path / "long.wav", stereo, 44100, "FLOAT")
     shardwave("prepare", tmp_path / "long.wav", out, "--sample-rate=48000", "--channels=1")
-    ((_, audio, rate),) = read_rows(out)
+    audio, rate = next(read_rows(out))["audio"]
     expected = soxr.resample(stereo.mean(axis=1), 44100, 48000, "VHQ")
     assert (rate, audio.shape) == (48000, (1, len(expected)))
     assert np.abs(audio[0] - expected)[500:-500].max() < 3e-5
@@ -88,7 +71,7 @@ def test_a_long_recording_is_resampled_and_mixed_without_seams(shardwave, tmp_pa
 def test_clipping_is_counted(shardwave, tmp_path, out):
     soundfile.write(tmp_path / "loud.wav", np.array([0.5, 1.5, -1.0, -2.0, 3.0]), 8000, "FLOAT")
     assert shardwave.json("prepare", tmp_path / "loud.wav", out)["clipped_samples"] == 3
-    ((_, audio, _),) = read_rows(out)
+    audio, _ = next(read_rows(out))["audio"]
     assert (audio[0] * 32768).tolist() == [16384, 32767, -32768, -32768, 32767]
 
 
@@ -110,15 +93,17 @@ def test_a_recording_keeps_its_split_as_the_data_grows(shardwave, tmp_path):
     assert sorted(val + paths(tmp_path / "after")) == sorted(old | new)
 
 
-def test_a_killed_run_is_cured_by_the_same_command(shardwave, tmp_path, out):
+def test_a_killed_run_goes_on_where_it_stopped(shardwave, tmp_path, out):
     write_clips(tmp_path / "clips", 60, frames=40_000)
     options = ["--sample-rate=16001", "--shard-bytes=1000000"]
     with subprocess.Popen([shardwave.path, "prepare", tmp_path / "clips", out, *options]) as process:
-        while process.poll() is None and not list(out.glob("*.shard")):
+        while process.poll() is None and not list(out.glob("train-00001.*.shard")):
             time.sleep(0.001)
         process.kill()
     assert "run the same `shardwave prepare` again" in shardwave.error("inspect", out)
+    finished = (out / "train-00000.audio.shard").stat()
     shardwave("prepare", tmp_path / "clips", out, *options)
+    assert (out / "train-00000.audio.shard").stat().st_mtime_ns == finished.st_mtime_ns
     shardwave("prepare", tmp_path / "clips", tmp_path / "undisturbed", *options)
     assert contents(out) == contents(tmp_path / "undisturbed")
 
@@ -148,7 +133,10 @@ def test_a_bad_row_stops_it_or_is_skipped_by_name(shardwave, source, out):
     assert "--on-bad-row skip" in message
 
     result = shardwave("prepare", source, out, "--on-bad-row=skip", "--json")
-    assert json.loads(result.stdout)["skipped_rows"] == 2
+    assert json.loads(result.stdout)["rejected"] == {"bad": 2}
+    listed = read_lines(out / "rejected.jsonl")
+    assert [(line["file"].split("/")[-1], line["row"]) for line in listed] == [("clip 001 notes.wav", 1), ("nan.wav", 13)]
+    assert "nan" in listed[1]["detail"]
     assert "notes.wav" in result.stderr
     assert "nan.wav" in result.stderr
     assert paths(out) == good
@@ -176,3 +164,64 @@ def test_a_truncated_or_missing_shard_is_reported(shardwave, source, out):
     assert f"has 1000 bytes, but dataset.json lists {size}" in shardwave.error("inspect", out)
     shard.unlink()
     assert "is missing" in shardwave.error("inspect", out)
+
+
+def test_tasks_in_any_order_give_the_bytes_of_one_run(shardwave, source, out, tmp_path):
+    options = ["--shard-bytes=5000", "--val-fraction=0.3", "--shuffle=1", "--dedupe"]
+    assert shardwave.json("prepare", source, out, *options, "--task=2/3")["unfinished_parts"] > 0
+    assert "still being prepared" in shardwave.error("inspect", out)
+    assert "made with shuffle 1, not 2" in shardwave.error("prepare", source, out, *options[:2], "--shuffle=2", "--dedupe", status=2)
+    array = {f"SLURM_ARRAY_TASK_{key}": value for key, value in {"MIN": "10", "MAX": "14", "STEP": "2", "COUNT": "3"}.items()}
+    assert shardwave.json("prepare", source, out, *options, env=array | {"SLURM_ARRAY_TASK_ID": "10"})["unfinished_parts"] > 0
+    assert shardwave.json("prepare", source, out, *options, env=array | {"SLURM_ARRAY_TASK_ID": "12"})["unfinished_parts"] == 0
+    shardwave("prepare", source, tmp_path / "alone", *options)
+    assert contents(out) == contents(tmp_path / "alone")
+
+
+def test_more_tasks_than_parts_at_once(shardwave, source, tmp_path):
+    shardwave("prepare", source, tmp_path / "alone", "--shard-bytes=9000")
+    for attempt in range(3):
+        command = [shardwave.path, "prepare", source, tmp_path / f"out{attempt}", "--shard-bytes=9000"]
+        tasks = [subprocess.Popen([*command, f"--task={task}/8"]) for task in range(8)]
+        assert [task.wait() for task in tasks] == [0] * 8
+        assert contents(tmp_path / f"out{attempt}") == contents(tmp_path / "alone")
+
+
+def test_append_adds_only_new_rows_and_rewrites_no_shard(shardwave, source, out, tmp_path):
+    shardwave("prepare", source, out, "--val-fraction=0.3")
+    old_rows, old_shards = paths(out), {file: file.stat().st_mtime_ns for file in out.glob("*.shard")}
+    write_clips(source, 8, first=50)
+    moved = shutil.move(source, tmp_path / "moved")
+    shardwave("prepare", moved, out, "--val-fraction=0.3", "--append")
+    assert {file: file.stat().st_mtime_ns for file in old_shards} == old_shards
+    assert paths(out)[: len(old_rows)] == old_rows
+    shardwave("prepare", moved, tmp_path / "at once", "--val-fraction=0.3")
+    for split in ("train", "val"):
+        assert paths(out, split) == paths(tmp_path / "at once", split)
+    assert shardwave.json("inspect", out / "dataset.1.json")["splits"]["train"]["rows"] == len(old_rows)
+    assert shardwave.json("prepare", moved, out, "--val-fraction=0.3", "--append")["was_up_to_date"]
+
+
+def test_append_tells_namesakes_apart_and_drops_copies(shardwave, tmp_path, out):
+    for folder, level in [("first", 0.25), ("second", 0.5)]:
+        (tmp_path / folder).mkdir()
+        soundfile.write(tmp_path / folder / "take.wav", np.full(100, level), 8000)
+    shutil.copy(tmp_path / "first/take.wav", tmp_path / "second/copy.wav")
+    shardwave("prepare", tmp_path / "first", out, "--dedupe")
+    assert shardwave.json("prepare", tmp_path / "second", out, "--dedupe", "--append")["rejected"] == {"duplicate": 1}
+    assert [row["audio"][0][0, 0] for row in read_rows(out)] == [0.25, 0.5]
+
+
+def test_append_leaves_the_users_files_alone(shardwave, source, out):
+    shardwave("prepare", source, out)
+    write_clips(source, 1, first=50)
+    (out / "rejected.2.jsonl").write_text("mine")
+    before = contents(out)
+    assert "is in the way" in shardwave.error("prepare", source, out, "--append", status=2)
+    assert "contains the source" in shardwave.error("prepare", out, out, "--append", status=2)
+    assert contents(out) == before
+
+
+def test_an_output_inside_a_folder_does_not_join_it(shardwave, source):
+    assert shardwave.json("prepare", source, source / "packed")["splits"]["train"]["rows"] == 12
+    assert shardwave.json("prepare", source, source / "packed")["was_up_to_date"]

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <mutex>
 #include <set>
 #include <vector>
 
@@ -18,25 +19,30 @@ class FailingDisk final : public FileSystem {
   explicit FailingDisk(int good_calls) : good_calls_(good_calls) {}
 
   File create(const std::filesystem::path& path) override {
+    const std::scoped_lock lock(mutex_);
     spend_call();
     return FileSystem::create(path);
   }
   void write(const File& file, std::uint64_t offset, Bytes bytes) override {
+    const std::scoped_lock lock(mutex_);
     unsynced_files_.insert(inode_of(file.path()));
     FileSystem::write(file, offset, bytes.first(bytes.size() / 2));
     spend_call();
     FileSystem::write(file, offset, bytes);
   }
   void sync(const File& file) override {
+    const std::scoped_lock lock(mutex_);
     spend_call();
     unsynced_files_.erase(inode_of(file.path()));
   }
   void rename(const std::filesystem::path& from, const std::filesystem::path& to) override {
+    const std::scoped_lock lock(mutex_);
     spend_call();
     FileSystem::rename(from, to);
     unsynced_renames_.emplace_back(from, to);
   }
   void sync_folder(const std::filesystem::path& folder) override {
+    const std::scoped_lock lock(mutex_);
     spend_call();
     std::erase_if(unsynced_renames_, [&](const auto& move) { return move.second.parent_path() == folder; });
   }
@@ -64,9 +70,15 @@ class FailingDisk final : public FileSystem {
     if (good_calls_-- <= 0) throw_system_error("disk", "write", ENOSPC);
   }
 
+  std::mutex mutex_;
   int good_calls_;
   std::set<ino_t> unsynced_files_;
   std::vector<std::pair<std::filesystem::path, std::filesystem::path>> unsynced_renames_;
+};
+
+class SmallDisk final : public FileSystem {
+ public:
+  std::uint64_t free_bytes(const std::filesystem::path& /*folder*/) override { return 100; }
 };
 
 }  // namespace shardwave::test

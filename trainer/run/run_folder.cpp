@@ -8,9 +8,9 @@
 #include <cerrno>
 
 #include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/trainer/config/settings.h"
-#include "shardwave/dataio/io/folders.h"
 
 namespace shardwave {
 namespace {
