@@ -1,8 +1,10 @@
 #include "shardwave/loaders/pipeline/prefetcher.h"
 
+#include <tbb/info.h>
 #include <tbb/parallel_pipeline.h>
 #include <tbb/task_arena.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "shardwave/loaders/pipeline/fetch_ahead.h"
@@ -40,7 +42,8 @@ Batch Prefetcher::take() {
 
 void Prefetcher::drive(const std::stop_token& stop) noexcept {
   try {
-    tbb::task_arena arena(limits_.threads);
+    // TBB would give no more in any case, and would say so on stderr.
+    tbb::task_arena arena(std::min(limits_.threads, tbb::info::default_concurrency()));
     // A TBB task must not wait, so the pipeline ends whenever it is far enough ahead, and this thread waits.
     while (true) {
       if (fetching_ != nullptr) fetching_->wait_until_ready(started_, stop);

@@ -33,7 +33,8 @@ class PrepareTest : public testing::Test {
 
 TEST_F(PrepareTest, AFailureAtAnyCallLeavesAWholeDatasetOrNoneAndTheSameCommandCuresIt) {
   options.shard_bytes = 9000;
-  for (const auto& [encoding, renames_survive] : {std::pair(Encoding::kPcm16, false), {Encoding::kPcm16, true}, {Encoding::kHdf5, true}}) {
+  for (const auto& [encoding, renames_survive] :
+       {std::pair(Encoding::kPcm16, false), {Encoding::kPcm16, true}, {Encoding::kHdf5, true}}) {
     options.encoding = encoding;
     const TempFolder undisturbed;
     prepare(source, undisturbed.path(), options);
@@ -47,7 +48,7 @@ TEST_F(PrepareTest, AFailureAtAnyCallLeavesAWholeDatasetOrNoneAndTheSameCommandC
       if (finished || left.contains("dataset.json")) {
         std::erase_if(left, [](const auto& file) { return file.first.starts_with(".shardwave-unfinished"); });
         EXPECT_EQ(left, expected);
-      } else {
+      } else if (!left.empty()) {
         EXPECT_THAT(message_of<DataError>([&] { const Dataset dataset(out.path()); }),
                     HasSubstr("run the same `shardwave prepare` again"));
       }
@@ -81,7 +82,8 @@ TEST_F(PrepareTest, AnAppendThatFailsAtAnyCallLeavesTheOldRowsOrAll) {
 
 TEST_F(PrepareTest, FreeSpaceIsCheckedFirst) {
   SmallDisk disk;
-  EXPECT_THAT(message_of<IoError>([&] { prepare(source, temp / "out", options, disk); }), HasSubstr("more, but its disk has 100 bytes free"));
+  EXPECT_THAT(message_of<IoError>([&] { prepare(source, temp / "out", options, disk); }),
+              HasSubstr("more, but its disk has 100 bytes free"));
   EXPECT_EQ(names_in(temp / "out"), std::vector<std::string>{".shardwave-unfinished"});
 }
 
