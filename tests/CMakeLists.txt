@@ -31,3 +31,8 @@ add_subdirectory(fuzz)
 if(SHARDWAVE_TRAINER)
   add_subdirectory(trainer)
 endif()
+
+add_executable(cache_bench "${PROJECT_SOURCE_DIR}/scripts/bench/cache.cpp")
+target_include_directories(cache_bench PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(cache_bench PRIVATE shardwave::loaders shardwave::sharder)
+shardwave_warnings(cache_bench)

@@ -79,7 +79,7 @@ std::vector<std::string> changes_since(const Json& saved, const TrainConfig& con
                                        const std::string& checkpoint) {
   std::vector<std::string> fixed = config.recipe->fixed_sections();
   fixed.insert(fixed.end(), {"recipe", "train.seed", "data.split", "data.global_batch_size", "data.seconds",
-                             "data.sample_rate", "data.channels"});
+                             "data.crops_per_row", "data.sample_rate", "data.channels"});
   std::vector<std::string> changes;
   for (const auto& item : config.resolved.items()) {
     const std::string& key = item.key();
