@@ -3,6 +3,9 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
+#include <deque>
+#include <future>
 #include <utility>
 
 #include "shardwave/dataio/arrays/npy.h"
@@ -24,15 +27,27 @@ Cell whole_file(const std::string& path) {
   return {.file = path, .size = stamp.size, .stamp = stamp};
 }
 
-void copy_range(const StageContext& context, Cell file, std::uint64_t offset, std::uint64_t size,
+/// A long range is read ahead on other threads, so that the source and the local disk work at once.
+void copy_range(const StageContext& context, const Cell& file, std::uint64_t offset, std::uint64_t size,
                 const Append& append) {
-  constexpr std::uint64_t kBytesAtOnce = 1U << 21U;
-  thread_local std::vector<std::byte> buffer;
-  buffer.resize(std::max(buffer.size(), std::min(size, kBytesAtOnce)));
-  for (file.offset = offset; file.offset < offset + size; file.offset += file.size) {
-    file.size = std::min(kBytesAtOnce, offset + size - file.offset);
-    context.storage.open(file)->read(0, std::span(buffer).first(file.size));
-    append(Bytes(buffer).first(file.size));
+  constexpr std::uint64_t kBytesAtOnce = 1U << 22U;
+  const std::uint64_t chunks = (size + kBytesAtOnce - 1) / kBytesAtOnce;
+  std::array<std::vector<std::byte>, 3> buffers;
+  std::deque<std::future<Bytes>> reading;
+  const auto read = [&](std::uint64_t chunk) {
+    Cell part = file;
+    part.offset = offset + (chunk * kBytesAtOnce);
+    part.size = std::min(kBytesAtOnce, offset + size - part.offset);
+    std::vector<std::byte>& buffer = buffers.at(chunk % buffers.size());
+    buffer.resize(part.size);
+    context.storage.open(part)->read(0, buffer);
+    return Bytes(buffer);
+  };
+  for (std::uint64_t started = 0; started < chunks || !reading.empty(); reading.pop_front()) {
+    while (started < chunks && reading.size() < buffers.size()) {
+      reading.push_back(std::async(chunks > 1 ? std::launch::async : std::launch::deferred, read, started++));
+    }
+    append(reading.front().get());
   }
 }
 
