@@ -49,6 +49,13 @@ struct Loader::State {
     if (options.cache_limit) check_cache_limit(options, cache_demand_of(dataset, settings));
     if (options.cache_dir.empty()) return;
     cache.emplace(options.cache_dir, origin, CacheOptions{options.cache_limit, options.observer});
+    if (const std::uint64_t needed = cache_demand_of(dataset, settings).working_bytes();
+        cache->capacity_bytes() < needed) {
+      options.observer.warn(
+          fmt::format("{}: its disk or another job's limit leaves the cache {} of the {} that it needs, so "
+                      "most reads go to the source",
+                      options.cache_dir.native(), human_bytes(cache->capacity_bytes()), human_bytes(needed)));
+    }
   }
 
   const Storage& storage() const { return cache ? static_cast<const Storage&>(*cache) : origin; }

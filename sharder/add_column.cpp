@@ -9,6 +9,7 @@
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/sharder/pack/pack_job.h"
 #include "shardwave/sharder/pack/split_writer.h"
+#include "shardwave/sharder/source_state.h"
 
 namespace shardwave {
 namespace {
@@ -32,7 +33,8 @@ class ColumnWriter {
   Json recipe() const {
     std::uint64_t identity = 0;
     for (const Dataset& split : splits_)
-      identity = checksum(fmt::format("{} {}", split.split(), identity_of(split)), identity);
+      identity = checksum(fmt::format("{} {}", split.split(), state_of(split, split.column_names()).version),
+                          identity);
     const Rate rate = options_.rate.value_or(Rate{});
     return {{"column", options_.name},
             {"made_by", options_.made_by},

@@ -11,6 +11,7 @@
 #include "shardwave/sharder/prepare/packing.h"
 #include "shardwave/sharder/prepare/planning.h"
 #include "shardwave/sharder/prepare/recipe.h"
+#include "shardwave/sharder/source_state.h"
 
 namespace shardwave {
 namespace {
@@ -42,6 +43,13 @@ std::string identity_of(const std::vector<SourceSplit>& splits) {
   return to_hex(identity);
 }
 
+std::string version_of(const std::vector<SourceSplit>& splits) {
+  std::uint64_t version = 0;
+  for (const SourceSplit& split : splits)
+    version = checksum(record_bytes(state_of(split.dataset(), split.column_names()).version), version);
+  return to_hex(version);
+}
+
 /// Opening the result also proves that its shards are there, and leaves their index ready.
 PrepareResult result_of(const stdfs::path& out, const Json& description, const Observer& observer) {
   const Json& prepared = description.at("prepared");
@@ -64,8 +72,11 @@ bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<
                    const stdfs::path& out) {
   const Json& prepared = published.at("prepared");
   require_same_recipe(prepared.at("recipe"), recipe, out, "pass the same options, or name another folder");
-  if (std::ranges::count(prepared.at("sources"), recipe["source"]) > 0) return true;
+  if (was_made_from(out, published, recipe["source"]["version"])) return true;
   if (!splits.front().options().append) {
+    // The source may only have been moved or touched, which its rows will tell.
+    const bool looks_alike = std::ranges::count(prepared.at("sources"), recipe["source"]["identity"]) > 0;
+    if (looks_alike && make_plan(splits, read_packed_rows(out, published).keys).parts.empty()) return true;
     throw UsageError({.file = out}, "already holds a dataset made from other data",
                      "pass --append to add the new rows, or name another folder");
   }
@@ -84,7 +95,7 @@ PrepareResult prepare(const std::string& source, const stdfs::path& out, const P
     throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
   }
   Json recipe = recipe_of(options);
-  recipe["source"] = identity_of(splits);
+  recipe["source"] = {{"identity", identity_of(splits)}, {"version", version_of(splits)}};
 
   PackJob job(fs, out, observer);
   const std::optional<Json> earlier = job.published();

@@ -12,6 +12,7 @@
 #include "shardwave/sharder/stage/copies.h"
 #include "shardwave/sharder/stage/packed_share.h"
 #include "shardwave/sharder/stage/stage_folder.h"
+#include "shardwave/sharder/verifying_storage.h"
 
 namespace shardwave {
 namespace {
@@ -184,10 +185,11 @@ StageResult stage(const std::string& source, const stdfs::path& folder, const St
   StageFolder held(fs, path, result.node, fingerprint, options);
   result.was_reused = held.is_finished();
   if (result.was_reused) return result;
-  const RetryingStorage storage(local_storage(), options.source.observer);
+  const RetryingStorage retrying(local_storage(), options.source.observer);
+  const VerifyingStorage storage(retrying);
   const StageContext context{source, shares, options, storage, path, held.scratch()};
   try {
-    Stager(fs, context, held).run();
+    Stager(held.marking_fs(), context, held).run();
   } catch (const Error& error) {
     held.report(error);
     throw;

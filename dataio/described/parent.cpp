@@ -1,7 +1,5 @@
 #include "shardwave/dataio/described/parent.h"
 
-#include <fmt/core.h>
-
 #include <array>
 
 #include "shardwave/dataio/core/json.h"
@@ -90,13 +88,6 @@ Dataset open_parent(const Section& parent, const OpenOptions& options) {
     if (stamp_of(earlier)) return Dataset(earlier, own);
   }
   return Dataset(source, own);
-}
-
-std::uint64_t identity_of(const Dataset& dataset) {
-  std::uint64_t identity = dataset.metas().identity();
-  for (const std::string& name : dataset.column_names())
-    identity = checksum(fmt::format("{} {}", name, dataset.column(name).identity()), identity);
-  return identity;
 }
 
 }  // namespace shardwave

@@ -15,7 +15,4 @@ Json describe_parent(const std::string& source, const OpenOptions& options,
 /// Opens the split that `options` name.
 Dataset open_parent(const Section& parent, const OpenOptions& options);
 
-/// Changes with the content of any column, and with the metas. It indexes all columns.
-std::uint64_t identity_of(const Dataset& dataset);
-
 }  // namespace shardwave

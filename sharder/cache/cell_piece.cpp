@@ -83,6 +83,12 @@ bool follows_in_file(CellPieces run, const CellPiece& next) {
 
 std::uint64_t CellPiece::size() const { return std::min(kPieceBytes, cell->size - offset()); }
 
+void CellPiece::copy_overlap(Bytes bytes, std::uint64_t start, std::span<std::byte> out) const {
+  const std::uint64_t first = std::max(start, offset());
+  const std::uint64_t end = std::min(start + out.size(), offset() + bytes.size());
+  std::memcpy(&out[first - start], &bytes[first - offset()], end - first);
+}
+
 std::uint64_t CellPiece::position() const {
   // No more pieces come before its cell than one for each cell and one for each kPieceBytes.
   const CellAddress& address = cell->address;

@@ -22,6 +22,9 @@ struct CellPiece {
   std::uint64_t offset() const { return number * kPieceBytes; }
   std::uint64_t size() const;
 
+  /// Copies those of its `bytes` that belong in `out`, which holds the cell from `start` on.
+  void copy_overlap(Bytes bytes, std::uint64_t start, std::span<std::byte> out) const;
+
   /// In its column's address space, where no other piece overlaps it.
   std::uint64_t position() const;
   std::uint64_t end_position() const { return position() + kHashBytes + size(); }

@@ -62,9 +62,7 @@ class NodeCache::CachedCell : public ByteSource {
     std::vector<CellPiece> pieces;
     add_pieces(pieces, cell_, offset, out.size());
     const auto copy_out = [&](const CellPiece& piece, Bytes bytes) {
-      const std::uint64_t start = std::max(offset, piece.offset());
-      const std::uint64_t end = std::min(offset + out.size(), piece.offset() + bytes.size());
-      std::memcpy(&out[start - offset], &bytes[start - piece.offset()], end - start);
+      piece.copy_overlap(bytes, offset, out);
     };
     for_each_batch(pieces, [&](CellPieces batch) { cache_.read(batch, copy_out); });
   }

@@ -6,6 +6,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/io/noting_storage.h"
+#include "shardwave/sharder/prepare/row_encoder.h"
 
 namespace shardwave {
 namespace {
@@ -51,24 +52,33 @@ std::uint64_t content_hash(const SourceSplit& split, std::uint64_t row, Depth de
   }
 }
 
+/// Not of decoded samples, which may differ between CPUs and between versions of a codec.
+std::uint64_t hash_of_stored(const AudioColumn& audio, std::uint64_t row, const Storage& storage,
+                             std::uint64_t hash) {
+  if (audio.stored_as() == CellEncoding::kRaw) return hash_of_samples(audio, row, Depth::kWhole, hash);
+  const NotingStorage noting(storage);
+  audio.will_read(row, noting);
+  const Cell& cell = noting.ranges().at(0).cell;
+  if (cell.checksum) return checksum(record_bytes(*cell.checksum), hash);
+  // The many rows that are cut from one long file each take only a sample of it.
+  const bool is_whole = is_whole_cell(audio, row);
+  const std::uint64_t stride = is_whole ? 1U << 20U : 1 + (cell.size / 16);
+  const ByteSourcePtr bytes = storage.open(cell);
+  for (std::uint64_t offset = 0; offset < cell.size; offset += stride)
+    hash = checksum(bytes->read_text(offset, is_whole ? stride : kProbe), hash);
+  return hash;
+}
+
 }  // namespace
 
-std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row) {
-  const std::uint64_t key = checksum(split.dataset().split() + to_text(split.dataset().metas().row(row)));
-  const auto size_of_column = [](const SourceColumn& column) {
-    return std::pair(column.text != nullptr, column.column().stored_bytes());
-  };
-  if (split.columns().empty()) return key;
-  const SourceColumn& probed = split.columns().front().audio
-                                   ? split.columns().front()
-                                   : *std::ranges::min_element(split.columns(), {}, size_of_column);
-  if (probed.arrays != nullptr) return hash_of(probed.arrays->read(row, local_storage()), key);
-  if (!probed.audio) return key;
-  const NotingStorage noting(local_storage());
-  probed.audio->will_read(row, noting);
-  if (noting.ranges().empty()) return hash_of_samples(*probed.audio, row, Depth::kProbed, key);
-  const Cell& cell = noting.ranges().back().cell;
-  return checksum(local_storage().open(cell)->read_text(cell.size / 2, kProbe), key + cell.size);
+std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage) {
+  std::uint64_t key = checksum(split.dataset().split() + to_text(split.dataset().metas().row(row)));
+  for (const SourceColumn& column : split.columns()) {
+    if (column.audio) key = hash_of_stored(*column.audio, row, storage, key);
+    if (column.arrays != nullptr) key = hash_of(column.arrays->read(row, storage), key);
+    if (column.text != nullptr) key = checksum(column.text->read(row, storage), key);
+  }
+  return key;
 }
 
 std::map<std::uint64_t, std::uint64_t> find_duplicates(const SourceSplit& split,

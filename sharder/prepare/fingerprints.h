@@ -8,8 +8,9 @@
 
 namespace shardwave {
 
-/// By which a later run knows a row again: its metas and a few stored bytes. Published datasets depend on it.
-std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row);
+/// By which a later run knows a row again: its metas, its arrays and the bytes of its audio. Published
+/// datasets depend on it.
+std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage);
 
 /// For each of `rows` whose audio and arrays all equal those of an earlier one, the first such row.
 /// It decodes only rows that share their length with another, and all of a row only if a short probe matches.

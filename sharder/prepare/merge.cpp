@@ -114,6 +114,14 @@ PackedRows read_packed_rows(const stdfs::path& out, const Json& published) {
   return packed;
 }
 
+bool was_made_from(const stdfs::path& out, const Json& published, const std::string& version) {
+  for (std::int64_t revision = 1; revision <= published.at("prepared").at("revision"); ++revision) {
+    const stdfs::path file = out / hashes_name("source", revision);
+    if (stamp_of(file) && open_file(file)->read_text(0, version.size()) == version) return true;
+  }
+  return false;
+}
+
 void check_can_append(const Json& published, const std::vector<SourceSplit>& splits, const stdfs::path& out) {
   Json described = published.at("splits");
   add_sections(described, splits, out);
@@ -122,7 +130,8 @@ void check_can_append(const Json& published, const std::vector<SourceSplit>& spl
 std::vector<std::string> merge_outputs(const PackJob& job, const std::vector<SourceSplit>& splits) {
   const std::int64_t revision = next_revision(job);
   std::vector<std::string> names{rejected_name(revision), hashes_name("keys", revision),
-                                 hashes_name("contents", revision), earlier_description_name(revision - 1)};
+                                 hashes_name("contents", revision), hashes_name("source", revision),
+                                 earlier_description_name(revision - 1)};
   for (const SourceSplit& split : splits) {
     if (!split.options().is_flat()) break;
     for (const std::string& name : targets_of(split))
@@ -147,7 +156,7 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
   const std::int64_t revision = next_revision(job);
   prepared["revision"] = revision;
   prepared["recipe"].erase("source");
-  prepared["sources"].push_back(recipe["source"]);
+  prepared["sources"].push_back(recipe["source"]["identity"]);
   const auto count = [](Json& totals, const std::string& key, std::uint64_t more) {
     if (more > 0) totals[key] = totals.value(key, std::uint64_t{0}) + more;
   };
@@ -176,12 +185,13 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
   }
   drop_empty_splits(description["splits"], job, splits);
   rejected.commit();
-  if (options.is_flat()) {
-    description["splits"] = flatten(fs, description["splits"], job.work_folder(), out, options);
-    return description;
-  }
   keys.commit();
   contents.commit();
+  // Apart from the description, whose bytes do not depend on when the source was written.
+  write_atomically(fs, out / hashes_name("source", revision),
+                   bytes_of(recipe["source"]["version"].get<std::string>()));
+  if (options.is_flat())
+    description["splits"] = flatten(fs, description["splits"], job.work_folder(), out, options);
   if (job.published())
     write_atomically(fs, out / earlier_description_name(revision - 1),
                      bytes_of(to_text(*job.published(), 1) + "\n"));

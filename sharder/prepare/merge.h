@@ -18,6 +18,9 @@ struct PackedRows {
 
 PackedRows read_packed_rows(const std::filesystem::path& out, const Json& published);
 
+/// Whether a source in that very state has gone into it.
+bool was_made_from(const std::filesystem::path& out, const Json& published, const std::string& version);
+
 /// Throws UsageError unless the splits have the columns of the published ones.
 void check_can_append(const Json& published, const std::vector<SourceSplit>& splits,
                       const std::filesystem::path& out);

@@ -10,6 +10,7 @@
 #include "shardwave/sharder/prepare/fingerprints.h"
 #include "shardwave/sharder/prepare/rejection.h"
 #include "shardwave/sharder/prepare/row_encoder.h"
+#include "shardwave/sharder/verifying_storage.h"
 
 namespace shardwave {
 namespace {
@@ -117,7 +118,8 @@ class PartWriter {
 void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& splits,
                 const std::filesystem::path& folder, const std::unordered_set<std::uint64_t>& packed) {
   const PrepareOptions& options = splits.front().options();
-  const RetryingStorage storage(local_storage(), options.source.observer);
+  const RetryingStorage retrying(local_storage(), options.source.observer);
+  const VerifyingStorage storage(retrying);
   const std::vector<std::uint64_t> parts = job.claim(options.task);
   Progress progress{"preparing", "rows"};
   for (const std::uint64_t part : parts) progress.total += job.parts()[part].rows;
@@ -129,8 +131,7 @@ void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& sp
     Outcome outcome{.task = task};
     try {
       outcome.row = encode_row(split_of(task), task.planned, storage, job.work_folder());
-      if (task.planned.segment == 0 && !options.is_flat())
-        outcome.key = key_of_row(split_of(task), task.planned.row);
+      if (task.planned.segment == 0) outcome.key = key_of_row(split_of(task), task.planned.row, retrying);
       if (options.dedupe) outcome.content = content_of(split_of(task), outcome.row);
     } catch (const DataError& fault) {
       outcome.fault = fault;

@@ -83,7 +83,8 @@ class Planner {
         if (seconds < options.min_seconds.value_or(0) || seconds > options.max_seconds.value_or(seconds))
           return {.is_filtered = true};
       }
-      if (!known_.empty() && known_.contains(key_of_row(split, row))) return {.is_known = true};
+      if (!known_.empty() && known_.contains(key_of_row(split, row, local_storage())))
+        return {.is_known = true};
       return {.segments = split.segments(row), .bytes = split.packed_bytes(row)};
     } catch (const DataError& fault) {
       return {.fault = fault};

@@ -82,7 +82,9 @@ class RowEncoder {
 
   void note_segment(double seconds) {
     const double start_s = seconds * static_cast<double>(planned_.segment);
-    row_.metas["segment_start_s"] = start_s;
+    split_.note_group(planned_.row, row_.metas);
+    Json& noted = row_.metas["segment_start_s"];
+    noted = start_s + (noted.is_number() ? noted.get<double>() : 0);
     // The length of the whole recording would now be false.
     if (row_.metas.contains("duration"))
       row_.metas["duration"] = std::min(seconds, split_.seconds(planned_.row) - start_s);
@@ -156,14 +158,10 @@ class RowEncoder {
     }
     EncodedCell& cell = new_cell();
     cell.format = format;
-    RunningChecksum whole;
     constexpr std::uint64_t kBytesAtOnce = 1U << 22U;
     for (std::uint64_t offset = 0; offset < stored.size; offset += kBytesAtOnce) {
-      const std::string chunk = bytes->read_text(offset, kBytesAtOnce);
-      cell.bytes.append(bytes_of(chunk));
-      if (stored.checksum) whole.add(bytes_of(chunk));
+      cell.bytes.append(bytes_of(bytes->read_text(offset, kBytesAtOnce)));
     }
-    verify(stored, whole.value());
   }
 
   const SourceSplit& split_;

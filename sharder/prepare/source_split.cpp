@@ -20,7 +20,7 @@ bool wants_audio(const PrepareOptions& options) { return options.changes_samples
 std::string group_field_of(const Dataset& dataset, const PrepareOptions& options) {
   if (!options.group_field.empty()) return require_field(dataset.metas(), options.group_field);
   if (!dataset.group_field().empty()) return dataset.group_field();
-  return find_field(dataset.metas(), "id").value_or("");
+  return find_field(dataset.metas(), "id").value_or(options.segment_seconds ? "recording" : "");
 }
 
 }  // namespace
@@ -209,12 +209,23 @@ double SourceSplit::packed_bytes(std::uint64_t row) const {
   return bytes;
 }
 
+std::string SourceSplit::group_of(std::uint64_t row, const Json& metas) const {
+  const Json group = metas.value(group_field_, Json());
+  if (group.is_null()) return metas.empty() ? std::to_string(row) : to_hex(checksum(to_text(metas)));
+  // "./a.wav" is the recording "a.wav".
+  return group.is_string() ? std::filesystem::path(group.get<std::string>()).lexically_normal().string()
+                           : to_text(group);
+}
+
 bool SourceSplit::belongs_to_val(std::uint64_t row, const Json& metas) const {
   if (options_->val_fraction == 0 || dataset_.split() != "train") return false;
-  Json group = metas.value(group_field_, Json());
-  if (group.is_null()) group = metas.empty() ? Json(row) : metas;
-  return RandomKey(checksum(group.is_string() ? group.get<std::string>() : to_text(group))).uniform() <
-         options_->val_fraction;
+  return RandomKey(checksum(group_of(row, metas))).uniform() < options_->val_fraction;
+}
+
+void SourceSplit::note_group(std::uint64_t row, Json& metas) const {
+  if (!metas.value(group_field_, Json()).is_null()) return;
+  const std::string group = group_of(row, metas);
+  metas[group_field_] = group;
 }
 
 }  // namespace shardwave

@@ -54,6 +54,8 @@ class SourceSplit {
   double packed_bytes(std::uint64_t row) const;
 
   bool belongs_to_val(std::uint64_t row, const Json& metas) const;
+  /// Gives a segment's metas the group of its row, if they lack it.
+  void note_group(std::uint64_t row, Json& metas) const;
 
  private:
   struct Length {
@@ -61,6 +63,7 @@ class SourceSplit {
     double rate_hz = 0;
   };
 
+  std::string group_of(std::uint64_t row, const Json& metas) const;
   void add_column(const std::string& name);
   void decide_on_audio(SourceColumn& made) const;
   void check_for_cutting(SourceColumn& made) const;

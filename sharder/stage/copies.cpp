@@ -81,21 +81,31 @@ std::string gzipped(const std::string& text) {
   return packed;
 }
 
+/// As it was written, since parsing would lose NaNs and long integers.
+std::string text_of_row(const Metas& metas, std::uint64_t row) {
+  std::string text = text_of_rows(metas, row, row + 1);
+  return text.erase((dialect_of(metas).is_table() ? text.find_last_not_of("\r\n") : text.rfind('}')) + 1);
+}
+
 std::string line_of(const Metas& metas, std::uint64_t row, const Renaming& rename) {
-  const Dialect& dialect = dialect_of(metas);
-  const auto renamed = rename ? rename(row) : std::nullopt;
-  if (dialect.format == "json" || (renamed && !dialect.is_table())) {
-    Json value = metas.row(row);
-    if (renamed) replace_strings(value, renamed->first, renamed->second);
-    return to_text(value);
+  const auto names = rename ? rename(row) : std::nullopt;
+  return names ? renamed_row(metas, row, names->first, names->second).value() : text_of_row(metas, row);
+}
+
+/// Replaces `from` wherever it has one of `bounds`, or an end of the text, on both sides.
+bool replace_whole(std::string& text, const std::string& from, const std::string& to,
+                   const std::string& bounds) {
+  const auto is_bound = [&](std::size_t at) {
+    return at >= text.size() || bounds.find(text[at]) != std::string::npos;
+  };
+  bool has_any = false;
+  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; ++at) {
+    if (!is_bound(at - 1) || !is_bound(at + from.size())) continue;
+    text.replace(at, from.size(), to);
+    at += to.size() - 1;
+    has_any = true;
   }
-  std::string line = text_of_rows(metas, row, row + 1);
-  line.erase(line.find_last_not_of(dialect.is_table() ? "\r\n" : "\r\n\t ") + 1);
-  if (const std::size_t at = renamed ? line.find(renamed->first) : std::string::npos;
-      renamed && at != std::string::npos) {
-    line.replace(at, renamed->first.size(), renamed->second);
-  }
-  return line;
+  return has_any;
 }
 
 }  // namespace
@@ -182,12 +192,23 @@ Copy copy_of_metas(const StageContext& context, const SplitShare& share, const s
   return {.bytes = whole_file(path).size / metas->rows() * share.rows(), .write = write};
 }
 
-bool replace_strings(Json& value, const std::string& from, const std::string& to) {
-  const bool matches = value == from;
-  if (matches) value = to;
-  if (!value.is_structured()) return matches;
-  return std::count_if(value.begin(), value.end(),
-                       [&](Json& member) { return replace_strings(member, from, to); }) > 0;
+std::optional<std::string> renamed_row(const Metas& metas, std::uint64_t row, const std::string& from,
+                                       const std::string& to) {
+  const Dialect& dialect = dialect_of(metas);
+  std::string text = text_of_row(metas, row);
+  bool has_worked = false;
+  if (dialect.is_table()) {
+    const std::string bounds{dialect.delimiter, '"'};
+    has_worked =
+        to.find_first_of(bounds + "\r\n") == std::string::npos && replace_whole(text, from, to, bounds);
+  } else if (valid_utf8(to) == to) {
+    for (const bool is_escaped : {false, true}) {
+      has_worked =
+          replace_whole(text, Json(from).dump(-1, ' ', is_escaped), Json(to).dump(), ":,[]} \t\r\n") ||
+          has_worked;
+    }
+  }
+  return has_worked ? std::optional(text) : std::nullopt;
 }
 
 }  // namespace shardwave

@@ -25,7 +25,8 @@ using Renaming = std::function<std::optional<std::pair<std::string, std::string>
 Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path,
                    const Renaming& rename);
 
-/// Replaces each string in `value` that equals `from`, and says whether there was one.
-bool replace_strings(Json& value, const std::string& from, const std::string& to);
+/// The text of a row of a manifest with each value `from` changed to `to`. Empty if that cannot be done.
+std::optional<std::string> renamed_row(const Metas& metas, std::uint64_t row, const std::string& from,
+                                       const std::string& to);
 
 }  // namespace shardwave

@@ -7,6 +7,7 @@
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/described/parent.h"
 #include "shardwave/dataio/described/section.h"
+#include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/sharder/stage/copies.h"
 #include "shardwave/sharder/stage/stage_folder.h"
 
@@ -28,6 +29,11 @@ bool has_row_numbers(const std::string& pattern) { return pattern.find("{row") !
 
 stdfs::path outside_name(const FileTable& files, std::uint64_t row) {
   return kOutsideFolder / stdfs::path(files.cell(row).file).lexically_normal().relative_path();
+}
+
+/// Whoever wrote an absolute path may know no folder to start from, and so gets one again.
+std::string new_path_of(const FileTable& files, std::uint64_t row, const stdfs::path& folder) {
+  return (files.files().file_of(row).path.starts_with('/') ? folder : "") / outside_name(files, row);
 }
 
 /// Its functions return false for what cannot be expressed.
@@ -75,7 +81,8 @@ class LayoutPlanner {
                std::move(copy));
   }
 
-  bool add_row_files(const SplitShare& share, bool can_rename) {
+  /// `manifest` is null unless its rows may be changed to name other files.
+  bool add_row_files(const SplitShare& share, const Metas* manifest) {
     for (const std::string& column : share.columns()) {
       const FileTable* files = share.dataset().column(column).files();
       for (std::uint64_t i = 0; files != nullptr && i < share.rows(); ++i) {
@@ -83,8 +90,9 @@ class LayoutPlanner {
         const std::string source = files->cell(row).file;
         stdfs::path name = files->files().file_of(row).path;
         if (!stays_inside(name)) {
-          Json metas = share.dataset().metas().row(row);
-          if (!can_rename || !replace_strings(metas, name, "")) return false;
+          if (manifest == nullptr ||
+              !renamed_row(*manifest, row, name, new_path_of(*files, row, context_.folder)))
+            return false;
           name = outside_name(*files, row);
           must_rename_ = true;
         }
@@ -99,18 +107,18 @@ class LayoutPlanner {
 
   bool add_manifest(const SplitShare& share) {
     OpenOptions options = context_.options.source;
+    const std::shared_ptr<const Metas> manifest = open_metas(context_.source, options);
     const auto counts_rows = [](const auto& column) { return has_row_numbers(column.second); };
-    if (std::ranges::any_of(options.files, counts_rows) || !add_row_files(share, options.files.empty()))
+    if (std::ranges::any_of(options.files, counts_rows) ||
+        !add_row_files(share, options.files.empty() ? manifest.get() : nullptr))
       return false;
     Renaming rename;
     if (must_rename_) {
       rename = [files = share.dataset().audio().files(), folder = context_.folder](std::uint64_t row) {
         const stdfs::path named = files->files().file_of(row).path;
-        // Whoever wrote an absolute path may know no folder to start from.
-        const stdfs::path start = named.is_absolute() ? folder : "";
         return stays_inside(named)
                    ? std::nullopt
-                   : std::optional(std::pair(named.string(), (start / outside_name(*files, row)).string()));
+                   : std::optional(std::pair(named.string(), new_path_of(*files, row, folder)));
       };
     }
     const stdfs::path name = stdfs::path(context_.source).filename();
@@ -141,7 +149,7 @@ class LayoutPlanner {
       if (!names_files && !add_arrays(share, column)) return false;
     }
     section["columns"] = std::move(kept);
-    return add_row_files(share, false);
+    return add_row_files(share, nullptr);
   }
 
   bool add_arrays(const SplitShare& share, Json& column) {
@@ -170,7 +178,7 @@ class LayoutPlanner {
       for (std::uint64_t i = 0; i < share.rows(); ++i)
         append(bytes_of(to_text(metas.row(share.row(i))) + "\n"));
     };
-    return add_row_files(share, false) && put(kListingName, "", Copy{.write = write});
+    return add_row_files(share, nullptr) && put(kListingName, "", Copy{.write = write});
   }
 
   const StageContext& context_;

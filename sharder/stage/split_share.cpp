@@ -4,13 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <utility>
 
-#include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/permutation.h"
-#include "shardwave/dataio/io/noting_storage.h"
 
 namespace shardwave {
 namespace {
@@ -25,7 +22,8 @@ std::uint64_t edge_of(int node, int nodes, std::uint64_t rows) {
 
 SplitShare::SplitShare(Dataset dataset, const StageOptions& options, Share node)
     : dataset_(std::move(dataset)),
-      columns_(options.columns.empty() ? dataset_.column_names() : options.columns) {
+      columns_(options.columns.empty() ? dataset_.column_names() : options.columns),
+      state_(state_of(dataset_, columns_)) {
   const std::uint64_t whole = dataset_.rows();
   rows_ = fewest_rows_ = whole;
   if (dataset_.split() != "train") return;
@@ -73,42 +71,8 @@ void SplitShare::describe(Json& section) const {
   share[shuffle_seed_ ? "shuffle_seed" : "first_row"] = shuffle_seed_.value_or(first_);
 }
 
-std::vector<std::string> SplitShare::source_files() const {
-  std::set<std::string> files;
-  if (std::filesystem::is_regular_file(dataset_.source())) files.insert(dataset_.source());
-  if (const FileLayout& layout = dataset_.layout(); !layout.description.empty()) {
-    const Json section = Json::parse(layout.description);
-    if (const Json metas = section.value("metas", Json()); metas.is_string())
-      files.insert(layout.folder / metas.get<std::string>());
-    for (const Json& column : section.value("columns", Json::object())) {
-      if (column.contains("path")) files.insert(layout.folder / column["path"].get<std::string>());
-    }
-  }
-  // Other kinds of source do not list their files, so some rows are asked for theirs.
-  const std::uint64_t samples = std::min<std::uint64_t>(rows_, 256);
-  const NotingStorage noting(local_storage());
-  for (const std::string& name : columns_) {
-    const Column& column = dataset_.column(name);
-    for (std::uint64_t i = 0; i < samples; ++i) {
-      const std::uint64_t sampled = row(i * rows_ / samples);
-      naming_row(sampled, [&] { column.will_read(sampled, noting); });
-    }
-  }
-  for (const CellRange& range : noting.ranges()) files.insert(range.cell.file);
-  return {files.begin(), files.end()};
-}
-
 std::uint64_t SplitShare::fingerprint() const {
-  std::uint64_t fingerprint = identity() + static_cast<std::uint64_t>(node_.index);
-  for (const std::string& name : columns_) {
-    if (const FileTable* files = dataset_.column(name).files())
-      fingerprint = checksum(record_bytes(files->version()), fingerprint);
-  }
-  // A sum, since their order depends on the mount point.
-  for (const std::string& file : source_files()) {
-    if (!file.ends_with(".json")) fingerprint += checksum(record_bytes(stamp_of(file).value_or(FileStamp{})));
-  }
-  return fingerprint;
+  return checksum(record_bytes(node_), identity() ^ state_.version);
 }
 
 }  // namespace shardwave

@@ -7,6 +7,7 @@
 
 #include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/sharder/source_state.h"
 #include "shardwave/sharder/stage.h"
 
 namespace shardwave {
@@ -30,14 +31,14 @@ class SplitShare {
   void describe(Json& section) const;
   /// Changes with the data, and with the time at which any of its files was last written.
   std::uint64_t fingerprint() const;
-  /// Those that hold many rows, as far as they are known.
-  std::vector<std::string> source_files() const;
+  const std::vector<std::string>& source_files() const { return state_.files; }
 
  private:
   std::uint64_t identity() const;
 
   Dataset dataset_;
   std::vector<std::string> columns_;
+  SourceState state_;
   Share node_;
   std::optional<std::uint64_t> shuffle_seed_;
   std::uint64_t first_ = 0;

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdlib>
-#include <ranges>
 #include <set>
 #include <utility>
 
@@ -105,6 +105,19 @@ StageFolder::StageFolder(FileSystem& fs, stdfs::path path, Share node, std::uint
   }
 }
 
+std::int64_t StageFolder::mark() const {
+  return settled_stamp_of(own_ / kNamesName).value_or(FileStamp{}).modified_ns;
+}
+
+void StageFolder::Marking::sync(const File& file) {
+  constexpr std::int64_t kSecondNs = 1'000'000'000;
+  const std::int64_t mark = folder_.mark();
+  const std::array<timespec, 2> times{
+      {{.tv_nsec = UTIME_OMIT}, {.tv_sec = mark / kSecondNs, .tv_nsec = mark % kSecondNs}}};
+  if (::futimens(file.descriptor(), times.data()) != 0) throw_system_error(file.path(), "write", errno);
+  folder_.fs_.sync(file);
+}
+
 Json StageFolder::stored(const char* name) const {
   const std::vector<std::string> lines = split_file(own_ / name, '\n');
   return lines.empty() ? Json() : parse_json(lines.front(), own_ / name);
@@ -155,7 +168,14 @@ void StageFolder::remove_owned(const std::string& name) const {
 }
 
 void StageFolder::reserve(const std::vector<std::string>& names) {
-  const std::vector<std::string> owned = owned_names();
+  const std::vector<std::string> listed = owned_names();
+  const std::optional<std::vector<std::string>> changed = changed_files();
+  // Until all were written once, a file of a listed name may be one that somebody put there meanwhile.
+  std::vector<std::string> owned = listed;
+  std::erase_if(owned, [&, own_time = mark()](const std::string& name) {
+    return !changed && is_there(path_ / name) &&
+           stamp_of(path_ / name).value_or(FileStamp{}).modified_ns != own_time;
+  });
   std::vector<std::string> wanted = names;
   wanted.emplace_back(kDescriptionName);
   const std::set<std::string_view> ours(owned.begin(), owned.end());
@@ -167,17 +187,17 @@ void StageFolder::reserve(const std::vector<std::string>& names) {
   for (const std::string& name : wanted) {
     if (!ours.contains(name)) refuse_if_there(name);
   }
-  if (owned.empty()) refuse_if_there(kDoneName);
+  if (!changed) refuse_if_there(kDoneName);
   if (!lease_.emplace(own_ / kStageLeaseName, O_RDWR | O_CREAT).lock(std::chrono::seconds(1))) {
     throw IoError({.file = path_}, "must be staged anew, but a running job reads it",
                   "stop that job, or name another folder");
   }
 
-  const bool resumes = stored(kClaimName) == claim_ && owned == wanted;
+  const bool resumes = stored(kClaimName) == claim_ && listed == wanted;
   remove_owned(kDoneName);
   remove_owned(std::string(kDescriptionName));
   fs_.sync_folder(path_);
-  for (const std::string& name : resumes ? changed_files().value_or(std::vector<std::string>()) : owned)
+  for (const std::string& name : resumes ? changed.value_or(std::vector<std::string>()) : owned)
     remove_owned(name);
   remove_tree(own_ / kRecordsName);
   if (resumes) return;
@@ -194,7 +214,7 @@ void StageFolder::reserve(const std::vector<std::string>& names) {
 }
 
 void StageFolder::describe(const Json& description) {
-  write_atomically(fs_, path_ / kDescriptionName, bytes_of(to_text(description, 1) + "\n"));
+  write_atomically(marking_, path_ / kDescriptionName, bytes_of(to_text(description, 1) + "\n"));
   lease_.reset();
 }
 

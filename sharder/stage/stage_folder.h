@@ -16,7 +16,8 @@ namespace shardwave {
 bool is_reserved_name(const std::string& name);
 
 /// A node's folder, which this object has to itself. It knows which of the files there are ours: each is
-/// listed before it is made, and appears under its name only when it is whole.
+/// listed before it is made, appears under its name only when it is whole, and bears the list's modification
+/// time.
 class StageFolder {
  public:
   /// Waits for whoever has it. If that one fails at the same share, this throws its error. Throws UsageError
@@ -32,6 +33,8 @@ class StageFolder {
   /// Removes what is ours and of no use for these files, and makes them ours. Throws UsageError if any of
   /// them is somebody else's.
   void reserve(const std::vector<std::string>& names);
+  /// Through which the reserved files must be written, so that they get that time.
+  FileSystem& marking_fs() { return marking_; }
   /// Writes dataset.json, after which the folder can be opened.
   void describe(const Json& description);
   /// Records the checksum of each file, in the order of reserve(), and writes done.txt.
@@ -41,6 +44,27 @@ class StageFolder {
   void report(const Error& error) const noexcept;
 
  private:
+  class Marking : public FileSystem {
+   public:
+    explicit Marking(const StageFolder& folder) : folder_(folder) {}
+    File create(const std::filesystem::path& path) override { return folder_.fs_.create(path); }
+    void write(const File& file, std::uint64_t offset, Bytes bytes) override {
+      folder_.fs_.write(file, offset, bytes);
+    }
+    void sync(const File& file) override;
+    void rename(const std::filesystem::path& from, const std::filesystem::path& to) override {
+      folder_.fs_.rename(from, to);
+    }
+    void sync_folder(const std::filesystem::path& folder) override { folder_.fs_.sync_folder(folder); }
+    std::uint64_t free_bytes(const std::filesystem::path& folder) override {
+      return folder_.fs_.free_bytes(folder);
+    }
+
+   private:
+    const StageFolder& folder_;
+  };
+
+  std::int64_t mark() const;
   Json stored(const char* name) const;
   std::vector<std::string> owned_names() const;
   /// Empty unless the share was finished once.
@@ -53,6 +77,7 @@ class StageFolder {
   std::filesystem::path own_;
   Json claim_;
   bool replace_;
+  Marking marking_{*this};
   std::optional<File> turn_;
   std::optional<File> lease_;
 };

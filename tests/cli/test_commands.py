@@ -9,7 +9,11 @@ RAMP = np.arange(16000, dtype=np.float32).reshape(-1, 2) / 32768
 
 
 def invocation(command, source, tmp_path):
-    return [command, source, *{"prepare": [tmp_path / "out"], "stage": [tmp_path / "out"], "show": ["--row=0"]}.get(command, [])]
+    return [
+        command,
+        source,
+        *{"prepare": [tmp_path / "out"], "stage": [tmp_path / "out"], "show": ["--row=0"]}.get(command, []),
+    ]
 
 
 @pytest.fixture

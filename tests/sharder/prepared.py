@@ -32,7 +32,6 @@ def paths(folder, split="train"):
     return [row["metas"]["path"] for row in read_rows(folder, split)]
 
 
-
 def write_lines(file, rows):
     file.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return file

@@ -1,18 +1,17 @@
 """`prepare`: the shards, and what becomes of them when things go wrong."""
 
 import json
-import re
 import shutil
 import subprocess
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
 import xxhash
-from prepared import ENTRY, contents, paths, read_lines, read_rows, write_clips
+from prepared import ENTRY, contents, paths, read_lines, read_rows, write_clips, write_lines
+
 
 @pytest.fixture
 def source(tmp_path):
@@ -80,6 +79,9 @@ def test_the_bytes_depend_on_neither_threads_nor_the_mount_point(shardwave, sour
     shardwave("prepare", source, tmp_path / "one", "--threads=1", *options)
     shardwave("prepare", shutil.copytree(source, tmp_path / "copy"), tmp_path / "many", *options)
     assert contents(tmp_path / "one") == contents(tmp_path / "many")
+    for file in shutil.copytree(source, tmp_path / "touched", copy_function=shutil.copy).iterdir():
+        assert file.stat().st_mtime_ns != (source / file.name).stat().st_mtime_ns
+    assert shardwave.json("prepare", tmp_path / "touched", tmp_path / "one", *options)["was_up_to_date"]
 
 
 def test_a_recording_keeps_its_split_as_the_data_grows(shardwave, tmp_path):
@@ -112,7 +114,9 @@ def test_a_finished_dataset_is_kept(shardwave, source, out):
     assert not shardwave.json("prepare", source, out)["was_up_to_date"]
     before = contents(out)
     assert shardwave.json("prepare", source, out)["was_up_to_date"]
-    assert "made with channels null, not 1" in shardwave.error("prepare", source, out, "--channels=1", status=2)
+    assert "made with channels null, not 1" in shardwave.error(
+        "prepare", source, out, "--channels=1", status=2
+    )
     write_clips(source, 1, first=50)
     assert "made from other data" in shardwave.error("prepare", source, out, status=2)
     assert contents(out) == before
@@ -135,7 +139,10 @@ def test_a_bad_row_stops_it_or_is_skipped_by_name(shardwave, source, out):
     result = shardwave("prepare", source, out, "--on-bad-row=skip", "--json")
     assert json.loads(result.stdout)["rejected"] == {"bad": 2}
     listed = read_lines(out / "rejected.jsonl")
-    assert [(line["file"].split("/")[-1], line["row"]) for line in listed] == [("clip 001 notes.wav", 1), ("nan.wav", 13)]
+    assert [(line["file"].split("/")[-1], line["row"]) for line in listed] == [
+        ("clip 001 notes.wav", 1),
+        ("nan.wav", 13),
+    ]
     assert "nan" in listed[1]["detail"]
     assert "notes.wav" in result.stderr
     assert "nan.wav" in result.stderr
@@ -170,10 +177,25 @@ def test_tasks_in_any_order_give_the_bytes_of_one_run(shardwave, source, out, tm
     options = ["--shard-bytes=5000", "--val-fraction=0.3", "--shuffle=1", "--dedupe"]
     assert shardwave.json("prepare", source, out, *options, "--task=2/3")["unfinished_parts"] > 0
     assert "still being prepared" in shardwave.error("inspect", out)
-    assert "made with shuffle 1, not 2" in shardwave.error("prepare", source, out, *options[:2], "--shuffle=2", "--dedupe", status=2)
-    array = {f"SLURM_ARRAY_TASK_{key}": value for key, value in {"MIN": "10", "MAX": "14", "STEP": "2", "COUNT": "3"}.items()}
-    assert shardwave.json("prepare", source, out, *options, env=array | {"SLURM_ARRAY_TASK_ID": "10"})["unfinished_parts"] > 0
-    assert shardwave.json("prepare", source, out, *options, env=array | {"SLURM_ARRAY_TASK_ID": "12"})["unfinished_parts"] == 0
+    assert "made with shuffle 1, not 2" in shardwave.error(
+        "prepare", source, out, *options[:2], "--shuffle=2", "--dedupe", status=2
+    )
+    array = {
+        f"SLURM_ARRAY_TASK_{key}": value
+        for key, value in {"MIN": "10", "MAX": "14", "STEP": "2", "COUNT": "3"}.items()
+    }
+    assert (
+        shardwave.json("prepare", source, out, *options, env=array | {"SLURM_ARRAY_TASK_ID": "10"})[
+            "unfinished_parts"
+        ]
+        > 0
+    )
+    assert (
+        shardwave.json("prepare", source, out, *options, env=array | {"SLURM_ARRAY_TASK_ID": "12"})[
+            "unfinished_parts"
+        ]
+        == 0
+    )
     shardwave("prepare", source, tmp_path / "alone", *options)
     assert contents(out) == contents(tmp_path / "alone")
 
@@ -208,7 +230,9 @@ def test_append_tells_namesakes_apart_and_drops_copies(shardwave, tmp_path, out)
         soundfile.write(tmp_path / folder / "take.wav", np.full(100, level), 8000)
     shutil.copy(tmp_path / "first/take.wav", tmp_path / "second/copy.wav")
     shardwave("prepare", tmp_path / "first", out, "--dedupe")
-    assert shardwave.json("prepare", tmp_path / "second", out, "--dedupe", "--append")["rejected"] == {"duplicate": 1}
+    assert shardwave.json("prepare", tmp_path / "second", out, "--dedupe", "--append")["rejected"] == {
+        "duplicate": 1
+    }
     assert [row["audio"][0][0, 0] for row in read_rows(out)] == [0.25, 0.5]
 
 
@@ -225,3 +249,44 @@ def test_append_leaves_the_users_files_alone(shardwave, source, out):
 def test_an_output_inside_a_folder_does_not_join_it(shardwave, source):
     assert shardwave.json("prepare", source, source / "packed")["splits"]["train"]["rows"] == 12
     assert shardwave.json("prepare", source, source / "packed")["was_up_to_date"]
+
+
+def test_data_made_anew_under_the_same_names_and_sizes_is_other_data(shardwave, tmp_path, out):
+    def record(level):
+        for take in range(4):
+            soundfile.write(tmp_path / f"{take}.wav", np.append(level, np.zeros(9000)), 8000)
+
+    manifest = write_lines(tmp_path / "rows.jsonl", [{"path": f"{take}.wav"} for take in range(4)])
+    record(0.25)
+    shardwave("prepare", manifest, out, "--shard-bytes=1", "--task=0/2")
+    record(0.5)
+    assert "the source has changed" in shardwave("prepare", manifest, out, "--shard-bytes=1").stderr
+    record(0.75)
+    assert "made from other data" in shardwave.error("prepare", manifest, out, "--shard-bytes=1", status=2)
+    shardwave("prepare", manifest, out, "--shard-bytes=1", "--append")
+    assert [row["audio"][0][0, 0] for row in read_rows(out)] == [0.5] * 4 + [0.75] * 4
+
+
+def test_append_knows_a_row_without_metas_by_all_its_arrays(shardwave, tmp_path, out):
+    columns = {name: {"storage": "npy", "path": f"{name}.npy"} for name in ("label", "values")}
+    source = tmp_path / "arrays.json"
+    source.write_text(
+        json.dumps({"format": "shardwave-dataset", "version": 1, "splits": {"train": {"columns": columns}}})
+    )
+    for rows in (3, 7):
+        np.save(tmp_path / "label.npy", np.zeros(rows, np.int8))
+        np.save(tmp_path / "values.npy", np.arange(2 * rows).reshape(-1, 2))
+        shardwave("prepare", source, out, "--append")
+    assert [row["values"][0] for row in read_rows(out)] == list(range(0, 14, 2))
+
+
+@pytest.mark.parametrize(
+    "command", [["prepare", "--segment-seconds=0.5"], ["prepare", "--encoding=keep"], ["stage"]]
+)
+def test_a_copy_never_gives_damaged_bytes_a_fresh_checksum(shardwave, tmp_path, out, command):
+    write_clips(tmp_path / "clips", 1, frames=40_000)
+    shardwave("prepare", tmp_path / "clips", out)
+    with open(out / "train-00000.audio.shard", "r+b") as shard:
+        shard.seek(70_000)
+        shard.write(b"rot!")
+    assert "checksum" in shardwave.error(command[0], out, tmp_path / "copy", *command[1:])

@@ -22,7 +22,9 @@ def timed(tmp_path):
     """Audio at 8 kHz and codes at 25 Hz. Each value is its row's number plus its time in seconds, over 16."""
     rows = []
     for row, seconds in enumerate([2.6, 0.6, 1.0, 3.2]):
-        soundfile.write(tmp_path / f"{row}.wav", (row + np.arange(round(seconds * 8000)) / 8000) / 16, 8000, "FLOAT")
+        soundfile.write(
+            tmp_path / f"{row}.wav", (row + np.arange(round(seconds * 8000)) / 8000) / 16, 8000, "FLOAT"
+        )
         np.save(tmp_path / f"{row}.npy", np.tile((row + np.arange(round(seconds * 25)) / 25) / 16, (2, 1)))
         rows.append({"id": row, "duration": seconds, "text": f"take {row}"})
     write_lines(tmp_path / "rows.jsonl", rows)
@@ -31,7 +33,9 @@ def timed(tmp_path):
         "audio": {"storage": "files", "pattern": "{id}.wav"},
     }
     splits = {"train": {"metas": "rows.jsonl", "columns": columns}}
-    (tmp_path / "timed.json").write_text(json.dumps({"format": "shardwave-dataset", "version": 1, "splits": splits}))
+    (tmp_path / "timed.json").write_text(
+        json.dumps({"format": "shardwave-dataset", "version": 1, "splits": splits})
+    )
     return tmp_path / "timed.json"
 
 
@@ -47,7 +51,9 @@ def test_all_columns_stay_aligned_through_a_shuffle(shardwave, tmp_path, out):
                 np.testing.assert_array_equal(row[name], stored[name][source_row], strict=True)
     order = [values["train"]["metas"].index(row["metas"]) for row in read_rows(out)]
     assert order != sorted(order)
-    np.testing.assert_array_equal(shardwave.array(out, 29, "--column=vae"), values["train"]["vae"][order[29]], strict=True)
+    np.testing.assert_array_equal(
+        shardwave.array(out, 29, "--column=vae"), values["train"]["vae"][order[29]], strict=True
+    )
 
 
 def test_arrays_that_differ_in_type_and_shape(shardwave, tmp_path, out):
@@ -77,16 +83,35 @@ def test_segments_cut_all_columns_at_the_same_times(shardwave, timed, out, tail,
 
 
 def test_segments_need_whole_frames_and_a_rate(shardwave, timed, tmp_path, out):
-    assert "--segment-seconds 0.52" in shardwave.error("prepare", timed, out, "--segment-seconds=0.51", status=2)
+    assert "--segment-seconds 0.52" in shardwave.error(
+        "prepare", timed, out, "--segment-seconds=0.51", status=2
+    )
     config, _ = write_memmaps(tmp_path / "data")
     assert "'vae' has no rate" in shardwave.error("prepare", config, out, "--segment-seconds=1", status=2)
 
 
 def test_segments_of_one_recording_stay_on_one_side(shardwave, tmp_path, out):
     write_clips(tmp_path / "clips", 40)
-    shardwave("prepare", tmp_path / "clips", out, "--segment-seconds=0.02", "--val-fraction=0.4", "--shuffle=0")
+    shardwave(
+        "prepare", tmp_path / "clips", out, "--segment-seconds=0.02", "--val-fraction=0.4", "--shuffle=0"
+    )
     assert len(paths(out, "val")) > 3 * len(set(paths(out, "val"))) > 15
     assert not set(paths(out)) & set(paths(out, "val"))
+
+
+def test_a_recording_is_known_by_any_spelling_and_without_metas(shardwave, tmp_path, out):
+    rows = [{"path": start + name} for name in write_clips(tmp_path, 20) for start in ("", "./")]
+    shardwave("prepare", write_lines(tmp_path / "rows.jsonl", rows), out, "--val-fraction=0.5")
+    assert paths(out)[1::2] == ["./" + path for path in paths(out)[::2]]
+
+    with h5py.File(tmp_path / "traces.h5", "w") as file:
+        file.create_dataset("data", data=np.arange(20).repeat(30).reshape(20, 30)).attrs["sample_rate"] = 10
+    shardwave("prepare", tmp_path / "traces.h5", tmp_path / "cut", "--segment-seconds=1")
+    shardwave("prepare", tmp_path / "cut", tmp_path / "split", "--val-fraction=0.5")
+    train, val = (
+        {row["waveform"][0, 0] for row in read_rows(tmp_path / "split", split)} for split in ("train", "val")
+    )
+    assert len(train) + len(val) == 20
 
 
 def test_the_split_can_go_by_a_field_or_by_the_row(shardwave, tmp_path, out):
@@ -96,7 +121,13 @@ def test_the_split_can_go_by_a_field_or_by_the_row(shardwave, tmp_path, out):
     assert train | val == set(range(20))
     assert not train & val
     np.save(tmp_path / "bare.npy", np.zeros((200, 2)))
-    assert 30 < shardwave.json("prepare", tmp_path / "bare.npy", tmp_path / "bare", "--val-fraction=0.25")["splits"]["val"]["rows"] < 70
+    assert (
+        30
+        < shardwave.json("prepare", tmp_path / "bare.npy", tmp_path / "bare", "--val-fraction=0.25")[
+            "splits"
+        ]["val"]["rows"]
+        < 70
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,8 +140,12 @@ def test_the_split_can_go_by_a_field_or_by_the_row(shardwave, tmp_path, out):
     ],
 )
 def test_filters(shardwave, timed, out, options, kept):
-    assert shardwave.json("prepare", timed, out, "--columns=codes", *options)["rejected"] == {"filtered": 4 - len(kept)}
-    assert [(row["metas"]["id"], list(row)) for row in read_rows(out)] == [(id_, ["metas", "codes"]) for id_ in kept]
+    assert shardwave.json("prepare", timed, out, "--columns=codes", *options)["rejected"] == {
+        "filtered": 4 - len(kept)
+    }
+    assert [(row["metas"]["id"], list(row)) for row in read_rows(out)] == [
+        (id_, ["metas", "codes"]) for id_ in kept
+    ]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +170,14 @@ def test_duplicates_are_found_by_their_samples_and_silence_by_its_level(shardwav
     noise = np.random.default_rng(0).integers(-9000, 9000, 20_000, np.int16)
     nearly = np.append(noise[:-1], np.int16(1))
     click = np.append(np.zeros(99_000, np.int16), noise[:500])
-    clips = {"a.wav": noise, "b.flac": noise, "c.wav": nearly, "d.wav": noise // 9000, "e.wav": click, "f.wav": noise}
+    clips = {
+        "a.wav": noise,
+        "b.flac": noise,
+        "c.wav": nearly,
+        "d.wav": noise // 9000,
+        "e.wav": click,
+        "f.wav": noise,
+    }
     (tmp_path / "clips").mkdir()
     for name, samples in clips.items():
         soundfile.write(tmp_path / "clips" / name, samples, 8000)
@@ -159,7 +201,12 @@ def test_loudness_is_what_ffmpeg_measures(shardwave, tmp_path, out):
     soundfile.write(tmp_path / "clips/silent.wav", np.zeros(48000), 48000)
     shardwave("prepare", tmp_path / "clips", out, "--loudness=-20")
     shardwave("show", out, "--row=0", "-o", tmp_path / "row.wav")
-    log = subprocess.run(["ffmpeg", "-i", tmp_path / "row.wav", "-af", "ebur128", "-f", "null", "-"], capture_output=True, text=True, check=True).stderr
+    log = subprocess.run(
+        ["ffmpeg", "-i", tmp_path / "row.wav", "-af", "ebur128", "-f", "null", "-"],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stderr
     assert float(re.findall(r"I: +(\S+) LUFS", log)[-1]) == pytest.approx(-20, abs=0.11)
     assert not shardwave.array(out, 1).any()
 
@@ -173,8 +220,13 @@ def test_cells_that_are_audio_files(shardwave, tmp_path, out, encoding):
         if encoding == "keep":
             assert values["audio"] == (tmp_path / "clips" / name).read_bytes()
         else:
-            assert soundfile.info(io.BytesIO(values["audio"])).subtype == {"flac": "PCM_16", "flac24": "PCM_24"}[encoding]
-        np.testing.assert_array_equal(soundfile.read(io.BytesIO(values["audio"]), always_2d=True)[0].T, clips[name])
+            assert (
+                soundfile.info(io.BytesIO(values["audio"])).subtype
+                == {"flac": "PCM_16", "flac24": "PCM_24"}[encoding]
+            )
+        np.testing.assert_array_equal(
+            soundfile.read(io.BytesIO(values["audio"]), always_2d=True)[0].T, clips[name]
+        )
         np.testing.assert_array_equal(shardwave.array(out, row, "--offset=0.5"), clips[name][:, 4000:])
 
 
@@ -199,7 +251,9 @@ def test_hdf5_is_one_array_that_h5py_reads(shardwave, tmp_path, out):
         for row, metas in enumerate(read_lines(out / "train.jsonl")):
             clip = clips[metas["path"]]
             assert metas["audio_frames"] == clip.shape[1]
-            np.testing.assert_array_equal(file["data"][row], np.pad(clip, [(0, 0), (0, 935 - clip.shape[1])]), strict=True)
+            np.testing.assert_array_equal(
+                file["data"][row], np.pad(clip, [(0, 0), (0, 935 - clip.shape[1])]), strict=True
+            )
             np.testing.assert_array_equal(shardwave.array(out, row), clip)
     assert shardwave.json("bench", out, "--duration=0.01", "--sample-rate=16000")["crops"] > 0
 
@@ -209,9 +263,13 @@ def test_waveforms_keep_their_type_unless_they_are_resampled(shardwave, tmp_path
     with h5py.File(tmp_path / "quakes.h5", "w") as file:
         file.create_dataset("data", data=traces).attrs["sampling_rate"] = 100
     shardwave("prepare", tmp_path / "quakes.h5", tmp_path / "same")
-    np.testing.assert_array_equal([row["waveform"] for row in read_rows(tmp_path / "same")], traces, strict=True)
+    np.testing.assert_array_equal(
+        [row["waveform"] for row in read_rows(tmp_path / "same")], traces, strict=True
+    )
     shardwave("prepare", tmp_path / "quakes.h5", tmp_path / "half", "--sample-rate=50")
-    np.testing.assert_allclose(shardwave.array(tmp_path / "half", 1)[:, 120:180], traces[1, :, 240:360:2], atol=2)
+    np.testing.assert_allclose(
+        shardwave.array(tmp_path / "half", 1)[:, 120:180], traces[1, :, 240:360:2], atol=2
+    )
 
 
 def test_the_flat_layout_is_what_a_latent_diffusion_trainer_reads(shardwave, tmp_path, out):

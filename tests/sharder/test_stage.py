@@ -23,7 +23,9 @@ def node(rank, nodes):
 
 
 def files_of(folder):
-    return {name: content for name, content in contents(folder).items() if not name.startswith(".shardwave-stage")}
+    return {
+        name: content for name, content in contents(folder).items() if not name.startswith(".shardwave-stage")
+    }
 
 
 def times_of(folder):
@@ -33,9 +35,13 @@ def times_of(folder):
 def assert_holds(folder, config, values, rows):
     keys = json.loads(config.read_text())
     for split, chosen in [("train", rows), ("val", range(3))]:
-        assert read_lines(folder / keys[f"{split}_metas_filename"]) == [values[split]["metas"][row] for row in chosen]
+        assert read_lines(folder / keys[f"{split}_metas_filename"]) == [
+            values[split]["metas"][row] for row in chosen
+        ]
         for kind in ("vae", "semantic", "codec"):
-            assert (folder / keys[f"{split}_{kind}_memmap_filename"]).read_bytes() == values[split][kind][list(chosen)].tobytes()
+            assert (folder / keys[f"{split}_{kind}_memmap_filename"]).read_bytes() == values[split][kind][
+                list(chosen)
+            ].tobytes()
     assert (folder / "done.txt").read_bytes() == b""
 
 
@@ -50,7 +56,10 @@ def as_the_rank_that_copies(folder):
 def wait_until_queued(ranks, folder):
     def has_lock_open(rank):
         try:
-            return any(os.readlink(link) == f"{folder}/.shardwave-stage/lock" for link in os.scandir(f"/proc/{rank.pid}/fd"))
+            return any(
+                os.readlink(link) == f"{folder}/.shardwave-stage/lock"
+                for link in os.scandir(f"/proc/{rank.pid}/fd")
+            )
         except FileNotFoundError:
             return False
 
@@ -74,12 +83,18 @@ def test_rows_are_rounded_with_ties_to_even(shardwave, data, tmp_path):
         result = shardwave.json("stage", data[0], folder, *node(rank, 4))
         assert result["splits"]["train"] == {"rows": len(rows), "whole_rows": 10, "first_row": rows[0]}
         assert_holds(folder, *data, rows)
-        np.testing.assert_array_equal(shardwave.array(folder, 1, "--column=codec"), data[1]["train"]["codec"][rows[1]])
+        np.testing.assert_array_equal(
+            shardwave.array(folder, 1, "--column=codec"), data[1]["train"]["codec"][rows[1]]
+        )
         assert max(times_of(folder).values()) == times_of(folder)[folder / "done.txt"]
 
 
 def test_kinds_come_from_keys_and_rows_hold_all_codebooks_and_names_may_nest(shardwave, tmp_path, local):
-    names = {"train_vae": "festival_eval.bin", "train_metas": "deep/metas_vae.jsonl", "train_codec": "semantic.bin"}
+    names = {
+        "train_vae": "festival_eval.bin",
+        "train_metas": "deep/metas_vae.jsonl",
+        "train_codec": "semantic.bin",
+    }
     config, values = write_memmaps(tmp_path / "data", 11, semantic_codebooks=3, **names)
     shardwave("stage", config, local, *node(1, 3))
     assert_holds(local, config, values, range(4, 7))
@@ -88,7 +103,13 @@ def test_kinds_come_from_keys_and_rows_hold_all_codebooks_and_names_may_nest(sha
 @pytest.mark.parametrize(
     "env",
     [
-        {"SLURM_NODEID": "1", "SLURM_NNODES": "4", "SLURM_PROCID": "7", "SLURM_NTASKS": "9", "CUDA_VISIBLE_DEVICES": "0"},
+        {
+            "SLURM_NODEID": "1",
+            "SLURM_NNODES": "4",
+            "SLURM_PROCID": "7",
+            "SLURM_NTASKS": "9",
+            "CUDA_VISIBLE_DEVICES": "0",
+        },
         {"GROUP_RANK": "1", "GROUP_WORLD_SIZE": "4", "SLURM_NODEID": "0", "SLURM_NNODES": "1"},
     ],
 )
@@ -98,7 +119,10 @@ def test_the_node_comes_from_the_launcher_and_not_from_ranks_or_gpus(shardwave, 
 
 
 def test_all_ranks_may_call_it_and_a_late_one_changes_nothing(shardwave, data, local):
-    ranks = [subprocess.Popen([shardwave.path, "stage", data[0], local, "--json"], stdout=subprocess.PIPE) for _ in range(6)]
+    ranks = [
+        subprocess.Popen([shardwave.path, "stage", data[0], local, "--json"], stdout=subprocess.PIPE)
+        for _ in range(6)
+    ]
     assert sorted(json.loads(rank.communicate()[0])["was_reused"] for rank in ranks) == [False] + [True] * 5
     before = times_of(local)
     assert shardwave.json("stage", data[0], local)["was_reused"]
@@ -128,7 +152,9 @@ def test_a_changed_source_node_count_or_copy_is_noticed(shardwave, data, local):
 
 def test_files_that_disagree_and_nodes_without_a_row_are_refused(shardwave, data, local):
     config, values = data
-    assert "10 rows to train on, too few for 11 nodes" in shardwave.error("stage", config, local, *node(0, 11), status=2)
+    assert "10 rows to train on, too few for 11 nodes" in shardwave.error(
+        "stage", config, local, *node(0, 11), status=2
+    )
     values["train"]["codec"][:9].tofile(config.parent / "train_codec.bin")
     assert "has 9 rows, but" in shardwave.error("stage", config, local)
     assert not local.exists()
@@ -149,14 +175,61 @@ def test_nothing_of_the_users_is_removed(shardwave, data, local, tmp_path):
     shardwave("stage", config, local)
     write_clips(tmp_path / "clips", 2)
     shardwave("stage", tmp_path / "clips", local)
-    assert sorted(files_of(local)) == ["clip 000.flac", "clip 001.wav", "dataset.json", "done.txt", "files.jsonl", "my done.txt", "my train_vae.bin"]
-    assert "inside the source" in shardwave.error("stage", tmp_path / "clips", tmp_path / "clips/copy", status=2)
+    assert sorted(files_of(local)) == [
+        "clip 000.flac",
+        "clip 001.wav",
+        "dataset.json",
+        "done.txt",
+        "files.jsonl",
+        "my done.txt",
+        "my train_vae.bin",
+    ]
+    assert "inside the source" in shardwave.error(
+        "stage", tmp_path / "clips", tmp_path / "clips/copy", status=2
+    )
+
+
+def test_a_file_put_there_after_a_failure_is_not_taken_for_a_copy(shardwave, tmp_path, local):
+    write_clips(tmp_path / "clips", 2, frames=9000)
+    limited = ["sh", "-c", 'ulimit -f 8; exec "$@"', "sh", shardwave.path, "stage", tmp_path / "clips", local]
+    assert subprocess.run(limited, capture_output=True, check=False).returncode != 0
+    (local / "clip 001.wav").write_text("mine")
+    assert "clip 001.wav: is in the way" in shardwave.error("stage", tmp_path / "clips", local, status=2)
+    shardwave("stage", write_memmaps(tmp_path / "data")[0], local)
+    assert (local / "clip 001.wav").read_text() == "mine"
+
+
+def test_other_bytes_under_the_same_names_sizes_and_times_are_noticed(shardwave, tmp_path, local):
+    for value in (1, 2):
+        np.save(tmp_path / "rows.npy", np.full((4, 100), value))
+        os.utime(tmp_path / "rows.npy", (0, 0))
+        shardwave("stage", tmp_path / "rows.npy", local)
+        assert np.load(local / "rows.npy").min() == value
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("rows.csv", "note,path\n{path}.txt,{staged}\n"),
+        (
+            "rows.jsonl",
+            '{{"note": "{path}.txt", "snr": NaN, "id": 123456789012345678901234567890, "path": "{staged}"}}\n',
+        ),
+    ],
+)
+def test_renaming_changes_nothing_else_in_a_row(shardwave, tmp_path, local, name, text):
+    path = tmp_path / next(iter(write_clips(tmp_path, 1)))
+    (tmp_path / name).write_text(text.format(path=path, staged=path))
+    shardwave("stage", tmp_path / name, local)
+    assert (local / name).read_text() == text.format(path=path, staged=f"{local}/outside{path}")
 
 
 def test_another_nodes_folder_is_refused_until_a_new_launch(shardwave, data, local):
     launch = {"SLURM_JOB_ID": "7"}
     shardwave("stage", data[0], local, *node(0, 2), env=launch)
-    assert "in use by node 0 of 2" in shardwave.error("stage", data[0], local, *node(1, 2), env=launch, status=2)
+    assert "in use by node 0 of 2" in shardwave.error(
+        "stage", data[0], local, *node(1, 2), env=launch, status=2
+    )
     assert_holds(local, *data, range(5))
     shardwave("stage", data[0], local, *node(1, 2), env=launch | {"SLURM_RESTART_COUNT": "1"})
     assert_holds(local, *data, range(5, 10))
@@ -172,7 +245,10 @@ def test_waiting_has_a_deadline(shardwave, data, local):
 def test_one_failure_reaches_all_ranks_and_does_not_outlive_its_cause(shardwave, data, local):
     with as_the_rank_that_copies(local):
         (local / "val_vae.bin").write_text("mine")
-        ranks = [subprocess.Popen([shardwave.path, "stage", data[0], local], stderr=subprocess.PIPE) for _ in range(3)]
+        ranks = [
+            subprocess.Popen([shardwave.path, "stage", data[0], local], stderr=subprocess.PIPE)
+            for _ in range(3)
+        ]
         wait_until_queued(ranks, local)
     assert len({rank.communicate()[1] for rank in ranks}) == 1
     assert [rank.returncode for rank in ranks] == [2, 2, 2]
@@ -187,7 +263,10 @@ def test_a_shuffle_deals_each_row_to_one_node(shardwave, tmp_path):
     dealt = []
     for rank in range(3):
         shardwave("stage", config, tmp_path / f"node{rank}", *node(rank, 3), "--shuffle=5")
-        rows = [values["train"]["metas"].index(row) for row in read_lines(tmp_path / f"node{rank}/train_metas.jsonl")]
+        rows = [
+            values["train"]["metas"].index(row)
+            for row in read_lines(tmp_path / f"node{rank}/train_metas.jsonl")
+        ]
         assert_holds(tmp_path / f"node{rank}", config, values, rows)
         assert max(rows) - min(rows) > 30
         dealt += rows
@@ -201,12 +280,17 @@ def test_hdf5_keeps_its_name_key_and_metas(shardwave, tmp_path, dtype):
     source.parent.mkdir()
     with h5py.File(source, "w") as file:
         file.create_dataset("sets/clean", data=traces, compression="gzip").attrs["sampling_rate"] = 100
-    source.with_suffix(".csv").write_text("station;depth\n" + "".join(f'"s;{row}";1,{row}\n' for row in range(6)))
+    source.with_suffix(".csv").write_text(
+        "station;depth\n" + "".join(f'"s;{row}";1,{row}\n' for row in range(6))
+    )
     shardwave("stage", source, local, *node(1, 2), "--channels-last")
     with h5py.File(local / "quakes.h5") as file:
         np.testing.assert_array_equal(file["sets/clean"], traces[3:])
         assert file["sets/clean"].dtype.name == traces.dtype.name
-    assert list(csv.reader((local / "quakes.csv").read_text().splitlines(), delimiter=";"))[:2] == [["station", "depth"], ["s;3", "1,3"]]
+    assert list(csv.reader((local / "quakes.csv").read_text().splitlines(), delimiter=";"))[:2] == [
+        ["station", "depth"],
+        ["s;3", "1,3"],
+    ]
     np.testing.assert_array_equal(shardwave.array(local, 2, "--offset=0.2"), traces[5, 20:].T)
 
 
@@ -219,7 +303,12 @@ def test_a_manifests_paths_cannot_lead_outside(shardwave, tmp_path, name):
     rows = [{"path": starts[row % 3] + clip, "offset": 0.05} for row, (clip, _) in enumerate(clips)]
     lines = "".join(json.dumps(row) + "\n" for row in rows).encode()
     table = "path\toffset\n" + "".join(f"{row['path']}\t0.05\n" for row in rows)
-    text = {"rows.jsonl": lines, "rows.jsonl.gz": gzip.compress(lines), "rows.json": json.dumps(rows).encode(), "rows.tsv": table.encode()}
+    text = {
+        "rows.jsonl": lines,
+        "rows.jsonl.gz": gzip.compress(lines),
+        "rows.json": json.dumps(rows).encode(),
+        "rows.tsv": table.encode(),
+    }
     (tmp_path / "data" / name).write_bytes(text[name])
     local = tmp_path / "node/local"
     shardwave("stage", tmp_path / "data" / name, local, *node(1, 2))
@@ -246,13 +335,21 @@ def test_the_shares_of_any_source_add_up_to_it(shardwave, tmp_path, kind):
         np.save(source := tmp_path / "rows.npy", expected := np.arange(30).reshape(5, 6))
         column = "array"
     if kind == "numbered files":
-        source, options, column = write_lines(tmp_path / "rows.jsonl", [{"text": "a"}] * 5), ["--files=mean={row}.npy"], "mean"
+        source, options, column = (
+            write_lines(tmp_path / "rows.jsonl", [{"text": "a"}] * 5),
+            ["--files=mean={row}.npy"],
+            "mean",
+        )
         for row, clip in enumerate(expected):
             np.save(tmp_path / f"{row}.npy", clip)
     staged = []
     for rank in range(2):
-        rows = shardwave.json("stage", source, tmp_path / f"node{rank}", *node(rank, 2), *options)["splits"]["train"]["rows"]
-        assert shardwave.json("stage", source, tmp_path / f"node{rank}", *node(rank, 2), *options)["was_reused"]
+        rows = shardwave.json("stage", source, tmp_path / f"node{rank}", *node(rank, 2), *options)["splits"][
+            "train"
+        ]["rows"]
+        assert shardwave.json("stage", source, tmp_path / f"node{rank}", *node(rank, 2), *options)[
+            "was_reused"
+        ]
         staged += [shardwave.array(tmp_path / f"node{rank}", row, "--column", column) for row in range(rows)]
     for ours, theirs in zip(staged, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)

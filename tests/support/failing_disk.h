@@ -10,6 +10,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/file_system.h"
+#include "support/files.h"
 
 namespace shardwave::test {
 
@@ -38,13 +39,14 @@ class FailingDisk final : public FileSystem {
   void rename(const std::filesystem::path& from, const std::filesystem::path& to) override {
     const std::scoped_lock lock(mutex_);
     spend_call();
+    unsynced_renames_.push_back(
+        {from, to, std::filesystem::is_regular_file(to) ? std::optional(read_file(to)) : std::nullopt});
     FileSystem::rename(from, to);
-    unsynced_renames_.emplace_back(from, to);
   }
   void sync_folder(const std::filesystem::path& folder) override {
     const std::scoped_lock lock(mutex_);
     spend_call();
-    std::erase_if(unsynced_renames_, [&](const auto& move) { return move.second.parent_path() == folder; });
+    std::erase_if(unsynced_renames_, [&](const auto& move) { return move.to.parent_path() == folder; });
   }
 
   /// A real disk may or may not have got round to the renames.
@@ -55,12 +57,19 @@ class FailingDisk final : public FileSystem {
     }
     if (renames_survive) return;
     for (std::size_t i = unsynced_renames_.size(); i-- > 0;) {
-      const auto& [from, to] = unsynced_renames_[i];
+      const auto& [from, to, replaced] = unsynced_renames_[i];
       if (std::filesystem::exists(to)) std::filesystem::rename(to, from);
+      if (replaced) write_file(to, *replaced);
     }
   }
 
  private:
+  struct Rename {
+    std::filesystem::path from;
+    std::filesystem::path to;
+    std::optional<std::string> replaced;
+  };
+
   static ino_t inode_of(const std::filesystem::path& path) {
     struct stat status{};
     EXPECT_EQ(::stat(path.c_str(), &status), 0);
@@ -73,7 +82,7 @@ class FailingDisk final : public FileSystem {
   std::mutex mutex_;
   int good_calls_;
   std::set<ino_t> unsynced_files_;
-  std::vector<std::pair<std::filesystem::path, std::filesystem::path>> unsynced_renames_;
+  std::vector<Rename> unsynced_renames_;
 };
 
 class SmallDisk final : public FileSystem {

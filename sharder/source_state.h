@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/dataset.h"
+
+namespace shardwave {
+
+/// What can be learnt of some columns without reading them all. Their identity misses data that was made
+/// anew under the same names and sizes.
+struct SourceState {
+  /// The files that hold many rows, and those of some rows.
+  std::vector<std::string> files;
+  /// Of the identity, the times at which files were written, and bytes of some rows. Not of the mount point.
+  std::uint64_t version = 0;
+};
+
+SourceState state_of(const Dataset& dataset, const std::vector<std::string>& columns);
+
+}  // namespace shardwave
