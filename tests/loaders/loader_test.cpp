@@ -253,7 +253,8 @@ TEST_F(LoaderTest, StagedSharesAreDividedAmongTheirNodesRanksWithEqualSteps) {
     while (const std::optional<Batch> batch = loader.next()) {
       EXPECT_EQ(batch->first_slot, rank * 6 / 4);
       for (const Crop& crop : crops_in(*batch)) {
-        EXPECT_TRUE(rows.insert(crop.row + static_cast<std::int64_t>(staged.splits[0].first_row.value_or(0))).second);
+        EXPECT_TRUE(
+            rows.insert(crop.row + static_cast<std::int64_t>(staged.splits[0].first_row.value_or(0))).second);
       }
     }
     states.insert(to_text(loader.state_dict()));

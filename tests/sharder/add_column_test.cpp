@@ -36,11 +36,13 @@ class AddColumnTest : public testing::Test {
   TempFolder temp;
   std::string source = temp / "data/clips";
   std::vector<Clip> clips = save_noise_folder(source, 7, {300, 8000, 1}, 50);
-  AddColumnOptions options{.name = "head", .made_by = "a test", .rate = Rate{80, 1}, .batch_rows = 2, .shard_rows = 3};
+  AddColumnOptions options{
+      .name = "head", .made_by = "a test", .rate = Rate{80, 1}, .batch_rows = 2, .shard_rows = 3};
   std::uint64_t rows_made = 0;
   MakeValues make = [this](const Dataset& split, std::uint64_t first, std::uint64_t count) {
     std::vector<Array> values;
-    for (std::uint64_t row = first; row < first + count; ++row, ++rows_made) values.push_back(head_of(split, row));
+    for (std::uint64_t row = first; row < first + count; ++row, ++rows_made)
+      values.push_back(head_of(split, row));
     return values;
   };
 };
@@ -65,7 +67,8 @@ TEST_F(AddColumnTest, TasksShareTheWorkAndNoRowIsMadeTwice) {
   EXPECT_EQ(rows_made, 7U);
   expect_aligned(temp / "out", "head", 7);
   options.made_by = "another model";
-  EXPECT_THAT(message_of<UsageError>([&] { add_column(source, temp / "out", options, make); }), HasSubstr("made_by"));
+  EXPECT_THAT(message_of<UsageError>([&] { add_column(source, temp / "out", options, make); }),
+              HasSubstr("made_by"));
 }
 
 TEST_F(AddColumnTest, AFailureAtAnyCallIsCuredByTheSameCall) {
@@ -73,7 +76,9 @@ TEST_F(AddColumnTest, AFailureAtAnyCallIsCuredByTheSameCall) {
   for (int call = 0; !finished; ++call) {
     const TempFolder out;
     FailingDisk disk(call);
-    finished = message_of<IoError>([&] { add_column(source, out.path(), options, make, disk); }).find("No space left") == std::string::npos;
+    finished = message_of<IoError>([&] {
+                 add_column(source, out.path(), options, make, disk);
+               }).find("No space left") == std::string::npos;
     disk.lose_power(out.path(), call % 2 == 0);
     add_column(source, out.path(), options, make);
     expect_aligned(out.path(), "head", 7);
@@ -88,7 +93,8 @@ TEST_F(AddColumnTest, AnOverlayKeepsItsRowsWhenItsParentIsAppendedToAndRefusesOt
   prepare(source, temp / "packed", {.append = true});
   EXPECT_EQ(Dataset(temp / "packed").rows(), 8U);
   expect_aligned(temp / "on_packed", "head", 7);
-  EXPECT_THAT(message_of<DataError>([&] { const Dataset overlay(temp / "on_folder"); }), HasSubstr("made for other rows"));
+  EXPECT_THAT(message_of<DataError>([&] { const Dataset overlay(temp / "on_folder"); }),
+              HasSubstr("made for other rows"));
 }
 
 TEST_F(AddColumnTest, ValuesMayDifferOnlyInTime) {

@@ -33,7 +33,9 @@ class StageTest : public testing::Test {
       const TempFolder local;
       stage(source, local.path(), {.node = Share{1, 3}});
       FailingDisk disk(call);
-      finished = message_of<IoError>([&] { stage(source, local.path(), options, disk); }).find("No space left") == std::string::npos;
+      finished = message_of<IoError>([&] {
+                   stage(source, local.path(), options, disk);
+                 }).find("No space left") == std::string::npos;
       disk.lose_power(local.path(), call % 2 == 0);
       if (finished || stamp_of(local / "done.txt")) {
         EXPECT_EQ(staged_files(local.path()), expected);
@@ -60,16 +62,19 @@ TEST_F(StageTest, TheSameHoldsForShards) {
 
 TEST_F(StageTest, FreeSpaceIsCheckedFirst) {
   SmallDisk disk;
-  EXPECT_THAT(message_of<IoError>([&] { stage(source, temp / "local", options, disk); }), HasSubstr("but its disk has 100 bytes free"));
+  EXPECT_THAT(message_of<IoError>([&] { stage(source, temp / "local", options, disk); }),
+              HasSubstr("but its disk has 100 bytes free"));
   EXPECT_THAT(staged_files(temp / "local"), testing::IsEmpty());
-  EXPECT_THAT(message_of<DataError>([&] { const Dataset staged(temp / "local"); }), HasSubstr("run the same `shardwave stage` again"));
+  EXPECT_THAT(message_of<DataError>([&] { const Dataset staged(temp / "local"); }),
+              HasSubstr("run the same `shardwave stage` again"));
 }
 
 TEST_F(StageTest, AShareThatAJobReadsIsReusedButNotReplaced) {
   stage(source, temp / "local", options);
   const Dataset reading(temp / "local");
   EXPECT_TRUE(stage(source, temp / "local", options).was_reused);
-  EXPECT_THAT(message_of<IoError>([&] { stage(source, temp / "local", {.node = Share{0, 1}}); }), HasSubstr("a running job reads it"));
+  EXPECT_THAT(message_of<IoError>([&] { stage(source, temp / "local", {.node = Share{0, 1}}); }),
+              HasSubstr("a running job reads it"));
   EXPECT_EQ(read_all(*reading.audio().open(1, local_storage())), clips[1]);
 }
 
