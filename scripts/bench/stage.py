@@ -1,7 +1,7 @@
 """`shardwave stage` against `cp` and `sync`, on VAE, semantic and codec memmaps with their metas.
 
-Both read the source from the page cache, if it fits, and write to the same disk. It needs twice the data's size
-in TMPDIR.
+Both read the source from the page cache, if it fits, and write to the same disk. It needs twice the data's
+size in TMPDIR.
 """
 
 import argparse

@@ -42,7 +42,7 @@ def read_lines(file):
 
 
 def write_memmaps(folder, rows=10, semantic_codebooks=1, **names):
-    """A latent-diffusion trainer's files, with three rows to validate on. Returns its config and the values."""
+    """A latent-diffusion trainer's files, with three rows in `val`. Returns its config and the values."""
     folder.mkdir(exist_ok=True)
     rng = np.random.default_rng(rows)
     config = {"dataset_dir": str(folder), "vae_n_tokens_memmap": 8, "vae_dim": 3, "vae_use_float16": True}

@@ -213,7 +213,7 @@ def test_other_bytes_under_the_same_names_sizes_and_times_are_noticed(shardwave,
         ("rows.csv", "note,path\n{path}.txt,{staged}\n"),
         (
             "rows.jsonl",
-            '{{"note": "{path}.txt", "snr": NaN, "id": 123456789012345678901234567890, "path": "{staged}"}}\n',
+            '{{"note": "{path}.txt", "snr": NaN, "id": 1234567890123456789012345, "path": "{staged}"}}\n',
         ),
     ],
 )
