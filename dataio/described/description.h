@@ -15,6 +15,10 @@ inline constexpr std::string_view kUnfinishedMarkerName = ".shardwave-unfinished
 /// Holds what `stage` knows of the folder that it lies in. Readers share a lock on the second file, in it.
 inline constexpr std::string_view kStageFolderName = ".shardwave-stage";
 inline constexpr std::string_view kStageLeaseName = "in-use";
+/// In that folder too: the relative path of all that `stage` writes, each followed by a NUL.
+inline constexpr std::string_view kStageNamesName = "names";
+/// What `stage` writes last, for trainers that wait for it.
+inline constexpr std::string_view kStageDoneName = "done.txt";
 
 /// Where a prepared dataset's description goes when rows are appended.
 inline std::string earlier_description_name(std::int64_t revision) {

@@ -62,6 +62,7 @@ Table table_of_files(std::string format, FolderContent content, const fs::path& 
 
 Table open_folder(const std::string& folder, const OpenOptions& options) {
   const FolderListing listing(folder, options);
+  listing.warn_of_doubts(folder, options.observer);
   if (listing.content() == FolderContent::kNothing || listing.content() == FolderContent::kTars) {
     throw DataError({.file = folder}, "holds no audio files",
                     "name a folder with audio in it, or the manifest, HDF5 file or tars that hold the data");

@@ -4,14 +4,17 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <vector>
 
 #include "shardwave/dataio/audio/audio_file.h"
+#include "shardwave/dataio/audio/glance.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/sources/own_output.h"
 
 namespace shardwave {
 namespace {
@@ -23,9 +26,11 @@ constexpr std::string_view kAudioSuffixes =
     " voc w64 wav wave weba webm wma wv ";
 /// What commonly lies among audio. Files of any other name are tried by their content.
 constexpr std::string_view kOtherSuffixes =
-    " bin ckpt csv cue gif gz h5 hdf5 html jpeg jpg json jsonl lab log lrc m3u mat md mid midi npy npz "
-    "parquet pdf "
-    "pkl png pt py safetensors sh shard tar textgrid tgz tsv txt xml yaml yml zip ";
+    " avif bin bmp ckpt csv cue gif gz h5 hdf5 heic heif html jpeg jpg json jsonl lab log lrc m3u mat md mid"
+    " midi npy npz parquet pdf pkl png pt py safetensors sh shard tar textgrid tgz tif tiff tsv txt webp xml"
+    " yaml yml zip ";
+/// Such files mostly hold audio, so one that does not is worth a warning.
+constexpr std::string_view kVideoSuffixes = " 3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mxf ogv wmv ";
 
 bool has_suffix_among(std::string_view name, std::string_view suffixes) {
   const std::size_t dot = name.rfind('.');
@@ -33,21 +38,41 @@ bool has_suffix_among(std::string_view name, std::string_view suffixes) {
   return suffixes.find(" " + lower_case(name.substr(dot + 1)) + " ") != std::string_view::npos;
 }
 
-bool holds_audio(const fs::path& file) {
-  try {
-    return !scan_audio(open_file(file)).empty();
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-FolderContent content_of(const fs::path& file, std::string_view name) {
+/// Nothing if the name does not tell.
+std::optional<FolderContent> content_by_name(std::string_view name) {
   if (has_audio_suffix(name)) return FolderContent::kAudio;
   if (has_tar_suffix(name)) return FolderContent::kTars;
   if (has_array_suffix(name)) return FolderContent::kArrays;
   if (has_suffix_among(name, " txt ")) return FolderContent::kText;
-  return !has_suffix_among(name, kOtherSuffixes) && holds_audio(file) ? FolderContent::kAudio
-                                                                      : FolderContent::kNothing;
+  if (has_suffix_among(name, kOtherSuffixes)) return FolderContent::kNothing;
+  return std::nullopt;
+}
+
+struct Verdict {
+  FolderContent content = FolderContent::kNothing;
+  /// Why a file that may hold audio is left out.
+  std::string doubt;
+  FileStamp stamp;
+};
+
+FileStamp stamp_if_any(const fs::path& path) {
+  try {
+    return stamp_of(path).value_or(FileStamp{});
+  } catch (const IoError&) {
+    return {};
+  }
+}
+
+Verdict look_into(const fs::path& file) {
+  try {
+    const ByteSourcePtr source = open_file(file);
+    const bool is_video = has_suffix_among(file.filename().native(), kVideoSuffixes);
+    // The scan is for its message.
+    const bool is_audio = looks_like_audio(source) || (is_video && !scan_audio(source).empty());
+    return {.content = is_audio ? FolderContent::kAudio : FolderContent::kNothing};
+  } catch (const Error& error) {
+    return {.doubt = fmt::format("{}; {}", error.finding(), error.remedy()), .stamp = stamp_if_any(file)};
+  }
 }
 
 /// The files of the best content seen so far.
@@ -64,6 +89,7 @@ struct BestFiles {
   }
 };
 
+/// A folder, or a file that was left out and may be repaired.
 struct FolderRecord {
   TextRef path;
   FileStamp stamp;
@@ -74,40 +100,76 @@ struct Subfolder {
   std::string prefix;
   /// The real paths of this folder and those above it, by which a link that leads in a circle is known.
   std::vector<fs::path> lineage;
+  /// What `stage` wrote here or above, relative to the root.
+  std::shared_ptr<const std::set<std::string>> staged = std::make_shared<std::set<std::string>>();
 };
 
 struct Contents {
   FileStamp stamp;
   std::vector<std::pair<FolderContent, std::string>> files;
+  /// Files whose names do not tell.
+  std::vector<std::string> unknown;
   std::vector<Subfolder> folders;
 };
+
+std::shared_ptr<const std::set<std::string>> staged_within(const fs::path& path, const Subfolder& folder) {
+  const std::vector<std::string> names = staged_names(path);
+  if (names.empty()) return folder.staged;
+  const auto staged = std::make_shared<std::set<std::string>>(*folder.staged);
+  for (const std::string& name : names) staged->insert(folder.prefix + name);
+  return staged;
+}
 
 Contents list(const fs::path& root, const Subfolder& folder) {
   const fs::path path = root / folder.prefix;
   // Stamped first, so that a change during the walk shows at the next opening.
   Contents contents{.stamp = settled_stamp_of(path).value_or(FileStamp{})};
+  if (!folder.prefix.empty() && is_prepared_folder(path)) return contents;
+  const auto staged = folder.prefix.empty() ? folder.staged : staged_within(path, folder);
   std::error_code error;
   for (fs::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename();
     std::error_code dangling;
-    if (is_clutter(name)) continue;
+    if (is_clutter(name) || staged->contains(folder.prefix + name)) continue;
     if (entry->is_directory(dangling)) {
       const fs::path real = entry->is_symlink() ? fs::canonical(*entry) : folder.lineage.back() / name;
       if (std::ranges::find(folder.lineage, real) != folder.lineage.end()) continue;
-      contents.folders.push_back({folder.prefix + name + "/", folder.lineage});
+      contents.folders.push_back({folder.prefix + name + "/", folder.lineage, staged});
       contents.folders.back().lineage.push_back(real);
-    } else {
-      contents.files.emplace_back(content_of(*entry, name), folder.prefix + name);
+    } else if (const std::optional<FolderContent> content = content_by_name(name)) {
+      contents.files.emplace_back(*content, folder.prefix + name);
+    } else if (!entry->is_other(dangling)) {
+      contents.unknown.push_back(folder.prefix + name);
     }
   }
   if (error) throw_system_error(path, "list the folder", error.value());
   return contents;
 }
 
+/// Adds the files to `best`, and returns what is to be said of those that are left out in doubt.
+Json add_by_content(std::vector<std::string> files, const fs::path& root, BestFiles& best,
+                    IndexWriter& writer, const Observer& observer) {
+  std::ranges::sort(files);
+  Json doubts;
+  std::uint64_t count = 0;
+  ordered_for(
+      files.size(), 1, [&](std::uint64_t i) { return look_into(root / files[i]); },
+      [&](std::uint64_t i, const Verdict& verdict) {
+        best.add(verdict.content, files[i]);
+        observer.progress({"listing", "files", best.files.size()});
+        if (verdict.doubt.empty()) return;
+        writer.section("folders").add(FolderRecord{writer.section("text").add_text(files[i]), verdict.stamp});
+        if (doubts.is_null()) doubts["first"] = valid_utf8(fmt::format("{}: {}", files[i], verdict.doubt));
+        doubts["count"] = ++count;
+      });
+  return doubts;
+}
+
 Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
   SectionWriter& text = writer.section("text");
   BestFiles best;
   std::vector<std::string>& files = best.files;
+  std::vector<std::string> unknown;
   for (std::vector<Subfolder> level{{"", {fs::canonical(root)}}}; !level.empty();) {
     std::vector<Subfolder> deeper;
     ordered_for(
@@ -115,11 +177,13 @@ Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
         [&](std::uint64_t i, Contents contents) {
           writer.section("folders").add(FolderRecord{text.add_text(level[i].prefix), contents.stamp});
           for (auto& [content, file] : contents.files) best.add(content, std::move(file));
+          std::ranges::move(contents.unknown, std::back_inserter(unknown));
           std::ranges::move(contents.folders, std::back_inserter(deeper));
           observer.progress({"listing", "files", files.size()});
         });
     level = std::move(deeper);
   }
+  const Json doubts = add_by_content(std::move(unknown), root, best, writer, observer);
   if (best.content == FolderContent::kText && 2 * files.size() <= best.seen)
     best = {.content = FolderContent::kNothing};
   std::ranges::sort(files);
@@ -128,13 +192,13 @@ Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
     writer.section("files").add(text.add_text(file));
     identity = checksum(file, identity);
   }
-  return {{"identity", identity}, {"content", best.content}};
+  return {{"identity", identity}, {"content", best.content}, {"doubts", doubts}};
 }
 
 bool folders_are_unchanged(const Index& index, const fs::path& root, bool check_all) {
   const auto folders = index.records<FolderRecord>("folders");
   return spot_check(folders.size(), check_all, [&](std::uint64_t i) {
-    return stamp_of(root / folders[i].path.in(index.records<char>("text"))) == folders[i].stamp;
+    return stamp_if_any(root / folders[i].path.in(index.records<char>("text"))) == folders[i].stamp;
   });
 }
 
@@ -143,11 +207,20 @@ bool folders_are_unchanged(const Index& index, const fs::path& root, bool check_
 FolderListing::FolderListing(const std::string& folder, const OpenOptions& options)
     : index_(open_index(
           {.source = folder,
-           .kind = fmt::format("listing-2 audio-{}", kAudioScanVersion),
+           .kind = fmt::format("listing-3 audio-{}", kAudioScanVersion),
            .is_current =
                [&](const Index& index) { return folders_are_unchanged(index, folder, options.recheck); },
            .build = [&](IndexWriter& writer) { return walk(writer, folder, options.observer); }},
           options)) {}
+
+void FolderListing::warn_of_doubts(const std::string& folder, const Observer& observer) const {
+  const Json& doubts = index_->summary().at("doubts");
+  if (doubts.is_null()) return;
+  const std::uint64_t count = doubts.at("count");
+  observer.warn(fmt::format("{}: left out {} in which no audio was found{} {}", folder,
+                            count == 1 ? "a file" : fmt::format("{} files", count),
+                            count == 1 ? ":" : "; the first is", doubts.at("first").get<std::string>()));
+}
 
 FolderContent FolderListing::content() const { return index_->summary().at("content"); }
 

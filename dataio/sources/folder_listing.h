@@ -18,6 +18,9 @@ class FolderListing {
   /// Walks the folder, unless the stored listing shows that none of its subfolders has changed.
   FolderListing(const std::string& folder, const OpenOptions& options);
 
+  /// Tells of the files that were left out although they may hold audio.
+  void warn_of_doubts(const std::string& folder, const Observer& observer) const;
+
   FolderContent content() const;
   std::uint64_t size() const;
   std::string_view path(std::uint64_t position) const;

@@ -20,11 +20,10 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-constexpr const char* kDoneName = "done.txt";
+const std::string kDoneName(kStageDoneName);
 constexpr const char* kFormat = "shardwave-stage";
 // These lie in the hidden folder.
 constexpr const char* kClaimName = "claim.json";
-constexpr const char* kNamesName = "names";
 constexpr const char* kRecordsName = "files.jsonl";
 constexpr const char* kFailureName = "failure.json";
 
@@ -137,7 +136,7 @@ void StageFolder::refuse_other_node(bool is_at_work) const {
                    "give each node a folder of its own, or pass --replace if that node is done with it");
 }
 
-std::vector<std::string> StageFolder::owned_names() const { return split_file(own_ / kNamesName, '\0'); }
+std::vector<std::string> StageFolder::owned_names() const { return split_file(own_ / kStageNamesName, '\0'); }
 
 std::optional<std::vector<std::string>> StageFolder::changed_files() const {
   const std::vector<std::string> names = owned_names();
@@ -207,7 +206,7 @@ void StageFolder::reserve(const std::vector<std::string>& names) {
   for (const stdfs::path& folder : folders) {
     if (stamp_of(folder)) fs_.sync_folder(folder);
   }
-  AtomicFile list(fs_, own_ / kNamesName);
+  AtomicFile list(fs_, own_ / kStageNamesName);
   for (const std::string& name : wanted) list.append(bytes_of({name.c_str(), name.size() + 1}));
   list.commit();
   write_atomically(fs_, own_ / kClaimName, bytes_of(to_text(claim_) + "\n"));

@@ -1,6 +1,9 @@
 """Folders of audio as sources."""
 
+import subprocess
+
 import numpy as np
+import pytest
 import soundfile
 
 
@@ -44,6 +47,54 @@ def test_a_damaged_index_is_rebuilt_and_the_source_is_untouched(shardwave, tmp_p
         file.write_bytes(file.read_bytes()[:-9])
     assert shardwave.json("inspect", tmp_path / "clips", env=env) == before
     assert [file.name for file in (tmp_path / "clips").iterdir()] == ["a.wav"]
+
+
+@pytest.mark.parametrize("kind", ["WAV", "AIFF", "AU", "FLAC", "OGG", "MP3", "NIST", "W64", "CAF", "VOC"])
+def test_audio_without_a_suffix_is_a_row(shardwave, tmp_path, kind):
+    soundfile.write(tmp_path / "clip", np.zeros(16_000), 16_000, format=kind)
+    (tmp_path / "noise").write_bytes(np.random.default_rng(0).bytes(9000))
+    (tmp_path / "notes").write_text("FORMAT: MAC and caff\n")
+    assert listed(shardwave, tmp_path) == ["clip"]
+    assert "left out" not in shardwave("inspect", tmp_path).stderr
+
+
+def test_damaged_audio_without_a_suffix_is_an_unreadable_row(shardwave, tmp_path):
+    write_tone(tmp_path / "a.wav")
+    (tmp_path / "b").write_bytes((tmp_path / "a.wav").read_bytes()[:30])
+    split = shardwave.json("inspect", tmp_path)["splits"]["train"]
+    assert (split["rows"], split["columns"]["audio"]["unreadable_rows"]) == (2, 1)
+
+
+@pytest.mark.parametrize("size", [0, 600])
+def test_a_damaged_video_is_warned_of_until_it_is_repaired(shardwave, tmp_path, size):
+    write_tone(tmp_path / "a.wav", frames=8000)
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", "a.wav", "b.mp4"], cwd=tmp_path, check=True)
+    if "SHARDWAVE_FFMPEG:BOOL=OFF" in (shardwave.path.parents[1] / "CMakeCache.txt").read_text():
+        pytest.skip("this build has no FFmpeg")
+    whole = (tmp_path / "b.mp4").read_bytes()
+    (tmp_path / "b.mp4").write_bytes(whole[:size])
+    for _ in range(2):
+        assert "left out a file in which no audio was found: b.mp4" in shardwave("inspect", tmp_path).stderr
+    (tmp_path / "b.mp4").write_bytes(whole)
+    assert listed(shardwave, tmp_path) == ["a.wav", "b.mp4"]
+
+
+@pytest.mark.parametrize("encoding", ["hdf5", "memmap", "keep"])
+def test_what_prepare_writes_inside_a_folder_is_not_listed(shardwave, tmp_path, encoding):
+    write_tone(tmp_path / "a.wav")
+    arguments = ("prepare", tmp_path, tmp_path / "out", "--encoding", encoding)
+    shardwave(*arguments)
+    write_tone(tmp_path / "out/sample.wav")
+    assert listed(shardwave, tmp_path) == ["a.wav"]
+    assert shardwave.json(*arguments)["was_up_to_date"]
+
+
+def test_what_stage_writes_inside_a_folder_is_not_listed(shardwave, tmp_path):
+    write_tone(tmp_path / "other/deep/b.wav")
+    write_tone(tmp_path / "clips/copy/mine.wav")
+    shardwave("stage", tmp_path / "other", tmp_path / "clips/copy")
+    assert len(list((tmp_path / "clips").rglob("*.wav"))) == 2
+    assert listed(shardwave, tmp_path / "clips") == ["copy/mine.wav"]
 
 
 def test_a_folder_without_audio_says_so(shardwave, tmp_path):

@@ -31,6 +31,11 @@ std::unique_ptr<AudioDecoder> refuse_to_open(ByteSourcePtr source, const AudioFo
 
 bool ffmpeg_is_usable() { return false; }
 
+bool ffmpeg_finds_audio(const ByteSource& source) {
+  if (const std::optional<std::string_view> name = ffmpeg_format_name(source)) refuse(source, *name);
+  return false;
+}
+
 const AudioBackend kFfmpegBackend{.scan = refuse_if_known, .open = refuse_to_open};
 
 }  // namespace shardwave

@@ -174,9 +174,11 @@ class FfmpegScanner {
   bool has_kept_audio_ = false;
 };
 
+/// Where the libraries are missing, only files that surely need them are to fail for that.
+bool is_worth_asking(const ByteSource& source) { return ffmpeg_is_usable() || ffmpeg_format_name(source); }
+
 std::optional<BackendScan> scan_ffmpeg(const ByteSourcePtr& source) {
-  // Where the libraries are missing, only files that surely need them are to fail for that.
-  if (!ffmpeg_is_usable() && !ffmpeg_format_name(*source)) return std::nullopt;
+  if (!is_worth_asking(*source)) return std::nullopt;
   FfmpegDemuxer demuxer(*source);
   if (!demuxer.is_open()) return std::nullopt;
   return FfmpegScanner(*source, demuxer).scan();
@@ -190,6 +192,10 @@ std::unique_ptr<AudioDecoder> open_ffmpeg(ByteSourcePtr source, const AudioForma
 }
 
 }  // namespace
+
+bool ffmpeg_finds_audio(const ByteSource& source) {
+  return is_worth_asking(source) && FfmpegDemuxer(source).is_open();
+}
 
 const AudioBackend kFfmpegBackend{.scan = scan_ffmpeg, .open = open_ffmpeg};
 
