@@ -32,6 +32,26 @@ struct Clip {
   }
 };
 
+/// The index has one word for each row. Most clips fit into it; the others are in a list that it points into.
+class ClipWord {
+ public:
+  static std::uint64_t of(const Clip& clip, SectionWriter& large) {
+    const auto first = static_cast<std::uint64_t>(clip.first);
+    const auto frames = static_cast<std::uint64_t>(clip.frames);
+    if (clip.channels == 0 && first >> 32U == 0 && frames >> 31U == 0) return frames << 32U | first;
+    large.add(clip);
+    return kListed | ((large.size() / sizeof(Clip)) - 1);
+  }
+
+  static Clip to_clip(std::uint64_t word, const Index& index) {
+    if ((word & kListed) != 0) return index.records<Clip>("large")[word & ~kListed];
+    return {static_cast<std::uint32_t>(word), static_cast<std::int64_t>(word >> 32U)};
+  }
+
+ private:
+  static constexpr std::uint64_t kListed = std::uint64_t{1} << 63U;
+};
+
 class ChosenChannels : public AudioDecoder {
  public:
   ChosenChannels(std::unique_ptr<AudioDecoder> all, std::uint64_t kept) : all_(std::move(all)), kept_(kept) {}
@@ -65,9 +85,11 @@ struct Located {
   bool overlong = false;
 };
 
-Located locate(const FileTable& table, const SpanOf& span_of, std::uint64_t row) {
-  const AudioFormat file = AudioScan(table.scan(row)).format;
-  const TimeSpan span = span_of ? naming_row(row, [&] { return span_of(row); }) : TimeSpan{};
+TimeSpan span_in(const SpanOf& span_of, std::uint64_t row) {
+  return span_of ? naming_row(row, [&] { return span_of(row); }) : TimeSpan{};
+}
+
+Located locate(const FileTable& table, std::uint64_t row, const AudioFormat& file, const TimeSpan& span) {
   if (span.channels.of != 0 && span.channels.of != file.channels) {
     throw DataError(table.files().metas->place(row),
                     fmt::format("the row lists {} channels for {}, which has {}", span.channels.of,
@@ -95,44 +117,109 @@ Located locate(const FileTable& table, const SpanOf& span_of, std::uint64_t row)
           .overlong = offset_s + duration_s > file.seconds() + kOverlongS};
 }
 
-Json write_clips(IndexWriter& writer, const FileTable& table, const SpanOf& span_of) {
+/// Successive rows that are alike but for their length.
+struct Run {
+  int sample_rate_hz = 0;
+  int channels = 0;
+  std::string_view codec;
+  std::uint64_t rows = 0;
+};
+
+struct Block {
+  std::vector<Clip> clips;
+  /// These two are of the readable rows.
+  std::vector<double> seconds;
+  std::vector<Run> runs;
+  std::vector<std::uint64_t> overlong;
+
+  void add(std::uint64_t row, const Located& located, const AudioScan& scan) {
+    const AudioFormat format = located.clip.format_in(scan.format);
+    seconds.push_back(format.seconds());
+    if (runs.empty() || runs.back().sample_rate_hz != format.sample_rate_hz ||
+        runs.back().channels != format.channels || runs.back().codec != scan.codec) {
+      runs.push_back({format.sample_rate_hz, format.channels, scan.codec});
+    }
+    ++runs.back().rows;
+    if (located.overlong) overlong.push_back(row);
+  }
+
+  /// Seconds are summed row by row, so that the total does not depend on the size of a block.
+  void add_to(AudioSummary& summary) const {
+    if (summary.codecs.empty() && !seconds.empty()) summary.shortest_s = seconds.front();
+    for (const double length_s : seconds) {
+      summary.seconds += length_s;
+      summary.shortest_s = std::min(summary.shortest_s, length_s);
+      summary.longest_s = std::max(summary.longest_s, length_s);
+    }
+    for (const Run& run : runs) {
+      summary.sample_rates_hz[run.sample_rate_hz] += run.rows;
+      summary.channels[run.channels] += run.rows;
+      summary.codecs[std::string(run.codec)] += run.rows;
+    }
+    for (const std::uint64_t row : overlong) summary.overlong.add(row);
+  }
+};
+
+Block locate_rows(const FileTable& table, const SpanOf& span_of, const PlainRows& plain, std::uint64_t first,
+                  std::uint64_t count) {
+  std::vector<std::optional<TimeSpan>> spans;
+  if (plain.spans) spans = plain.spans(first, count);
+  spans.resize(count);
+  Block block{.clips = std::vector<Clip>(count)};
+  block.seconds.reserve(count);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::uint64_t row = first + i;
+    const std::optional<std::string_view> stored = table.find_scan(row);
+    if (!stored) continue;
+    try {
+      const AudioScan scan(*stored);
+      const std::optional<TimeSpan>& span = spans[i];
+      const Located located = locate(table, row, scan.format, span ? *span : span_in(span_of, row));
+      block.clips[i] = located.clip;
+      block.add(row, located, scan);
+    } catch (const DataError&) {
+      continue;  // Reading the row reports it.
+    }
+  }
+  return block;
+}
+
+Json write_clips(IndexWriter& writer, const FileTable& table, const SpanOf& span_of, const PlainRows& plain) {
+  const std::uint64_t rows = table.files().metas->rows();
+  const std::uint64_t grain = plain.spans ? 2048 : 512;
   AudioSummary summary;
   RunningChecksum identity;
-  SectionWriter& clips = writer.section("clips");
-  const auto locate_if_readable = [&](std::uint64_t row) {
-    try {
-      return table.is_readable(row) ? locate(table, span_of, row) : Located{};
-    } catch (const DataError&) {
-      return Located{};
-    }
-  };
-  ordered_for(table.files().metas->rows(), 512, locate_if_readable,
-              [&](std::uint64_t row, const Located& located) {
-                clips.add(located.clip);
-                identity.add(record_bytes(located.clip));
-                if (located.clip.frames == 0) {
-                  summary.unreadable.add(row);
-                  return;
+  SectionWriter& large = writer.section("large");
+  std::vector<std::uint64_t> words;
+  ordered_for((rows + grain - 1) / grain, 1,
+              [&](std::uint64_t i) {
+                return locate_rows(table, span_of, plain, i * grain, std::min(grain, rows - (i * grain)));
+              },
+              [&](std::uint64_t i, const Block& block) {
+                words.clear();
+                for (const Clip& clip : block.clips) {
+                  if (clip.frames == 0) summary.unreadable.add((i * grain) + words.size());
+                  words.push_back(ClipWord::of(clip, large));
                 }
-                const AudioScan scan(table.scan(row));
-                summary.add(located.clip.format_in(scan.format), scan.codec);
-                if (located.overlong) summary.overlong.add(row);
+                writer.section("clips").append(std::as_bytes(std::span(words)));
+                identity.add(std::as_bytes(std::span(block.clips)));
+                block.add_to(summary);
               });
   return {{"audio", summary}, {"identity", checksum(record_bytes(identity.value()), table.identity())}};
 }
 
 class AudioFiles : public AudioColumn {
  public:
-  AudioFiles(RowFiles files, SpanOf span_of, const OpenOptions& options)
+  AudioFiles(RowFiles files, SpanOf span_of, const OpenOptions& options, const PlainRows& plain)
       : table_(std::move(files), {.kind = fmt::format("audio-{}", kAudioScanVersion), .scan = scan_audio},
-               options),
+               options, plain.paths),
         span_of_(std::move(span_of)),
-        index_(
-            open_index({.source = table_.files().source,
-                        .kind = "clips-2 " + table_.key(),
-                        .inputs = table_.version(),
-                        .build = [&](IndexWriter& writer) { return write_clips(writer, table_, span_of_); }},
-                       options)),
+        index_(open_index(
+            {.source = table_.files().source,
+             .kind = "clips-3 " + table_.key(),
+             .inputs = table_.version(),
+             .build = [&](IndexWriter& writer) { return write_clips(writer, table_, span_of_, plain); }},
+            options)),
         summary_(index_->summary().at("audio")) {}
 
   std::uint64_t identity() const override { return index_->summary().at("identity"); }
@@ -153,9 +240,11 @@ class AudioFiles : public AudioColumn {
 
  private:
   Clip clip(std::uint64_t row) const {
-    const Clip stored = index_->records<Clip>("clips")[row];
+    const Clip stored = ClipWord::to_clip(index_->records<std::uint64_t>("clips")[row], *index_);
+    if (stored.frames > 0) return stored;
     // The index keeps no messages: locating the row again throws its fault.
-    return stored.frames > 0 ? stored : locate(table_, span_of_, row).clip;
+    const AudioFormat file = AudioScan(table_.scan(row)).format;
+    return locate(table_, row, file, span_in(span_of_, row)).clip;
   }
 
   FileTable table_;
@@ -166,8 +255,9 @@ class AudioFiles : public AudioColumn {
 
 }  // namespace
 
-std::unique_ptr<AudioColumn> open_audio_files(RowFiles files, SpanOf span_of, const OpenOptions& options) {
-  return std::make_unique<AudioFiles>(std::move(files), std::move(span_of), options);
+std::unique_ptr<AudioColumn> open_audio_files(RowFiles files, SpanOf span_of, const OpenOptions& options,
+                                              const PlainRows& plain) {
+  return std::make_unique<AudioFiles>(std::move(files), std::move(span_of), options, plain);
 }
 
 }  // namespace shardwave

@@ -42,14 +42,24 @@ std::string full_path(const std::filesystem::path& base, std::string_view path) 
   return path.starts_with('/') ? std::string(path) : fmt::format("{}/{}", base.native(), path);
 }
 
+std::uint64_t seed_of(const FileRef& ref, std::uint64_t seed) {
+  return checksum(record_bytes(TextRef{ref.offset, ref.size.value_or(kNoFile)}), seed);
+}
+
 std::uint64_t hash_of(const FileRef& ref, std::uint64_t seed) {
-  return checksum(ref.path, checksum(record_bytes(TextRef{ref.offset, ref.size.value_or(kNoFile)}), seed));
+  return checksum(ref.path, seed_of(ref, seed));
 }
 
 class Builder {
  public:
-  Builder(IndexWriter& writer, const RowFiles& files, const FileScanner& scanner, const Observer& observer)
-      : writer_(writer), files_(files), scanner_(scanner), observer_(observer), journal_(writer.journal()) {}
+  Builder(IndexWriter& writer, const RowFiles& files, const PlainPaths& plain_paths,
+          const FileScanner& scanner, const Observer& observer)
+      : writer_(writer),
+        files_(files),
+        plain_paths_(plain_paths),
+        scanner_(scanner),
+        observer_(observer),
+        journal_(writer.journal()) {}
 
   Json build() {
     constexpr std::uint64_t kRowsAtOnce = 1U << 14U;
@@ -66,27 +76,67 @@ class Builder {
     std::size_t operator()(const FileKey& key) const noexcept { return key.first; }
   };
 
+  /// The files that some rows name.
+  struct Block {
+    /// Unset for a row that names none.
+    std::vector<std::optional<FileKey>> keys;
+    /// On the heap, so that `paths` stay valid when the block moves.
+    std::unique_ptr<std::string> buffer = std::make_unique<std::string>();
+    std::vector<std::string_view> paths;
+    /// Of the rows without a plain path. Empty if there are none.
+    std::vector<FileRef> refs;
+
+    FileRef take(std::size_t i) {
+      return paths[i].empty() ? std::move(refs[i]) : FileRef{.path = std::string(paths[i])};
+    }
+  };
+
+  static FileKey seeds_of(const FileRef& ref) { return {seed_of(ref, 0), seed_of(ref, 1)}; }
+  static FileKey key_of(std::string_view path, FileKey seeds) {
+    return {checksum(path, seeds.first), checksum(path, seeds.second)};
+  }
+
+  Block name_rows(std::uint64_t first, std::uint64_t count) const {
+    Block block;
+    block.keys.resize(count);
+    if (plain_paths_) block.paths = plain_paths_(first, count, *block.buffer);
+    block.paths.resize(count);
+    const FileKey whole_file = seeds_of({});
+    for (std::uint64_t i = 0; i < count; ++i) {
+      if (!block.paths[i].empty()) {
+        block.keys[i] = key_of(block.paths[i], whole_file);
+        continue;
+      }
+      block.refs.resize(count);
+      try {
+        const FileRef& ref = block.refs[i] = files_.file_of(first + i);
+        block.keys[i] = key_of(ref.path, seeds_of(ref));
+      } catch (const DataError&) {
+        continue;  // Reading the row reports it.
+      }
+    }
+    return block;
+  }
+
   void add_rows(std::uint64_t first, std::uint64_t count) {
+    const std::uint64_t grain = plain_paths_ ? 2048 : 256;
     std::vector<FileRef> fresh;
     std::vector<std::uint64_t> numbers;
-    const auto name = [&](std::uint64_t i) -> std::optional<std::pair<FileKey, FileRef>> {
-      try {
-        FileRef ref = files_.file_of(first + i);
-        const FileKey key{hash_of(ref, 0), hash_of(ref, 1)};
-        return std::pair(key, std::move(ref));
-      } catch (const DataError&) {
-        return std::nullopt;
-      }
-    };
-    ordered_for(count, 256, name, [&](std::uint64_t, std::optional<std::pair<FileKey, FileRef>> named) {
-      std::uint64_t number = kNoFile;
-      if (named) {
-        const auto [known, is_new] = numbers_.try_emplace(named->first, numbers_.size());
-        number = known->second;
-        if (is_new) fresh.push_back(std::move(named->second));
-      }
-      numbers.push_back(number);
-    });
+    numbers.reserve(count);
+    ordered_for(
+        (count + grain - 1) / grain, 1,
+        [&](std::uint64_t i) { return name_rows(first + (i * grain), std::min(grain, count - (i * grain))); },
+        [&](std::uint64_t, Block block) {
+          for (std::size_t i = 0; i < block.keys.size(); ++i) {
+            std::uint64_t number = kNoFile;
+            if (const std::optional<FileKey>& key = block.keys[i]) {
+              const auto [known, is_new] = numbers_.try_emplace(*key, numbers_.size());
+              number = known->second;
+              if (is_new) fresh.push_back(block.take(i));
+            }
+            numbers.push_back(number);
+          }
+        });
     writer_.section("rows").append(std::as_bytes(std::span(numbers)));
     identity_.add(std::as_bytes(std::span(numbers)));
     const std::uint64_t first_number = numbers_.size() - fresh.size();
@@ -150,6 +200,7 @@ class Builder {
 
   IndexWriter& writer_;
   const RowFiles& files_;
+  const PlainPaths& plain_paths_;
   const FileScanner& scanner_;
   const Observer& observer_;
   Journal journal_;
@@ -181,7 +232,8 @@ RowFiles with_real_base(RowFiles files) {
 
 }  // namespace
 
-FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptions& options)
+FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptions& options,
+                     const PlainPaths& plain_paths)
     : files_(with_real_base(std::move(files))),
       key_(fmt::format("{} {} {}", scanner.kind, files_.key,
                        files_.base.lexically_relative(home_of(files_.source)).native())),
@@ -193,7 +245,7 @@ FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptio
                [&](const Index& index) { return files_are_unchanged(index, files_.base, options.recheck); },
            .build =
                [&](IndexWriter& writer) {
-                 return Builder(writer, files_, scanner, options.observer).build();
+                 return Builder(writer, files_, plain_paths, scanner, options.observer).build();
                }},
           options)),
       numbers_(index_->records<std::uint64_t>("rows")),
@@ -203,9 +255,11 @@ FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptio
       version_(checksum(key_ + to_text(index_->summary()))),
       stored_bytes_(index_->summary().at("bytes")) {}
 
-bool FileTable::is_readable(std::uint64_t row) const {
+std::optional<std::string_view> FileTable::find_scan(std::uint64_t row) const {
   const std::uint64_t number = numbers_[row];
-  return number != kNoFile && records_[number].faulty == 0;
+  if (number == kNoFile) return std::nullopt;
+  const Record& record = records_[number];
+  return record.faulty == 0 ? std::optional(record.scan.in(text_)) : std::nullopt;
 }
 
 std::uint64_t FileTable::readable_file_of(std::uint64_t row) const {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "shardwave/dataio/index/index.h"
 #include "shardwave/dataio/io/storage.h"
@@ -39,6 +40,11 @@ struct RowFiles {
   std::function<std::string(std::uint64_t row)> member_of;
 };
 
+/// A quick way to RowFiles::file_of for `count` rows: the paths of whole files, as views into `buffer`, and
+/// an empty one where `file_of` must be asked. Thread-safe.
+using PlainPaths = std::function<std::vector<std::string_view>(std::uint64_t first, std::uint64_t count,
+                                                               std::string& buffer)>;
+
 /// What is learnt from each file once and then kept.
 struct FileScanner {
   /// Changes whenever the results of `scan` do.
@@ -57,15 +63,16 @@ class MissingFile : public DataError {
 class FileTable {
  public:
   /// Scans in parallel the files that are new or have changed since the last time.
-  FileTable(RowFiles files, const FileScanner& scanner, const OpenOptions& options);
+  FileTable(RowFiles files, const FileScanner& scanner, const OpenOptions& options,
+            const PlainPaths& plain_paths = {});
 
   const RowFiles& files() const { return files_; }
 
   /// Tells this table from others of its source, wherever that is mounted: for the `kind` of a derived index.
   const std::string& key() const { return key_; }
 
-  /// Whether scan() has a result for the row. Much quicker than catching its fault.
-  bool is_readable(std::uint64_t row) const;
+  /// What scan() gives, if anything. Much quicker than catching its fault.
+  std::optional<std::string_view> find_scan(std::uint64_t row) const;
   /// The scanner's result for the row's file. Throws DataError, naming the row, if there is none.
   std::string_view scan(std::uint64_t row) const;
   /// Throws like scan().

@@ -37,6 +37,23 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
+class IndexFileSystem : public FileSystem {
+ public:
+  /// Starts the disk on each piece at once, which leaves little for the sync at the end to wait for.
+  void write(const File& file, std::uint64_t offset, Bytes bytes) override {
+    constexpr std::uint64_t kPiece = 1U << 20U;
+    file.write(offset, bytes);
+    const std::uint64_t start = offset / kPiece * kPiece;
+    const std::uint64_t end = (offset + bytes.size()) / kPiece * kPiece;
+    if (end == start) return;
+    ::sync_file_range(file.descriptor(), static_cast<off_t>(start), static_cast<off_t>(end - start),
+                      SYNC_FILE_RANGE_WRITE);
+  }
+
+  /// An index whose name is lost in a power cut is only built again.
+  void sync_folder(const fs::path& /*folder*/) override {}
+};
+
 /// The files of one index in one folder.
 struct Shelf {
   fs::path folder;
@@ -61,20 +78,21 @@ IndexPtr open_if_current(const Shelf& shelf, const IndexRequest& request, const 
   return current ? index : nullptr;
 }
 
-void build(const IndexRequest& request, IndexWriter writer, const std::function<void(Bytes)>& sink) {
+void build(const IndexRequest& request, IndexWriter writer) {
   Json summary = request.build(writer);
   summary["inputs"] = to_hex(request.inputs);
-  writer.finish(summary, sink);
+  writer.finish(summary);
 }
 
 IndexPtr build_unnamed(const IndexRequest& request) {
   const fs::path folder = fs::temp_directory_path();
   const File file = File::temporary(folder);
   std::uint64_t size = 0;
-  build(request, {folder, {}}, [&](Bytes bytes) {
+  const auto append = [&](Bytes bytes) {
     file.write(size, bytes);
     size += bytes.size();
-  });
+  };
+  build(request, {folder, {}, append});
   return std::make_shared<Index>(file);
 }
 
@@ -109,8 +127,9 @@ IndexPtr build_on(const Shelf& shelf, const Shelf& other, const IndexRequest& re
                   const OpenOptions& options) {
   if (IndexPtr index = open_if_current(shelf, request, options)) return index;
   inherit_journal(other, shelf);
-  AtomicFile file(real_file_system(), shelf.index());
-  build(request, {shelf.folder, shelf.journal()}, [&](Bytes bytes) { file.append(bytes); });
+  IndexFileSystem file_system;
+  AtomicFile file(file_system, shelf.index());
+  build(request, {shelf.folder, shelf.journal(), [&](Bytes bytes) { file.append(bytes); }});
   file.commit();
   return std::make_shared<Index>(File::open_regular(shelf.index()));
 }

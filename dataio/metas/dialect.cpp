@@ -99,14 +99,15 @@ struct Reading {
   }
 };
 
-std::optional<Reading> read_with(std::string_view head, bool is_whole, Dialect dialect, char delimiter) {
+std::optional<Reading> read_with(std::string_view head, bool is_whole, Dialect dialect, char delimiter,
+                                 Quotes quotes) {
   dialect.delimiter = delimiter;
   dialect.format = delimiter == '\t' ? "tsv" : "csv";
   dialect.quoting = true;
   Reading reading{.dialect = dialect, .records = sample_records(head, is_whole, dialect)};
   std::optional<std::size_t> header = find_header(reading.records);
   // Between tabs or bars a quote is text, unless the writer quoted even the header.
-  if ((delimiter == '\t' || delimiter == '|') &&
+  if ((delimiter == '\t' || delimiter == '|') && quotes == Quotes::kAsTheHeaderShows &&
       !(header && reading.records[*header].row.text.ends_with('"'))) {
     reading.dialect.quoting = false;
     reading.records = sample_records(head, is_whole, reading.dialect);
@@ -136,13 +137,15 @@ std::optional<char> declared_delimiter(std::string_view head) {
   return declared ? std::optional(head[4]) : std::nullopt;
 }
 
-Reading best_reading(std::string_view head, bool is_whole, const Dialect& dialect, const std::string& file) {
+Reading best_reading(std::string_view head, bool is_whole, const Dialect& dialect, const std::string& file,
+                     Quotes quotes) {
   const std::optional<char> declared = declared_delimiter(head);
   if (declared) head.remove_prefix(5);
   std::vector<Reading> readings;
   for (const char delimiter : std::string_view("\t,;|")) {
     if (delimiter != declared.value_or(delimiter)) continue;
-    if (auto reading = read_with(head, is_whole, dialect, delimiter)) readings.push_back(std::move(*reading));
+    if (auto reading = read_with(head, is_whole, dialect, delimiter, quotes))
+      readings.push_back(std::move(*reading));
   }
   Reading single = read_as_one_column(head, is_whole, dialect);
   if (single.records.empty() && readings.empty()) {
@@ -173,8 +176,9 @@ bool shows_decimal_commas(const Record& record) {
   });
 }
 
-Dialect detect_table(std::string_view head, bool is_whole, const Dialect& lines, const std::string& file) {
-  const Reading reading = best_reading(head, is_whole, lines, file);
+Dialect detect_table(std::string_view head, bool is_whole, const Dialect& lines, const std::string& file,
+                     Quotes quotes) {
+  const Reading reading = best_reading(head, is_whole, lines, file, quotes);
   const Record& header = reading.records[reading.header];
   if (header.names_audio() || (header.usual_names() == 0 && header.has_values())) {
     throw DataError({.file = file, .line = header.row.line},
@@ -205,7 +209,7 @@ bool is_text(std::string_view head) {
   return static_cast<std::size_t>(std::ranges::count_if(head, is_control)) <= head.size() / 32;
 }
 
-Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file) {
+Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file, Quotes quotes) {
   if (head.starts_with("version https://git-lfs")) {
     throw DataError({.file = file}, "is a Git LFS pointer, not the data", "run `git lfs pull`");
   }
@@ -238,7 +242,7 @@ Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& 
     dialect.format = "jsonl";
     return dialect;
   }
-  return detect_table(head, is_whole, dialect, file);
+  return detect_table(head, is_whole, dialect, file, quotes);
 }
 
 }  // namespace shardwave

@@ -28,9 +28,13 @@ struct Dialect {
   bool is_table() const { return format == "csv" || format == "tsv"; }
 };
 
+/// What a quote means between tabs or bars.
+enum class Quotes : std::uint8_t { kAsTheHeaderShows, kAsInCsv };
+
 /// `head` is the start of the text of `file`, or all of it if `is_whole`. Throws DataError if it is neither
 /// JSON nor a table with a header.
-Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file);
+Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file,
+                       Quotes quotes = Quotes::kAsTheHeaderShows);
 
 /// Whether `head` has hardly any of the control characters that binary files are full of.
 bool is_text(std::string_view head);

@@ -88,6 +88,17 @@ std::vector<std::string> fields_for(FieldRole role, const std::string& named, co
   throw UsageError({.file = file}, fmt::format("has no field '{}'", named), suggest(named, names));
 }
 
+bool may_serve(FieldRole role, const std::string& named, std::string_view field) {
+  static const auto usual = [] {
+    std::array<std::vector<std::string>, kUsualNames.size()> by_role;
+    for (std::size_t i = 0; i < by_role.size(); ++i)
+      std::ranges::transform(kUsualNames.at(i), std::back_inserter(by_role.at(i)), folded);
+    return by_role;
+  }();
+  if (!named.empty()) return folded(named) == folded(field);
+  return std::ranges::count(usual.at(static_cast<std::size_t>(role)), folded(field)) > 0;
+}
+
 bool is_usual_name(std::string_view name) {
   static const std::vector<std::string> usual = [] {
     std::vector<std::string> all;

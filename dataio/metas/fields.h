@@ -24,6 +24,9 @@ std::optional<std::string> find_field(const Metas& metas, std::string_view name)
 std::vector<std::string> fields_for(FieldRole role, const std::string& named, const Metas& metas,
                                     const std::string& file);
 
+/// Whether fields_for() could choose `field`, whatever other fields there are.
+bool may_serve(FieldRole role, const std::string& named, std::string_view field);
+
 /// Whether headers often have this name.
 bool is_usual_name(std::string_view name);
 

@@ -45,6 +45,12 @@ static_assert(kRowPadding >= simdjson::SIMDJSON_PADDING);
   throw DataError({}, fmt::format("not valid JSON: {}", cause), "fix or remove the row");
 }
 
+dom::parser make_parser() {
+  dom::parser parser;
+  if (parser.allocate(4096, kMaxNesting + 1) != simdjson::SUCCESS) throw std::bad_alloc();
+  return parser;
+}
+
 /// One row. It is valid until this thread parses another.
 class ParsedRow {
  public:
@@ -58,6 +64,15 @@ class ParsedRow {
     }
     if (code != simdjson::SUCCESS) throw_fault(code, text);
     if (root.get(object_) != simdjson::SUCCESS) throw_not_an_object(text);
+  }
+
+  /// A row that needed no tags.
+  explicit ParsedRow(dom::object object) : object_(object) {}
+
+  void add_to(FieldTally& tally) const {
+    for (const auto [key, value] : object_) {
+      if (FieldNotes* notes = tally.add(untagged(key), !value.is_null())) note(value, tally.row(), *notes);
+    }
   }
 
   dom::object object() const { return object_; }
@@ -112,10 +127,17 @@ class ParsedRow {
   }
 
  private:
-  static dom::parser make_parser() {
-    dom::parser parser;
-    if (parser.allocate(4096, kMaxNesting + 1) != simdjson::SUCCESS) throw std::bad_alloc();
-    return parser;
+  void note(dom::element value, std::size_t row, FieldNotes& notes) const {
+    if (value.is_number()) {
+      notes.set_number(row, value.get_double().value_unsafe());
+    } else if (value.is_null()) {
+      notes.set_null(row);
+    } else if (std::string_view text;
+               value.get(text) == simdjson::SUCCESS && !(tagged_ && text.front() == kNumberTag)) {
+      notes.set_text(row, untagged(text));
+    } else {
+      notes.set_odd(row);
+    }
   }
 
   dom::object object_;
@@ -126,10 +148,7 @@ class JsonRows : public RowSyntax {
  public:
   explicit JsonRows(char newline) : newline_(newline) {}
 
-  void check(std::string_view row, FieldTally& tally) const final {
-    const ParsedRow parsed(row);
-    for (const auto [key, value] : parsed.object()) tally.add(parsed.untagged(key), !value.is_null());
-  }
+  void check(std::string_view row, FieldTally& tally) const final { ParsedRow(row).add_to(tally); }
 
   Json decode(std::string_view text) const final {
     const ParsedRow parsed(row_in(text));
@@ -174,6 +193,32 @@ class JsonLines : public JsonRows {
       if (!row.text.empty()) return row;
     }
     return std::nullopt;
+  }
+
+  /// simdjson finds the structure of a long text in half the time that it needs for the lines one by one.
+  bool check_together(std::span<const RowText> rows, FieldTally& tally) const override {
+    constexpr std::size_t kMaxBytes = 2U << 20U;
+    const char* const start = rows.front().text.data();
+    const auto size = static_cast<std::size_t>(rows.back().text.end() - start);
+    if (size > kMaxBytes) return false;
+    thread_local dom::parser parser = make_parser();
+    dom::document_stream documents;
+    if (parser.parse_many(start, size, kMaxBytes).get(documents) != simdjson::SUCCESS) return false;
+    // A row is one object and no more if the next object starts where the next row does.
+    auto document = documents.begin();
+    for (const RowText& row : rows) {
+      dom::object object;
+      if (!(document != documents.end()) || (*document).get(object) != simdjson::SUCCESS ||
+          start + document.current_index() != row.text.data()) {
+        return false;
+      }
+      tally.start_row();
+      if (&row == &rows.back()) break;
+      ParsedRow(object).add_to(tally);
+      ++document;
+    }
+    check(rows.back().text, tally);
+    return true;
   }
 };
 

@@ -116,24 +116,41 @@ class IndexedMetas : public Metas {
   std::uint64_t address_;
 };
 
-}  // namespace
-
-std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptions& options) {
-  const std::optional<FileStamp> stamp = settled_stamp_of(path);
-  if (!stamp) throw IoError({.file = path}, "no such file", "check the path");
+IndexPtr open_row_index(const std::string& path, FileStamp stamp, const OpenOptions& options, RowPass pass) {
   const auto build = [&](IndexWriter& writer) {
-    Json summary = write_row_index(open_file(path), writer, options.observer);
+    Json summary = write_row_index(open_file(path), writer, options.observer, pass);
     if (stamp_of(path) != stamp) {
       throw IoError({.file = path}, "changed while it was being indexed",
                     "wait until it is written, and start again");
     }
     return summary;
   };
-  return std::make_shared<IndexedMetas>(
-      path, *stamp,
-      open_index(
-          {.source = path, .kind = "metas-1", .inputs = checksum(record_bytes(*stamp)), .build = build},
-          options));
+  return open_index(
+      {.source = path, .kind = "metas-1", .inputs = checksum(record_bytes(stamp)), .build = build}, options);
+}
+
+}  // namespace
+
+std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptions& options,
+                                        NotedValues* notes) {
+  const std::optional<FileStamp> stamp = settled_stamp_of(path);
+  if (!stamp) throw IoError({.file = path}, "no such file", "check the path");
+  const auto open = [&](Quotes quotes) {
+    return std::make_shared<IndexedMetas>(path, *stamp,
+                                          open_row_index(path, *stamp, options, {quotes, notes}));
+  };
+  try {
+    return open(Quotes::kAsTheHeaderShows);
+  } catch (const UnquotedTableFault& unquoted) {
+    // Python's csv quotes only the cells that need it, and the first of them may lie anywhere.
+    try {
+      return open(Quotes::kAsInCsv);
+    } catch (const DataError& quoted) {
+      // The reading that got further is the likelier one.
+      if (quoted.place().line > unquoted.place().line) throw;
+    }
+    throw;
+  }
 }
 
 std::string format_of(const Metas& opened) { return dialect_of(opened).format; }

@@ -54,18 +54,26 @@ std::unique_ptr<RowSyntax> syntax_of(const Dialect& dialect) {
 
 class Builder {
  public:
-  Builder(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer)
+  Builder(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer, const RowPass& pass)
       : stream_(source),
         verbatim_offset_(stream_.verbatim_offset()),
         observer_(observer),
+        pass_(pass),
         starts_(writer.section("starts")),
         lines_(writer.section("lines")),
-        copy_(writer.section("copy")) {}
+        copy_(writer.section("copy")) {
+    if (pass_.notes != nullptr) pass_.notes->start(writer.spill_folder());
+  }
 
   Json build() {
     read_preamble();
-    ordered_map([&] { return next_chunk(); }, [&](Chunk chunk) { return checked(std::move(chunk)); },
-                [&](const Chunk& chunk) { add(chunk); });
+    try {
+      ordered_map([&] { return next_chunk(); }, [&](Chunk chunk) { return checked(std::move(chunk)); },
+                  [&](const Chunk& chunk) { add(chunk); });
+    } catch (const DataError& fault) {
+      if (!dialect_.quoting && fault.place().line) throw UnquotedTableFault(fault);
+      throw;
+    }
     starts_.add(end_);
     Json fields = Json::array();
     for (const FieldSummary& field : tally_.fields()) fields.push_back({field.name, field.filled});
@@ -89,7 +97,7 @@ class Builder {
   void read_preamble() {
     while (pending_.size() < kHeadBytes && !cursor_.is_last)
       cursor_.is_last = !stream_.append_to(pending_, kChunkBytes);
-    dialect_ = detect_dialect(pending_, cursor_.is_last, stream_.name());
+    dialect_ = detect_dialect(pending_, cursor_.is_last, stream_.name(), pass_.quotes);
     offset_ = dialect_.preamble_bytes;
     cursor_.line +=
         static_cast<std::uint64_t>(std::ranges::count(pending_.substr(0, offset_), dialect_.newline));
@@ -130,8 +138,21 @@ class Builder {
     observer_.progress({"indexing", "bytes", stream_.source_bytes_read(), stream_.source_bytes()});
   }
 
-  Chunk checked(Chunk chunk) const {
-    chunk.hashes.reserve(chunk.rows.size());
+  FieldTally tally_for(const Chunk& chunk) const {
+    return pass_.notes != nullptr ? FieldTally(pass_.notes->what(), chunk.rows.size()) : FieldTally();
+  }
+
+  bool passes_together(Chunk& chunk) const {
+    chunk.tally = tally_for(chunk);
+    try {
+      return chunk.rows.empty() || syntax_->check_together(chunk.rows, chunk.tally);
+    } catch (const DataError&) {
+      return false;  // Taken one by one, the rows show its line.
+    }
+  }
+
+  void check_one_by_one(Chunk& chunk) const {
+    chunk.tally = tally_for(chunk);
     std::uint64_t line = 0;
     placing(line, [&] {
       for (const RowText& row : chunk.rows) {
@@ -139,10 +160,15 @@ class Builder {
         if (row.text.size() > kMaxLineBytes) throw_too_long();
         chunk.tally.start_row();
         syntax_->check(row.text, chunk.tally);
-        chunk.hashes.push_back(checksum(row.text));
       }
     });
+  }
+
+  Chunk checked(Chunk chunk) const {
+    if (!passes_together(chunk)) check_one_by_one(chunk);
     if (chunk.fault) std::rethrow_exception(chunk.fault);
+    chunk.hashes.reserve(chunk.rows.size());
+    for (const RowText& row : chunk.rows) chunk.hashes.push_back(checksum(row.text));
     return chunk;
   }
 
@@ -162,11 +188,13 @@ class Builder {
     starts_.append(std::as_bytes(std::span(starts)));
     hashes_.add(std::as_bytes(std::span(chunk.hashes)));
     placing(chunk.rows.back().line, [&] { tally_.merge(chunk.tally); });
+    if (pass_.notes != nullptr) pass_.notes->add_run(chunk.rows.size(), chunk.tally.notes());
   }
 
   TextStream stream_;
   std::optional<std::uint64_t> verbatim_offset_;
   const Observer& observer_;
+  RowPass pass_;
   Dialect dialect_;
   std::unique_ptr<RowSyntax> syntax_;
 
@@ -189,8 +217,9 @@ class Builder {
 
 }  // namespace
 
-Json write_row_index(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer) {
-  return Builder(source, writer, observer).build();
+Json write_row_index(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer,
+                     const RowPass& pass) {
+  return Builder(source, writer, observer, pass).build();
 }
 
 RowIndex::RowIndex(IndexPtr index)

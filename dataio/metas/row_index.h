@@ -14,8 +14,21 @@
 
 namespace shardwave {
 
+struct RowPass {
+  Quotes quotes = Quotes::kAsTheHeaderShows;
+  /// Gets the values that it asks for.
+  NotedValues* notes = nullptr;
+};
+
+/// A fault in a table whose quotes were taken for text. Quotes::kAsInCsv may get past it.
+class UnquotedTableFault : public DataError {
+ public:
+  explicit UnquotedTableFault(const DataError& fault) : DataError(fault) {}
+};
+
 /// Checks every row of a metas file, in parallel, and writes where each lies. Returns the index's summary.
-Json write_row_index(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer);
+Json write_row_index(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer,
+                     const RowPass& pass = {});
 
 /// What write_row_index() wrote. Thread-safe.
 class RowIndex {

@@ -14,7 +14,11 @@ std::size_t FieldTally::find(std::string_view name) {
                     "write one object per row, and nest the fields that vary");
   }
   fields_.push_back({.name = known->first});
-  last_filled_in_.push_back(0);
+  states_.emplace_back();
+  if (const NoteAs as = what_ != nullptr ? (*what_)(name) : NoteAs::kNothing; as != NoteAs::kNothing) {
+    states_.back().notes = notes_.size();
+    notes_.emplace_back(known->first, as, rows_);
+  }
   return known->second;
 }
 

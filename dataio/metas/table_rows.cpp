@@ -25,10 +25,11 @@ std::size_t closing_quote(std::string_view text, std::size_t from) {
   return kNone;
 }
 
-/// Python's csv module and pandas quote a TSV cell that has quotes in it. No ordinary text looks like that.
+/// Python's csv module and pandas quote a TSV cell with a quote or CR in it. No ordinary text looks like
+/// that.
 TableCell unquoted_if_escaped(std::string_view cell) {
-  const bool escaped = cell.size() > 4 && cell.front() == '"' && closing_quote(cell, 1) == cell.size() - 1 &&
-                       cell.find('"', 1) < cell.size() - 1;
+  const bool escaped = cell.size() > 2 && cell.front() == '"' && closing_quote(cell, 1) == cell.size() - 1 &&
+                       cell.find_first_of("\"\r", 1) < cell.size() - 1;
   return escaped ? TableCell{cell.substr(1, cell.size() - 2), true} : TableCell{cell};
 }
 
@@ -111,7 +112,12 @@ class TableRows : public RowSyntax {
   void check(std::string_view row, FieldTally& tally) const override {
     require_utf8(row);
     const std::vector<TableCell> cells = fitting_cells(row);
-    for (std::size_t i = 0; i < names_.size(); ++i) tally.add(names_[i], !cells[i].text.empty());
+    for (std::size_t i = 0; i < names_.size(); ++i) {
+      const TableCell& cell = cells[i];
+      FieldNotes* notes = tally.add(names_[i], !cell.text.empty());
+      if (notes != nullptr && !cell.text.empty())
+        notes->set_text(tally.row(), cell.quoted ? std::string_view(cell.value()) : cell.text);
+    }
   }
 
   Json decode(std::string_view text) const override {
@@ -147,7 +153,8 @@ class TableRows : public RowSyntax {
     }
     const auto opens_quote = [](const TableCell& cell) { return cell.text.starts_with('"'); };
     if (!dialect_.quoting && std::ranges::any_of(cells, opens_quote)) {
-      remedy = "quotes here are text and hide no delimiter or line break, so quote the header's names too";
+      remedy =
+          "fix the row; quotes hide delimiters and line breaks only if the whole file is quoted as CSV is";
     }
     throw DataError({},
                     fmt::format("the row has {} cell{}, but the header has {}", cells.size(),

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/metas/dialect.h"
 #include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/metas/noted_values.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/sources/folder_listing.h"
@@ -67,8 +68,28 @@ void refuse_lone_document(const Metas& metas) {
                   "write an object for each clip, one to a line or in an array");
 }
 
+WhatToNote audio_fields(const FieldNames& named) {
+  return [named](std::string_view field) {
+    if (named.path == kNoField) return NoteAs::kNothing;
+    if (may_serve(FieldRole::kPath, named.path, field)) return NoteAs::kText;
+    const bool is_time = may_serve(FieldRole::kOffset, named.offset, field) ||
+                         may_serve(FieldRole::kDuration, named.duration, field) ||
+                         may_serve(FieldRole::kEnd, "", field);
+    return is_time ? NoteAs::kNumber : NoteAs::kNothing;
+  };
+}
+
+PlainRows plain_rows(const std::shared_ptr<const NotedValues>& notes, const std::string& path_field,
+                     const SpanFields& spans) {
+  if (notes->rows() == 0) return {};
+  return {
+      .paths = [=](std::uint64_t first, std::uint64_t count,
+                   std::string& buffer) { return notes->texts(path_field, first, count, buffer); },
+      .spans = [=](std::uint64_t first, std::uint64_t count) { return spans.plain(*notes, first, count); }};
+}
+
 Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
-                  const OpenOptions& options) {
+                  const std::shared_ptr<const NotedValues>& notes, const OpenOptions& options) {
   Table table{.format = format_of(*metas), .metas = metas};
   const Names paths = fields_for(FieldRole::kPath, options.fields.path, *metas, manifest);
   const SpanFields spans(metas, manifest, options.fields);
@@ -87,7 +108,7 @@ Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas
         {.key = fmt::format("manifest-1 {} {}", to_text(paths), spans.key()),
          .path_of = [metas, paths](std::uint64_t row) { return path_in(*metas, row, paths); },
          .span_of = spans},
-        options));
+        options, plain_rows(notes, paths.front(), spans)));
   }
   if (std::optional<LazyColumn> text = text_column(metas, manifest, options))
     table.columns.push_back(std::move(*text));
@@ -100,11 +121,12 @@ Table open_manifest(const std::string& manifest, const OpenOptions& options) {
     throw UsageError({.file = options.root}, "is not a folder",
                      "give --root the folder in which the paths start");
   }
-  const std::shared_ptr<const Metas> metas = open_metas(manifest, options);
+  const auto notes = std::make_shared<NotedValues>(audio_fields(options.fields));
+  const std::shared_ptr<const Metas> metas = open_metas(manifest, options, notes.get());
   if (metas->rows() == 0)
     throw DataError({.file = manifest}, "holds no rows", "check that it is the right file");
   std::optional<Table> lhotse = lhotse_table(manifest, metas, options);
-  Table table = lhotse ? std::move(*lhotse) : plain_table(manifest, metas, options);
+  Table table = lhotse ? std::move(*lhotse) : plain_table(manifest, metas, notes, options);
   table.layout.is_manifest = true;
   return table;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "shardwave/dataio/core/text.h"
 
@@ -11,6 +12,10 @@ namespace shardwave {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::size_t kLongestPath = 4095;
+
+bool is_command(std::string_view path) { return path.ends_with('|') || path.starts_with("pipe:"); }
 
 bool is_url(std::string_view path) {
   const std::size_t colon = path.find(':');
@@ -24,11 +29,10 @@ bool is_there(const fs::path& path) {
 
 std::string local_path(const ManifestAudio& audio, const Metas& metas, std::uint64_t row,
                        const fs::path& base) {
-  constexpr std::size_t kLongestPath = 4095;
   std::string path = audio.path_of(row);
   if (trimmed(path).size() < path.size()) path = std::string(trimmed(path));
   if (path.empty()) throw DataError(metas.place(row), "names no audio file", "fix or remove the row");
-  if (path.ends_with('|') || path.starts_with("pipe:")) {
+  if (is_command(path)) {
     throw DataError(metas.place(row),
                     fmt::format("'{}' is a shell command, which is never run", excerpt(path)),
                     "save its output as an audio file and name that");
@@ -44,6 +48,20 @@ std::string local_path(const ManifestAudio& audio, const Metas& metas, std::uint
   // The manifest was written on Windows.
   if (path.find('\\') != std::string::npos && !is_there(base / path)) std::ranges::replace(path, '\\', '/');
   return path;
+}
+
+/// Whether local_path() would return it as it is.
+bool is_plain(std::string_view path) {
+  return trimmed(path).size() == path.size() && !is_command(path) && !is_url(path) &&
+         path.size() <= kLongestPath && path.find('\\') == std::string_view::npos;
+}
+
+PlainPaths only_plain(PlainPaths written) {
+  return [written = std::move(written)](std::uint64_t first, std::uint64_t count, std::string& buffer) {
+    std::vector<std::string_view> paths = written(first, count, buffer);
+    std::ranges::replace_if(paths, std::not_fn(is_plain), std::string_view());
+    return paths;
+  };
 }
 
 /// One folder serves all rows, so that a row's meaning never depends on which other files exist.
@@ -66,8 +84,9 @@ fs::path choose_base(const fs::path& folder, const fs::path& working, const Mani
 }  // namespace
 
 LazyColumn manifest_audio_column(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
-                                 const ManifestAudio& audio, const OpenOptions& options) {
-  const auto open = [=, working = fs::current_path()] {
+                                 const ManifestAudio& audio, const OpenOptions& options, PlainRows plain) {
+  if (plain.paths) plain.paths = only_plain(std::move(plain.paths));
+  const auto open = [=, working = fs::current_path()]() mutable {
     const fs::path source = working / manifest;
     const fs::path base = options.root.empty() ? choose_base(source.parent_path(), working, audio, *metas)
                                                : working / options.root;
@@ -76,7 +95,7 @@ LazyColumn manifest_audio_column(const std::string& manifest, const std::shared_
     };
     return open_audio_files(
         {.source = source, .key = audio.key, .base = base, .metas = metas, .file_of = file_of}, audio.span_of,
-        options);
+        options, std::exchange(plain, {}));
   };
   return {"audio", open};
 }

@@ -19,8 +19,10 @@ struct ManifestAudio {
   SpanOf span_of;
 };
 
-/// The column "audio". No audio file is touched before it is opened.
+/// The column "audio". No audio file is touched before it is opened. `plain` gives paths as they are written,
+/// and is let go once the column is open.
 LazyColumn manifest_audio_column(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
-                                 const ManifestAudio& audio, const OpenOptions& options);
+                                 const ManifestAudio& audio, const OpenOptions& options,
+                                 PlainRows plain = {});
 
 }  // namespace shardwave

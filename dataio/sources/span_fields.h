@@ -3,12 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "shardwave/dataio/columns/audio_files.h"
 
 namespace shardwave {
+
+class NotedValues;
 
 /// Reads a row's offset and its duration or end.
 class SpanFields {
@@ -18,8 +21,15 @@ class SpanFields {
   /// Changes with the fields that are read.
   std::string key() const;
   TimeSpan operator()(std::uint64_t row) const;
+  /// As PlainRows::spans.
+  std::vector<std::optional<TimeSpan>> plain(const NotedValues& notes, std::uint64_t first,
+                                             std::uint64_t count) const;
 
  private:
+  /// `number_at` gives the number in one of `fields_`, or NaN if it holds none.
+  template <class NumberAt>
+  void fill(TimeSpan& span, const NumberAt& number_at) const;
+
   std::shared_ptr<const Metas> metas_;
   /// For the offset, then the duration, then the end.
   std::vector<std::string> fields_;

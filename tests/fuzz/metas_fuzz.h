@@ -15,9 +15,9 @@ namespace shardwave {
 inline std::vector<Json> rows_through_index(const std::string& text) {
   std::string bytes;
   try {
-    IndexWriter writer(".", {});
+    IndexWriter writer(".", {}, [&](Bytes piece) { bytes += text_of(piece); });
     const Json summary = write_row_index(in_memory("metas", text), writer, {});
-    writer.finish(summary, [&](Bytes piece) { bytes += text_of(piece); });
+    writer.finish(summary);
   } catch (const DataError&) {
     return {};
   }

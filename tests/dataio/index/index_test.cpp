@@ -15,10 +15,10 @@ namespace {
 constexpr std::uint64_t kCount = 10'000;
 
 File write_index(const std::filesystem::path& path) {
-  IndexWriter writer(path.parent_path(), {});
-  for (std::uint64_t i = 0; i < kCount; ++i) writer.section("numbers").add(i);
   std::string bytes;
-  writer.finish(Json::object(), [&](Bytes piece) { bytes += text_of(piece); });
+  IndexWriter writer(path.parent_path(), {}, [&](Bytes piece) { bytes += text_of(piece); });
+  for (std::uint64_t i = 0; i < kCount; ++i) writer.section("numbers").add(i);
+  writer.finish(Json::object());
   write_file(path, bytes);
   return File::open_regular(path);
 }

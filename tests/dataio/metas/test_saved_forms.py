@@ -96,6 +96,20 @@ def test_a_quote_is_text_in_tsv_and_quotes_in_csv(shardwave, tmp_path):
     assert "q.csv:4 (row 1)" in shardwave.error("show", commas, "--row", 1)
 
 
+@pytest.mark.parametrize("caption", ["a\tb", "a\nb", '"a"\r\n\r\nb\t\tc', "\n", '"', "a\rb"])
+@pytest.mark.parametrize("rows_before", [0, 30_000])
+def test_a_tsv_from_pythons_csv_gives_pythons_rows(shardwave, tmp_path, caption, rows_before):
+    rows = [{"id": str(i), "caption": "rain on a roof, " * 3} for i in range(rows_before)]
+    rows += [{"id": "x", "caption": caption}, {"id": "y", "caption": 'say "no"'}]
+    with (tmp_path / "m.tsv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, ["id", "caption"], delimiter="\t")
+        writer.writeheader()
+        writer.writerows(rows)
+    assert shardwave.json("inspect", tmp_path / "m.tsv")["splits"]["train"]["rows"] == len(rows)
+    for row in (0, len(rows) - 2, len(rows) - 1):
+        assert shardwave.json("show", tmp_path / "m.tsv", "--row", row)["metas"] == rows[row]
+
+
 @pytest.mark.parametrize(
     "text", ['path,text\na.wav,"list\nid;path;text;label\n"\n', "name,kind\n\nfirst,audio\n\nsecond,video\n"]
 )
@@ -127,7 +141,9 @@ REFUSALS = [
     ("m.csv", "path,duration\na.wav,1\nb.wav,1,5\n", "m.csv:3", "3 cells, but the header has 2"),
     ("m.csv", "path,text\na.wav,x\nb.wav\n", "m.csv:3", "1 cell, but"),
     ("m.csv", 'path,text\na.wav,"open\nb.wav,x\n', "m.csv:2", "never closed"),
-    ("m.tsv", 'path\ttext\na.wav\t"x\ty"\n', "m.tsv:2", "quote the header"),
+    ("m.tsv", 'path\ttext\na.wav\t"x\ty\n', "m.tsv:2", "only if the whole file is quoted"),
+    ("m.tsv", 'path\ttext\na.wav\t"x\ty"\nb.wav\tx\ty\tz\n', "m.tsv:3", "4 cells"),
+    ("m.tsv", 'path\ttext\na.wav\t"stray\nb.wav\tx\nc.wav\n', "m.tsv:4", "has 1 cell"),
     ("m.json", '// exported\n[\n {"a": 1, "b": 2}\n]\n', "m.json:1", "'// exported' is not"),
     ("m.csv", "a.wav,hello\nb.wav,bye\n", "m.csv:1", "not like a header"),
     ("m.csv", "path,text,text\na.wav,x,y\n", "m.csv:1", "'text' twice"),
