@@ -18,7 +18,7 @@ inline constexpr std::string_view kStageLeaseName = "in-use";
 /// In that folder too: the relative path of all that `stage` writes, each followed by a NUL.
 inline constexpr std::string_view kStageNamesName = "names";
 /// What `stage` writes last, for trainers that wait for it.
-inline constexpr std::string_view kStageDoneName = "done.txt";
+inline constexpr const char* kStageDoneName = "done.txt";
 
 /// Where a prepared dataset's description goes when rows are appended.
 inline std::string earlier_description_name(std::int64_t revision) {

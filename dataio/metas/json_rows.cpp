@@ -199,11 +199,11 @@ class JsonLines : public JsonRows {
   bool check_together(std::span<const RowText> rows, FieldTally& tally) const override {
     constexpr std::size_t kMaxBytes = 2U << 20U;
     const char* const start = rows.front().text.data();
-    const auto size = static_cast<std::size_t>(rows.back().text.end() - start);
-    if (size > kMaxBytes) return false;
+    const auto length = static_cast<std::size_t>(rows.back().text.end() - start);
+    if (length > kMaxBytes) return false;
     thread_local dom::parser parser = make_parser();
     dom::document_stream documents;
-    if (parser.parse_many(start, size, kMaxBytes).get(documents) != simdjson::SUCCESS) return false;
+    if (parser.parse_many(start, length, kMaxBytes).get(documents) != simdjson::SUCCESS) return false;
     // A row is one object and no more if the next object starts where the next row does.
     auto document = documents.begin();
     for (const RowText& row : rows) {

@@ -20,7 +20,7 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-const std::string kDoneName(kStageDoneName);
+constexpr const char* kDoneName = kStageDoneName;
 constexpr const char* kFormat = "shardwave-stage";
 // These lie in the hidden folder.
 constexpr const char* kClaimName = "claim.json";
@@ -105,7 +105,7 @@ StageFolder::StageFolder(FileSystem& fs, stdfs::path path, Share node, std::uint
 }
 
 std::int64_t StageFolder::mark() const {
-  return settled_stamp_of(own_ / kNamesName).value_or(FileStamp{}).modified_ns;
+  return settled_stamp_of(own_ / kStageNamesName).value_or(FileStamp{}).modified_ns;
 }
 
 void StageFolder::Marking::sync(const File& file) {
