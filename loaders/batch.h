@@ -20,7 +20,7 @@ struct Batch {
   /// Shares may differ by one, so weight losses by this.
   std::int64_t global_size = 0;
 
-  /// "audio": float32 (size, channels, frames). "audio_length": int64, frames before the padding.
+  /// Each column, as (size, ...), and "<column>_length": int64, its frames before the padding.
   /// "row": int64. "start_s": float64, where in its row the crop starts.
   std::map<std::string, Array, std::less<>> arrays;
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "shardwave/loaders/cache_plan.h"
-#include "shardwave/loaders/pipeline/audio_crops.h"
+#include "shardwave/loaders/pipeline/crops.h"
 #include "shardwave/loaders/pipeline/fetch_ahead.h"
 
 namespace shardwave {
@@ -14,7 +14,7 @@ namespace shardwave {
 class FetchPlanner {
  public:
   /// `crops` outlives this object and its tasks.
-  FetchPlanner(const AudioCrops& crops, const CachePlan& plan) : crops_(&crops), plan_(plan) {}
+  FetchPlanner(const Crops& crops, const CachePlan& plan) : crops_(&crops), plan_(plan) {}
 
   std::vector<FetchTask> operator()(std::int64_t step);
 
@@ -22,7 +22,7 @@ class FetchPlanner {
   FetchTask for_crop(std::int64_t step, std::uint64_t slot) const;
   FetchTask for_rows(const Order::Stay& stay, std::int64_t due_step) const;
 
-  const AudioCrops* crops_;
+  const Crops* crops_;
   CachePlan plan_;
   bool has_begun_ = false;
   /// The last step and the first row of each block that is held.

@@ -34,10 +34,10 @@ struct Loader::State {
   /// The batches that are being made from `position` on.
   struct Running {
     explicit Running(const State& state)
-        : crops(state.dataset.audio(), state.storage(), Order(state.settings.order), state.settings.crops),
+        : crops(state.storage(), Order(state.settings.order), state.settings.crops),
           fetching(state.fetch_for(crops)),
           prefetcher(crops, state.position.step, state.settings.limits, fetching.get()) {}
-    AudioCrops crops;
+    Crops crops;
     std::unique_ptr<FetchAhead> fetching;
     Prefetcher prefetcher;
   };
@@ -60,7 +60,7 @@ struct Loader::State {
 
   const Storage& storage() const { return cache ? static_cast<const Storage&>(*cache) : origin; }
 
-  std::unique_ptr<FetchAhead> fetch_for(const AudioCrops& crops) const {
+  std::unique_ptr<FetchAhead> fetch_for(const Crops& crops) const {
     if (!cache) return nullptr;
     const CachePlan plan = plan_cache(cache_demand_of(dataset, settings), cache->capacity_bytes());
     const FetchAhead::Settings fetching{.job = checksum(to_text(to_state({}, settings))),
@@ -130,9 +130,9 @@ std::int64_t Loader::steps_per_epoch() const {
   return static_cast<std::int64_t>(Order(state_->settings.order).steps_per_epoch());
 }
 
-int Loader::sample_rate() const { return state_->settings.crops.format.sample_rate_hz; }
+int Loader::sample_rate() const { return state_->settings.crops.cropped.audio.sample_rate.value_or(0); }
 
-int Loader::channels() const { return state_->settings.crops.format.channels; }
+int Loader::channels() const { return state_->settings.crops.cropped.audio.channels.value_or(0); }
 
 const Dataset& Loader::dataset() const { return state_->dataset; }
 

@@ -43,6 +43,7 @@ class Loader {
   void load_state_dict(const Json& state);
 
   std::int64_t steps_per_epoch() const;
+  /// Both are 0 if no column is audio.
   int sample_rate() const;
   int channels() const;
   const Dataset& dataset() const;

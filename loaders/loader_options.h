@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "shardwave/dataio/audio/resampler.h"
 #include "shardwave/dataio/core/progress.h"
@@ -15,6 +16,8 @@ struct LoaderOptions {
   std::string split = "train";
   /// Where a manifest's relative paths start.
   std::filesystem::path root;
+  /// Empty: all audio and arrays.
+  std::vector<std::string> columns;
 
   /// Set one of the two: rows per rank, or rows over all ranks. The order depends only on the second.
   std::optional<std::int64_t> batch_size;
@@ -23,8 +26,8 @@ struct LoaderOptions {
   /// Each row gives so many crops in an epoch, within a few batches of each other.
   int crops_per_row = 1;
 
-  /// Length of each crop. Shorter rows are padded with zeros.
-  double seconds = 1.0;
+  /// Length of each crop. Shorter rows are padded with zeros. Unset: whole rows, which must be of one length.
+  std::optional<double> seconds;
   /// Unset, these are the dataset's own, which must then be the same in all rows.
   std::optional<int> sample_rate;
   std::optional<int> channels;

@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-#include <map>
+#include <set>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
@@ -50,31 +49,23 @@ std::int64_t global_batch_size_of(const LoaderOptions& options, const Ranks& ran
       "set either batch_size or global_batch_size");
 }
 
-int chosen_or_common(const std::optional<int>& chosen, const std::map<int, std::uint64_t>& rows_with,
-                     const char* name, const Dataset& dataset) {
-  if (chosen) return *chosen;
-  if (rows_with.size() == 1) return rows_with.begin()->first;
-  throw UsageError({.file = dataset.source()},
-                   fmt::format("rows differ in {}, from {} to {}", name, rows_with.begin()->first,
-                               rows_with.rbegin()->first),
-                   fmt::format("set {}", name));
-}
-
-AudioFormat crop_format_of(const Dataset& dataset, const LoaderOptions& options, std::int64_t batch_size) {
-  AudioTarget{options.sample_rate, options.channels}.check();
-  const AudioSummary& summary = dataset.audio().summary();
-  const int rate_hz = chosen_or_common(options.sample_rate, summary.sample_rates_hz, "sample_rate", dataset);
-  const int channels = chosen_or_common(options.channels, summary.channels, "channels", dataset);
-  const double frames = std::round(options.seconds * rate_hz);
-  if (!(frames >= 1)) {
-    throw UsageError({}, fmt::format("a crop of {} seconds holds no audio", options.seconds),
-                     "raise seconds");
+/// Also refuses columns whose names, or those of their lengths, a batch has for something else.
+void check_batch(const CroppedColumns& cropped, std::int64_t batch_size) {
+  std::set<std::string> names{"row", "start_s"};
+  for (const auto& column : cropped.columns) {
+    const CroppedColumn::Form& form = column->form();
+    if (!names.insert(form.name).second || !names.insert(form.name + "_length").second) {
+      throw UsageError({},
+                       fmt::format("a batch would have two arrays called '{0}' or '{0}_length'", form.name),
+                       "choose other columns");
+    }
+    auto bytes = static_cast<double>(batch_size) * static_cast<double>(size_of(form.dtype));
+    for (const std::int64_t length : form.shape) bytes *= static_cast<double>(length);
+    if (bytes > kMaxArrayBytes) {
+      throw UsageError({}, fmt::format("a batch would pass the limit of {} GiB", kMaxArrayBytes >> 30U),
+                       "lower seconds or the batch size");
+    }
   }
-  if (frames * channels * static_cast<double>(batch_size) * sizeof(float) > kMaxArrayBytes) {
-    throw UsageError({}, fmt::format("a batch would pass the limit of {} GiB", kMaxArrayBytes >> 30U),
-                     "lower seconds or the batch size");
-  }
-  return {.frames = static_cast<std::int64_t>(frames), .sample_rate_hz = rate_hz, .channels = channels};
 }
 
 /// The node whose share `dataset` is, if the job has to divide its batches among such nodes.
@@ -112,11 +103,16 @@ LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& opt
       .batches = static_cast<int>(within(options.prefetch_batches, "prefetch_batches", 1, 4096))};
   if (dataset.rows() == 0)
     throw DataError({.file = dataset.source()}, "has no rows", "name a source with data in it");
-  const AudioColumn& audio = dataset.audio();
-  audio.require_readable();
-  OrderSettings order = order_settings_for(options.seed, dataset.rows(), audio.stored_bytes(),
-                                           static_cast<std::uint64_t>(order_size));
-  std::uint64_t identity = audio.identity();
+  const CroppedColumns cropped = cropped_columns(dataset, options);
+  check_batch(cropped, slots.count);
+  std::uint64_t stored_bytes = 0;
+  std::uint64_t identity = 0;
+  for (const auto& column : cropped.columns) {
+    stored_bytes += column->form().stored->stored_bytes();
+    identity += checksum(column->form().name, column->form().stored->identity());
+  }
+  OrderSettings order =
+      order_settings_for(options.seed, dataset.rows(), stored_bytes, static_cast<std::uint64_t>(order_size));
   if (const std::optional<NodeShare>& share = dataset.share(); share && node.count > 1) {
     // The state is the same on all nodes, and a local disk has no need of blocks.
     order.block_rows = 1;
@@ -129,10 +125,10 @@ LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& opt
   const std::int64_t most_slots = (global_size + ranks.world_size - 1) / ranks.world_size;
   return {.seed = options.seed,
           .global_batch_size = global_size,
+          .seconds = options.seconds,
           .rows = order.rows - order.surplus_rows,
           .order = order,
-          .crops = {.format = crop_format_of(dataset, options, slots.count),
-                    .resampler = options.resampler,
+          .crops = {.cropped = cropped,
                     .slots = slots,
                     .slots_before = node.index * order_size,
                     .global_size = global_size,
@@ -144,14 +140,17 @@ LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& opt
 }
 
 CacheDemand cache_demand_of(const Dataset& dataset, const LoaderSettings& settings) {
-  const auto bytes = static_cast<double>(dataset.audio().stored_bytes());
-  const double row_bytes = bytes / static_cast<double>(dataset.rows());
-  return {.order = settings.order,
-          .row_bytes = row_bytes,
-          .crop_bytes = std::min(row_bytes,
-                                 bytes * settings.crops.format.seconds() / dataset.audio().summary().seconds),
-          .node_slots = settings.node_slots,
-          .prefetch_batches = settings.limits.batches};
+  CacheDemand demand{.order = settings.order,
+                     .columns = static_cast<int>(settings.crops.cropped.columns.size()),
+                     .node_slots = settings.node_slots,
+                     .prefetch_batches = settings.limits.batches};
+  for (const auto& column : settings.crops.cropped.columns) {
+    const double row_bytes =
+        static_cast<double>(column->form().stored->stored_bytes()) / static_cast<double>(dataset.rows());
+    demand.row_bytes += row_bytes;
+    demand.crop_bytes += row_bytes * column->form().share_in_crop;
+  }
+  return demand;
 }
 
 }  // namespace shardwave

@@ -6,7 +6,7 @@
 #include "shardwave/loaders/cache_plan.h"
 #include "shardwave/loaders/loader_options.h"
 #include "shardwave/loaders/order/order.h"
-#include "shardwave/loaders/pipeline/audio_crops.h"
+#include "shardwave/loaders/pipeline/crops.h"
 #include "shardwave/loaders/pipeline/prefetcher.h"
 
 namespace shardwave {
@@ -15,6 +15,7 @@ namespace shardwave {
 struct LoaderSettings {
   std::uint64_t seed = 0;
   std::int64_t global_batch_size = 0;
+  std::optional<double> seconds;
   /// Of the dataset, or of the smallest share if it is staged.
   std::uint64_t rows = 0;
   /// Over a staged share, it and the crops' slots are this node's alone.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 
@@ -32,7 +34,10 @@ std::int64_t count_in(const Json& object, const char* key, std::int64_t least, s
 }  // namespace
 
 Json to_state(const LoaderPosition& position, const LoaderSettings& settings) {
-  const AudioFormat& crop = settings.crops.format;
+  const AudioTarget& audio = settings.crops.cropped.audio;
+  const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
+  std::set<std::string> columns;
+  for (const auto& column : settings.crops.cropped.columns) columns.insert(column->form().name);
   return {{"format", kFormat},
           {"version", kVersion},
           {"step", position.step},
@@ -42,10 +47,11 @@ Json to_state(const LoaderPosition& position, const LoaderSettings& settings) {
            {{"global_batch_size", settings.global_batch_size},
             {"seed", settings.seed},
             {"crops_per_row", settings.order.crops_per_row},
-            {"sample_rate", crop.sample_rate_hz},
-            {"seconds", crop.seconds()},
-            {"channels", crop.channels},
-            {"resampler", name_of(settings.crops.resampler)}}},
+            {"columns", columns},
+            {"sample_rate", or_null(audio.sample_rate)},
+            {"seconds", or_null(settings.seconds)},
+            {"channels", or_null(audio.channels)},
+            {"resampler", name_of(audio.resampler)}}},
           {"order",
            {{"version", kOrderVersion},
             {"block_rows", settings.order.block_rows},

@@ -82,7 +82,8 @@ class Bench : public Command {
   }
 
   void time_crops(const Dataset& dataset, bool as_json) {
-    options_.seconds = seconds_.value_or(options_.seconds);
+    options_.seconds = seconds_.value_or(1);
+    options_.columns = {"audio"};
     options_.batch_size = batch_size_.value_or(16);
     options_.sample_rate = target_.sample_rate;
     options_.channels = target_.channels;

@@ -41,7 +41,7 @@ Lines describe(const TrainConfig& config, const RunPlan& plan) {
                                    counted(plan.training_rows, "row"), config.loader.split,
                                    plan.validation_rows, plan.validation_split)),
       labelled("batch", fmt::format("{} of {} s, {} at {} Hz", counted(config.global_batch_size, "crop"),
-                                    config.loader.seconds, counted(plan.crops.channels, "channel"),
+                                    config.loader.seconds.value(), counted(plan.crops.channels, "channel"),
                                     plan.crops.sample_rate_hz)),
   };
   for (const NetworkSize& network : plan.networks)

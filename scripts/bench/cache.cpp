@@ -69,7 +69,7 @@ void measure_start(const Dataset& songs, const fs::path& cache) {
   test::WatchedStorage source;
   source.before_read = std::ref(throttle);
   const Clock::time_point start = Clock::now();
-  Loader loader(songs, {.batch_size = 16, .cache_dir = cache, .storage = &source});
+  Loader loader(songs, {.batch_size = 16, .seconds = 1, .cache_dir = cache, .storage = &source});
   loader.next();
   const double first_s = Seconds(Clock::now() - start).count();
   const double staging_s = static_cast<double>(songs.audio().stored_bytes()) / kSourceBytesPerSecond;
@@ -86,6 +86,7 @@ void measure_small_cache(const Dataset& songs, const fs::path& cache) {
   const test::WatchedStorage source;
   Loader loader(songs, {.batch_size = 16,
                         .crops_per_row = 8,
+                        .seconds = 1,
                         .cache_dir = cache,
                         .cache_limit = songs.audio().stored_bytes() / 4,
                         .storage = &source});
@@ -97,8 +98,12 @@ void measure_small_cache(const Dataset& songs, const fs::path& cache) {
 void measure_nodes(const Dataset& clips, const fs::path& cache) {
   for (int node = 0; node < 4; ++node) {
     const test::WatchedStorage source;
-    Loader loader(clips,
-                  {.batch_size = 16, .cache_dir = cache, .storage = &source, .rank = node, .world_size = 4});
+    Loader loader(clips, {.batch_size = 16,
+                          .seconds = 1,
+                          .cache_dir = cache,
+                          .storage = &source,
+                          .rank = node,
+                          .world_size = 4});
     run_epochs(loader, 3);
     fmt::print("node {} of 4, 3 epochs of 5 s clips: fetched {:.4f} times its quarter\n", node,
                4 * static_cast<double>(source.bytes) / static_cast<double>(clips.audio().stored_bytes()));

@@ -37,7 +37,8 @@ class FetchingTest : public testing::Test {
   TempFolder temp;
   std::string source = temp / "clips";
   WatchedStorage origin;
-  LoaderOptions options{.global_batch_size = 4, .cache_dir = temp / "cache", .storage = &origin};
+  LoaderOptions options{
+      .global_batch_size = 4, .seconds = 1, .cache_dir = temp / "cache", .storage = &origin};
 };
 
 TEST_F(FetchingTest, TheSecondEpochReadsNothingFromTheSource) {

@@ -30,6 +30,7 @@ void read_data(Settings& settings, TrainConfig& config) {
   config.val_split = settings.optional_text("data.val_split");
   config.global_batch_size = settings.number<Integer>("data.global_batch_size", 16, {1, kMaxBatch});
   config.loader.global_batch_size = config.global_batch_size;
+  config.loader.columns = {"audio"};
   config.loader.seconds = settings.number("data.seconds", 1.0, {0.001, kMaxSeconds});
   config.loader.sample_rate = optional_count(settings, "data.sample_rate", kMaxSampleRateHz);
   config.loader.channels = optional_count(settings, "data.channels", kMaxChannels);

@@ -36,6 +36,13 @@ LoaderOptions options_for(const TrainConfig& config, const Ranks& ranks, const O
   return options;
 }
 
+Dataset open_training_set(const TrainConfig& config, const Observer& observer) {
+  Dataset dataset(config.source,
+                  {.split = config.loader.split, .root = config.loader.root, .observer = observer});
+  dataset.audio();  // The loader would take arrays of that name too.
+  return dataset;
+}
+
 Dataset open_validation_set(const TrainConfig& config, const Dataset& training_set,
                             const Observer& observer) {
   const std::vector<std::string>& splits = training_set.splits();
@@ -56,10 +63,10 @@ std::int64_t frames_in(double seconds, int sample_rate_hz) {
 TrainData::TrainData(const TrainConfig& config, const Ranks& ranks, const Observer& observer)
     : config_(config),
       options_(options_for(config, ranks, observer)),
-      loader_(config.source, options_),
+      loader_(open_training_set(config, observer), options_),
       crops_{.sample_rate_hz = loader_.sample_rate(),
              .channels = loader_.channels(),
-             .frames = frames_in(options_.seconds, loader_.sample_rate())},
+             .frames = frames_in(options_.seconds.value(), loader_.sample_rate())},
       validation_set_(open_validation_set(config, loader_.dataset(), observer)) {
   config.recipe->check(crops_);
   validation_loader();  // Its checks.

@@ -1,19 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
-#include "shardwave/dataio/audio/convert.h"
-#include "shardwave/dataio/column.h"
 #include "shardwave/loaders/order/order.h"
 #include "shardwave/loaders/pipeline/batch_maker.h"
 #include "shardwave/loaders/pipeline/buffer_pool.h"
+#include "shardwave/loaders/pipeline/cropped_column.h"
 #include "shardwave/loaders/ranks.h"
 
 namespace shardwave {
 
 struct CropSettings {
-  AudioFormat format;
-  ResamplerKind resampler = ResamplerKind::kAuto;
+  CroppedColumns cropped;
   SlotRange slots;
   /// Where the order's slots lie in the global batch.
   std::int64_t slots_before = 0;
@@ -22,12 +22,11 @@ struct CropSettings {
   int pooled_batches = 0;
 };
 
-/// Makes batches of crops of one length, decoded and resampled straight into the batch's memory.
-class AudioCrops : public BatchMaker {
+/// Makes batches of crops of one length, which start at the same time in all columns.
+class Crops : public BatchMaker {
  public:
-  /// `audio` and `storage` outlive this object.
-  AudioCrops(const AudioColumn& audio, const Storage& storage, const Order& order,
-             const CropSettings& settings);
+  /// `storage` outlives this object.
+  Crops(const Storage& storage, const Order& order, const CropSettings& settings);
 
   Batch start(std::int64_t step) const override;
   void fill(const Batch& batch, std::int64_t place) const override;
@@ -40,18 +39,26 @@ class AudioCrops : public BatchMaker {
   const SlotRange& slots() const { return settings_.slots; }
 
  private:
-  struct Crop {
-    std::unique_ptr<AudioDecoder> clip;
-    FrameRange frames;
+  struct Batched {
+    const CroppedColumn* column = nullptr;
+    std::string length_name;
+    Shape shape;
+    /// From one point of the grid to the next.
+    std::int64_t frames_per_point = 1;
+    BufferPool pool;
   };
-  Crop open_crop(std::uint64_t row, std::uint64_t step, std::uint64_t slot, const Storage& storage) const;
+  struct Crop {
+    std::int64_t point = 0;
+    /// For each column.
+    std::vector<FrameRange> frames;
+  };
+  Crop crop_of(std::uint64_t row, std::uint64_t step, std::uint64_t slot, const Storage& storage) const;
 
-  const AudioColumn& audio_;
   const Storage& storage_;
   Order order_;
   CropSettings settings_;
-  Shape shape_;
-  BufferPool pool_;
+  Rate grid_;
+  std::vector<Batched> columns_;
 };
 
 }  // namespace shardwave

@@ -1,0 +1,137 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "shardwave/dataio/arrays/npy_writer.h"
+#include "shardwave/dataio/hdf5/hdf5_envelope.h"
+#include "shardwave/loaders/loader.h"
+#include "shardwave/sharder/prepare.h"
+#include "support/clips.h"
+#include "support/errors.h"
+#include "support/files.h"
+#include "support/watched_storage.h"
+
+namespace shardwave::test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr std::int64_t kRows = 9;
+
+/// Rows of 20 s in every kind of storage. Each value is its row's number times 100, plus its time in seconds.
+class ColumnsTest : public testing::Test {
+ protected:
+  ColumnsTest() {
+    write_file(temp / "vae.bin", ramps(25));
+    write_file(temp / "codes.npy", npy_header(DType::kFloat32, {kRows, 200}) + ramps(10));
+    const Hdf5Envelope envelope =
+        hdf5_envelope("data", DType::kFloat32, {kRows, 40'000}, 2000, temp / "hollow");
+    write_file(temp / "waves.h5", envelope.head + ramps(2000) + envelope.tail);
+    std::string metas;
+    for (std::int64_t row = 0; row < kRows; ++row) {
+      const std::string stem = temp / std::to_string(row);
+      save_wav(stem + ".wav", {{160'000, 8000, 1}, ramp(row, 8000)}, PcmEncoding::kFloat32);
+      write_file(stem + ".npy",
+                 npy_header(DType::kFloat32, {1000}) +
+                     std::string(text_of(std::as_bytes(std::span<const float>(ramp(row, 50))))));
+      metas += row == 0 ? "{\"frames\": 30}\n" : "{\"frames\": 500}\n";
+    }
+    write_file(temp / "metas.jsonl", metas);
+    write_file(temp / "dataset.json", R"({"format": "shardwave-dataset", "version": 1, "splits": {"train": {
+      "metas": "metas.jsonl", "columns": {
+        "vae": {"storage": "memmap", "path": "vae.bin", "dtype": "float32", "shape": [500, 1], "rate": 25,
+                "length_field": "frames"},
+        "codes": {"storage": "npy", "path": "codes.npy", "rate": 10},
+        "waveform": {"storage": "hdf5", "path": "waves.h5"},
+        "mean": {"storage": "files", "pattern": "{row}.npy", "rate": 50},
+        "audio": {"storage": "files", "pattern": "{row}.wav"}}}}})");
+  }
+
+  static float value_at(std::int64_t row, std::int64_t frame, double rate_hz) {
+    return static_cast<float>((100 * static_cast<double>(row)) + (static_cast<double>(frame) / rate_hz));
+  }
+
+  static std::vector<float> ramp(std::int64_t row, int rate_hz) {
+    std::vector<float> values(static_cast<std::size_t>(20) * rate_hz);
+    for (std::int64_t frame = 0; frame < std::ssize(values); ++frame)
+      values[frame] = value_at(row, frame, rate_hz);
+    return values;
+  }
+
+  static std::string ramps(int rate_hz) {
+    std::string bytes;
+    for (std::int64_t row = 0; row < kRows; ++row)
+      bytes += text_of(std::as_bytes(std::span<const float>(ramp(row, rate_hz))));
+    return bytes;
+  }
+
+  static void expect_aligned(const Batch& batch, std::size_t place) {
+    const std::int64_t row = batch["row"].values<std::int64_t>()[place];
+    const double start_s = batch["start_s"].values<double>()[place];
+    EXPECT_NEAR(start_s * 5, std::round(start_s * 5), 1e-9);
+    for (const auto& [name, rate_hz] : std::map<std::string, std::int64_t>{
+             {"vae", 25}, {"codes", 10}, {"waveform", 2000}, {"mean", 50}, {"audio", 8000}}) {
+      const std::int64_t length = row == 0 && name == "vae" ? 30 : 2 * rate_hz;
+      EXPECT_EQ(batch[name + "_length"].values<std::int64_t>()[place], length);
+      std::vector<float> expected(static_cast<std::size_t>(2 * rate_hz));
+      const auto hz = static_cast<double>(rate_hz);
+      for (std::int64_t frame = 0; frame < length; ++frame)
+        expected[frame] = value_at(row, std::llround(start_s * hz) + frame, hz);
+      EXPECT_TRUE(std::ranges::equal(
+          batch[name].values<float>().subspan(place * expected.size(), expected.size()), expected))
+          << name;
+    }
+  }
+
+  TempFolder temp;
+  WatchedStorage origin;
+  LoaderOptions options{.global_batch_size = 4, .seconds = 2, .storage = &origin};
+};
+
+TEST_F(ColumnsTest, AllKindsAreCroppedAtOneTimeAndCachedInOneEpoch) {
+  prepare(temp.path(), temp / "packed", {.encoding = Encoding::kFloat32});
+  options.cache_dir = temp / "cache";
+  for (const auto& source : {temp.path(), temp / "packed"}) {
+    Loader loader(source, options);
+    double latest_s = 0;
+    for (int step = 0; step < 10; ++step) {
+      const Batch batch = loader.next_endless();
+      for (std::size_t place = 0; place < 4; ++place) expect_aligned(batch, place);
+      latest_s = std::max(latest_s, std::ranges::max(batch["start_s"].values<double>()));
+      if (step == 1) {
+        EXPECT_GT(origin.bytes.exchange(0), 0);
+      }
+    }
+    EXPECT_EQ(origin.bytes, 0);
+    EXPECT_GT(latest_s, 15);
+  }
+}
+
+TEST_F(ColumnsTest, OnlyTheCropsOfTheColumnsInUseAreRead) {
+  options.columns = {"codes", "waveform"};
+  options.prefetch_batches = 1;
+  EXPECT_EQ(Loader(temp.path(), options).next_endless()["waveform"].shape(), (Shape{4, 1, 4000}));
+  EXPECT_LE(origin.bytes, sizeof(float) * 2 * 4 * (4000 + 20));
+}
+
+TEST_F(ColumnsTest, AGridCoarserThanTheCropGetsAWarning) {
+  std::string warnings;
+  options.observer.warn = [&](std::string_view text) { warnings += text; };
+  options.seconds = 0.1;
+  const Loader loader(temp.path(), options);
+  EXPECT_THAT(warnings, HasSubstr("meet only every 0.2 s"));
+}
+
+TEST_F(ColumnsTest, WithoutSecondsRowsComeWholeIfTheyHaveOneShape) {
+  options.seconds.reset();
+  EXPECT_THAT(message_of<UsageError>([&] { const Loader loader(temp.path(), options); }),
+              HasSubstr("'vae' has rows of several shapes"));
+  options.columns = {"mean", "audio"};
+  const Batch batch = Loader(temp.path(), options).next_endless();
+  EXPECT_EQ(batch["audio"].shape(), (Shape{4, 1, 160'000}));
+  EXPECT_TRUE(std::ranges::equal(batch["mean"].values<float>().last(1000),
+                                 ramp(batch["row"].values<std::int64_t>()[3], 50)));
+}
+
+}  // namespace
+}  // namespace shardwave::test
