@@ -15,7 +15,10 @@ struct FieldNames {
   std::string path;
   std::string offset;
   std::string duration;
+  std::string end;
   std::string text;
+
+  bool names_times() const { return !offset.empty() || !duration.empty() || !end.empty(); }
 };
 
 struct OpenOptions {

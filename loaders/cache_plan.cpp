@@ -9,7 +9,7 @@ namespace {
 
 /// A run of bytes takes whole pages, so on average one more in each column.
 double with_edges(const CacheDemand& demand, double bytes) {
-  return bytes + static_cast<double>(kPageBytes) * demand.columns;
+  return bytes + (static_cast<double>(kPageBytes) * demand.columns);
 }
 
 double block_bytes(const CacheDemand& demand) {

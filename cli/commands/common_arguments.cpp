@@ -27,6 +27,7 @@ void SourceArguments::declare(Arguments& arguments, const std::string& split_def
   arguments.text("--path-field", "NAME", "The manifest's field for the audio file", options.fields.path);
   arguments.text("--offset-field", "NAME", "The field for the start in seconds", options.fields.offset);
   arguments.text("--duration-field", "NAME", "The field for the length in seconds", options.fields.duration);
+  arguments.text("--end-field", "NAME", "Or the one for the end", options.fields.end);
   arguments.text("--text-field", "NAME", "The field for the transcript or caption", options.fields.text);
   arguments.add_repeatable("--files", "COLUMN=PATTERN",
                            "Add a column with a file per row, as codes=tokens/{id}.npy",

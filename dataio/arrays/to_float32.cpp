@@ -29,7 +29,7 @@ Array cast(const Array& array) {
 float from_float16(std::uint32_t half) {
   // With its fields in a float's places the value is 2^112 too small, subnormal or not.
   const std::uint32_t shifted = (half & 0x7FFFU) << 13U;
-  const std::uint32_t finite = std::bit_cast<std::uint32_t>(std::bit_cast<float>(shifted) * 0x1p112F);
+  const auto finite = std::bit_cast<std::uint32_t>(std::bit_cast<float>(shifted) * 0x1p112F);
   const std::uint32_t magnitude = (half & 0x7C00U) == 0x7C00U ? shifted | 0x7F800000U : finite;
   return std::bit_cast<float>(magnitude | ((half & 0x8000U) << 16U));
 }

@@ -30,7 +30,7 @@ bool reads_as_text(const ByteSourcePtr& file) {
 LazyColumn audio_column(const std::string& name, RowFiles files, const OpenOptions& options) {
   FieldNames named = name == "audio" ? options.fields : FieldNames{};
   if (named.offset.empty()) named.offset = kNoField;
-  if (named.duration.empty()) named.duration = kNoField;
+  if (named.duration.empty() && named.end.empty()) named.duration = kNoField;
   const SpanFields spans(files.metas, files.source, named);
   files.key += spans.key();
   return {name, [files, spans, options] { return open_audio_files(files, spans, options); }};

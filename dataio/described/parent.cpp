@@ -15,6 +15,7 @@ constexpr auto kFieldKeys = std::to_array<std::pair<const char*, std::string Fie
     {{"path_field", &FieldNames::path},
      {"offset_field", &FieldNames::offset},
      {"duration_field", &FieldNames::duration},
+     {"end_field", &FieldNames::end},
      {"text_field", &FieldNames::text}});
 
 /// Counts the parents that this thread is opening, since they may lead in a circle.
@@ -64,7 +65,7 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
 Dataset open_parent(const Section& parent, const OpenOptions& options) {
   const Generation generation(parent);
   parent.allow({"source", "revision", "root", "metas", "path_field", "offset_field", "duration_field",
-                "text_field", "files", "dataset_key", "channels_last", "max_samples"});
+                "end_field", "text_field", "files", "dataset_key", "channels_last", "max_samples"});
   const auto path_in = [&](const char* key) {
     return parent.has(key) ? parent.file().parent_path() / parent.text(key) : fs::path();
   };

@@ -128,7 +128,12 @@ Table open_split(const Section& config, const OpenOptions& options) {
     builder.add(lazily(kind->name, memmap.column));
   }
   if (const std::string path = path_in(metas_key(options.split)); !path.empty()) {
-    builder.set_metas(open_metas(path, options), path);
+    const std::shared_ptr<const Metas> metas = open_metas(path, options);
+    // The trainer takes line i for row i, whatever it holds.
+    if (format_of(*metas) == "json")
+      throw DataError({.file = path}, "does not hold one JSON object on each line",
+                      "write it so; put a line's other value in a field");
+    builder.set_metas(metas, path);
     description["metas"] = config.text(metas_key(options.split));
   }
   builder.add_text("");

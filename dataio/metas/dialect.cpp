@@ -31,6 +31,15 @@ struct Record {
   bool names_audio() const {
     return std::ranges::any_of(cells, [](const std::string& cell) { return has_audio_suffix(cell); });
   }
+  bool has_phrase() const {
+    return std::ranges::any_of(cells,
+                               [](const std::string& cell) { return cell.find(' ') != std::string::npos; });
+  }
+  bool has_sentence() const {
+    return std::ranges::any_of(cells, [](const std::string& cell) {
+      return std::ranges::count(cell, ' ') >= 3 && (cell.ends_with('.') || cell.ends_with('!'));
+    });
+  }
   bool has_values() const {
     constexpr std::size_t kLongestName = 100;
     return names_audio() || std::ranges::any_of(cells, [](const std::string& cell) {
@@ -71,7 +80,12 @@ std::optional<std::size_t> find_header(const std::vector<Record>& records) {
       const bool wider = record.cells.size() > above.cells.size();
       // One usual word after a blank line may well be a value.
       const bool heads_audio = i + 1 < records.size() && records[i + 1].names_audio();
-      const bool stands_out = wider || above.has_values() || record.usual_names() == record.cells.size() ||
+      // A title is prose, with a space after its comma.
+      const bool is_under_prose = above.usual_names() == 0 &&
+                                  above.row.text.find(", ") != std::string_view::npos &&
+                                  record.row.text.find(", ") == std::string_view::npos && above.has_phrase();
+      const bool stands_out = wider || is_under_prose || above.has_values() ||
+                              record.usual_names() == record.cells.size() ||
                               (record.after_gap && (record.usual_names() > 1 || heads_audio));
       const bool better = record.usual_names() > above.usual_names() ||
                           (wider && record.after_gap && above.usual_names() == 0);
@@ -176,11 +190,27 @@ bool shows_decimal_commas(const Record& record) {
   });
 }
 
+/// Whether a cell differs from the one below it only in its digits, as ids do.
+bool is_numbered_like(const Record& record, const Record& below) {
+  const auto masked = [](std::string cell) {
+    std::ranges::replace_if(cell, [](char c) { return c >= '0' && c <= '9'; }, '\0');
+    return cell;
+  };
+  for (std::size_t i = 0; i < std::min(record.cells.size(), below.cells.size()); ++i) {
+    if (masked(record.cells[i]) != record.cells[i] && masked(record.cells[i]) == masked(below.cells[i]))
+      return true;
+  }
+  return false;
+}
+
 Dialect detect_table(std::string_view head, bool is_whole, const Dialect& lines, const std::string& file,
                      Quotes quotes) {
   const Reading reading = best_reading(head, is_whole, lines, file, quotes);
   const Record& header = reading.records[reading.header];
-  if (header.names_audio() || (header.usual_names() == 0 && header.has_values())) {
+  const bool has_next = reading.header + 1 < reading.records.size();
+  const bool is_like_a_row = header.has_values() || header.has_sentence() ||
+                             (has_next && is_numbered_like(header, reading.records[reading.header + 1]));
+  if (header.names_audio() || (header.usual_names() == 0 && is_like_a_row)) {
     throw DataError({.file = file, .line = header.row.line},
                     fmt::format("'{}' looks like a row, not like a header", excerpt(header.row.text)),
                     "put a line of field names above it, such as path,text");

@@ -20,11 +20,12 @@ constexpr auto kPathNames = std::to_array<std::string_view>(
      "wav", "path", "filepath", "audio", "filename", "file", "fname"});
 constexpr auto kOffsetNames =
     std::to_array<std::string_view>({"offset", "offset_s", "offset_sec", "offset_seconds", "start", "start_s",
-                                     "start_sec", "start_seconds", "start_time"});
-constexpr auto kDurationNames =
-    std::to_array<std::string_view>({"duration", "duration_s", "duration_sec", "duration_seconds", "dur"});
+                                     "start_sec", "start_seconds", "start_time", "offset_ms", "start_ms"});
+constexpr auto kDurationNames = std::to_array<std::string_view>(
+    {"duration", "duration_s", "duration_sec", "duration_seconds", "dur", "duration_ms"});
 constexpr auto kEndNames =
-    std::to_array<std::string_view>({"end", "end_s", "end_sec", "end_seconds", "end_time"});
+    std::to_array<std::string_view>({"end", "end_s", "end_sec", "end_seconds", "end_time", "end_ms", "stop",
+                                     "stop_s", "stop_sec", "stop_seconds", "stop_time", "stop_ms"});
 constexpr auto kTextNames =
     std::to_array<std::string_view>({"text", "transcript", "transcription", "sentence", "caption",
                                      "normalized_text", "prompt", "description"});
@@ -66,6 +67,13 @@ bool is_grouped(std::string_view whole, char mark) {
 }
 
 }  // namespace
+
+bool counts_milliseconds(std::string_view name) {
+  const std::string lower = lower_case(trimmed(name));
+  return lower.ends_with("_ms") || lower.ends_with(" ms") || lower.ends_with("-ms") ||
+         lower.ends_with("(ms)") || lower.ends_with("[ms]") || name.ends_with("Ms") ||
+         (lower.ends_with("ms") && is_usual_name(name));
+}
 
 std::optional<std::string> find_field(const Metas& metas, std::string_view name) {
   const std::vector<std::string> found = spellings_of(name, metas.fields());

@@ -27,6 +27,9 @@ std::vector<std::string> fields_for(FieldRole role, const std::string& named, co
 /// Whether fields_for() could choose `field`, whatever other fields there are.
 bool may_serve(FieldRole role, const std::string& named, std::string_view field);
 
+/// Whether a field with this name holds times in milliseconds, and not in seconds.
+bool counts_milliseconds(std::string_view name);
+
 /// Whether headers often have this name.
 bool is_usual_name(std::string_view name);
 

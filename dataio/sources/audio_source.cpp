@@ -67,6 +67,12 @@ Table open_folder(const std::string& folder, const OpenOptions& options) {
     throw DataError({.file = folder}, "holds no audio files",
                     "name a folder with audio in it, or the manifest, HDF5 file or tars that hold the data");
   }
+  for (const char* name : {"metadata.csv", "metadata.jsonl"}) {
+    if (const fs::path table = fs::path(folder) / name; stamp_of(table)) {
+      options.observer.warn(
+          fmt::format("{} is not read; name it as the source to get its fields", table.native()));
+    }
+  }
   const auto path_of = [listing](std::uint64_t row) { return std::string(listing.path(row)); };
   return table_of_files("folder", listing.content(), folder,
                         std::make_shared<PathMetas>(folder, listing.size(), listing.identity(), path_of),

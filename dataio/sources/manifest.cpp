@@ -40,8 +40,9 @@ bool is_manifest(const Candidate& candidate) {
   } catch (const DataError&) {
     return false;
   }
+  const bool lists_audio = has_audio_suffix(trimmed(std::string_view(head).substr(0, head.find('\n'))));
   return is_text(head) && head.find('\0') == std::string::npos &&
-         head.find_first_of("{,;|\t") != std::string::npos;
+         (lists_audio || head.find_first_of("{,;|\t") != std::string::npos);
 }
 
 std::string path_in(const Metas& metas, std::uint64_t row, const Names& fields) {
@@ -74,7 +75,7 @@ WhatToNote audio_fields(const FieldNames& named) {
     if (may_serve(FieldRole::kPath, named.path, field)) return NoteAs::kText;
     const bool is_time = may_serve(FieldRole::kOffset, named.offset, field) ||
                          may_serve(FieldRole::kDuration, named.duration, field) ||
-                         may_serve(FieldRole::kEnd, "", field);
+                         may_serve(FieldRole::kEnd, named.end, field);
     return is_time ? NoteAs::kNumber : NoteAs::kNothing;
   };
 }
@@ -94,14 +95,14 @@ Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas
   const Names paths = fields_for(FieldRole::kPath, options.fields.path, *metas, manifest);
   const SpanFields spans(metas, manifest, options.fields);
   if (paths.empty()) {
-    const bool names_times = !options.fields.offset.empty() || !options.fields.duration.empty();
-    if (names_times && !options.files.contains("audio")) {
+    if (options.fields.names_times() && !options.files.contains("audio")) {
       throw UsageError({.file = manifest}, "has no field with paths for an offset or duration to apply to",
                        "name one with --path-field, or leave out --offset-field and --duration-field");
     }
     table.audio_remedy =
         "name the field with the paths by --path-field, or build them by --files audio=PATTERN";
   } else {
+    spans.warn_of_lone_end(manifest, options);
     table.group_field = paths.front();
     table.columns.push_back(manifest_audio_column(
         manifest, metas,

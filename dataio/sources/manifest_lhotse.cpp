@@ -185,7 +185,7 @@ std::optional<Table> lhotse_table(const std::string& manifest, const std::shared
   const bool wants_audio = named.path != kNoField;
   // With a path field of their own, the rows are those of a plain manifest.
   if (wants_audio && !fields_for(FieldRole::kPath, named.path, *metas, manifest).empty()) return std::nullopt;
-  if (!named.offset.empty() || !named.duration.empty()) {
+  if (named.names_times()) {
     throw UsageError({.file = manifest}, "Lhotse fixes the fields for offset and duration",
                      "leave out --offset-field and --duration-field");
   }

@@ -25,7 +25,7 @@ void refuse_idle_options(const std::string& path, const OptionsTaken& takes, con
   };
   const FieldNames& fields = options.fields;
   refuse(!takes.root && options.files.empty() && !options.root.empty(), "--root");
-  refuse(!takes.fields && !(fields.path + fields.offset + fields.duration + fields.text).empty(),
+  refuse(!takes.fields && !(fields.path + fields.offset + fields.duration + fields.end + fields.text).empty(),
          "a field's name");
   refuse(!takes.metas && !options.metas.empty(), "--metas");
   refuse(!takes.hdf5 && !options.dataset_key.empty(), "--dataset-key");

@@ -55,7 +55,8 @@ SpanFields span_fields(const TarRows& rows, const std::string& source, FieldName
     return rows.listed && !fields_for(role, "", rows.listed->first_manifest(), source).empty();
   };
   if (named.offset.empty() && !is_listed(FieldRole::kOffset)) named.offset = kNoField;
-  if (named.duration.empty() && !is_listed(FieldRole::kDuration) && !is_listed(FieldRole::kEnd))
+  if (named.duration.empty() && named.end.empty() && !is_listed(FieldRole::kDuration) &&
+      !is_listed(FieldRole::kEnd))
     named.duration = kNoField;
   return {rows.metas(), source, named};
 }

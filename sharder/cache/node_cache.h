@@ -68,7 +68,7 @@ class NodeCache : public Storage {
   mutable PageTable table_;
   mutable std::atomic<std::uint64_t> fetched_bytes_ = 0;
   /// After the disk has failed, nothing is written until then.
-  mutable std::atomic<std::chrono::steady_clock::time_point> resting_until_{};
+  mutable std::atomic<std::chrono::steady_clock::time_point> resting_until_;
 };
 
 }  // namespace shardwave

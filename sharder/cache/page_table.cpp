@@ -196,7 +196,8 @@ std::vector<PageTable::Placed> PageTable::rank_for_eviction(std::uint64_t end,
     placed.steps_until_use =
         is_wanted ? placed.record.next_step - job->second : std::numeric_limits<std::int64_t>::max();
   }
-  std::ranges::stable_sort(sample, std::greater(), &Placed::steps_until_use);
+  std::ranges::sort(sample, {},
+                    [](const Placed& placed) { return std::pair(-placed.steps_until_use, placed.slot); });
   return sample;
 }
 

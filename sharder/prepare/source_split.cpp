@@ -35,9 +35,12 @@ SourceSplit::SourceSplit(Dataset dataset, const PrepareOptions& options)
   for (const std::string& name : options.columns.empty() ? dataset_.column_names() : options.columns) {
     if (std::ranges::count(columns_, name, &SourceColumn::name) == 0) add_column(name);
   }
-  std::ranges::stable_sort(columns_, {}, [](const SourceColumn& column) {
-    return std::pair(!column.audio, column.name != "audio");
-  });
+  const auto is_leader = [](const SourceColumn& column) { return column.audio && column.name == "audio"; };
+  auto first = std::ranges::find_if(columns_, is_leader);
+  if (first == columns_.end())
+    first =
+        std::ranges::find_if(columns_, [](const SourceColumn& column) { return column.audio != nullptr; });
+  if (first != columns_.end()) std::rotate(columns_.begin(), first, first + 1);
   check_against_options();
 }
 

@@ -37,7 +37,7 @@ class SourceSplit {
 
   const Dataset& dataset() const { return dataset_; }
   const PrepareOptions& options() const { return *options_; }
-  /// Audio comes first. The first column's levels decide on silence and gain.
+  /// If any is audio, the first is, and its levels decide on silence and gain.
   const std::vector<SourceColumn>& columns() const { return columns_; }
   std::vector<std::string> column_names() const;
   /// Its section of dataset.json while it has no rows.

@@ -6,6 +6,7 @@ namespace shardwave::test {
 namespace {
 
 /// Each cell fills one page exactly.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the second base is data that other tests use alone.
 class EvictionTest : public testing::Test, protected CachedCells {
  protected:
   EvictionTest() : CachedCells(std::vector<std::uint64_t>(40, 100'000)) {

@@ -16,6 +16,7 @@ namespace {
 using testing::HasSubstr;
 
 /// Sizes on both sides of a piece, a page and a batch.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the second base is data that other tests use alone.
 class NodeCacheTest : public testing::Test, protected CachedCells {
  protected:
   NodeCacheTest() : CachedCells({1, 16'384, 3, 16'383, 16'385, 200'000, 7, 4'300'000, 131'072, 999}) {}
