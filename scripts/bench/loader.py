@@ -100,6 +100,8 @@ def main() -> None:
     print(f"Medians of {options.rounds} rounds on {machine()}")
     for name, rate in rates.items():
         print(f"{name:<28}{rate:>8.0f} crops/s{rate / best_peer:>8.2f}x")
+    if rates["shardwave bench"] < 2 * best_peer:
+        sys.exit("shardwave is not twice as fast as the best peer")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,11 @@ PYTHON
   return 1
 }
 
+version_of_libtorch() {
+  cat "$1"/include/torch/{headeronly,csrc/api/include/torch}/version.h 2>/dev/null |
+    awk '$2 == "TORCH_VERSION_MAJOR" { major = $3 } $2 == "TORCH_VERSION_MINOR" { minor = $3 } END { print major "." minor }' || true
+}
+
 has_gpu() { has nvidia-smi && nvidia-smi -L 2>/dev/null | grep -q '^GPU'; }
 
 fetch_from_conda() {
@@ -52,6 +57,9 @@ choose_libtorch() {
   mkdir -p "$deps"
   if [[ -n $1 ]]; then
     is_libtorch "$1" || die "$1 is not LibTorch; name the folder that holds its include/ and lib/"
+    local version
+    version=$(version_of_libtorch "$1")
+    printf '%s\n' "$oldest_torch" "$version" | sort -CV || die "$1 is LibTorch $version; name one from $oldest_torch on"
     libtorch=$(realpath "$1")
   elif [[ -f $record ]] && is_libtorch "$(<"$record")"; then
     libtorch=$(<"$record")

@@ -2,11 +2,13 @@
 # The system packages, by their names in Debian and Ubuntu.
 
 install_data_packages() {
-  install_packages g++ cmake ninja-build pkg-config ccache mold \
+  install_packages g++ cmake ninja-build pkg-config \
     libcli11-dev libfmt-dev libsimdjson-dev nlohmann-json3-dev libtbb-dev libhwy-dev libxxhash-dev \
     zlib1g-dev libdeflate-dev liblzf-dev libhdf5-dev \
     libsndfile1-dev libsamplerate0-dev libebur128-dev libmpg123-dev libflac-dev libogg-dev libvorbis-dev libopus-dev \
-    libavcodec-dev libavformat-dev libavutil-dev libgtest-dev libgmock-dev "$@"
+    libavcodec-dev libavformat-dev libavutil-dev "$@"
+  # These only make builds quicker, so it goes on without them.
+  (install_packages ccache mold) || say "Going on without ccache and mold"
 }
 
 install_packages() {

@@ -28,7 +28,13 @@ install_python_tools() {
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$root/requirements-dev.txt" "${extra[@]}"
   if [[ $python != python3 ]]; then
     local site='import sysconfig; print(sysconfig.get_path("purelib"))'
-    "$python" -c "$site" >"$("$venv/bin/python" -c "$site")/borrowed-torch.pth"
+    # The second line is for a torch that "pip install --user" put elsewhere.
+    "$python" -c "$site
+import importlib.util, os; print(os.path.dirname(os.path.dirname(importlib.util.find_spec('torch').origin)))" \
+      >"$("$venv/bin/python" -c "$site")/borrowed-torch.pth"
+  fi
+  if [[ -n $1 ]]; then
+    "$venv/bin/python" -c 'import torch' || die "the trainer's tests need PyTorch, which $venv cannot import"
   fi
   printf '%s\n' "$wanted" >"$venv/installed"
 }
