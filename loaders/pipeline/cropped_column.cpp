@@ -124,7 +124,7 @@ std::shared_ptr<const CroppedColumn> crop_arrays(const Dataset& dataset, const s
     refuse(dataset, name, "has rows of several shapes or types",
            "set seconds if they differ only in length, or leave the column out");
   }
-  double crop_bytes = static_cast<double>(size_of(*crop.dtype));
+  auto crop_bytes = static_cast<double>(size_of(*crop.dtype));
   for (const std::int64_t length : *crop.shape) crop_bytes *= static_cast<double>(length);
   const double row_bytes = static_cast<double>(arrays.stored_bytes()) / static_cast<double>(dataset.rows());
   CroppedColumn::Form form{
