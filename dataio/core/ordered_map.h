@@ -4,6 +4,7 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <exception>
 #include <optional>
@@ -23,12 +24,22 @@ void ordered_map(Next next, const Work& work, Take take) {
     std::optional<std::invoke_result_t<Work, Item>> result;
     std::exception_ptr fault;
   };
+  // Nothing is thrown through TBB, which would leak the items that wait for their turn.
+  std::exception_ptr next_fault;
+  std::exception_ptr fault;
+  std::atomic<bool> has_failed = false;
   const auto yield = [&](tbb::flow_control& flow) {
-    std::optional<Item> item = next();
+    std::optional<Item> item;
+    try {
+      if (!has_failed) item = next();
+    } catch (...) {
+      next_fault = std::current_exception();
+    }
     if (!item) flow.stop();
     return item;
   };
   const auto map = [&](std::optional<Item> item) -> Outcome {
+    if (has_failed) return {};
     try {
       return {.result = work(std::move(item).value())};
     } catch (...) {
@@ -36,14 +47,21 @@ void ordered_map(Next next, const Work& work, Take take) {
     }
   };
   const auto hand_over = [&](Outcome outcome) {
-    if (outcome.fault) std::rethrow_exception(outcome.fault);
-    take(std::move(outcome.result).value());
+    if (has_failed) return;
+    try {
+      if (outcome.fault) std::rethrow_exception(outcome.fault);
+      take(std::move(outcome.result).value());
+    } catch (...) {
+      fault = std::current_exception();
+      has_failed = true;
+    }
   };
   tbb::parallel_pipeline(
       3 * static_cast<std::size_t>(tbb::this_task_arena::max_concurrency()),
       tbb::make_filter<void, std::optional<Item>>(tbb::filter_mode::serial_in_order, yield) &
           tbb::make_filter<std::optional<Item>, Outcome>(tbb::filter_mode::parallel, map) &
           tbb::make_filter<Outcome, void>(tbb::filter_mode::serial_in_order, hand_over));
+  if (fault || next_fault) std::rethrow_exception(fault ? fault : next_fault);
 }
 
 /// ordered_map over the numbers in [0, count), `grain` of them to a task. `take` gets each with its result.
