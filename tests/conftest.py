@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 BUILD = Path(os.environ.get("SHARDWAVE_BUILD", Path(__file__).parent.parent / "build")).resolve()
+PROGRESS_LINE = re.compile(r"^(?!shardwave:|warning:)[a-z ]+: \d+(/\d+)? \w+(, .*/s.*)?\n", re.MULTILINE)
 
 
 class Shardwave:
@@ -29,6 +31,8 @@ class Shardwave:
             timeout=timeout,
             check=False,
         )
+        # Whether a command lasts long enough to log its progress depends on the machine.
+        result.stderr = PROGRESS_LINE.sub("", result.stderr)
         assert result.returncode in ((0,) if check else (0, 1, 2)), result.stderr
         assert "Sanitizer" not in result.stderr, result.stderr
         assert "runtime error:" not in result.stderr, result.stderr
