@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "shardwave/dataio/hdf5/older_format.h"
 #include "shardwave/dataio/io/byte_source.h"
 
 namespace shardwave {
@@ -14,6 +15,7 @@ namespace {
 
 struct OpenFile : H5FD_t {
   ByteSourcePtr bytes;
+  OlderFormat older_format{*bytes};
   haddr_t end_of_addresses = 0;
 };
 
@@ -43,6 +45,8 @@ herr_t read_bytes(H5FD_t* file, H5FD_mem_t kind, hid_t /*transfer*/, haddr_t off
     const std::size_t present = std::min<std::uint64_t>(size, bytes.size() - start);
     bytes.read(start, out.first(present));
     std::ranges::fill(out.subspan(present), std::byte{});
+    if (H5_VERS_MAJOR < 2 && kind != H5FD_MEM_DRAW)
+      static_cast<OpenFile*>(file)->older_format.translate(file->base_addr, offset, out);
     return 0;
   } catch (...) {
     defer_hdf5_fault(std::current_exception());

@@ -78,14 +78,58 @@ def test_every_type_and_byte_order(shardwave, tmp_path, dtype):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("libver", ["earliest", "v110"])
+@pytest.mark.parametrize("libver", ["earliest", "v110", "latest"])
 def test_chunks_and_filters(shardwave, tmp_path, options, libver):
     if options.get("compression") == "szip" and "szip" not in h5py.filters.encode:
         pytest.skip("this h5py cannot write szip")
     values = noise((7, 3, 500), "i2")
-    with h5py.File(tmp_path / "a.h5", "w", libver=(libver, "v110")) as file:
+    with h5py.File(tmp_path / "a.h5", "w", libver=(libver, "latest" if libver == "latest" else "v110")) as file:
         file.create_dataset("data", data=values, **options)
     assert_rows(shardwave, tmp_path / "a.h5", values)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((3, 2, 40), {"chunks": (3, 2, 40)}),
+        ((4, 1, 70_000), {"chunks": (1, 1, 70_000)}),
+        ((5, 1, 1024), {"chunks": (1, 1, 2)}),
+        ((300, 2, 500), {"chunks": (1, 1, 100), "maxshape": (None, 2, 500)}),
+        ((3, 1, 46_000), {"chunks": (1, 1, 1), "maxshape": (None, 1, 46_000)}),
+        ((9, 2, 400), {"chunks": (1, 1, 2), "maxshape": (None, 2, None)}),
+    ],
+    ids=["one chunk", "fixed", "fixed in pages", "extensible", "extensible in pages", "deep tree"],
+)
+def test_each_chunk_index_of_the_latest_format(shardwave, tmp_path, shape, options):
+    values = noise(shape, "i2")
+    values[1] = 0  # Never written.
+    with h5py.File(tmp_path / "a.h5", "w", libver="latest", userblock_size=512) as file:
+        array = file.create_dataset("data", shape, "i2", compression="lzf", **options)
+        array[:1], array[2:] = values[:1], values[2:]
+    assert_rows(shardwave, tmp_path / "a.h5", values)
+
+
+@pytest.mark.parametrize("dtype", ["?", "c8", "f4"])
+@pytest.mark.parametrize("track_order", [False, True])
+def test_types_and_long_headers_of_the_latest_format(shardwave, tmp_path, dtype, track_order):
+    values = noise((3, 2, 41), dtype)
+    with h5py.File(tmp_path / "a.h5", "w", libver="latest") as file:
+        array = file.create_dataset("data", data=values, compression="gzip", track_order=track_order)
+        array.attrs["long"] = np.arange(200)
+        file["other"] = [1]
+        array.attrs.update({"clean": True, "longer": np.arange(300), "sample_rate": 100})
+    assert_rows(shardwave, tmp_path / "a.h5", values)
+    assert shardwave.json("inspect", tmp_path / "a.h5")["splits"]["train"]["columns"]["waveform"]["rate"] == 100
+
+
+@pytest.mark.parametrize("signature", [b"OHDR", b"FAHD", b"FADB"])
+def test_damage_to_the_latest_format_is_not_sealed_over(shardwave, tmp_path, signature):
+    with h5py.File(tmp_path / "a.h5", "w", libver="latest") as file:
+        file.create_dataset("data", data=noise((3, 2, 41)), chunks=(1, 2, 41), compression="gzip")
+    content = bytearray((tmp_path / "a.h5").read_bytes())
+    content[content.rindex(signature) + 17] ^= 1
+    (tmp_path / "a.h5").write_bytes(content)
+    assert "a.h5" in shardwave.error("show", tmp_path / "a.h5", "--row", 0)
 
 
 def test_what_was_never_written_is_the_fill_value(shardwave, tmp_path):
