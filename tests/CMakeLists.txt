@@ -27,6 +27,11 @@ endforeach()
 find_package(HDF5 REQUIRED COMPONENTS C)
 target_link_libraries(dataio_test PRIVATE HDF5::HDF5)
 
+# Only compiled, so that the build without FFmpeg cannot rot.
+add_library(without_ffmpeg OBJECT "${PROJECT_SOURCE_DIR}/dataio/audio/ffmpeg/absent.cpp")
+target_link_libraries(without_ffmpeg PRIVATE shardwave::dataio)
+shardwave_warnings(without_ffmpeg)
+
 add_subdirectory(fuzz)
 if(SHARDWAVE_TRAINER)
   add_subdirectory(trainer)

@@ -6,6 +6,7 @@
 #include "shardwave/dataio/audio/backend.h"
 #include "shardwave/dataio/audio/formats/signatures.h"
 #include "shardwave/dataio/audio/hints.h"
+#include "shardwave/dataio/audio/kept_samples.h"
 
 namespace shardwave {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 /// In the order in which they are asked.
 constexpr std::array kBackends{&kWavBackend,     &kFlacBackend,   &kOggBackend,         &kMpegBackend,
                                &kSndfileBackend, &kFfmpegBackend, &kMpegPastJunkBackend};
+/// In place of a backend's position.
+constexpr std::uint32_t kKeptSamples = kBackends.size();
 
 /// A stored scan is this, the codec's name, and the hints.
 struct ScanHeader {
@@ -23,7 +26,7 @@ struct ScanHeader {
 
 }  // namespace
 
-const int kAudioScanVersion = 2000 + SHARDWAVE_AVCODEC_MAJOR;
+const int kAudioScanVersion = 3000 + SHARDWAVE_AVCODEC_MAJOR;
 
 std::string scan_audio(const ByteSourcePtr& source) {
   refuse_known_impostors(*source);
@@ -32,8 +35,12 @@ std::string scan_audio(const ByteSourcePtr& source) {
     const std::optional<BackendScan> scan = kBackends[backend]->scan(source);
     if (!scan) continue;
     check_audio_format(scan->format, source->name());
-    const ScanHeader header{scan->format, backend, static_cast<std::uint32_t>(scan->codec.size())};
-    return std::string(text_of(record_bytes(header))) + scan->codec + scan->hints;
+    std::optional<std::string> kept;
+    if (scan->has_long_run_ups)
+      kept = keep_samples(*kBackends[backend]->open(source, scan->format, scan->hints), source->size());
+    const ScanHeader header{scan->format, kept ? kKeptSamples : backend,
+                            static_cast<std::uint32_t>(scan->codec.size())};
+    return std::string(text_of(record_bytes(header))) + scan->codec + (kept ? *kept : scan->hints);
   }
   refuse_unrecognised(*source);
 }
@@ -47,6 +54,7 @@ AudioScan::AudioScan(std::string_view stored) {
 }
 
 std::unique_ptr<AudioDecoder> open_audio(ByteSourcePtr source, const AudioScan& scan) {
+  if (scan.backend == kKeptSamples) return open_kept_samples(scan.format, scan.hints);
   return kBackends.at(scan.backend)->open(std::move(source), scan.format, scan.hints);
 }
 

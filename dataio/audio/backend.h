@@ -14,6 +14,8 @@ struct BackendScan {
   AudioFormat format;
   std::string codec;
   std::string hints;
+  /// Whether some crops must decode more than kLongestRunUpS ahead of themselves.
+  bool has_long_run_ups = false;
 };
 
 /// One way to read audio files.

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/audio/ffmpeg/ffmpeg_codec.h"
 #include "shardwave/dataio/audio/formats/fields.h"
 #include "shardwave/dataio/audio/formats/signatures.h"
+#include "shardwave/dataio/audio/kept_samples.h"
 #include "shardwave/dataio/audio/packets/packet_locator.h"
 #include "shardwave/dataio/audio/packets/restart_finder.h"
 #include "shardwave/dataio/core/error.h"
@@ -94,10 +95,38 @@ class FfmpegScanner {
     }
     const std::int64_t lead_frames = lead_frames_.value_or(codec_.lead_frames());
     format_.frames = table_.frames() - lead_frames - trailing_frames_;
-    return {format_, codec_name_, table_.finish({lead_frames, preroll_.value_or(Preroll{})}, setup_)};
+    std::string hints = table_.finish({lead_frames, preroll_.value_or(Preroll{})}, setup_);
+    const bool is_slow = restarts_ && has_long_run_ups(PacketTable(hints));
+    return {format_, codec_name_, std::move(hints), is_slow};
   }
 
  private:
+  bool has_long_run_ups(PacketTable table) const {
+    // So few are slow only because each is long, as in APE, and then they are slow everywhere.
+    constexpr std::uint64_t kFewPackets = 4;
+    for (std::int64_t frame = 0; frame < table_.frames();) {
+      const PacketTable::Run run = table.run_from(frame);
+      frame = std::min(run.end, table_.frames());
+      const auto frames = static_cast<double>(frame - table.at(run.packet).first_frame);
+      if (frames > kLongestRunUpS * format_.sample_rate_hz &&
+          table.packet_holding(frame - 1) - run.packet > kFewPackets) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /// FFmpeg's own decoders know only the packets of speech.
+  void refuse_amr_pause(std::string_view packet) const {
+    const bool is_wide = stream_.codec_id == AV_CODEC_ID_AMR_WB;
+    const std::uint64_t mode = big_endian_field(packet, 0, 1) >> 3U & 15U;
+    if ((!is_wide && stream_.codec_id != AV_CODEC_ID_AMR_NB) || (mode != (is_wide ? 9 : 8) && mode != 15))
+      return;
+    throw DataError({.file = source_.name()},
+                    "is AMR that leaves out its pauses (DTX), which FFmpeg cannot decode",
+                    fmt::format("convert it with `sox -t amr-{} FILE out.flac`", is_wide ? "wb" : "nb"));
+  }
+
   std::int64_t add(std::string_view packet, std::optional<std::uint64_t> near) {
     // A table of contents can list the same bytes without end.
     packet_bytes_ += packet.size();
@@ -106,6 +135,7 @@ class FfmpegScanner {
     }
     if (grid_) follow_grid();
     std::optional<Planar> samples = codec_.decode(packet);
+    if (!samples) refuse_amr_pause(packet);
     // A stream that was cut from a longer one may start with packets that need what is gone.
     constexpr std::uint64_t kMaxOrphanPackets = 128;
     const bool is_orphan = table_.frames() == 0 && table_.packets() < kMaxOrphanPackets;

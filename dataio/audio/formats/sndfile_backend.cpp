@@ -12,6 +12,7 @@
 #include "shardwave/dataio/audio/formats/fields.h"
 #include "shardwave/dataio/audio/formats/tags.h"
 #include "shardwave/dataio/audio/formats/wav_chunks.h"
+#include "shardwave/dataio/audio/kept_samples.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 
@@ -219,9 +220,10 @@ std::optional<BackendScan> scan_sndfile(const ByteSourcePtr& source) {
     while (const std::int64_t samples = std::ssize(file->read(SF_COUNT_MAX)))
       frames += samples / info.channels;
   }
-  return BackendScan{
-      .format = {.frames = frames, .sample_rate_hz = info.samplerate, .channels = info.channels},
-      .codec = codec_of(info)};
+  const AudioFormat format{.frames = frames, .sample_rate_hz = info.samplerate, .channels = info.channels};
+  return BackendScan{.format = format,
+                     .codec = codec_of(info),
+                     .has_long_run_ups = !seeks_exactly(info) && format.seconds() > kLongestRunUpS};
 }
 
 std::unique_ptr<AudioDecoder> open_sndfile(ByteSourcePtr source, const AudioFormat& format,

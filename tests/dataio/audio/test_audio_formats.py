@@ -1,7 +1,9 @@
 """Whole files in each format, against ffmpeg and soundfile."""
 
 import json
+import os
 import re
+import subprocess
 import tarfile
 
 import numpy as np
@@ -110,6 +112,52 @@ def test_all_that_libsndfile_writes_is_read(shardwave, tmp_path):
         frames = min(ours.shape[1], theirs.shape[1])
         assert frames >= 3900, name
         assert np.abs(ours[:, :frames] - theirs[:, :frames]).max() < 1e-3, name
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["AU G721_32", "AU G723_24", "WAV NMS_ADPCM_16", "AIFF DWVW_16", "AIFF DWVW_24", "XI DPCM_16", "yamaha"],
+)
+def test_a_codec_that_cannot_start_midway_is_decoded_only_by_the_scan(shardwave, tmp_path, kind):
+    path, rate = tmp_path / "a.wav", 44100 if "XI" in kind else 8000
+    if kind == "yamaha":
+        require_ffmpeg(shardwave)
+        ffmpeg("-i", save(tmp_path / "in.wav", music(12, rate), rate), "-c:a", "adpcm_yamaha", path)
+        theirs = by_ffmpeg(path, 2)
+    else:
+        container, subtype = kind.split()
+        theirs = music(12, rate, 1) + np.float32(2**-23 if subtype == "DWVW_24" else 0)
+        soundfile.write(path, (theirs.T * 2**31).astype(np.int32), rate, subtype, format=container)
+        if "DWVW" not in subtype:  # It is lossless, and soundfile cannot read it.
+            theirs = by_soundfile(path)
+    assert_close(decoded(shardwave, path), theirs, 0)
+    # Unnoticed, so a crop that went through these bytes would change.
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(1000)
+        file.write(bytes(before.st_size - 1000))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert_close(decoded(shardwave, path, "--offset", 11, "--seconds", 1), theirs[:, 11 * rate : 12 * rate], 0)
+
+
+@pytest.mark.parametrize(("magic", "mode", "size"), [(b"#!AMR\n", 7, 31), (b"#!AMR-WB\n", 2, 32)])
+def test_amr(shardwave, tmp_path, magic, mode, size):
+    """Any bits make a packet of speech."""
+    require_ffmpeg(shardwave)
+    rng = np.random.default_rng(0)
+    path = written(tmp_path, magic + b"".join(bytes([mode << 3 | 4]) + rng.bytes(size) for _ in range(600)))
+    ours = decoded(shardwave, path)
+    assert_close(ours, by_ffmpeg(path, 1))
+    assert_close(decoded(shardwave, path, "--offset", 11), ours[:, ours.shape[1] * 11 // 12 :])
+
+
+def test_amr_without_its_pauses_is_refused_with_a_command_that_works(shardwave, tmp_path):
+    require_ffmpeg(shardwave)
+    save(tmp_path / "in.wav", np.pad(music(1, 8000, 1), [(0, 0), (0, 8000)]), 8000)
+    subprocess.run(["sox", "in.wav", "-t", "amr-nb", "a.amr"], cwd=tmp_path, check=True)
+    (command,) = re.findall("DTX.*`(.*)`", refusal(shardwave, tmp_path / "a.amr"))
+    subprocess.run(command.replace("FILE", "a.amr").split(), cwd=tmp_path, check=True)
+    assert decoded(shardwave, tmp_path / "out.flac").shape == (1, 16000)
 
 
 @pytest.mark.parametrize("quiet", ["adelay=3000:all=1", "apad=pad_dur=5"])
