@@ -89,7 +89,15 @@ TimeSpan span_in(const SpanOf& span_of, std::uint64_t row) {
   return span_of ? naming_row(row, [&] { return span_of(row); }) : TimeSpan{};
 }
 
-Located locate(const FileTable& table, std::uint64_t row, const AudioFormat& file, const TimeSpan& span) {
+/// std::round, which is a call into libm.
+double rounded(double value) {
+  if (!(value >= 0 && value < 1e15)) return std::round(value);
+  const auto whole = static_cast<std::int64_t>(value);
+  return static_cast<double>(whole + (value - static_cast<double>(whole) >= 0.5 ? 1 : 0));
+}
+
+[[gnu::always_inline]] inline Located locate(const FileTable& table, std::uint64_t row,
+                                             const AudioFormat& file, const TimeSpan& span) {
   if (span.channels.of != 0 && span.channels.of != file.channels) {
     throw DataError(table.files().metas->place(row),
                     fmt::format("the row lists {} channels for {}, which has {}", span.channels.of,
@@ -97,7 +105,7 @@ Located locate(const FileTable& table, std::uint64_t row, const AudioFormat& fil
                     "make the manifest again from the files as they are now");
   }
   const double offset_s = span.offset_s.value_or(0);
-  const double first = std::round(offset_s * file.sample_rate_hz);
+  const double first = rounded(offset_s * file.sample_rate_hz);
   const double left = static_cast<double>(file.frames) - first;
   if (!(first >= 0 && left > 0)) {
     throw DataError(table.files().metas->place(row),
@@ -108,7 +116,7 @@ Located locate(const FileTable& table, std::uint64_t row, const AudioFormat& fil
   const double duration_s = span.duration_s.value_or(file.seconds() - offset_s);
   const bool whole =
       !span.duration_s || (!span.offset_s && std::abs(duration_s - file.seconds()) <= kRoundingS);
-  const double frames = whole ? left : std::min(std::round(duration_s * file.sample_rate_hz), left);
+  const double frames = whole ? left : std::min(rounded(duration_s * file.sample_rate_hz), left);
   if (!(frames >= 1)) {
     throw DataError(table.files().metas->place(row),
                     fmt::format("a duration of {} s holds no audio", duration_s), "fix or remove the row");

@@ -62,6 +62,7 @@ class Builder {
         journal_(writer.journal()) {}
 
   Json build() {
+    // The identity takes rows and files in turn, so it would change with this number.
     constexpr std::uint64_t kRowsAtOnce = 1U << 14U;
     for (std::uint64_t first = 0; first < files_.metas->rows(); first += kRowsAtOnce) {
       add_rows(first, std::min(kRowsAtOnce, files_.metas->rows() - first));
@@ -75,11 +76,13 @@ class Builder {
   struct HashKey {
     std::size_t operator()(const FileKey& key) const noexcept { return key.first; }
   };
+  using Numbers = std::unordered_map<FileKey, std::uint64_t, HashKey>;
 
   /// The files that some rows name.
   struct Block {
-    /// Unset for a row that names none.
-    std::vector<std::optional<FileKey>> keys;
+    std::vector<std::uint64_t> numbers;
+    /// The rows whose files had no number yet.
+    std::vector<std::pair<std::size_t, FileKey>> unknown;
     /// On the heap, so that `paths` stay valid when the block moves.
     std::unique_ptr<std::string> buffer = std::make_unique<std::string>();
     std::vector<std::string_view> paths;
@@ -97,20 +100,26 @@ class Builder {
   }
 
   Block name_rows(std::uint64_t first, std::uint64_t count) const {
-    Block block;
-    block.keys.resize(count);
+    Block block{.numbers = std::vector(count, kNoFile)};
     if (plain_paths_) block.paths = plain_paths_(first, count, *block.buffer);
     block.paths.resize(count);
     const FileKey whole_file = seeds_of({});
+    const auto look_up = [&](std::size_t i, FileKey key) {
+      if (const auto known = numbers_.find(key); known != numbers_.end()) {
+        block.numbers[i] = known->second;
+      } else {
+        block.unknown.emplace_back(i, key);
+      }
+    };
     for (std::uint64_t i = 0; i < count; ++i) {
       if (!block.paths[i].empty()) {
-        block.keys[i] = key_of(block.paths[i], whole_file);
+        look_up(i, key_of(block.paths[i], whole_file));
         continue;
       }
       block.refs.resize(count);
       try {
         const FileRef& ref = block.refs[i] = files_.file_of(first + i);
-        block.keys[i] = key_of(ref.path, seeds_of(ref));
+        look_up(i, key_of(ref.path, seeds_of(ref)));
       } catch (const DataError&) {
         continue;  // Reading the row reports it.
       }
@@ -121,25 +130,22 @@ class Builder {
   void add_rows(std::uint64_t first, std::uint64_t count) {
     const std::uint64_t grain = plain_paths_ ? 2048 : 256;
     std::vector<FileRef> fresh;
-    std::vector<std::uint64_t> numbers;
-    numbers.reserve(count);
+    // Apart from numbers_, which the threads read meanwhile.
+    Numbers fresh_numbers;
     ordered_for(
         (count + grain - 1) / grain, 1,
         [&](std::uint64_t i) { return name_rows(first + (i * grain), std::min(grain, count - (i * grain))); },
         [&](std::uint64_t, Block block) {
-          for (std::size_t i = 0; i < block.keys.size(); ++i) {
-            std::uint64_t number = kNoFile;
-            if (const std::optional<FileKey>& key = block.keys[i]) {
-              const auto [known, is_new] = numbers_.try_emplace(*key, numbers_.size());
-              number = known->second;
-              if (is_new) fresh.push_back(block.take(i));
-            }
-            numbers.push_back(number);
+          for (const auto& [i, key] : block.unknown) {
+            const auto [known, is_new] = fresh_numbers.try_emplace(key, numbers_.size() + fresh.size());
+            block.numbers[i] = known->second;
+            if (is_new) fresh.push_back(block.take(i));
           }
+          writer_.section("rows").append(std::as_bytes(std::span(block.numbers)));
+          identity_.add(std::as_bytes(std::span(block.numbers)));
         });
-    writer_.section("rows").append(std::as_bytes(std::span(numbers)));
-    identity_.add(std::as_bytes(std::span(numbers)));
-    const std::uint64_t first_number = numbers_.size() - fresh.size();
+    const std::uint64_t first_number = numbers_.size();
+    numbers_.merge(fresh_numbers);
     ordered_for(
         fresh.size(), fresh.size() > 1024 ? 8 : 1, [&](std::uint64_t i) { return scan(fresh[i]); },
         [&](std::uint64_t i, const Scanned& scanned) {
@@ -205,7 +211,7 @@ class Builder {
   const Observer& observer_;
   Journal journal_;
   mutable Recent<const Archive> archives_{16};
-  std::unordered_map<FileKey, std::uint64_t, HashKey> numbers_;
+  Numbers numbers_;
   RunningChecksum identity_;
   RunningChecksum stamps_;
   std::uint64_t bytes_ = 0;

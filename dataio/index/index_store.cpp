@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
+#include <future>
 #include <optional>
 
 #include "shardwave/dataio/core/error.h"
@@ -39,19 +40,25 @@ bool is_there(const fs::path& path) {
 
 class IndexFileSystem : public FileSystem {
  public:
-  /// Starts the disk on each piece at once, which leaves little for the sync at the end to wait for.
+  /// Syncs on another thread while we work, which leaves little for the sync at the end to wait for. Starting
+  /// the writes is not enough: a disk with a cache does most of its work when it is flushed.
   void write(const File& file, std::uint64_t offset, Bytes bytes) override {
     constexpr std::uint64_t kPiece = 1U << 20U;
     file.write(offset, bytes);
-    const std::uint64_t start = offset / kPiece * kPiece;
-    const std::uint64_t end = (offset + bytes.size()) / kPiece * kPiece;
-    if (end == start) return;
-    ::sync_file_range(file.descriptor(), static_cast<off_t>(start), static_cast<off_t>(end - start),
-                      SYNC_FILE_RANGE_WRITE);
+    const std::uint64_t end = offset + bytes.size();
+    if (end < synced_ + kPiece || (syncing_.valid() && syncing_.wait_for(0s) == std::future_status::timeout))
+      return;
+    synced_ = end;
+    // With a descriptor of its own, so that the last sync still hears of any failure.
+    syncing_ = std::async([path = file.path()] { File(path, O_WRONLY).sync(); });
   }
 
   /// An index whose name is lost in a power cut is only built again.
   void sync_folder(const fs::path& /*folder*/) override {}
+
+ private:
+  std::uint64_t synced_ = 0;
+  std::future<void> syncing_;
 };
 
 /// The files of one index in one folder.

@@ -59,7 +59,14 @@ bool is_plain(std::string_view path) {
 PlainPaths only_plain(PlainPaths written) {
   return [written = std::move(written)](std::uint64_t first, std::uint64_t count, std::string& buffer) {
     std::vector<std::string_view> paths = written(first, count, buffer);
-    std::ranges::replace_if(paths, std::not_fn(is_plain), std::string_view());
+    // A few searches of all the paths together clear most blocks.
+    const auto occurs = [&](char letter) { return buffer.find(letter) != std::string::npos; };
+    const bool is_clear = std::ranges::none_of(std::string_view(":|\\"), occurs);
+    for (std::string_view& path : paths) {
+      const bool is_surely_plain =
+          is_clear && !path.empty() && path.size() <= kLongestPath && path.front() > ' ' && path.back() > ' ';
+      if (!is_surely_plain && !is_plain(path)) path = {};
+    }
     return paths;
   };
 }
