@@ -143,6 +143,8 @@ class Stager {
                             .recheck = true,
                             .observer = {.progress = context_.options.source.observer.progress}});
       for (const std::string& name : share.columns()) {
+        // It comes from a field, which no row of this share may have.
+        if (name == "text" && std::ranges::count(staged.column_names(), name) == 0) continue;
         const Column& column = staged.column(name);
         if (column.unreadable().count > share.dataset().column(name).unreadable().count)
           column.require_readable();

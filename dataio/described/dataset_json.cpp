@@ -134,7 +134,8 @@ class SplitReader {
       read_packed_metas(split_.section("metas"));
     } else if (split_.has("metas")) {
       const std::string path = path_in(split_, "metas");
-      builder_.set_metas(open_metas(path, options_), path);
+      const Lines lines = split_.flag("any_values") ? Lines::kAnyValues : Lines::kObjects;
+      builder_.set_metas(open_metas(path, options_, nullptr, lines), path);
     }
     if (split_.has("columns")) read_columns(split_.section("columns"));
     const bool names_text = split_.has("text_field");
@@ -283,7 +284,8 @@ Source dataset_json_source(const Json& document, const fs::path& file, const Ope
   if (splits.keys().empty()) top.refuse("splits", "is empty", R"(add one, usually "train")");
   for (const std::string& name : splits.keys()) {
     const Section split = splits.section(name);
-    split.allow({"rows", "metas", "text_field", "group_field", "columns", "share", "parent_identity"});
+    split.allow(
+        {"rows", "metas", "any_values", "text_field", "group_field", "columns", "share", "parent_identity"});
     if (!split.has("columns")) continue;
     const Section columns = split.section("columns");
     for (const std::string& column : columns.keys()) storage_of(columns.section(column));

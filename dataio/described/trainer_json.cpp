@@ -128,13 +128,15 @@ Table open_split(const Section& config, const OpenOptions& options) {
     builder.add(lazily(kind->name, memmap.column));
   }
   if (const std::string path = path_in(metas_key(options.split)); !path.empty()) {
-    const std::shared_ptr<const Metas> metas = open_metas(path, options);
+    const std::shared_ptr<const Metas> metas = open_metas(path, options, nullptr, Lines::kAnyValues);
     // The trainer takes line i for row i, whatever it holds.
     if (format_of(*metas) == "json")
-      throw DataError({.file = path}, "does not hold one JSON object on each line",
-                      "write it so; put a line's other value in a field");
+      throw DataError({.file = path}, "does not hold one JSON value on each line", "write it so");
     builder.set_metas(metas, path);
     description["metas"] = config.text(metas_key(options.split));
+    if (format_of(*metas) == "jsonl" &&
+        std::ranges::count(metas->fields(), kValueField, &FieldSummary::name) > 0)
+      description["any_values"] = true;
   }
   builder.add_text("");
   Table table = std::move(builder).finish("memmaps", "");

@@ -6,8 +6,10 @@
 #include <optional>
 #include <tuple>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/metas/python_json.h"
 #include "shardwave/dataio/metas/table_rows.h"
 #include "shardwave/dataio/sources/folder_listing.h"
 
@@ -225,10 +227,17 @@ Dialect detect_table(std::string_view head, bool is_whole, const Dialect& lines,
   return dialect;
 }
 
-bool is_named_json(const std::string& file) {
+bool is_named(const std::string& file, std::initializer_list<std::string_view> suffixes) {
   std::string name = lower_case(file);
   if (name.ends_with(".gz")) name.resize(name.size() - 3);
-  return name.ends_with(".json") || name.ends_with(".ndjson") || name.ends_with(".jsonl");
+  return std::ranges::any_of(suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); });
+}
+
+char newline_of(std::string_view head, bool is_whole) {
+  const std::size_t first_break = head.find_first_of("\r\n");
+  if (first_break == std::string_view::npos || head[first_break] != '\r') return '\n';
+  const std::size_t after = head.find_first_not_of('\r', first_break);
+  return (after == std::string_view::npos ? is_whole : head[after] != '\n') ? '\r' : '\n';
 }
 
 }  // namespace
@@ -243,12 +252,7 @@ Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& 
   if (head.starts_with("version https://git-lfs")) {
     throw DataError({.file = file}, "is a Git LFS pointer, not the data", "run `git lfs pull`");
   }
-  Dialect dialect;
-  const std::size_t first_break = head.find_first_of("\r\n");
-  if (first_break != std::string_view::npos && head[first_break] == '\r') {
-    const std::size_t after = head.find_first_not_of('\r', first_break);
-    if (after == std::string_view::npos ? is_whole : head[after] != '\n') dialect.newline = '\r';
-  }
+  Dialect dialect{.newline = newline_of(head, is_whole)};
   const std::string_view text = trimmed(head);
   const bool is_array =
       text.starts_with('[') && trimmed(text.substr(1)).find_first_of("{[]\"0123456789") == 0;
@@ -268,11 +272,24 @@ Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& 
   }
   // JSON whose first line is something else must not pass for a table.
   const std::string_view second = trimmed(text.substr(std::min(text.find(dialect.newline), text.size())));
-  if (second.starts_with("{\"") || is_named_json(file)) {
+  if (second.starts_with("{\"") || is_named(file, {".json", ".ndjson", ".jsonl"})) {
     dialect.format = "jsonl";
     return dialect;
   }
   return detect_table(head, is_whole, dialect, file, quotes);
+}
+
+Dialect detect_value_lines(std::string_view head, bool is_whole, const std::string& file, Quotes quotes) {
+  Dialect dialect{.format = "jsonl", .newline = newline_of(head, is_whole)};
+  const std::string_view text = trimmed(head);
+  const std::string_view line = text.substr(0, text.find(dialect.newline));
+  const bool is_cut = !is_whole && line.end() == text.end();
+  const bool is_value = is_cut ? line.find_first_of("[\"") == 0 : Json::accept(tag_python_json(line));
+  // The quoted header of a table with one column is a JSON string too.
+  if (!is_value || (line.starts_with('"') && is_named(file, {".csv", ".tsv"})))
+    dialect = detect_dialect(head, is_whole, file, quotes);
+  dialect.any_values = dialect.format == "jsonl";
+  return dialect;
 }
 
 }  // namespace shardwave

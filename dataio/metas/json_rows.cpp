@@ -28,15 +28,15 @@ static_assert(kRowPadding >= simdjson::SIMDJSON_PADDING);
   throw DataError({}, fmt::format("values are nested more than {} deep", kMaxNesting), "flatten them");
 }
 
-[[noreturn]] void throw_fault(simdjson::error_code code, std::string_view text) {
+[[noreturn]] void throw_fault(simdjson::error_code code, std::string_view text, bool any_value = false) {
   if (code == simdjson::MEMALLOC) throw std::bad_alloc();
   if (code == simdjson::DEPTH_ERROR) throw_too_deep();
   if (code == simdjson::UTF8_ERROR) {
     throw DataError({}, "the text is not UTF-8 (Windows-1252, perhaps)", "save the file as UTF-8");
   }
-  if (!text.starts_with('{')) throw_not_an_object(text);
-  const char* cause =
-      text.ends_with('}') ? "a comma, colon, bracket or value is wrong" : "it does not end in }";
+  if (!any_value && !text.starts_with('{')) throw_not_an_object(text);
+  const char* cause = "a comma, colon, bracket or value is wrong";
+  if (text.starts_with('{') && !text.ends_with('}')) cause = "it does not end in }";
   if (text.starts_with("{'")) cause = "strings need double quotes";
   if (code == simdjson::UNCLOSED_STRING) cause = "a string is not closed";
   if (code == simdjson::STRING_ERROR) cause = "a backslash starts no valid escape";
@@ -54,28 +54,41 @@ dom::parser make_parser() {
 /// One row. It is valid until this thread parses another.
 class ParsedRow {
  public:
-  explicit ParsedRow(std::string_view text) {
+  ParsedRow(std::string_view text, bool any_value) {
     thread_local dom::parser parser = make_parser();
-    dom::element root;
-    simdjson::error_code code = parser.parse(text.data(), text.size(), /*realloc_if_needed=*/false).get(root);
+    simdjson::error_code code =
+        parser.parse(text.data(), text.size(), /*realloc_if_needed=*/false).get(root_);
     if (code != simdjson::SUCCESS) {
       tagged_ = true;
-      code = parser.parse(tag_python_json(text)).get(root);
+      code = parser.parse(tag_python_json(text)).get(root_);
     }
-    if (code != simdjson::SUCCESS) throw_fault(code, text);
-    if (root.get(object_) != simdjson::SUCCESS) throw_not_an_object(text);
+    if (code != simdjson::SUCCESS) throw_fault(code, text, any_value);
+    if (!any_value && !root_.is_object()) throw_not_an_object(text);
   }
 
   /// A row that needed no tags.
-  explicit ParsedRow(dom::object object) : object_(object) {}
+  explicit ParsedRow(dom::element root) : root_(root) {}
 
-  void add_to(FieldTally& tally) const {
-    for (const auto [key, value] : object_) {
-      if (FieldNotes* notes = tally.add(untagged(key), !value.is_null())) note(value, tally.row(), *notes);
+  template <class Take>
+  void for_each_field(const Take& take) const {
+    dom::object object;
+    if (root_.get(object) != simdjson::SUCCESS) {
+      take(kValueField, root_);
+      return;
     }
+    for (const auto [key, value] : object) take(untagged(key), value);
   }
 
-  dom::object object() const { return object_; }
+  void add_to(FieldTally& tally) const {
+    for_each_field([&](std::string_view name, dom::element value) __attribute__((always_inline)) {
+      if (FieldNotes* notes = tally.add(name, !value.is_null())) note(value, tally.row(), *notes);
+    });
+  }
+
+  Json to_row() const {
+    return root_.is_object() ? to_value(root_) : Json::object({{kValueField, to_value(root_)}});
+  }
+
   std::string_view untagged(std::string_view text) const { return text.substr(tagged_ ? 1 : 0); }
 
   Json to_object(dom::object object) const {
@@ -140,29 +153,28 @@ class ParsedRow {
     }
   }
 
-  dom::object object_;
+  dom::element root_;
   bool tagged_ = false;
 };
 
 class JsonRows : public RowSyntax {
  public:
-  explicit JsonRows(char newline) : newline_(newline) {}
+  explicit JsonRows(const Dialect& dialect) : newline_(dialect.newline), any_values_(dialect.any_values) {}
 
-  void check(std::string_view row, FieldTally& tally) const final { ParsedRow(row).add_to(tally); }
-
-  Json decode(std::string_view text) const final {
-    const ParsedRow parsed(row_in(text));
-    return parsed.to_object(parsed.object());
+  void check(std::string_view row, FieldTally& tally) const final {
+    ParsedRow(row, any_values_).add_to(tally);
   }
 
+  Json decode(std::string_view text) const final { return ParsedRow(row_in(text), any_values_).to_row(); }
+
   Json pick(std::string_view text, std::span<const std::string> names) const final {
-    const ParsedRow parsed(row_in(text));
+    const ParsedRow parsed(row_in(text), any_values_);
     Json::array_t values(names.size());
-    for (const auto [key, value] : parsed.object()) {
+    parsed.for_each_field([&](std::string_view name, dom::element value) {
       for (std::size_t i = 0; i < names.size(); ++i) {
-        if (names[i] == parsed.untagged(key)) values[i] = parsed.to_value(value);
+        if (names[i] == name) values[i] = parsed.to_value(value);
       }
-    }
+    });
     return values;
   }
 
@@ -171,12 +183,15 @@ class JsonRows : public RowSyntax {
 
  private:
   /// No brace lies between rows.
-  static std::string_view row_in(std::string_view text) { return text.substr(0, text.rfind('}') + 1); }
+  std::string_view row_in(std::string_view text) const {
+    return text.substr(0, any_values_ ? text.find(newline_) : text.rfind('}') + 1);
+  }
 
   char newline_;
+  bool any_values_;
 };
 
-class JsonLines : public JsonRows {
+class JsonLines final : public JsonRows {
  public:
   using JsonRows::JsonRows;
 
@@ -195,6 +210,11 @@ class JsonLines : public JsonRows {
     return std::nullopt;
   }
 
+  /// The same as the base's, but here next_row() is no call.
+  [[gnu::flatten]] void take_rows(RowCursor& cursor, std::vector<RowText>& rows) const override {
+    while (const std::optional<RowText> row = next_row(cursor)) rows.emplace_back() = {row->text, row->line};
+  }
+
   /// simdjson finds the structure of a long text in half the time that it needs for the lines one by one.
   bool check_together(std::span<const RowText> rows, FieldTally& tally) const override {
     constexpr std::size_t kMaxBytes = 2U << 20U;
@@ -207,9 +227,9 @@ class JsonLines : public JsonRows {
     // A row is one object and no more if the next object starts where the next row does.
     auto document = documents.begin();
     for (const RowText& row : rows) {
-      dom::object object;
+      dom::element object;
       if (!(document != documents.end()) || (*document).get(object) != simdjson::SUCCESS ||
-          start + document.current_index() != row.text.data()) {
+          !object.is_object() || start + document.current_index() != row.text.data()) {
         return false;
       }
       tally.start_row();
@@ -283,8 +303,8 @@ class JsonObjects : public JsonRows {
 }  // namespace
 
 std::unique_ptr<RowSyntax> json_rows(const Dialect& dialect) {
-  if (dialect.format == "jsonl") return std::make_unique<JsonLines>(dialect.newline);
-  return std::make_unique<JsonObjects>(dialect.newline);
+  if (dialect.format == "jsonl") return std::make_unique<JsonLines>(dialect);
+  return std::make_unique<JsonObjects>(dialect);
 }
 
 }  // namespace shardwave

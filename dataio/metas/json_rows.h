@@ -7,7 +7,7 @@
 
 namespace shardwave {
 
-/// Rows that are JSON objects, one to a line or in an array.
+/// Rows that are JSON objects, one to a line or in an array, or lines of any values if the dialect says so.
 std::unique_ptr<RowSyntax> json_rows(const Dialect& dialect);
 
 }  // namespace shardwave

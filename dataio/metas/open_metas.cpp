@@ -125,19 +125,22 @@ IndexPtr open_row_index(const std::string& path, FileStamp stamp, const OpenOpti
     }
     return summary;
   };
-  return open_index(
-      {.source = path, .kind = "metas-1", .inputs = checksum(record_bytes(stamp)), .build = build}, options);
+  return open_index({.source = path,
+                     .kind = pass.lines == Lines::kObjects ? "metas-1" : "values-1",
+                     .inputs = checksum(record_bytes(stamp)),
+                     .build = build},
+                    options);
 }
 
 }  // namespace
 
 std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptions& options,
-                                        NotedValues* notes) {
+                                        NotedValues* notes, Lines lines) {
   const std::optional<FileStamp> stamp = settled_stamp_of(path);
   if (!stamp) throw IoError({.file = path}, "no such file", "check the path");
   const auto open = [&](Quotes quotes) {
     return std::make_shared<IndexedMetas>(path, *stamp,
-                                          open_row_index(path, *stamp, options, {quotes, notes}));
+                                          open_row_index(path, *stamp, options, {quotes, notes, lines}));
   };
   try {
     return open(Quotes::kAsTheHeaderShows);

@@ -15,7 +15,7 @@ class NotedValues;
 /// malformed. The cells of a CSV or TSV file are strings as they were written, or null where they are empty;
 /// fields.h finds fields and reads numbers. `notes` are filled only if this call builds the index.
 std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptions& options,
-                                        NotedValues* notes = nullptr);
+                                        NotedValues* notes = nullptr, Lines lines = Lines::kObjects);
 
 /// "jsonl", "json", "csv" or "tsv", for metas that open_metas() gave.
 std::string format_of(const Metas& opened);

@@ -47,6 +47,12 @@ std::unique_ptr<RowSyntax> syntax_of(const Dialect& dialect) {
   return dialect.is_table() ? table_rows(dialect) : json_rows(dialect);
 }
 
+Dialect dialect_in(const Json& summary) {
+  auto dialect = nlohmann::json(summary.at("dialect")).get<Dialect>();
+  dialect.any_values = summary.value("any_values", false);
+  return dialect;
+}
+
 [[noreturn]] void throw_too_long() {
   throw DataError({}, fmt::format("the row is longer than the limit of {} MiB", kMaxLineBytes >> 20U),
                   "check for an open quote or bracket, and keep large values in files of their own");
@@ -79,6 +85,7 @@ class Builder {
     for (const FieldSummary& field : tally_.fields()) fields.push_back({field.name, field.filled});
     const nlohmann::json dialect = dialect_;
     return {{"dialect", Json(dialect)},
+            {"any_values", dialect_.any_values},
             {"fields", fields},
             {"identity", checksum(dialect.dump(), hashes_.value())}};
   }
@@ -97,7 +104,8 @@ class Builder {
   void read_preamble() {
     while (pending_.size() < kHeadBytes && !cursor_.is_last)
       cursor_.is_last = !stream_.append_to(pending_, kChunkBytes);
-    dialect_ = detect_dialect(pending_, cursor_.is_last, stream_.name(), pass_.quotes);
+    const auto detect = pass_.lines == Lines::kAnyValues ? detect_value_lines : detect_dialect;
+    dialect_ = detect(pending_, cursor_.is_last, stream_.name(), pass_.quotes);
     offset_ = dialect_.preamble_bytes;
     cursor_.line +=
         static_cast<std::uint64_t>(std::ranges::count(pending_.substr(0, offset_), dialect_.newline));
@@ -130,7 +138,7 @@ class Builder {
     cursor_.rest = std::string_view(text).substr(0, text.size() - kRowPadding);
     chunk.rows.reserve(kChunkBytes / 64);
     placing(cursor_.line, [&] {
-      while (const std::optional<RowText> row = syntax_->next_row(cursor_)) chunk.rows.push_back(*row);
+      syntax_->take_rows(cursor_, chunk.rows);
       if (cursor_.rest.size() > kMaxLineBytes) throw_too_long();
     });
     offset_ += text.size() - kRowPadding - cursor_.rest.size();
@@ -227,7 +235,7 @@ RowIndex::RowIndex(IndexPtr index)
       starts_(index_->records<std::uint64_t>("starts")),
       copy_(index_->records<char>("copy")),
       identity_(index_->summary().at("identity")),
-      dialect_(nlohmann::json(index_->summary().at("dialect")).get<Dialect>()),
+      dialect_(dialect_in(index_->summary())),
       syntax_(syntax_of(dialect_)) {}
 
 std::vector<FieldSummary> RowIndex::fields() const {

@@ -18,6 +18,7 @@ struct RowPass {
   Quotes quotes = Quotes::kAsTheHeaderShows;
   /// Gets the values that it asks for.
   NotedValues* notes = nullptr;
+  Lines lines = Lines::kObjects;
 };
 
 /// A fault in a table whose quotes were taken for text. Quotes::kAsInCsv may get past it.

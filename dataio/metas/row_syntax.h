@@ -106,6 +106,10 @@ class RowSyntax {
 
   /// Moves past the next row. If there is no whole one, or on a fault, it stops where that would start.
   virtual std::optional<RowText> next_row(RowCursor& cursor) const = 0;
+  /// Appends what next_row() would give, call after call.
+  virtual void take_rows(RowCursor& cursor, std::vector<RowText>& rows) const {
+    while (const std::optional<RowText> row = next_row(cursor)) rows.push_back(*row);
+  }
   /// Throws unless the row is well formed.
   virtual void check(std::string_view row, FieldTally& tally) const = 0;
   /// A quicker way to start and check each of `rows`, which follow each other in one text. False if they must

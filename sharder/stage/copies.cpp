@@ -84,7 +84,9 @@ std::string gzipped(const std::string& text) {
 /// As it was written, since parsing would lose NaNs and long integers.
 std::string text_of_row(const Metas& metas, std::uint64_t row) {
   std::string text = text_of_rows(metas, row, row + 1);
-  return text.erase((dialect_of(metas).is_table() ? text.find_last_not_of("\r\n") : text.rfind('}')) + 1);
+  const Dialect& dialect = dialect_of(metas);
+  if (dialect.any_values) return std::string(trimmed(text.substr(0, text.find(dialect.newline))));
+  return text.erase((dialect.is_table() ? text.find_last_not_of("\r\n") : text.rfind('}')) + 1);
 }
 
 std::string line_of(const Metas& metas, std::uint64_t row, const Renaming& rename) {
@@ -167,8 +169,9 @@ std::optional<Copy> copy_of_hdf5(const StageContext& context, const SplitShare& 
 }
 
 Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path,
-                   const Renaming& rename) {
-  const std::shared_ptr<const Metas> metas = open_metas(path, context.options.source);
+                   const Renaming& rename, bool any_values) {
+  const std::shared_ptr<const Metas> metas =
+      open_metas(path, context.options.source, nullptr, any_values ? Lines::kAnyValues : Lines::kObjects);
   if (metas->rows() == share.rows() && !rename) return copy_of_whole(context, path);
   const auto write = [&share, metas, rename,
                       is_gzipped = lower_case(path).ends_with(".gz")](const Append& append) {

@@ -23,7 +23,7 @@ using Renaming = std::function<std::optional<std::pair<std::string, std::string>
 
 /// `rename` may be null.
 Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path,
-                   const Renaming& rename);
+                   const Renaming& rename, bool any_values = false);
 
 /// The text of a row of a manifest with each value `from` changed to `to`. Empty if that cannot be done.
 std::optional<std::string> renamed_row(const Metas& metas, std::uint64_t row, const std::string& from,

@@ -133,9 +133,10 @@ class LayoutPlanner {
     const stdfs::path& folder = share.dataset().layout().folder;
     if (!context_.options.source.files.empty()) return false;
     if (const Json metas = section.value("metas", Json()); !metas.is_null()) {
+      const bool any_values = Section(section, context_.source).flag("any_values");
       if (!metas.is_string() ||
           !put_rows(share, section["metas"], "",
-                    copy_of_metas(context_, share, folder / metas.get<std::string>(), {})))
+                    copy_of_metas(context_, share, folder / metas.get<std::string>(), {}, any_values)))
         return false;
     }
     Json kept = Json::object();

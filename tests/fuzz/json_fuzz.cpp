@@ -8,6 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace shardwave;
   const std::string text(reinterpret_cast<const char*>(data), size);
   const std::vector<Json> rows = rows_through_index(text);
+  rows_through_index(text, Lines::kAnyValues);
 
   // Of these nlohmann/json knows no limit, or takes them for the end.
   const auto opens = [](char c) { return c == '[' || c == '{'; };

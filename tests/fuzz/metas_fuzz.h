@@ -12,11 +12,11 @@ namespace shardwave {
 
 /// Indexes `text`, and returns the rows that the index then gives: none if the text is refused. A row that
 /// passed indexing must decode, and must give the same values field by field.
-inline std::vector<Json> rows_through_index(const std::string& text) {
+inline std::vector<Json> rows_through_index(const std::string& text, Lines lines = Lines::kObjects) {
   std::string bytes;
   try {
     IndexWriter writer(".", {}, [&](Bytes piece) { bytes += text_of(piece); });
-    const Json summary = write_row_index(in_memory("metas", text), writer, {});
+    const Json summary = write_row_index(in_memory("metas", text), writer, {}, {.lines = lines});
     writer.finish(summary);
   } catch (const DataError&) {
     return {};

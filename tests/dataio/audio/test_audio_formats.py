@@ -137,7 +137,9 @@ def test_a_codec_that_cannot_start_midway_is_decoded_only_by_the_scan(shardwave,
         file.seek(1000)
         file.write(bytes(before.st_size - 1000))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert_close(decoded(shardwave, path, "--offset", 11, "--seconds", 1), theirs[:, 11 * rate : 12 * rate], 0)
+    assert_close(
+        decoded(shardwave, path, "--offset", 11, "--seconds", 1), theirs[:, 11 * rate : 12 * rate], 0
+    )
 
 
 @pytest.mark.parametrize(("magic", "mode", "size"), [(b"#!AMR\n", 7, 31), (b"#!AMR-WB\n", 2, 32)])

@@ -1,5 +1,6 @@
 """The dataset config of a latent-diffusion trainer, against numpy."""
 
+import gzip
 import json
 
 import numpy as np
@@ -58,6 +59,36 @@ def test_kind_and_split_come_from_the_key(shardwave, tmp_path, sizes):
     assert shardwave.json("show", config.path, "--row=1", "--split=val")["columns"]["text"] == {
         "text": "val 1"
     }
+
+
+@pytest.mark.parametrize(("name", "first"), [("m.jsonl", 0), ("m.txt", 1), ("m", 2), ("m.jsonl.gz", 3)])
+def test_a_line_of_metas_holds_any_json_value_which_staging_keeps(shardwave, tmp_path, name, first):
+    values = [[{"a": 1}], "a, b}", None, {"text": "hi"}, 1.5, [True, "}"]]
+    values = values[first:] + values[:first]
+    rows = [value if isinstance(value, dict) else {"value": value} for value in values]
+    config = Config(tmp_path)
+    opened = gzip.open if name.endswith(".gz") else open
+    with opened(config.data / name, "wt", newline="\r\n") as file:
+        file.writelines(json.dumps(value) + "\n" for value in values)
+    path = config.save(train_metas_filename=name)
+
+    def metas_of(source, count):
+        return [shardwave.json("show", source, "--row", row, "--column=vae")["metas"] for row in range(count)]
+
+    assert metas_of(path, 6) == rows
+    shardwave("stage", path, tmp_path / "local", "--nodes=2", "--node-rank=1")
+    with opened(tmp_path / "local" / name, "rt") as file:
+        assert list(map(json.loads, file)) == values[3:]
+    assert metas_of(tmp_path / "local", 3) == rows[3:]
+
+
+@pytest.mark.parametrize("line", ['1, "b": 2', "[1] 2", "caption", '"open'])
+def test_a_line_of_metas_that_is_not_one_value_is_refused(shardwave, tmp_path, line):
+    config = Config(tmp_path)
+    (config.data / "m.jsonl").write_text(f"1\n2\n{line}\n4\n5\n6\n")
+    message = shardwave.error("inspect", config.save(train_metas_filename="m.jsonl"))
+    assert "m.jsonl:3" in message
+    assert "not valid JSON" in message
 
 
 def test_every_file_is_optional(shardwave, tmp_path):

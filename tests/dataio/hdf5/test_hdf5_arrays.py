@@ -83,7 +83,9 @@ def test_chunks_and_filters(shardwave, tmp_path, options, libver):
     if options.get("compression") == "szip" and "szip" not in h5py.filters.encode:
         pytest.skip("this h5py cannot write szip")
     values = noise((7, 3, 500), "i2")
-    with h5py.File(tmp_path / "a.h5", "w", libver=(libver, "latest" if libver == "latest" else "v110")) as file:
+    with h5py.File(
+        tmp_path / "a.h5", "w", libver=(libver, "latest" if libver == "latest" else "v110")
+    ) as file:
         file.create_dataset("data", data=values, **options)
     assert_rows(shardwave, tmp_path / "a.h5", values)
 
@@ -119,7 +121,9 @@ def test_types_and_long_headers_of_the_latest_format(shardwave, tmp_path, dtype,
         file["other"] = [1]
         array.attrs.update({"clean": True, "longer": np.arange(300), "sample_rate": 100})
     assert_rows(shardwave, tmp_path / "a.h5", values)
-    assert shardwave.json("inspect", tmp_path / "a.h5")["splits"]["train"]["columns"]["waveform"]["rate"] == 100
+    assert (
+        shardwave.json("inspect", tmp_path / "a.h5")["splits"]["train"]["columns"]["waveform"]["rate"] == 100
+    )
 
 
 @pytest.mark.parametrize("signature", [b"OHDR", b"FAHD", b"FADB"])

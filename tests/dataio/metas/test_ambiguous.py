@@ -62,7 +62,9 @@ def test_a_title_with_a_comma_is_not_taken_for_a_header(shardwave, table):
 def test_a_trainers_metas_are_not_joined_across_lines(shardwave, table):
     table('[{"a": 1}, {"a": 2}]\n[]\n', "metas.jsonl")
     config = table(json.dumps({"train_metas_filename": "metas.jsonl"}), "config.json")
-    assert "one JSON object on each line" in shardwave.error("inspect", config)
+    assert shardwave.json("show", config, "--row=0")["metas"] == {"value": [{"a": 1}, {"a": 2}]}
+    table('[\n{"a": 1},\n{"a": 2}\n]\n', "metas.jsonl")
+    assert "one JSON value on each line" in shardwave.error("inspect", config)
 
 
 def test_a_folders_table_is_pointed_out(shardwave, table):
