@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/dataio/dataset.h"
+
+// A row list is a text file with a JSON value on each line: a row's number, or an object that starts as
+// row_list_entry() makes it. Its other keys are for people.
+namespace shardwave {
+
+/// The "version", "split", "metas" (their identity) and "row" of a line. In a mixture, add "source".
+Json row_list_entry(const Dataset& dataset, std::uint64_t row);
+
+/// The rows that `file` lists for each of `datasets`, ascending and without repeats. Lines for other splits
+/// are passed over. Throws DataError for a line that is malformed, or was made for other data.
+std::vector<std::vector<std::uint64_t>> read_row_list(const std::filesystem::path& file,
+                                                      std::span<const Dataset> datasets);
+
+}  // namespace shardwave
