@@ -2,80 +2,167 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+#include <shared_mutex>
 #include <utility>
 
-#include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/io/retrying_storage.h"
-#include "shardwave/loaders/fetch_planner.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/loaders/bad_row_ledger.h"
+#include "shardwave/loaders/engine.h"
 #include "shardwave/loaders/loader_state.h"
-#include "shardwave/sharder/cache/node_cache.h"
+#include "shardwave/loaders/pipeline/abandon.h"
 
 namespace shardwave {
 namespace {
 
-void check_cache_limit(const LoaderOptions& options, const CacheDemand& demand) {
-  if (options.cache_dir.empty())
-    throw UsageError({}, "cache_limit is set, but cache_dir is not", "set both or neither");
-  const auto megabytes_for = [](std::uint64_t capacity) {
-    return (NodeCache::limit_for(capacity) + 999'999) / 1'000'000;
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+/// Keeps a thread that was left behind from calling an observer that is gone.
+class ObserverGate {
+ public:
+  LoaderOptions guarding(LoaderOptions options) const {
+    options.observer.warn = [shared = shared_, warn = options.observer.warn](std::string_view text) {
+      if (const std::shared_lock lock(shared->mutex); shared->is_open) warn(text);
+    };
+    return options;
+  }
+
+  void close() const {
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->is_open = false;
+  }
+
+ private:
+  struct Shared {
+    std::shared_mutex mutex;
+    bool is_open = true;
   };
-  if (options.cache_limit >= NodeCache::limit_for(demand.working_bytes())) return;
-  throw UsageError({.file = options.cache_dir},
-                   fmt::format("a cache_limit of {} cannot hold the batches that this node has in the making",
-                               human_bytes(options.cache_limit.value_or(0))),
-                   fmt::format("raise it to {}MB at least, or to {}MB to keep the node's whole share",
-                               megabytes_for(demand.working_bytes()), megabytes_for(demand.share_bytes())));
-}
+  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
+};
 
 }  // namespace
 
 struct Loader::State {
-  /// The batches that are being made from `position` on.
-  struct Running {
-    explicit Running(const State& state)
-        : crops(state.storage(), Order(state.settings.order), state.settings.crops),
-          fetching(state.fetch_for(crops)),
-          prefetcher(crops, state.position.step, state.settings.limits, fetching.get()) {}
-    Crops crops;
-    std::unique_ptr<FetchAhead> fetching;
-    Prefetcher prefetcher;
-  };
+  State(const std::vector<LoaderSource>& mixture, const LoaderOptions& given)
+      : engine(std::make_shared<Engine>(mixture, gate.guarding(given))), ledger(engine->settings()) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
 
-  State(Dataset opened, const LoaderOptions& options)
-      : dataset(std::move(opened)),
-        settings(resolve_settings(dataset, options)),
-        origin(*options.storage, options.observer) {
-    if (options.cache_limit) check_cache_limit(options, cache_demand_of(dataset, settings));
-    if (options.cache_dir.empty()) return;
-    cache.emplace(options.cache_dir, origin, CacheOptions{options.cache_limit, options.observer});
-    if (const std::uint64_t needed = cache_demand_of(dataset, settings).working_bytes();
-        cache->capacity_bytes() < needed) {
-      options.observer.warn(
-          fmt::format("{}: its disk or another job's limit leaves the cache {} of the {} that it needs, so "
-                      "most reads go to the source",
-                      options.cache_dir.native(), human_bytes(cache->capacity_bytes()), human_bytes(needed)));
+  ~State() {
+    // A storage of the caller's may be gone once this returns, so no thread may be left in it.
+    if (!engine->is_running() || options().storage != &local_storage()) return;
+    try {
+      finish_or_abandon([kept = engine] { kept->stop(); }, std::chrono::seconds(2));
+      gate.close();
+    } catch (const std::exception&) {
+      engine->stop();  // No thread could be had.
     }
   }
 
-  const Storage& storage() const { return cache ? static_cast<const Storage&>(*cache) : origin; }
+  const LoaderOptions& options() const { return engine->settings().options; }
+  const Changes& changes() const { return engine->sampler().changes(); }
+  const Schedule& schedule() const { return engine->sampler().schedule(); }
 
-  std::unique_ptr<FetchAhead> fetch_for(const Crops& crops) const {
-    if (!cache) return nullptr;
-    const CachePlan plan = plan_cache(cache_demand_of(dataset, settings), cache->capacity_bytes());
-    const FetchAhead::Settings fetching{.job = checksum(to_text(to_state({}, settings))),
-                                        .first_step = position.step,
-                                        .steps_ahead = plan.steps_ahead,
-                                        .threads = settings.io_threads};
-    return std::make_unique<FetchAhead>(*cache, FetchPlanner(crops, plan), fetching);
+  /// After so many batches from `from` on.
+  LoaderPosition after(const LoaderPosition& from, std::int64_t batches) const {
+    if (batches == 0) return from;
+    const std::int64_t step = changes().delivered_after(from.step, batches);
+    const std::int64_t last = changes().delivered_after(from.step, batches - 1);
+    return {step, !options().endless && schedule().epoch_of(step) != schedule().epoch_of(last)};
   }
 
-  Dataset dataset;
-  LoaderSettings settings;
-  RetryingStorage origin;
-  std::optional<NodeCache> cache;
+  void move_to(const LoaderPosition& target) {
+    origin =
+        position = {changes().delivered_after(target.step, 0), target.at_epoch_end && !options().endless};
+    handed_out = 0;
+    waited = {};
+  }
+
+  void check_step(std::int64_t step) const {
+    if (step < 0 || step > kLastStep)
+      throw UsageError({}, fmt::format("there is no step {}", step), "steps count from 0");
+    if (const std::int64_t first = changes().last_data_change().step; step < first) {
+      throw UsageError(
+          {}, fmt::format("step {} was made from other data than those from step {} on", step, first),
+          "open that data, with a state from that time");
+    }
+  }
+
+  /// Takes `changed` for the changes, unless they differ and would alter a step that is past.
+  void change(const Changes& changed, std::int64_t from_step) {
+    if (changed == changes()) return;
+    if (from_step < position.step || from_step > kLastStep) {
+      throw UsageError(
+          {}, fmt::format("a change cannot begin at step {}, as the next is {}", from_step, position.step),
+          "begin it there or later, or load an earlier state first");
+    }
+    engine->set_order(engine->sampler().choices(), changed);
+    position.step = changed.delivered_after(position.step, 0);
+    has_own_changes = true;
+  }
+
+  /// False if the batch is still not ready, and it is not yet time to give up on it.
+  bool wait(Seconds patience) {
+    const double stall_s = options().stall_seconds;
+    const double timeout_s = options().timeout_seconds.value_or(HUGE_VAL);
+    const double warning_s = (std::floor(waited.count() / stall_s) + 1) * stall_s;
+    patience = std::min(patience, Seconds(std::min(warning_s, timeout_s)) - waited);
+    const Clock::time_point start = Clock::now();
+    const bool is_ready = engine->wait(position.step, std::chrono::ceil<std::chrono::milliseconds>(patience));
+    const Seconds taken = Clock::now() - start;
+    totals.wait_s += taken.count();
+    waited = is_ready ? Seconds() : waited + taken;
+    if (waited.count() >= timeout_s) return true;
+    if (waited.count() >= warning_s) {
+      const IoError finding = stall();
+      options().observer.warn(
+          printable(fmt::format("{}: {}", to_string(finding.place()), finding.finding())));
+    }
+    return is_ready;
+  }
+
+  IoError stall() const {
+    const auto slowest = engine->activities().slowest();
+    const std::string cause =
+        slowest ? fmt::format(", while {} this has taken {:.1f} s", slowest->doing, slowest->seconds) : "";
+    return {slowest ? slowest->place : Place{.file = engine->settings().sources[0].dataset.source()},
+            fmt::format("no batch for {:.1f} s{}", waited.count(), cause),
+            "check the storage, or raise timeout_seconds"};
+  }
+
+  Batch take() {
+    while (!wait(Seconds(HUGE_VAL))) {
+    }
+    if (waited > Seconds()) {
+      const IoError timeout = stall();
+      waited = {};
+      throw IoError(timeout);
+    }
+    Batch batch = engine->take(position.step);
+    ledger.enter(batch.bad_rows, batch.step);
+    position = after(position, 1);
+    ++handed_out;
+    ++totals.batches;
+    totals.rows += batch.size;
+    totals.substitutions += std::ssize(batch.bad_rows);
+    return batch;
+  }
+
+  ObserverGate gate;
+  std::shared_ptr<Engine> engine;
+  BadRowLedger ledger;
   LoaderPosition position;
-  std::unique_ptr<Running> running;
+  /// Where the loader was last moved to, and the batches since.
+  LoaderPosition origin;
+  std::int64_t handed_out = 0;
+  /// For the batch that is due.
+  Seconds waited{};
+  /// Made since the last state was loaded.
+  bool has_own_changes = false;
+  LoaderTimings totals;
 };
 
 Loader::Loader(const std::string& source, const LoaderOptions& options)
@@ -83,7 +170,10 @@ Loader::Loader(const std::string& source, const LoaderOptions& options)
              options) {}
 
 Loader::Loader(Dataset dataset, const LoaderOptions& options)
-    : state_(std::make_unique<State>(std::move(dataset), options)) {}
+    : Loader(std::vector{LoaderSource{std::move(dataset)}}, options) {}
+
+Loader::Loader(const std::vector<LoaderSource>& mixture, const LoaderOptions& options)
+    : state_(std::make_unique<State>(mixture, options)) {}
 
 Loader::Loader(Loader&&) noexcept = default;
 Loader& Loader::operator=(Loader&&) noexcept = default;
@@ -91,49 +181,130 @@ Loader::~Loader() = default;
 
 std::optional<Batch> Loader::next() {
   if (std::exchange(state_->position.at_epoch_end, false)) return std::nullopt;
-  Batch batch = next_endless();
-  state_->position.at_epoch_end = step() % steps_per_epoch() == 0;
-  return batch;
+  return state_->take();
 }
 
 Batch Loader::next_endless() {
-  if (!state_->running) state_->running = std::make_unique<State::Running>(*state_);
-  try {
-    Batch batch = state_->running->prefetcher.take();
-    state_->position = {.step = batch.step + 1};
-    return batch;
-  } catch (...) {
-    state_->running.reset();  // So that the next call tries the batch again.
-    throw;
-  }
+  Batch batch = state_->take();
+  state_->position.at_epoch_end = false;
+  return batch;
+}
+
+bool Loader::wait(std::chrono::milliseconds patience) {
+  return state_->position.at_epoch_end || state_->wait(patience);
 }
 
 std::int64_t Loader::step() const { return state_->position.step; }
 
+std::int64_t Loader::epoch() const { return state_->schedule().epoch_of(step()); }
+
 void Loader::seek(std::int64_t step) {
-  if (step < 0 || step > kLastStep)
-    throw UsageError({}, fmt::format("there is no step {}", step), "steps count from 0");
-  if (step != state_->position.step) state_->running.reset();
-  state_->position = {.step = step};
+  state_->check_step(step);
+  state_->move_to({.step = step});
 }
 
-Json Loader::state_dict() const { return to_state(state_->position, state_->settings); }
+Json Loader::state_dict() const { return state_dict(state_->handed_out); }
 
-void Loader::load_state_dict(const Json& state) {
-  const RestoredState restored = from_state(state, state_->settings);
-  state_->running.reset();
-  state_->position = restored.position;
-  state_->settings.order = restored.order;
+Json Loader::state_dict(std::int64_t consumed) const {
+  if (consumed < 0 || consumed > state_->handed_out) {
+    throw UsageError({},
+                     fmt::format("{} batches cannot have been consumed, as {} were handed out", consumed,
+                                 state_->handed_out),
+                     "count from when the loader was made, or last moved by seek() or load_state_dict()");
+  }
+  const Engine& engine = *state_->engine;
+  return to_state(consumed == state_->handed_out ? state_->position : state_->after(state_->origin, consumed),
+                  engine.settings(), engine.form().audio, engine.sampler());
 }
 
-std::int64_t Loader::steps_per_epoch() const {
-  return static_cast<std::int64_t>(Order(state_->settings.order).steps_per_epoch());
+void Loader::load_state_dict(const Json& state, const ResumeOptions& resume) {
+  Engine& engine = *state_->engine;
+  const RestoredState restored = from_state(state, engine.settings(), engine.form().audio, resume);
+  const bool drops_changes = state_->has_own_changes && restored.changes != state_->changes();
+  engine.set_order(restored.choices, restored.changes);
+  state_->move_to(restored.position);
+  state_->has_own_changes = false;
+  if (drops_changes)
+    state_->options().observer.warn(
+        "the state's exclusions, skips and weights replace those that were set before loading it");
 }
 
-int Loader::sample_rate() const { return state_->settings.crops.cropped.audio.sample_rate.value_or(0); }
+void Loader::exclude_rows(const std::vector<std::uint64_t>& rows, std::size_t source,
+                          std::optional<std::int64_t> from_step) {
+  const LoaderSettings& settings = state_->engine->settings();
+  if (source >= settings.sources.size())
+    throw UsageError({}, fmt::format("there is no source {} among {}", source, settings.sources.size()),
+                     "they count from 0");
+  const Dataset& dataset = settings.sources[source].dataset;
+  if (settings.node.count > 1) {
+    throw UsageError({.file = dataset.source()},
+                     "is a staged share, whose row numbers mean other rows on other nodes",
+                     "read the whole dataset through a cache_dir");
+  }
+  const std::int64_t first = from_step.value_or(step());
+  Changes changed = state_->changes();
+  ExcludedRows& excluded = changed.excluded[source];
+  for (const std::uint64_t row : rows) {
+    if (row >= dataset.rows())
+      throw UsageError({.file = dataset.source()},
+                       fmt::format("has no row {} among its {}", row, dataset.rows()), "rows count from 0");
+    const auto [entry, is_new] = excluded.from_step.emplace(row, first);
+    entry->second = std::min(entry->second, first);
+    if (is_new) excluded.metas_hash += metas_hash_of(dataset, row);
+  }
+  state_->change(changed, first);
+}
 
-int Loader::channels() const { return state_->settings.crops.cropped.audio.channels.value_or(0); }
+void Loader::skip_steps(std::int64_t first, std::int64_t end) {
+  if (end <= first || end > kLastStep)
+    throw UsageError({}, fmt::format("there are no steps from {} up to {}", first, end),
+                     "give an end after the first");
+  Changes changed = state_->changes();
+  changed.skip(first, end);
+  state_->change(changed, first);
+}
 
-const Dataset& Loader::dataset() const { return state_->dataset; }
+void Loader::set_weights(const std::vector<double>& weights, std::optional<std::int64_t> from_step) {
+  const std::size_t sources = state_->engine->settings().sources.size();
+  if (weights.size() != sources)
+    throw UsageError({}, fmt::format("{} weights do not fit {} sources", weights.size(), sources),
+                     "give one for each");
+  if (state_->options().evaluate)
+    throw UsageError({}, "an evaluation visits each row once, whatever the weights", "leave them out");
+  const std::int64_t first = from_step.value_or(step());
+  const Weights whole = whole_weights(weights);
+  Changes changed = state_->changes();
+  if (first < 0 || changed.weights_at(first) != whole) changed.weights[first] = whole;
+  state_->change(changed, first);
+}
+
+std::vector<PlannedCrop> Loader::plan(std::int64_t step) const {
+  state_->check_step(step);
+  if (state_->changes().delivered_after(step, 0) != step) return {};
+  return state_->engine->plan(step);
+}
+
+CacheSizes Loader::cache_sizes() const { return state_->engine->cache_sizes(); }
+
+LoaderTimings Loader::timings() const {
+  const Activities& activities = state_->engine->activities();
+  LoaderTimings timings = state_->totals;
+  timings.source_bytes = state_->engine->source_bytes();
+  timings.fetch_s = activities.seconds_in(Stage::kFetch);
+  timings.read_s = activities.seconds_in(Stage::kRead);
+  timings.decode_s = activities.seconds_in(Stage::kDecode);
+  timings.augment_s = activities.seconds_in(Stage::kAugment);
+  timings.convert_s = activities.seconds_in(Stage::kConvert);
+  timings.threads = state_->options().threads.value_or(1);
+  return timings;
+}
+
+std::int64_t Loader::steps_per_epoch() const { return state_->schedule().steps_per_epoch(); }
+
+int Loader::sample_rate() const { return state_->engine->form().audio.sample_rate.value_or(0); }
+
+int Loader::channels() const { return state_->engine->form().audio.channels.value_or(0); }
+
+const Dataset& Loader::dataset() const { return state_->engine->settings().sources[0].dataset; }
 
 }  // namespace shardwave

@@ -1,36 +1,42 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
-#include "shardwave/dataio/dataset.h"
-#include "shardwave/loaders/cache_plan.h"
-#include "shardwave/loaders/loader_options.h"
-#include "shardwave/loaders/order/order.h"
-#include "shardwave/loaders/pipeline/crops.h"
-#include "shardwave/loaders/pipeline/prefetcher.h"
+#include "shardwave/loaders/order/mixer.h"
+#include "shardwave/loaders/ranks.h"
+#include "shardwave/loaders/rows/kept_rows.h"
+#include "shardwave/sharder/share.h"
 
 namespace shardwave {
 
-/// LoaderOptions, checked, and with all that was left unset decided.
-struct LoaderSettings {
-  std::uint64_t seed = 0;
-  std::int64_t global_batch_size = 0;
-  std::optional<double> seconds;
-  /// Of the dataset, or of the smallest share if it is staged.
-  std::uint64_t rows = 0;
-  /// Over a staged share, it and the crops' slots are this node's alone.
-  OrderSettings order;
-  CropSettings crops;
-  Prefetcher::Limits limits;
-  int io_threads = 1;
-  /// The slots of all ranks on this node.
-  std::int64_t node_slots = 0;
-  std::uint64_t data_identity = 0;
+struct OpenSource {
+  Dataset dataset;
+  std::vector<UsedColumn> columns;
+  KeptRows kept;
+  /// These two cover the columns in use.
+  std::uint64_t stored_bytes = 0;
+  std::uint64_t identity = 0;
+
+  /// Throws the DataError of one of `kept.unreadable()`.
+  [[noreturn]] void throw_fault_of(std::uint64_t row) const;
 };
 
-/// Throws UsageError for options that make no sense, and DataError if a row is known to be unreadable.
-LoaderSettings resolve_settings(const Dataset& dataset, const LoaderOptions& options);
+/// LoaderOptions, checked against the data, and with all that was left unset decided.
+struct LoaderSettings {
+  /// As checked() leaves them, and with the columns and threads set.
+  LoaderOptions options;
+  std::vector<OpenSource> sources;
+  Weights weights;
+  Ranks ranks;
+  /// Whose share the data is, if `stage` divided it among the job's nodes. Each then has an order of its own.
+  Share node;
 
-CacheDemand cache_demand_of(const Dataset& dataset, const LoaderSettings& settings);
+  bool has_buckets() const { return options.global_batch_seconds.has_value(); }
+};
+
+/// Throws UsageError for options that make no sense, and DataError for rows that are known to be unreadable,
+/// unless they may be substituted.
+LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const LoaderOptions& options);
 
 }  // namespace shardwave

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
-#include "shardwave/dataio/core/json_fwd.h"
-#include "shardwave/loaders/loader_settings.h"
+#include "shardwave/dataio/audio/convert.h"
+#include "shardwave/loaders/loader.h"
+#include "shardwave/loaders/rows/sampler.h"
 
 namespace shardwave {
 
@@ -16,16 +18,22 @@ struct LoaderPosition {
   bool at_epoch_end = false;
 };
 
-Json to_state(const LoaderPosition& position, const LoaderSettings& settings);
+/// `audio` is what the batches have, whether the options or the data decided it.
+Json to_state(const LoaderPosition& position, const LoaderSettings& settings, const AudioTarget& audio,
+              const Sampler& sampler);
 
 struct RestoredState {
   LoaderPosition position;
-  /// With the saved block and window sizes, which a later release might choose otherwise.
-  OrderSettings order;
+  OrderChoices choices;
+  Changes changes;
 };
 
 /// Throws UsageError, naming what differs, for a state from other data or settings; DataError for a damaged
 /// one.
-RestoredState from_state(const Json& state, const LoaderSettings& settings);
+RestoredState from_state(const Json& saved, const LoaderSettings& settings, const AudioTarget& audio,
+                         const ResumeOptions& resume);
+
+/// What a row adds to ExcludedRows::metas_hash.
+std::uint64_t metas_hash_of(const Dataset& dataset, std::uint64_t row);
 
 }  // namespace shardwave

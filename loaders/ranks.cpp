@@ -1,10 +1,16 @@
 #include "shardwave/loaders/ranks.h"
 
 #include <fmt/core.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <climits>
+#include <cstdlib>
 #include <optional>
+#include <sstream>
 
+#include "shardwave/dataio/core/cpu_quota.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/threads.h"
 #include "shardwave/sharder/share.h"
@@ -25,11 +31,44 @@ Ranks ranks_from_environment() {
           .local_world_size = number_from_environment("LOCAL_WORLD_SIZE", 1).value_or(1)};
 }
 
+Ranks ranks_from_any_launcher() {
+  // A batch script has SLURM_PROCID and SLURM_NTASKS too, though it is only one process.
+  const std::optional<int> tasks = number_from_environment("SLURM_STEP_NUM_TASKS", 1);
+  const std::optional<int> task = number_from_environment("SLURM_PROCID", 0);
+  if (!tasks || !task || number_from_environment("WORLD_SIZE", 1)) return ranks_from_environment();
+  return {.rank = *task, .world_size = *tasks, .local_world_size = ranks_on_this_node()};
+}
+
+int ranks_on_this_node() {
+  if (const std::optional<int> ranks = number_from_environment("LOCAL_WORLD_SIZE", 1)) return *ranks;
+  const char* list = std::getenv("SLURM_STEP_TASKS_PER_NODE");
+  int nodes_before = number_from_environment("SLURM_NODEID", 0).value_or(0);
+  // Such as "4(x2),3".
+  std::istringstream runs(list == nullptr ? "" : list);
+  for (std::string run; std::getline(runs, run, ',');) {
+    int tasks = 1;
+    int nodes = 1;
+    std::istringstream numbers(run);
+    if (!(numbers >> tasks) || !(numbers.ignore(2) >> nodes)) nodes = 1;
+    if (nodes_before < nodes) return std::max(1, tasks);
+    nodes_before -= std::max(1, nodes);
+  }
+  return 1;
+}
+
 SlotRange slots_of(const Ranks& ranks, std::int64_t global_batch_size) {
   const std::int64_t first = ranks.rank * global_batch_size / ranks.world_size;
   return {.first = first, .count = ((ranks.rank + 1) * global_batch_size / ranks.world_size) - first};
 }
 
-int cpus_per_rank(const Ranks& ranks) { return std::max(1, available_cpus() / ranks.local_world_size); }
+int cpus_per_rank(const Ranks& ranks) {
+  // A launcher may have bound each rank to CPUs of its own, which must not be divided again.
+  cpu_set_t launchers;
+  const int own = available_cpus();
+  const int all =
+      ::sched_getaffinity(::getppid(), sizeof launchers, &launchers) == 0 ? CPU_COUNT(&launchers) : own;
+  return std::clamp(std::min(std::max(own, all), cpu_quota().value_or(INT_MAX)) / ranks.local_world_size, 1,
+                    own);
+}
 
 }  // namespace shardwave

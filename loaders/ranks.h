@@ -16,6 +16,12 @@ struct Ranks {
 /// Without them it is rank 0 of 1. Throws UsageError for values that make no sense.
 Ranks ranks_from_environment();
 
+/// The same, or where those are not set, this task's place among those that srun started.
+Ranks ranks_from_any_launcher();
+
+/// How many ranks share this node, by torchrun's or srun's word; without either, 1.
+int ranks_on_this_node();
+
 /// The slots of a global batch that one rank takes.
 struct SlotRange {
   std::int64_t first = 0;

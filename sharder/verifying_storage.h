@@ -4,8 +4,7 @@
 
 namespace shardwave {
 
-/// Also verifies a read of part of a cell, at the price of reading whole pieces. For those who copy data, and
-/// would otherwise give damaged bytes a fresh checksum.
+/// Also verifies a read of part of a cell, at the price of reading whole pieces.
 class VerifyingStorage : public Storage {
  public:
   /// `origin` outlives this object.

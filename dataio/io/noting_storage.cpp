@@ -3,20 +3,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "shardwave/dataio/io/cell_source.h"
+
 namespace shardwave {
 
-class NotingStorage::Source : public ByteSource {
+class NotingStorage::Source : public CellSource {
  public:
-  Source(const NotingStorage& storage, Cell cell)
-      : storage_(storage), cell_(std::move(cell)), bytes_(storage.origin_.open(cell_)) {}
-
-  const std::string& name() const override { return bytes_->name(); }
-  std::uint64_t size() const override { return bytes_->size(); }
+  Source(const NotingStorage& storage, Cell opened)
+      : CellSource(std::move(opened)), storage_(storage), bytes_(storage.origin_.open(cell())) {}
 
   void will_read(std::uint64_t offset, std::uint64_t size) const override {
-    if (offset >= cell_.size) return;
+    if (offset >= cell().size) return;
     const std::scoped_lock lock(storage_.mutex_);
-    storage_.ranges_.push_back({cell_, offset, std::min(size, cell_.size - offset)});
+    storage_.ranges_.push_back({cell(), offset, std::min(size, cell().size - offset)});
   }
 
  private:
@@ -26,7 +25,6 @@ class NotingStorage::Source : public ByteSource {
   }
 
   const NotingStorage& storage_;
-  Cell cell_;
   ByteSourcePtr bytes_;
 };
 

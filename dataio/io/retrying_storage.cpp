@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/io/cell_source.h"
 
 namespace shardwave {
 
@@ -24,25 +25,21 @@ auto RetryingStorage::retrying(const Attempt& attempt) const {
   }
 }
 
-class RetryingStorage::Source : public ByteSource {
+class RetryingStorage::Source : public CellSource {
  public:
-  Source(const RetryingStorage& storage, Cell cell)
-      : storage_(storage),
-        cell_(std::move(cell)),
-        first_(storage.retrying([&](bool) { return storage.origin_.open(cell_); })) {}
-
-  const std::string& name() const override { return first_->name(); }
-  std::uint64_t size() const override { return first_->size(); }
+  Source(const RetryingStorage& storage, Cell opened)
+      : CellSource(std::move(opened)),
+        storage_(storage),
+        first_(storage.retrying([&](bool) { return storage.origin_.open(cell()); })) {}
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
     // A handle that has gone stale stays so.
     storage_.retrying(
-        [&](bool has_failed) { (has_failed ? storage_.origin_.open(cell_) : first_)->read(offset, out); });
+        [&](bool has_failed) { (has_failed ? storage_.origin_.open(cell()) : first_)->read(offset, out); });
   }
 
   const RetryingStorage& storage_;
-  Cell cell_;
   ByteSourcePtr first_;
 };
 

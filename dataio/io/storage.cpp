@@ -8,33 +8,32 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/recent.h"
+#include "shardwave/dataio/io/cell_source.h"
 
 namespace shardwave {
 namespace {
 
-class CellSource : public ByteSource {
+class FileCell : public CellSource {
  public:
-  CellSource(Recent<const File>& files, Cell cell) : files_(files), cell_(std::move(cell)) {
-    file_ = files.get(key(), [&] { return std::make_shared<const File>(File::open_regular(cell_.file)); });
+  FileCell(Recent<const File>& files, Cell opened) : CellSource(std::move(opened)), files_(files) {
+    file_ = files.get(key(), [&] { return std::make_shared<const File>(File::open_regular(cell().file)); });
     with_handle([&] {
-      if (!cell_.stamp || file_->stamp() == *cell_.stamp) return;
-      throw IoError({.file = cell_.file}, "changed after it was indexed",
+      if (!cell().stamp || file_->stamp() == *cell().stamp) return;
+      throw IoError({.file = cell().file}, "changed after it was indexed",
                     "run `shardwave index` on the dataset and start again");
     });
   }
-  const std::string& name() const override { return cell_.file; }
-  std::uint64_t size() const override { return cell_.size; }
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
-    with_handle([&] { file_->read(cell_.offset + offset, out); });
-    if (cell_.checksum && out.size() == cell_.size) verify(cell_, checksum(out));
+    with_handle([&] { file_->read(cell().offset + offset, out); });
+    if (cell().checksum && out.size() == cell().size) verify(cell(), checksum(out));
   }
 
   /// The address and stamp keep a handle from serving a later dataset at the same path.
   std::uint64_t key() const {
-    const std::uint64_t column = cell_.address.column;
-    return checksum(cell_.file, cell_.stamp ? checksum(record_bytes(*cell_.stamp), column) : column);
+    const std::uint64_t column = cell().address.column;
+    return checksum(cell().file, cell().stamp ? checksum(record_bytes(*cell().stamp), column) : column);
   }
 
   /// After a failure, the next opening gets a fresh handle.
@@ -50,7 +49,6 @@ class CellSource : public ByteSource {
 
   Recent<const File>& files_;
   std::shared_ptr<const File> file_;
-  Cell cell_;
 };
 
 /// Most of the process's descriptors are left to the program around us.
@@ -62,7 +60,7 @@ std::size_t open_file_budget() {
 
 class LocalStorage : public Storage {
  public:
-  ByteSourcePtr open(const Cell& cell) const override { return std::make_shared<CellSource>(files_, cell); }
+  ByteSourcePtr open(const Cell& cell) const override { return std::make_shared<FileCell>(files_, cell); }
 
  private:
   mutable Recent<const File> files_{open_file_budget()};

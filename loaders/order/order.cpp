@@ -29,8 +29,7 @@ OrderSettings order_settings_for(std::uint64_t seed, std::uint64_t rows, std::ui
 Order::Order(const OrderSettings& settings)
     : settings_(settings),
       deal_key_(RandomKey(settings.seed).with("deal")),
-      epochs_key_(RandomKey(settings.seed).with("epochs")),
-      crops_key_(RandomKey(settings.seed).with("crops")) {}
+      epochs_key_(RandomKey(settings.seed).with("epochs")) {}
 
 std::uint64_t Order::steps_per_epoch() const { return rows_per_lane() * settings_.crops_per_row; }
 
@@ -101,11 +100,16 @@ std::vector<std::uint64_t> Order::spare_rows(std::uint64_t epoch, std::uint64_t 
   return rows;
 }
 
-std::int64_t Order::crop_start(std::uint64_t step, std::uint64_t slot, std::int64_t row_frames,
-                               std::int64_t crop_frames) const {
-  if (row_frames <= crop_frames) return 0;
-  return static_cast<std::int64_t>(
-      crops_key_.with(step).with(slot).below(static_cast<std::uint64_t>(row_frames - crop_frames) + 1));
+std::uint64_t Order::any_in_window(std::uint64_t step, std::uint64_t slot, RandomKey key) const {
+  if (settings_.rows < settings_.global_batch_size) return key.below(settings_.rows);
+  const Lane lane = lane_of(step / steps_per_epoch(), slot);
+  const std::uint64_t start = position_in(lane, step) / window_rows() * window_rows();
+  return dealt_row(lane.first +
+                   shuffle_blocks(lane, start + key.below(std::min(window_rows(), lane.size - start))));
+}
+
+std::uint64_t Order::any_in_lane(std::uint64_t slot, RandomKey key) const {
+  return dealt_row(edge_of(slot, key.below(settings_.rows)));
 }
 
 Order::Lane Order::lane_of(std::uint64_t epoch, std::uint64_t slot) const {

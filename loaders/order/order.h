@@ -28,6 +28,15 @@ struct OrderSettings {
 OrderSettings order_settings_for(std::uint64_t seed, std::uint64_t rows, std::uint64_t stored_bytes,
                                  std::uint64_t global_batch_size);
 
+/// What the crop of a slot is drawn from.
+inline RandomKey crop_key(std::uint64_t seed, std::uint64_t step, std::uint64_t slot) {
+  return RandomKey(seed).with("crops").with(step).with(slot);
+}
+
+inline std::int64_t start_up_to(std::int64_t latest, RandomKey key) {
+  return latest <= 0 ? 0 : static_cast<std::int64_t>(key.below(static_cast<std::uint64_t>(latest) + 1));
+}
+
 /// Which row each slot of each global batch gets: a pure function, at the same cost for any step.
 /// Each slot draws from a lane of the data that stays nearly the same in every epoch.
 class Order {
@@ -41,7 +50,13 @@ class Order {
   std::uint64_t row(std::uint64_t step, std::uint64_t slot) const;
   /// Uniform over the starts at which the crop fits in its row; 0 if it fits nowhere.
   std::int64_t crop_start(std::uint64_t step, std::uint64_t slot, std::int64_t row_frames,
-                          std::int64_t crop_frames) const;
+                          std::int64_t crop_frames) const {
+    return start_up_to(row_frames - crop_frames, crop_key(settings_.seed, step, slot));
+  }
+  /// Any row of the window that this slot is in.
+  std::uint64_t any_in_window(std::uint64_t step, std::uint64_t slot, RandomKey key) const;
+  /// Any row of the slot's lane. Over all slots, each row is equally likely.
+  std::uint64_t any_in_lane(std::uint64_t slot, RandomKey key) const;
 
   /// The rows that are fetched with a slot's row: its block, or as much of that as is in its lane.
   struct Stay {
@@ -86,7 +101,6 @@ class Order {
   OrderSettings settings_;
   RandomKey deal_key_;
   RandomKey epochs_key_;
-  RandomKey crops_key_;
 };
 
 }  // namespace shardwave

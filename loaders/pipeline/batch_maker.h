@@ -15,6 +15,8 @@ class BatchMaker {
   virtual Batch start(std::int64_t step) const = 0;
   /// Fills one of the batch's `size` places.
   virtual void fill(const Batch& batch, std::int64_t place) const = 0;
+  /// Called once all its places are filled.
+  virtual void finish(Batch& /*batch*/) const {}
 };
 
 }  // namespace shardwave

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "shardwave/loaders/pipeline/fetch_ahead.h"
+#include "shardwave/loaders/fetch/fetch_ahead.h"
 
 namespace shardwave {
 
@@ -25,6 +25,11 @@ Prefetcher::~Prefetcher() {
     stopping_ = true;
   }
   changed_.notify_all();
+}
+
+bool Prefetcher::wait(std::chrono::milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, patience, [&] { return !ready_.empty() || fault_; });
 }
 
 Batch Prefetcher::take() {
@@ -97,6 +102,7 @@ std::optional<Prefetcher::Task> Prefetcher::next_task() {
 
 void Prefetcher::finish(const Task& task) {
   if (!task.fault && task.place + 1 < task.batch->size) return;
+  if (!task.fault) maker_.finish(*task.batch);
   {
     const std::scoped_lock lock(mutex_);
     if (!fault_) fault_ = task.fault;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -35,6 +36,8 @@ class Prefetcher {
 
   /// Waits for the next batch. Throws the fault of its first place that has one, and then does so for ever.
   Batch take();
+  /// True as soon as take() would not have to wait.
+  bool wait(std::chrono::milliseconds patience);
 
  private:
   struct Task {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/io/cell_source.h"
 
 namespace shardwave {
 namespace {
@@ -50,17 +51,14 @@ std::pair<std::uint64_t, std::uint64_t> marks_of(const CellPiece& piece, PageId 
 
 }  // namespace
 
-class NodeCache::CachedCell : public ByteSource {
+class NodeCache::CachedCell : public CellSource {
  public:
-  CachedCell(const NodeCache& cache, Cell cell) : cache_(cache), cell_(std::move(cell)) {}
-
-  const std::string& name() const override { return cell_.file; }
-  std::uint64_t size() const override { return cell_.size; }
+  CachedCell(const NodeCache& cache, Cell opened) : CellSource(std::move(opened)), cache_(cache) {}
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
     std::vector<CellPiece> pieces;
-    add_pieces(pieces, cell_, offset, out.size());
+    add_pieces(pieces, cell(), offset, out.size());
     const auto copy_out = [&](const CellPiece& piece, Bytes bytes) {
       piece.copy_overlap(bytes, offset, out);
     };
@@ -68,7 +66,6 @@ class NodeCache::CachedCell : public ByteSource {
   }
 
   const NodeCache& cache_;
-  Cell cell_;
 };
 
 NodeCache::NodeCache(const std::filesystem::path& folder, const Storage& origin, CacheOptions options,

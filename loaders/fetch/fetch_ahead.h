@@ -9,23 +9,22 @@
 #include <thread>
 #include <vector>
 
-#include "shardwave/sharder/cache/node_cache.h"
+#include "shardwave/loaders/fetch/supply.h"
 
 namespace shardwave {
 
 struct FetchTask {
-  /// Calls will_read() for the bytes that it wants.
-  std::function<void(const Storage&)> announce;
+  Supply::Announce announce;
   /// The batch of this step waits for them.
   std::int64_t due_step = 0;
-  /// They stay in the cache until the batch of this step has been taken.
+  /// They stay at hand until the batch of this step has been taken.
   std::int64_t last_step = 0;
   /// When they are wanted again after that.
   std::int64_t next_step = 0;
 };
 
-/// Fetches into a cache what the coming steps will read, in their order and on threads of its own, so that a
-/// slow source blocks no thread that could decode.
+/// Fetches what the coming steps will read, in their order and on threads of its own, so that a slow source
+/// blocks no thread that could decode.
 class FetchAhead {
  public:
   /// Called for each step in turn.
@@ -38,8 +37,8 @@ class FetchAhead {
     int threads = 1;
   };
 
-  /// `cache` outlives this object.
-  FetchAhead(const NodeCache& cache, Planner planner, const Settings& settings);
+  /// `supply` outlives this object.
+  FetchAhead(const Supply& supply, Planner planner, const Settings& settings);
   FetchAhead(const FetchAhead&) = delete;
   FetchAhead& operator=(const FetchAhead&) = delete;
   /// Waits only for the reads that are under way.
@@ -56,15 +55,14 @@ class FetchAhead {
   void work(const std::stop_token& stop);
   void release_taken(std::unique_lock<std::mutex>& lock);
   void plan_next_step();
-  NodeCache::Hold fetch(const FetchTask& task, const std::stop_token& stop) const noexcept;
   bool has_fetched(std::int64_t step) const;
 
-  const NodeCache& cache_;
+  const Supply& supply_;
   Planner planner_;
   Settings settings_;
 
   mutable std::mutex mutex_;
-  std::condition_variable_any has_work_;
+  mutable std::condition_variable_any has_work_;
   mutable std::condition_variable_any progressed_;
   /// The steps that come next.
   std::int64_t taken_;
@@ -73,7 +71,7 @@ class FetchAhead {
   std::deque<FetchTask> waiting_;
   /// Tasks that are not done, by the step at which they are due.
   std::map<std::int64_t, int> unfinished_;
-  std::multimap<std::int64_t, NodeCache::Hold> held_until_;
+  std::multimap<std::int64_t, std::shared_ptr<void>> held_until_;
 
   std::stop_source stop_;
   std::vector<std::jthread> threads_;

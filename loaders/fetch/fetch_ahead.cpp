@@ -1,13 +1,12 @@
-#include "shardwave/loaders/pipeline/fetch_ahead.h"
+#include "shardwave/loaders/fetch/fetch_ahead.h"
 
+#include <algorithm>
 #include <utility>
-
-#include "shardwave/dataio/io/noting_storage.h"
 
 namespace shardwave {
 
-FetchAhead::FetchAhead(const NodeCache& cache, Planner planner, const Settings& settings)
-    : cache_(cache),
+FetchAhead::FetchAhead(const Supply& supply, Planner planner, const Settings& settings)
+    : supply_(supply),
       planner_(std::move(planner)),
       settings_(settings),
       taken_(settings.first_step),
@@ -21,12 +20,16 @@ void FetchAhead::advance_to(std::int64_t step) {
   {
     const std::scoped_lock lock(mutex_);
     taken_ = step;
+    planned_ = std::max(planned_, step);
+    if (!supply_.is_worth_fetching() && held_until_.empty()) return;
   }
   has_work_.notify_one();
 }
 
 bool FetchAhead::has_fetched(std::int64_t step) const {
-  return step < planned_ && (unfinished_.empty() || unfinished_.begin()->first > step);
+  // Where no tasks are made, a batch need not wait for a thread to find that out.
+  return (step < planned_ || !supply_.is_worth_fetching()) &&
+         (unfinished_.empty() || unfinished_.begin()->first > step);
 }
 
 bool FetchAhead::is_ready(std::int64_t step) const {
@@ -36,6 +39,7 @@ bool FetchAhead::is_ready(std::int64_t step) const {
 
 void FetchAhead::wait_until_ready(std::int64_t step, const std::stop_token& stop) const {
   std::unique_lock lock(mutex_);
+  if (!has_fetched(step)) has_work_.notify_one();
   progressed_.wait(lock, stop, [&] { return has_fetched(step); });
 }
 
@@ -54,7 +58,7 @@ void FetchAhead::work(const std::stop_token& stop) {
       waiting_.pop_front();
       if (!waiting_.empty()) has_work_.notify_one();
       lock.unlock();
-      NodeCache::Hold hold = fetch(task, stop);
+      std::shared_ptr<void> hold = supply_.fetch(task.announce, {settings_.job, task.next_step}, stop);
       lock.lock();
       held_until_.emplace(task.last_step, std::move(hold));
       if (--unfinished_[task.due_step] > 0) continue;
@@ -66,32 +70,29 @@ void FetchAhead::work(const std::stop_token& stop) {
 
 void FetchAhead::release_taken(std::unique_lock<std::mutex>& lock) {
   const std::int64_t step = released_ = taken_;
-  std::vector<NodeCache::Hold> done;
+  std::vector<std::shared_ptr<void>> done;
   while (!held_until_.empty() && held_until_.begin()->first < step) {
     done.push_back(std::move(held_until_.extract(held_until_.begin()).mapped()));
   }
   lock.unlock();
   done.clear();
-  cache_.announce(settings_.job, step);
+  if (const NodeCache* cache = supply_.cache()) cache->announce(settings_.job, step);
   lock.lock();
 }
 
 void FetchAhead::plan_next_step() {
-  for (FetchTask& task : planner_(planned_++)) {
+  const std::int64_t step = planned_++;
+  std::vector<FetchTask> tasks;
+  try {
+    if (supply_.is_worth_fetching()) tasks = planner_(step);
+  } catch (...) {
+    tasks.clear();  // The batch meets the fault in its turn.
+  }
+  for (FetchTask& task : tasks) {
     ++unfinished_[task.due_step];
     waiting_.push_back(std::move(task));
   }
   progressed_.notify_all();
-}
-
-NodeCache::Hold FetchAhead::fetch(const FetchTask& task, const std::stop_token& stop) const noexcept {
-  try {
-    const NotingStorage noting(cache_);
-    task.announce(noting);
-    return cache_.fetch(noting.ranges(), {settings_.job, task.next_step}, stop);
-  } catch (...) {
-    return {};
-  }
 }
 
 }  // namespace shardwave

@@ -1,0 +1,189 @@
+#include "shardwave/dataio/arrays/cast.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "shardwave/dataio/arrays/to_float32.h"
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/text.h"
+
+namespace shardwave {
+namespace {
+
+bool is_whole(DType dtype) { return dtype <= DType::kUInt64; }
+
+template <class Value>
+std::span<Value> viewed_as(const Array& array) {
+  return {reinterpret_cast<Value*>(array.bytes().data()), array.bytes().size() / sizeof(Value)};
+}
+
+/// Calls `use` with a value of the C++ type of a whole `dtype`.
+template <class Use>
+Array with_whole_type(DType dtype, const Use& use) {
+  switch (dtype) {
+    case DType::kInt8:
+      return use(std::int8_t{});
+    case DType::kInt16:
+      return use(std::int16_t{});
+    case DType::kUInt16:
+      return use(std::uint16_t{});
+    case DType::kInt32:
+      return use(std::int32_t{});
+    case DType::kUInt32:
+      return use(std::uint32_t{});
+    case DType::kInt64:
+      return use(std::int64_t{});
+    case DType::kUInt64:
+      return use(std::uint64_t{});
+    default:
+      return use(std::uint8_t{});
+  }
+}
+
+template <class From, class Convert>
+Array mapped(const Array& array, DType to, Convert convert) {
+  Array result(to, array.shape());
+  std::ranges::transform(viewed_as<From>(array), viewed_as<decltype(convert(From{}))>(result).begin(),
+                         convert);
+  return result;
+}
+
+template <class From, class To>
+Array narrowed(const Array& array, DType to) {
+  const std::span<From> values = viewed_as<From>(array);
+  if (const auto misfit = std::ranges::find_if(values, [](From value) { return !std::in_range<To>(value); });
+      misfit != values.end()) {
+    throw DataError({}, fmt::format("the value {} does not fit {}", *misfit, name_of(to)),
+                    "choose a wider type");
+  }
+  return mapped<From>(array, to, [](From value) { return static_cast<To>(value); });
+}
+
+constexpr std::uint32_t kSignBit = 0x8000'0000;
+constexpr std::uint32_t kInfinityBits = 0x7F80'0000;
+
+/// Drops the low `bits`, to the nearest and on a tie to the even.
+std::uint32_t rounded(std::uint32_t value, unsigned bits) {
+  return (value + (1U << (bits - 1)) - 1 + ((value >> bits) & 1U)) >> bits;
+}
+
+std::uint16_t to_float16(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  const std::uint32_t magnitude = bits & ~kSignBit;
+  // Beside 0.5, a float's last place is that of a subnormal float16, so the addition does the rounding.
+  const std::uint32_t tiny = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) -
+                             std::bit_cast<std::uint32_t>(0.5F);
+  const std::uint32_t usual = std::min(rounded(magnitude - (112U << 23U), 13), 0x7C00U);
+  const std::uint32_t finite = magnitude < std::bit_cast<std::uint32_t>(0x1p-14F) ? tiny : usual;
+  return static_cast<std::uint16_t>((magnitude > kInfinityBits ? 0x7E00U : finite) |
+                                    ((bits & kSignBit) >> 16U));
+}
+
+std::uint16_t to_bfloat16(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  return static_cast<std::uint16_t>((bits & ~kSignBit) > kInfinityBits ? 0x7FC0U : rounded(bits, 16));
+}
+
+/// Has no early exit, and so takes many values at a time.
+template <class Bits>
+bool no_exponent_is_full(const Array& array, Bits exponent) {
+  Bits found = 0;
+  for (const Bits bits : viewed_as<Bits>(array)) found |= static_cast<Bits>((bits & exponent) == exponent);
+  return found == 0;
+}
+
+/// `kSize` is the size of an item where that is known, which makes its copy one instruction.
+template <std::size_t kSize>
+void transpose(const std::byte* in, std::byte* out, std::size_t rows, std::size_t columns,
+               std::size_t any_size) {
+  constexpr std::size_t kTile = 32;
+  const std::size_t size = kSize > 0 ? kSize : any_size;
+  for (std::size_t tile = 0; tile < rows; tile += kTile) {
+    for (std::size_t column = 0; column < columns; ++column) {
+      for (std::size_t row = tile; row < std::min(rows, tile + kTile); ++row)
+        std::memcpy(out + (((column * rows) + row) * size), in + (((row * columns) + column) * size), size);
+    }
+  }
+}
+
+}  // namespace
+
+DType parse_dtype(std::string_view name) {
+  std::vector<std::string> known;
+  for (int i = 0; i <= static_cast<int>(DType::kComplex128); ++i) {
+    if (known.emplace_back(name_of(static_cast<DType>(i))) == name) return static_cast<DType>(i);
+  }
+  throw UsageError({}, fmt::format("there is no type '{}'", name), suggest(name, known));
+}
+
+bool is_floating(DType dtype) { return dtype >= DType::kFloat16 && dtype <= DType::kFloat64; }
+
+bool can_cast(DType from, DType to) {
+  if (is_floating(to)) return is_whole(from) || is_floating(from);
+  return from == to || (is_whole(from) && is_whole(to) && to != DType::kBool);
+}
+
+Array cast(const Array& array, DType to) {
+  if (array.dtype() == to) return array;
+  if (!can_cast(array.dtype(), to)) throw std::logic_error("cast: there is no such conversion");
+  if (to == DType::kFloat32) return to_float32(array);
+  if (to == DType::kFloat16)
+    return mapped<float>(to_float32(array), to, [](float x) { return to_float16(x); });
+  if (to == DType::kBFloat16)
+    return mapped<float>(to_float32(array), to, [](float x) { return to_bfloat16(x); });
+  if (is_floating(array.dtype()))
+    return mapped<float>(to_float32(array), to, [](float x) { return double{x}; });
+  return with_whole_type(array.dtype(), [&]<class From>(From) {
+    if (to == DType::kFloat64) return mapped<From>(array, to, [](From x) { return static_cast<double>(x); });
+    return with_whole_type(to, [&]<class To>(To) { return narrowed<From, To>(array, to); });
+  });
+}
+
+bool all_finite(const Array& array) {
+  switch (array.dtype()) {
+    case DType::kFloat16:
+      return no_exponent_is_full<std::uint16_t>(array, 0x7C00);
+    case DType::kBFloat16:
+      return no_exponent_is_full<std::uint16_t>(array, 0x7F80);
+    case DType::kFloat32:
+    case DType::kComplex64:
+      return no_exponent_is_full(array, kInfinityBits);
+    case DType::kFloat64:
+    case DType::kComplex128:
+      return no_exponent_is_full<std::uint64_t>(array, 0x7FF0'0000'0000'0000);
+    default:
+      return true;
+  }
+}
+
+Array with_axis_moved(const Array& array, std::size_t from, std::size_t to) {
+  if (from == to) return array;
+  Shape shape = array.shape();
+  const auto axis = shape.begin() + static_cast<std::ptrdiff_t>(from);
+  const std::size_t before = array_bytes(DType::kUInt8, Shape(shape.begin(), axis));
+  const std::size_t after = array_bytes(DType::kUInt8, Shape(axis + 1, shape.end()));
+  const auto length = static_cast<std::size_t>(*axis);
+  const bool to_front = to == 0;
+  std::rotate(to_front ? shape.begin() : axis, to_front ? axis : axis + 1, to_front ? axis + 1 : shape.end());
+
+  // Either way it is a number of matrices, each of which is transposed.
+  const std::size_t rows = to_front ? before : length;
+  const std::size_t columns = to_front ? length : after;
+  if (rows == 1 || columns == 1)
+    return {array.dtype(), shape, {std::make_shared<Array>(array), array.bytes().data()}};
+  const std::size_t size = size_of(array.dtype()) * (to_front ? after : 1);
+  auto* copy = transpose<0>;
+  if (size == 2) copy = transpose<2>;
+  if (size == 4) copy = transpose<4>;
+  if (size == 8) copy = transpose<8>;
+  Array moved(array.dtype(), shape);
+  for (std::size_t at = 0; at < array.bytes().size(); at += rows * columns * size)
+    copy(&array.bytes()[at], &moved.bytes()[at], rows, columns, size);
+  return moved;
+}
+
+}  // namespace shardwave

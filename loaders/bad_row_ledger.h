@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <span>
+
+#include "shardwave/dataio/io/file.h"
+#include "shardwave/loaders/batch.h"
+#include "shardwave/loaders/loader_settings.h"
+
+namespace shardwave {
+
+/// Counts bad rows against the budget, and lists them in the log that all ranks and restarts share.
+class BadRowLedger {
+ public:
+  /// `settings` outlives this object. Enters the rows that were left out for want of a duration.
+  explicit BadRowLedger(const LoaderSettings& settings);
+
+  /// Throws DataError once there are more different ones than the budget, and IoError if the log fails.
+  void enter(std::span<const BadRow> rows, std::optional<std::int64_t> step);
+
+ private:
+  File open_log() const;
+  void read_news(const File& log);
+  /// Tells a row from those of other sources, splits and staged shares.
+  static std::string key_of(const Json& entry);
+  Json entry_for(const BadRow& bad, std::optional<std::int64_t> step) const;
+
+  const LoaderSettings& settings_;
+  std::set<std::string> known_;
+  std::uint64_t bytes_read_ = 0;
+};
+
+}  // namespace shardwave

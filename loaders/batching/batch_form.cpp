@@ -1,0 +1,315 @@
+#include "shardwave/loaders/batching/batch_form.h"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "shardwave/dataio/arrays/cast.h"
+#include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/loaders/rows/sampler.h"
+
+namespace shardwave {
+namespace {
+
+constexpr std::int64_t kOpenLength = -1;
+/// Keeps a product that should be whole from being rounded up.
+constexpr double kSlack = 1e-6;
+
+[[noreturn]] void refuse(const OpenSource& source, const std::string& column, const std::string& finding,
+                         const char* remedy) {
+  throw UsageError({.file = source.dataset.source()}, fmt::format("the column '{}' {}", column, finding),
+                   remedy);
+}
+
+std::int64_t capped(double frames) {
+  return static_cast<std::int64_t>(std::min(frames, static_cast<double>(kMaxArrayBytes) + 1));
+}
+
+AudioTarget audio_target_of(const LoaderSettings& settings) {
+  const LoaderOptions& options = settings.options;
+  AudioTarget target{options.sample_rate, options.channels, options.resampler};
+  const auto decide = [&](std::optional<int>& value, std::map<int, std::uint64_t> AudioSummary::* counts,
+                          const char* name) {
+    if (value) return;
+    std::set<int> found;
+    for (const OpenSource& source : settings.sources) {
+      for (const UsedColumn& column : source.columns) {
+        if (!column.audio) continue;
+        for (const auto& [own, rows] : column.audio->summary().*counts) found.insert(own);
+        if (found.size() > 1) {
+          throw UsageError(
+              {.file = source.dataset.source()},
+              fmt::format("rows differ in {}, from {} to {}", name, *found.begin(), *found.rbegin()),
+              fmt::format("set {}", name));
+        }
+        break;  // Further audio columns follow the first.
+      }
+    }
+    if (!found.empty()) value = *found.begin();
+  };
+  decide(target.sample_rate, &AudioSummary::sample_rates_hz, "sample_rate");
+  decide(target.channels, &AudioSummary::channels, "channels");
+  return target;
+}
+
+/// With the length of its rows, or kOpenLength, and the rate that they have.
+ColumnForm stored_form(const OpenSource& source, std::size_t index, const AudioTarget& target) {
+  const UsedColumn& column = source.columns[index];
+  ColumnForm form{.name = column.name, .index = index, .is_audio = column.audio != nullptr};
+  if (column.audio) {
+    const AudioSummary& summary = column.audio->summary();
+    const int rate_hz = target.sample_rate.value_or(1);
+    const bool is_open = summary.shortest_s != summary.longest_s && !column.is_whole;
+    form.shape = {target.channels.value_or(1),
+                  is_open ? kOpenLength : capped(std::ceil((summary.longest_s * rate_hz) - kSlack))};
+    form.time_axis = 1;
+    form.rate = Rate{rate_hz, 1};
+  } else {
+    const ArraySummary& summary = column.arrays->summary();
+    form.shape = summary.shape.value_or(Shape{kOpenLength, kOpenLength});
+    form.time_axis = static_cast<std::size_t>(summary.time_axis);
+    form.rate = summary.rate;
+    const bool is_open = form.frames() == kOpenLength;
+    if (!summary.dtype || std::ranges::count(form.shape, kOpenLength) > (is_open ? 1 : 0))
+      refuse(source, column.name, "has rows of several shapes or types", "leave the column out");
+    form.dtype = summary.dtype.value_or(form.dtype);
+    if (is_open && column.is_whole) form.shape[form.time_axis] = source.kept.most_frames_in(column.name);
+  }
+  if (column.is_whole) form.rate.reset();
+  return form;
+}
+
+/// Counts time in clips, where some columns have no rate. Returns a clip's seconds, or NaN.
+double align_by_lengths(const OpenSource& source, std::span<ColumnForm* const> timed) {
+  double seconds = NAN;
+  for (ColumnForm* column : timed) {
+    if (column->shape.empty() || (column->frames() < 1 && timed.size() > 1)) {
+      refuse(source, column->name, "has no one length by which to align it with the others",
+             "give all columns a rate in a dataset.json, or put this one in whole_columns");
+    }
+    if (column->rate) seconds = static_cast<double>(column->frames()) / column->rate->hz();
+    column->rate = Rate{std::max<std::int64_t>(1, column->frames()), 1};
+  }
+  return seconds;
+}
+
+void set_grid(BatchForm& form, const OpenSource& source, std::span<ColumnForm* const> timed) {
+  Rate& grid = form.grid;
+  for (const ColumnForm* column : timed) {
+    const Rate rate = column->rate.value_or(Rate{1, 1});
+    const std::int64_t factor = rate.seconds / std::gcd(grid.seconds, rate.seconds);
+    if (static_cast<double>(grid.seconds) * static_cast<double>(factor) > 1e11) {
+      refuse(source, column->name, "has a rate whose frames never meet those of the others",
+             "write it as a fraction, like \"44100/2048\"");
+    }
+    grid = {std::gcd(grid.frames, rate.frames), grid.seconds * factor};
+  }
+  for (ColumnForm* column : timed) {
+    const Rate rate = column->rate.value_or(grid);
+    column->frames_per_point = rate.frames / grid.frames * (grid.seconds / rate.seconds);
+  }
+}
+
+/// Gives the columns that run in the clip's time the length of a crop.
+void cut(BatchForm& form, const OpenSource& source, const LoaderOptions& options) {
+  std::vector<ColumnForm*> timed;
+  for (ColumnForm& column : form.columns) {
+    if (!source.columns[column.index].is_whole) timed.push_back(&column);
+  }
+  if (!options.seconds && !options.frames && !form.buckets) {
+    for (ColumnForm* column : timed) {
+      if (column->frames() == kOpenLength) {
+        refuse(source, column->name,
+               column->is_audio ? "has rows of several lengths" : "has rows of several shapes",
+               "set seconds, or batch_seconds in place of a batch size");
+      }
+      column->rate.reset();
+    }
+    return;
+  }
+  if (timed.empty())
+    throw UsageError({}, "no column is left to crop",
+                     "leave out seconds and frames, or some of whole_columns");
+  if (const auto lacking =
+          std::ranges::find_if(timed, [](const ColumnForm* column) { return !column->rate; });
+      lacking != timed.end()) {
+    if (!options.frames) {
+      refuse(source, (*lacking)->name, "has no rate, so seconds mean nothing in it",
+             "give it one in a dataset.json, crop by frames, or put it in whole_columns");
+    }
+    form.seconds_per_unit = align_by_lengths(source, timed);
+  }
+  set_grid(form, source, timed);
+  const auto hz_of = [](const ColumnForm* column) { return column->rate.value_or(Rate{}).hz(); };
+  const double units = options.frames ? static_cast<double>(*options.frames) / hz_of(timed[0])
+                                      : options.seconds.value_or(HUGE_VAL);
+  for (ColumnForm* column : timed) {
+    column->shape[column->time_axis] = capped(std::round(units * hz_of(column)));
+    if (column->frames() < 1)
+      refuse(source, column->name, "has no frame in so short a crop", "raise seconds or frames");
+  }
+  if (1 / form.grid.hz() > units) {
+    options.observer.warn(fmt::format(
+        "{}: the columns' frames meet only every {:.6g} {}, so crops start only there and leave out the rest",
+        source.dataset.source(), 1 / form.grid.hz(), form.seconds_per_unit == 1 ? "s" : "of a clip"));
+  }
+}
+
+BatchForm form_of(const OpenSource& source, const AudioTarget& target, const LoaderSettings& settings) {
+  const LoaderOptions& options = settings.options;
+  BatchForm form{.audio = target};
+  if (settings.has_buckets()) form.buckets = bucket_rules(options);
+  for (std::size_t i = 0; i < source.columns.size(); ++i) {
+    if (source.columns[i].text != nullptr) continue;
+    ColumnForm& column = form.columns.emplace_back(stored_form(source, i, target));
+    column.batch_time_axis = options.layout == Layout::kStored ? column.time_axis : 0;
+    if (options.layout == Layout::kTimeLast && !column.shape.empty())
+      column.batch_time_axis = column.shape.size() - 1;
+    const auto wanted = options.dtypes.find(column.name);
+    if (wanted == options.dtypes.end()) continue;
+    if (!can_cast(column.dtype, wanted->second)) {
+      refuse(source, column.name,
+             fmt::format("is {}, which cannot become {}", name_of(column.dtype), name_of(wanted->second)),
+             "choose a floating type, or for whole numbers another whole one");
+    }
+    column.dtype = wanted->second;
+  }
+  if (source.columns.empty())
+    throw UsageError({.file = source.dataset.source()}, "has neither audio nor arrays",
+                     "name a source that has");
+  cut(form, source, options);
+  return form;
+}
+
+/// Two sources can share a batch if these are equal. The rows of a whole column may differ in length.
+std::string description_of(const BatchForm& form, const OpenSource& source, std::size_t index) {
+  const auto found = std::ranges::find(form.columns, index, &ColumnForm::index);
+  if (found == form.columns.end()) return "text";
+  std::vector<std::string> lengths;
+  for (const std::int64_t length : found->shape) lengths.push_back(std::to_string(length));
+  if (!lengths.empty() && (found->rate || source.columns[index].is_whole)) lengths[found->time_axis] = "time";
+  return fmt::format("{} ({}){}", found->is_audio ? "audio" : name_of(found->dtype), fmt::join(lengths, ", "),
+                     found->rate ? fmt::format(" at {} Hz", found->rate->hz()) : "");
+}
+
+void check_audio_options(const BatchForm& form, const OpenSource& source, const LoaderOptions& options) {
+  const ColumnForm* audio = form.leading_audio();
+  const bool converts = options.sample_rate || options.channels || options.resampler != ResamplerKind::kAuto;
+  if (audio == nullptr && asks_for_audio(options)) {
+    throw UsageError(
+        {.file = source.dataset.source()}, "none of the columns is audio",
+        converts ? "leave out sample_rate, channels and resampler" : "leave out the augmentations");
+  }
+  if (audio == nullptr) return;
+  for (const ColumnForm& column : form.columns) {
+    if (!options.speeds.empty() && column.rate && !column.is_audio)
+      refuse(source, column.name, "would not follow a change of speed", "leave out speeds or the column");
+  }
+  if (options.channel_swap_probability > 0 && form.audio.channels < 2)
+    throw UsageError({}, "audio of one channel has none to swap", "leave out channel_swap_probability");
+  if (options.loudness_lufs &&
+      static_cast<double>(audio->frames()) < 0.4 * form.audio.sample_rate.value_or(0))
+    throw UsageError({}, "loudness is not defined for crops under 0.4 s", "raise seconds, or use peak_db");
+}
+
+void check_names(const LoaderSettings& settings, const BatchForm& form) {
+  const LoaderOptions& options = settings.options;
+  std::vector<std::string> typed = options.number_fields;
+  std::vector<std::string> names{"row", "start_s"};
+  for (const ColumnForm& column : form.columns) {
+    typed.push_back(column.name);
+    names.push_back(column.name + "_length");
+  }
+  for (const auto& list : {options.columns, options.text_fields, options.number_fields})
+    names.insert(names.end(), list.begin(), list.end());
+  if (settings.sources.size() > 1) names.emplace_back("source");
+  if (options.evaluate) names.emplace_back("mask");
+  if (!options.speeds.empty()) names.emplace_back("speed");
+  if (options.frames) names.emplace_back("start_frame");
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1)
+      throw UsageError({}, fmt::format("a batch would have two arrays called '{}'", name),
+                       "choose other columns or fields");
+  }
+  for (const auto& [name, dtype] : options.dtypes) {
+    if (std::ranges::count(typed, name) == 0)
+      throw UsageError({}, fmt::format("dtypes names '{}', which is no column or number field in use", name),
+                       suggest(name, typed));
+  }
+}
+
+}  // namespace
+
+Shape ColumnForm::batch_shape(std::int64_t size, std::int64_t frames) const {
+  Shape lengths = shape;
+  if (!lengths.empty()) {
+    lengths.erase(lengths.begin() + static_cast<std::ptrdiff_t>(time_axis));
+    lengths.insert(lengths.begin() + static_cast<std::ptrdiff_t>(batch_time_axis), frames);
+  }
+  lengths.insert(lengths.begin(), size);
+  return lengths;
+}
+
+std::int64_t BatchForm::frames_for(const ColumnForm& column, const Bucket& bucket) const {
+  if (!buckets || !column.rate) return column.frames();
+  // A speed is rounded to a whole sample rate, which may stretch a row a little more.
+  const double margin = buckets->slowest_speed < 1 ? 1 + 2e-4 : 1;
+  const double seconds = buckets->padded_seconds(bucket.longest) * margin;
+  return std::clamp<std::int64_t>(capped(std::ceil((seconds * column.rate->hz()) - kSlack)), 1,
+                                  column.frames());
+}
+
+const ColumnForm* BatchForm::leading_audio() const {
+  const ColumnForm* leading = nullptr;
+  for (const ColumnForm& column : columns) {
+    if (column.is_audio && (leading == nullptr || (column.rate && !leading->rate))) leading = &column;
+  }
+  return leading;
+}
+
+BatchForm batch_form_of(const LoaderSettings& settings) {
+  const AudioTarget target = audio_target_of(settings);
+  const OpenSource& first = settings.sources[0];
+  BatchForm form = form_of(first, target, settings);
+  for (const OpenSource& source : std::span(settings.sources).subspan(1)) {
+    const BatchForm other = form_of(source, target, settings);
+    for (std::size_t i = 0; i < source.columns.size(); ++i) {
+      const std::string own = description_of(other, source, i);
+      if (const std::string firsts = description_of(form, first, i); own != firsts) {
+        refuse(source, source.columns[i].name,
+               fmt::format("is {}, but {} in {}", own, firsts, first.dataset.source()),
+               "leave it out, or make the two alike");
+      }
+    }
+    for (std::size_t i = 0; i < form.columns.size(); ++i) {
+      ColumnForm& column = form.columns[i];
+      if (!column.shape.empty())
+        column.shape[column.time_axis] = std::max(column.frames(), other.columns[i].frames());
+    }
+  }
+  check_audio_options(form, first, settings.options);
+  check_names(settings, form);
+  return form;
+}
+
+void check_batch_bytes(const BatchForm& form, std::span<const Bucket> buckets, int world_size) {
+  for (const Bucket& bucket : buckets) {
+    for (const ColumnForm& column : form.columns) {
+      auto bytes = static_cast<double>(size_of(column.dtype));
+      for (const std::int64_t length :
+           column.batch_shape((bucket.size + world_size - 1) / world_size, form.frames_for(column, bucket)))
+        bytes *= static_cast<double>(length);
+      if (bytes > kMaxArrayBytes) {
+        throw UsageError({}, fmt::format("a batch would pass the limit of {} GiB", kMaxArrayBytes >> 30U),
+                         "lower seconds or the batch size");
+      }
+    }
+  }
+}
+
+}  // namespace shardwave

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/audio/convert.h"
+#include "shardwave/loaders/loader_settings.h"
+
+namespace shardwave {
+
+/// A column of audio or arrays as batches hold it.
+struct ColumnForm {
+  std::string name;
+  /// Among a source's columns.
+  std::size_t index = 0;
+  bool is_audio = false;
+  DType dtype = DType::kFloat32;
+  /// Of one crop, with its axes as stored. With buckets, its length is frames_for() each.
+  Shape shape;
+  std::size_t time_axis = 0;
+  /// Where the layout puts that axis.
+  std::size_t batch_time_axis = 0;
+  /// Unset if rows are taken whole.
+  std::optional<Rate> rate;
+  /// From one point of the grid to the next.
+  std::int64_t frames_per_point = 0;
+
+  std::int64_t frames() const { return shape.empty() ? 1 : shape[time_axis]; }
+  /// Of so many crops, in the batch's layout.
+  Shape batch_shape(std::int64_t size, std::int64_t frames) const;
+};
+
+/// What the batches of all sources have in common.
+struct BatchForm {
+  std::vector<ColumnForm> columns;
+  /// Both numbers are set if there is audio.
+  AudioTarget audio;
+  /// Where crops may start: the highest rate whose every frame begins where one of each column does.
+  Rate grid;
+  /// Where columns align by their lengths, rates count frames per clip, and this is a clip's duration or NaN.
+  double seconds_per_unit = 1;
+  /// Set if the length of a crop depends on its bucket.
+  std::optional<BucketRules> buckets;
+
+  std::int64_t frames_for(const ColumnForm& column, const Bucket& bucket) const;
+  /// The one by which silence and levels are judged.
+  const ColumnForm* leading_audio() const;
+};
+
+/// Throws UsageError for options that do not suit the columns, and for sources that cannot share a batch.
+BatchForm batch_form_of(const LoaderSettings& settings);
+
+/// Throws UsageError if a rank's batch of one of them would be too large.
+void check_batch_bytes(const BatchForm& form, std::span<const Bucket> buckets, int world_size);
+
+}  // namespace shardwave

@@ -1,0 +1,137 @@
+#include "shardwave/loaders/engine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "shardwave/dataio/core/byte_size.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/loaders/fetch/fetch_planner.h"
+#include "shardwave/loaders/loader_state.h"
+#include "shardwave/loaders/pipeline/prefetcher.h"
+
+namespace shardwave {
+
+/// The batches that are being made from one step on.
+struct Engine::Running {
+  Running(Engine& engine, std::int64_t step)
+      : sampler(engine.sampler_),
+        next_step(step),
+        builder({engine.settings_, engine.form_, engine.fields_, *sampler, engine.supply_->storage(),
+                 engine.activities_}),
+        plan(plan_of(engine)),
+        fetching(*engine.supply_, FetchPlanner(engine.settings_, *sampler, builder, plan),
+                 fetch_settings(engine)),
+        prefetcher(builder, step,
+                   {engine.settings_.options.threads.value_or(1), engine.settings_.options.prefetch_batches},
+                   &fetching) {}
+
+  static CachePlan plan_of(const Engine& engine) {
+    const NodeCache* cache = engine.supply_->cache();
+    if (cache == nullptr) return {.steps_ahead = engine.settings_.options.prefetch_batches};
+    return CacheDemand(engine.settings_, engine.form_, *engine.sampler_).plan_for(cache->capacity_bytes());
+  }
+
+  FetchAhead::Settings fetch_settings(const Engine& engine) const {
+    const LoaderOptions& options = engine.settings_.options;
+    // Without a cache all reads go to the source, and no fewer should wait there than decoding threads would.
+    const int least_threads = options.cache_dir.empty() ? options.threads.value_or(1) : 1;
+    return {.job = checksum(to_text(to_state({}, engine.settings_, engine.form_.audio, *sampler))),
+            .first_step = next_step,
+            .steps_ahead = plan.steps_ahead,
+            .threads = std::max(options.io_threads, least_threads)};
+  }
+
+  std::shared_ptr<const Sampler> sampler;
+  /// -1 after a fault.
+  std::int64_t next_step;
+  BatchBuilder builder;
+  CachePlan plan;
+  FetchAhead fetching;
+  Prefetcher prefetcher;
+};
+
+Engine::Engine(const std::vector<LoaderSource>& mixture, const LoaderOptions& options)
+    : settings_(resolve_settings(mixture, options)), form_(batch_form_of(settings_)), fields_(settings_) {
+  set_order(fresh_choices(settings_),
+            {.weights = {{0, settings_.weights}}, .excluded = std::vector<ExcludedRows>(mixture.size())});
+  open_supply();
+}
+
+Engine::~Engine() = default;
+
+void Engine::open_supply() {
+  const LoaderOptions& options = settings_.options;
+  const auto megabytes = [](std::uint64_t bytes) { return (bytes + 999'999) / 1'000'000; };
+  if (const CacheSizes sizes = cache_sizes(); options.cache_limit && *options.cache_limit < sizes.least) {
+    throw UsageError(
+        {.file = options.cache_dir},
+        fmt::format("a cache_limit of {} cannot hold the batches that this node has in the making",
+                    human_bytes(*options.cache_limit)),
+        fmt::format("raise it to {}MB at least, or to {}MB to keep the node's whole share",
+                    megabytes(sizes.least), megabytes(sizes.whole_share)));
+  }
+  supply_ = std::make_unique<Supply>(options, activities_);
+  const NodeCache* cache = supply_->cache();
+  const std::uint64_t needed = CacheDemand(settings_, form_, *sampler_).working_bytes();
+  if (cache == nullptr || cache->capacity_bytes() >= needed) return;
+  options.observer.warn(
+      fmt::format("{}: its disk or another job's limit leaves the cache {} of the {} that it needs, so most "
+                  "reads go to the source",
+                  options.cache_dir.native(), human_bytes(cache->capacity_bytes()), human_bytes(needed)));
+}
+
+void Engine::set_order(OrderChoices choices, Changes changes) {
+  check_batch_bytes(form_, choices.buckets, settings_.ranks.world_size);
+  sampler_ = std::make_shared<Sampler>(settings_, std::move(choices), std::move(changes));
+}
+
+Engine::Running& Engine::running_at(std::int64_t step) {
+  if (running_ && running_->sampler == sampler_ && running_->next_step == step) return *running_;
+  stop();
+  running_ = std::make_unique<Running>(*this, step);
+  return *running_;
+}
+
+bool Engine::wait(std::int64_t step, std::chrono::milliseconds patience) {
+  return running_at(step).prefetcher.wait(patience);
+}
+
+Batch Engine::take(std::int64_t step) {
+  Running& running = running_at(step);
+  running.next_step = -1;
+  Batch batch = running.prefetcher.take();
+  running.next_step = step + 1;
+  return batch;
+}
+
+void Engine::stop() { running_.reset(); }
+
+std::vector<PlannedCrop> Engine::plan(std::int64_t step) const {
+  const Sampler::Step planned = sampler_->step(step);
+  const Cropper cropper(settings_, form_);
+  std::vector<PlannedCrop> crops;
+  for (std::int64_t slot = planned.slots.first; slot < planned.slots.first + planned.slots.count; ++slot) {
+    PlannedCrop& crop = crops.emplace_back(PlannedCrop{.slot = planned.slots_of_earlier_nodes + slot});
+    const std::optional<Pick> pick = sampler_->pick(planned, static_cast<std::uint64_t>(slot));
+    if (!pick) continue;
+    crop.source = static_cast<std::int64_t>(pick->source);
+    crop.row = pick->row;
+    try {
+      crop.start_s =
+          cropper.crop_of(*pick, sampler_->choices().buckets[planned.bucket], supply_->storage()).start_s;
+    } catch (const DataError&) {
+      crop.start_s = NAN;
+    }
+  }
+  return crops;
+}
+
+CacheSizes Engine::cache_sizes() const {
+  const CacheDemand demand(settings_, form_, *sampler_);
+  return {NodeCache::limit_for(demand.working_bytes()), NodeCache::limit_for(demand.share_bytes())};
+}
+
+}  // namespace shardwave

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "shardwave/loaders/order/mixer.h"
+
+namespace shardwave {
+
+struct ExcludedRows {
+  /// By row.
+  std::map<std::uint64_t, std::int64_t> from_step;
+  /// A sum over those rows' metas, which tells whether the numbers still mean them in another version.
+  std::uint64_t metas_hash = 0;
+
+  bool operator==(const ExcludedRows&) const = default;
+};
+
+/// Other data took over, and an epoch began.
+struct DataChange {
+  std::int64_t step = 0;
+  std::int64_t epoch = 0;
+  /// Those that began a new pass.
+  std::vector<std::size_t> sources;
+
+  bool operator==(const DataChange&) const = default;
+};
+
+/// What was deliberately changed in a run, and from which step on.
+struct Changes {
+  /// By their first step. Those of step 0 are always there.
+  std::map<std::int64_t, Weights> weights;
+  /// For each source.
+  std::vector<ExcludedRows> excluded;
+  /// The end of each run of skipped steps, by its first. No two touch.
+  std::map<std::int64_t, std::int64_t> skipped;
+  /// In order. The steps before the last cannot be made again.
+  std::vector<DataChange> data;
+
+  const Weights& weights_at(std::int64_t step) const { return std::prev(weights.upper_bound(step))->second; }
+  bool excludes(std::size_t source, std::uint64_t row, std::int64_t step) const;
+  DataChange last_data_change() const { return data.empty() ? DataChange{} : data.back(); }
+  /// The step at which a source's present data took over.
+  std::int64_t first_step_of(std::size_t source) const;
+
+  void skip(std::int64_t first, std::int64_t end);
+  /// The step that is delivered after `count` others, counted from `step`.
+  std::int64_t delivered_after(std::int64_t step, std::int64_t count) const;
+
+  bool operator==(const Changes&) const = default;
+};
+
+}  // namespace shardwave

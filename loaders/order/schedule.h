@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "shardwave/loaders/order/changes.h"
+#include "shardwave/loaders/order/stream.h"
+
+namespace shardwave {
+
+struct ScheduleSettings {
+  /// By source and then by bucket. All of a bucket have its batch size, and some may have no rows.
+  std::vector<std::vector<OrderSettings>> streams;
+  Shuffle shuffle = Shuffle::kLanes;
+  bool replacement = false;
+  bool evaluate = false;
+  /// The rows are one node's, and other nodes may have one more.
+  bool is_share = false;
+  std::optional<std::int64_t> epoch_steps;
+};
+
+/// Says which bucket each step takes, and from which source and at which turn each of its slots draws: a pure
+/// function, at the same cost for any step.
+class Schedule {
+ public:
+  struct Draw {
+    std::size_t source = 0;
+    const Stream* stream = nullptr;
+    std::uint64_t turn = 0;
+    std::uint64_t position = 0;
+    /// From one turn of this slot in this stream to the next, on average.
+    double steps_per_turn = 1;
+  };
+
+  Schedule(ScheduleSettings settings, const Changes& changes);
+
+  std::int64_t steps_per_epoch() const { return steps_per_epoch_; }
+  std::int64_t epoch_of(std::int64_t step) const;
+
+  std::size_t bucket_at(std::int64_t step) const;
+  /// Nothing for the padding of an evaluation.
+  std::optional<Draw> draw(std::int64_t step, std::uint64_t slot) const;
+
+ private:
+  /// The steps for which one set of weights and one version of the data hold.
+  struct Period {
+    std::int64_t first_step = 0;
+    Mixer buckets;
+    /// For each bucket.
+    std::vector<Mixer> sources;
+
+    std::uint64_t turns_before(std::int64_t step, std::size_t source, std::size_t bucket,
+                               std::uint64_t slot) const;
+  };
+
+  std::size_t bucket_count() const { return settings_.streams[0].size(); }
+  std::uint64_t pass_steps(std::size_t bucket) const;
+  Period period_from(std::int64_t step, const Weights& weights) const;
+  const Period& period_at(std::int64_t step) const;
+  std::pair<std::size_t, std::uint64_t> evaluated_at(std::int64_t step) const;
+
+  ScheduleSettings settings_;
+  DataChange start_;
+  /// For each source.
+  std::vector<std::int64_t> first_steps_;
+  std::vector<std::vector<Stream>> streams_;
+  /// For each bucket, the steps that one pass over its rows takes.
+  Weights pass_steps_;
+  std::int64_t steps_per_epoch_ = 0;
+  std::vector<Period> periods_;
+};
+
+}  // namespace shardwave

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/index/index.h"
+#include "shardwave/loaders/order/buckets.h"
+#include "shardwave/loaders/rows/used_column.h"
+
+namespace shardwave {
+
+/// Ascending rows: a section of an index, or all below a count.
+class RowSet {
+ public:
+  explicit RowSet(std::uint64_t count) : count_(count) {}
+  RowSet(IndexPtr index, std::string_view section);
+
+  std::uint64_t size() const { return count_; }
+  std::uint64_t operator[](std::uint64_t position) const { return rows_ ? (*rows_)[position] : position; }
+
+ private:
+  IndexPtr index_;
+  std::optional<Records<std::uint64_t>> rows_;
+  std::uint64_t count_;
+};
+
+/// The rows of a source that pass the filters, with their durations if the options need those. It takes a
+/// scan once, and is then a mapped index that all ranks share. Thread-safe.
+class KeptRows {
+ public:
+  /// `excluded` ascends. Throws DataError if no row is left.
+  KeptRows(const LoaderSource& source, std::span<const UsedColumn> columns,
+           std::span<const std::uint64_t> excluded, const LoaderOptions& options);
+
+  const RowSet& rows() const { return rows_; }
+  /// Of all that the order depends on. 0 if that is only the dataset's number of rows.
+  std::uint64_t hash() const;
+
+  /// Those that the filters do not rule out, but in which indexing found a fault. They are among rows()
+  /// unless durations are needed, which they lack.
+  const RowSet& unreadable() const { return unreadable_; }
+  bool has_durations() const { return has_durations_; }
+  /// Of a whole column whose rows differ in length.
+  std::int64_t most_frames_in(const std::string& column) const;
+
+  // These need durations.
+  Ticks duration_at(std::uint64_t position) const;
+  Ticks total_duration() const;
+  /// With all rows laid end to end, the one at that time, and the share of it that lies before.
+  std::pair<std::uint64_t, double> row_at(Ticks time) const;
+  DurationHistogram histogram() const;
+  /// The last bucket also takes all longer rows.
+  std::vector<RowSet> in_buckets(std::span<const Bucket> buckets) const;
+
+ private:
+  Records<Ticks> ends() const { return index_->records<Ticks>("ends"); }
+
+  std::string source_;
+  std::string kind_;
+  Observer observer_;
+  bool has_durations_;
+  /// Null if no scan was needed.
+  IndexPtr index_;
+  RowSet rows_;
+  RowSet unreadable_{0};
+};
+
+}  // namespace shardwave

@@ -1,0 +1,167 @@
+#include "shardwave/loaders/rows/sampler.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace shardwave {
+namespace {
+
+constexpr std::uint64_t kRandomAttempts = 64;
+
+std::uint64_t seed_of(const LoaderSettings& settings) {
+  const std::uint64_t seed = settings.options.seed;
+  return settings.node.count > 1 ? RandomKey(seed).with("node").with(settings.node.index).bits() : seed;
+}
+
+std::vector<std::vector<RowSet>> rows_in_buckets(const LoaderSettings& settings,
+                                                 std::span<const Bucket> buckets) {
+  if (const Bucket smallest = std::ranges::min(buckets, {}, &Bucket::size);
+      smallest.size < settings.ranks.world_size) {
+    throw UsageError(
+        {},
+        fmt::format("batches of rows up to {:g} s have {}, which leaves some of the {} ranks no row",
+                    seconds_in(smallest.longest), smallest.size, settings.ranks.world_size),
+        "start with a batch_multiple of the most ranks that the run will have");
+  }
+  std::vector<std::vector<RowSet>> rows;
+  rows.reserve(settings.sources.size());
+  for (const OpenSource& source : settings.sources) rows.push_back(source.kept.in_buckets(buckets));
+  return rows;
+}
+
+}  // namespace
+
+BucketRules bucket_rules(const LoaderOptions& options) {
+  return {.budget_s = options.global_batch_seconds.value_or(0),
+          .multiple = options.batch_multiple.value_or(1),
+          .padding = options.bucket_padding,
+          .slowest_speed = options.speeds.empty() ? 1 : std::min(1.0, std::ranges::min(options.speeds)),
+          .longest_crop_s = options.seconds.value_or(HUGE_VAL),
+          .keeps_all_rows = options.evaluate};
+}
+
+OrderChoices fresh_choices(const LoaderSettings& settings) {
+  if (const auto size = settings.options.global_batch_size) return {.buckets = {{.size = *size}}};
+  std::vector<DurationHistogram> histograms;
+  histograms.reserve(settings.sources.size());
+  for (const OpenSource& source : settings.sources) histograms.push_back(source.kept.histogram());
+  return {.buckets = choose_buckets(histograms, bucket_rules(settings.options))};
+}
+
+Sampler::Sampler(const LoaderSettings& settings, OrderChoices choices, Changes changes)
+    : settings_(settings),
+      choices_(std::move(choices)),
+      changes_(std::move(changes)),
+      seed_(seed_of(settings)),
+      rows_(rows_in_buckets(settings, choices_.buckets)),
+      schedule_(decide_streams(), changes_) {}
+
+std::uint64_t Sampler::positions_of(std::size_t source, std::size_t bucket) const {
+  if (!settings_.options.by_duration) return rows_[source][bucket].size();
+  const double seconds = seconds_in(settings_.sources[source].kept.total_duration());
+  return static_cast<std::uint64_t>(
+      std::clamp(std::round(seconds / settings_.options.seconds.value_or(1)), 1.0, 1e18));
+}
+
+ScheduleSettings Sampler::decide_streams() {
+  const LoaderOptions& options = settings_.options;
+  ScheduleSettings schedule{.shuffle = options.shuffle,
+                            .replacement = options.replacement,
+                            .evaluate = options.evaluate,
+                            .is_share = settings_.node.count > 1,
+                            .epoch_steps = options.epoch_steps};
+  choices_.blocking.resize(rows_.size());
+  for (std::size_t source = 0; source < rows_.size(); ++source) {
+    const OpenSource& opened = settings_.sources[source];
+    std::vector<OrderChoices::Blocking>& blocking = choices_.blocking[source];
+    std::vector<OrderSettings>& streams = schedule.streams.emplace_back();
+    for (std::size_t bucket = 0; bucket < choices_.buckets.size(); ++bucket) {
+      const std::uint64_t positions = positions_of(source, bucket);
+      const auto slots = static_cast<std::uint64_t>(choices_.buckets[bucket].size / settings_.node.count);
+      // A block spans as many bytes as without a filter, and so holds fewer rows.
+      OrderSettings& order = streams.emplace_back(
+          order_settings_for(seed_, std::max<std::uint64_t>(1, positions), opened.stored_bytes, slots));
+      // Over staged shares the state is the same on all nodes, and a local disk has no need of blocks.
+      if (blocking.size() == bucket)
+        blocking.push_back({schedule.is_share ? 1 : order.block_rows, order.window_blocks});
+      order.rows = positions;
+      order.block_rows = blocking[bucket].block_rows;
+      order.window_blocks = blocking[bucket].window_blocks;
+      order.crops_per_row = static_cast<std::uint64_t>(options.crops_per_row);
+      if (schedule.is_share && positions > opened.dataset.share().value_or(NodeShare{}).fewest_rows)
+        order.surplus_rows = 1;
+    }
+  }
+  return schedule;
+}
+
+Sampler::Step Sampler::step(std::int64_t number) const {
+  const std::size_t bucket = schedule_.bucket_at(number);
+  const std::int64_t size = choices_.buckets[bucket].size;
+  const int ranks = settings_.ranks.world_size / settings_.node.count;
+  return {.number = number,
+          .bucket = bucket,
+          .slots = slots_of({settings_.ranks.rank % ranks, ranks}, size / settings_.node.count),
+          .slots_of_earlier_nodes = settings_.node.index * (size / settings_.node.count),
+          .global_size = size};
+}
+
+std::optional<Pick> Sampler::pick(const Step& step, std::uint64_t slot) const {
+  std::optional<Pick> first = Candidates(*this, step, slot).next();
+  if (first || settings_.options.evaluate) return first;
+  throw UsageError({},
+                   fmt::format("all rows that could take slot {} of step {} are excluded", slot, step.number),
+                   "exclude fewer, or give their source a weight of 0");
+}
+
+Sampler::Candidates::Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot)
+    : sampler_(sampler), step_(step), slot_(slot), draw_(sampler.schedule_.draw(step.number, slot)) {}
+
+std::optional<Pick> Sampler::Candidates::next() {
+  if (!draw_) return std::nullopt;
+  const LoaderSettings& settings = sampler_.settings_;
+  const std::uint64_t last_attempt =
+      settings.options.evaluate ? 0 : kRandomAttempts + settings.sources[draw_->source].kept.rows().size();
+  const Schedule::Draw draw = *draw_;
+  while (attempt_ <= last_attempt) {
+    const std::optional<Pick> pick = pick_for(draw, attempt_++);
+    if (pick && !sampler_.changes_.excludes(pick->source, pick->row, step_.number)) return pick;
+  }
+  return std::nullopt;
+}
+
+std::optional<Pick> Sampler::Candidates::pick_for(const Schedule::Draw& draw, std::uint64_t attempt) const {
+  const LoaderSettings& settings = sampler_.settings_;
+  const KeptRows& kept = settings.sources[draw.source].kept;
+  Pick pick{.source = draw.source, .key = crop_key(sampler_.seed_, step_.number, slot_)};
+  if (attempt > kRandomAttempts) {
+    // Next to nothing is left of the stream, so go through all rows that fit its batches.
+    const std::uint64_t position =
+        (pick.key.with("rest").below(kept.rows().size()) + attempt) % kept.rows().size();
+    const std::vector<Bucket>& buckets = sampler_.choices_.buckets;
+    if (step_.bucket + 1 < buckets.size() && kept.duration_at(position) > buckets[step_.bucket].longest)
+      return std::nullopt;
+    pick.row = kept.rows()[position];
+    return pick;
+  }
+  const std::uint64_t position =
+      attempt == 0 ? draw.position : draw.stream->substitute(draw.turn, slot_, attempt);
+  if (settings.options.by_duration) {
+    // Each position stands for an equal stretch of all the rows' time.
+    const Ticks total = kept.total_duration();
+    const __uint128_t scaled =
+        (static_cast<__uint128_t>(position) * total) + pick.key.with("time").below(total);
+    std::tie(pick.row, pick.place_in_row) =
+        kept.row_at(static_cast<Ticks>(scaled / draw.stream->order().settings().rows));
+    return pick;
+  }
+  pick.row = sampler_.rows_of(draw.source, step_.bucket)[position];
+  if (settings.options.evaluate)
+    pick.key = RandomKey(settings.options.seed).with("evaluation").with(pick.row);
+  return pick;
+}
+
+}  // namespace shardwave

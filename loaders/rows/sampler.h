@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "shardwave/loaders/loader_settings.h"
+#include "shardwave/loaders/order/schedule.h"
+
+namespace shardwave {
+
+/// What the order depends on besides the options. States record it, since a later release, a new column or a
+/// mended file might choose otherwise.
+struct OrderChoices {
+  struct Blocking {
+    std::uint64_t block_rows = 1;
+    std::uint64_t window_blocks = 1;
+  };
+
+  /// Without a budget of seconds there is one, which takes all rows.
+  std::vector<Bucket> buckets;
+  /// By source and then by bucket. Where it is empty, a Sampler chooses.
+  std::vector<std::vector<Blocking>> blocking;
+};
+
+BucketRules bucket_rules(const LoaderOptions& options);
+OrderChoices fresh_choices(const LoaderSettings& settings);
+
+/// A row for a slot.
+struct Pick {
+  std::size_t source = 0;
+  std::uint64_t row = 0;
+  /// For its crop and its augmentations.
+  RandomKey key{0};
+  /// How far through the row its crop lies, from 0 to below 1, if the order decides that.
+  std::optional<double> place_in_row;
+};
+
+/// Says which row each slot gets. Immutable.
+class Sampler {
+ public:
+  /// One rank's part of a step.
+  struct Step {
+    std::int64_t number = 0;
+    std::size_t bucket = 0;
+    /// As the order counts them, which over a staged share is within the node.
+    SlotRange slots;
+    std::int64_t slots_of_earlier_nodes = 0;
+    std::int64_t global_size = 0;
+  };
+
+  /// The rows that a slot tries in turn: its own, and then substitutes. None of them is excluded.
+  class Candidates {
+   public:
+    Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot);
+    /// Nothing at the end, which in an evaluation may come at once.
+    std::optional<Pick> next();
+
+   private:
+    std::optional<Pick> pick_for(const Schedule::Draw& draw, std::uint64_t attempt) const;
+
+    const Sampler& sampler_;
+    Step step_;
+    std::uint64_t slot_;
+    std::optional<Schedule::Draw> draw_;
+    std::uint64_t attempt_ = 0;
+  };
+
+  /// `settings` outlives this object. Throws UsageError if a batch would leave a rank without a row.
+  Sampler(const LoaderSettings& settings, OrderChoices choices, Changes changes);
+
+  const OrderChoices& choices() const { return choices_; }
+  const Changes& changes() const { return changes_; }
+  const Schedule& schedule() const { return schedule_; }
+
+  Step step(std::int64_t number) const;
+  /// Nothing for a masked slot of an evaluation. Throws UsageError if no row is left to take it.
+  std::optional<Pick> pick(const Step& step, std::uint64_t slot) const;
+
+  const RowSet& rows_of(std::size_t source, std::size_t bucket) const { return rows_[source][bucket]; }
+  /// What the order of those rows draws from: their number, or when sampling by duration that of their crops.
+  std::uint64_t positions_of(std::size_t source, std::size_t bucket) const;
+
+ private:
+  ScheduleSettings decide_streams();
+
+  const LoaderSettings& settings_;
+  OrderChoices choices_;
+  Changes changes_;
+  std::uint64_t seed_;
+  std::vector<std::vector<RowSet>> rows_;
+  Schedule schedule_;
+};
+
+}  // namespace shardwave

@@ -1,0 +1,60 @@
+#include "shardwave/loaders/rows/used_column.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "shardwave/dataio/columns/array_audio.h"
+
+namespace shardwave {
+namespace {
+
+template <class Kind>
+std::shared_ptr<const Kind> unowned(const Kind* column) {
+  return {std::shared_ptr<void>(), column};
+}
+
+}  // namespace
+
+bool asks_for_audio(const LoaderOptions& options) {
+  return options.sample_rate || options.channels || options.resampler != ResamplerKind::kAuto ||
+         !options.speeds.empty() || options.silence_db || options.peak_db || options.loudness_lufs ||
+         options.gain_db || options.polarity_probability > 0 || options.channel_swap_probability > 0;
+}
+
+std::vector<std::string> column_names_for(const Dataset& dataset, const LoaderOptions& options) {
+  std::vector<std::string> names = options.columns;
+  if (names.empty()) {
+    names = dataset.column_names();
+    std::erase_if(names, [&](const std::string& name) {
+      return dynamic_cast<const TextColumn*>(&dataset.column(name)) != nullptr;
+    });
+  }
+  for (const std::string& name : options.whole_columns) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<UsedColumn> used_columns(const Dataset& dataset, const LoaderOptions& options) {
+  std::vector<UsedColumn> columns;
+  for (const std::string& name : options.columns) {
+    const Column* stored = &dataset.column(name);
+    const auto* text = dynamic_cast<const TextColumn*>(stored);
+    columns.push_back({.name = name,
+                       .stored = stored,
+                       .audio = unowned(dynamic_cast<const AudioColumn*>(stored)),
+                       .arrays = dynamic_cast<const ArrayColumn*>(stored),
+                       .text = text,
+                       .is_whole = text != nullptr || std::ranges::count(options.whole_columns, name) > 0});
+  }
+  if (!asks_for_audio(options) ||
+      std::ranges::any_of(columns, [](const UsedColumn& column) { return !!column.audio; }))
+    return columns;
+  const auto waveform = std::ranges::find(columns, "waveform", &UsedColumn::name);
+  if (waveform != columns.end() && waveform->arrays != nullptr && can_be_audio(waveform->arrays->summary()))
+    waveform->audio =
+        as_audio(unowned(std::exchange(waveform->arrays, nullptr)), dataset.rows(), dataset.source());
+  return columns;
+}
+
+}  // namespace shardwave

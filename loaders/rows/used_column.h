@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "shardwave/loaders/loader_options.h"
+
+namespace shardwave {
+
+/// A column that goes into batches. One of its three kinds is set.
+struct UsedColumn {
+  std::string name;
+  const Column* stored = nullptr;
+  /// Also for a waveform array, where options ask for audio and there is no other.
+  std::shared_ptr<const AudioColumn> audio;
+  const ArrayColumn* arrays = nullptr;
+  const TextColumn* text = nullptr;
+  /// Does not run in the clip's time.
+  bool is_whole = false;
+
+  bool has_duration() const { return !is_whole && (audio || arrays->summary().rate); }
+};
+
+/// `options.columns` with `whole_columns`; without the first, all audio and arrays of `dataset`.
+std::vector<std::string> column_names_for(const Dataset& dataset, const LoaderOptions& options);
+
+/// `dataset` outlives the result.
+std::vector<UsedColumn> used_columns(const Dataset& dataset, const LoaderOptions& options);
+
+/// Whether any option is set that only audio can obey.
+bool asks_for_audio(const LoaderOptions& options);
+
+}  // namespace shardwave
