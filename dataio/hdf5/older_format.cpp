@@ -274,7 +274,7 @@ bool OlderFormat::note(std::uint64_t address, Block block) {
 }
 
 std::string OlderFormat::translated(std::uint64_t offset, const Block& block) const {
-  const std::string stored = file_.read_text(offset, block.size);
+  std::string stored = file_.read_text(offset, block.size);
   if (!is_intact(stored)) return stored;
   const std::uint64_t stride = block.record_bytes != 0 ? block.record_bytes : kEntryBytes;
   const std::uint64_t cut = 8 - block.size_bytes;

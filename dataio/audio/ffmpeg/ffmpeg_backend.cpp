@@ -120,7 +120,7 @@ class FfmpegScanner {
   void refuse_amr_pause(std::string_view packet) const {
     const bool is_wide = stream_.codec_id == AV_CODEC_ID_AMR_WB;
     const std::uint64_t mode = big_endian_field(packet, 0, 1) >> 3U & 15U;
-    if ((!is_wide && stream_.codec_id != AV_CODEC_ID_AMR_NB) || (mode != (is_wide ? 9 : 8) && mode != 15))
+    if ((!is_wide && stream_.codec_id != AV_CODEC_ID_AMR_NB) || (mode != (is_wide ? 9U : 8U) && mode != 15))
       return;
     throw DataError({.file = source_.name()},
                     "is AMR that leaves out its pauses (DTX), which FFmpeg cannot decode",
