@@ -45,13 +45,35 @@ Json entry_in(std::string_view line, const Place& place) {
     entry = nullptr;
   }
   if (!entry.is_object()) entry = {{"row", entry}};
+  // pandas writes whole numbers so once a column has had a gap.
+  if (Json& row = entry["row"];
+      row.is_number_float() && row >= 0 && row < 0x1p53 && row == row.get<std::uint64_t>())
+    row = row.get<std::uint64_t>();
   if (entry.value("version", Json(kVersion)) != kVersion)
-    throw DataError(place, "is of a version that this shardwave does not know", "upgrade shardwave");
+    throw DataError(place, "is of a version that this shardwave does not know",
+                    fmt::format(R"(upgrade shardwave, which reads "version": {})", kVersion));
   if (!entry["row"].is_number_unsigned()) {
     throw DataError(place, fmt::format("'{}' names no row", excerpt(line)),
                     R"(write a row's number on each line, or an object such as {"row": 12})");
   }
   return entry;
+}
+
+void check_split(const Json& entry, const Place& place, std::span<const Dataset> datasets, bool is_needed) {
+  if (!entry.contains("split")) {
+    if (!is_needed) return;
+    throw DataError(place, "does not say which split it means",
+                    R"(write it like {"split": "train", "row": 12}, or take one split by --split)");
+  }
+  const std::string split = entry["split"].is_string() ? entry["split"].get<std::string>() : "";
+  std::vector<std::string> known;
+  for (const Dataset& dataset : datasets)
+    known.insert(known.end(), dataset.splits().begin(), dataset.splits().end());
+  if (std::ranges::count(known, split) == 0) {
+    throw DataError(place,
+                    fmt::format("names the split {}, which the data lacks", excerpt(to_text(entry["split"]))),
+                    suggest(split, known));
+  }
 }
 
 /// The positions in `datasets` that a line is meant for.
@@ -88,10 +110,11 @@ Json row_list_entry(const Dataset& dataset, std::uint64_t row) {
 }
 
 std::vector<std::vector<std::uint64_t>> read_row_list(const std::filesystem::path& file,
-                                                      std::span<const Dataset> datasets) {
+                                                      std::span<const Dataset> datasets, bool needs_split) {
   std::vector<std::vector<std::uint64_t>> lists(datasets.size());
   for_each_line(file, [&](std::string_view line, const Place& place) {
     const Json entry = entry_in(line, place);
+    check_split(entry, place, datasets, needs_split);
     const auto row = entry["row"].get<std::uint64_t>();
     for (const std::size_t i : datasets_of(entry, place, datasets)) {
       if (row >= datasets[i].rows()) {

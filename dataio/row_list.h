@@ -16,8 +16,10 @@ namespace shardwave {
 Json row_list_entry(const Dataset& dataset, std::uint64_t row);
 
 /// The rows that `file` lists for each of `datasets`, ascending and without repeats. Lines for other splits
-/// are passed over. Throws DataError for a line that is malformed, or was made for other data.
+/// are passed over. Throws DataError for a line that is malformed, or was made for other data. Those who read
+/// one list for several splits set `needs_split`, since a bare number would then be ambiguous.
 std::vector<std::vector<std::uint64_t>> read_row_list(const std::filesystem::path& file,
-                                                      std::span<const Dataset> datasets);
+                                                      std::span<const Dataset> datasets,
+                                                      bool needs_split = false);
 
 }  // namespace shardwave

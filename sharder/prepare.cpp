@@ -45,8 +45,10 @@ std::string identity_of(const std::vector<SourceSplit>& splits) {
 
 std::string version_of(const std::vector<SourceSplit>& splits) {
   std::uint64_t version = 0;
-  for (const SourceSplit& split : splits)
-    version = checksum(record_bytes(state_of(split.dataset(), split.column_names()).version), version);
+  for (const SourceSplit& split : splits) {
+    version = split.with_excluded(
+        checksum(record_bytes(state_of(split.dataset(), split.column_names()).version), version));
+  }
   return to_hex(version);
 }
 

@@ -52,6 +52,8 @@ struct PrepareOptions {
   bool skip_bad_rows = false;
   bool append = false;
   Share task;
+  /// A list of rows to leave out, such as `verify` writes. Empty: none.
+  std::filesystem::path exclude;
 
   bool changes_samples() const { return audio.sample_rate || audio.channels || peak_db || loudness_lufs; }
   bool is_flat() const { return encoding == Encoding::kHdf5 || encoding == Encoding::kMemmap; }

@@ -49,6 +49,8 @@ class Prepare : public Command {
     declare_columns(arguments, options_.columns);
     arguments.add_repeatable("--where", "CONDITION", "Only rows that meet it, like lang=en or 'snr>=20'",
                              [this](const std::string& condition) { options_.where.push_back(condition); });
+    arguments.text("--exclude", "FILE", "Leave out the rows that it lists, as `verify -o` writes them",
+                   options_.exclude);
     arguments.number("--min-seconds", "S", "Only rows that last so long", options_.min_seconds);
     arguments.number("--max-seconds", "S", "Only rows that last no longer", options_.max_seconds);
     arguments.flag("--dedupe", "Drop rows whose samples equal an earlier row's", options_.dedupe);

@@ -76,7 +76,8 @@ class Planner {
   Verdict judge(const SourceSplit& split, const RowFilter& filter, std::uint64_t row) const {
     const PrepareOptions& options = split.options();
     try {
-      if (!filter.keeps(row)) return {.is_filtered = true};
+      if (std::ranges::binary_search(split.excluded(), row) || !filter.keeps(row))
+        return {.is_filtered = true};
       for (const SourceColumn& column : split.columns()) column.column().check_row(row);
       if (options.min_seconds || options.max_seconds) {
         const double seconds = split.seconds(row);

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/random.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/row_filter.h"
+#include "shardwave/dataio/row_list.h"
 #include "shardwave/sharder/pack/split_writer.h"
 
 namespace shardwave {
@@ -42,6 +43,9 @@ SourceSplit::SourceSplit(Dataset dataset, const PrepareOptions& options)
         std::ranges::find_if(columns_, [](const SourceColumn& column) { return column.audio != nullptr; });
   if (first != columns_.end()) std::rotate(columns_.begin(), first, first + 1);
   check_against_options();
+  if (!options.exclude.empty())
+    excluded_ =
+        read_row_list(options.exclude, {&dataset_, 1}, !options.split && dataset_.splits().size() > 1)[0];
 }
 
 void SourceSplit::add_column(const std::string& name) {
@@ -149,7 +153,11 @@ std::uint64_t SourceSplit::identity() const {
   std::uint64_t identity = dataset_.metas().identity();
   for (const SourceColumn& column : columns_)
     identity = checksum(fmt::format("{} {}", column.name, column.column().identity()), identity);
-  return identity;
+  return with_excluded(identity);
+}
+
+std::uint64_t SourceSplit::with_excluded(std::uint64_t hash) const {
+  return excluded_.empty() ? hash : checksum(std::as_bytes(std::span(excluded_)), hash);
 }
 
 std::vector<SourceSplit::Length> SourceSplit::lengths(std::uint64_t row) const {

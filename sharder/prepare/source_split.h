@@ -43,6 +43,10 @@ class SourceSplit {
   /// Its section of dataset.json while it has no rows.
   Json empty_section() const;
   std::uint64_t identity() const;
+  /// The rows that the options' `exclude` lists, ascending.
+  const std::vector<std::uint64_t>& excluded() const { return excluded_; }
+  /// `hash` itself if there are none.
+  std::uint64_t with_excluded(std::uint64_t hash) const;
 
   /// Of the shortest of its columns that run in time. Throws DataError for a row that is known to be bad.
   double seconds(std::uint64_t row) const;
@@ -74,6 +78,7 @@ class SourceSplit {
   const PrepareOptions* options_;
   std::vector<SourceColumn> columns_;
   std::string group_field_;
+  std::vector<std::uint64_t> excluded_;
 };
 
 }  // namespace shardwave
