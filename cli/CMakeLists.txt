@@ -1,5 +1,5 @@
 # What both executables parse and print with.
-shardwave_library(cli arguments.cpp console.cpp human.cpp)
+shardwave_library(cli arguments.cpp console.cpp)
 target_link_libraries(shardwave_cli PUBLIC shardwave::dataio PRIVATE CLI11::CLI11)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)

@@ -8,9 +8,10 @@
 #include "shardwave/dataio/io/file_system.h"
 
 namespace shardwave {
+namespace {
 
-void write_wav(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,
-               PcmEncoding encoding) {
+std::string wav_header(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,
+                       PcmEncoding encoding) {
   const PcmLayout layout = layout_of(encoding);
   const bool is_float = layout.type == PcmLayout::Type::kFloat;
   const std::uint64_t frame_bytes =
@@ -38,7 +39,19 @@ void write_wav(const std::filesystem::path& path, const Planar& samples, int sam
   put(0, format_bytes - 16);
   header += "data";
   put(data_bytes, 4);
+  return header;
+}
 
+}  // namespace
+
+std::string encode_wav(const Planar& samples, int sample_rate_hz, PcmEncoding encoding) {
+  const std::string header = wav_header({}, samples, sample_rate_hz, encoding);
+  return header + encode_pcm(samples, encoding).bytes;
+}
+
+void write_wav(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,
+               PcmEncoding encoding) {
+  const std::string header = wav_header(path, samples, sample_rate_hz, encoding);
   AtomicFile file(real_file_system(), path);
   file.append(bytes_of(header));
   file.append(bytes_of(encode_pcm(samples, encoding).bytes));

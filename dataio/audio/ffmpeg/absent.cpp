@@ -31,6 +31,8 @@ std::unique_ptr<AudioDecoder> refuse_to_open(ByteSourcePtr source, const AudioFo
 
 bool ffmpeg_is_usable() { return false; }
 
+const char* ffmpeg_version() { return ""; }
+
 bool ffmpeg_finds_audio(const ByteSource& source) {
   if (const std::optional<std::string_view> name = ffmpeg_format_name(source)) refuse(source, *name);
   return false;

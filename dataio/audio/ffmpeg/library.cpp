@@ -49,6 +49,8 @@ const Loaded& loaded_once() {
 
 bool ffmpeg_is_usable() { return loaded_once().fault.empty(); }
 
+const char* ffmpeg_version() { return AV_STRINGIFY(LIBAVCODEC_VERSION); }
+
 const Ffmpeg& ffmpeg() {
   const Loaded& loaded = loaded_once();
   if (!loaded.fault.empty()) {
