@@ -2,11 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/inspect/distribution.h"
+#include "shardwave/inspect/row_reading.h"
 
 namespace shardwave {
 namespace {
@@ -76,11 +81,64 @@ Json describe_column(const Column& column) {
   return description;
 }
 
-Json describe_split(const Dataset& dataset, const Observer& observer) {
-  Json split{{"rows", dataset.rows()}, {"columns", Json::object()}, {"fields", Json::object()}};
+/// How many rows' lengths can be looked up without a wait.
+std::uint64_t rows_to_time(const Column& column, std::uint64_t rows) {
+  const auto* arrays = dynamic_cast<const ArrayColumn*>(&column);
+  if (arrays == nullptr) return rows <= 20'000 && column.unreadable().count <= 1000 ? rows : 2000;
+  const ArraySummary& form = arrays->summary();
+  // Rows that differ in more than their length may have to be read to tell it.
+  if (!form.dtype || !form.shape || std::ranges::count(*form.shape, -1) > 1) return 20;
+  return 1000;
+}
+
+void add_durations(Json& description, const Column& column, std::uint64_t rows, const RowSample& sample) {
+  const bool is_audio = description["kind"] == "audio";
+  if (!is_audio && !description.contains("rate")) return;
+  std::vector<double> seconds;
+  const auto seconds_at = [&](std::uint64_t i) {
+    try {
+      return seconds_of(column, sample[i]).value();
+    } catch (const DataError&) {
+      return double{NAN};
+    }
+  };
+  if (column.unreadable().count < rows)
+    ordered_for(sample.size(), 512, seconds_at,
+                [&](std::uint64_t, double length) { seconds.push_back(length); });
+  Json durations = describe_distribution(std::move(seconds));
+  if (durations.is_null()) return;
+  durations["is_sample"] = sample.size() < rows;
+  if (!is_audio) {
+    description["seconds"] = durations["mean"].get<double>() * durations["count"].get<double>() *
+                             (static_cast<double>(rows) / static_cast<double>(sample.size()));
+  }
+  description["durations"] = std::move(durations);
+}
+
+Json describe_split(const Dataset& dataset, const Observer& observer,
+                    const std::optional<StatisticsOptions>& statistics) {
+  const std::uint64_t rows = dataset.rows();
+  Json split{{"rows", rows},
+             {"seconds", 0.0},
+             {"bytes", 0U},
+             {"columns", Json::object()},
+             {"fields", Json::object()}};
+  const std::vector<std::string> chosen = statistics ? statistics->columns : std::vector<std::string>();
+  for (const std::string& name : chosen) dataset.column(name);  // Refuses a wrong name before the long work.
   for (const std::string& name : dataset.column_names()) {
     report_faults(dataset, name, observer);
-    split["columns"][name] = describe_column(dataset.column(name));
+    const Column& column = dataset.column(name);
+    const bool is_measured = statistics && (chosen.empty() || std::ranges::count(chosen, name) > 0);
+    Json description = describe_column(column);
+    const std::uint64_t timed = is_measured ? statistics->rows.value_or(rows) : 0;
+    add_durations(description, column, rows, {rows, std::max(timed, rows_to_time(column, rows))});
+    if (is_measured) {
+      if (Json measured = column_statistics(dataset, name, *statistics, observer); !measured.is_null())
+        description["stats"] = std::move(measured);
+    }
+    split["seconds"] = std::max(split["seconds"].get<double>(), description.value("seconds", 0.0));
+    split["bytes"] = split["bytes"].get<std::uint64_t>() + column.stored_bytes();
+    split["columns"][name] = std::move(description);
   }
   for (const FieldSummary& field : dataset.metas().fields())
     split["fields"][field.name] = {{"filled", field.filled}};
@@ -89,15 +147,15 @@ Json describe_split(const Dataset& dataset, const Observer& observer) {
 
 }  // namespace
 
-Json summarise(const std::string& source, const std::optional<std::string>& split,
-               const OpenOptions& options) {
+Json summarise(const std::string& source, const std::optional<std::string>& split, const OpenOptions& options,
+               const std::optional<StatisticsOptions>& statistics) {
   Json summary{{"source", source}};
   OpenOptions open = options;
   for (const std::string& name : split ? std::vector{*split} : splits_of(source, options)) {
     open.split = name;
     const Dataset dataset(source, open);
     summary["format"] = dataset.format();
-    summary["splits"][name] = describe_split(dataset, options.observer);
+    summary["splits"][name] = describe_split(dataset, options.observer, statistics);
   }
   return summary;
 }

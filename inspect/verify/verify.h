@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/open_options.h"
+#include "shardwave/inspect/verify/finding.h"
+
+namespace shardwave {
+
+/// docs/inspecting.md explains each.
+struct VerifyOptions {
+  /// How to open the source. Its `split` is not used.
+  OpenOptions source;
+  /// Unset: all splits.
+  std::optional<std::string> split;
+  bool deep = false;
+  /// By column: tokens run from 0 to one less.
+  std::map<std::string, std::int64_t> codebook_sizes;
+  /// Other sources, such as a test set, whose rows must not be in this one.
+  std::vector<std::string> against;
+  std::set<FaultKind> ignore;
+  /// How many findings of each kind the result holds. All are counted.
+  std::uint64_t limit = 1000;
+  /// Where to write the list of rows at fault. Empty: nowhere.
+  std::filesystem::path list;
+};
+
+struct VerifyResult {
+  std::uint64_t rows = 0;
+  std::uint64_t checksummed_bytes = 0;
+  /// By kind, then by split and row.
+  std::vector<Finding> findings;
+  std::map<FaultKind, std::uint64_t> counts;
+  /// The rows that the list names, or would.
+  std::uint64_t listed_rows = 0;
+  /// Integer columns that a deep check had no codebook size for.
+  std::set<std::string> unchecked_tokens;
+
+  std::uint64_t faults() const;
+};
+
+/// Faults in the data are findings. It throws only if the source cannot be recognised, or for wrong options.
+VerifyResult verify_source(const std::string& source, const VerifyOptions& options);
+
+void to_json(Json& json, const VerifyResult& result);
+
+}  // namespace shardwave
