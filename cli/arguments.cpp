@@ -24,17 +24,21 @@ void parse_integer(const std::string& name, std::string_view text, Integer& numb
                                                           : "give a whole number from 0");
 }
 
-void refuse_extras(const CLI::App& app, const std::string& see_help) {
+std::vector<std::string> options_of(const CLI::App& app) {
   std::vector<std::string> known;
   for (const CLI::Option* option : app.get_options()) {
     for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
   }
+  return known;
+}
+
+void refuse_extras(const CLI::App& app, const std::string& see_help) {
   for (const std::string& extra : app.remaining()) {
     if (extra == "--") continue;
     if (!extra.starts_with('-'))
       throw UsageError({}, fmt::format("unexpected argument '{}'", extra), see_help);
     const std::string name = extra.substr(0, extra.find('='));
-    throw UsageError({}, fmt::format("unknown option '{}'", name), suggest(name, known));
+    throw UsageError({}, fmt::format("unknown option '{}'", name), suggest(name, options_of(app)));
   }
 }
 
@@ -92,6 +96,10 @@ void run_command(Command& command, const std::vector<std::string>& words) {
   command.declare(arguments);
   bool as_json = false;
   arguments.flag("--json", "Print the result as JSON", as_json);
+  if (words.size() == 1 && words.front() == kListWords) {
+    for (const std::string& option : options_of(app)) std::puts(option.c_str());
+    return;
+  }
 
   const std::string see_help = fmt::format("see `shardwave {} --help`", help.name);
   try {

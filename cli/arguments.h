@@ -71,6 +71,9 @@ class Command {
   virtual void run(bool as_json) = 0;
 };
 
+/// Given alone, it prints the options or the commands, one on each line, for shell completion.
+inline constexpr const char* kListWords = "--list-words";
+
 /// Runs `command` with the `words` that follow its name, or prints the help that they ask for.
 void run_command(Command& command, const std::vector<std::string>& words);
 

@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <mutex>
 #include <string>
@@ -20,6 +22,20 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool takes_escapes(int descriptor) { return ::isatty(descriptor) != 0 && variable("TERM") != "dumb"; }
+
+std::string styled(std::string_view line, Style style, int descriptor) {
+  constexpr std::array kCodes{0, 1, 32, 33, 31};
+  if (style == Style::kPlain || !variable("NO_COLOR").empty() || !takes_escapes(descriptor))
+    return printable(line);
+  return fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<std::size_t>(style)), printable(line));
+}
 
 std::string status_of(const Progress& progress, double per_second, bool with_bar) {
   if (progress.total == 0) return fmt::format("{}: {} {}", progress.task, progress.done, progress.unit);
@@ -38,9 +54,9 @@ std::string status_of(const Progress& progress, double per_second, bool with_bar
 /// Stderr, on which at most one line is redrawn in place.
 class Screen {
  public:
-  void print(std::string_view line) {
+  void print(std::string_view line, Style style = Style::kPlain) {
     const std::scoped_lock lock(mutex_);
-    draw(printable(line) + "\n");
+    draw(styled(line, style, STDERR_FILENO) + "\n");
   }
 
   void clear() {
@@ -77,7 +93,7 @@ class Screen {
   }
 
   std::mutex mutex_;
-  bool is_terminal_ = ::isatty(STDERR_FILENO) != 0;
+  bool is_terminal_ = takes_escapes(STDERR_FILENO);
   bool has_bar_ = false;
   std::string task_;
   std::uint64_t first_done_ = 0;
@@ -91,7 +107,8 @@ Screen& screen() {
 }
 
 int fail(std::string_view message, int status) {
-  log_line(fmt::format("shardwave: {}", message));
+  std::fflush(stdout);  // Results come before the message that sums them up.
+  screen().print(fmt::format("shardwave: {}", message), Style::kFault);
   return status;
 }
 
@@ -99,14 +116,19 @@ int fail(std::string_view message, int status) {
 
 Observer console_observer() {
   return {.progress = [](const Progress& progress) { screen().show(progress); },
-          .warn = [](std::string_view warning) { log_line(fmt::format("warning: {}", warning)); }};
+          .warn =
+              [](std::string_view warning) {
+                screen().print(fmt::format("warning: {}", warning), Style::kWarning);
+              }};
 }
 
 void log_line(std::string_view line) { screen().print(line); }
 
-void print_line(std::string_view line) {
+void print_line(std::string_view line) { print_line(line, Style::kPlain); }
+
+void print_line(std::string_view line, Style style) {
   screen().clear();
-  std::puts(printable(line).c_str());
+  std::puts(styled(line, style, STDOUT_FILENO).c_str());
 }
 
 int run_guarded(const std::function<int()>& body) {

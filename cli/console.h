@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string_view>
 
@@ -15,6 +16,11 @@ void log_line(std::string_view line);
 
 /// The same on stdout, for results.
 void print_line(std::string_view line);
+
+enum class Style : std::uint8_t { kPlain, kHeading, kGood, kWarning, kFault };
+
+/// In colour on a terminal, unless NO_COLOR is set.
+void print_line(std::string_view line, Style style);
 
 /// Runs a program's body and turns an exception into one message and an exit status: 1 for bad data or failed
 /// I/O, 2 for bad usage.

@@ -1,27 +1,48 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <csignal>
 #include <string>
 #include <vector>
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/console.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/versions.h"
 
 namespace shardwave::cli {
 namespace {
 
-constexpr std::array kDataCommands{prepare_command, stage_command, cache_command, index_command,
-                                   inspect_command, show_command,  bench_command};
+constexpr std::array kDataCommands{prepare_command, stage_command,     cache_command, index_command,
+                                   inspect_command, verify_command,    show_command,  report_command,
+                                   bench_command,   completion_command};
 
 void print_overview() {
   fmt::print("Data pipeline, sharding toolkit and trainer for audio models.\n\n");
   fmt::print("Usage: shardwave COMMAND [ARGUMENTS]\n\nCommands:\n");
   for (const auto make : kDataCommands)
-    fmt::print("  {:<10}{}\n", make()->help().name, make()->help().summary);
-  fmt::print("  {:<10}{}\n", "train", "Train a recipe, or resume its run");
-  fmt::print("\n`shardwave COMMAND --help` lists its options. Example:\n  shardwave inspect songs/\n");
+    fmt::print("  {:<12}{}\n", make()->help().name, make()->help().summary);
+  fmt::print("  {:<12}{}\n", "train", "Train a recipe, or resume its run");
+  fmt::print(
+      "\n`shardwave COMMAND --help` lists its options, and `shardwave --version` the libraries."
+      "\n\nExample:\n  shardwave inspect songs/\n");
+}
+
+void print_version(bool as_json) {
+  Json versions{{"version", SHARDWAVE_VERSION}, {"simd", simd_in_use()}};
+  for (const LibraryVersion& library : library_versions())
+    versions["libraries"][library.name] = library.version;
+  if (as_json) {
+    print_line(to_text(versions));
+    return;
+  }
+  print_line("shardwave " SHARDWAVE_VERSION);
+  print_line(fmt::format("  {:<15}{}", "SIMD", simd_in_use()));
+  for (const auto& [name, version] : versions["libraries"].items())
+    print_line(fmt::format("  {:<15}{}", name, version.get<std::string>()));
 }
 
 void dispatch(const std::vector<std::string>& words) {
@@ -32,10 +53,17 @@ void dispatch(const std::vector<std::string>& words) {
     return;
   }
   if (name == "--version") {
-    print_line("shardwave " SHARDWAVE_VERSION);
+    print_version(std::ranges::count(words, "--json") > 0);
+    return;
+  }
+  if (name == kListWords) {
+    for (const auto make : kDataCommands) print_line(make()->help().name);
+    for (const char* word : {"train", "--help", "--version"}) print_line(word);
     return;
   }
   if (name == "train") hand_over_to_trainer(words);
+  // A parent may have left it ignored, and `| head` would then end in an error message.
+  std::signal(SIGPIPE, SIG_DFL);
   std::vector<std::string> known{"train"};
   for (const auto make : kDataCommands) {
     const std::unique_ptr<Command> command = make();

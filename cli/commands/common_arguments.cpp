@@ -45,13 +45,19 @@ Dataset SourceArguments::open() const {
   return Dataset(path, chosen);
 }
 
+std::vector<std::string> comma_separated(std::string_view names) {
+  std::vector<std::string> parts;
+  while (true) {
+    const std::size_t end = names.find(',');
+    parts.emplace_back(names.substr(0, end));
+    if (end == std::string_view::npos) return parts;
+    names.remove_prefix(end + 1);
+  }
+}
+
 void declare_columns(Arguments& arguments, std::vector<std::string>& columns) {
-  arguments.add("--columns", "A,B", "Only these columns (default: all)", [&columns](std::string_view names) {
-    for (std::size_t end = 0; end != std::string_view::npos; names.remove_prefix(end + 1)) {
-      end = names.find(',');
-      columns.emplace_back(names.substr(0, end));
-    }
-  });
+  arguments.add("--columns", "A,B", "Only these columns (default: all)",
+                [&columns](const std::string& names) { columns = comma_separated(names); });
 }
 
 void declare_audio_target(Arguments& arguments, AudioTarget& target) {

@@ -24,6 +24,8 @@ struct SourceArguments {
 
 void declare_audio_target(Arguments& arguments, AudioTarget& target);
 
+std::vector<std::string> comma_separated(std::string_view names);
+
 void declare_columns(Arguments& arguments, std::vector<std::string>& columns);
 
 }  // namespace shardwave::cli

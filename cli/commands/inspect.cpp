@@ -1,79 +1,160 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/commands/output_file.h"
 #include "shardwave/cli/human.h"
+#include "shardwave/dataio/channel_statistics.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/inspect/advice/advice.h"
 #include "shardwave/inspect/summary.h"
+#include "shardwave/inspect/wording.h"
 
 namespace shardwave::cli {
 namespace {
 
-/// "8000" if all rows agree, else "8000 (5 rows), 16000 (2 rows)".
-std::string values_of(const Json& rows_with) {
-  std::string text;
-  for (const auto& [value, rows] : rows_with.items()) {
-    text += (text.empty() ? "" : ", ") + value;
-    if (rows_with.size() > 1) text += fmt::format(" ({})", counted(rows, "row"));
+void print_histogram(const Json& histogram) {
+  constexpr std::uint64_t kWidth = 36;
+  const std::vector<double> edges = histogram["edges"];
+  const std::vector<std::uint64_t> counts = histogram["counts"];
+  if (counts.size() < 2) return;
+  const std::uint64_t most = std::ranges::max(counts);
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const std::string bar(((counts[i] * kWidth) + most - 1) / most, '#');
+    print_line(fmt::format("    {:>16} |{}{}", fmt::format("{:.10g}-{:.10g} s", edges[i], edges[i + 1]), bar,
+                           counts[i] > 0 ? fmt::format(" {}", counts[i]) : ""));
   }
-  return text;
 }
 
-void print_column(const std::string& name, const Json& column) {
-  const std::string size = human_bytes(column["bytes"]);
-  if (column["kind"] == "audio" && column["codecs"].empty()) {
-    print_line(fmt::format("  {}: none that can be read", name));
-  } else if (column["kind"] == "audio") {
-    print_line(fmt::format("  {}: {}, {}", name, human_seconds(column["seconds"]), size));
-    print_line(fmt::format("    lengths       {} to {}", human_seconds(column["shortest_s"]),
-                           human_seconds(column["longest_s"])));
-    print_line("    sample rates  " + values_of(column["sample_rates"]));
-    print_line("    channels      " + values_of(column["channels"]));
-    print_line("    codecs        " + values_of(column["codecs"]));
-  } else if (column["kind"] == "array") {
-    const std::string type = column["dtype"].is_null() ? "mixed types" : column["dtype"].get<std::string>();
-    const std::string rate =
-        column.contains("rate") ? fmt::format(" at {:.6g} Hz", column["rate"].get<double>()) : "";
-    print_line(fmt::format("  {}: {} {}{}, {}", name, type, human_shape(column["shape"]), rate, size));
-  } else {
-    print_line(fmt::format("  {}: text, {}", name, size));
+void print_fields(const Json& split) {
+  constexpr std::size_t kWidth = 100;
+  std::string line;
+  for (const auto& [field, description] : split["fields"].items()) {
+    std::string item = field;
+    if (description["filled"] != split["rows"]) {
+      item += fmt::format(" (in {}, {})", counted(description["filled"], "row"),
+                          human_share(description["filled"].get<double>() / split["rows"].get<double>()));
+    }
+    if (!line.empty() && line.size() + item.size() > kWidth) {
+      print_line(line + ",");
+      line = std::string(10, ' ') + item;
+    } else {
+      line += (line.empty() ? "  fields: " : ", ") + item;
+    }
   }
-  if (column["unreadable_rows"] > 0)
-    print_line("    unreadable    " + counted(column["unreadable_rows"], "row"));
+  if (!line.empty()) print_line(line);
 }
 
 void print_split(const std::string& name, const Json& split) {
-  print_line(fmt::format("{}: {}", name, counted(split["rows"], "row")));
-  for (const auto& [column, description] : split["columns"].items()) print_column(column, description);
-  std::string fields;
-  for (const auto& [field, description] : split["fields"].items()) {
-    fields += (fields.empty() ? "" : ", ") + field;
-    if (description["filled"] != split["rows"])
-      fields += fmt::format(" (in {})", counted(description["filled"], "row"));
+  print_line(fmt::format("{}: {}", name, headline_of_split(split)), Style::kHeading);
+  for (const auto& [column, description] : split["columns"].items()) {
+    print_line(fmt::format("  {}: {}", column, headline_of_column(description)));
+    for (const Fact& fact : facts_of_column(description))
+      print_line(fmt::format("    {:<14}{}", fact.label, fact.text));
+    if (description.contains("durations")) print_histogram(description["durations"]["histogram"]);
   }
-  if (!fields.empty()) print_line("  fields: " + fields);
+  print_fields(split);
+}
+
+/// So that a name from the data stays a name when the line is pasted into a shell.
+std::string shell_word(const std::string& word) {
+  const auto is_safe = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-./,:+").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_safe)) return word;
+  std::string result = "'";
+  for (const char c : word) result += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return result + "'";
+}
+
+void print_advice(const std::string& source, const Advice& advice) {
+  print_line(fmt::format("{} holds", source), Style::kHeading);
+  std::size_t width = 0;
+  for (const Advice::Found& found : advice.found) width = std::max(width, found.name.size());
+  for (const Advice::Found& found : advice.found)
+    print_line(fmt::format("  {:<{}}  {}", found.name, width, found.what));
+  if (!advice.ways.empty())
+    print_line(advice.ways.size() > 1 ? "To open one of them:" : "To open it:", Style::kHeading);
+  for (const std::vector<std::string>& words : advice.ways) {
+    std::string line = "  shardwave inspect";
+    for (const std::string& word : words) line += " " + shell_word(word);
+    print_line(line);
+  }
+  if (advice.description.empty()) return;
+  print_line(fmt::format("To open them as one table, save this as {} and name that as the source:",
+                         advice.description_file.native()),
+             Style::kHeading);
+  fmt::print("{}\n", advice.description);  // Plain ASCII.
+  print_line(advice.caveat);
 }
 
 class Inspect : public Command {
  public:
   Help help() const override {
-    return {"inspect", "Summarise a dataset's splits and columns", "shardwave inspect songs/"};
+    return {"inspect", "Summarise a dataset's splits and columns", "shardwave inspect songs/ --stats"};
   }
 
-  void declare(Arguments& arguments) override { source_.declare(arguments, "all"); }
+  void declare(Arguments& arguments) override {
+    source_.declare(arguments, "all");
+    arguments.heading("Statistics");
+    arguments.flag("--stats", "Read the values: levels, means and deviations, codebook use",
+                   wants_statistics_);
+    arguments.number("--stats-rows", "N", "Read only so many rows of each split", statistics_.rows);
+    declare_columns(arguments, statistics_.columns);
+    arguments.text("-o,--output", "FILE", "Save the means and deviations of train, or of --split", output_);
+    arguments.heading("Options");
+  }
 
   void run(bool as_json) override {
-    const Json summary = summarise(source_.path, source_.split, source_.options);
+    if (!wants_statistics_ && (output_ || statistics_.rows || !statistics_.columns.empty()))
+      throw UsageError({}, "--stats-rows, --columns and -o need --stats", "add that, or leave them out");
+    if (output_) check_output_file(*output_, kStatisticsFormat);
+    const Json summary = summarise_or_advise(as_json);
+    if (output_) save_channel_statistics(summary, *output_);
     if (as_json) {
       print_line(to_text(summary));
       return;
     }
     print_line(fmt::format("{} ({})", source_.path, summary["format"].get<std::string>()));
     for (const auto& [name, split] : summary["splits"].items()) print_split(name, split);
+    if (output_) print_line(fmt::format("Wrote the means and deviations to {}", *output_));
   }
 
  private:
+  Json summarise_or_advise(bool as_json) const {
+    try {
+      return summarise(source_.path, source_.split, source_.options,
+                       wants_statistics_ ? std::optional(statistics_) : std::nullopt);
+    } catch (const Error&) {
+      const std::optional<Advice> advice = advise(source_.path);
+      if (!advice || !needs_advice()) throw;
+      if (as_json) {
+        print_line(to_text({{"source", source_.path}, {"advice", *advice}}));
+      } else {
+        print_advice(source_.path, *advice);
+      }
+      throw;
+    }
+  }
+
+  /// Not if the user has said what to open, nor if the fault is in another option.
+  bool needs_advice() const {
+    if (!source_.options.dataset_key.empty() || !source_.options.metas.empty()) return false;
+    try {
+      summarise(source_.path, {}, {});
+      return false;
+    } catch (const Error&) {
+      return true;
+    }
+  }
+
   SourceArguments source_;
+  bool wants_statistics_ = false;
+  StatisticsOptions statistics_;
+  std::optional<std::string> output_;
 };
 
 }  // namespace

@@ -10,6 +10,8 @@
 #include "shardwave/dataio/audio/wav_writer.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/file_system.h"
+#include "shardwave/inspect/pictures/draw.h"
 #include "shardwave/inspect/row_view.h"
 
 namespace shardwave::cli {
@@ -61,49 +63,65 @@ class Show : public Command {
     arguments.number("--offset", "S", "Start so many seconds into the row", view_.offset_s);
     arguments.number("--seconds", "S", "Take at most so many seconds", view_.seconds);
     declare_audio_target(arguments, view_.audio);
-    arguments.text("-o,--output", "FILE", "Save the value as .npy, or audio as float32 .wav", output_);
+    arguments.text("-o,--output", "FILE",
+                   "Save the value as .npy, draw it as .png, or save audio as float32 .wav", output_);
   }
 
   void run(bool as_json) override {
     const Dataset dataset = source_.open();
+    Json saved;
     if (output_) {
       column_ = column_ ? *column_ : default_column(dataset);
-      save(dataset, *column_, *output_);
+      saved = save(dataset, *column_, *output_);
     }
-    const Json row = describe_row(dataset, row_, column_, view_);
+    Json row = describe_row(dataset, row_, column_, view_);
+    if (output_) row["output"] = saved;
     if (as_json) {
       print_line(to_text(row));
     } else {
       print_row(row);
+      if (output_)
+        print_line(fmt::format("{} {}", saved["replaced"] == true ? "Replaced" : "Wrote", *output_));
+      if (saved.contains("legend")) print_line(saved["legend"].get<std::string>());
     }
   }
 
  private:
   static std::string default_column(const Dataset& dataset) {
-    const std::vector<std::string> names = dataset.column_names();
+    std::vector<std::string> names = dataset.column_names();
+    if (names.size() > 1) std::erase(names, "text");
     if (names.size() == 1) return names.front();
     if (std::ranges::count(names, "audio") > 0) return "audio";
     throw UsageError({.file = dataset.source()}, "-o needs a --column here", suggest("", names));
   }
 
-  void save(const Dataset& dataset, const std::string& column, const std::filesystem::path& file) const {
+  Json save(const Dataset& dataset, const std::string& column, const std::filesystem::path& file) const {
     const std::string suffix = lower_case(file.extension().native());
-    if (suffix != ".npy" && suffix != ".wav") {
-      throw UsageError({.file = file}, "cannot be written in that format", "end its name in .npy or .wav");
+    if (suffix != ".npy" && suffix != ".wav" && suffix != ".png") {
+      throw UsageError({.file = file}, "cannot be written in that format",
+                       "end its name in .npy, .wav or .png");
     }
     const ColumnValue value = read_value(dataset, row_, column, view_);
     if (is_source_data(file, dataset, value)) {
       throw UsageError({.file = file}, "is part of the source", "name another file");
     }
+    Json saved{{"file", file.native()}, {"replaced", stamp_of(file).has_value()}};
     if (suffix == ".npy") {
       write_npy(file, value.array);
-      return;
+      return saved;
+    }
+    if (suffix == ".png") {
+      const Drawing drawing = draw_value(dataset, column, value);
+      write_atomically(real_file_system(), file, bytes_of(drawing.png));
+      saved["legend"] = drawing.legend;
+      return saved;
     }
     if (!value.sample_rate_hz)
-      throw UsageError({}, fmt::format("the column '{}' is not audio", column), "save it as .npy");
+      throw UsageError({}, fmt::format("the column '{}' is not audio", column), "save it as .npy or .png");
     const Shape& shape = value.array.shape();
     write_wav(file, {value.array.values<float>().data(), static_cast<int>(shape[0]), shape[1]},
               *value.sample_rate_hz, PcmEncoding::kFloat32);
+    return saved;
   }
 
   SourceArguments source_;

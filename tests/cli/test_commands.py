@@ -23,14 +23,14 @@ def song(tmp_path):
     return tmp_path / "songs" / "ramp.wav"
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [*COMMANDS, "verify", "report", "completion"])
 def test_help_has_an_example_and_json(shardwave, command):
     text = shardwave(command, "--help").stdout
     assert f"shardwave {command} " in text.split("Example")[1]
     assert "--json" in text
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [*COMMANDS, "verify"])
 def test_a_missing_folder_gets_one_message(shardwave, tmp_path, command):
     message = shardwave.error(*invocation(command, tmp_path / "nowhere", tmp_path))
     assert message.endswith("nowhere: no such file or folder; check the path")
@@ -60,6 +60,12 @@ def test_a_file_that_is_not_audio_gets_one_message(shardwave, tmp_path, command)
         (["inspect", "--split=trian"], "'train'"),
         (["inspect", "--dataset-key=x"], "does not apply"),
         (["inspect", "--jsno"], "--jsno"),
+        (["inspect", "--stats-rows=5"], "--stats"),
+        (["inspect", "--stats", "--columns=audoi"], "'audio'"),
+        (["verify", "--ignore=leek"], "'leak'"),
+        (["verify", "--codebook-size=audio=4"], "--deep"),
+        (["verify", "--deep", "--codebook-size=audio=4"], "no column of tokens"),
+        (["report"], "--output"),
         (["bench", "--batch-size=many"], "--batch-size"),
     ],
 )

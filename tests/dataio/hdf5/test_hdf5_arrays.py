@@ -212,7 +212,7 @@ def test_the_key_is_chosen_only_where_there_is_no_doubt(shardwave, tmp_path):
     assert_rows(shardwave, path, values)
     with h5py.File(path, "a") as file:
         file["sets/noisy"] = values + 1
-    message = shardwave.error("inspect", path, status=2)
+    message = shardwave.error("show", path, "--row=0", status=2)
     assert all(word in message for word in ["sets/clean", "sets/noisy", "--dataset-key"])
     assert "did you mean 'sets/noisy'" in shardwave.error(
         "inspect", path, "--dataset-key=sets/nosy", status=2

@@ -1,0 +1,116 @@
+#include "shardwave/inspect/verify/verify.h"
+
+#include <fmt/core.h>
+
+#include "shardwave/cli/commands/commands.h"
+#include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/commands/output_file.h"
+#include "shardwave/cli/commands/verify_arguments.h"
+#include "shardwave/cli/human.h"
+#include "shardwave/dataio/core/json.h"
+
+namespace shardwave::cli {
+namespace {
+
+void print_findings(const VerifyResult& result) {
+  for (const auto& [kind, count] : result.counts) {
+    print_line(fmt::format("{}: {}", name_of(kind), counted(count, "fault")), Style::kFault);
+    std::uint64_t shown = 0;
+    std::set<std::string> remedies;
+    for (const Finding& finding : result.findings) {
+      if (finding.kind != kind) continue;
+      const Place& place = finding.place;
+      print_line(fmt::format("  {}{}, {}: {}", finding.split,
+                             place.row ? fmt::format(" row {}", *place.row) : "",
+                             to_string(Place{.file = place.file, .line = place.line}), finding.finding));
+      if (remedies.insert(finding.remedy).second) print_line("    -> " + finding.remedy);
+      ++shown;
+    }
+    if (shown < count) print_line(fmt::format("  and {} more, which --limit shows", count - shown));
+  }
+}
+
+class Verify : public Command {
+ public:
+  Help help() const override {
+    return {"verify", "Check a dataset, and list the rows at fault",
+            "shardwave verify data/songs --deep -o bad.jsonl"};
+  }
+
+  void declare(Arguments& arguments) override {
+    source_.declare(arguments, "all");
+    declare_checks(arguments, options_);
+    arguments.number("--limit", "N", "Print so many faults of each kind (default: 10, or 1000 as JSON)",
+                     limit_);
+    arguments.text("-o,--output", "FILE", "List all rows at fault, for --exclude", options_.list);
+  }
+
+  void run(bool as_json) override {
+    if (!options_.list.empty()) check_output_file(options_.list, R"(,"metas":")");
+    options_.source = source_.options;
+    options_.split = source_.split;
+    options_.limit = limit_.value_or(as_json ? 1000 : 10);
+    const VerifyResult result = verify_source(source_.path, options_);
+    if (as_json) {
+      print_line(to_text(result));
+    } else {
+      print_text(result);
+    }
+    if (result.faults() == 0) return;
+    throw DataError({.file = source_.path}, fmt::format("{} found", counted(result.faults(), "fault")),
+                    next_step(result));
+  }
+
+ private:
+  std::string next_step(const VerifyResult& result) const {
+    if (result.listed_rows == 0) return "repair the files, since no list of rows can work around this";
+    if (result.listed_rows == result.rows)
+      return "all rows are at fault, so repair them, or accept a kind by --ignore";
+    const std::string rows = counted(result.listed_rows, "row");
+    if (options_.list.empty())
+      return fmt::format("repair them, or list the {} with -o FILE, for --exclude", rows);
+    return fmt::format("repair them, or leave out the {} by --exclude {}", rows, options_.list.native());
+  }
+
+  void print_text(const VerifyResult& result) const {
+    print_findings(result);
+    if (result.faults() == 0)
+      print_line(fmt::format("{}: no faults in {}", source_.path, counted(result.rows, "row")), Style::kGood);
+    if (result.checksummed_bytes > 0)
+      print_line(fmt::format("Compared {} with checksums.", human_bytes(result.checksummed_bytes)));
+    if (!options_.deep)
+      print_line("Nothing was decoded: --deep checks the values, durations, duplicates and leaks.");
+    for (const std::string& column : result.unchecked_tokens)
+      print_line(fmt::format("The range of '{0}' was not checked: pass --codebook-size {0}=N.", column));
+  }
+
+  SourceArguments source_;
+  VerifyOptions options_;
+  std::optional<std::uint64_t> limit_;
+};
+
+}  // namespace
+
+void declare_checks(Arguments& arguments, VerifyOptions& options) {
+  arguments.flag("--deep", "Also decode everything, and compare rows with each other", options.deep);
+  arguments.add_repeatable("--codebook-size", "COLUMN=N", "With --deep: its tokens must be from 0 to N-1",
+                           [&options](const std::string& given) {
+                             const std::size_t sign = given.rfind('=');
+                             if (sign == std::string::npos)
+                               throw UsageError({}, fmt::format("--codebook-size cannot be '{}'", given),
+                                                "write it like codec=2048");
+                             Arguments::parse("--codebook-size", given.substr(sign + 1),
+                                              options.codebook_sizes[given.substr(0, sign)]);
+                           });
+  arguments.add_repeatable("--against", "SRC", "With --deep: a held-out source whose rows must not be here",
+                           [&options](const std::string& source) { options.against.push_back(source); });
+  arguments.add_repeatable("--ignore", "KIND,KIND", "Pass over these kinds of fault, such as duplicate",
+                           [&options](const std::string& kinds) {
+                             for (const std::string& kind : comma_separated(kinds))
+                               options.ignore.insert(parse_fault_kind(kind));
+                           });
+}
+
+std::unique_ptr<Command> verify_command() { return std::make_unique<Verify>(); }
+
+}  // namespace shardwave::cli
