@@ -93,7 +93,7 @@ void add_tokens(std::vector<Fact>& facts, const Json& tokens) {
     facts.push_back({"no tokens", counted(tokens["other_values"], "value") + ", negative or too large"});
   for (std::size_t i = 0; i < codebooks.size(); ++i) {
     facts.push_back({codebooks.size() > 1 ? fmt::format("codebook {}", i) : "codebook",
-                     fmt::format("{} in use, perplexity {:.1f}", counted(codebooks[i]["used"], "token"),
+                     fmt::format("{} used, perplexity {:.1f}", to_text(codebooks[i]["used"]),
                                  codebooks[i]["perplexity"].get<double>())});
   }
 }

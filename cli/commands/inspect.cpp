@@ -136,7 +136,8 @@ class Inspect : public Command {
       } else {
         print_advice(source_.path, *advice);
       }
-      throw;
+      if (!std::filesystem::is_directory(source_.path)) throw;
+      throw DataError({.file = source_.path}, "is no dataset as it is", "open its files as the output says");
     }
   }
 

@@ -1,4 +1,5 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -92,7 +93,8 @@ class Show : public Command {
     if (names.size() > 1) std::erase(names, "text");
     if (names.size() == 1) return names.front();
     if (std::ranges::count(names, "audio") > 0) return "audio";
-    throw UsageError({.file = dataset.source()}, "-o needs a --column here", suggest("", names));
+    throw UsageError({.file = dataset.source()}, "-o needs a --column here",
+                     fmt::format("choose from {}", fmt::join(names, ", ")));
   }
 
   Json save(const Dataset& dataset, const std::string& column, const std::filesystem::path& file) const {

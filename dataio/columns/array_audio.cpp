@@ -5,23 +5,19 @@
 
 #include "shardwave/dataio/arrays/to_float32.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/index/index_store.h"
 
 namespace shardwave {
 namespace {
 
 class ArrayAudio : public AudioColumn {
  public:
-  ArrayAudio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows, std::string file)
+  ArrayAudio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows, std::string file,
+             const OpenOptions* options)
       : arrays_(std::move(arrays)), file_(std::move(file)) {
-    const std::optional<DType> dtype = arrays_->summary().dtype;
-    for (std::uint64_t row = 0; row < rows; ++row) {
-      try {
-        summary_.add(format_in(row, local_storage()), dtype ? name_of(*dtype) : "arrays");
-      } catch (const DataError&) {
-        summary_.unreadable.add(row);
-      }
-    }
+    summary_ = options == nullptr ? sum_up(rows) : indexed_summary(rows, *options);
   }
 
   std::uint64_t identity() const override { return arrays_->identity(); }
@@ -60,6 +56,32 @@ class ArrayAudio : public AudioColumn {
     AudioFormat format_;
   };
 
+  AudioSummary sum_up(std::uint64_t rows) const {
+    const std::optional<DType> dtype = arrays_->summary().dtype;
+    AudioSummary summary;
+    for (std::uint64_t row = 0; row < rows; ++row) {
+      try {
+        summary.add(format_in(row, local_storage()), dtype ? name_of(*dtype) : "arrays");
+      } catch (const DataError&) {
+        summary.unreadable.add(row);
+      }
+    }
+    return summary;
+  }
+
+  AudioSummary indexed_summary(std::uint64_t rows, const OpenOptions& options) const {
+    const ArraySummary& form = arrays_->summary();
+    const Json inputs{rows, form.shape.value(), form.rate.value().frames,
+                      form.dtype ? name_of(*form.dtype) : "", arrays_->unreadable().count};
+    const IndexPtr index = open_index({.source = file_,
+                                       .kind = "array-audio-1 " + options.split,
+                                       .inputs = checksum(to_text(inputs), arrays_->identity()),
+                                       .is_current = [&](const Index&) { return !options.recheck; },
+                                       .build = [&](IndexWriter&) { return Json{{"audio", sum_up(rows)}}; }},
+                                      options);
+    return index->summary().at("audio");
+  }
+
   AudioFormat format_in(std::uint64_t row, const Storage& storage) const {
     const Shape shape = arrays_->shape(row, storage);
     const AudioFormat format{
@@ -83,8 +105,8 @@ bool can_be_audio(const ArraySummary& arrays) {
 }
 
 std::unique_ptr<AudioColumn> as_audio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows,
-                                      std::string file) {
-  return std::make_unique<ArrayAudio>(std::move(arrays), rows, std::move(file));
+                                      std::string file, const OpenOptions* options) {
+  return std::make_unique<ArrayAudio>(std::move(arrays), rows, std::move(file), options);
 }
 
 }  // namespace shardwave

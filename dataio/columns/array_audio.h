@@ -4,6 +4,7 @@
 #include <string>
 
 #include "shardwave/dataio/column.h"
+#include "shardwave/dataio/open_options.h"
 
 namespace shardwave {
 
@@ -11,7 +12,8 @@ namespace shardwave {
 bool can_be_audio(const ArraySummary& arrays);
 
 /// Such arrays as audio, with their values unscaled. `file` is for messages.
+/// With `options`, the totals over the rows are kept in an index of `file`.
 std::unique_ptr<AudioColumn> as_audio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows,
-                                      std::string file);
+                                      std::string file, const OpenOptions* options = nullptr);
 
 }  // namespace shardwave

@@ -85,13 +85,15 @@ ArraySummary packed_arrays(const Section& column, CellEncoding encoding) {
 }
 
 /// Arrays called "audio" are audio if they have its form.
-LazyColumn as_audio_if_named_so(LazyColumn column, std::uint64_t rows, const std::string& file) {
+LazyColumn as_audio_if_named_so(LazyColumn column, std::uint64_t rows, const std::string& file,
+                                const OpenOptions& options) {
   if (column.name != "audio") return column;
-  return {column.name, [open = std::move(column.open), rows, file]() -> std::shared_ptr<const Column> {
+  return {column.name,
+          [open = std::move(column.open), rows, file, options]() -> std::shared_ptr<const Column> {
             std::shared_ptr<const Column> stored = open();
             auto arrays = std::dynamic_pointer_cast<const ArrayColumn>(stored);
             if (!arrays || !can_be_audio(arrays->summary())) return stored;
-            return as_audio(std::move(arrays), rows, file);
+            return as_audio(std::move(arrays), rows, file, &options);
           }};
 }
 
@@ -211,8 +213,8 @@ class SplitReader {
     for (std::size_t i = 0; i < names.size(); ++i) {
       const auto& [section, column] = counted[i];
       for (LazyColumn& made : column ? std::vector{*column} : file_columns(names[i], section, metas))
-        builder_.add(
-            as_audio_if_named_so(with_timing(std::move(made), section, metas), metas->rows(), split_.file()));
+        builder_.add(as_audio_if_named_so(with_timing(std::move(made), section, metas), metas->rows(),
+                                          split_.file(), options_));
     }
   }
 

@@ -38,6 +38,33 @@ Json splits_of(const std::vector<Hdf5Entry>& arrays, const std::filesystem::path
   return splits;
 }
 
+std::vector<std::string> way_to(const std::string& file, const std::string& key,
+                                std::span<const std::int64_t> row) {
+  std::vector<std::string> words{file, "--dataset-key", key};
+  if (row.size() == 2 && row[1] <= 8 && row[0] > row[1]) words.emplace_back("--channels-last");
+  return words;
+}
+
+/// `is_all`: the group has no other members.
+void add_group_of_rows(Advice& advice, const std::string& file, const std::string& group,
+                       const std::vector<Hdf5Entry>& members, bool is_all) {
+  const Hdf5Entry& first = members.front();
+  advice.found.push_back(
+      {group + "/", fmt::format("{}{} arrays, such as '{}' of {}", is_all ? "" : "at least ", members.size(),
+                                first.key, form_of(first))});
+  if (first.holds_numbers && !first.shape.empty() && first.shape.size() <= 2)
+    advice.ways.push_back(way_to(file, group.empty() ? "/" : group, first.shape));
+}
+
+/// Whether it could be a column.
+bool add_array(Advice& advice, const std::string& file, const Hdf5Entry& array) {
+  advice.found.push_back({array.key, form_of(array)});
+  if (!array.holds_numbers || array.shape.empty() || count_values(array.shape) == 0) return false;
+  if (array.shape.size() == 2 || array.shape.size() == 3)
+    advice.ways.push_back(way_to(file, array.key, std::span(array.shape).subspan(1)));
+  return true;
+}
+
 }  // namespace
 
 Advice advise_on_hdf5(const std::filesystem::path& file) {
@@ -45,39 +72,27 @@ Advice advise_on_hdf5(const std::filesystem::path& file) {
   // In these it is clear what is meant, and the error tells what is wrong with it.
   if (const auto data = hdf5.find("data"); data && (!data->is_group || hdf5.find("data_format"))) return {};
   std::map<std::string, std::vector<Hdf5Entry>> groups;
+  std::size_t arrays = 0;
   const std::vector<std::string> keys = hdf5.keys(kMostKeys);
   for (const std::string& key : keys) {
     const std::optional<Hdf5Entry> entry = hdf5.find(key);
-    if (entry && !entry->is_group) groups[std::filesystem::path(key).parent_path()].push_back(*entry);
+    if (!entry || entry->is_group) continue;
+    groups[std::filesystem::path(key).parent_path()].push_back(*entry);
+    ++arrays;
   }
+  if (arrays < 2) return {};
+
   Advice advice;
   std::vector<Hdf5Entry> columns;
-  const auto suggest_key = [&](const std::string& key, std::span<const std::int64_t> row) {
-    advice.ways.push_back({file, "--dataset-key", key});
-    if (row.size() == 2 && row[1] <= 8 && row[0] > row[1]) advice.ways.back().emplace_back("--channels-last");
-  };
-  std::size_t arrays = 0;
   for (const auto& [group, members] : groups) {
-    arrays += members.size();
     if (members.size() > kMostColumns) {
-      const Hdf5Entry& first = members.front();
-      advice.found.push_back({group + "/", fmt::format("{}{} arrays, such as '{}' of {}",
-                                                       keys.size() < kMostKeys ? "" : "at least ",
-                                                       members.size(), first.key, form_of(first))});
-      if (first.holds_numbers && !first.shape.empty() && first.shape.size() <= 2)
-        suggest_key(group.empty() ? "/" : group, first.shape);
+      add_group_of_rows(advice, file, group, members, keys.size() < kMostKeys);
       continue;
     }
     for (const Hdf5Entry& array : members) {
-      advice.found.push_back({array.key, form_of(array)});
-      if (!array.holds_numbers || array.shape.empty() || count_values(array.shape) == 0) continue;
-      columns.push_back(array);
-      if (array.shape.size() == 2 || array.shape.size() == 3)
-        suggest_key(array.key, std::span(array.shape).subspan(1));
+      if (add_array(advice, file, array)) columns.push_back(array);
     }
   }
-  // The fault of a lone array is told by its error.
-  if (arrays < 2) return {};
   if (columns.empty()) return advice;
   advice.description = description_of(splits_of(columns, file));
   advice.description_file = std::filesystem::path(file).replace_extension(".dataset.json");

@@ -26,7 +26,7 @@ std::string palette() {
   constexpr std::array<std::array<double, 3>, 6> kStops{
       {{2, 2, 10}, {58, 18, 108}, {138, 42, 128}, {220, 74, 104}, {253, 158, 108}, {252, 250, 190}}};
   std::string colours;
-  for (int level = 0; level <= Picture::kBrightest; ++level) {
+  for (unsigned level = 0; level <= Picture::kBrightest; ++level) {
     const double position = level * 5.0 / Picture::kBrightest;
     const std::size_t stop = std::min<std::size_t>(4, static_cast<std::size_t>(position));
     for (std::size_t c = 0; c < 3; ++c) {

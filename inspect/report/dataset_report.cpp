@@ -30,7 +30,8 @@ Html overview(const Json& summary, const std::optional<VerifyResult>& verified) 
   tiles += tile(human_bytes(bytes), "stored") + tile(summary["format"], "format");
   if (verified)
     tiles +=
-        tile(std::to_string(verified->faults()), "faults found", verified->faults() == 0 ? "good" : "bad");
+        tile(std::to_string(verified->faults()), verified->faults() == 1 ? "fault found" : "faults found",
+             verified->faults() == 0 ? "good" : "bad");
   return box("tiles", tiles);
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/inspect/report/report.h"
 
@@ -38,7 +40,7 @@ th{color:var(--soft);font-weight:400;padding-right:14px;width:38%}
 .note span+span{margin-left:12px}
 img{display:block;width:100%;border-radius:6px}
 audio{display:block;width:100%;height:34px;margin:0 0 10px}
-blockquote{margin:0 0 10px;padding-left:10px;border-left:3px solid var(--first)}
+blockquote{white-space:pre-line;margin:0 0 10px;padding-left:10px;border-left:3px solid var(--first)}
 summary{cursor:pointer;color:var(--soft);margin-bottom:4px}
 svg{display:block;width:100%}
 svg text{fill:var(--soft);font-size:10px}
@@ -54,12 +56,12 @@ svg rect,svg circle{fill:currentColor}
 }  // namespace
 
 Html::Html(std::string_view text) {
-  for (const char c : printable(text)) {
-    if (std::string_view("<>&\"'").find(c) == std::string_view::npos) {
-      markup_ += c;
-    } else {
-      markup_ += fmt::format("&#{};", int{c});
-    }
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of("<>&\"'\n\r\t"), text.size());
+    markup_ += printable(text.substr(0, end));
+    if (end == text.size()) break;
+    markup_ += fmt::format("&#{};", int{text[end]});
+    text.remove_prefix(end + 1);
   }
 }
 

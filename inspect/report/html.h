@@ -16,9 +16,11 @@ class Html {
   using Attributes = std::initializer_list<std::pair<const char*, std::string>>;
 
   Html() = default;
+  // NOLINTBEGIN(misc-explicit-constructor): text may stand wherever markup may, and is escaped on the way.
   Html(std::string_view text);
   Html(const std::string& text) : Html(std::string_view(text)) {}
   Html(const char* text) : Html(std::string_view(text)) {}
+  // NOLINTEND(misc-explicit-constructor)
 
   static Html tag(const char* name, Attributes attributes, const Html& content = {});
   /// The whole page, with its style.

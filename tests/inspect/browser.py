@@ -23,7 +23,7 @@ class Browser:
         ]
         flags += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
         self.process = subprocess.Popen(
-            ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh", PROGRAM, *flags],
+            ["sh", "-c", 'exec timeout 600 "$@" 3<&0 4>&1 </dev/null >&2', "sh", PROGRAM, *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,

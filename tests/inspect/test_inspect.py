@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 import soundfile
-from tables import memmaps, noise_folder, write_lines
+from small_datasets import memmaps, noise_folder, write_lines
 
 PERCENTS = [0, 1, 5, 25, 50, 75, 95, 99, 100]
 
@@ -47,6 +47,14 @@ def test_a_large_dataset_is_sampled_and_says_so(shardwave, tmp_path):
     assert audio["durations"]["is_sample"]
     assert audio["durations"]["mean"] == pytest.approx(0.5, abs=0.02)
     assert "in a sample of 2000 rows" in shardwave("inspect", manifest).stdout
+
+
+def test_the_totals_of_arrays_that_are_audio_follow_their_metas(shardwave, tmp_path):
+    timing = {"audio": {"rate": 100, "time_axis": 1, "length_field": "frames"}}
+    memmaps(tmp_path, {"train": {"audio": np.ones((2, 1, 90), "f4")}}, timing, [{"frames": 90}] * 2)
+    for frames in [10, 10, 50]:
+        write_lines(tmp_path / "train.jsonl", [{"frames": 90}, {"frames": frames}])
+        assert train_column(shardwave, "audio", tmp_path)["seconds"] == pytest.approx(0.9 + frames / 100)
 
 
 def test_latent_statistics_cover_only_valid_frames(shardwave, tmp_path):
@@ -100,7 +108,7 @@ def test_codebook_use_and_perplexity(shardwave, tmp_path):
             shares = np.unique(tokens[tokens >= 0], return_counts=True)[1] / np.sum(tokens >= 0)
             assert book["used"] == len(shares)
             assert book["perplexity"] == pytest.approx(np.exp(-np.sum(shares * np.log(shares))))
-    assert "1 token in use, perplexity 1.0" in shardwave("inspect", tmp_path, "--stats").stdout
+    assert "1 used, perplexity 1.0" in shardwave("inspect", tmp_path, "--stats").stdout
     assert "no latents" in shardwave.error(
         "inspect", tmp_path, "--stats", "-o", tmp_path / "s.json", status=2
     )

@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 import soundfile
-from tables import levels_of, memmaps
+from small_datasets import levels_of, memmaps
 
 
 def test_a_spectrogram_is_numpys(shardwave, tmp_path):

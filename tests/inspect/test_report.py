@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import soundfile
 from browser import PROGRAM, Browser
-from tables import memmaps, noise_folder, write_lines
+from small_datasets import memmaps, noise_folder, write_lines
 
-MARKUP = "<script>document.title = 'ran'</script><img src=x>\"' &amp; <!--"
+MARKUP = "<script>document.title = 'ran'</script><img src=x>\"' &amp;\n<!--"
 DURATION = "new Promise(done => { e.onloadedmetadata = e.onerror = () => done(e.duration); e.load(); })"
 
 

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from tables import memmaps, noise_folder, write_lines
+from small_datasets import memmaps, noise_folder, write_lines
 
 
 def verify(shardwave, *arguments):
