@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,12 @@ import pytest
 
 BUILD = Path(os.environ.get("SHARDWAVE_BUILD", Path(__file__).parent.parent / "build")).resolve()
 PROGRESS_LINE = re.compile(r"^(?!shardwave:|warning:)[a-z ]+: \d+(/\d+)? \w+(, .*/s.*)?\n", re.MULTILINE)
+
+if any(BUILD.glob("python/shardwave/_core.*.so")):
+    sys.path.insert(0, str(BUILD / "python"))
+    os.environ["PYTHONPATH"] = str(BUILD / "python")
+else:
+    collect_ignore = ["python", "examples"]
 
 
 class Shardwave:

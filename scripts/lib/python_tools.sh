@@ -1,6 +1,10 @@
 # shellcheck shell=bash disable=SC2154
 # The Python that tests, linters and benchmarks use.
 
+has_python_headers() {
+  python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null
+}
+
 # Prints the Python that belongs to the LibTorch in $1, if there is one.
 python_of_libtorch() {
   local python
@@ -20,7 +24,7 @@ install_python_tools() {
     python=python3
     if [[ -n $1 ]]; then extra=("torch==$torch_version"); fi
   fi
-  wanted=$(echo "$venv $python ${extra[*]}" && cat "$root/requirements-dev.txt")
+  wanted=$(echo "$venv $python ${extra[*]} ${1:+lightning}" && cat "$root/requirements-dev.txt")
   if [[ -f $venv/installed && $(<"$venv/installed") == "$wanted" ]]; then return; fi
 
   say "Installing the Python tools into $venv"
@@ -35,6 +39,8 @@ import importlib.util, os; print(os.path.dirname(os.path.dirname(importlib.util.
   fi
   if [[ -n $1 ]]; then
     "$venv/bin/python" -c 'import torch' || die "the trainer's tests need PyTorch, which $venv cannot import"
+    # Only now that pip sees a torch, or it would fetch another.
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check lightning
   fi
   printf '%s\n' "$wanted" >"$venv/installed"
 }

@@ -1,0 +1,29 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cpp)
+nanobind_add_module(shardwave_python NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(shardwave_python PRIVATE shardwave::inspect shardwave::loaders shardwave::sharder)
+# Other extensions have their own fmt and nlohmann/json, with which ours must not mix.
+target_link_options(shardwave_python PRIVATE "LINKER:--exclude-libs,ALL")
+set_source_files_properties(binding/module.cpp PROPERTIES
+  COMPILE_DEFINITIONS SHARDWAVE_VERSION="${PROJECT_VERSION}")
+shardwave_warnings(shardwave_python)
+
+# With this binary folder on PYTHONPATH, the package imports without being installed.
+set(package "${CMAKE_CURRENT_BINARY_DIR}/shardwave")
+set_target_properties(shardwave_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}")
+file(MAKE_DIRECTORY "${package}")
+file(GLOB package_files CONFIGURE_DEPENDS shardwave/*.py shardwave/*.pyi shardwave/py.typed)
+foreach(file IN LISTS package_files)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  set_target_properties(shardwave_python shardwave PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS shardwave_python LIBRARY DESTINATION shardwave)
+  install(TARGETS shardwave RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+endif()

@@ -1,0 +1,120 @@
+#include "dataset.h"
+
+#include "bindings.h"
+#include "gil.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/inspect/row_view.h"
+#include "shardwave/inspect/summary.h"
+
+namespace shardwave::python {
+namespace {
+
+using namespace nb::literals;
+using Path = std::filesystem::path;
+
+template <class Work>
+Job job_on_source(nb::dict given, const Work& work) {
+  const ChannelPtr channel = new_channel();
+  Keywords keywords(std::move(given));
+  OpenOptions options = take_open_options(keywords, channel);
+  keywords.take("split", options.split);
+  keywords.refuse_others();
+  return Job({channel}, [=](const Job::OnCaller&) -> Job::Result { return work(options, channel); });
+}
+
+Job open_dataset(const Path& source, nb::dict given) {
+  return job_on_source(std::move(given), [source](const OpenOptions& options, const ChannelPtr& channel) {
+    return [opened = OpenDataset{Dataset(source, options), channel}] { return nb::cast(opened); };
+  });
+}
+
+Job summarise_split(const Path& source, nb::dict given) {
+  return job_on_source(std::move(given), [source](const OpenOptions& options, const ChannelPtr&) {
+    return [summary = summarise(source, options.split, options)] { return json_to_python(summary); };
+  });
+}
+
+/// Gives "audio", "text", or the type of an array column, which is "array" if its rows differ in that.
+Job index_column(const OpenDataset& opened, const std::string& name) {
+  return Job({opened.channel}, [dataset = opened.dataset, name](const Job::OnCaller&) -> Job::Result {
+    const Column& column = dataset.column(name);
+    std::string_view kind = dynamic_cast<const AudioColumn*>(&column) != nullptr ? "audio" : "text";
+    if (const auto* arrays = dynamic_cast<const ArrayColumn*>(&column))
+      kind = arrays->summary().dtype ? name_of(*arrays->summary().dtype) : "array";
+    return [kind] { return text_to_python(kind); };
+  });
+}
+
+nb::object read_array(const OpenDataset& opened, std::uint64_t row, const std::string& column,
+                      nb::dict given) {
+  Keywords keywords(std::move(given));
+  const ViewOptions view{.offset_s = keywords.take<double>("offset"),
+                         .seconds = keywords.take<double>("seconds"),
+                         .audio = take_audio_target(keywords)};
+  keywords.refuse_others();
+  return array_to_python(without_gil([&] { return read_value(opened.dataset, row, column, view).array; }));
+}
+
+nb::object read_text(const OpenDataset& opened, std::uint64_t row, const std::string& column) {
+  return text_to_python(without_gil([&] {
+    const auto& texts = dynamic_cast<const TextColumn&>(opened.dataset.column(column));
+    return naming_row(row, [&] { return texts.read(row, local_storage()); });
+  }));
+}
+
+nb::object audio_format(const OpenDataset& opened, std::uint64_t row, const std::string& column) {
+  const AudioFormat format =
+      without_gil([&] { return naming_row(row, [&] { return opened.dataset.audio(column).format(row); }); });
+  return nb::make_tuple(format.sample_rate_hz, format.channels, format.frames);
+}
+
+}  // namespace
+
+OpenOptions take_open_options(Keywords& keywords, const ChannelPtr& channel) {
+  OpenOptions options{.observer = observer_of(channel)};
+  keywords.take("root", options.root);
+  keywords.take("path_field", options.fields.path);
+  keywords.take("offset_field", options.fields.offset);
+  keywords.take("duration_field", options.fields.duration);
+  keywords.take("end_field", options.fields.end);
+  keywords.take("text_field", options.fields.text);
+  if (const auto files = keywords.take<std::map<std::string, Path>>("files"))
+    options.files.insert(files->begin(), files->end());
+  keywords.take("metas", options.metas);
+  keywords.take("dataset_key", options.dataset_key);
+  keywords.take("channels_last", options.channels_last);
+  keywords.take("max_samples", options.max_samples);
+  keywords.take("recheck", options.recheck);
+  keywords.take("index_beside", options.index_beside);
+  return options;
+}
+
+AudioTarget take_audio_target(Keywords& keywords) {
+  AudioTarget target{keywords.take<int>("sample_rate"), keywords.take<int>("channels")};
+  if (const auto name = keywords.take<std::string>("resampler"))
+    target.resampler = parse_resampler_kind(*name);
+  return target;
+}
+
+void bind_dataset(nb::module_& module) {
+  module.def("open_dataset", open_dataset, "source"_a, "options"_a);
+  module.def("summarise", summarise_split, "source"_a, "options"_a);
+  // Python checks the rows that it passes.
+  nb::class_<OpenDataset>(module, "Dataset")
+      .def_prop_ro("source", [](const OpenDataset& self) { return text_to_python(self.dataset.source()); })
+      .def_prop_ro("format", [](const OpenDataset& self) { return self.dataset.format(); })
+      .def_prop_ro("split", [](const OpenDataset& self) { return self.dataset.split(); })
+      .def_prop_ro("splits", [](const OpenDataset& self) { return self.dataset.splits(); })
+      .def_prop_ro("rows", [](const OpenDataset& self) { return self.dataset.rows(); })
+      .def_prop_ro("columns", [](const OpenDataset& self) { return self.dataset.column_names(); })
+      .def("metas",
+           [](const OpenDataset& self, std::uint64_t row) {
+             return json_to_python(without_gil([&] { return self.dataset.metas().row(row); }));
+           })
+      .def("index_column", index_column)
+      .def("read_array", read_array)
+      .def("read_text", read_text)
+      .def("audio_format", audio_format);
+}
+
+}  // namespace shardwave::python

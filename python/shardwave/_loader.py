@@ -1,0 +1,322 @@
+from __future__ import annotations
+
+import math
+import operator
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, NoReturn
+
+from . import _core
+from ._arguments import Names, Path, list_of, ranks_of
+from ._arrays import Framework, check_framework, dtype_name, from_parts, no_bfloat16
+from ._batch import POSITION_KEYS, BadRow, Batch
+from ._dataset import Dataset, Resampler
+from ._errors import usage_error
+from ._jobs import TURN_S, finish, log_warnings, logger
+from ._sources import Sources, open_sources
+
+
+class PlannedCrop(NamedTuple):
+    """`row` is None for the padding of an evaluation."""
+
+    slot: int
+    source: int
+    row: int | None
+    start_s: float
+
+
+class CacheSizes(NamedTuple):
+    """Values of `cache_limit` that hold the batches in the making, and all that this node reads."""
+
+    least: int
+    whole_share: int
+
+
+class Timings(NamedTuple):
+    """Totals since the loader was made. Times are summed over threads; `wait_s` is the caller's."""
+
+    batches: int
+    rows: int
+    substitutions: int
+    source_bytes: int
+    fetch_s: float
+    read_s: float
+    decode_s: float
+    augment_s: float
+    convert_s: float
+    wait_s: float
+    threads: int
+
+
+class Loader:
+    """Delivers one rank's batches in order, made ahead on threads of its own.
+
+    Rows and crops depend on the seed, the global batch size and the step, never on ranks, threads or the
+    cache. A `for` loop is one epoch; after a `break`, the next loop goes on where that one stopped.
+    docs/loader.md explains the options, and docs/python.md `source`, `framework` and `pin_memory`.
+    """
+
+    def __init__(
+        self,
+        source: Sources,
+        *,
+        split: str = "train",
+        root: Path | None = None,
+        columns: Names = (),
+        batch_size: int | None = None,
+        global_batch_size: int | None = None,
+        seed: int = 0,
+        crops_per_row: int = 1,
+        seconds: float | None = None,
+        sample_rate: int | None = None,
+        channels: int | None = None,
+        resampler: Resampler = "auto",
+        cache_dir: Path | None = None,
+        cache_limit: int | str | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        threads: int | None = None,
+        io_threads: int = 4,
+        prefetch_batches: int = 4,
+        where: Names = (),
+        min_seconds: float | None = None,
+        max_seconds: float | None = None,
+        exclude: Path | None = None,
+        shuffle: Literal["lanes", "uniform", "none"] = "lanes",
+        replacement: bool = False,
+        by_duration: bool = False,
+        evaluate: bool = False,
+        endless: bool = False,
+        epoch_steps: int | None = None,
+        batch_seconds: float | None = None,
+        global_batch_seconds: float | None = None,
+        batch_multiple: int | None = None,
+        bucket_padding: float = 0.08,
+        frames: int | None = None,
+        whole_columns: Names = (),
+        layout: Literal["stored", "time_first", "time_last"] = "stored",
+        dtypes: Mapping[str, Any] | None = None,
+        text_fields: Names = (),
+        number_fields: Names = (),
+        speeds: Sequence[float] = (),
+        silence_db: float | None = None,
+        peak_db: float | None = None,
+        loudness_lufs: float | None = None,
+        gain_db: tuple[float, float] | None = None,
+        polarity_probability: float = 0.0,
+        channel_swap_probability: float = 0.0,
+        on_bad_row: Literal["fail", "substitute"] = "fail",
+        bad_row_budget: int = 100,
+        bad_row_log: Path | None = None,
+        check_finite: bool = True,
+        stall_seconds: float = 60.0,
+        timeout_seconds: float | None = None,
+        framework: Framework = "numpy",
+        pin_memory: bool = False,
+    ) -> None:
+        options = dict(locals())
+        for own in ("self", "source", "framework", "pin_memory"):
+            del options[own]
+        options |= ranks_of(rank, world_size)
+        options["dtypes"] = {name: dtype_name(dtype) for name, dtype in (dtypes or {}).items()}
+
+        check_framework(framework)
+        self._framework = framework
+        self._is_endless = endless
+        self._pins = pin_memory and _can_pin(framework)
+        opened = open_sources(source, split, root)
+        self._datasets = [dataset for dataset, _, _ in opened]
+        natives = [(dataset._native, weight, conditions) for dataset, weight, conditions in opened]
+        self._native = finish(_core.open_loader(natives, options, self._pins))
+        self._check_names(options)
+
+    def _check_names(self, options: dict[str, Any]) -> None:
+        """What would otherwise fail only when a batch has been taken."""
+        columns = list_of(options["columns"]) or self.dataset.columns
+        for name in (*columns, *list_of(options["text_fields"]), *list_of(options["number_fields"])):
+            if name in POSITION_KEYS:
+                raise usage_error(
+                    f"a batch has its own {name!r}", "rename that column or field, or leave it out"
+                )
+        if self._framework == "numpy":
+            stored = {name: self.dataset._kind(name) for name in columns}
+            for name, dtype in (stored | options["dtypes"]).items():
+                if dtype == "bfloat16":
+                    raise no_bfloat16(name)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return _Epoch(self)
+
+    def __len__(self) -> int:
+        if self._is_endless:
+            raise TypeError("an endless loader has no len(); see its steps_per_epoch")
+        return self.steps_per_epoch
+
+    def __bool__(self) -> bool:
+        return True
+
+    def next(self) -> Batch | None:
+        """The next batch, or None once at the end of each epoch. After an error the position is as before."""
+        return self._take(passes_end=False)
+
+    def next_endless(self) -> Batch:
+        """Like next(), but goes straight on over the ends of epochs."""
+        while (batch := self._take(passes_end=not self._is_endless)) is None:
+            pass
+        return batch
+
+    def wait(self, seconds: float = math.inf) -> bool:
+        """True as soon as next() would not have to wait; False if so many seconds pass first."""
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                is_ready = self._native.wait(max(0.0, min(TURN_S, deadline - time.monotonic())))
+            finally:
+                log_warnings()
+            if is_ready or time.monotonic() >= deadline:
+                return is_ready
+
+    def _take(self, passes_end: bool) -> Batch | None:
+        # Waiting and taking are two calls, so that Ctrl-C in the wait leaves the batch in the loader.
+        while True:
+            self.wait()
+            if self._pins:
+                from . import _pinning
+
+                _pinning.restock(self._native)
+            taken = self._native.take(passes_end)
+            if taken is not False:
+                break
+        log_warnings()
+        if taken is None:
+            return None
+        arrays, texts, bad_rows, position = taken
+        batch = Batch(
+            (name, _pinning.from_parts(parts) if self._pins else from_parts(parts, self._framework, name))
+            for name, parts in arrays.items()
+        )
+        batch.update(texts)
+        batch.update(zip(POSITION_KEYS, position, strict=True))
+        batch.bad_rows = [BadRow(*bad) for bad in bad_rows]
+        return batch
+
+    @property
+    def step(self) -> int:
+        """The step that the next batch will have."""
+        return self._native.step()
+
+    @property
+    def epoch(self) -> int:
+        return self._native.epoch()
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self._native.steps_per_epoch()
+
+    @property
+    def sample_rate(self) -> int | None:
+        """None if no column is audio."""
+        return self._native.sample_rate() or None
+
+    @property
+    def channels(self) -> int | None:
+        """None if no column is audio."""
+        return self._native.channels() or None
+
+    @property
+    def dataset(self) -> Dataset:
+        """Of a mixture, the first."""
+        return self._datasets[0]
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        """In the order in which a batch's "source" counts them."""
+        return list(self._datasets)
+
+    def seek(self, step: int) -> None:
+        """Moves there in constant time."""
+        self._native.seek(step)
+
+    def state_dict(self, consumed: int | None = None) -> dict[str, Any]:
+        """The position, as plain JSON values. It is the same on all ranks.
+
+        A wrapper that takes batches ahead passes how many have been `consumed`, counted since the loader was
+        made or last moved by seek() or load_state_dict().
+        """
+        return self._native.state_dict(consumed)
+
+    def load_state_dict(
+        self, state: Mapping[str, Any], *, new_data: bool = False, new_weights: bool = False
+    ) -> None:
+        """Resumes on any world size. Other data or weights than the state's are refused, unless meant."""
+        self._native.load_state_dict(state, new_data, new_weights)
+        log_warnings()
+
+    def exclude_rows(self, rows: Iterable[int], *, source: int = 0, from_step: int | None = None) -> None:
+        """Other rows take their slots. All ranks must make the same changes, which the state records."""
+        listed = [operator.index(row) for row in rows]
+        if (least := min([source, *listed])) < 0:
+            raise usage_error(f"there is no row or source {least}", "they count from 0")
+        self._native.exclude_rows(listed, source, from_step)
+
+    def skip_steps(self, first: int, end: int) -> None:
+        """The steps from `first` up to `end` are never delivered."""
+        self._native.skip_steps(first, end)
+
+    def set_weights(self, weights: Iterable[float], *, from_step: int | None = None) -> None:
+        """One for each source of the mixture."""
+        self._native.set_weights([float(weight) for weight in weights], from_step)
+
+    def plan(self, step: int) -> list[PlannedCrop]:
+        """What this rank draws at a step, before any bad row or silent crop is replaced."""
+        return [PlannedCrop(*crop) for crop in self._native.plan(step)]
+
+    def cache_sizes(self) -> CacheSizes:
+        return CacheSizes(*self._native.cache_sizes())
+
+    def timings(self) -> Timings:
+        return Timings(*self._native.timings())
+
+    def close(self) -> None:
+        """Stops the threads, as freeing the loader does. Batches stay valid."""
+        self._native.close()
+
+    def __enter__(self) -> Loader:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Loader cannot be pickled or copied; make one in each process, and save state_dict()"
+        )
+
+
+class _Epoch(Iterator[Batch]):
+    def __init__(self, loader: Loader) -> None:
+        self._loader: Loader | None = loader
+        self._has_begun = False
+
+    def __next__(self) -> Batch:
+        loader = self._loader
+        if loader is None:
+            raise StopIteration
+        # A loop that stopped at an epoch's last batch, as Lightning's does, must not leave the next empty.
+        while (batch := loader.next()) is None and not self._has_begun:
+            pass
+        self._has_begun = True
+        if batch is None:
+            self._loader = None
+            raise StopIteration
+        return batch
+
+
+def _can_pin(framework: Framework) -> bool:
+    if framework != "torch":
+        raise usage_error("pin_memory is for tensors", 'pass framework="torch"')
+    from . import _pinning
+
+    if not _pinning.is_available():
+        logger.warning("pin_memory is set, but there is no GPU, so batches stay in ordinary memory")
+    return _pinning.is_available()

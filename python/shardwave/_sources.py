@@ -1,0 +1,55 @@
+"""The forms in which a Loader takes its data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ._arguments import Names, Path, list_of
+from ._dataset import Dataset
+from ._errors import usage_error
+
+
+@dataclass(frozen=True)
+class Source:
+    """One dataset of a mixture, with its share of the draws and conditions for it alone."""
+
+    dataset: Dataset | Path
+    weight: float = 1.0
+    where: Names = ()
+
+
+Sources = (
+    Dataset
+    | Path
+    | Source
+    | Mapping[str, float]
+    | Mapping[Path | Dataset, float]
+    | Sequence[Source | Dataset | Path]
+)
+
+
+def open_sources(given: Sources, split: str, root: Path | None) -> list[tuple[Dataset, float, list[str]]]:
+    """`split` and `root` are for those given as paths."""
+    if isinstance(given, Mapping):
+        sources = [Source(dataset, weight) for dataset, weight in given.items()]
+    elif isinstance(given, Sequence) and not isinstance(given, str | bytes):
+        sources = [item if isinstance(item, Source) else Source(item) for item in given]
+    else:
+        sources = [given if isinstance(given, Source) else Source(given)]
+    if not sources:
+        raise usage_error("the mixture is empty", "name a source")
+
+    opened = [
+        source.dataset
+        if isinstance(source.dataset, Dataset)
+        else Dataset(source.dataset, split=split, root=root)
+        for source in sources
+    ]
+    has_paths = any(not isinstance(source.dataset, Dataset) for source in sources)
+    if not has_paths and (root is not None or any(split not in ("train", one.split) for one in opened)):
+        raise usage_error("split and root cannot change a Dataset that is open", "pass them to Dataset")
+    return [
+        (dataset, float(source.weight), list_of(source.where))
+        for dataset, source in zip(opened, sources, strict=True)
+    ]
