@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
@@ -78,6 +79,19 @@ Json BadRowLedger::entry_for(const BadRow& bad, std::optional<std::int64_t> step
   entry["file"] = valid_utf8(bad.fault.place().file);
   entry["finding"] = valid_utf8(bad.fault.finding());
   return entry;
+}
+
+void BadRowLedger::enter(const Batch& batch) {
+  enter(batch.bad_rows, batch.step);
+  // An evaluation masks its bad rows, and would otherwise go through all of them.
+  has_had_good_row_ = has_had_good_row_ || std::ranges::max(batch["row"].values<std::int64_t>()) >= 0;
+  if (has_had_good_row_) return;
+  for (const BadRow& bad : batch.bad_rows) {
+    if (++bad_from_the_start_ < kMostBadInARow) continue;
+    throw DataError(bad.fault.place(),
+                    fmt::format("{}, and all rows before it are bad too", bad.fault.finding()),
+                    bad.fault.remedy());
+  }
 }
 
 void BadRowLedger::enter(std::span<const BadRow> rows, std::optional<std::int64_t> step) {

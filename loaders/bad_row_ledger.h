@@ -16,10 +16,12 @@ class BadRowLedger {
   /// `settings` outlives this object. Enters the rows that were left out for want of a duration.
   explicit BadRowLedger(const LoaderSettings& settings);
 
-  /// Throws DataError once there are more different ones than the budget, and IoError if the log fails.
-  void enter(std::span<const BadRow> rows, std::optional<std::int64_t> step);
+  /// Throws DataError once there are more different ones than the budget, or if nothing but bad
+  /// rows has come for long; and IoError if the log fails.
+  void enter(const Batch& batch);
 
  private:
+  void enter(std::span<const BadRow> rows, std::optional<std::int64_t> step);
   File open_log() const;
   void read_news(const File& log);
   /// Tells a row from those of other sources, splits and staged shares.
@@ -29,6 +31,8 @@ class BadRowLedger {
   const LoaderSettings& settings_;
   std::set<std::string> known_;
   std::uint64_t bytes_read_ = 0;
+  bool has_had_good_row_ = false;
+  std::size_t bad_from_the_start_ = 0;
 };
 
 }  // namespace shardwave

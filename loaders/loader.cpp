@@ -142,7 +142,7 @@ struct Loader::State {
       throw IoError(timeout);
     }
     Batch batch = engine->take(position.step);
-    ledger.enter(batch.bad_rows, batch.step);
+    ledger.enter(batch);
     position = after(position, 1);
     ++handed_out;
     ++totals.batches;

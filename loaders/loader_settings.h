@@ -10,6 +10,9 @@
 
 namespace shardwave {
 
+/// So many bad rows with no good one between mean that the fault is not in the rows.
+inline constexpr std::size_t kMostBadInARow = 32;
+
 struct OpenSource {
   Dataset dataset;
   std::vector<UsedColumn> columns;

@@ -14,8 +14,6 @@ namespace shardwave {
 namespace {
 
 constexpr std::uint64_t kSilenceRedraws = 8;
-/// So many bad rows for one slot mean that the fault is not in the rows.
-constexpr std::size_t kMostBadInOneSlot = 32;
 
 }  // namespace
 
@@ -244,7 +242,7 @@ void BatchBuilder::fill(const Batch& batch, std::int64_t place) const {
       if (options.on_bad_row == OnBadRow::kFail) throw;
       notes.bad_rows.push_back({batch.first_slot + place, pick->source, pick->row, std::nullopt, fault});
     }
-    if (notes.bad_rows.size() == kMostBadInOneSlot) break;
+    if (notes.bad_rows.size() == kMostBadInARow) break;
   }
   if (options.evaluate) {
     filler.mask();

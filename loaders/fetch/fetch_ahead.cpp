@@ -21,7 +21,10 @@ void FetchAhead::advance_to(std::int64_t step) {
     const std::scoped_lock lock(mutex_);
     taken_ = step;
     planned_ = std::max(planned_, step);
-    if (!supply_.is_worth_fetching() && held_until_.empty()) return;
+    if (!supply_.is_worth_fetching() && held_until_.empty()) {
+      progressed_.notify_all();
+      return;
+    }
   }
   has_work_.notify_one();
 }

@@ -64,9 +64,11 @@ Schedule::Period Schedule::period_from(std::int64_t step, const Weights& weights
 
 std::uint64_t Schedule::Period::turns_before(std::int64_t step, std::size_t source, std::size_t bucket,
                                              std::uint64_t slot) const {
-  // A slot starts at its own number, so that the slots of one batch are consecutive turns of the mixer.
-  const std::uint64_t batches = buckets.count_before(bucket, step - first_step);
-  return sources[bucket].count_before(source, batches + slot) - sources[bucket].count_before(source, slot);
+  // The slots of one batch are consecutive turns of the mixer.
+  const auto count_at = [&](std::int64_t at) {
+    return sources[bucket].count_before(source, buckets.count_before(bucket, at) + slot);
+  };
+  return count_at(step) - count_at(first_step);
 }
 
 const Schedule::Period& Schedule::period_at(std::int64_t step) const {
@@ -87,8 +89,7 @@ std::pair<std::size_t, std::uint64_t> Schedule::evaluated_at(std::int64_t step) 
 
 std::size_t Schedule::bucket_at(std::int64_t step) const {
   if (settings_.evaluate) return evaluated_at(step).first;
-  const Period& period = period_at(step);
-  return period.buckets.choice_at(step - period.first_step);
+  return period_at(step).buckets.choice_at(step);
 }
 
 std::optional<Schedule::Draw> Schedule::draw(std::int64_t step, std::uint64_t slot) const {
@@ -106,8 +107,7 @@ std::optional<Schedule::Draw> Schedule::draw(std::int64_t step, std::uint64_t sl
 
   const Period& now = period_at(step);
   const Mixer& sources = now.sources[bucket];
-  const std::size_t source =
-      sources.choice_at(now.buckets.count_before(bucket, step - now.first_step) + slot);
+  const std::size_t source = sources.choice_at(now.buckets.count_before(bucket, step) + slot);
   std::uint64_t turn = now.turns_before(step, source, bucket, slot);
   for (const Period* earlier = &period_at(first_steps_[source]); earlier < &now; ++earlier)
     turn += earlier->turns_before(earlier[1].first_step, source, bucket, slot);

@@ -114,6 +114,69 @@ TEST_F(ColumnsTest, OnlyTheCropsOfTheColumnsInUseAreRead) {
   EXPECT_LE(origin.bytes, sizeof(float) * 2 * 4 * (4000 + 20));
 }
 
+TEST_F(ColumnsTest, ColumnsWithoutARateAlignByTheirLengths) {
+  write_file(temp / "bare.json",
+             R"({"format": "shardwave-dataset", "version": 1, "splits": {"train": {"columns": {
+      "vae": {"storage": "memmap", "path": "vae.bin", "dtype": "float32", "shape": [500, 1]},
+      "codes": {"storage": "npy", "path": "codes.npy"},
+      "audio": {"storage": "files", "pattern": "{row}.wav"}}}}})");
+  EXPECT_THAT(message_of<UsageError>([&] { const Loader loader(temp / "bare.json", options); }),
+              HasSubstr("'vae' has no rate"));
+  for (const bool has_audio : {false, true}) {
+    options = {.columns = {"vae", "codes"}, .global_batch_size = 9, .frames = 50};
+    if (has_audio) options.columns.emplace_back("audio");
+    const Batch batch = Loader(temp / "bare.json", options).next_endless();
+    EXPECT_EQ(batch["codes"].shape(), (Shape{9, 20}));
+    EXPECT_GT(std::ranges::max(batch["start_frame"].values<std::int64_t>()), 200);
+    for (std::size_t place = 0; place < 9; ++place) {
+      const std::int64_t start = batch["start_frame"].values<std::int64_t>()[place];
+      const float first = value_at(batch["row"].values<std::int64_t>()[place], start, 25);
+      EXPECT_EQ(batch["vae"].values<float>()[place * 50], first);
+      EXPECT_EQ(batch["codes"].values<float>()[place * 20], first);
+      EXPECT_THAT(batch["start_s"].values<double>()[place],
+                  testing::NanSensitiveDoubleEq(has_audio ? static_cast<double>(start) / 25 : NAN));
+      EXPECT_TRUE(!has_audio || batch["audio"].values<float>()[place * 16'000] == first);
+    }
+  }
+}
+
+TEST_F(ColumnsTest, AWholeColumnIsPaddedToItsLongestRowAndNeverCropped) {
+  options = {.columns = {"codes"},
+             .global_batch_size = 9,
+             .seconds = 2,
+             .shuffle = Shuffle::kNone,
+             .whole_columns = {"vae"}};
+  const Batch batch = Loader(temp.path(), options).next_endless();
+  EXPECT_EQ(batch["vae"].shape(), (Shape{9, 500, 1}));
+  EXPECT_EQ(batch["vae_length"].values<std::int64_t>()[0], 30);
+  EXPECT_EQ(batch["vae"].values<float>()[30], 0);
+  EXPECT_TRUE(std::ranges::equal(batch["vae"].values<float>().last(500), ramp(8, 25)));
+  EXPECT_GT(std::ranges::max(batch["start_s"].values<double>()), 5);
+}
+
+TEST_F(ColumnsTest, SpeedIsRefusedBesideLatentsButServesAWaveform) {
+  options.speeds = {2};
+  options.columns = {"audio", "vae"};
+  EXPECT_THAT(message_of<UsageError>([&] { const Loader loader(temp.path(), options); }),
+              HasSubstr("'vae' would not follow"));
+  options.columns = {"waveform"};
+  const Batch batch = Loader(temp.path(), options).next_endless();
+  const float start = value_at(batch["row"].values<std::int64_t>()[0],
+                               std::llround(batch["start_s"].values<double>()[0] * 2000), 2000);
+  EXPECT_NEAR(batch["waveform"].values<float>()[2000], start + 2, 0.01);
+}
+
+TEST_F(ColumnsTest, SourcesWhoseColumnsDifferAreRefusedWithBoth) {
+  write_file(temp / "other.json",
+             R"({"format": "shardwave-dataset", "version": 1, "splits": {"train": {"columns": {
+      "codes": {"storage": "npy", "path": "codes.npy", "rate": 20}}}}})");
+  options.columns = {"codes"};
+  EXPECT_THAT(message_of<UsageError>([&] {
+                const Loader loader({{Dataset(temp.path())}, {Dataset(temp / "other.json")}}, options);
+              }),
+              HasSubstr("is float32 (time) at 20 Hz, but float32 (time) at 10 Hz in"));
+}
+
 TEST_F(ColumnsTest, AGridCoarserThanTheCropGetsAWarning) {
   std::string warnings;
   options.observer.warn = [&](std::string_view text) { warnings += text; };

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "loaders/delivered.h"
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/loaders/loader.h"
 #include "shardwave/sharder/cache/cache_folder.h"
@@ -80,6 +81,39 @@ TEST_F(FetchingTest, EachOfFourNodesFetchesLittleMoreThanItsQuarter) {
     run_epochs(loader, 3);
     EXPECT_GT(origin.bytes, bytes / 5);
     EXPECT_LT(origin.bytes, bytes / 4 * 101 / 100);
+  }
+}
+
+TEST_F(FetchingTest, NodesFetchOnlyTheirShareOfAFilteredMixtureAndOfBuckets) {
+  Corpus corpus(temp / "corpus", 42);
+  for (std::size_t row = 42; row < 3360; ++row) {
+    create_hard_link(corpus.file(row % 42), corpus.file(row));
+    corpus.lines += Corpus::line_of(row);
+  }
+  corpus.grow(0);
+  const std::vector<LoaderSource> mixture{{corpus.open(), 3, {"lang=de"}},
+                                          {corpus.open(), 1, {"label=1", "lang=en"}}};
+  std::uint64_t kept_bytes = 0;
+  for (std::size_t row = 0; row < 42; ++row)
+    kept_bytes += row % 3 == 0 || row % 7 == 1 ? 80 * file_size(corpus.file(row)) : 0;
+  for (const int nodes : {3, 5}) {
+    for (LoaderOptions chosen :
+         {LoaderOptions{.global_batch_size = 5, .seconds = 0.01},
+          LoaderOptions{.global_batch_seconds = 2, .batch_multiple = 5, .bucket_padding = 0.3}}) {
+      chosen.storage = &origin;
+      chosen.world_size = nodes;
+      origin.bytes = 0;
+      for (int node = 0; node < nodes; ++node) {
+        const TempFolder cache;
+        chosen.rank = node;
+        chosen.cache_dir = cache.path();
+        Loader loader(mixture, chosen);
+        run_epochs(loader, 3);
+      }
+      EXPECT_GT(origin.bytes, kept_bytes * 9 / 10);
+
+      EXPECT_LT(origin.bytes, kept_bytes * 11 / 10) << nodes << " " << chosen.seconds.has_value();
+    }
   }
 }
 
