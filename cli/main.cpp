@@ -17,7 +17,7 @@ namespace shardwave::cli {
 namespace {
 
 constexpr std::array kDataCommands{prepare_command, stage_command,     cache_command, index_command,
-                                   inspect_command, verify_command,    show_command,  report_command,
+                                   inspect_command, verify_command,    show_command,  explain_command, report_command,
                                    bench_command,   completion_command};
 
 void print_overview() {

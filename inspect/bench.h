@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/loader_reports.h"
 
 namespace shardwave {
 
@@ -22,12 +23,24 @@ struct BenchResult {
   int sample_rate_hz = 0;
   int channels = 0;
   std::string simd;
+  std::vector<std::string> columns;
+  /// Without the padding. 0 if no column has a rate.
+  double audio_s = 0;
+  /// Of the columns' values.
+  std::uint64_t bytes = 0;
+  LoaderTimings timings;
 
   double crops_per_second() const { return static_cast<double>(crops) / wall_s; }
 };
 
 /// Takes batches as fast as they come for about `duration_s`.
 BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double duration_s);
+
+/// What is unset becomes: batches of 16 on one rank, and where there is a column "audio", 1 s crops of that.
+LoaderOptions with_bench_defaults(const Dataset& dataset, LoaderOptions options);
+
+/// Whether those defaults suit the dataset. Otherwise only bench_rows() serves without further options.
+bool fits_batches(const Dataset& dataset);
 
 struct RowBenchOptions {
   /// Unset: all CPUs.

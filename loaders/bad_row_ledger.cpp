@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
@@ -13,8 +15,7 @@
 namespace shardwave {
 
 BadRowLedger::BadRowLedger(const LoaderSettings& settings) : settings_(settings) {
-  // A log that cannot be written should not come to light days into a run.
-  if (!settings.options.bad_row_log.empty()) read_news(open_log());
+  if (!settings.options.bad_row_log.empty()) check_log();
   std::vector<BadRow> left_out;
   for (std::size_t index = 0; index < settings.sources.size(); ++index) {
     const OpenSource& source = settings.sources[index];
@@ -27,6 +28,17 @@ BadRowLedger::BadRowLedger(const LoaderSettings& settings) : settings_(settings)
     }
   }
   enter(left_out, std::nullopt);
+}
+
+/// A log that cannot be written should not come to light days into a run. It appears with its first line.
+void BadRowLedger::check_log() {
+  std::filesystem::path path = std::filesystem::absolute(settings_.options.bad_row_log);
+  if (stamp_of(path)) {
+    read_news(open_log());
+    return;
+  }
+  while (!stamp_of(path)) path = path.parent_path();
+  if (::access((path / ".").c_str(), W_OK) != 0) throw_system_error(settings_.options.bad_row_log, "create it", errno);
 }
 
 File BadRowLedger::open_log() const {

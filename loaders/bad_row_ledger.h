@@ -22,6 +22,7 @@ class BadRowLedger {
 
  private:
   void enter(std::span<const BadRow> rows, std::optional<std::int64_t> step);
+  void check_log();
   File open_log() const;
   void read_news(const File& log);
   /// Tells a row from those of other sources, splits and staged shares.

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "shardwave/dataio/core/byte_size.h"
@@ -56,7 +55,7 @@ struct Engine::Running {
 Engine::Engine(const std::vector<LoaderSource>& mixture, const LoaderOptions& options)
     : settings_(resolve_settings(mixture, options)), form_(batch_form_of(settings_)), fields_(settings_) {
   set_order(fresh_choices(settings_),
-            {.weights = {{0, settings_.weights}}, .excluded = std::vector<ExcludedRows>(mixture.size())});
+            no_changes(settings_.weights));
   open_supply();
 }
 
@@ -109,29 +108,6 @@ Batch Engine::take(std::int64_t step) {
 
 void Engine::stop() { running_.reset(); }
 
-std::vector<PlannedCrop> Engine::plan(std::int64_t step) const {
-  const Sampler::Step planned = sampler_->step(step);
-  const Cropper cropper(settings_, form_);
-  std::vector<PlannedCrop> crops;
-  for (std::int64_t slot = planned.slots.first; slot < planned.slots.first + planned.slots.count; ++slot) {
-    PlannedCrop& crop = crops.emplace_back(PlannedCrop{.slot = planned.slots_of_earlier_nodes + slot});
-    const std::optional<Pick> pick = sampler_->pick(planned, static_cast<std::uint64_t>(slot));
-    if (!pick) continue;
-    crop.source = static_cast<std::int64_t>(pick->source);
-    crop.row = pick->row;
-    try {
-      crop.start_s =
-          cropper.crop_of(*pick, sampler_->choices().buckets[planned.bucket], supply_->storage()).start_s;
-    } catch (const DataError&) {
-      crop.start_s = NAN;
-    }
-  }
-  return crops;
-}
-
-CacheSizes Engine::cache_sizes() const {
-  const CacheDemand demand(settings_, form_, *sampler_);
-  return {NodeCache::limit_for(demand.working_bytes()), NodeCache::limit_for(demand.share_bytes())};
-}
+CacheSizes Engine::cache_sizes() const { return CacheDemand(settings_, form_, *sampler_).sizes(); }
 
 }  // namespace shardwave

@@ -36,7 +36,6 @@ class Engine {
   void stop();
   bool is_running() const { return running_ != nullptr; }
 
-  std::vector<PlannedCrop> plan(std::int64_t step) const;
   CacheSizes cache_sizes() const;
   const Activities& activities() const { return activities_; }
   std::uint64_t source_bytes() const { return supply_->source_bytes(); }

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/loaders/bad_row_ledger.h"
+#include "shardwave/loaders/batching/planned_crops.h"
 #include "shardwave/loaders/engine.h"
 #include "shardwave/loaders/loader_state.h"
 #include "shardwave/loaders/pipeline/abandon.h"
@@ -79,16 +80,6 @@ struct Loader::State {
         position = {changes().delivered_after(target.step, 0), target.at_epoch_end && !options().endless};
     handed_out = 0;
     waited = {};
-  }
-
-  void check_step(std::int64_t step) const {
-    if (step < 0 || step > kLastStep)
-      throw UsageError({}, fmt::format("there is no step {}", step), "steps count from 0");
-    if (const std::int64_t first = changes().last_data_change().step; step < first) {
-      throw UsageError(
-          {}, fmt::format("step {} was made from other data than those from step {} on", step, first),
-          "open that data, with a state from that time");
-    }
   }
 
   /// Takes `changed` for the changes, unless they differ and would alter a step that is past.
@@ -199,7 +190,7 @@ std::int64_t Loader::step() const { return state_->position.step; }
 std::int64_t Loader::epoch() const { return state_->schedule().epoch_of(step()); }
 
 void Loader::seek(std::int64_t step) {
-  state_->check_step(step);
+  state_->engine->sampler().check_step(step);
   state_->move_to({.step = step});
 }
 
@@ -279,9 +270,8 @@ void Loader::set_weights(const std::vector<double>& weights, std::optional<std::
 }
 
 std::vector<PlannedCrop> Loader::plan(std::int64_t step) const {
-  state_->check_step(step);
-  if (state_->changes().delivered_after(step, 0) != step) return {};
-  return state_->engine->plan(step);
+  const Engine& engine = *state_->engine;
+  return planned_crops(engine.settings(), engine.sampler(), &engine.form(), step);
 }
 
 CacheSizes Loader::cache_sizes() const { return state_->engine->cache_sizes(); }

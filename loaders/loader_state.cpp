@@ -153,8 +153,13 @@ Json from_version_1(Json state) {
   return state;
 }
 
+Json in_newest_version(const Json& saved) {
+  check_format(saved, kFormat, kVersion, kName);
+  if (!member(saved, "settings").is_object()) throw_damaged("settings");
+  return saved["version"] == 1 ? from_version_1(saved) : saved;
+}
+
 void check_settings(const Json& saved, const Json& own) {
-  if (!saved.is_object()) throw_damaged("settings");
   for (const auto& [key, value] : saved.items()) {
     if (!default_options().contains(key))
       throw DataError({.file = kName},
@@ -229,7 +234,7 @@ Changes changes_in(const Json& state, std::size_t sources) {
       Weights weights;
       for (const Json& weight : list_in(change, "weights", sources))
         weights.push_back(count_of(weight, "weights", 0, 1 << 30));
-      if (std::ranges::max(weights) == 0) throw_damaged("weights");
+      if (std::ranges::count(weights, 0) == std::ssize(weights)) throw_damaged("weights");
       changes.weights[step] = weights;
     } else if (change.contains("skip_to")) {
       changes.skip(step, count_in(change, "skip_to", step + 1));
@@ -301,6 +306,13 @@ std::uint64_t metas_hash_of(const Dataset& dataset, std::uint64_t row) {
   return checksum(to_text(dataset.metas().row(row)), row);
 }
 
+Json settings_in(const Json& saved) { return in_newest_version(saved)["settings"]; }
+
+Weights first_weights_in(const Json& saved) {
+  const Json state = in_newest_version(saved);
+  return changes_in(state, list_in(state, "sources").size()).weights_at(0);
+}
+
 Json to_state(const LoaderPosition& position, const LoaderSettings& settings, const AudioTarget& audio,
               const Sampler& sampler) {
   Json sources;
@@ -317,8 +329,7 @@ Json to_state(const LoaderPosition& position, const LoaderSettings& settings, co
 
 RestoredState from_state(const Json& saved, const LoaderSettings& settings, const AudioTarget& audio,
                          const ResumeOptions& resume) {
-  check_format(saved, kFormat, kVersion, kName);
-  const Json state = saved["version"] == 1 ? from_version_1(saved) : saved;
+  const Json state = in_newest_version(saved);
   const Json& order = member(state, "order");
   if (count_in(order, "version", 1) > kOrderVersion)
     throw DataError({.file = kName}, "uses a newer order than this shardwave knows", "upgrade shardwave");

@@ -9,8 +9,6 @@
 
 namespace shardwave {
 
-inline constexpr std::int64_t kLastStep = std::int64_t{1} << 62U;
-
 struct LoaderPosition {
   /// Of the next batch.
   std::int64_t step = 0;
@@ -32,6 +30,10 @@ struct RestoredState {
 /// one.
 RestoredState from_state(const Json& saved, const LoaderSettings& settings, const AudioTarget& audio,
                          const ResumeOptions& resume);
+
+/// The options that a state holds, as loader_options_from() takes them, and the weights that it began with.
+Json settings_in(const Json& saved);
+Weights first_weights_in(const Json& saved);
 
 /// What a row adds to ExcludedRows::metas_hash.
 std::uint64_t metas_hash_of(const Dataset& dataset, std::uint64_t row);

@@ -17,6 +17,7 @@ std::unique_ptr<Command> verify_command();
 std::unique_ptr<Command> show_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> completion_command();
+std::unique_ptr<Command> explain_command();
 std::unique_ptr<Command> bench_command();
 
 /// Becomes the executable that holds LibTorch, which parses `words` itself. They start with the command's

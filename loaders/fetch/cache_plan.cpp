@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "shardwave/sharder/cache/layout.h"
+#include "shardwave/sharder/cache/node_cache.h"
 
 namespace shardwave {
 namespace {
@@ -91,6 +92,10 @@ std::uint64_t CacheDemand::working_bytes() const {
   const double crop_bytes = std::ranges::max(sources_, {}, &Source::paged_crop_bytes).paged_crop_bytes;
   return std::min(share_bytes(), static_cast<std::uint64_t>(
                                      node_slots_ * static_cast<double>(steps_in_making_) * crop_bytes));
+}
+
+CacheSizes CacheDemand::sizes() const {
+  return {NodeCache::limit_for(working_bytes()), NodeCache::limit_for(share_bytes())};
 }
 
 CachePlan CacheDemand::plan_for(std::uint64_t capacity_bytes) const {

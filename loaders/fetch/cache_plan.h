@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "shardwave/loaders/batching/batch_form.h"
+#include "shardwave/loaders/loader_reports.h"
 #include "shardwave/loaders/rows/sampler.h"
 
 namespace shardwave {
@@ -24,6 +25,9 @@ class CacheDemand {
   std::uint64_t share_bytes() const;
   /// The least capacity that holds the batches in the making.
   std::uint64_t working_bytes() const;
+
+  /// Those two as limits.
+  CacheSizes sizes() const;
 
   CachePlan plan_for(std::uint64_t capacity_bytes) const;
 

@@ -51,4 +51,8 @@ struct Changes {
   bool operator==(const Changes&) const = default;
 };
 
+inline Changes no_changes(const Weights& weights) {
+  return {.weights = {{0, weights}}, .excluded = std::vector<ExcludedRows>(weights.size())};
+}
+
 }  // namespace shardwave

@@ -9,6 +9,8 @@
 
 namespace shardwave {
 
+inline constexpr std::int64_t kLastStep = std::int64_t{1} << 62U;
+
 /// What the order depends on besides the options. States record it, since a later release, a new column or a
 /// mended file might choose otherwise.
 struct OrderChoices {
@@ -73,6 +75,8 @@ class Sampler {
   const Changes& changes() const { return changes_; }
   const Schedule& schedule() const { return schedule_; }
 
+  /// Throws UsageError for a step that cannot be made.
+  void check_step(std::int64_t step) const;
   Step step(std::int64_t number) const;
   /// Nothing for a masked slot of an evaluation. Throws UsageError if no row is left to take it.
   std::optional<Pick> pick(const Step& step, std::uint64_t slot) const;

@@ -13,10 +13,6 @@ namespace {
 
 using testing::ElementsAre;
 
-Changes with_weights(const Weights& weights) {
-  return {.weights = {{0, weights}}, .excluded = std::vector<ExcludedRows>(weights.size())};
-}
-
 ScheduleSettings mixture_of(const std::vector<std::uint64_t>& rows, std::uint64_t slots) {
   ScheduleSettings settings;
   for (const std::uint64_t count : rows)
@@ -54,7 +50,7 @@ TEST(Mixer, WeightsBecomeTheSmallestWholeNumbers) {
 TEST(Schedule, NoSourceRepeatsARowWithinAPassWhileWeightsChange) {
   constexpr std::uint64_t kSlots = 12;
   const std::vector<std::uint64_t> rows{1009, 131, 37};
-  Changes changes = with_weights({5, 3, 2});
+  Changes changes = no_changes({5, 3, 2});
   changes.weights[41] = {1, 0, 6};
   changes.weights[97] = {2, 7, 1};
   const Schedule schedule(mixture_of(rows, kSlots), changes);
@@ -74,7 +70,7 @@ TEST(Schedule, NoSourceRepeatsARowWithinAPassWhileWeightsChange) {
 
 TEST(Schedule, EachOfThreeAndFiveNodesKeepsToItsShareOfAMixture) {
   constexpr std::uint64_t kSlots = 32;
-  const Schedule schedule(mixture_of({20'011, 9001}, kSlots), with_weights({2, 1}));
+  const Schedule schedule(mixture_of({20'011, 9001}, kSlots), no_changes({2, 1}));
   for (const std::uint64_t nodes : {3, 5}) {
     std::map<std::pair<std::size_t, std::uint64_t>, std::set<std::uint64_t>> nodes_of_row;
     for (std::int64_t step = 0; step < 3 * schedule.steps_per_epoch(); ++step) {

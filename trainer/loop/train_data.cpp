@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "shardwave/dataio/audio/convert.h"
@@ -33,6 +34,7 @@ LoaderOptions options_for(const TrainConfig& config, const Ranks& ranks, const O
   options.rank = ranks.rank;
   options.world_size = ranks.world_size;
   options.observer = observer;
+  if (options.on_bad_row == OnBadRow::kSubstitute) options.bad_row_log = config.run.dir / "bad-rows.jsonl";
   return options;
 }
 
@@ -78,6 +80,8 @@ Loader TrainData::validation_loader() const {
   options.channels = crops_.channels;
   // Not the run's seed, so that all runs are scored on the same crops.
   options.seed = 0;
+  // Its steps are not the run's.
+  options.bad_row_log.clear();
   return {validation_set_, options};
 }
 
@@ -85,21 +89,30 @@ std::vector<Array> TrainData::sample_clips() const {
   const AudioColumn& audio = validation_set_.audio();
   const auto wanted = static_cast<std::uint64_t>(config_.run.samples);
   const std::uint64_t candidates = std::min(validation_set_.rows(), std::max(wanted, kSampleCandidates));
-  std::vector<std::uint64_t> rows(candidates);
-  for (std::uint64_t i = 0; i < candidates; ++i) rows[i] = i * validation_set_.rows() / candidates;
-  std::ranges::sort(rows, {},
-                    [&](std::uint64_t row) { return std::pair(-audio.format(row).seconds(), row); });
-  rows.resize(std::min(wanted, candidates));
+  const auto unless_bad = [&](std::uint64_t row, const auto& work) {
+    try {
+      naming_row(row, work);
+    } catch (const DataError&) {
+      if (options_.on_bad_row == OnBadRow::kFail) throw;
+    }
+  };
+  std::set<std::pair<double, std::uint64_t>> longest_first;
+  for (std::uint64_t i = 0; i < candidates; ++i) {
+    const std::uint64_t row = i * validation_set_.rows() / candidates;
+    unless_bad(row, [&] { longest_first.emplace(-audio.format(row).seconds(), row); });
+  }
 
   std::vector<Array> clips;
-  for (const std::uint64_t row : rows) {
-    naming_row(row, [&] {
-      const auto decoder = converted(audio.open(row, local_storage()),
+  for (const auto& candidate : longest_first) {
+    if (clips.size() == wanted) break;
+    unless_bad(candidate.second, [&] {
+      const auto decoder = converted(audio.open(candidate.second, local_storage()),
                                      {.sample_rate = crops_.sample_rate_hz, .channels = crops_.channels});
       const std::int64_t frames =
           std::min(decoder->format().frames, frames_in(config_.run.sample_seconds, crops_.sample_rate_hz));
-      const Array& clip = clips.emplace_back(DType::kFloat32, Shape{crops_.channels, frames});
+      const Array clip(DType::kFloat32, Shape{crops_.channels, frames});
       decoder->read(0, {.data = clip.values<float>().data(), .channels = crops_.channels, .frames = frames});
+      clips.push_back(clip);
     });
   }
   return clips;

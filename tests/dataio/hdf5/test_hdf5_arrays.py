@@ -297,7 +297,7 @@ def test_bench_reads_rows(shardwave, tmp_path):
     assert (result["columns"], result["threads"]) == (["waveform"], 3)
     assert result["bytes_per_second"] / result["rows_per_second"] == pytest.approx(1200)
     assert any(file.is_file() for file in (tmp_path / "cache").rglob("*"))
-    assert "has no audio" in shardwave.error("bench", path, "--seconds=1", status=2)
+    assert "has no rate" in shardwave.error("bench", path, "--seconds=1", status=2)
 
 
 def test_every_public_array_matches_h5py_or_is_refused(shardwave, corpus, tmp_path):

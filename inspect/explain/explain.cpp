@@ -1,0 +1,122 @@
+#include "shardwave/inspect/explain/explain.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/row_list.h"
+#include "shardwave/loaders/batching/planned_crops.h"
+#include "shardwave/loaders/fetch/cache_plan.h"
+#include "shardwave/loaders/loader_state.h"
+
+namespace shardwave {
+namespace {
+
+/// Learns which file a column would open, and opens nothing.
+class FileFinder : public Storage {
+ public:
+  ByteSourcePtr open(const Cell& cell) const override { throw IoError({.file = cell.file}, "", ""); }
+};
+
+std::string file_of(const OpenSource& source, std::uint64_t row) {
+  try {
+    for (const UsedColumn& column : source.columns) {
+      if (column.text == nullptr) column.stored->will_read(row, FileFinder());
+    }
+  } catch (const Error& found) {
+    return valid_utf8(found.place().file);
+  }
+  return valid_utf8(source.dataset.source());
+}
+
+/// By step, slot and row, since a step that was made again after a restart is logged again.
+using Substitutions = std::map<std::int64_t, std::map<std::pair<std::int64_t, std::uint64_t>, Json>>;
+
+Substitutions substitutions_in(const JobDescription& job, StepRange steps) {
+  Substitutions found;
+  if (job.bad_row_log.empty()) return found;
+  std::vector<Dataset> datasets;
+  datasets.reserve(job.sources.size());
+  for (const LoaderSource& source : job.sources) datasets.push_back(source.dataset);
+  for_each_listed_row(job.bad_row_log, datasets, false, [&](std::size_t /*dataset*/, const Json& entry) {
+    const Json step = entry.value("step", Json());
+    if (!step.is_number_integer() || !entry.value("slot", Json()).is_number_integer() || step < steps.first || step >= steps.end) return;
+    Json& kept = found[step][{entry["slot"].get<std::int64_t>(), entry["row"].get<std::uint64_t>()}];
+    for (const char* key : {"slot", "row", "substitute", "file", "finding"}) kept[key] = entry.value(key, Json());
+  });
+  return found;
+}
+
+std::optional<BatchForm> form_of(const LoaderSettings& settings) {
+  const LoaderOptions& options = settings.options;
+  try {
+    return batch_form_of(settings);
+  } catch (const UsageError&) {
+    // The rows follow without a length of crop, or a sample rate, though no loader would start.
+    if (options.seconds || options.frames || settings.has_buckets()) throw;
+    return std::nullopt;
+  }
+}
+
+Json step_of(std::int64_t step, const LoaderSettings& settings, const Sampler& sampler, const BatchForm* form) {
+  const std::vector<PlannedCrop> crops = planned_crops(settings, sampler, form, step);
+  Json result{{"step", step}, {"epoch", sampler.schedule().epoch_of(step)}, {"skipped", crops.empty()}};
+  for (const char* key : {"rows", "slots", "sources", "start_s", "files", "substitutions"}) result[key] = Json::array();
+  for (const PlannedCrop& crop : crops) {
+    result["rows"].push_back(crop.row ? static_cast<std::int64_t>(*crop.row) : -1);
+    result["slots"].push_back(crop.slot);
+    result["sources"].push_back(crop.source);
+    result["start_s"].push_back(std::isnan(crop.start_s) ? Json() : Json(crop.start_s));
+    result["files"].push_back(crop.row ? Json(file_of(settings.sources[crop.source], *crop.row)) : Json());
+  }
+  return result;
+}
+
+}  // namespace
+
+LoaderOptions loader_options_of(const JobDescription& job) {
+  Json chosen{{"rank", 0}, {"world_size", 1}};
+  if (!job.state.is_null()) chosen.update(settings_in(job.state));
+  chosen.update(job.options);
+  chosen.update({{"on_bad_row", "substitute"}, {"bad_row_budget", INT64_MAX}, {"bad_row_log", nullptr}});
+  LoaderOptions options = loader_options_from(chosen);
+  options.observer = job.observer;
+  return options;
+}
+
+std::vector<LoaderSource> weighted_sources_of(const JobDescription& job) {
+  std::vector<LoaderSource> sources = job.sources;
+  const Weights weights = job.state.is_null() ? Weights() : first_weights_in(job.state);
+  for (std::size_t i = 0; i < sources.size() && weights.size() == sources.size(); ++i)
+    sources[i].weight = static_cast<double>(weights[i]);
+  return sources;
+}
+
+Json explain(const JobDescription& job, StepRange steps, int nodes) {
+  LoaderSettings settings = resolve_settings(weighted_sources_of(job), loader_options_of(job));
+  const std::optional<BatchForm> form = form_of(settings);
+  const RestoredState order =
+      job.state.is_null() ? RestoredState{.choices = fresh_choices(settings), .changes = no_changes(settings.weights)}
+                          : from_state(job.state, settings, form.value_or(BatchForm{}).audio, {});
+  const Sampler sampler(settings, order.choices, order.changes);
+  const std::int64_t largest = std::ranges::max(order.choices.buckets, {}, &Bucket::size).size;
+  if (nodes < 1 || nodes > largest)
+    throw UsageError({}, fmt::format("a batch of {} cannot be divided among {} nodes", largest, nodes), "choose from 1 up to its size");
+
+  Json result{{"steps", Json::array()}, {"steps_per_epoch", sampler.schedule().steps_per_epoch()}};
+  Substitutions substitutions = substitutions_in(job, steps);
+  for (std::int64_t step = steps.first; step < steps.end; ++step) {
+    Json& own = result["steps"].emplace_back(step_of(step, settings, sampler, form ? &*form : nullptr));
+    for (const auto& [key, entry] : substitutions[step]) {
+      if (std::count(own["slots"].begin(), own["slots"].end(), key.first) > 0) own["substitutions"].push_back(entry);
+    }
+  }
+  settings.ranks = {.world_size = nodes};
+  const CacheSizes sizes = CacheDemand(settings, form.value_or(BatchForm{}), sampler).sizes();
+  result["cache"] = {{"nodes", nodes}, {"least_bytes", form ? Json(sizes.least) : Json()}, {"whole_share_bytes", sizes.whole_share}};
+  return result;
+}
+
+}  // namespace shardwave

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/loaders/loader_options.h"
+
+namespace shardwave {
+
+/// All that decides a job's batches.
+struct JobDescription {
+  std::vector<LoaderSource> sources;
+  /// As loader_options_from() takes them.
+  Json options = Json::object();
+  /// A loader's state, for its settings, weights and deliberate changes. May be null.
+  Json state;
+  /// May be empty.
+  std::filesystem::path bad_row_log;
+  Observer observer;
+};
+
+struct StepRange {
+  std::int64_t first = 0;
+  std::int64_t end = 0;
+};
+
+/// The rows and crops of those steps, with the substitutions that the log has for them, and the cache that
+/// each of so many nodes needs. It reads no audio. docs/inspecting.md describes the result.
+Json explain(const JobDescription& job, StepRange steps, int nodes);
+
+/// Makes those batches again, each as a new folder `step-N` in `folder`, and returns the folders.
+std::vector<std::filesystem::path> write_batches(const JobDescription& job, StepRange steps,
+                                                 const std::filesystem::path& folder);
+
+/// The options of the job's loader. Bad rows are substituted, since they do not move the others.
+LoaderOptions loader_options_of(const JobDescription& job);
+/// Its sources, with the weights that its state has.
+std::vector<LoaderSource> weighted_sources_of(const JobDescription& job);
+
+}  // namespace shardwave

@@ -1,0 +1,68 @@
+#include "shardwave/inspect/explain/run_job.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "shardwave/dataio/io/text_stream.h"
+
+namespace shardwave {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Null if there is none. The job may be going on, and remove one at any time.
+Json latest_state_in(const fs::path& checkpoints, const Observer& observer) {
+  std::set<fs::path, std::greater<>> folders;
+  std::error_code missing;
+  for (const fs::directory_entry& entry : fs::directory_iterator(checkpoints, missing)) {
+    if (entry.path().filename().native().starts_with("step-")) folders.insert(entry.path());
+  }
+  for (const fs::path& folder : folders) {
+    try {
+      return read_loader_state(folder / "checkpoint.json");
+    } catch (const Error& error) {
+      observer.warn(fmt::format("{}: {}, so the checkpoint before it is used", to_string(error.place()), error.finding()));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Json read_loader_state(const fs::path& file) {
+  const Json document = parse_json(read_text_file(file), file);
+  const Json::json_pointer in_checkpoint("/state/loader");
+  const Json& state = document.contains(in_checkpoint) ? document[in_checkpoint] : document;
+  if (!state.is_object() || state.value("format", Json()) != "shardwave-loader-state")
+    throw DataError({.file = file}, "holds no loader state", "save what state_dict() returns as JSON");
+  return state;
+}
+
+JobDescription job_of_run(const fs::path& folder, const std::string& source, const OpenOptions& opening) {
+  const fs::path file = folder / "config.json";
+  const Json config = parse_json(read_text_file(file), file);
+  const auto setting = [&](const std::string& path) {
+    return config.contains(Json::json_pointer(path)) ? config[Json::json_pointer(path)] : Json();
+  };
+  const auto text = [&](const std::string& path) { return setting(path).is_string() ? setting(path).get<std::string>() : ""; };
+  const std::string data = source.empty() ? text("/data/source") : source;
+  if (data.empty()) throw DataError({.file = file}, "has no data.source", "name the data with --source");
+  if (source.empty() && !stamp_of(data) && data.find_first_of("*?[{") == std::string::npos)
+    throw UsageError({.file = file}, fmt::format("its data.source, {}, is not found from here", data), "name the data with --source");
+  OpenOptions options = opening;
+  if (options.root.empty()) options.root = text("/data/root");
+  if (!text("/data/split").empty()) options.split = text("/data/split");
+
+  JobDescription job{.sources = {{Dataset(data, options)}},
+                     .state = latest_state_in(folder / "checkpoints", opening.observer),
+                     .observer = opening.observer};
+  if (stamp_of(folder / "bad-rows.jsonl")) job.bad_row_log = folder / "bad-rows.jsonl";
+  if (!job.state.is_null()) return job;
+  job.options = {{"columns", "audio"}, {"seed", setting("/train/seed")}};
+  for (const char* key : {"global_batch_size", "seconds", "sample_rate", "channels", "crops_per_row"})
+    job.options[key] = setting(fmt::format("/data/{}", key));
+  return job;
+}
+
+}  // namespace shardwave

@@ -1,0 +1,107 @@
+"""`explain` and `bench`."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+
+RATE = 8000
+
+
+@pytest.fixture
+def clips(tmp_path):
+    """Each sample tells its row and its frame."""
+    folder = tmp_path / "clips"
+    folder.mkdir()
+    for row in range(23):
+        soundfile.write(folder / f"{row:02}.wav", row + np.arange(900 + 50 * row) / 4096, RATE, "FLOAT")
+    return folder
+
+
+def test_the_plan_is_the_batch_that_is_written(shardwave, clips, tmp_path):
+    job = [clips, "--global-batch-size=5", "--seed=3", "--seconds=0.1", "--steps=3:6"]
+    result = shardwave.json("explain", *job, "-o", tmp_path / "out")
+    assert [(step["step"], step["epoch"]) for step in result["steps"]] == [(3, 0), (4, 1), (5, 1)]
+    for step in result["steps"]:
+        folder = tmp_path / f"out/step-{step['step']}"
+        audio = np.load(folder / "audio.npy")
+        expected = np.array(step["rows"]) + np.round(np.array(step["start_s"]) * RATE) / 4096
+        np.testing.assert_array_equal(audio[:, 0, 0], expected)
+        assert step["files"] == [str(clips / f"{row:02}.wav") for row in step["rows"]]
+        heard, rate = soundfile.read(folder / f"audio-slot-2-row-{step['rows'][2]}.wav")
+        assert rate == RATE
+        np.testing.assert_array_equal(heard, audio[2, 0])
+    assert "exists" in shardwave.error("explain", *job, "-o", tmp_path / "out", status=2)
+
+
+def test_ranks_divide_the_global_batch_and_rows_need_no_seconds(shardwave, clips):
+    job = [clips, "--global-batch-size=5", "--steps=1000000000"]
+    whole = shardwave.json("explain", *job, "--seconds=0.1")["steps"][0]["rows"]
+    shares = [shardwave.json("explain", *job, "--world-size=3", f"--rank={rank}") for rank in range(3)]
+    assert [row for share in shares for row in share["steps"][0]["rows"]] == whole
+    assert shares[2]["steps"][0]["slots"] == [3, 4]
+    assert f"row {whole[0]} " in shardwave("explain", *job).stdout
+
+
+def test_it_reads_no_audio(shardwave, clips, tmp_path):
+    shardwave("prepare", clips, tmp_path / "packed", "--encoding=float32")
+    job = ["explain", tmp_path / "packed", "--global-batch-size=4", "--seconds=0.1", "--steps=0:9"]
+    before = shardwave.json(*job)
+    (shard,) = (tmp_path / "packed").glob("*.audio.shard")
+    with shard.open("r+b") as file:
+        file.seek(64)
+        file.write(bytes(100_000))
+    assert shardwave.json(*job) == before
+
+
+def test_mixtures_buckets_and_logged_substitutions(shardwave, clips, tmp_path):
+    job = ["explain", clips, "--steps=0:4"]
+    mixed = shardwave.json(*job, "--global-batch-size=8", "--mix", clips, "--weights=3,1")
+    assert [sum(step["sources"]) for step in mixed["steps"]] == [2] * 4
+    for step in shardwave.json(*job, "--set=global_batch_seconds=1")["steps"]:
+        assert len(step["rows"]) * (900 + 50 * max(step["rows"])) <= RATE
+
+    line = {"version": 1, "row": 7, "step": 2, "slot": 3, "substitute": 9, "finding": "odd \x1b[31m"}
+    (tmp_path / "bad.jsonl").write_text(2 * (json.dumps(line) + "\n"))
+    job += ["--global-batch-size=4", "--bad-row-log", tmp_path / "bad.jsonl"]
+    assert [len(step["substitutions"]) for step in shardwave.json(*job)["steps"]] == [0, 0, 1, 0]
+    assert not shardwave.json(*job, "--world-size=2", "--rank=0")["steps"][2]["substitutions"]
+    text = shardwave(*job).stdout
+    assert "row 9 took the slot" in text
+    assert "\x1b" not in text
+
+
+def test_the_cache_sizes_are_those_that_a_loader_asks_for(shardwave, tmp_path):
+    np.save(tmp_path / "rows.npy", np.zeros((400, 50_000), np.uint8))
+    job = ["explain", tmp_path / "rows.npy", "--global-batch-size=4", "--steps=0"]
+    cache = shardwave.json(*job)["cache"]
+    assert cache["whole_share_bytes"] == pytest.approx(20e6, rel=0.03)
+    bench = ["bench", tmp_path / "rows.npy", "--batch-size=4", "--duration=0.01", "--cache-dir", tmp_path / "cache"]
+    assert "cannot hold" in shardwave.error(*bench, "--cache-limit", cache["least_bytes"] - 1, status=2)
+    shardwave(*bench, "--cache-limit", cache["least_bytes"])
+    assert shardwave.json(*job, "--nodes=4")["cache"]["least_bytes"] < cache["least_bytes"] / 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--steps=3"], "--global-batch-size"),
+        (["--steps=5:5", "--global-batch-size=2"], "--steps cannot be"),
+        (["--steps=0", "--global-batch-size=2", "--rank=1"], "--world-size"),
+        (["--steps=0", "--global-batch-size=2", "--set=shufle=none"], "'shuffle'"),
+        (["--steps=0", "--global-batch-size=2", "--nodes=3"], "among 3 nodes"),
+    ],
+)
+def test_wrong_flags_are_named(shardwave, clips, arguments, message):
+    assert message in shardwave.error("explain", clips, *arguments, status=2)
+
+
+def test_bench_counts_audio_without_its_padding_and_names_a_bottleneck(shardwave, clips):
+    result = shardwave.json("bench", clips, "--seconds=1", "--batch-size=23", "--duration=0.05", "--set=peak_db=-1")
+    mean_s = np.mean(900 + 50 * np.arange(23)) / RATE
+    assert result["audio_seconds_per_second"] / result["rows_per_second"] == pytest.approx(mean_s)
+    assert sum(result["stages"].values()) == pytest.approx(1)
+    assert result["stages"]["augment"] > 0
+    assert result["bottleneck"].endswith(".")
+    assert "Stages:" in shardwave("bench", clips, "--set=batch_seconds=2", "--duration=0.05").stdout
