@@ -16,9 +16,9 @@
 namespace shardwave::cli {
 namespace {
 
-constexpr std::array kDataCommands{prepare_command, stage_command,     cache_command, index_command,
-                                   inspect_command, verify_command,    show_command,  explain_command, report_command,
-                                   bench_command,   completion_command};
+constexpr std::array kDataCommands{prepare_command, stage_command,  cache_command,     index_command,
+                                   inspect_command, verify_command, show_command,      explain_command,
+                                   report_command,  bench_command,  completion_command};
 
 void print_overview() {
   fmt::print("Data pipeline, sharding toolkit and trainer for audio models.\n\n");

@@ -109,9 +109,8 @@ Json row_list_entry(const Dataset& dataset, std::uint64_t row) {
           {"row", row}};
 }
 
-std::vector<std::vector<std::uint64_t>> read_row_list(const std::filesystem::path& file,
-                                                      std::span<const Dataset> datasets, bool needs_split) {
-  std::vector<std::vector<std::uint64_t>> lists(datasets.size());
+void for_each_listed_row(const std::filesystem::path& file, std::span<const Dataset> datasets,
+                         bool needs_split, const std::function<void(std::size_t, const Json&)>& visit) {
   for_each_line(file, [&](std::string_view line, const Place& place) {
     const Json entry = entry_in(line, place);
     check_split(entry, place, datasets, needs_split);
@@ -122,9 +121,16 @@ std::vector<std::vector<std::uint64_t>> read_row_list(const std::filesystem::pat
             place, fmt::format("names row {}, but {} has {}", row, datasets[i].source(), datasets[i].rows()),
             "rows count from 0");
       }
-      lists[i].push_back(row);
+      visit(i, entry);
     }
   });
+}
+
+std::vector<std::vector<std::uint64_t>> read_row_list(const std::filesystem::path& file,
+                                                      std::span<const Dataset> datasets, bool needs_split) {
+  std::vector<std::vector<std::uint64_t>> lists(datasets.size());
+  for_each_listed_row(file, datasets, needs_split,
+                      [&](std::size_t i, const Json& entry) { lists[i].push_back(entry["row"]); });
   for (std::vector<std::uint64_t>& rows : lists) {
     std::ranges::sort(rows);
     rows.erase(std::ranges::unique(rows).begin(), rows.end());

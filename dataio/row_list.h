@@ -22,4 +22,8 @@ std::vector<std::vector<std::uint64_t>> read_row_list(const std::filesystem::pat
                                                       std::span<const Dataset> datasets,
                                                       bool needs_split = false);
 
+/// The same, line by line: `visit` gets the position of the dataset that is meant, and the line as an object.
+void for_each_listed_row(const std::filesystem::path& file, std::span<const Dataset> datasets,
+                         bool needs_split, const std::function<void(std::size_t, const Json&)>& visit);
+
 }  // namespace shardwave

@@ -40,7 +40,8 @@ void check_duration(double duration_s) {
 bool has_audio(const Dataset& dataset) { return std::ranges::count(dataset.column_names(), "audio") > 0; }
 
 /// The column by which seconds are counted, and its rate in the batch; 0 if there is none.
-std::pair<std::string, double> timed_column_of(const Dataset& dataset, const BenchResult& result, const LoaderOptions& options) {
+std::pair<std::string, double> timed_column_of(const Dataset& dataset, const BenchResult& result,
+                                               const LoaderOptions& options) {
   std::pair<std::string, double> timed;
   for (const std::string& name : result.columns) {
     const auto* arrays = dynamic_cast<const ArrayColumn*>(&dataset.column(name));
@@ -49,13 +50,15 @@ std::pair<std::string, double> timed_column_of(const Dataset& dataset, const Ben
     timed = {name, arrays->summary().rate.value_or(Rate{}).hz()};
   }
   // A waveform stands in for audio.
-  return result.sample_rate_hz > 0 ? std::pair<std::string, double>("waveform", result.sample_rate_hz) : timed;
+  return result.sample_rate_hz > 0 ? std::pair<std::string, double>("waveform", result.sample_rate_hz)
+                                   : timed;
 }
 
 LoaderTimings since(const LoaderTimings& before, LoaderTimings now) {
-  for (const auto count : {&LoaderTimings::batches, &LoaderTimings::rows, &LoaderTimings::substitutions}) now.*count -= before.*count;
-  for (const auto time : {&LoaderTimings::fetch_s, &LoaderTimings::read_s, &LoaderTimings::decode_s, &LoaderTimings::augment_s,
-                          &LoaderTimings::convert_s, &LoaderTimings::wait_s}) {
+  for (const auto count : {&LoaderTimings::batches, &LoaderTimings::rows, &LoaderTimings::substitutions})
+    now.*count -= before.*count;
+  for (const auto time : {&LoaderTimings::fetch_s, &LoaderTimings::read_s, &LoaderTimings::decode_s,
+                          &LoaderTimings::augment_s, &LoaderTimings::convert_s, &LoaderTimings::wait_s}) {
     now.*time -= before.*time;
   }
   now.source_bytes -= before.source_bytes;
@@ -144,15 +147,16 @@ LoaderOptions with_bench_defaults(const Dataset& dataset, LoaderOptions options)
   options.rank = options.rank.value_or(0);
   options.world_size = options.world_size.value_or(1);
   if (options.columns.empty() && has_audio(dataset)) options.columns = {"audio"};
-  if (std::ranges::count(options.columns, "audio") > 0 && !has_budget && !options.frames) options.seconds = options.seconds.value_or(1);
+  if (std::ranges::count(options.columns, "audio") > 0 && !has_budget && !options.frames)
+    options.seconds = options.seconds.value_or(1);
   return options;
 }
 
 bool fits_batches(const Dataset& dataset) {
   return has_audio(dataset) || std::ranges::all_of(dataset.column_names(), [&](const std::string& name) {
-    const auto* arrays = dynamic_cast<const ArrayColumn*>(&dataset.column(name));
-    return arrays == nullptr || (arrays->summary().dtype && arrays->summary().has_one_shape());
-  });
+           const auto* arrays = dynamic_cast<const ArrayColumn*>(&dataset.column(name));
+           return arrays == nullptr || (arrays->summary().dtype && arrays->summary().has_one_shape());
+         });
 }
 
 BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double duration_s) {
@@ -165,12 +169,14 @@ BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double d
                      .channels = loader.channels(),
                      .simd = std::string(simd_level())};
   for (const std::string& name : dataset.column_names()) {
-    if (first.arrays.contains(name) && first.arrays.contains(name + "_length")) result.columns.push_back(name);
+    if (first.arrays.contains(name) && first.arrays.contains(name + "_length"))
+      result.columns.push_back(name);
   }
   const auto [timed, rate_hz] = timed_column_of(dataset, result, options);
   // Batches that were made ahead must not count.
   const Stopwatch warm_up;
-  while (loader.step() <= options.prefetch_batches || warm_up.wall_s() < duration_s / 10) loader.next_endless();
+  while (loader.step() <= options.prefetch_batches || warm_up.wall_s() < duration_s / 10)
+    loader.next_endless();
 
   const LoaderTimings before = loader.timings();
   const Stopwatch run;
@@ -181,15 +187,19 @@ BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double d
     result.crops += batch.size;
     for (const std::string& name : result.columns) result.bytes += batch[name].bytes().size();
     if (rate_hz > 0) {
-      for (const std::int64_t frames : batch[timed + "_length"].values<std::int64_t>()) result.audio_s += static_cast<double>(frames) / rate_hz;
-      padded_samples += static_cast<std::int64_t>(batch[timed].bytes().size() / size_of(batch[timed].dtype()));
+      for (const std::int64_t frames : batch[timed + "_length"].values<std::int64_t>())
+        result.audio_s += static_cast<double>(frames) / rate_hz;
+      padded_samples +=
+          static_cast<std::int64_t>(batch[timed].bytes().size() / size_of(batch[timed].dtype()));
     }
     result.wall_s = run.wall_s();
     options.observer.progress({"measuring", "s", static_cast<std::uint64_t>(result.wall_s), whole_seconds});
   }
   result.cpu_s = run.cpu_s();
   result.timings = since(before, loader.timings());
-  if (result.channels > 0) result.crop_s = static_cast<double>(padded_samples) / static_cast<double>(result.crops * result.channels) / rate_hz;
+  if (result.channels > 0)
+    result.crop_s =
+        static_cast<double>(padded_samples) / static_cast<double>(result.crops * result.channels) / rate_hz;
   return result;
 }
 

@@ -13,16 +13,22 @@ std::string on_decoding(const BenchResult& result, const Dataset& dataset) {
   for (const std::string& name : result.columns) {
     const auto* audio = dynamic_cast<const AudioColumn*>(&dataset.column(name));
     if (audio == nullptr) continue;
-    for (const auto& [rate_hz, rows] : audio->summary().sample_rates_hz) is_resampled |= rate_hz != result.sample_rate_hz;
-    for (const auto& [codec, rows] : audio->summary().codecs) is_compressed |= !codec.starts_with("pcm") && !codec.starts_with("float");
+    for (const auto& [rate_hz, rows] : audio->summary().sample_rates_hz)
+      is_resampled |= rate_hz != result.sample_rate_hz;
+    for (const auto& [codec, rows] : audio->summary().codecs)
+      is_compressed |= !codec.starts_with("pcm") && !codec.starts_with("float");
   }
   if (is_compressed || is_resampled) {
-    return fmt::format("{} most of the time: do it once with `shardwave prepare --sample-rate {}`, or add CPUs.",
-                       !is_resampled ? "Decoding takes" : (is_compressed ? "Decoding and resampling take" : "Resampling takes"),
-                       result.sample_rate_hz);
+    return fmt::format(
+        "{} most of the time: do it once with `shardwave prepare --sample-rate {}`, or add CPUs.",
+        !is_resampled ? "Decoding takes"
+                      : (is_compressed ? "Decoding and resampling take" : "Resampling takes"),
+        result.sample_rate_hz);
   }
-  if (result.sample_rate_hz > 0) return "Turning samples into floats takes most of the time, so only more CPUs would help.";
-  return "Unpacking arrays takes most of the time: if they are compressed, store them plain with `shardwave prepare`; else add CPUs.";
+  if (result.sample_rate_hz > 0)
+    return "Turning samples into floats takes most of the time, so only more CPUs would help.";
+  return "Unpacking arrays takes most of the time: if they are compressed, store them plain with `shardwave "
+         "prepare`; else add CPUs.";
 }
 
 }  // namespace
@@ -33,15 +39,22 @@ std::string bottleneck_of(const BenchResult& result, const Dataset& dataset, con
   const double longest_s = std::max({reading_s, stages.decode_s, stages.augment_s, stages.convert_s});
   const bool is_idle = result.cpu_s < 0.6 * result.wall_s * stages.threads;
   if (longest_s == reading_s && is_idle) {
-    return options.cache_dir.empty()
-               ? "The threads wait for the storage: read through a --cache-dir on a local disk, or raise io_threads."
-               : "The threads wait for the storage: raise io_threads, --crops-per-row or --cache-limit; once the cache is full, it answers.";
+    return options.cache_dir.empty() ? "The threads wait for the storage: read through a --cache-dir on a "
+                                       "local disk, or raise io_threads."
+                                     : "The threads wait for the storage: raise io_threads, --crops-per-row "
+                                       "or --cache-limit; once the cache is full, it answers.";
   }
-  if (is_idle) return "The threads get little CPU time: stop other work on this machine, lower --threads, or raise --batch-size.";
-  if (longest_s == reading_s) return "Copying bytes takes most of the time: load fewer --columns or shorter crops, or add CPUs.";
+  if (is_idle)
+    return "The threads get little CPU time: stop other work on this machine, lower --threads, or raise "
+           "--batch-size.";
+  if (longest_s == reading_s)
+    return "Copying bytes takes most of the time: load fewer --columns or shorter crops, or add CPUs.";
   if (longest_s == stages.decode_s) return on_decoding(result, dataset);
-  if (longest_s == stages.augment_s) return "Augmenting takes most of the time: set levels and drop silence once with `shardwave prepare`, or add CPUs.";
-  return "Filling the batches takes most of the time: leave types and layouts as they are stored, or add CPUs.";
+  if (longest_s == stages.augment_s)
+    return "Augmenting takes most of the time: set levels and drop silence once with `shardwave prepare`, or "
+           "add CPUs.";
+  return "Filling the batches takes most of the time: leave types and layouts as they are stored, or add "
+         "CPUs.";
 }
 
 }  // namespace shardwave

@@ -38,7 +38,8 @@ void BadRowLedger::check_log() {
     return;
   }
   while (!stamp_of(path)) path = path.parent_path();
-  if (::access((path / ".").c_str(), W_OK) != 0) throw_system_error(settings_.options.bad_row_log, "create it", errno);
+  if (::access((path / ".").c_str(), W_OK) != 0)
+    throw_system_error(settings_.options.bad_row_log, "create it", errno);
 }
 
 File BadRowLedger::open_log() const {

@@ -54,8 +54,7 @@ struct Engine::Running {
 
 Engine::Engine(const std::vector<LoaderSource>& mixture, const LoaderOptions& options)
     : settings_(resolve_settings(mixture, options)), form_(batch_form_of(settings_)), fields_(settings_) {
-  set_order(fresh_choices(settings_),
-            no_changes(settings_.weights));
+  set_order(fresh_choices(settings_), no_changes(settings_.weights));
   open_supply();
 }
 

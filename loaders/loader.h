@@ -17,7 +17,7 @@ namespace shardwave {
 
 /// Differences from a saved state that are meant. They hold from its step on, and later states record them.
 struct ResumeOptions {
-  /// Another version of a dataset, or other filters. A source that differs begins a new pass.
+  /// Another version of a dataset, or other columns or filters. A source whose rows differ begins a new pass.
   bool new_data = false;
   bool new_weights = false;
 };

@@ -117,6 +117,7 @@ Json json_of(const Changes& changes) {
   Json list = Json::array();
   for (const auto& [step, weights] : changes.weights) list.push_back({{"step", step}, {"weights", weights}});
   for (const auto& [first, end] : changes.skipped) list.push_back({{"step", first}, {"skip_to", end}});
+  for (const auto& [step, source] : changes.revised) list.push_back({{"step", step}, {"revised", source}});
   for (const DataChange& change : changes.data)
     list.push_back({{"step", change.step}, {"new_data", change.sources}, {"epoch", change.epoch}});
   for (std::size_t source = 0; source < changes.excluded.size(); ++source) {
@@ -159,7 +160,7 @@ Json in_newest_version(const Json& saved) {
   return saved["version"] == 1 ? from_version_1(saved) : saved;
 }
 
-void check_settings(const Json& saved, const Json& own) {
+void check_settings(const Json& saved, const Json& own, bool may_change_columns) {
   for (const auto& [key, value] : saved.items()) {
     if (!default_options().contains(key))
       throw DataError({.file = kName},
@@ -171,7 +172,7 @@ void check_settings(const Json& saved, const Json& own) {
   for (const char* key : kSettings) {
     const Json then = saved.value(key, default_options()[key]);
     const Json now = own.value(key, default_options()[key]);
-    if (then == now) continue;
+    if (then == now || (may_change_columns && std::string_view(key).ends_with("columns"))) continue;
     findings.push_back(fmt::format("{} {}, not {}", key, to_text(then), to_text(now)));
     remedies.push_back(then.is_null() ? fmt::format("no {}", key) : fmt::format("{}={}", key, to_text(then)));
   }
@@ -238,6 +239,8 @@ Changes changes_in(const Json& state, std::size_t sources) {
       changes.weights[step] = weights;
     } else if (change.contains("skip_to")) {
       changes.skip(step, count_in(change, "skip_to", step + 1));
+    } else if (change.contains("revised")) {
+      changes.revised.emplace(step, count_in(change, "revised", 0, last_source));
     } else if (change.contains("new_data")) {
       if (step < changes.last_data_change().step || step > count_in(state, "step")) throw_damaged("new_data");
       DataChange& data = changes.data.emplace_back(DataChange{step, count_in(change, "epoch")});
@@ -267,13 +270,23 @@ void review_exclusions(ExcludedRows& excluded, const Dataset& dataset, const Obs
   excluded = {};
 }
 
-void take_new_data(RestoredState& restored, std::vector<std::size_t> sources, std::int64_t steps_per_epoch,
+void take_new_data(RestoredState& restored, const std::vector<std::size_t>& changed, const Json& state,
                    const LoaderSettings& settings) {
-  for (const std::size_t source : sources) {
+  const std::int64_t step = restored.position.step;
+  std::vector<std::size_t> sources;
+  for (const std::size_t source : changed) {
     review_exclusions(restored.changes.excluded[source], settings.sources[source].dataset,
                       settings.options.observer);
-    restored.choices.blocking[source].clear();
+    const Json own = data_of(settings.sources[source], settings);
+    const Json& saved = state["sources"][source];
+    if (member(saved, "rows") == own["rows"] && member(saved, "kept") == own["kept"]) {
+      restored.changes.revised.emplace(step, source);
+    } else {
+      restored.choices.blocking[source].clear();
+      sources.push_back(source);
+    }
   }
+  if (sources.empty()) return;
   if (settings.has_buckets()) {
     // The buckets move, and with them the streams of all sources.
     restored.choices = fresh_choices(settings);
@@ -281,7 +294,7 @@ void take_new_data(RestoredState& restored, std::vector<std::size_t> sources, st
     while (sources.size() < settings.sources.size()) sources.push_back(sources.size());
   }
   const DataChange last = restored.changes.last_data_change();
-  const std::int64_t step = restored.position.step;
+  const std::int64_t steps_per_epoch = count_in(state["order"], "steps_per_epoch", 1);
   restored.changes.data.push_back(
       {step, last.epoch + ((step - last.step + steps_per_epoch - 1) / steps_per_epoch), sources});
 }
@@ -334,12 +347,12 @@ RestoredState from_state(const Json& saved, const LoaderSettings& settings, cons
   if (count_in(order, "version", 1) > kOrderVersion)
     throw DataError({.file = kName}, "uses a newer order than this shardwave knows", "upgrade shardwave");
   // Other columns make other data too, but the setting is the better thing to name.
-  check_settings(member(state, "settings"), settings_of(settings, audio));
+  check_settings(member(state, "settings"), settings_of(settings, audio), resume.new_data);
   const std::vector<std::size_t> changed = changed_sources(state, settings, resume.new_data);
   RestoredState restored{.position = {count_in(state, "step"), member(state, "at_epoch_end") == true},
                          .choices = choices_in(order, settings),
                          .changes = changes_in(state, settings.sources.size())};
-  if (!changed.empty()) take_new_data(restored, changed, count_in(order, "steps_per_epoch", 1), settings);
+  take_new_data(restored, changed, state, settings);
   take_weights(restored, settings.weights, resume.new_weights);
   return restored;
 }

@@ -18,7 +18,7 @@ function(shardwave_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
-foreach(library dataio sharder loaders)
+foreach(library dataio sharder loaders inspect)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${library}/*_test.cpp)
   shardwave_test(${library}_test SOURCES ${sources} LIBRARIES shardwave::${library} shardwave::sharder)
 endforeach()

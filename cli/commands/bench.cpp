@@ -15,27 +15,36 @@ namespace shardwave::cli {
 namespace {
 
 Json rates_of(double rows, double bytes, double wall_s, double cpu_s) {
-  return {{"rows_per_second", rows / wall_s}, {"bytes_per_second", bytes / wall_s}, {"cpu_ms_per_row", 1000 * cpu_s / rows},
-          {"rows", static_cast<std::uint64_t>(rows)}, {"wall_s", wall_s}};
+  return {{"rows_per_second", rows / wall_s},
+          {"bytes_per_second", bytes / wall_s},
+          {"cpu_ms_per_row", 1000 * cpu_s / rows},
+          {"rows", static_cast<std::uint64_t>(rows)},
+          {"wall_s", wall_s}};
 }
 
 Json stage_shares(const LoaderTimings& timings) {
-  Json shares{{"fetch", timings.fetch_s}, {"read", timings.read_s}, {"decode", timings.decode_s},
-              {"augment", timings.augment_s}, {"convert", timings.convert_s}};
-  const double sum = timings.fetch_s + timings.read_s + timings.decode_s + timings.augment_s + timings.convert_s;
+  Json shares{{"fetch", timings.fetch_s},
+              {"read", timings.read_s},
+              {"decode", timings.decode_s},
+              {"augment", timings.augment_s},
+              {"convert", timings.convert_s}};
+  const double sum =
+      timings.fetch_s + timings.read_s + timings.decode_s + timings.augment_s + timings.convert_s;
   for (Json& share : shares) share = sum > 0 ? share.get<double>() / sum : 0;
   return shares;
 }
 
 Json json_of(const BenchResult& result) {
-  Json json = rates_of(static_cast<double>(result.crops), static_cast<double>(result.bytes), result.wall_s, result.cpu_s);
-  json.update({{"audio_seconds_per_second", result.audio_s > 0 ? Json(result.audio_s / result.wall_s) : Json()},
-               {"first_batch_s", result.first_batch_s},
-               {"stages", stage_shares(result.timings)},
-               {"threads", result.timings.threads},
-               {"cores_used", result.cpu_s / result.wall_s},
-               {"columns", result.columns},
-               {"simd", result.simd}});
+  Json json = rates_of(static_cast<double>(result.crops), static_cast<double>(result.bytes), result.wall_s,
+                       result.cpu_s);
+  json.update(
+      {{"audio_seconds_per_second", result.audio_s > 0 ? Json(result.audio_s / result.wall_s) : Json()},
+       {"first_batch_s", result.first_batch_s},
+       {"stages", stage_shares(result.timings)},
+       {"threads", result.timings.threads},
+       {"cores_used", result.cpu_s / result.wall_s},
+       {"columns", result.columns},
+       {"simd", result.simd}});
   if (result.sample_rate_hz == 0) return json;
   json.update({{"crops_per_second", result.crops_per_second()},
                {"cpu_ms_per_crop", Json(json["cpu_ms_per_row"])},
@@ -50,17 +59,21 @@ void print_text(const Json& result) {
   std::string line = fmt::format("{:.0f} rows/s of {}", result["rows_per_second"].get<double>(),
                                  fmt::join(result["columns"].get<std::vector<std::string>>(), ", "));
   if (result.contains("seconds")) {
-    line += fmt::format(" ({}, {} Hz, {})", human_seconds(result["seconds"]), to_text(result["sample_rate"]), counted(result["channels"], "channel"));
+    line += fmt::format(" ({}, {} Hz, {})", human_seconds(result["seconds"]), to_text(result["sample_rate"]),
+                        counted(result["channels"], "channel"));
   }
   if (const Json speed = result.value("audio_seconds_per_second", Json()); !speed.is_null())
     line += fmt::format(", {:.0f} s of audio per second", speed.get<double>());
   print_line(fmt::format("{}, {}/s", line, human_bytes(result["bytes_per_second"])));
-  line = fmt::format("{:.3f} ms of CPU per row on {}", result["cpu_ms_per_row"].get<double>(), counted(result["threads"], "thread"));
+  line = fmt::format("{:.3f} ms of CPU per row on {}", result["cpu_ms_per_row"].get<double>(),
+                     counted(result["threads"], "thread"));
   if (result.contains("stages")) {
-    print_line(fmt::format("{} ({:.1f} cores, {}); first batch after {:.0f} ms", line, result["cores_used"].get<double>(),
-                           result["simd"].get<std::string>(), 1000 * result["first_batch_s"].get<double>()));
+    print_line(fmt::format("{} ({:.1f} cores, {}); first batch after {:.0f} ms", line,
+                           result["cores_used"].get<double>(), result["simd"].get<std::string>(),
+                           1000 * result["first_batch_s"].get<double>()));
     line = "Stages:";
-    for (const auto& [stage, share] : result["stages"].items()) line += fmt::format("  {} {}", stage, human_share(share));
+    for (const auto& [stage, share] : result["stages"].items())
+      line += fmt::format("  {} {}", stage, human_share(share));
   }
   print_line(line);
   print_line(result["bottleneck"].get<std::string>());
@@ -76,12 +89,15 @@ class Bench : public Command {
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "train");
     declare_loader_options(arguments, options_);
-    declare_loader_number<std::int64_t>(arguments, "--batch-size", "N", "Rows in a batch (default: 16)", options_);
-    declare_loader_number<int>(arguments, "--threads", "N", "Threads that decode (default: all CPUs)", options_);
+    declare_loader_number<std::int64_t>(arguments, "--batch-size", "N", "Rows in a batch (default: 16)",
+                                        options_);
+    declare_loader_number<int>(arguments, "--threads", "N", "Threads that decode (default: all CPUs)",
+                               options_);
     arguments.add("--cache-dir", "DIR", "Read through a node cache in this folder",
                   [this](const std::string& folder) { options_["cache_dir"] = folder; });
-    arguments.add("--cache-limit", "SIZE", "Keep it below this size, like 500GB",
-                  [this](const std::string& size) { options_["cache_limit"] = parse_bytes(size, "--cache-limit"); });
+    arguments.add(
+        "--cache-limit", "SIZE", "Keep it below this size, like 500GB",
+        [this](const std::string& size) { options_["cache_limit"] = parse_bytes(size, "--cache-limit"); });
     arguments.number("--duration", "S", "How long to measure (default: 5)", duration_s_);
   }
 
@@ -89,8 +105,9 @@ class Bench : public Command {
     const Dataset dataset = source_.open();
     LoaderOptions options = loader_options_from(options_);
     options.observer = console_observer();
-    const Json result = is_only_on_reading() && !fits_batches(dataset) ? time_rows(dataset, options)
-                                                                       : time_loader(dataset, with_bench_defaults(dataset, options));
+    const Json result = is_only_on_reading() && !fits_batches(dataset)
+                            ? time_rows(dataset, options)
+                            : time_loader(dataset, with_bench_defaults(dataset, options));
     if (as_json) {
       print_line(to_text(result));
     } else {
@@ -100,7 +117,8 @@ class Bench : public Command {
 
  private:
   bool is_only_on_reading() const {
-    return options_.size() == options_.count("threads") + options_.count("cache_dir") + options_.count("cache_limit");
+    return options_.size() ==
+           options_.count("threads") + options_.count("cache_dir") + options_.count("cache_limit");
   }
 
   Json time_loader(const Dataset& dataset, const LoaderOptions& options) const {
@@ -111,11 +129,15 @@ class Bench : public Command {
   }
 
   Json time_rows(const Dataset& dataset, const LoaderOptions& options) const {
-    const RowBenchResult result = bench_rows(dataset, {options.threads, options.cache_dir, options.cache_limit, options.observer}, duration_s_);
-    Json json = rates_of(static_cast<double>(result.rows), static_cast<double>(result.bytes), result.wall_s, result.cpu_s);
+    const RowBenchResult result = bench_rows(
+        dataset, {options.threads, options.cache_dir, options.cache_limit, options.observer}, duration_s_);
+    Json json = rates_of(static_cast<double>(result.rows), static_cast<double>(result.bytes), result.wall_s,
+                         result.cpu_s);
     json.update({{"threads", result.threads},
                  {"columns", result.columns},
-                 {"bottleneck", "These rows differ in shape, so they were read one by one: pass --seconds or --columns to measure the loader."}});
+                 {"bottleneck",
+                  "These rows differ in shape, so they were read one by one: pass --seconds or --columns to "
+                  "measure the loader."}});
     return json;
   }
 

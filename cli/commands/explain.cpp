@@ -27,7 +27,8 @@ StepRange parse_steps(const std::string& text) {
 }
 
 void print_step(const Json& step, bool is_mixture) {
-  print_line(fmt::format("step {} (epoch {}){}", to_text(step["step"]), to_text(step["epoch"]), step["skipped"] == true ? ": skipped" : ""),
+  print_line(fmt::format("step {} (epoch {}){}", to_text(step["step"]), to_text(step["epoch"]),
+                         step["skipped"] == true ? ": skipped" : ""),
              Style::kHeading);
   for (std::size_t i = 0; i < step["rows"].size(); ++i) {
     std::string line = fmt::format("  slot {:<4}", to_text(step["slots"][i]));
@@ -37,12 +38,15 @@ void print_step(const Json& step, bool is_mixture) {
     }
     if (is_mixture) line += fmt::format(" source {}", to_text(step["sources"][i]));
     line += fmt::format(" row {:<8}", to_text(step["rows"][i]));
-    if (!step["start_s"][i].is_null()) line += fmt::format(" from {:8.3f} s", step["start_s"][i].get<double>());
+    if (!step["start_s"][i].is_null())
+      line += fmt::format(" from {:8.3f} s", step["start_s"][i].get<double>());
     print_line(fmt::format("{}  {}", line, step["files"][i].get<std::string>()));
     for (const Json& bad : step["substitutions"]) {
       if (bad["slot"] != step["slots"][i]) continue;
       print_line(fmt::format("    row {} was bad ({}), so {}", to_text(bad["row"]), to_text(bad["finding"]),
-                             bad["substitute"].is_null() ? "the slot was masked" : fmt::format("row {} took the slot", to_text(bad["substitute"]))),
+                             bad["substitute"].is_null()
+                                 ? "the slot was masked"
+                                 : fmt::format("row {} took the slot", to_text(bad["substitute"]))),
                  Style::kWarning);
     }
   }
@@ -60,7 +64,8 @@ class Explain : public Command {
     arguments.add("--steps", "A:B", "From step A up to B, or just A; the first batch is step 0",
                   [this](const std::string& text) { steps_ = parse_steps(text); });
     arguments.require("--steps");
-    declare_loader_number<int>(arguments, "--world-size", "W", "With --rank: only that rank's slots", options_);
+    declare_loader_number<int>(arguments, "--world-size", "W", "With --rank: only that rank's slots",
+                               options_);
     declare_loader_number<int>(arguments, "--rank", "R", "From 0", options_);
     arguments.number("--nodes", "N", "Give the cache size for each of so many (default: 1)", nodes_);
     arguments.text("-o,--output", "DIR", "Also make the batches, as .npy and .wav files", output_);
@@ -68,18 +73,22 @@ class Explain : public Command {
     arguments.heading("The job, unless SRC is a run folder");
     arguments.text("--state", "FILE", "A loader's state as JSON, for its settings and changes", state_);
     arguments.text("--bad-row-log", "FILE", "Add the substitutions that it lists", bad_row_log_);
-    declare_loader_number<std::int64_t>(arguments, "--global-batch-size", "G", "Rows in a batch over all ranks", options_);
+    declare_loader_number<std::int64_t>(arguments, "--global-batch-size", "G",
+                                        "Rows in a batch over all ranks", options_);
     declare_loader_number<std::uint64_t>(arguments, "--seed", "S", "Default: 0", options_);
     declare_loader_options(arguments, options_);
-    arguments.add_repeatable("--mix", "SRC", "A further source of a mixture", [this](const std::string& path) { mixed_.push_back(path); });
+    arguments.add_repeatable("--mix", "SRC", "A further source of a mixture",
+                             [this](const std::string& path) { mixed_.push_back(path); });
     arguments.add("--weights", "W,W", "Of SRC and of each --mix", [this](const std::string& list) {
-      for (const std::string& weight : comma_separated(list)) Arguments::parse("--weights", weight, weights_.emplace_back());
+      for (const std::string& weight : comma_separated(list))
+        Arguments::parse("--weights", weight, weights_.emplace_back());
     });
   }
 
   void run(bool as_json) override {
     if (options_.contains("rank") != options_.contains("world_size"))
-      throw UsageError({}, "only one of --rank and --world-size is given", "pass both, or neither for the global batch");
+      throw UsageError({}, "only one of --rank and --world-size is given",
+                       "pass both, or neither for the global batch");
     JobDescription job = holds_run(source_.path) ? run_job() : flagged_job();
     job.options.update(options_);
     if (!state_.empty()) job.state = read_loader_state(state_);
@@ -93,25 +102,34 @@ class Explain : public Command {
     for (const Json& step : result["steps"]) print_step(step, job.sources.size() > 1);
     const Json& cache = result["cache"];
     print_line(fmt::format("An epoch has {}. On {}, a cache_limit of {} keeps a node's whole share{}.",
-                           counted(result["steps_per_epoch"], "step"), counted(cache["nodes"], "node"), human_bytes(cache["whole_share_bytes"]),
-                           cache["least_bytes"].is_null() ? "" : fmt::format(", and {} is the least", human_bytes(cache["least_bytes"]))));
+                           counted(result["steps_per_epoch"], "step"), counted(cache["nodes"], "node"),
+                           human_bytes(cache["whole_share_bytes"]),
+                           cache["least_bytes"].is_null()
+                               ? ""
+                               : fmt::format(", and {} is the least", human_bytes(cache["least_bytes"]))));
     if (cache["least_bytes"].is_null()) print_line("For the crops' starts, pass --seconds.");
-    for (const Json& folder : result.value("written", Json::array())) print_line("Wrote " + folder.get<std::string>());
+    for (const Json& folder : result.value("written", Json::array()))
+      print_line("Wrote " + folder.get<std::string>());
   }
 
  private:
   JobDescription run_job() const {
     if (!mixed_.empty() || !weights_.empty() || source_.split)
-      throw UsageError({.file = source_.path}, "is a run, which has its own data", "leave out --mix, --weights and --split");
+      throw UsageError({.file = source_.path}, "is a run, which has its own data",
+                       "leave out --mix, --weights and --split");
     return job_of_run(source_.path, moved_source_, source_.options);
   }
 
   JobDescription flagged_job() const {
-    if (!moved_source_.empty()) throw UsageError({.file = source_.path}, "is no run folder", "leave out --source");
+    if (!moved_source_.empty())
+      throw UsageError({.file = source_.path}, "is no run folder", "leave out --source");
     if (!weights_.empty() && (weights_.size() != mixed_.size() + 1 || !state_.empty()))
-      throw UsageError({}, "--weights does not fit", "give one for SRC and one for each --mix, or none with --state");
-    const bool has_size = std::ranges::any_of(options_.items(), [](const auto& item) { return item.key().find("batch_s") != std::string::npos; });
-    if (!has_size && state_.empty()) throw UsageError({}, "the rows depend on the batch size", "pass --global-batch-size or --state");
+      throw UsageError({}, "--weights does not fit",
+                       "give one for SRC and one for each --mix, or none with --state");
+    const bool has_size = std::ranges::any_of(
+        options_.items(), [](const auto& item) { return item.key().find("batch_s") != std::string::npos; });
+    if (!has_size && state_.empty())
+      throw UsageError({}, "the rows depend on the batch size", "pass --global-batch-size or --state");
     JobDescription job{.sources = {{source_.open()}}, .observer = source_.options.observer};
     SourceArguments other = source_;
     for (const std::string& path : mixed_) {

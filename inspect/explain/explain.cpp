@@ -42,9 +42,12 @@ Substitutions substitutions_in(const JobDescription& job, StepRange steps) {
   for (const LoaderSource& source : job.sources) datasets.push_back(source.dataset);
   for_each_listed_row(job.bad_row_log, datasets, false, [&](std::size_t /*dataset*/, const Json& entry) {
     const Json step = entry.value("step", Json());
-    if (!step.is_number_integer() || !entry.value("slot", Json()).is_number_integer() || step < steps.first || step >= steps.end) return;
+    if (!step.is_number_integer() || !entry.value("slot", Json()).is_number_integer() || step < steps.first ||
+        step >= steps.end)
+      return;
     Json& kept = found[step][{entry["slot"].get<std::int64_t>(), entry["row"].get<std::uint64_t>()}];
-    for (const char* key : {"slot", "row", "substitute", "file", "finding"}) kept[key] = entry.value(key, Json());
+    for (const char* key : {"slot", "row", "substitute", "file", "finding"})
+      kept[key] = entry.value(key, Json());
   });
   return found;
 }
@@ -60,10 +63,12 @@ std::optional<BatchForm> form_of(const LoaderSettings& settings) {
   }
 }
 
-Json step_of(std::int64_t step, const LoaderSettings& settings, const Sampler& sampler, const BatchForm* form) {
+Json step_of(std::int64_t step, const LoaderSettings& settings, const Sampler& sampler,
+             const BatchForm* form) {
   const std::vector<PlannedCrop> crops = planned_crops(settings, sampler, form, step);
   Json result{{"step", step}, {"epoch", sampler.schedule().epoch_of(step)}, {"skipped", crops.empty()}};
-  for (const char* key : {"rows", "slots", "sources", "start_s", "files", "substitutions"}) result[key] = Json::array();
+  for (const char* key : {"rows", "slots", "sources", "start_s", "files", "substitutions"})
+    result[key] = Json::array();
   for (const PlannedCrop& crop : crops) {
     result["rows"].push_back(crop.row ? static_cast<std::int64_t>(*crop.row) : -1);
     result["slots"].push_back(crop.slot);
@@ -98,24 +103,29 @@ Json explain(const JobDescription& job, StepRange steps, int nodes) {
   LoaderSettings settings = resolve_settings(weighted_sources_of(job), loader_options_of(job));
   const std::optional<BatchForm> form = form_of(settings);
   const RestoredState order =
-      job.state.is_null() ? RestoredState{.choices = fresh_choices(settings), .changes = no_changes(settings.weights)}
-                          : from_state(job.state, settings, form.value_or(BatchForm{}).audio, {});
+      job.state.is_null()
+          ? RestoredState{.choices = fresh_choices(settings), .changes = no_changes(settings.weights)}
+          : from_state(job.state, settings, form.value_or(BatchForm{}).audio, {});
   const Sampler sampler(settings, order.choices, order.changes);
   const std::int64_t largest = std::ranges::max(order.choices.buckets, {}, &Bucket::size).size;
   if (nodes < 1 || nodes > largest)
-    throw UsageError({}, fmt::format("a batch of {} cannot be divided among {} nodes", largest, nodes), "choose from 1 up to its size");
+    throw UsageError({}, fmt::format("a batch of {} cannot be divided among {} nodes", largest, nodes),
+                     "choose from 1 up to its size");
 
   Json result{{"steps", Json::array()}, {"steps_per_epoch", sampler.schedule().steps_per_epoch()}};
   Substitutions substitutions = substitutions_in(job, steps);
   for (std::int64_t step = steps.first; step < steps.end; ++step) {
     Json& own = result["steps"].emplace_back(step_of(step, settings, sampler, form ? &*form : nullptr));
     for (const auto& [key, entry] : substitutions[step]) {
-      if (std::count(own["slots"].begin(), own["slots"].end(), key.first) > 0) own["substitutions"].push_back(entry);
+      if (std::count(own["slots"].begin(), own["slots"].end(), key.first) > 0)
+        own["substitutions"].push_back(entry);
     }
   }
   settings.ranks = {.world_size = nodes};
   const CacheSizes sizes = CacheDemand(settings, form.value_or(BatchForm{}), sampler).sizes();
-  result["cache"] = {{"nodes", nodes}, {"least_bytes", form ? Json(sizes.least) : Json()}, {"whole_share_bytes", sizes.whole_share}};
+  result["cache"] = {{"nodes", nodes},
+                     {"least_bytes", form ? Json(sizes.least) : Json()},
+                     {"whole_share_bytes", sizes.whole_share}};
   return result;
 }
 

@@ -22,7 +22,8 @@ Json latest_state_in(const fs::path& checkpoints, const Observer& observer) {
     try {
       return read_loader_state(folder / "checkpoint.json");
     } catch (const Error& error) {
-      observer.warn(fmt::format("{}: {}, so the checkpoint before it is used", to_string(error.place()), error.finding()));
+      observer.warn(fmt::format("{}: {}, so the checkpoint before it is used", to_string(error.place()),
+                                error.finding()));
     }
   }
   return {};
@@ -45,11 +46,14 @@ JobDescription job_of_run(const fs::path& folder, const std::string& source, con
   const auto setting = [&](const std::string& path) {
     return config.contains(Json::json_pointer(path)) ? config[Json::json_pointer(path)] : Json();
   };
-  const auto text = [&](const std::string& path) { return setting(path).is_string() ? setting(path).get<std::string>() : ""; };
+  const auto text = [&](const std::string& path) {
+    return setting(path).is_string() ? setting(path).get<std::string>() : "";
+  };
   const std::string data = source.empty() ? text("/data/source") : source;
   if (data.empty()) throw DataError({.file = file}, "has no data.source", "name the data with --source");
   if (source.empty() && !stamp_of(data) && data.find_first_of("*?[{") == std::string::npos)
-    throw UsageError({.file = file}, fmt::format("its data.source, {}, is not found from here", data), "name the data with --source");
+    throw UsageError({.file = file}, fmt::format("its data.source, {}, is not found from here", data),
+                     "name the data with --source");
   OpenOptions options = opening;
   if (options.root.empty()) options.root = text("/data/root");
   if (!text("/data/split").empty()) options.split = text("/data/split");

@@ -16,19 +16,23 @@ namespace fs = std::filesystem;
 std::string file_name_of(std::string_view name) {
   std::string safe;
   for (const char letter : name) {
-    const bool is_plain = letter != '/' && letter != '%' && static_cast<unsigned char>(letter) >= ' ' && (letter != '.' || !safe.empty());
+    const bool is_plain = letter != '/' && letter != '%' && static_cast<unsigned char>(letter) >= ' ' &&
+                          (letter != '.' || !safe.empty());
     safe += is_plain ? std::string(1, letter) : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
   }
   return safe;
 }
 
-void write_clips(const Batch& batch, const std::string& column, Layout layout, int rate_hz, const fs::path& folder) {
-  const Array all = with_axis_moved(cast(batch[column], DType::kFloat32), layout == Layout::kTimeFirst ? 1 : 2, 2);
+void write_clips(const Batch& batch, const std::string& column, Layout layout, int rate_hz,
+                 const fs::path& folder) {
+  const Array all =
+      with_axis_moved(cast(batch[column], DType::kFloat32), layout == Layout::kTimeFirst ? 1 : 2, 2);
   const Shape& shape = all.shape();
   for (std::int64_t place = 0; place < batch.size; ++place) {
     const std::int64_t frames = batch[column + "_length"].values<std::int64_t>()[place];
     if (frames == 0) continue;
-    const Planar clip{&all.values<float>()[place * shape[1] * shape[2]], static_cast<int>(shape[1]), frames, shape[2]};
+    const Planar clip{&all.values<float>()[place * shape[1] * shape[2]], static_cast<int>(shape[1]), frames,
+                      shape[2]};
     write_wav(folder / fmt::format("{}-slot-{}-row-{}.wav", file_name_of(column), batch.first_slot + place,
                                    batch["row"].values<std::int64_t>()[place]),
               clip, rate_hz, PcmEncoding::kFloat32);
@@ -40,7 +44,8 @@ void write_clips(const Batch& batch, const std::string& column, Layout layout, i
 std::vector<fs::path> write_batches(const JobDescription& job, StepRange steps, const fs::path& folder) {
   const auto folder_of = [&](std::int64_t step) { return folder / fmt::format("step-{}", step); };
   for (std::int64_t step = steps.first; step < steps.end; ++step) {
-    if (stamp_of(folder_of(step))) throw UsageError({.file = folder_of(step)}, "exists", "remove it, or name another folder");
+    if (stamp_of(folder_of(step)))
+      throw UsageError({.file = folder_of(step)}, "exists", "remove it, or name another folder");
   }
   LoaderOptions options = loader_options_of(job);
   options.prefetch_batches = 1;
@@ -52,9 +57,11 @@ std::vector<fs::path> write_batches(const JobDescription& job, StepRange steps, 
     const fs::path& own = written.emplace_back(folder_of(batch.step));
     make_folders(own);
     for (const auto& [name, array] : batch.arrays) write_npy(own / (file_name_of(name) + ".npy"), array);
-    if (!batch.texts.empty()) write_atomically(real_file_system(), own / "texts.json", bytes_of(to_text(batch.texts, 2) + "\n"));
+    if (!batch.texts.empty())
+      write_atomically(real_file_system(), own / "texts.json", bytes_of(to_text(batch.texts, 2) + "\n"));
     for (const std::string& name : loader.dataset().column_names()) {
-      if (batch.arrays.contains(name + "_length") && dynamic_cast<const AudioColumn*>(&loader.dataset().column(name)) != nullptr)
+      if (batch.arrays.contains(name + "_length") &&
+          dynamic_cast<const AudioColumn*>(&loader.dataset().column(name)) != nullptr)
         write_clips(batch, name, options.layout, loader.sample_rate(), own);
     }
   }

@@ -6,15 +6,17 @@
 
 namespace shardwave {
 
-std::vector<PlannedCrop> planned_crops(const LoaderSettings& settings, const Sampler& sampler, const BatchForm* form,
-                                       std::int64_t step) {
+std::vector<PlannedCrop> planned_crops(const LoaderSettings& settings, const Sampler& sampler,
+                                       const BatchForm* form, std::int64_t step) {
   sampler.check_step(step);
   if (sampler.changes().delivered_after(step, 0) != step) return {};
   const Sampler::Step planned = sampler.step(step);
   const auto start_of = [&](const Pick& pick) -> double {
     if (form == nullptr) return NAN;
     try {
-      return Cropper(settings, *form).crop_of(pick, sampler.choices().buckets[planned.bucket], *settings.options.storage).start_s;
+      return Cropper(settings, *form)
+          .crop_of(pick, sampler.choices().buckets[planned.bucket], *settings.options.storage)
+          .start_s;
     } catch (const DataError&) {
       return NAN;
     }

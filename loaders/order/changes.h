@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "shardwave/loaders/order/mixer.h"
@@ -37,6 +38,8 @@ struct Changes {
   std::map<std::int64_t, std::int64_t> skipped;
   /// In order. The steps before the last cannot be made again.
   std::vector<DataChange> data;
+  /// The step and the source where other data took over, but with the same rows, so that the order went on.
+  std::set<std::pair<std::int64_t, std::size_t>> revised;
 
   const Weights& weights_at(std::int64_t step) const { return std::prev(weights.upper_bound(step))->second; }
   bool excludes(std::size_t source, std::uint64_t row, std::int64_t step) const;

@@ -99,14 +99,14 @@ ScheduleSettings Sampler::decide_streams() {
 }
 
 void Sampler::check_step(std::int64_t step) const {
-    if (step < 0 || step > kLastStep)
-      throw UsageError({}, fmt::format("there is no step {}", step), "steps count from 0");
-    if (const std::int64_t first = changes_.last_data_change().step; step < first) {
-      throw UsageError(
-          {}, fmt::format("step {} was made from other data than those from step {} on", step, first),
-          "open that data, with a state from that time");
-    }
+  if (step < 0 || step > kLastStep)
+    throw UsageError({}, fmt::format("there is no step {}", step), "steps count from 0");
+  if (const std::int64_t first = changes_.last_data_change().step; step < first) {
+    throw UsageError({},
+                     fmt::format("step {} was made from other data than those from step {} on", step, first),
+                     "open that data, with a state from that time");
   }
+}
 
 Sampler::Step Sampler::step(std::int64_t number) const {
   const std::size_t bucket = schedule_.bucket_at(number);

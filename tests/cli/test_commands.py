@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 import soundfile
 
-COMMANDS = ["prepare", "stage", "index", "inspect", "show", "bench"]
+COMMANDS = ["prepare", "stage", "index", "inspect", "show", "explain", "bench"]
 RAMP = np.arange(16000, dtype=np.float32).reshape(-1, 2) / 32768
 
 
 def invocation(command, source, tmp_path):
-    return [
-        command,
-        source,
-        *{"prepare": [tmp_path / "out"], "stage": [tmp_path / "out"], "show": ["--row=0"]}.get(command, []),
-    ]
+    required = {
+        "prepare": [tmp_path / "out"],
+        "stage": [tmp_path / "out"],
+        "show": ["--row=0"],
+        "explain": ["--steps=0", "--global-batch-size=1"],
+    }
+    return [command, source, *required.get(command, [])]
 
 
 @pytest.fixture

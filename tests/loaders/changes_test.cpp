@@ -123,6 +123,24 @@ TEST_F(ChangesTest, ANewerVersionBeginsANewPassAndLeavesTheOtherSourcesAlone) {
   EXPECT_EQ(warnings, "");
 }
 
+TEST_F(ChangesTest, AMendedFileAndANewColumnMoveNoRow) {
+  Job old(first.alone(), options);
+  old.take(3);
+  const Json state = old.state();
+  const Slots expected = old.take(20);
+  save_wav(first.file(9), first.clips[9]);
+  EXPECT_THAT(message_of<UsageError>([&] { Job(first.alone(), options).resume(state); }),
+              HasSubstr("other data"));
+  options.columns = {"audio", "text"};
+  Job job(first.alone(), options);
+  Slots slots = job.resume(state, {.new_data = true}).take(20);
+  for (Delivered& slot : slots) EXPECT_EQ(slot.bytes.erase("text"), 1);
+  EXPECT_EQ(slots, expected);
+  const Json later = job.state();
+  EXPECT_EQ(later["changes"][1], Json({{"step", 3}, {"revised", 0}}));
+  EXPECT_EQ(Job(first.alone(), options).resume(later).state(), later);
+}
+
 TEST_F(ChangesTest, ExclusionsEndWithAWarningWhenRowsGetOtherNumbers) {
   options = {.observer = options.observer, .global_batch_seconds = 1};
   Job old(first.alone(), options);

@@ -14,7 +14,7 @@ def test_explain_gives_a_runs_draws_and_the_substitutions_that_it_logged(shardwa
     clips = [noisy_tones(seed, 900) for seed in range(10)]
     clips[4][:] = np.nan
     run = Run(shardwave, write_clips(tmp_path / "clips", clips), tmp_path / "run")
-    assert "(row 4)" in run.error(status=1)
+    assert "(row 4)" in run.train(check=False).stderr
     run.train("data.on_bad_row=substitute", "run.samples=10", "--nproc=2")
 
     steps = shardwave.json("explain", run.folder, "--steps=0:4", "-o", tmp_path / "out")["steps"]

@@ -40,8 +40,10 @@ void read_data(Settings& settings, TrainConfig& config) {
   }
   config.loader.crops_per_row =
       static_cast<int>(settings.number<Integer>("data.crops_per_row", 1, {1, 1 << 16}));
-  if (settings.choice("data.on_bad_row", {"fail", "substitute"}) == "substitute") config.loader.on_bad_row = OnBadRow::kSubstitute;
-  config.loader.bad_row_budget = settings.number<Integer>("data.bad_row_budget", config.loader.bad_row_budget);
+  if (settings.choice("data.on_bad_row", {"fail", "substitute"}) == "substitute")
+    config.loader.on_bad_row = OnBadRow::kSubstitute;
+  config.loader.bad_row_budget =
+      settings.number<Integer>("data.bad_row_budget", config.loader.bad_row_budget);
   config.loader.threads = optional_count(settings, "data.threads", kMaxThreads);
 }
 
