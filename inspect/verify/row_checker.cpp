@@ -1,5 +1,6 @@
 #include "shardwave/inspect/verify/row_checker.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -58,6 +59,15 @@ void verify_cell(const Cell& cell) {
     add_pieces(pieces, cell, offset, std::min(kAtOnce, cell.size - offset));
     read_pieces(local_storage(), pieces, [](const CellPiece&, Bytes) {});
   }
+}
+
+void ask_for_range(const std::string& path, std::uint64_t start, std::uint64_t end) {
+  // The kernel cuts each request down to its own read-ahead, which is this by default.
+  constexpr off_t kStep = 128 << 10;
+  const File file = File::open_regular(path);
+  const auto stop = static_cast<off_t>(std::min(end, file.stamp().size));
+  for (auto offset = static_cast<off_t>(start); offset < stop; offset += kStep)
+    ::posix_fadvise(file.descriptor(), offset, kStep, POSIX_FADV_WILLNEED);
 }
 
 std::string position_in(const Array& array, std::size_t flat) {
@@ -313,6 +323,27 @@ std::vector<std::string> RowChecker::token_columns() const {
 }
 
 RowVerdict RowChecker::check(std::uint64_t row) const { return Check(*this, row).run(); }
+
+void RowChecker::read_ahead(std::uint64_t first, std::uint64_t count) const {
+  constexpr std::uint64_t kMostBytes = 16U << 20U;
+  if (first >= dataset_.rows()) return;
+  for (const Checked& column : columns_) {
+    if (!column.has_checksums) continue;
+    try {
+      const std::vector<Cell> from = cells_of(*column.column, first);
+      const std::vector<Cell> to = cells_of(*column.column, std::min(first + count, dataset_.rows()) - 1);
+      if (from.empty() || to.empty() || !from.back().checksum) continue;
+      const std::uint64_t start = from.back().offset;
+      const std::uint64_t end = to.back().offset + to.back().size;
+      const bool is_one_shard = from.back().file == to.back().file;
+      ask_for_range(from.back().file, start,
+                    is_one_shard ? std::min(end, start + kMostBytes) : start + kMostBytes);
+      if (!is_one_shard) ask_for_range(to.back().file, 0, std::min(end, kMostBytes));
+    } catch (const Error&) {
+      continue;  // The row's own check reports it.
+    }
+  }
+}
 
 Place RowChecker::place_of(const Checked& column, std::uint64_t row) const {
   if (const FileTable* files = column.column->files()) return {.file = files->name(row), .row = row};

@@ -37,6 +37,8 @@ class RowChecker {
   std::vector<std::string> token_columns() const;
 
   RowVerdict check(std::uint64_t row) const;
+  /// Has the kernel start on the shards' bytes of those rows, which may pass the end.
+  void read_ahead(std::uint64_t first, std::uint64_t count) const;
   /// The file that holds the row's audio or first array, or else its metas.
   Place place_of(std::uint64_t row) const;
 

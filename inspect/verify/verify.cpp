@@ -130,9 +130,16 @@ class Verifier {
     const std::uint64_t rows = split.dataset().rows();
     const Observer& observer = options_.source.observer;
     const std::uint64_t grain = rows_per_task(rows, split.checker.stored_bytes());
+    const std::uint64_t lead =
+        grain * static_cast<std::uint64_t>(tbb::this_task_arena::max_concurrency() + 1);
     std::uint64_t unmarked = 0;
     ordered_for(
-        rows, grain, [&](std::uint64_t row) { return split.checker.check(row); },
+        rows, grain,
+        [&](std::uint64_t row) {
+          // Threads that take turns in a file defeat the kernel's own read-ahead.
+          if (row % grain == 0) split.checker.read_ahead(row + lead, grain);
+          return split.checker.check(row);
+        },
         [&](std::uint64_t row, const RowVerdict& verdict) {
           if (row % grain == 0 || row + 1 == rows) observer.progress({"verifying", "rows", row + 1, rows});
           if (options_.deep) split.marks.push_back(verdict.marks);
