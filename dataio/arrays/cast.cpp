@@ -88,12 +88,14 @@ std::uint16_t to_bfloat16(float value) {
   return static_cast<std::uint16_t>((bits & ~kSignBit) > kInfinityBits ? 0x7FC0U : rounded(bits, 16));
 }
 
-/// Has no early exit, and so takes many values at a time.
+/// Adding one to a full exponent carries into the sign. With no branch, it takes many values at a time.
 template <class Bits>
 bool no_exponent_is_full(const Array& array, Bits exponent) {
-  Bits found = 0;
-  for (const Bits bits : viewed_as<Bits>(array)) found |= static_cast<Bits>((bits & exponent) == exponent);
-  return found == 0;
+  const auto one = static_cast<Bits>(exponent & -exponent);
+  Bits carries = 0;
+#pragma GCC unroll 4
+  for (const Bits bits : viewed_as<Bits>(array)) carries |= static_cast<Bits>((bits & exponent) + one);
+  return std::countl_one(carries) == 0;
 }
 
 /// `kSize` is the size of an item where that is known, which makes its copy one instruction.
