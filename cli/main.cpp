@@ -45,8 +45,9 @@ void print_version(bool as_json) {
     print_line(fmt::format("  {:<15}{}", name, version.get<std::string>()));
 }
 
-void dispatch(const std::vector<std::string>& words) {
+void dispatch(std::vector<std::string> words) {
   if (words.empty()) throw UsageError({}, "no command was given", "see `shardwave --help`");
+  if (words.size() > 1 && words[0] == "help" && !words[1].starts_with('-')) words = {words[1], "--help"};
   const std::string& name = words.front();
   if (name == "--help" || name == "-h" || name == "help") {
     print_overview();

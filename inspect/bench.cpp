@@ -39,6 +39,20 @@ void check_duration(double duration_s) {
 
 bool has_audio(const Dataset& dataset) { return std::ranges::count(dataset.column_names(), "audio") > 0; }
 
+LoaderOptions with_commonest_form(const Dataset& dataset, LoaderOptions options) {
+  const auto choose = [](std::optional<int>& option, const std::map<int, std::uint64_t>& rows_with) {
+    if (!option && rows_with.size() > 1)
+      option = std::ranges::max_element(rows_with, {}, [](const auto& entry) { return entry.second; })->first;
+  };
+  for (const std::string& name : options.columns) {
+    if (const auto* audio = dynamic_cast<const AudioColumn*>(&dataset.column(name))) {
+      choose(options.sample_rate, audio->summary().sample_rates_hz);
+      choose(options.channels, audio->summary().channels);
+    }
+  }
+  return options;
+}
+
 /// The column by which seconds are counted, and its rate in the batch; 0 if there is none.
 std::pair<std::string, double> timed_column_of(const Dataset& dataset, const BenchResult& result,
                                                const LoaderOptions& options) {
@@ -116,6 +130,8 @@ class RowReaders {
 RowBenchResult bench_rows(const Dataset& dataset, const RowBenchOptions& options, double duration_s) {
   constexpr int kMostThreads = 1024;
   check_duration(duration_s);
+  if (options.cache_limit && options.cache_dir.empty())
+    throw UsageError({}, "--cache-limit needs --cache-dir", "add that, or leave it out");
   RowBenchResult result{.threads = options.threads.value_or(std::min(available_cpus(), kMostThreads))};
   if (result.threads < 1 || result.threads > kMostThreads) {
     throw UsageError({}, fmt::format("--threads cannot be {}", result.threads),
@@ -162,7 +178,7 @@ bool fits_batches(const Dataset& dataset) {
 BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double duration_s) {
   check_duration(duration_s);
   const Stopwatch start_up;
-  Loader loader(dataset, options);
+  Loader loader(dataset, with_commonest_form(dataset, options));
   const Batch first = loader.next_endless();
   BenchResult result{.first_batch_s = start_up.wall_s(),
                      .sample_rate_hz = loader.sample_rate(),
@@ -197,6 +213,9 @@ BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double d
   }
   result.cpu_s = run.cpu_s();
   result.timings = since(before, loader.timings());
+  for (const std::string& name : options.columns) {
+    if (first.texts.contains(name)) result.columns.push_back(name);
+  }
   if (result.channels > 0)
     result.crop_s =
         static_cast<double>(padded_samples) / static_cast<double>(result.crops * result.channels) / rate_hz;

@@ -33,7 +33,8 @@ struct BenchResult {
   double crops_per_second() const { return static_cast<double>(crops) / wall_s; }
 };
 
-/// Takes batches as fast as they come for about `duration_s`.
+/// Takes batches as fast as they come for about `duration_s`. Where rows of audio differ in a sample rate or
+/// channels that the options leave open, the commonest are taken.
 BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double duration_s);
 
 /// What is unset becomes: batches of 16 on one rank, and where there is a column "audio", 1 s crops of that.

@@ -38,12 +38,17 @@ std::string bottleneck_of(const BenchResult& result, const Dataset& dataset, con
   const double reading_s = stages.fetch_s + stages.read_s;
   const double longest_s = std::max({reading_s, stages.decode_s, stages.augment_s, stages.convert_s});
   const bool is_idle = result.cpu_s < 0.6 * result.wall_s * stages.threads;
-  if (longest_s == reading_s && is_idle) {
+  // Reads that have to wait go to the I/O threads. While those rest, the source is not what holds things up.
+  if (longest_s == reading_s && is_idle && stages.fetch_s > 0.5 * result.wall_s) {
     return options.cache_dir.empty() ? "The threads wait for the storage: read through a --cache-dir on a "
                                        "local disk, or raise io_threads."
                                      : "The threads wait for the storage: raise io_threads, --crops-per-row "
                                        "or --cache-limit; once the cache is full, it answers.";
   }
+  if (longest_s == reading_s && is_idle && !options.cache_dir.empty())
+    return "The threads wait for the cache's disk, or for CPUs: use a faster --cache-dir, or stop other work "
+           "on "
+           "this machine.";
   if (is_idle)
     return "The threads get little CPU time: stop other work on this machine, lower --threads, or raise "
            "--batch-size.";

@@ -7,6 +7,8 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
+#include "shardwave/inspect/row_reading.h"
+#include "shardwave/inspect/sound.h"
 
 namespace shardwave {
 namespace {
@@ -65,6 +67,17 @@ Array read_array(const ArrayColumn& column, std::uint64_t row, const Storage& st
   return column.read_stretch(row, Stretch{axis, frames.first, frames.count}, storage);
 }
 
+/// As in the loader, a waveform becomes audio once a form of audio is asked for.
+std::shared_ptr<const AudioColumn> audio_in_view(const Dataset& dataset, const std::string& column,
+                                                 const ViewOptions& view) {
+  const bool is_array = dynamic_cast<const ArrayColumn*>(&dataset.column(column)) != nullptr;
+  return is_array && !view.changes_form() ? nullptr : sound_of(dataset, column);
+}
+
+[[noreturn]] void refuse_form(const Place& place, const std::string& finding) {
+  throw UsageError(place, finding, "leave out --sample-rate, --channels and --resampler");
+}
+
 Json describe_value(const Dataset& dataset, std::uint64_t row, const std::string& name,
                     const ViewOptions& view) {
   const Column& column = dataset.column(name);
@@ -72,7 +85,7 @@ Json describe_value(const Dataset& dataset, std::uint64_t row, const std::string
   if (const auto* text = dynamic_cast<const TextColumn*>(&column)) {
     return {{"text", naming_row(row, [&] { return text->read(row, local_storage()); })}};
   }
-  if (const auto* audio = dynamic_cast<const AudioColumn*>(&column)) {
+  if (const auto audio = audio_in_view(dataset, name, view)) {
     AudioFormat format = view.audio.applied_to(audio->format(row));
     format.frames = stretch_of(format.frames, format.sample_rate_hz, view, place).count;
     return {{"dtype", "float32"},
@@ -82,7 +95,12 @@ Json describe_value(const Dataset& dataset, std::uint64_t row, const std::string
   }
   const Array array =
       read_value(dataset, row, name, {.offset_s = view.offset_s, .seconds = view.seconds}).array;
-  return {{"dtype", name_of(array.dtype())}, {"shape", array.shape()}};
+  Json description{{"dtype", name_of(array.dtype())}, {"shape", array.shape()}};
+  if (const ArraySummary& form = dynamic_cast<const ArrayColumn&>(column).summary(); form.rate) {
+    description["rate"] = form.rate->hz();
+    description["seconds"] = static_cast<double>(TimeLayout(array.shape(), form).frames) / form.rate->hz();
+  }
+  return description;
 }
 
 }  // namespace
@@ -94,18 +112,30 @@ ColumnValue read_value(const Dataset& dataset, std::uint64_t row, const std::str
   const Column& values = dataset.column(column);
   const Place place{.file = dataset.source(), .row = row};
   return naming_row(row, [&] {
-    if (const auto* audio = dynamic_cast<const AudioColumn*>(&values))
-      return read_audio(*audio, row, view, place);
+    if (const auto audio = audio_in_view(dataset, column, view)) return read_audio(*audio, row, view, place);
     const auto* arrays = dynamic_cast<const ArrayColumn*>(&values);
     if (arrays == nullptr)
       throw UsageError(place, fmt::format("the column '{}' is text", column), "leave out -o to see it");
-    if (view.changes_form()) {
-      throw UsageError(place, fmt::format("the column '{}' is not audio", column),
-                       "leave out --sample-rate, --channels and --resampler");
-    }
+    if (view.changes_form()) refuse_form(place, fmt::format("the column '{}' is not audio", column));
     const NotingStorage storage(local_storage());
     return ColumnValue{.array = read_array(*arrays, row, storage, view, place), .files = files_read(storage)};
   });
+}
+
+ColumnValue read_sound(const Dataset& dataset, std::uint64_t row, const std::string& column,
+                       const ViewOptions& view) {
+  check_row_exists(dataset, row);
+  view.audio.check();
+  const Place place{.file = dataset.source(), .row = row};
+  const auto sound = sound_of(dataset, column);
+  if (!sound) {
+    throw UsageError(place, fmt::format("the column '{}' is not audio", column),
+                     holds_waveforms(column) ? "give it a rate in a dataset.json, or save it as .npy or .png"
+                                             : "save it as .npy or .png");
+  }
+  ColumnValue value = naming_row(row, [&] { return read_audio(*sound, row, view, place); });
+  value.array = at_full_scale(value.array, dataset.column(column));
+  return value;
 }
 
 Json describe_row(const Dataset& dataset, std::uint64_t row, const std::optional<std::string>& column,
@@ -116,6 +146,9 @@ Json describe_row(const Dataset& dataset, std::uint64_t row, const std::optional
   for (const std::string& name : column ? std::vector{*column} : dataset.column_names()) {
     description["columns"][name] = describe_value(dataset, row, name, view);
   }
+  const auto is_audio = [](const Json& value) { return value.contains("sample_rate"); };
+  if (view.changes_form() && std::ranges::none_of(description["columns"], is_audio))
+    refuse_form({.file = dataset.source()}, "what is shown is not audio");
   return description;
 }
 

@@ -36,6 +36,10 @@ struct ColumnValue {
 ColumnValue read_value(const Dataset& dataset, std::uint64_t row, const std::string& column,
                        const ViewOptions& view);
 
+/// The same for listening: audio or a waveform, as float32 (channels, frames) with a full scale of 1.
+ColumnValue read_sound(const Dataset& dataset, std::uint64_t row, const std::string& column,
+                       const ViewOptions& view);
+
 /// The row's metas, and the form of its value in one column or in all. Text is given whole.
 Json describe_row(const Dataset& dataset, std::uint64_t row, const std::optional<std::string>& column,
                   const ViewOptions& view);

@@ -123,6 +123,8 @@ Json describe_split(const Dataset& dataset, const Observer& observer,
              {"bytes", 0U},
              {"columns", Json::object()},
              {"fields", Json::object()}};
+  if (const NodeShare share = dataset.share().value_or(NodeShare{}); share.nodes > 1)
+    split["share"] = {{"node_rank", share.node_rank}, {"nodes", share.nodes}};
   const std::vector<std::string> chosen = statistics ? statistics->columns : std::vector<std::string>();
   for (const std::string& name : chosen) dataset.column(name);  // Refuses a wrong name before the long work.
   for (const std::string& name : dataset.column_names()) {

@@ -126,6 +126,7 @@ std::vector<Fact> facts_of_column(const Json& column) {
     facts.push_back({"measured", counted(statistics["rows"], "row")});
     if (statistics["kind"] == "levels") add_levels(facts, statistics);
     if (statistics["kind"] == "channels") add_channels(facts, statistics);
+    if (statistics.contains("levels")) add_levels(facts, statistics["levels"]);
     if (statistics["kind"] == "tokens") add_tokens(facts, statistics);
   }
   add_lengths(facts, column);
@@ -133,7 +134,11 @@ std::vector<Fact> facts_of_column(const Json& column) {
 }
 
 std::string headline_of_split(const Json& split) {
-  return counted(split["rows"], "row") +
+  const std::string share = split.contains("share") ? fmt::format(" (the share of node {} of {})",
+                                                                  to_text(split["share"]["node_rank"]),
+                                                                  to_text(split["share"]["nodes"]))
+                                                    : "";
+  return counted(split["rows"], "row") + share +
          (split["seconds"] > 0 ? ", " + human_seconds(split["seconds"]) : "") +
          (split["bytes"] > 0 ? ", " + human_bytes(split["bytes"]) : "");
 }

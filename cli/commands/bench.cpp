@@ -7,7 +7,7 @@
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/loader_arguments.h"
-#include "shardwave/cli/human.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/inspect/bottleneck.h"
 #include "shardwave/inspect/wording.h"
 
@@ -94,10 +94,11 @@ class Bench : public Command {
     declare_loader_number<int>(arguments, "--threads", "N", "Threads that decode (default: all CPUs)",
                                options_);
     arguments.add("--cache-dir", "DIR", "Read through a node cache in this folder",
-                  [this](const std::string& folder) { options_["cache_dir"] = folder; });
-    arguments.add(
-        "--cache-limit", "SIZE", "Keep it below this size, like 500GB",
-        [this](const std::string& size) { options_["cache_limit"] = parse_bytes(size, "--cache-limit"); });
+                  [this](const std::string& folder) { set_loader_option(options_, "cache_dir", folder); });
+    arguments.add("--cache-limit", "SIZE", "Keep it below this size, like 500GB",
+                  [this](const std::string& size) {
+                    set_loader_option(options_, "cache_limit", parse_bytes(size, "--cache-limit"));
+                  });
     arguments.number("--duration", "S", "How long to measure (default: 5)", duration_s_);
   }
 
@@ -122,10 +123,16 @@ class Bench : public Command {
   }
 
   Json time_loader(const Dataset& dataset, const LoaderOptions& options) const {
-    const BenchResult result = bench(dataset, options, duration_s_);
-    Json json = json_of(result);
-    json["bottleneck"] = bottleneck_of(result, dataset, options);
-    return json;
+    try {
+      const BenchResult result = bench(dataset, options, duration_s_);
+      Json json = json_of(result);
+      json["bottleneck"] = bottleneck_of(result, dataset, options);
+      return json;
+    } catch (const DataError& fault) {
+      if (!fault.place().row || options.on_bad_row != OnBadRow::kFail) throw;
+      throw DataError(fault.place(), fault.finding(),
+                      fault.remedy() + "; to measure the rest, pass --set on_bad_row=substitute");
+    }
   }
 
   Json time_rows(const Dataset& dataset, const LoaderOptions& options) const {
@@ -136,8 +143,8 @@ class Bench : public Command {
     json.update({{"threads", result.threads},
                  {"columns", result.columns},
                  {"bottleneck",
-                  "These rows differ in shape, so they were read one by one: pass --seconds or --columns to "
-                  "measure the loader."}});
+                  "These rows differ in shape, so they were read one by one: to measure the loader, pass "
+                  "--seconds or, where they have no rate, --set frames=N."}});
     return json;
   }
 

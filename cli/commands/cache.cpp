@@ -2,8 +2,8 @@
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/console.h"
-#include "shardwave/cli/human.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/sharder/cache/cache_folder.h"
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "shardwave/inspect/report/report.h"
+
 namespace shardwave::cli {
 namespace {
 
@@ -43,6 +45,13 @@ Dataset SourceArguments::open() const {
   OpenOptions chosen = options;
   chosen.split = split.value_or(options.split);
   return Dataset(path, chosen);
+}
+
+void SourceArguments::warn_if_run() const {
+  if (!holds_run(path)) return;
+  options.observer.warn(fmt::format(
+      "{} is a run, and only its samples are read here; `shardwave report` and `explain` tell of the run",
+      path));
 }
 
 std::vector<std::string> comma_separated(std::string_view names) {

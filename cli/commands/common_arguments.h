@@ -20,6 +20,8 @@ struct SourceArguments {
   /// Without a default, there is no --split.
   void declare(Arguments& arguments, const std::string& split_default);
   Dataset open() const;
+  /// A run folder opens as the samples in it, which is seldom meant.
+  void warn_if_run() const;
 };
 
 void declare_audio_target(Arguments& arguments, AudioTarget& target);

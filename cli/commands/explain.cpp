@@ -5,7 +5,7 @@
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/loader_arguments.h"
-#include "shardwave/cli/human.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/inspect/explain/run_job.h"
 #include "shardwave/inspect/report/report.h"
 
@@ -26,12 +26,25 @@ StepRange parse_steps(const std::string& text) {
   return steps;
 }
 
+void print_substitution(const Json& bad) {
+  const auto plain = [](const Json& text) {
+    return text.is_string() ? text.get<std::string>() : to_text(text);
+  };
+  std::string outcome = "the slot was masked";
+  if (!bad["substitute"].is_null()) outcome = fmt::format("row {} took the slot", to_text(bad["substitute"]));
+  if (!bad["substitute_file"].is_null()) outcome += ": " + plain(bad["substitute_file"]);
+  print_line(
+      fmt::format("    row {} was bad ({}), so {}", to_text(bad["row"]), plain(bad["finding"]), outcome),
+      Style::kWarning);
+}
+
 void print_step(const Json& step, bool is_mixture) {
   print_line(fmt::format("step {} (epoch {}){}", to_text(step["step"]), to_text(step["epoch"]),
                          step["skipped"] == true ? ": skipped" : ""),
              Style::kHeading);
   for (std::size_t i = 0; i < step["rows"].size(); ++i) {
     std::string line = fmt::format("  slot {:<4}", to_text(step["slots"][i]));
+    if (step.contains("ranks")) line += fmt::format(" rank {:<4}", to_text(step["ranks"][i]));
     if (step["files"][i].is_null()) {
       print_line(line + " masked");
       continue;
@@ -42,12 +55,7 @@ void print_step(const Json& step, bool is_mixture) {
       line += fmt::format(" from {:8.3f} s", step["start_s"][i].get<double>());
     print_line(fmt::format("{}  {}", line, step["files"][i].get<std::string>()));
     for (const Json& bad : step["substitutions"]) {
-      if (bad["slot"] != step["slots"][i]) continue;
-      print_line(fmt::format("    row {} was bad ({}), so {}", to_text(bad["row"]), to_text(bad["finding"]),
-                             bad["substitute"].is_null()
-                                 ? "the slot was masked"
-                                 : fmt::format("row {} took the slot", to_text(bad["substitute"]))),
-                 Style::kWarning);
+      if (bad["slot"] == step["slots"][i]) print_substitution(bad);
     }
   }
 }
@@ -64,17 +72,22 @@ class Explain : public Command {
     arguments.add("--steps", "A:B", "From step A up to B, or just A; the first batch is step 0",
                   [this](const std::string& text) { steps_ = parse_steps(text); });
     arguments.require("--steps");
-    declare_loader_number<int>(arguments, "--world-size", "W", "With --rank: only that rank's slots",
+    declare_loader_number<int>(arguments, "--world-size", "W", "The job's ranks, to tell whose each slot is",
                                options_);
-    declare_loader_number<int>(arguments, "--rank", "R", "From 0", options_);
+    declare_loader_number<int>(arguments, "--rank", "R", "With --world-size: only this rank's slots",
+                               options_);
     arguments.number("--nodes", "N", "Give the cache size for each of so many (default: 1)", nodes_);
     arguments.text("-o,--output", "DIR", "Also make the batches, as .npy and .wav files", output_);
     arguments.text("--source", "SRC", "If SRC is a run folder: where its data is now", moved_source_);
+    arguments.flag("--new-data", "Accept data that changed after the state or checkpoint was saved",
+                   new_data_);
     arguments.heading("The job, unless SRC is a run folder");
     arguments.text("--state", "FILE", "A loader's state as JSON, for its settings and changes", state_);
     arguments.text("--bad-row-log", "FILE", "Add the substitutions that it lists", bad_row_log_);
     declare_loader_number<std::int64_t>(arguments, "--global-batch-size", "G",
                                         "Rows in a batch over all ranks", options_);
+    declare_loader_number<std::int64_t>(arguments, "--batch-size", "N", "Or on each of --world-size ranks",
+                                        options_);
     declare_loader_number<std::uint64_t>(arguments, "--seed", "S", "Default: 0", options_);
     declare_loader_options(arguments, options_);
     arguments.add_repeatable("--mix", "SRC", "A further source of a mixture",
@@ -86,13 +99,17 @@ class Explain : public Command {
   }
 
   void run(bool as_json) override {
-    if (options_.contains("rank") != options_.contains("world_size"))
-      throw UsageError({}, "only one of --rank and --world-size is given",
-                       "pass both, or neither for the global batch");
+    if (options_.contains("rank") && !options_.contains("world_size"))
+      throw UsageError({}, "--rank needs --world-size", "pass both, or neither for the global batch");
+    if (options_.contains("bad_row_log"))
+      throw UsageError({}, "--set does not take 'bad_row_log' here", "pass --bad-row-log");
     JobDescription job = holds_run(source_.path) ? run_job() : flagged_job();
     job.options.update(options_);
     if (!state_.empty()) job.state = read_loader_state(state_);
     if (!bad_row_log_.empty()) job.bad_row_log = bad_row_log_;
+    if (new_data_ && job.state.is_null())
+      throw UsageError({}, "--new-data needs --state, or a run with a checkpoint", "leave it out");
+    job.new_data = new_data_;
     Json result = explain(job, steps_, nodes_);
     if (!output_.empty()) result["written"] = write_batches(job, steps_, output_);
     if (as_json) {
@@ -117,6 +134,11 @@ class Explain : public Command {
     if (!mixed_.empty() || !weights_.empty() || source_.split)
       throw UsageError({.file = source_.path}, "is a run, which has its own data",
                        "leave out --mix, --weights and --split");
+    for (const auto& [name, value] : options_.items()) {
+      if (name != "rank" && name != "world_size")
+        throw UsageError({.file = source_.path}, fmt::format("is a run, which has its own {}", name),
+                         "leave that out, or name the data in place of the run");
+    }
     return job_of_run(source_.path, moved_source_, source_.options);
   }
 
@@ -143,6 +165,7 @@ class Explain : public Command {
   SourceArguments source_;
   StepRange steps_;
   int nodes_ = 1;
+  bool new_data_ = false;
   std::filesystem::path output_;
   std::string moved_source_;
   std::filesystem::path state_;

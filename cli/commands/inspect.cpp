@@ -5,8 +5,8 @@
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/output_file.h"
-#include "shardwave/cli/human.h"
 #include "shardwave/dataio/channel_statistics.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/advice/advice.h"
 #include "shardwave/inspect/summary.h"
@@ -112,6 +112,7 @@ class Inspect : public Command {
     if (!wants_statistics_ && (output_ || statistics_.rows || !statistics_.columns.empty()))
       throw UsageError({}, "--stats-rows, --columns and -o need --stats", "add that, or leave them out");
     if (output_) check_output_file(*output_, kStatisticsFormat);
+    source_.warn_if_run();
     const Json summary = summarise_or_advise(as_json);
     if (output_) save_channel_statistics(summary, *output_);
     if (as_json) {

@@ -9,6 +9,9 @@ namespace shardwave::cli {
 /// loader_options_from() takes them.
 void declare_loader_options(Arguments& arguments, Json& options);
 
+/// Throws UsageError if a flag and --set both give it.
+void set_loader_option(Json& options, const std::string& name, Json value);
+
 /// A flag such as --batch-size, for the option batch_size.
 template <class Number>
 void declare_loader_number(Arguments& arguments, const std::string& flag, const std::string& placeholder,
@@ -18,7 +21,7 @@ void declare_loader_number(Arguments& arguments, const std::string& flag, const 
   arguments.add(flag, placeholder, help, [flag, name, &options](const std::string& text) {
     Number number{};
     Arguments::parse(flag, text, number);
-    options[name] = number;
+    set_loader_option(options, name, number);
   });
 }
 

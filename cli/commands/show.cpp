@@ -6,9 +6,9 @@
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/common_arguments.h"
-#include "shardwave/cli/human.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
 #include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file_system.h"
@@ -24,10 +24,9 @@ void print_row(const Json& row) {
       print_line(fmt::format("{}: {}", name, value["text"].get<std::string>()));
       continue;
     }
+    const double rate_hz = value.value("sample_rate", value.value("rate", 0.0));
     const std::string timing =
-        value.contains("sample_rate")
-            ? fmt::format(", {} at {} Hz", human_seconds(value["seconds"]), to_text(value["sample_rate"]))
-            : "";
+        rate_hz > 0 ? fmt::format(", {} at {:.7g} Hz", human_seconds(value["seconds"]), rate_hz) : "";
     print_line(fmt::format("{}: {} {}{}", name, value["dtype"].get<std::string>(),
                            human_shape(value["shape"]), timing));
   }
@@ -103,7 +102,7 @@ class Show : public Command {
       throw UsageError({.file = file}, "cannot be written in that format",
                        "end its name in .npy, .wav or .png");
     }
-    const ColumnValue value = read_value(dataset, row_, column, view_);
+    const ColumnValue value = (suffix == ".wav" ? read_sound : read_value)(dataset, row_, column, view_);
     if (is_source_data(file, dataset, value)) {
       throw UsageError({.file = file}, "is part of the source", "name another file");
     }
@@ -118,11 +117,9 @@ class Show : public Command {
       saved["legend"] = drawing.legend;
       return saved;
     }
-    if (!value.sample_rate_hz)
-      throw UsageError({}, fmt::format("the column '{}' is not audio", column), "save it as .npy or .png");
     const Shape& shape = value.array.shape();
     write_wav(file, {value.array.values<float>().data(), static_cast<int>(shape[0]), shape[1]},
-              *value.sample_rate_hz, PcmEncoding::kFloat32);
+              value.sample_rate_hz.value(), PcmEncoding::kFloat32);
     return saved;
   }
 

@@ -6,7 +6,7 @@
 #include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/output_file.h"
 #include "shardwave/cli/commands/verify_arguments.h"
-#include "shardwave/cli/human.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 
 namespace shardwave::cli {
@@ -47,6 +47,7 @@ class Verify : public Command {
 
   void run(bool as_json) override {
     if (!options_.list.empty()) check_output_file(options_.list, R"(,"metas":")");
+    source_.warn_if_run();
     options_.source = source_.options;
     options_.split = source_.split;
     options_.limit = limit_.value_or(as_json ? 1000 : 10);

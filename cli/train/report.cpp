@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "shardwave/cli/console.h"
-#include "shardwave/cli/human.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/config/settings.h"
 

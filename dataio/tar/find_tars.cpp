@@ -1,6 +1,6 @@
 #include "shardwave/dataio/tar/find_tars.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -102,9 +102,14 @@ void refuse_lhotse_shar(const TarFiles& tars) {
   const fs::path first = tars.base / tars.names.front();
   const std::string cuts = "cuts" + first.stem().extension().native() + ".jsonl.gz";
   if (!first.stem().has_extension() || !stamp_of(first.parent_path() / cuts)) return;
-  throw UsageError({.file = tars.source}, "is in Lhotse's Shar layout, whose fields are opened one at a time",
+  std::set<std::string> fields;
+  for (const fs::path name : tars.names) fields.insert(name.stem().stem());
+  const std::string field = fields.contains("recording") ? "recording" : first.stem().stem().native();
+  throw UsageError({.file = tars.source},
+                   fmt::format("is in Lhotse's Shar layout, whose fields ({}) are opened one at a time",
+                               fmt::join(fields, ", ")),
                    fmt::format("name '{0}/{1}.*.tar' with --metas '{0}/cuts.*.jsonl.gz'",
-                               first.parent_path().native(), first.stem().stem().native()));
+                               first.parent_path().native(), field));
 }
 
 std::optional<TarFiles> tars_of_folder(const std::string& folder, const OpenOptions& options) {

@@ -22,15 +22,14 @@ std::vector<double> first_values(const ByteSource& file, DType dtype) {
   return values;
 }
 
-/// Whether all values are finite, and nearly all that are not 0 lie between those magnitudes.
+/// Whether nearly all values that are not 0 lie between those magnitudes. Real latents have the odd NaN.
 bool is_plausible(const ByteSource& file, DType dtype, double least, double most) {
   if (file.size() % size_of(dtype) != 0) return false;
   std::size_t odd = 0;
   std::size_t counted = 0;
   for (const double value : first_values(file, dtype)) {
-    if (!std::isfinite(value)) return false;
     counted += value != 0 ? 1 : 0;
-    odd += value != 0 && (std::abs(value) < least || std::abs(value) > most) ? 1 : 0;
+    odd += value != 0 && (std::isnan(value) || std::abs(value) < least || std::abs(value) > most) ? 1 : 0;
   }
   return counted > 0 && odd * 25 <= counted;
 }
@@ -83,7 +82,9 @@ Shape guess_shape(const ByteSource& file, DType dtype, std::int64_t values, cons
     if (values > 0 ? values == count : name.find(word) != std::string::npos && all % count == 0) return shape;
   }
   const std::int64_t row = values > 0 ? values : all;
-  const std::int64_t channels = period_of(first_values(file, dtype), row);
+  std::vector<double> start = first_values(file, dtype);
+  std::ranges::replace_if(start, [](double value) { return !std::isfinite(value); }, 0.0);
+  const std::int64_t channels = period_of(start, row);
   return channels == 1 || channels == row ? Shape{row} : Shape{row / channels, channels};
 }
 

@@ -10,6 +10,7 @@
 #include "shardwave/loaders/batching/planned_crops.h"
 #include "shardwave/loaders/fetch/cache_plan.h"
 #include "shardwave/loaders/loader_state.h"
+#include "shardwave/loaders/option_checks.h"
 
 namespace shardwave {
 namespace {
@@ -29,27 +30,6 @@ std::string file_of(const OpenSource& source, std::uint64_t row) {
     return valid_utf8(found.place().file);
   }
   return valid_utf8(source.dataset.source());
-}
-
-/// By step, slot and row, since a step that was made again after a restart is logged again.
-using Substitutions = std::map<std::int64_t, std::map<std::pair<std::int64_t, std::uint64_t>, Json>>;
-
-Substitutions substitutions_in(const JobDescription& job, StepRange steps) {
-  Substitutions found;
-  if (job.bad_row_log.empty()) return found;
-  std::vector<Dataset> datasets;
-  datasets.reserve(job.sources.size());
-  for (const LoaderSource& source : job.sources) datasets.push_back(source.dataset);
-  for_each_listed_row(job.bad_row_log, datasets, false, [&](std::size_t /*dataset*/, const Json& entry) {
-    const Json step = entry.value("step", Json());
-    if (!step.is_number_integer() || !entry.value("slot", Json()).is_number_integer() || step < steps.first ||
-        step >= steps.end)
-      return;
-    Json& kept = found[step][{entry["slot"].get<std::int64_t>(), entry["row"].get<std::uint64_t>()}];
-    for (const char* key : {"slot", "row", "substitute", "file", "finding"})
-      kept[key] = entry.value(key, Json());
-  });
-  return found;
 }
 
 std::optional<BatchForm> form_of(const LoaderSettings& settings) {
@@ -79,15 +59,85 @@ Json step_of(std::int64_t step, const LoaderSettings& settings, const Sampler& s
   return result;
 }
 
+void add_substitutions(Json& step, const Substitutions::mapped_type& logged, const LoaderSettings& settings) {
+  for (const auto& [key, line] : logged) {
+    if (std::count(step["slots"].begin(), step["slots"].end(), key.first) == 0) continue;
+    Json& entry = step["substitutions"].emplace_back(line);
+    const OpenSource& source = settings.sources[line["source"].get<std::size_t>()];
+    const Json& row = line["substitute"];
+    const bool exists = row.is_number_unsigned() && row < source.dataset.rows();
+    entry["substitute_file"] = exists ? Json(file_of(source, row)) : Json();
+  }
+}
+
+/// The inverse of the ranks' division of a global batch.
+void add_ranks(Json& step, std::int64_t world_size) {
+  const auto size = static_cast<std::int64_t>(step["slots"].size());
+  step["ranks"] = Json::array();
+  for (std::int64_t slot = 0; slot < size; ++slot)
+    step["ranks"].push_back((((slot + 1) * world_size) - 1) / size);
+}
+
+bool means_all_ranks(const JobDescription& job) {
+  return !job.options.value("world_size", Json()).is_null() && job.options.value("rank", Json()).is_null();
+}
+
+bool is_sized_by_rank(const JobDescription& job) {
+  return job.options.contains("batch_size") || job.options.contains("batch_seconds");
+}
+
+/// Catches what would give the rows of a job that never ran.
+void check_ranks(const JobDescription& job, int nodes) {
+  const Json ranks = job.options.value("world_size", Json());
+  if (ranks.is_null() ? is_sized_by_rank(job) && nodes > 1 : nodes > ranks)
+    throw UsageError({}, fmt::format("{} nodes need at least as many ranks", nodes),
+                     "set --world-size to the job's");
+  const Dataset& dataset = job.sources.front().dataset;
+  const NodeShare share = dataset.share().value_or(NodeShare{});
+  if (share.nodes == 1 || job.options.contains("rank")) return;
+  throw UsageError({.file = dataset.source()},
+                   fmt::format("is the share of node {} of {}, which has an order of its own",
+                               share.node_rank, share.nodes),
+                   "pass the job's --world-size, and a --rank on that node");
+}
+
 }  // namespace
 
+Substitutions substitutions_in(const JobDescription& job, StepRange steps) {
+  Substitutions found;
+  if (job.bad_row_log.empty()) return found;
+  std::vector<Dataset> datasets;
+  datasets.reserve(job.sources.size());
+  for (const LoaderSource& source : job.sources) datasets.push_back(source.dataset);
+  for_each_listed_row(job.bad_row_log, datasets, false, [&](std::size_t source, const Json& entry) {
+    const Json step = entry.value("step", Json());
+    if (!step.is_number_integer() || !entry.value("slot", Json()).is_number_integer() || step < steps.first ||
+        step >= steps.end)
+      return;
+    Json& kept = found[step][{entry["slot"].get<std::int64_t>(), entry["row"].get<std::uint64_t>()}];
+    for (const char* key : {"slot", "row", "substitute", "file", "finding"})
+      kept[key] = entry.value(key, Json());
+    kept["source"] = source;
+  });
+  return found;
+}
+
 LoaderOptions loader_options_of(const JobDescription& job) {
-  Json chosen{{"rank", 0}, {"world_size", 1}};
-  if (!job.state.is_null()) chosen.update(settings_in(job.state));
+  Json chosen = job.state.is_null() ? Json::object() : settings_in(job.state);
+  // The state's own check then tells if they do not agree.
+  if (is_sized_by_rank(job))
+    chosen.update({{"global_batch_size", nullptr}, {"global_batch_seconds", nullptr}});
   chosen.update(job.options);
-  chosen.update({{"on_bad_row", "substitute"}, {"bad_row_budget", INT64_MAX}, {"bad_row_log", nullptr}});
   LoaderOptions options = loader_options_from(chosen);
+  options.rank = options.rank.value_or(0);
+  options.world_size = options.world_size.value_or(1);
+  options.on_bad_row = OnBadRow::kSubstitute;
+  options.bad_row_budget = INT64_MAX;
+  options.bad_row_log.clear();
   options.observer = job.observer;
+  if (!means_all_ranks(job)) return options;
+  options = checked(options);  // Makes the batch's size global.
+  options.world_size = 1;
   return options;
 }
 
@@ -101,11 +151,12 @@ std::vector<LoaderSource> weighted_sources_of(const JobDescription& job) {
 
 Json explain(const JobDescription& job, StepRange steps, int nodes) {
   LoaderSettings settings = resolve_settings(weighted_sources_of(job), loader_options_of(job));
+  check_ranks(job, nodes);
   const std::optional<BatchForm> form = form_of(settings);
   const RestoredState order =
       job.state.is_null()
           ? RestoredState{.choices = fresh_choices(settings), .changes = no_changes(settings.weights)}
-          : from_state(job.state, settings, form.value_or(BatchForm{}).audio, {});
+          : from_state(job.state, settings, form.value_or(BatchForm{}).audio, {.new_data = job.new_data});
   const Sampler sampler(settings, order.choices, order.changes);
   const std::int64_t largest = std::ranges::max(order.choices.buckets, {}, &Bucket::size).size;
   if (nodes < 1 || nodes > largest)
@@ -116,10 +167,8 @@ Json explain(const JobDescription& job, StepRange steps, int nodes) {
   Substitutions substitutions = substitutions_in(job, steps);
   for (std::int64_t step = steps.first; step < steps.end; ++step) {
     Json& own = result["steps"].emplace_back(step_of(step, settings, sampler, form ? &*form : nullptr));
-    for (const auto& [key, entry] : substitutions[step]) {
-      if (std::count(own["slots"].begin(), own["slots"].end(), key.first) > 0)
-        own["substitutions"].push_back(entry);
-    }
+    add_substitutions(own, substitutions[step], settings);
+    if (means_all_ranks(job)) add_ranks(own, job.options["world_size"]);
   }
   settings.ranks = {.world_size = nodes};
   const CacheSizes sizes = CacheDemand(settings, form.value_or(BatchForm{}), sampler).sizes();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,10 +14,12 @@ namespace shardwave {
 /// All that decides a job's batches.
 struct JobDescription {
   std::vector<LoaderSource> sources;
-  /// As loader_options_from() takes them.
+  /// As loader_options_from() takes them. A world size without a rank means all ranks.
   Json options = Json::object();
   /// A loader's state, for its settings, weights and deliberate changes. May be null.
   Json state;
+  /// The data has changed since the state was saved, as when a file was mended.
+  bool new_data = false;
   /// May be empty.
   std::filesystem::path bad_row_log;
   Observer observer;
@@ -31,9 +34,14 @@ struct StepRange {
 /// each of so many nodes needs. It reads no audio. docs/inspecting.md describes the result.
 Json explain(const JobDescription& job, StepRange steps, int nodes);
 
-/// Makes those batches again, each as a new folder `step-N` in `folder`, and returns the folders.
+/// Makes those batches again, each as a new folder `step-N` in `folder`, and returns the folders. It warns
+/// where the job's log has other substitutions than are made now.
 std::vector<std::filesystem::path> write_batches(const JobDescription& job, StepRange steps,
                                                  const std::filesystem::path& folder);
+
+/// The log's lines for each step, by slot and row, since a step that was made again is logged again.
+using Substitutions = std::map<std::int64_t, std::map<std::pair<std::int64_t, std::uint64_t>, Json>>;
+Substitutions substitutions_in(const JobDescription& job, StepRange steps);
 
 /// The options of the job's loader. Bad rows are substituted, since they do not move the others.
 LoaderOptions loader_options_of(const JobDescription& job);

@@ -10,6 +10,7 @@
 #include "shardwave/inspect/report/sample_view.h"
 #include "shardwave/inspect/row_reading.h"
 #include "shardwave/inspect/summary.h"
+#include "shardwave/inspect/verify/shard_files.h"
 
 namespace shardwave {
 namespace {
@@ -25,9 +26,12 @@ Html overview(const Json& summary, const std::optional<VerifyResult>& verified) 
     bytes += split["bytes"].get<std::uint64_t>();
     seconds += split["seconds"].get<double>();
   }
-  Html tiles = tile(std::to_string(rows), "rows in " + counted(summary["splits"].size(), "split"));
-  if (seconds > 0) tiles += tile(human_seconds(seconds), "in all");
-  tiles += tile(human_bytes(bytes), "stored") + tile(summary["format"], "format");
+  Html tiles;
+  if (!summary["splits"].empty()) {
+    tiles = tile(std::to_string(rows), "rows in " + counted(summary["splits"].size(), "split"));
+    if (seconds > 0) tiles += tile(human_seconds(seconds), "in all");
+    tiles += tile(human_bytes(bytes), "stored") + tile(summary["format"], "format");
+  }
   if (verified)
     tiles +=
         tile(std::to_string(verified->faults()), verified->faults() == 1 ? "fault found" : "faults found",
@@ -79,8 +83,9 @@ Html column_cards(const std::string& name, const Json& column) {
   };
   const Json statistics = column.value("stats", Json::object());
   add_histogram(column, "durations", "length", "s");
-  add_histogram(statistics, "loudness_lufs", "loudness", "LUFS");
-  add_histogram(statistics, "peak_db", "peak", "dBFS");
+  const Json levels = statistics.value("levels", statistics);
+  add_histogram(levels, "loudness_lufs", "loudness", "LUFS");
+  add_histogram(levels, "peak_db", "peak", "dBFS");
   add_bars(statistics.value("mean", Json::array()), "mean", "channel");
   add_bars(statistics.value("std", Json::array()), "deviation", "channel");
   std::vector<double> perplexities;
@@ -131,6 +136,22 @@ Html samples_section(const Dataset& dataset, std::uint64_t count) {
   return card_section("Samples of " + dataset.split(), cards);
 }
 
+/// A split with a lost shard is what a report is wanted for, so the findings stand in for its summary.
+Json summarise_whole_splits(const std::string& source, const ReportOptions& options) {
+  OpenOptions open = options.checks.source;
+  const std::optional<std::string>& chosen = options.checks.split;
+  Json summary{{"splits", Json::object()}};
+  for (const std::string& name : chosen ? std::vector{*chosen} : splits_of(source, open)) {
+    try {
+      summary.update(summarise(source, name, open, options.statistics), /*merge_objects=*/true);
+    } catch (const DataError& fault) {
+      if (!options.verifies || find_lost_shards(source, name).empty()) throw;
+      open.observer.warn(fmt::format("of '{}' the report has only the findings: {}", name, fault.what()));
+    }
+  }
+  return summary;
+}
+
 }  // namespace
 
 DatasetReport report_on_dataset(const std::string& source, const ReportOptions& options) {
@@ -142,7 +163,7 @@ DatasetReport report_on_dataset(const std::string& source, const ReportOptions& 
       (checks.deep || !checks.ignore.empty() || !checks.against.empty() || !checks.codebook_sizes.empty()))
     throw UsageError({}, "--no-verify leaves nothing for the other checks to do", "choose one or the other");
   // Verifying rebuilds indexes, which would give each of their warnings again.
-  const Json summary = summarise(source, checks.split, checks.source, options.statistics);
+  const Json summary = summarise_whole_splits(source, options);
   VerifyOptions quiet = checks;
   quiet.source.observer.warn = Observer().warn;
   const auto verified = options.verifies ? std::optional(verify_source(source, quiet)) : std::nullopt;

@@ -184,7 +184,8 @@ Html config_section(const Json& config) {
 }  // namespace
 
 bool holds_run(const fs::path& folder) {
-  return fs::is_regular_file(folder / "run.json") &&
+  std::error_code unreadable;
+  return fs::is_regular_file(folder / "run.json", unreadable) &&
          open_file(folder / "run.json")->read_text(0, 4096).find(kRunFormat) != std::string::npos;
 }
 

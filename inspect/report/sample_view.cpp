@@ -8,6 +8,7 @@
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/pictures/draw.h"
+#include "shardwave/inspect/sound.h"
 
 namespace shardwave {
 namespace {
@@ -21,11 +22,11 @@ Html picture_of(const Drawing& drawing, const std::string& prefix) {
 }
 
 Html audio_view(const Dataset& dataset, std::uint64_t row, const std::string& column) {
-  const AudioFormat format = dataset.audio(column).format(row);
+  const AudioFormat format = sound_of(dataset, column)->format(row);
   // Mono keeps the page small, and browsers refuse the outlying rates.
   const int rate_hz = std::clamp(format.sample_rate_hz, 8000, 48'000);
-  const ColumnValue shown = read_value(dataset, row, column, {.seconds = kLongestS});
-  const ColumnValue heard = read_value(
+  const ColumnValue shown = read_sound(dataset, row, column, {.seconds = kLongestS});
+  const ColumnValue heard = read_sound(
       dataset, row, column, {.seconds = kLongestS, .audio = {.sample_rate = rate_hz, .channels = 1}});
   const std::string wav = encode_wav({heard.array.values<float>().data(), 1, heard.array.shape()[1]}, rate_hz,
                                      PcmEncoding::kPcm16);
@@ -59,8 +60,7 @@ Html sample_view(const Dataset& dataset, std::uint64_t row, const std::string& c
       const std::string content = text->read(row, local_storage());
       return content.empty() ? Html() : tag("blockquote", shortened(content));
     }
-    return dynamic_cast<const AudioColumn*>(&values) != nullptr ? audio_view(dataset, row, column)
-                                                                : array_view(dataset, row, column);
+    return is_audible(dataset, column) ? audio_view(dataset, row, column) : array_view(dataset, row, column);
   } catch (const Error& fault) {
     return Html::tag("p", {{"class", "fault"}},
                      fmt::format("{}: {}", to_string(fault.place()), fault.finding()));

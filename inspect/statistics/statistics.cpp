@@ -6,6 +6,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/inspect/row_reading.h"
+#include "shardwave/inspect/sound.h"
 #include "shardwave/inspect/statistics/tallies.h"
 
 namespace shardwave {
@@ -64,9 +65,14 @@ Json column_statistics(const Dataset& dataset, const std::string& column, const 
   if (arrays == nullptr) return nullptr;
   const DType dtype = arrays->summary().dtype.value_or(DType::kFloat32);
   if (is_complex(dtype)) return nullptr;
-  return is_integer(dtype) && !holds_waveforms(column)
-             ? measure<TokenTally>(dataset, column, *arrays, rows, observer)
-             : measure<MomentTally>(dataset, column, *arrays, rows, observer);
+  if (is_integer(dtype) && !holds_waveforms(column))
+    return measure<TokenTally>(dataset, column, *arrays, rows, observer);
+  Json moments = measure<MomentTally>(dataset, column, *arrays, rows, observer);
+  // The same rows are left out, which has been warned of.
+  if (!is_integer(dtype) && is_audible(dataset, column))
+    moments["levels"] = measure<LevelTally>(dataset, column, *sound_of(dataset, column), rows,
+                                            {.progress = observer.progress});
+  return moments;
 }
 
 void save_channel_statistics(const Json& summary, const std::filesystem::path& file) {

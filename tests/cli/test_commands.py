@@ -30,6 +30,7 @@ def test_help_has_an_example_and_json(shardwave, command):
     text = shardwave(command, "--help").stdout
     assert f"shardwave {command} " in text.split("Example")[1]
     assert "--json" in text
+    assert shardwave("help", command).stdout == text
 
 
 @pytest.mark.parametrize("command", [*COMMANDS, "verify"])

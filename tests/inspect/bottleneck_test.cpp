@@ -23,6 +23,8 @@ TEST(Bottleneck, FollowsTheLongestStageAndHowBusyTheThreadsWere) {
               HasSubstr("wait for the storage: read through a --cache-dir"));
   EXPECT_THAT(sentence(2, {.read_s = 1.5, .decode_s = 0.5}), HasSubstr("Copying bytes"));
   EXPECT_THAT(sentence(0.5, {.decode_s = 2}), HasSubstr("little CPU time"));
+  // Other work takes the CPUs, while all reads come from the page cache.
+  EXPECT_THAT(sentence(0.5, {.fetch_s = 0.1, .read_s = 1.2, .decode_s = 0.7}), HasSubstr("little CPU time"));
   EXPECT_THAT(sentence(2, {.decode_s = 2}), HasSubstr("only more CPUs"));
   EXPECT_THAT(
       sentence(2, {.decode_s = 2}, 16'000),

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import soundfile
+from small_datasets import memmaps
 
 RATE = 8000
 
@@ -68,7 +69,7 @@ def test_mixtures_buckets_and_logged_substitutions(shardwave, clips, tmp_path):
     assert [len(step["substitutions"]) for step in shardwave.json(*job)["steps"]] == [0, 0, 1, 0]
     assert not shardwave.json(*job, "--world-size=2", "--rank=0")["steps"][2]["substitutions"]
     text = shardwave(*job).stdout
-    assert "row 9 took the slot" in text
+    assert f"row 9 took the slot: {clips}/09.wav" in text
     assert "\x1b" not in text
 
 
@@ -77,7 +78,14 @@ def test_the_cache_sizes_are_those_that_a_loader_asks_for(shardwave, tmp_path):
     job = ["explain", tmp_path / "rows.npy", "--global-batch-size=4", "--steps=0"]
     cache = shardwave.json(*job)["cache"]
     assert cache["whole_share_bytes"] == pytest.approx(20e6, rel=0.03)
-    bench = ["bench", tmp_path / "rows.npy", "--batch-size=4", "--duration=0.01", "--cache-dir", tmp_path / "cache"]
+    bench = [
+        "bench",
+        tmp_path / "rows.npy",
+        "--batch-size=4",
+        "--duration=0.01",
+        "--cache-dir",
+        tmp_path / "cache",
+    ]
     assert "cannot hold" in shardwave.error(*bench, "--cache-limit", cache["least_bytes"] - 1, status=2)
     shardwave(*bench, "--cache-limit", cache["least_bytes"])
     assert shardwave.json(*job, "--nodes=4")["cache"]["least_bytes"] < cache["least_bytes"] / 3
@@ -91,6 +99,12 @@ def test_the_cache_sizes_are_those_that_a_loader_asks_for(shardwave, tmp_path):
         (["--steps=0", "--global-batch-size=2", "--rank=1"], "--world-size"),
         (["--steps=0", "--global-batch-size=2", "--set=shufle=none"], "'shuffle'"),
         (["--steps=0", "--global-batch-size=2", "--nodes=3"], "among 3 nodes"),
+        (["--steps=0", "--batch-size=4", "--nodes=2"], "--world-size"),
+        (["--steps=0", "--batch-size=4", "--seed=1", "--set=seed=2"], "seed is given twice"),
+        (["--steps=0", "--batch-size=4", "--set=where=a=1", "--where=b=2"], "pass --where"),
+        (["--steps=0", "--batch-size=4", "--set=on_bad_row=substitue"], "'substitute'"),
+        (["--steps=0", "--batch-size=4", "--set=bad_row_log=bad.jsonl"], "--bad-row-log"),
+        (["--steps=0", "--batch-size=4", "--new-data"], "--state"),
     ],
 )
 def test_wrong_flags_are_named(shardwave, clips, arguments, message):
@@ -98,10 +112,93 @@ def test_wrong_flags_are_named(shardwave, clips, arguments, message):
 
 
 def test_bench_counts_audio_without_its_padding_and_names_a_bottleneck(shardwave, clips):
-    result = shardwave.json("bench", clips, "--seconds=1", "--batch-size=23", "--duration=0.05", "--set=peak_db=-1")
+    result = shardwave.json(
+        "bench", clips, "--seconds=1", "--batch-size=23", "--duration=0.05", "--set=peak_db=-1"
+    )
     mean_s = np.mean(900 + 50 * np.arange(23)) / RATE
     assert result["audio_seconds_per_second"] / result["rows_per_second"] == pytest.approx(mean_s)
     assert sum(result["stages"].values()) == pytest.approx(1)
     assert result["stages"]["augment"] > 0
     assert result["bottleneck"].endswith(".")
     assert "Stages:" in shardwave("bench", clips, "--set=batch_seconds=2", "--duration=0.05").stdout
+
+
+@pytest.mark.parametrize("size", ["--global-batch-size=7", "--batch-size=2", "--set=batch_seconds=0.6"])
+def test_a_world_size_alone_gives_every_ranks_slots(shardwave, clips, size):
+    job = ["explain", clips, size, "--steps=2", "--world-size=3"]
+    whole = shardwave.json(*job)["steps"][0]
+    shares = [shardwave.json(*job, f"--rank={rank}")["steps"][0]["rows"] for rank in range(3)]
+    expected = [(rank, row) for rank, rows in enumerate(shares) for row in rows]
+    assert list(zip(whole["ranks"], whole["rows"], strict=True)) == expected
+    assert "rank 2" in shardwave(*job).stdout
+
+
+def test_a_state_and_a_log_after_a_file_was_mended(shardwave, clips, tmp_path):
+    package = pytest.importorskip("shardwave")
+    good = (clips / "07.wav").read_bytes()
+    (clips / "07.wav").write_text("lost")
+    log = tmp_path / "bad.jsonl"
+    loader = package.Loader(clips, batch_size=23, seconds=0.1, on_bad_row="substitute", bad_row_log=log)
+    (batch,) = loader
+    (tmp_path / "state.json").write_text(json.dumps(loader.state_dict()))
+    job = ["explain", clips, "--state", tmp_path / "state.json", "--bad-row-log", log, "--steps=0"]
+    assert "not as the job had it" not in shardwave(*job, "--batch-size=23", "-o", tmp_path / "then").stderr
+    np.testing.assert_array_equal(np.load(tmp_path / "then/step-0/audio.npy"), batch["audio"])
+    assert "global_batch_size 23, not 5" in shardwave.error(*job, "--batch-size=5", status=2)
+    planned = shardwave.json(*job)["steps"][0]["rows"]
+
+    (clips / "07.wav").write_bytes(good)
+    shardwave("index", clips)
+    assert "new_data" in shardwave.error(*job, status=2)
+    result = shardwave(*job, "--new-data", "--json", "-o", tmp_path / "now")
+    assert json.loads(result.stdout)["steps"][0]["rows"] == planned
+    assert "row 7 was substituted then" in result.stderr
+
+
+def test_a_run_keeps_its_own_settings(shardwave, clips, tmp_path):
+    run = tmp_path / "run"
+    (run / "samples").mkdir(parents=True)
+    soundfile.write(run / "samples/0-original.wav", np.ones(9) / 2, RATE)
+    (run / "run.json").write_text('{"format": "shardwave-run", "version": 1}')
+    data = {"source": str(clips), "global_batch_size": 4, "seconds": 0.1}
+    (run / "config.json").write_text(json.dumps({"data": data, "train": {"seed": 3}}))
+    flags = ["--global-batch-size=4", "--seconds=0.1", "--seed=3"]
+    assert shardwave.json("explain", run, "--steps=1") == shardwave.json(
+        "explain", clips, "--steps=1", *flags
+    )
+    assert "its own seed" in shardwave.error("explain", run, "--steps=1", "--seed=4", status=2)
+    for command in ["inspect", "verify"]:
+        assert "is a run" in shardwave(command, run).stderr
+
+
+def test_a_staged_share_says_that_it_is_one(shardwave, tmp_path):
+    (tmp_path / "all").mkdir()
+    memmaps(tmp_path / "all", {"train": {"vae": np.ones((8, 5), "f2")}}, metas=[{"id": i} for i in range(8)])
+    share = tmp_path / "share"
+    shardwave("stage", tmp_path / "all", share, "--nodes=2", "--node-rank=1")
+    assert "4 rows (the share of node 1 of 2)" in shardwave("inspect", share).stdout
+    job = ["explain", share, "--global-batch-size=4", "--steps=0"]
+    assert "--rank" in shardwave.error(*job, status=2)
+    assert shardwave.json(*job, "--world-size=2", "--rank=1")["steps"][0]["slots"] == [2, 3]
+
+
+def test_bench_takes_the_commonest_form_and_tells_how_to_pass_bad_rows(shardwave, clips):
+    soundfile.write(clips / "other.wav", np.zeros((900, 2)), 2 * RATE)
+    result = shardwave.json("bench", clips, "--duration=0.01")
+    assert (result["sample_rate"], result["channels"]) == (RATE, 1)
+    (clips / "notes.wav").write_text("text")
+    advice = shardwave.error("bench", clips).split("pass ")[-1].split()
+    assert shardwave.json("bench", clips, "--duration=0.01", *advice)["rows"] > 0
+
+
+def test_bench_of_rows_that_differ_names_an_option_that_works(shardwave, tmp_path):
+    for row in range(4):
+        np.save(tmp_path / f"{row}.npy", np.ones((20 + row, 8), "f4"))
+    assert "--set frames=N" in shardwave.json("bench", tmp_path, "--duration=0.01")["bottleneck"]
+    assert "stages" in shardwave.json("bench", tmp_path, "--duration=0.01", "--set=frames=8")
+    assert "--cache-dir" in shardwave.error("bench", tmp_path, "--cache-limit=1GB", status=2)
+
+
+def test_bench_names_a_column_of_text(shardwave, tmp_path):
+    memmaps(tmp_path, {"train": {"vae": np.ones((2, 5), "f2")}}, metas=[{"text": "a"}, {"text": "b"}])
+    assert shardwave.json("bench", tmp_path, "--columns=text", "--duration=0.01")["columns"] == ["text"]

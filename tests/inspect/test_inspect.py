@@ -176,8 +176,11 @@ def test_following_the_advice_opens_an_hdf5_file(shardwave, tmp_path):
 def test_following_the_advice_opens_a_folder_of_memmaps(shardwave, tmp_path, seed):
     rng = np.random.default_rng(seed)
     latents = rng.normal(size=(6, 250, 20)) + rng.normal(size=20)
+    spoilt = latents.astype("f2")
+    spoilt[0, 3, 5:7] = np.nan, np.inf
     arrays = {
         "half": latents.astype("f2"),
+        "spoilt": spoilt,
         "single": latents.astype("f4"),
         "widened": latents.astype("f2").astype("f4"),
         "double": latents,

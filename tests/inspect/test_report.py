@@ -97,3 +97,14 @@ def test_a_run_with_a_spike_and_a_torn_line(shardwave, browser, tmp_path):
     assert "M186 8.0" in browser.each(".band", "e.getAttribute('d')")[0]
     assert page.stat().st_size < 400_000
     assert "for datasets" in shardwave.error("report", tmp_path, "--deep", "-o", page, status=2)
+
+
+def test_a_lost_shard_is_a_finding_on_the_page(shardwave, tmp_path):
+    packed, page = tmp_path / "packed", tmp_path / "page.html"
+    shardwave("prepare", noise_folder(tmp_path / "clips", [900] * 10), packed, "--val-fraction=0.3")
+    for faults, shard in enumerate(["val-00000.audio", "train-00000.metas"], 1):
+        (packed / f"{shard}.shard").unlink()
+        assert shardwave.json("report", packed, "-o", page)["faults"] == faults
+        assert f"{shard}.shard: the shard with rows 0 to" in page.read_text()
+        assert ("Samples of train" in page.read_text()) == (faults == 1)
+    assert ".shard" in shardwave.error("report", packed, "--no-verify", "-o", page)

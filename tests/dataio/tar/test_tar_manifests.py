@@ -106,6 +106,7 @@ def test_an_empty_manifest(shardwave, tarred):
 
 def test_lhotse_shar_is_refused_with_the_way_to_open_it(shardwave, tmp_path):
     write_tar(tmp_path / "recording.000000.tar", ("cut.wav", clip(0)))
+    write_tar(tmp_path / "features.000000.tar", ("cut.json", b"{}"))
     write_lines(tmp_path / "cuts.000000.jsonl.gz", {"id": "cut", "start": 0, "duration": 0.05})
     _, tars, _, metas, _ = shardwave.error("inspect", tmp_path, status=2).split("; ")[1].split("'")
     assert_clips(shardwave, tars, [0], "--metas", metas)
