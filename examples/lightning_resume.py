@@ -12,26 +12,13 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from torch import nn
 
 import shardwave
+from shardwave.lightning import DataModule
 
 
 class Denoiser(lightning.LightningModule):
-    def __init__(self, source: str, global_batch_size: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.source = source
-        self.global_batch_size = global_batch_size
         self.net = nn.Sequential(nn.Conv1d(1, 8, 9, padding=4), nn.GELU(), nn.Conv1d(8, 1, 9, padding=4))
-
-    def train_dataloader(self) -> shardwave.Loader:
-        # Made here, once the ranks have started. Lightning puts its state_dict() into each checkpoint.
-        return shardwave.Loader(
-            self.source,
-            global_batch_size=self.global_batch_size,
-            seconds=0.5,
-            sample_rate=16_000,
-            channels=1,
-            framework="torch",
-            pin_memory=self.device.type == "cuda",
-        )
 
     def training_step(self, batch: shardwave.Batch) -> torch.Tensor:
         clean = batch["audio"]
@@ -56,6 +43,17 @@ def main() -> None:
     parser.add_argument("--devices", type=int, default=1)
     args = parser.parse_args()
 
+    def make_loader() -> shardwave.Loader:
+        return shardwave.Loader(
+            args.source,
+            global_batch_size=args.global_batch_size,
+            seconds=0.5,
+            sample_rate=16_000,
+            channels=1,
+            framework="torch",
+            pin_memory=torch.cuda.is_available(),
+        )
+
     torch.manual_seed(0)
     trainer = lightning.Trainer(
         max_steps=args.steps,
@@ -65,7 +63,7 @@ def main() -> None:
         enable_progress_bar=False,
     )
     last = args.run / "last.ckpt"
-    trainer.fit(Denoiser(args.source, args.global_batch_size), ckpt_path=last if last.exists() else None)
+    trainer.fit(Denoiser(), DataModule(make_loader), ckpt_path=last if last.exists() else None)
 
 
 if __name__ == "__main__":

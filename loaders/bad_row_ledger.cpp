@@ -19,7 +19,8 @@ BadRowLedger::BadRowLedger(const LoaderSettings& settings) : settings_(settings)
   std::vector<BadRow> left_out;
   for (std::size_t index = 0; index < settings.sources.size(); ++index) {
     const OpenSource& source = settings.sources[index];
-    for (std::uint64_t i = 0; source.kept.has_durations() && i < source.kept.unreadable().size(); ++i) {
+    for (std::uint64_t i = 0; source.kept.leaves_out_unreadable() && i < source.kept.unreadable().size();
+         ++i) {
       try {
         source.throw_fault_of(source.kept.unreadable()[i]);
       } catch (const DataError& fault) {

@@ -88,7 +88,13 @@ void Engine::set_order(OrderChoices choices, Changes changes) {
 
 Engine::Running& Engine::running_at(std::int64_t step) {
   if (running_ && running_->sampler == sampler_ && running_->next_step == step) return *running_;
-  stop();
+  // The old threads may be stuck in a read, which the new ones must not wait for.
+  std::erase_if(retiring_, [](const std::future<void>& done) {
+    return done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  if (running_)
+    retiring_.push_back(
+        std::async(std::launch::async, [old = std::move(running_)]() mutable { old.reset(); }));
   running_ = std::make_unique<Running>(*this, step);
   return *running_;
 }
@@ -105,7 +111,10 @@ Batch Engine::take(std::int64_t step) {
   return batch;
 }
 
-void Engine::stop() { running_.reset(); }
+void Engine::stop() {
+  running_.reset();
+  retiring_.clear();
+}
 
 CacheSizes Engine::cache_sizes() const { return CacheDemand(settings_, form_, *sampler_).sizes(); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <future>
 #include <memory>
 
 #include "shardwave/loaders/batching/batch_form.h"
@@ -52,6 +53,7 @@ class Engine {
   std::shared_ptr<const Sampler> sampler_;
   Activities activities_;
   std::unique_ptr<Supply> supply_;
+  std::vector<std::future<void>> retiring_;
   std::unique_ptr<Running> running_;
 };
 

@@ -91,7 +91,12 @@ struct Loader::State {
           "begin it there or later, or load an earlier state first");
     }
     engine->set_order(engine->sampler().choices(), changed);
-    position.step = changed.delivered_after(position.step, 0);
+    const std::int64_t due = std::exchange(position.step, changed.delivered_after(position.step, 0));
+    const bool was_within_epoch =
+        due > changed.last_data_change().step && schedule().epoch_of(due - 1) == schedule().epoch_of(due);
+    if (was_within_epoch && !options().endless &&
+        schedule().epoch_of(position.step) != schedule().epoch_of(due))
+      position.at_epoch_end = true;
     has_own_changes = true;
   }
 
@@ -265,7 +270,8 @@ void Loader::set_weights(const std::vector<double>& weights, std::optional<std::
   const std::int64_t first = from_step.value_or(step());
   const Weights whole = whole_weights(weights);
   Changes changed = state_->changes();
-  if (first < 0 || changed.weights_at(first) != whole) changed.weights[first] = whole;
+  // A later step's are recorded even if they are those in force, which another change may yet replace.
+  if (first < 0 || first > step() || changed.weights_at(first) != whole) changed.weights[first] = whole;
   state_->change(changed, first);
 }
 

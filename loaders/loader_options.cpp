@@ -1,6 +1,6 @@
 #include "shardwave/loaders/loader_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -80,10 +80,18 @@ class OptionReader {
  public:
   explicit OptionReader(std::string_view name) : name_(name) {}
 
-  void read(const Json& value, bool& out) const { out = expect(value, value.is_boolean(), "true or false"); }
-  void read(const Json& value, double& out) const { out = expect(value, value.is_number(), "a number"); }
+  void read(const Json& value, bool& out) const {
+    out = checked<bool>(value, value.is_boolean(), "true or false");
+  }
+  void read(const Json& value, double& out) const {
+    out = checked<double>(value, value.is_number(), "a number");
+  }
   void read(const Json& value, std::string& out) const { out = text_in(value); }
-  void read(const Json& value, std::filesystem::path& out) const { out = text_in(value); }
+  void read(const Json& value, std::filesystem::path& out) const {
+    out = checked<std::string>(
+        value, value.is_string(),
+        name_ == "exclude" ? "the path of a list of rows, or call exclude_rows()" : "a path");
+  }
 
   template <std::integral Whole>
   void read(const Json& value, Whole& out) const {
@@ -94,14 +102,16 @@ class OptionReader {
     const bool fits = value.is_number_unsigned()
                           ? std::in_range<Whole>(value.get<std::uint64_t>())
                           : value.is_number_integer() && std::in_range<Whole>(value.get<std::int64_t>());
-    out = expect(value, fits, value.is_number_integer() ? "a number within its range" : "a whole number");
+    out = checked<Whole>(value, fits,
+                         value.is_number_integer() ? "a number within its range" : "a whole number");
   }
 
   template <class Kind>
     requires std::is_enum_v<Kind>
   void read(const Json& value, Kind& out) const {
     const std::vector<std::string> names = names_of(out);
-    const std::string name = text_in(value);
+    const auto name =
+        checked<std::string>(value, value.is_string(), fmt::format("one of '{}'", fmt::join(names, "', '")));
     const auto found = std::ranges::find(names, name);
     if (found == names.end())
       throw UsageError({}, fmt::format("{} cannot be '{}'", name_, name), suggest(name, names));
@@ -125,17 +135,26 @@ class OptionReader {
   }
 
   void read(const Json& value, std::map<std::string, DType>& out) const {
-    for (const auto& [key, type] : expect(value, value.is_object(), "a type for each name").items())
-      out[key] = parse_dtype(text_in(type));
+    expect(value, value.is_object(), "a type for each name");
+    for (const auto& [key, type] : value.items()) out[key] = parse_dtype(text_in(type));
   }
 
  private:
-  const Json& expect(const Json& value, bool is_right, const char* kind) const {
-    if (is_right) return value;
+  void expect(const Json& value, bool is_right, std::string_view kind) const {
+    if (is_right) return;
     throw UsageError({}, fmt::format("{} cannot be {}", name_, excerpt(to_text(value))),
                      fmt::format("give {}", kind));
   }
-  std::string text_in(const Json& value) const { return expect(value, value.is_string(), "text"); }
+
+  template <class Value>
+  Value checked(const Json& value, bool is_right, std::string_view kind) const {
+    expect(value, is_right, kind);
+    return value.get<Value>();
+  }
+
+  std::string text_in(const Json& value) const {
+    return checked<std::string>(value, value.is_string(), "text");
+  }
 
   std::string_view name_;
 };

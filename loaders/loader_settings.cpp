@@ -44,7 +44,8 @@ void check_unreadable(const OpenSource& source, const LoaderOptions& options) {
   const RowSet& unreadable = source.kept.unreadable();
   if (unreadable.size() == 0) return;
   if (options.on_bad_row == OnBadRow::kFail) source.throw_fault_of(unreadable[0]);
-  const bool are_all = source.kept.rows().size() == (source.kept.has_durations() ? 0 : unreadable.size());
+  const bool are_all =
+      source.kept.rows().size() == (source.kept.leaves_out_unreadable() ? 0 : unreadable.size());
   if (!are_all && std::cmp_less_equal(unreadable.size(), options.bad_row_budget)) return;
   try {
     source.throw_fault_of(unreadable[0]);
@@ -87,7 +88,8 @@ LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const 
   if (mixture.empty()) throw UsageError({}, "the mixture has no sources", "name one at least");
   LoaderSettings settings{.options = checked(given)};
   LoaderOptions& options = settings.options;
-  settings.ranks = {options.rank.value_or(0), options.world_size.value_or(1), ranks_on_this_node()};
+  settings.ranks = {options.rank.value_or(0), options.world_size.value_or(1),
+                    ranks_on_this_node(options.world_size.value_or(1))};
   settings.node = staged_node_of(mixture, options, settings.ranks);
   if (!options.threads) options.threads = cpus_per_rank(settings.ranks);
   options.columns = column_names_for(mixture[0].dataset, options);

@@ -40,6 +40,6 @@ struct LoaderSettings {
 
 /// Throws UsageError for options that make no sense, and DataError for rows that are known to be unreadable,
 /// unless they may be substituted.
-LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const LoaderOptions& options);
+LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const LoaderOptions& given);
 
 }  // namespace shardwave

@@ -94,8 +94,14 @@ Json data_of(const OpenSource& source, const LoaderSettings& settings) {
   const std::uint64_t rows = settings.node.count > 1
                                  ? source.dataset.share().value_or(NodeShare{}).fewest_rows
                                  : source.dataset.rows();
+  // These only serve to say what differs. A staged share's are not the same on all nodes.
+  Json columns = Json::object();
+  for (const UsedColumn& column : source.columns) {
+    if (settings.node.count == 1) columns[column.name] = to_hex(column.stored->identity());
+  }
   return {{"rows", rows},
           {"identity", to_hex(source.identity)},
+          {"columns", columns},
           {"kept_rows", settings.node.count > 1 ? rows : source.kept.rows().size()},
           {"kept", to_hex(source.kept.hash())}};
 }
@@ -150,6 +156,7 @@ Json from_version_1(Json state) {
       {{{"rows", rows}, {"identity", member(data, "identity")}, {"kept_rows", rows}, {"kept", to_hex(0)}}});
   state["order"] = {
       {"version", member(order, "version")}, {"steps_per_epoch", steps}, {"buckets", Json::array({bucket})}};
+  state["given_weights"] = Json::array({1});
   state["changes"] = Json::array({{{"step", 0}, {"weights", Json::array({1})}}});
   return state;
 }
@@ -181,6 +188,19 @@ void check_settings(const Json& saved, const Json& own, bool may_change_columns)
                    fmt::format("pass {}", fmt::join(remedies, ", ")));
 }
 
+std::string difference(const Json& saved, const Json& own) {
+  const bool has_same_data = saved["identity"] == own["identity"];
+  const char* count = has_same_data ? "kept_rows" : "rows";
+  std::string details =
+      fmt::format("{} rows then, {} now", to_text(member(saved, count)), to_text(own[count]));
+  const Json columns = saved.value("columns", Json());
+  for (const auto& [name, identity] : own["columns"].items()) {
+    if (saved[count] == own[count] && columns.contains(name) && columns[name] != identity)
+      details += fmt::format(", but '{}' has other files, sizes, rates or metas", name);
+  }
+  return fmt::format("other {} ({})", has_same_data ? "filters" : "data", details);
+}
+
 /// The sources whose rows are not those of the state.
 std::vector<std::size_t> changed_sources(const Json& state, const LoaderSettings& settings, bool may_change) {
   const Json& saved = list_in(state, "sources");
@@ -192,15 +212,12 @@ std::vector<std::size_t> changed_sources(const Json& state, const LoaderSettings
   std::vector<std::size_t> changed;
   for (std::size_t i = 0; i < saved.size(); ++i) {
     const Json own = data_of(settings.sources[i], settings);
-    const bool has_same_data = member(saved[i], "identity") == own["identity"];
-    if (has_same_data && member(saved[i], "kept") == own["kept"]) continue;
+    if (member(saved[i], "identity") == own["identity"] && member(saved[i], "kept") == own["kept"]) continue;
     changed.push_back(i);
     if (may_change) continue;
-    const char* count = has_same_data ? "kept_rows" : "rows";
     throw UsageError({.file = kName},
-                     fmt::format("was saved with other {} ({} rows then, {} now) than {}",
-                                 has_same_data ? "filters" : "data", to_text(member(saved[i], count)),
-                                 to_text(own[count]), settings.sources[i].dataset.source()),
+                     fmt::format("was saved with {} than {}", difference(saved[i], own),
+                                 settings.sources[i].dataset.source()),
                      "go back to those, or load it with new_data to go on with these");
   }
   return changed;
@@ -226,6 +243,14 @@ OrderChoices choices_in(const Json& order, const LoaderSettings& settings) {
   return choices;
 }
 
+void add_exclusions(ExcludedRows& excluded, const Json& change, std::int64_t step) {
+  for (const Json& row : list_in(change, "exclude"))
+    excluded.from_step[count_of(row, "exclude", 0, kLastStep)] = step;
+  const std::string hex = to_text(member(change, "metas"));
+  if (std::from_chars(hex.data() + 1, hex.data() + hex.size(), excluded.metas_hash, 16).ec != std::errc())
+    throw_damaged("metas");
+}
+
 Changes changes_in(const Json& state, std::size_t sources) {
   const auto last_source = static_cast<std::int64_t>(sources) - 1;
   Changes changes{.excluded = std::vector<ExcludedRows>(sources)};
@@ -247,12 +272,7 @@ Changes changes_in(const Json& state, std::size_t sources) {
       for (const Json& source : list_in(change, "new_data"))
         data.sources.push_back(count_of(source, "new_data", 0, last_source));
     } else {
-      ExcludedRows& excluded = changes.excluded[count_in(change, "source", 0, last_source)];
-      for (const Json& row : list_in(change, "exclude"))
-        excluded.from_step[count_of(row, "exclude", 0, kLastStep)] = step;
-      const std::string hex = to_text(member(change, "metas"));
-      if (std::from_chars(hex.data() + 1, hex.data() + hex.size(), excluded.metas_hash, 16).ec != std::errc())
-        throw_damaged("metas");
+      add_exclusions(changes.excluded[count_in(change, "source", 0, last_source)], change, step);
     }
   }
   if (!changes.weights.contains(0)) throw_damaged("weights");
@@ -335,6 +355,7 @@ Json to_state(const LoaderPosition& position, const LoaderSettings& settings, co
           {"step", position.step},
           {"at_epoch_end", position.at_epoch_end},
           {"sources", sources},
+          {"given_weights", settings.weights},
           {"settings", settings_of(settings, audio)},
           {"order", json_of(sampler.choices(), sampler.schedule().steps_per_epoch())},
           {"changes", json_of(sampler.changes())}};
@@ -353,7 +374,9 @@ RestoredState from_state(const Json& saved, const LoaderSettings& settings, cons
                          .choices = choices_in(order, settings),
                          .changes = changes_in(state, settings.sources.size())};
   take_new_data(restored, changed, state, settings);
-  take_weights(restored, settings.weights, resume.new_weights);
+  // Weights that were given before have had their turn, and later changes stand.
+  take_weights(restored, settings.weights,
+               resume.new_weights && member(state, "given_weights") != Json(settings.weights));
   return restored;
 }
 

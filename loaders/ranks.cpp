@@ -36,10 +36,10 @@ Ranks ranks_from_any_launcher() {
   const std::optional<int> tasks = number_from_environment("SLURM_STEP_NUM_TASKS", 1);
   const std::optional<int> task = number_from_environment("SLURM_PROCID", 0);
   if (!tasks || !task || number_from_environment("WORLD_SIZE", 1)) return ranks_from_environment();
-  return {.rank = *task, .world_size = *tasks, .local_world_size = ranks_on_this_node()};
+  return {.rank = *task, .world_size = *tasks, .local_world_size = ranks_on_this_node(*tasks)};
 }
 
-int ranks_on_this_node() {
+int ranks_on_this_node(int world_size) {
   if (const std::optional<int> ranks = number_from_environment("LOCAL_WORLD_SIZE", 1)) return *ranks;
   const char* list = std::getenv("SLURM_STEP_TASKS_PER_NODE");
   int nodes_before = number_from_environment("SLURM_NODEID", 0).value_or(0);
@@ -53,7 +53,9 @@ int ranks_on_this_node() {
     if (nodes_before < nodes) return std::max(1, tasks);
     nodes_before -= std::max(1, nodes);
   }
-  return 1;
+  const char* set = std::getenv("MASTER_ADDR");
+  const std::string_view master = set == nullptr ? "" : set;
+  return master == "localhost" || master == "::1" || master.starts_with("127.") ? world_size : 1;
 }
 
 SlotRange slots_of(const Ranks& ranks, std::int64_t global_batch_size) {

@@ -19,8 +19,9 @@ Ranks ranks_from_environment();
 /// The same, or where those are not set, this task's place among those that srun started.
 Ranks ranks_from_any_launcher();
 
-/// How many ranks share this node, by torchrun's or srun's word; without either, 1.
-int ranks_on_this_node();
+/// How many ranks share this node, by torchrun's or srun's word. Without either, all if they meet on the
+/// loopback address, else 1.
+int ranks_on_this_node(int world_size);
 
 /// The slots of a global batch that one rank takes.
 struct SlotRange {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/described/parent.h"
@@ -71,7 +72,8 @@ class ColumnWriter {
                          "make one for each row");
       }
       for (const Array& value : values) {
-        require_same_form(section, section_for(value), row++);
+        require_same_form(section, section_for(value), row);
+        if (row++ == 0) check_rate(split, value);
         std::vector<EncodedCell> cells;
         cells.push_back(encode_array(value, CellEncoding::kRaw, job.work_folder()));
         writer.add(cells, nullptr);
@@ -116,6 +118,19 @@ class ColumnWriter {
     Json section = column_section(CellEncoding::kRaw, &form);
     section["made_by"] = options_.made_by;
     return section;
+  }
+
+  /// A wrong rate would shift every crop of the column against the audio. `value` is the first row's.
+  void check_rate(const Dataset& split, const Array& value) const {
+    if (!options_.rate || std::ranges::count(split.column_names(), "audio") == 0) return;
+    const auto* audio = dynamic_cast<const AudioColumn*>(&split.column("audio"));
+    if (audio == nullptr || (audio->unreadable().count > 0 && audio->unreadable().first == 0)) return;
+    const double audio_s = audio->format(0).seconds();
+    const double own_s = static_cast<double>(value.shape()[options_.time_axis]) / options_.rate->hz();
+    if (std::abs(own_s - audio_s) <= (0.05 * audio_s) + (3 / options_.rate->hz())) return;
+    options_.source.observer.warn(fmt::format(
+        "{} (row 0): at its rate '{}' lasts {:.4g} s, but the audio {:.4g} s; check rate and time_axis",
+        source_, options_.name, own_s, audio_s));
   }
 
   void require_same_form(Json& first, const Json& next, std::uint64_t row) const {

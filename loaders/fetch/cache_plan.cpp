@@ -73,7 +73,12 @@ CacheDemand::Source CacheDemand::demand_of(std::size_t index, const LoaderSettin
   source.block_bytes =
       std::min(((block_rows + ((block_rows - 1) * ((rows / kept) - 1))) * position_bytes) + edges,
                block_rows * (position_bytes + edges));
-  const double own_part = settings.options.shuffle == Shuffle::kUniform
+  double slots_in_all_buckets = 0;
+  for (const Bucket& bucket : sampler.choices().buckets)
+    slots_in_all_buckets += static_cast<double>(bucket.size);
+  const bool has_one_lane =
+      settings.sources.size() > 1 && positions < kFewestBatchesForLanes * slots_in_all_buckets;
+  const double own_part = has_one_lane || settings.options.shuffle == Shuffle::kUniform
                               ? 1
                               : node_slots_ * settings.node.count / static_cast<double>(largest.size);
   const double all = (rows * ((source.row_bytes * kWithHashes) + (8 * columns))) + edges;

@@ -36,7 +36,7 @@ FetchTask FetchPlanner::for_crop(const Sampler::Step& step, std::uint64_t slot) 
                  .next_step = step.number + sampler_->schedule().steps_per_epoch()};
   const std::optional<Schedule::Draw> draw = sampler_->schedule().draw(step.number, slot);
   if (!draw || draw->stream == nullptr || !draw->stream->follows_order()) return task;
-  const Order::Stay stay = draw->stream->order().stay_of(draw->turn, slot);
+  const Order::Stay stay = draw->stream->order().stay_of(draw->turn, draw->lane);
   // Until its window ends, another crop of the row or of its block may want the same page.
   task.next_step = step_of(stay.last_step > draw->turn ? stay.last_step : stay.next_step, *draw, step.number);
   return task;
@@ -48,7 +48,7 @@ void FetchPlanner::add_blocks(std::vector<FetchTask>& tasks, const Sampler::Step
   if (!drawn) return;
   const Schedule::Draw& draw = *drawn;
   const Order& order = draw.stream->order();
-  const Order::Stay stay = order.stay_of(draw.turn, slot);
+  const Order::Stay stay = order.stay_of(draw.turn, draw.lane);
   const auto add = [&](std::uint64_t first, std::uint64_t count, std::int64_t due, std::uint64_t last_turn) {
     const auto announce = [builder = builder_, source = draw.source,
                            &rows = sampler_->rows_of(draw.source, step.bucket), first,
@@ -62,12 +62,12 @@ void FetchPlanner::add_blocks(std::vector<FetchTask>& tasks, const Sampler::Step
          .last_step = settings_->sources.size() == 1 ? step_of(last_turn, draw, step.number) : due,
          .next_step = step_of(stay.next_step, draw, step.number)});
   };
-  auto& fetched = fetched_[{draw.source, slot}];
+  auto& fetched = fetched_[{draw.source, draw.lane}];
   fetched.erase(fetched.begin(), fetched.lower_bound({draw.turn, 0}));
   if (fetched.emplace(stay.last_step, stay.first_row).second)
     add(stay.first_row, stay.rows, due_step, stay.last_step);
   if (!plan_.keeps_share || (draw.turn + 1) % order.steps_per_epoch() != 0) return;
-  for (const std::uint64_t position : order.spare_rows(draw.turn / order.steps_per_epoch(), slot))
+  for (const std::uint64_t position : order.spare_rows(draw.turn / order.steps_per_epoch(), draw.lane))
     add(position, 1, step.number, draw.turn);
 }
 

@@ -31,7 +31,7 @@ class FetchPlanner {
   const BatchBuilder* builder_;
   CachePlan plan_;
   bool has_begun_ = false;
-  /// By source and slot: the last turn and the first position of each block that has been fetched.
+  /// By source and lane: the last turn and the first position of each block that has been fetched.
   std::map<std::pair<std::size_t, std::uint64_t>, std::set<std::pair<std::uint64_t, std::uint64_t>>> fetched_;
 };
 

@@ -16,6 +16,7 @@ Schedule::Schedule(ScheduleSettings settings, const Changes& changes)
       if (source > 0 || !streams.empty() || first_step > 0)
         order.seed =
             RandomKey(order.seed).with("stream").with(source).with(streams.size()).with(first_step).bits();
+      if (shares_lanes(source, streams.size())) order.global_batch_size = order.block_rows = 1;
       streams.emplace_back(order, settings_.shuffle, settings_.replacement);
     }
   }
@@ -26,7 +27,33 @@ Schedule::Schedule(ScheduleSettings settings, const Changes& changes)
   std::set<std::int64_t> starts(first_steps_.begin(), first_steps_.end());
   for (const auto& change : changes.weights) starts.insert(change.first);
   for (const DataChange& change : changes.data) starts.insert(change.step);
-  for (const std::int64_t step : starts) periods_.push_back(period_from(step, changes.weights_at(step)));
+  for (const std::int64_t step : starts) add_period(step, changes.weights_at(step));
+}
+
+bool Schedule::shares_lanes(std::size_t source, std::size_t bucket) const {
+  const OrderSettings& stream = settings_.streams[source][bucket];
+  return settings_.streams.size() > 1 && stream.rows > 0 &&
+         stream.rows < kFewestBatchesForLanes * stream.global_batch_size;
+}
+
+std::uint64_t Schedule::draws_before(const Period& period, std::int64_t step, std::size_t source,
+                                     std::size_t bucket) const {
+  std::uint64_t draws = period.earlier_draws.at({source, bucket});
+  for (std::uint64_t slot = 0; slot < settings_.streams[source][bucket].global_batch_size; ++slot)
+    draws += period.turns_before(step, source, bucket, slot);
+  return draws;
+}
+
+void Schedule::add_period(std::int64_t step, const Weights& weights) {
+  Period period = period_from(step, weights);
+  for (std::size_t source = 0; source < streams_.size(); ++source) {
+    for (std::size_t bucket = 0; bucket < bucket_count(); ++bucket) {
+      if (!shares_lanes(source, bucket)) continue;
+      period.earlier_draws[{source, bucket}] =
+          step > first_steps_[source] ? draws_before(periods_.back(), step, source, bucket) : 0;
+    }
+  }
+  periods_.push_back(std::move(period));
 }
 
 std::uint64_t Schedule::pass_steps(std::size_t bucket) const {
@@ -107,16 +134,31 @@ std::optional<Schedule::Draw> Schedule::draw(std::int64_t step, std::uint64_t sl
 
   const Period& now = period_at(step);
   const Mixer& sources = now.sources[bucket];
-  const std::size_t source = sources.choice_at(now.buckets.count_before(bucket, step) + slot);
-  std::uint64_t turn = now.turns_before(step, source, bucket, slot);
-  for (const Period* earlier = &period_at(first_steps_[source]); earlier < &now; ++earlier)
-    turn += earlier->turns_before(earlier[1].first_step, source, bucket, slot);
+  const std::uint64_t batches = now.buckets.count_before(bucket, step);
+  const std::size_t source = sources.choice_at(batches + slot);
   const auto rarity = [](const Mixer& mixer, std::size_t choice) {
     return static_cast<double>(mixer.total()) / static_cast<double>(mixer.weight(choice));
   };
-  const Stream& stream = streams_[source][bucket];
-  return Draw{source, &stream, turn, stream.position(turn, slot),
-              rarity(now.buckets, bucket) * rarity(sources, source)};
+  Draw draw{.source = source,
+            .stream = &streams_[source][bucket],
+            .lane = slot,
+            .steps_per_turn = rarity(now.buckets, bucket) * rarity(sources, source)};
+  if (shares_lanes(source, bucket)) {
+    const std::uint64_t in_batch =
+        sources.count_before(source, batches + slot) - sources.count_before(source, batches);
+    const auto count = [&] {
+      return std::make_shared<const std::uint64_t>(draws_before(now, step, source, bucket));
+    };
+    draw.turn = *counted_.get((step * streams_.size()) + source, count) + in_batch;
+    draw.lane = 0;
+    draw.steps_per_turn /= static_cast<double>(settings_.streams[source][bucket].global_batch_size);
+  } else {
+    draw.turn = now.turns_before(step, source, bucket, slot);
+    for (const Period* earlier = &period_at(first_steps_[source]); earlier < &now; ++earlier)
+      draw.turn += earlier->turns_before(earlier[1].first_step, source, bucket, slot);
+  }
+  draw.position = draw.stream->position(draw.turn, draw.lane);
+  return draw;
 }
 
 }  // namespace shardwave

@@ -1,13 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
+#include "shardwave/dataio/core/recent.h"
 #include "shardwave/loaders/order/changes.h"
 #include "shardwave/loaders/order/stream.h"
 
 namespace shardwave {
+
+/// In a mixture, lanes go at their own pace and drop their remainders, which blurs the passes over rows that
+/// fill fewer batches than this. All slots then share one lane, and every node reads all those rows.
+inline constexpr std::uint64_t kFewestBatchesForLanes = 8;
 
 struct ScheduleSettings {
   /// By source and then by bucket. All of a bucket have its batch size, and some may have no rows.
@@ -28,6 +34,8 @@ class Schedule {
     std::size_t source = 0;
     const Stream* stream = nullptr;
     std::uint64_t turn = 0;
+    /// The slot, unless all share one lane.
+    std::uint64_t lane = 0;
     std::uint64_t position = 0;
     /// From one turn of this slot in this stream to the next, on average.
     double steps_per_turn = 1;
@@ -49,6 +57,8 @@ class Schedule {
     Mixer buckets;
     /// For each bucket.
     std::vector<Mixer> sources;
+    /// By source and bucket, for the streams that share lanes: the draws of earlier periods.
+    std::map<std::pair<std::size_t, std::size_t>, std::uint64_t> earlier_draws;
 
     std::uint64_t turns_before(std::int64_t step, std::size_t source, std::size_t bucket,
                                std::uint64_t slot) const;
@@ -56,6 +66,10 @@ class Schedule {
 
   std::size_t bucket_count() const { return settings_.streams[0].size(); }
   std::uint64_t pass_steps(std::size_t bucket) const;
+  bool shares_lanes(std::size_t source, std::size_t bucket) const;
+  std::uint64_t draws_before(const Period& period, std::int64_t step, std::size_t source,
+                             std::size_t bucket) const;
+  void add_period(std::int64_t step, const Weights& weights);
   Period period_from(std::int64_t step, const Weights& weights) const;
   const Period& period_at(std::int64_t step) const;
   std::pair<std::size_t, std::uint64_t> evaluated_at(std::int64_t step) const;
@@ -69,6 +83,8 @@ class Schedule {
   Weights pass_steps_;
   std::int64_t steps_per_epoch_ = 0;
   std::vector<Period> periods_;
+  /// By step and source, since draws_before() goes through all slots.
+  mutable Recent<const std::uint64_t> counted_{4096};
 };
 
 }  // namespace shardwave

@@ -20,6 +20,8 @@ std::uint64_t Stream::position(std::uint64_t turn, std::uint64_t slot) const {
   const OrderSettings& settings = order_.settings();
   const std::uint64_t steps = order_.steps_per_epoch();
   const std::uint64_t in_epoch = (turn % steps * settings.global_batch_size) + slot;
+  if (shuffle_ == Shuffle::kNone && settings.rows < settings.global_batch_size)
+    return ((turn % settings.rows * settings.global_batch_size) + slot) % settings.rows;
   if (shuffle_ == Shuffle::kNone) return in_epoch / settings.crops_per_row % settings.rows;
   if (shuffle_ == Shuffle::kLanes || settings.rows < settings.global_batch_size)
     return order_.row(turn, slot);

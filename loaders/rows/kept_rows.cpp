@@ -53,7 +53,7 @@ class Scan {
           if (finding.is_kept) {
             count_in(row, finding);
             rows.add(row);
-            if (needs_durations_) ends.add(total_);
+            if (orders_by_duration(options_)) ends.add(total_);
           }
           if ((row + 1) % kGrain == 0 || row + 1 == dataset_.rows())
             options_.observer.progress({"choosing rows", "rows", row + 1, dataset_.rows()});
@@ -87,7 +87,7 @@ class Scan {
                         seconds < options_.max_seconds.value_or(HUGE_VAL) + kRounding;
       return finding;
     } catch (const DataError&) {
-      return {.is_kept = !needs_durations_, .is_unreadable = true};
+      return {.is_kept = !orders_by_duration(options_), .is_unreadable = true};
     }
   }
 
@@ -159,11 +159,12 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
                    std::span<const std::uint64_t> excluded, const LoaderOptions& options)
     : source_(source.dataset.source()),
       observer_(options.observer),
-      has_durations_(orders_by_duration(options) || options.min_seconds || options.max_seconds),
+      has_durations_(orders_by_duration(options)),
       rows_(source.dataset.rows()) {
   const Dataset& dataset = source.dataset;
   if (dataset.rows() == 0) throw DataError({.file = source_}, "has no rows", "name a source with data in it");
-  if (has_durations_ && std::ranges::none_of(columns, &UsedColumn::has_duration)) {
+  const bool measures = has_durations_ || options.min_seconds || options.max_seconds;
+  if (measures && std::ranges::none_of(columns, &UsedColumn::has_duration)) {
     throw UsageError({.file = source_}, "has no column with a rate, so seconds mean nothing in it",
                      "give one a rate in a dataset.json");
   }
@@ -172,14 +173,14 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
   const bool needs_scan = std::ranges::any_of(columns, [](const UsedColumn& column) {
     return has_open_length(column) || column.stored->unreadable().count > 0;
   });
-  if (!needs_scan && !has_durations_ && where.empty() && excluded.empty()) return;
+  if (!needs_scan && !measures && where.empty() && excluded.empty()) return;
 
   kind_ = fmt::format("kept-rows-1 {} {} {} {} {} {} {}", dataset.split(),
                       to_text(Json::array({where, options.columns, options.whole_columns})),
                       options.min_seconds.value_or(-1), options.max_seconds.value_or(-1), options.by_duration,
                       options.global_batch_seconds ? options.seconds.value_or(0) : -1, excluded.empty());
   const auto build = [&](IndexWriter& writer) {
-    return Scan(dataset, where, columns, excluded, options, has_durations_).write(writer);
+    return Scan(dataset, where, columns, excluded, options, measures).write(writer);
   };
   index_ = open_index(
       {.source = source_, .kind = kind_, .inputs = inputs_of(dataset, columns, excluded), .build = build},

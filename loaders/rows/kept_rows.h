@@ -40,14 +40,13 @@ class KeptRows {
   std::uint64_t hash() const;
 
   /// Those that the filters do not rule out, but in which indexing found a fault. They are among rows()
-  /// unless durations are needed, which they lack.
+  /// unless the order needs durations, which they lack.
   const RowSet& unreadable() const { return unreadable_; }
-  bool has_durations() const { return has_durations_; }
+  bool leaves_out_unreadable() const { return has_durations_; }
   /// Of a whole column whose rows differ in length.
   std::int64_t most_frames_in(const std::string& column) const;
 
   // These need durations.
-  Ticks duration_at(std::uint64_t position) const;
   Ticks total_duration() const;
   /// With all rows laid end to end, the one at that time, and the share of it that lies before.
   std::pair<std::uint64_t, double> row_at(Ticks time) const;
@@ -56,6 +55,7 @@ class KeptRows {
   std::vector<RowSet> in_buckets(std::span<const Bucket> buckets) const;
 
  private:
+  Ticks duration_at(std::uint64_t position) const;
   Records<Ticks> ends() const { return index_->records<Ticks>("ends"); }
 
   std::string source_;

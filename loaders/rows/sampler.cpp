@@ -127,6 +127,15 @@ std::optional<Pick> Sampler::pick(const Step& step, std::uint64_t slot) const {
                    "exclude fewer, or give their source a weight of 0");
 }
 
+std::uint64_t Sampler::last_resort(std::size_t source, std::size_t bucket, std::uint64_t number,
+                                   RandomKey key) const {
+  for (std::size_t i = 0;; ++i) {
+    const RowSet& rows = rows_[source][i <= bucket ? bucket - i : i];
+    if (number < rows.size()) return rows[(key.below(rows.size()) + number) % rows.size()];
+    number -= rows.size();
+  }
+}
+
 Sampler::Candidates::Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot)
     : sampler_(sampler), step_(step), slot_(slot), draw_(sampler.schedule_.draw(step.number, slot)) {}
 
@@ -137,28 +146,23 @@ std::optional<Pick> Sampler::Candidates::next() {
       settings.options.evaluate ? 0 : kRandomAttempts + settings.sources[draw_->source].kept.rows().size();
   const Schedule::Draw draw = *draw_;
   while (attempt_ <= last_attempt) {
-    const std::optional<Pick> pick = pick_for(draw, attempt_++);
-    if (pick && !sampler_.changes_.excludes(pick->source, pick->row, step_.number)) return pick;
+    Pick pick = pick_for(draw, attempt_++);
+    if (!sampler_.changes_.excludes(pick.source, pick.row, step_.number)) return pick;
   }
   return std::nullopt;
 }
 
-std::optional<Pick> Sampler::Candidates::pick_for(const Schedule::Draw& draw, std::uint64_t attempt) const {
+Pick Sampler::Candidates::pick_for(const Schedule::Draw& draw, std::uint64_t attempt) const {
   const LoaderSettings& settings = sampler_.settings_;
   const KeptRows& kept = settings.sources[draw.source].kept;
   Pick pick{.source = draw.source, .key = crop_key(sampler_.seed_, step_.number, slot_)};
   if (attempt > kRandomAttempts) {
-    // Next to nothing is left of the stream, so go through all rows that fit its batches.
-    const std::uint64_t position =
-        (pick.key.with("rest").below(kept.rows().size()) + attempt) % kept.rows().size();
-    const std::vector<Bucket>& buckets = sampler_.choices_.buckets;
-    if (step_.bucket + 1 < buckets.size() && kept.duration_at(position) > buckets[step_.bucket].longest)
-      return std::nullopt;
-    pick.row = kept.rows()[position];
+    pick.row =
+        sampler_.last_resort(draw.source, step_.bucket, attempt - kRandomAttempts - 1, pick.key.with("rest"));
     return pick;
   }
   const std::uint64_t position =
-      attempt == 0 ? draw.position : draw.stream->substitute(draw.turn, slot_, attempt);
+      attempt == 0 ? draw.position : draw.stream->substitute(draw.turn, draw.lane, attempt);
   if (settings.options.by_duration) {
     // Each position stands for an equal stretch of all the rows' time.
     const Ticks total = kept.total_duration();

@@ -59,7 +59,7 @@ class Sampler {
     std::optional<Pick> next();
 
    private:
-    std::optional<Pick> pick_for(const Schedule::Draw& draw, std::uint64_t attempt) const;
+    Pick pick_for(const Schedule::Draw& draw, std::uint64_t attempt) const;
 
     const Sampler& sampler_;
     Step step_;
@@ -87,6 +87,9 @@ class Sampler {
 
  private:
   ScheduleSettings decide_streams();
+  /// Goes through all of a source's rows: those of the bucket, then shorter ones, then longer ones.
+  std::uint64_t last_resort(std::size_t source, std::size_t bucket, std::uint64_t number,
+                            RandomKey key) const;
 
   const LoaderSettings& settings_;
   OrderChoices choices_;

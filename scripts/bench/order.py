@@ -1,4 +1,4 @@
-"""What the loader promises at scale: flat memory, resuming in constant time, mixed batches and little padding.
+"""The loader at scale: flat memory, resuming in constant time, mixed batches and little padding.
 
 Usage: order.py [SPEECH...], where each is a source of utterances on which to measure the padding of buckets.
 """
@@ -62,7 +62,7 @@ def padding(source: str) -> None:
     filled = sum(frames for frames, _ in batches) / sum(np.prod(shape) for _, shape in batches)
     rows = sum(shape[0] for _, shape in batches)
     buckets = len({shape for _, shape in batches})
-    print(f"{source}: {1 - filled:.1%} padding in {buckets} buckets, {rows} of {len(loader.dataset)} rows an epoch")
+    print(f"{source}: {1 - filled:.1%} padding in {buckets} buckets, {rows} of {len(loader.dataset)} rows")
 
 
 def main() -> None:

@@ -122,6 +122,25 @@ TEST_F(BadRowsTest, AnEvaluationMasksThemAndBucketsLeaveOutThoseWithoutADuration
   EXPECT_EQ(logged()[0]["row"], 20);
 }
 
+TEST_F(BadRowsTest, TheOnlyRowOfTheShortestBucketHasASubstituteToo) {
+  corpus.clips[5] = noise({10, Corpus::kRateHz, 2}, 0);
+  corpus.poison(5);
+  options = {.global_batch_seconds = 1, .bucket_padding = 0, .on_bad_row = OnBadRow::kSubstitute};
+  const Slots slots = Job(corpus.alone(), options).take_epoch();
+  EXPECT_EQ(std::ranges::count(slots, 5, &Delivered::row), 0);
+  EXPECT_EQ(
+      std::ranges::count_if(slots, [](const Delivered& slot) { return slot.whole("audio_length") == 10; }),
+      1);
+}
+
+TEST_F(BadRowsTest, AnUnreadableRowKeepsItsSlotUnderAFilterOnDurations) {
+  options.min_seconds = 0.001;
+  const Slots sound = Job(corpus.alone(), options).take(20);
+  write_file(corpus.file(20), "not audio");
+  const Slots slots = Job(corpus.alone(), options).take(20);
+  for (std::size_t i = 0; i < slots.size(); ++i) EXPECT_EQ(slots[i] != sound[i], sound[i].row() == 20);
+}
+
 TEST_F(BadRowsTest, ADamagedShardGivesTheSameBatchesWithAndWithoutACache) {
   save_noise_folder(temp / "long", 6, {40'000, 8000, 1}, 0);
   prepare(temp / "long", temp / "packed", {});

@@ -59,6 +59,22 @@ TEST_F(ChangesTest, SkippedStepsAreLeftOutAndAnEpochStillEnds) {
   EXPECT_EQ(slots, expected);
 }
 
+TEST_F(ChangesTest, AnEpochEndsWhenAllItsRemainingStepsAreSkipped) {
+  Loader loader(first.alone(), options);
+  take_slots(loader, 7);
+  loader.skip_steps(7, 12);
+  EXPECT_FALSE(loader.next());
+  EXPECT_EQ(loader.next_endless().step, 12);
+}
+
+TEST_F(ChangesTest, WeightsMayBeSetInAnyOrder) {
+  Loader loader(mixture(), options);
+  loader.set_weights({1, 1}, 20);
+  loader.set_weights({1, 0}, 10);
+  EXPECT_EQ(std::ranges::count(loader.plan(15), 1, &PlannedCrop::source), 0);
+  EXPECT_EQ(std::ranges::count(loader.plan(25), 1, &PlannedCrop::source), 3);
+}
+
 TEST_F(ChangesTest, AChangeCannotReachBackButMayBeMadeAgain) {
   const auto change = [](Loader& loader) {
     loader.set_weights({1, 2}, 2);
@@ -94,6 +110,9 @@ TEST_F(ChangesTest, OtherWeightsAreRefusedUnlessTheyAreMeantAndAreThenRecorded) 
   EXPECT_EQ(std::ranges::count(slots, 1, &Delivered::source), 18);
   const Json later = resumed.state();
   EXPECT_EQ(Job(mixture(2), options).resume(later).take(3), job.take(3));
+  for (Loader& rank : resumed.ranks) rank.set_weights({0, 1});
+  const Json last = resumed.state();
+  EXPECT_EQ(Job(mixture(2), options).resume(last, {.new_weights = true}).state(), last);
 }
 
 TEST_F(ChangesTest, ANewerVersionBeginsANewPassAndLeavesTheOtherSourcesAlone) {
@@ -130,7 +149,7 @@ TEST_F(ChangesTest, AMendedFileAndANewColumnMoveNoRow) {
   const Slots expected = old.take(20);
   save_wav(first.file(9), first.clips[9]);
   EXPECT_THAT(message_of<UsageError>([&] { Job(first.alone(), options).resume(state); }),
-              HasSubstr("other data"));
+              HasSubstr("'audio' has other files, sizes, rates or metas"));
   options.columns = {"audio", "text"};
   Job job(first.alone(), options);
   Slots slots = job.resume(state, {.new_data = true}).take(20);

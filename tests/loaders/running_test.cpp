@@ -75,6 +75,23 @@ TEST_F(RunningTest, AStallNamesItsStageAndFileAndTheBatchComesAfterAll) {
   EXPECT_EQ(slots, expected);
 }
 
+TEST_F(RunningTest, AReadThatHangsDoesNotHoldUpTheBatchesAfterASeek) {
+  std::latch stuck(1);
+  std::latch release(1);
+  std::atomic<bool> is_first = true;
+  origin.before_read = [&](std::uint64_t) {
+    if (!is_first.exchange(false)) return;
+    stuck.count_down();
+    release.wait();
+  };
+  Loader loader(corpus.alone(), options);
+  loader.wait(0ms);
+  stuck.wait();
+  loader.seek(50);
+  EXPECT_EQ(loader.next_endless().step, 50);
+  release.count_down();
+}
+
 TEST(FinishOrAbandon, LeavesBehindOnlyWorkThatHangs) {
   EXPECT_TRUE(finish_or_abandon([] {}, 10min));
   const auto release = std::make_shared<std::latch>(2);
@@ -153,6 +170,10 @@ TEST(Launchers, SrunCountsOnlyWithinAStepAndTorchrunComesFirst) {
   EXPECT_THAT(ranks_with(step), testing::FieldsAre(9, 12, 3));
   step.insert({{"RANK", "5"}, {"WORLD_SIZE", "24"}, {"LOCAL_WORLD_SIZE", "2"}});
   EXPECT_THAT(ranks_with(step), testing::FieldsAre(5, 24, 2));
+  ::setenv("MASTER_ADDR", "127.0.0.1", 1);
+  EXPECT_EQ(ranks_on_this_node(8), 8);
+  ::unsetenv("MASTER_ADDR");
+  EXPECT_EQ(ranks_on_this_node(8), 1);
 }
 
 }  // namespace

@@ -41,15 +41,15 @@ TEST(Mixer, WeightsBecomeTheSmallestWholeNumbers) {
   EXPECT_THAT(whole_weights(std::vector{0.7, 0.3}), ElementsAre(7, 3));
   EXPECT_THAT(whole_weights(std::vector{1.0 / 3, 0.0, 2.0 / 3}), ElementsAre(1, 0, 2));
   EXPECT_THAT(whole_weights(std::vector{960.0, 100.0, 0.5}), ElementsAre(1920, 200, 1));
-  const Weights odd = whole_weights(std::vector{std::sqrt(2.0), std::numbers::pi, 1e-15});
-  EXPECT_NEAR(static_cast<double>(odd[0]) / static_cast<double>(odd[1]), std::sqrt(2.0) / std::numbers::pi,
-              1e-8);
+  const Weights odd = whole_weights(std::vector{std::numbers::sqrt2, std::numbers::pi, 1e-15});
+  EXPECT_NEAR(static_cast<double>(odd[0]) / static_cast<double>(odd[1]),
+              std::numbers::sqrt2 / std::numbers::pi, 1e-8);
   EXPECT_EQ(odd[2], 1);
 }
 
 TEST(Schedule, NoSourceRepeatsARowWithinAPassWhileWeightsChange) {
   constexpr std::uint64_t kSlots = 12;
-  const std::vector<std::uint64_t> rows{1009, 131, 37};
+  const std::vector<std::uint64_t> rows{1009, 131, 97};
   Changes changes = no_changes({5, 3, 2});
   changes.weights[41] = {1, 0, 6};
   changes.weights[97] = {2, 7, 1};
@@ -68,6 +68,25 @@ TEST(Schedule, NoSourceRepeatsARowWithinAPassWhileWeightsChange) {
   EXPECT_THAT(counts, ElementsAre(8 * kSlots, 0, 48 * kSlots));
 }
 
+TEST(Schedule, ASourceSmallerThanABatchGoesThroughAllItsRowsBeforeAnyAgain) {
+  for (const Shuffle shuffle : {Shuffle::kLanes, Shuffle::kUniform, Shuffle::kNone}) {
+    ScheduleSettings settings = mixture_of({1009, 50}, 64);
+    settings.shuffle = shuffle;
+    Changes changes = no_changes({7, 3});
+    changes.weights[9] = {99, 1};
+    changes.weights[150] = {1, 4};
+    const Schedule schedule(settings, changes);
+    std::set<std::pair<std::size_t, std::uint64_t>> in_passes;
+    for (std::int64_t step = 0; step < 170; ++step) {
+      for (std::uint64_t slot = 0; slot < 64; ++slot) {
+        const Schedule::Draw draw = schedule.draw(step, slot).value_or(Schedule::Draw{});
+        ASSERT_TRUE(draw.source == 0 || in_passes.emplace(in_passes.size() / 50, draw.position).second);
+      }
+    }
+    EXPECT_GT(in_passes.size(), 1200);
+  }
+}
+
 TEST(Schedule, EachOfThreeAndFiveNodesKeepsToItsShareOfAMixture) {
   constexpr std::uint64_t kSlots = 32;
   const Schedule schedule(mixture_of({20'011, 9001}, kSlots), no_changes({2, 1}));
@@ -83,6 +102,26 @@ TEST(Schedule, EachOfThreeAndFiveNodesKeepsToItsShareOfAMixture) {
     EXPECT_LE(std::ranges::count_if(nodes_of_row, [](const auto& row) { return row.second.size() > 1; }),
               2 * nodes);
   }
+}
+
+// Saved states mean these very draws. If this fails, raise kOrderVersion and keep the old order for old states.
+TEST(Schedule, ALargeMixtureWithBucketsIsFrozen) {
+  ScheduleSettings settings;
+  for (const std::uint64_t rows : {1'000'003, 70'001, 90}) {
+    settings.streams.push_back({order_settings_for(5, rows, rows << 16U, 48), order_settings_for(5, rows / 3, rows << 16U, 20)});
+  }
+  Changes changes = no_changes({5, 3, 1});
+  changes.weights[1000] = {1, 1, 1};
+  changes.data.push_back({.step = 500, .epoch = 1, .sources = {1}});
+  const Schedule schedule(settings, changes);
+  RandomKey digest(0);
+  for (std::int64_t step = 500; step < std::int64_t{1} << 50U; step += step / 3) {
+    for (std::uint64_t slot = 0; slot < 20; ++slot) {
+      const Schedule::Draw draw = schedule.draw(step, slot).value_or(Schedule::Draw{});
+      digest = digest.with(schedule.bucket_at(step)).with(draw.source).with(draw.position);
+    }
+  }
+  EXPECT_EQ(digest.bits(), 1U);
 }
 
 TEST(Stream, DrawsWithReplacementAreUniformWhateverTheSizes) {

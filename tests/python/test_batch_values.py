@@ -83,12 +83,18 @@ def test_a_token_that_does_not_fit_names_its_row(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
-@pytest.mark.parametrize(("shape", "axis"), [((70, 5), 0), ((5, 70), 1), ((2, 70, 3), 1), ((70, 1), 0), ((70,), 0)])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((70, 5), 0), ((5, 70), 1), ((2, 70, 3), 1), ((70, 1), 0), ((70,), 0)]
+)
 def test_layouts_move_the_time_axis_of_padded_crops(tmp_path, shape, axis, dtype):
     values = np.random.default_rng(0).integers(1, 200, (3, *shape)).astype(dtype)
     np.save(tmp_path / "a.npy", values)
     column = {"storage": "npy", "path": "a.npy", "rate": 10, "time_axis": axis}
-    description = {"format": "shardwave-dataset", "version": 1, "splits": {"train": {"columns": {"a": column}}}}
+    description = {
+        "format": "shardwave-dataset",
+        "version": 1,
+        "splits": {"train": {"columns": {"a": column}}},
+    }
     (tmp_path / "dataset.json").write_text(json.dumps(description))
     padded = np.concatenate([values, np.zeros_like(values).take(range(10), axis + 1)], axis + 1)
     for layout, place in [("stored", axis + 1), ("time_first", 1), ("time_last", -1)]:
@@ -108,7 +114,9 @@ def test_fields_come_as_text_and_numbers(tmp_path):
     folder_of(tmp_path, [noise(0, 100)])
     rows = [{"id": 2**60 + 1, "snr": 1.5, "Tag": "é"}, {"id": "7", "snr": "2,5", "Tag": 3}, {"id": 8.0}]
     (tmp_path / "a.jsonl").write_text("".join(json.dumps({"path": "00.wav"} | row) + "\n" for row in rows))
-    batch = first_batch(tmp_path / "a.jsonl", 3, text_fields="tag", number_fields=["id", "snr"], dtypes={"id": "int64"})
+    batch = first_batch(
+        tmp_path / "a.jsonl", 3, text_fields="tag", number_fields=["id", "snr"], dtypes={"id": "int64"}
+    )
     assert batch["tag"] == ["é", "3", ""]
     assert batch["id"].tolist() == [2**60 + 1, 7, 8]
     np.testing.assert_array_equal(batch["snr"], [1.5, 2.5, np.nan])
@@ -140,7 +148,9 @@ def test_levels_are_those_asked_for_and_silence_stays(tmp_path):
     assert np.abs(batch["audio"][2:]).max() < 1e-30
     for crop, length in zip(batch["audio"][:2], batch["audio_length"], strict=False):
         command = f"ffmpeg -f f32le -ar {RATE} -ac 2 -i - -af ebur128 -f null -"
-        log = subprocess.run(command.split(), input=crop[:, :length].T.tobytes(), capture_output=True, check=True)
+        log = subprocess.run(
+            command.split(), input=crop[:, :length].T.tobytes(), capture_output=True, check=True
+        )
         assert float(re.findall(rb"I: +(\S+) LUFS", log.stderr)[-1]) == pytest.approx(-23, abs=0.2)
 
 
@@ -156,7 +166,9 @@ def test_a_crop_at_another_speed_is_that_slice_of_the_resampled_row(tmp_path):
 
 def test_buckets_hold_whole_rows_at_any_speed(tmp_path):
     frames = np.array([1000 + 137 * row for row in range(20)])
-    loader = sw.Loader(folder_of(tmp_path, [noise(0, n, 1) for n in frames]), batch_seconds=1, speeds=[0.8, 1.25])
+    loader = sw.Loader(
+        folder_of(tmp_path, [noise(0, n, 1) for n in frames]), batch_seconds=1, speeds=[0.8, 1.25]
+    )
     for _ in range(30):
         batch = loader.next_endless()
         np.testing.assert_allclose(batch["audio_length"], frames[batch["row"]] / batch["speed"], atol=1)

@@ -218,3 +218,12 @@ def test_tensors_and_bfloat16(torch, other_manifest, tmp_path):
 def test_wrong_columns(other_manifest, tmp_path, make, options, words):
     with pytest.raises(sw.UsageError, match=words):
         sw.add_column(other_manifest, tmp_path, "x", make, **options)
+
+
+@pytest.mark.parametrize(("rate", "warns"), [(100, False), (25, True)])
+def test_a_rate_that_does_not_fit_the_audio_gets_a_warning(manifest, tmp_path, caplog, rate, warns):
+    def make(dataset, rows):
+        return [dataset.read(row)[0, ::80] for row in rows]
+
+    sw.add_column(manifest, tmp_path / "out", "coarse", make, rate=rate)
+    assert ("lasts 1.2 s, but the audio 0.3 s" in caplog.text) == warns

@@ -30,4 +30,7 @@ def test_explain_gives_a_runs_draws_and_the_substitutions_that_it_logged(shardwa
     assert shardwave.json("explain", run.folder, "--steps=0:4")["steps"] == steps
     moved = (tmp_path / "clips").rename(tmp_path / "moved")
     assert "--source" in shardwave.error("explain", run.folder, "--steps=0", status=2)
-    assert shardwave.json("explain", run.folder, "--steps=0", "--source", moved)["steps"][0]["rows"] == steps[0]["rows"]
+    assert (
+        shardwave.json("explain", run.folder, "--steps=0", "--source", moved)["steps"][0]["rows"]
+        == steps[0]["rows"]
+    )
