@@ -28,7 +28,12 @@ std::size_t character_bytes(std::string_view text) {
 
 bool is_control(std::string_view character) {
   const auto lead = static_cast<unsigned char>(character[0]);
-  return lead < 0x20 || lead == 0x7F || (lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0);
+  // These reverse the rest of a line.
+  const bool sets_direction = character.size() == 3 && lead == 0xE2 &&
+                              ((character.substr(1) >= "\x80\xAA" && character.substr(1) <= "\x80\xAE") ||
+                               (character.substr(1) >= "\x81\xA6" && character.substr(1) <= "\x81\xA9"));
+  return sets_direction || lead < 0x20 || lead == 0x7F ||
+         (lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0);
 }
 
 std::string escaped(std::string_view text, bool escape_controls) {

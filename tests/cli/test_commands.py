@@ -78,12 +78,12 @@ def test_bad_usage_exits_with_2(shardwave, song, arguments, named):
 
 def test_control_characters_in_a_name_do_not_reach_the_terminal(shardwave, song):
     song.rename(song.with_name("\x1b[2J\nred.wav"))
-    (song.parent / "z\x1b]0;title\x07.wav").write_text("text")
+    (song.parent / "z\x1b]0;title\x07\u202e\u2067.wav").write_text("text")
     shown = shardwave("show", song.parent, "--row=0").stdout
     refused = shardwave.error("show", song.parent, "--row=1")
     assert "red.wav" in shown
     assert "title" in refused
-    assert not {"\x1b", "\x07"} & set(shown + refused)
+    assert not {"\x1b", "\x07", "\u202e", "\u2067"} & set(shown + refused)
     assert shardwave.json("show", song.parent, "--row=0")["metas"]["path"] == "\x1b[2J\nred.wav"
 
 

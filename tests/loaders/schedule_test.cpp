@@ -121,7 +121,7 @@ TEST(Schedule, ALargeMixtureWithBucketsIsFrozen) {
       digest = digest.with(schedule.bucket_at(step)).with(draw.source).with(draw.position);
     }
   }
-  EXPECT_EQ(digest.bits(), 1U);
+  EXPECT_EQ(digest.bits(), 1485522492829245970U);
 }
 
 TEST(Stream, DrawsWithReplacementAreUniformWhateverTheSizes) {
