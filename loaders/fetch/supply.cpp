@@ -10,11 +10,10 @@ Supply::Supply(const LoaderOptions& options, Activities& activities)
       source_(retrying_, activities),
       verifying_(source_),
       memory_(verifying_),
-      front_([&]() -> const Storage& {
-        if (options.cache_dir.empty()) return memory_;
-        const CacheOptions caching{options.cache_limit, options.observer};
-        return timed_cache_.emplace(cache_.emplace(options.cache_dir, source_, caching), activities);
-      }()) {}
+      front_(options.cache_dir.empty() ? static_cast<const Storage&>(memory_)
+                                       : cache_.emplace(options.cache_dir, source_,
+                                                        CacheOptions{options.cache_limit, options.observer}),
+             activities) {}
 
 std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& use,
                                     const std::stop_token& stop) const noexcept {

@@ -40,8 +40,7 @@ class Supply {
   VerifyingStorage verifying_;
   ReadAhead memory_;
   std::optional<NodeCache> cache_;
-  std::optional<TimedStorage> timed_cache_;
-  const Storage& front_;
+  TimedStorage front_;
 };
 
 }  // namespace shardwave
