@@ -119,7 +119,9 @@ class Loader:
             del options[own]
         options |= ranks_of(rank, world_size)
         if not isinstance(dtypes, Mapping | None):
-            raise usage_error(f"dtypes cannot be {dtypes!r}", 'give a type for each name, like {"audio": "float16"}')
+            raise usage_error(
+                f"dtypes cannot be {dtypes!r}", 'give a type for each name, like {"audio": "float16"}'
+            )
         options["dtypes"] = {name: dtype_name(dtype) for name, dtype in (dtypes or {}).items()}
 
         check_framework(framework)
