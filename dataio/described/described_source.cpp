@@ -40,7 +40,7 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
   if (candidate.kind == Candidate::Kind::kFolder) {
     if (!stamp_of(file / kDescriptionName) && stamp_of(file / kUnfinishedMarkerName)) {
       throw DataError({.file = file}, "is still being prepared, or that was stopped",
-                      "wait for all tasks, or run the same `shardwave prepare` or add_column again");
+                      "wait for all tasks, or call add_column or run the same `shardwave prepare` again");
     }
     if (!stamp_of(file / kDescriptionName) && stamp_of(file / kStageFolderName)) {
       throw DataError({.file = file}, "is still being staged, or `stage` was stopped",
