@@ -126,7 +126,8 @@ void cut(BatchForm& form, const OpenSource& source, const LoaderOptions& options
       if (column->frames() == kOpenLength) {
         refuse(source, column->name,
                column->is_audio ? "has rows of several lengths" : "has rows of several shapes",
-               column->rate ? "set seconds, or batch_seconds in place of a batch size" : "set frames, or put it in whole_columns");
+               column->rate ? "set seconds, or batch_seconds in place of a batch size"
+                            : "set frames, or put it in whole_columns");
       }
       column->rate.reset();
     }

@@ -107,12 +107,14 @@ TEST_F(SamplingTest, AMixtureWithBucketsRepeatsNoRowBeforeAllOfItsKindHaveCome) 
   using Kind = std::pair<std::int64_t, std::size_t>;
   std::map<Kind, Slots> by_source_and_bucket;
   const Slots slots = Job({{big.open(), 9}, {small.open(), 1}}, {.global_batch_seconds = 4}).take(60);
-  for (const Delivered& slot : slots) by_source_and_bucket[{slot.source(), slot.audio().size()}].push_back(slot);
+  for (const Delivered& slot : slots)
+    by_source_and_bucket[{slot.source(), slot.audio().size()}].push_back(slot);
   EXPECT_EQ(uses_in(slots).size(), 131 + 17);
   for (const auto& [kind, own] : by_source_and_bucket) {
     const std::size_t rows = uses_in(own).size();
     std::set<std::pair<std::size_t, std::int64_t>> in_passes;
-    for (const Delivered& slot : own) ASSERT_TRUE(in_passes.emplace(in_passes.size() / rows, slot.row()).second);
+    for (const Delivered& slot : own)
+      ASSERT_TRUE(in_passes.emplace(in_passes.size() / rows, slot.row()).second);
   }
 }
 
@@ -297,7 +299,9 @@ TEST_F(SamplingTest, EveryKindOfOrderIsFrozen) {
     digests.push_back(to_hex(checksum(draws)).substr(0, 6));
   }
   EXPECT_THAT(digests, testing::ElementsAreArray(
-                           {"313d25", "b556ae", "4cfeb8", "4234e2", "c46eb6", "040eb1", "59021a", "ce922d", "a17c8a", "de4afd", "200935", "838917", "1e153a", "ec7023", "4cfeb8", "2dba1e", "6ee154", "af0f3b", "ba44f5", "ce922d", "46e894", "0eb2a7", "d24b09", "c43ecc"}));
+                           {"313d25", "b556ae", "4cfeb8", "4234e2", "c46eb6", "040eb1", "59021a", "ce922d",
+                            "a17c8a", "de4afd", "200935", "838917", "1e153a", "ec7023", "4cfeb8", "2dba1e",
+                            "6ee154", "af0f3b", "ba44f5", "ce922d", "46e894", "0eb2a7", "d24b09", "c43ecc"}));
 }
 
 TEST_F(SamplingTest, OptionsThatContradictEachOtherAreRefusedByName) {

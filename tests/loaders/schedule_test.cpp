@@ -104,11 +104,13 @@ TEST(Schedule, EachOfThreeAndFiveNodesKeepsToItsShareOfAMixture) {
   }
 }
 
-// Saved states mean these very draws. If this fails, raise kOrderVersion and keep the old order for old states.
+// Saved states mean these very draws. If this fails, raise kOrderVersion and keep the old order for old
+// states.
 TEST(Schedule, ALargeMixtureWithBucketsIsFrozen) {
   ScheduleSettings settings;
   for (const std::uint64_t rows : {1'000'003, 70'001, 90}) {
-    settings.streams.push_back({order_settings_for(5, rows, rows << 16U, 48), order_settings_for(5, rows / 3, rows << 16U, 20)});
+    settings.streams.push_back(
+        {order_settings_for(5, rows, rows << 16U, 48), order_settings_for(5, rows / 3, rows << 16U, 20)});
   }
   Changes changes = no_changes({5, 3, 1});
   changes.weights[1000] = {1, 1, 1};
