@@ -115,6 +115,18 @@ void set_grid(BatchForm& form, const OpenSource& source, std::span<ColumnForm* c
   }
 }
 
+void leave_uncut(const OpenSource& source, std::span<ColumnForm* const> timed) {
+  for (ColumnForm* column : timed) {
+    if (column->frames() == kOpenLength) {
+      refuse(source, column->name,
+             column->is_audio ? "has rows of several lengths" : "has rows of several shapes",
+             column->rate ? "set seconds, or batch_seconds in place of a batch size"
+                          : "set frames, or put it in whole_columns");
+    }
+    column->rate.reset();
+  }
+}
+
 /// Gives the columns that run in the clip's time the length of a crop.
 void cut(BatchForm& form, const OpenSource& source, const LoaderOptions& options) {
   std::vector<ColumnForm*> timed;
@@ -122,15 +134,7 @@ void cut(BatchForm& form, const OpenSource& source, const LoaderOptions& options
     if (!source.columns[column.index].is_whole) timed.push_back(&column);
   }
   if (!options.seconds && !options.frames && !form.buckets) {
-    for (ColumnForm* column : timed) {
-      if (column->frames() == kOpenLength) {
-        refuse(source, column->name,
-               column->is_audio ? "has rows of several lengths" : "has rows of several shapes",
-               column->rate ? "set seconds, or batch_seconds in place of a batch size"
-                            : "set frames, or put it in whole_columns");
-      }
-      column->rate.reset();
-    }
+    leave_uncut(source, timed);
     return;
   }
   if (timed.empty())
