@@ -133,7 +133,12 @@ def test_damage_to_the_latest_format_is_not_sealed_over(shardwave, tmp_path, sig
     content = bytearray((tmp_path / "a.h5").read_bytes())
     content[content.rindex(signature) + 17] ^= 1
     (tmp_path / "a.h5").write_bytes(content)
-    assert "a.h5" in shardwave.error("show", tmp_path / "a.h5", "--row", 0)
+    # libhdf5 1.10 itself leaks an object header whose checksum fails, also in a plain C program.
+    (tmp_path / "known").write_text("leak:libhdf5\n")
+    env = {"LSAN_OPTIONS": f"suppressions={tmp_path}/known:print_suppressions=0"}
+    assert "a.h5" in shardwave.error(
+        "show", tmp_path / "a.h5", "--row", 0, env=env if signature == b"OHDR" else None
+    )
 
 
 def test_what_was_never_written_is_the_fill_value(shardwave, tmp_path):
