@@ -87,3 +87,5 @@ def corpus():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("trainer") and not (BUILD / "bin" / "shardwave-train").exists():
         pytest.skip("this build has no trainer")
+    if item.get_closest_marker("slow") and not os.environ.get("SHARDWAVE_SLOW"):
+        pytest.skip("SHARDWAVE_SLOW is not set")

@@ -45,12 +45,55 @@ std::vector<std::string> split_list(std::string_view text) {
 
 }  // namespace
 
-Settings::Settings(std::string file, std::vector<ConfigEntry> entries)
-    : file_(std::move(file)), entries_(std::move(entries)) {}
+Settings::Settings(std::string file, std::vector<ConfigEntry> entries, std::filesystem::path origin)
+    : file_(std::move(file)), entries_(std::move(entries)), origin_(std::move(origin)) {}
+
+void Settings::prefer(const std::map<std::string, std::string>& defaults) {
+  for (const auto& [key, text] : defaults) {
+    std::erase_if(preferred_, [&name = key](const ConfigEntry& entry) { return entry.key == name; });
+    preferred_.push_back({.key = key,
+                          .place = {.file = file_},
+                          .kind = text.empty() ? Kind::kEmpty : Kind::kScalar,
+                          .text = text});
+  }
+}
+
+bool Settings::is_given(const std::string& key) const {
+  const auto found = std::ranges::find(entries_, key, &ConfigEntry::key);
+  return found != entries_.end() && found->kind != Kind::kEmpty;
+}
+
+std::vector<std::string> Settings::sections_in(const std::string& section) const {
+  std::vector<std::string> names;
+  const std::size_t start = section.size() + 1;
+  for (const ConfigEntry& entry : entries_) {
+    const std::size_t end = entry.key.find('.', start);
+    if (!entry.key.starts_with(section + ".") || end == std::string::npos) continue;
+    std::string name = entry.key.substr(start, end - start);
+    if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
+  }
+  return names;
+}
+
+void Settings::learn_keys(const std::function<void(Settings&)>& read) {
+  Settings probe = *this;
+  read(probe);
+  resolved_ = probe.resolved_;
+}
 
 const ConfigEntry* Settings::find(const std::string& key) const {
-  const auto found = std::ranges::find(entries_, key, &ConfigEntry::key);
-  return found == entries_.end() ? nullptr : &*found;
+  for (const auto* entries : {&entries_, &preferred_}) {
+    const auto found = std::ranges::find(*entries, key, &ConfigEntry::key);
+    if (found != entries->end()) return &*found;
+  }
+  return nullptr;
+}
+
+std::optional<std::vector<std::string>> Settings::list(const std::string& key) {
+  const ConfigEntry* entry = find(key);
+  if (entry == nullptr) return std::nullopt;
+  check(entry->kind != Kind::kEmpty, key, "has no value", "give a list; the empty one is []");
+  return entry->kind == Kind::kList ? entry->items : split_list(entry->text);
 }
 
 std::optional<std::string> Settings::scalar(const std::string& key, bool may_be_empty) {
@@ -95,11 +138,10 @@ template <class Number>
 std::vector<Number> Settings::numbers(const std::string& key, std::vector<Number> fallback,
                                       Bounds<Number> bounds) {
   resolved_[key] = fallback;
-  const ConfigEntry* entry = find(key);
-  if (entry == nullptr) return fallback;
-  check(entry->kind != Kind::kEmpty, key, "has no value", "give a list; the empty one is []");
+  const std::optional<std::vector<std::string>> items = list(key);
+  if (!items) return fallback;
   std::vector<Number> values;
-  for (const std::string& item : entry->kind == Kind::kList ? entry->items : split_list(entry->text)) {
+  for (const std::string& item : *items) {
     const std::optional<Number> value = convert(key, item, bounds);
     if (!value) return fallback;
     values.push_back(*value);
@@ -111,9 +153,28 @@ std::vector<Number> Settings::numbers(const std::string& key, std::vector<Number
 template std::int64_t Settings::number(const std::string&, std::int64_t, Bounds<std::int64_t>);
 template double Settings::number(const std::string&, double, Bounds<double>);
 template std::optional<std::int64_t> Settings::optional_number(const std::string&, Bounds<std::int64_t>);
+template std::optional<double> Settings::optional_number(const std::string&, Bounds<double>);
 template std::vector<std::int64_t> Settings::numbers(const std::string&, std::vector<std::int64_t>,
                                                      Bounds<std::int64_t>);
 template std::vector<double> Settings::numbers(const std::string&, std::vector<double>, Bounds<double>);
+
+bool Settings::flag(const std::string& key, bool fallback) {
+  bool value = fallback;
+  if (const std::optional<std::string> text = scalar(key, false)) {
+    value = *text == "true" || *text == "True";
+    check(value || *text == "false" || *text == "False", key, fmt::format("cannot be '{}'", excerpt(*text)),
+          "give true or false");
+  }
+  resolved_[key] = value;
+  return value;
+}
+
+std::vector<std::string> Settings::texts(const std::string& key, std::vector<std::string> fallback) {
+  std::vector<std::string> values = list(key).value_or(std::move(fallback));
+  resolved_[key] = Json::array();
+  for (const std::string& value : values) resolved_[key].push_back(valid_utf8(value));
+  return values;
+}
 
 std::string Settings::text(const std::string& key, const std::string& fallback) {
   std::string value = scalar(key, false).value_or(fallback);
@@ -138,7 +199,11 @@ std::filesystem::path Settings::path(const std::string& key) {
   const std::string value = optional_text(key).value_or("");
   // Shells leave the tilde of data.source=~/audio alone.
   const char* home = std::getenv("HOME");
-  return home != nullptr && value.starts_with("~/") ? home + value.substr(1) : value;
+  if (home != nullptr && value.starts_with("~/")) return home + value.substr(1);
+  std::error_code ignored;
+  const bool may_have_moved = !value.empty() && !origin_.empty() && find(key)->place.file == file_;
+  return may_have_moved && !std::filesystem::exists(value, ignored) ? origin_ / value
+                                                                    : std::filesystem::path(value);
 }
 
 void Settings::require(const std::string& key, const std::string& example) {

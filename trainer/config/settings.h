@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +27,18 @@ struct Bounds {
 /// std::int64_t or double.
 class Settings {
  public:
-  Settings(std::string file, std::vector<ConfigEntry> entries);
+  /// A relative path of `file` that leads nowhere from here is tried from `origin`, where its run was
+  /// started.
+  Settings(std::string file, std::vector<ConfigEntry> entries, std::filesystem::path origin = {});
+
+  /// Defaults, as on the command line, that replace those of whoever reads these keys later.
+  void prefer(const std::map<std::string, std::string>& defaults);
+  /// Whether the user gave the key a value.
+  bool is_given(const std::string& key) const;
+  /// The sections directly inside `section`, for those that the user names.
+  std::vector<std::string> sections_in(const std::string& section) const;
+  /// Makes the keys known that `read` asks for, and ignores what it finds.
+  void learn_keys(const std::function<void(Settings&)>& read);
 
   template <class Number>
   Number number(const std::string& key, Number fallback, Bounds<Number> bounds = {});
@@ -33,10 +47,18 @@ class Settings {
   template <class Number>
   std::vector<Number> numbers(const std::string& key, std::vector<Number> fallback, Bounds<Number> bounds);
 
+  /// true or false.
+  bool flag(const std::string& key, bool fallback);
+  std::vector<std::string> texts(const std::string& key, std::vector<std::string> fallback = {});
   std::string text(const std::string& key, const std::string& fallback);
   std::optional<std::string> optional_text(const std::string& key);
   /// The first of `choices` is the default.
   std::string choice(const std::string& key, const std::vector<std::string>& choices);
+  /// `names` are in the order of the enumerators.
+  template <class Enum>
+  Enum one_of(const std::string& key, const std::vector<std::string>& names) {
+    return static_cast<Enum>(std::ranges::find(names, choice(key, names)) - names.begin());
+  }
   /// Empty if unset. A leading "~/" is the home folder.
   std::filesystem::path path(const std::string& key);
 
@@ -55,11 +77,14 @@ class Settings {
  private:
   const ConfigEntry* find(const std::string& key) const;
   std::optional<std::string> scalar(const std::string& key, bool may_be_empty);
+  std::optional<std::vector<std::string>> list(const std::string& key);
   template <class Number>
   std::optional<Number> convert(const std::string& key, const std::string& text, Bounds<Number> bounds);
 
   std::string file_;
   std::vector<ConfigEntry> entries_;
+  std::filesystem::path origin_;
+  std::vector<ConfigEntry> preferred_;
   Json resolved_ = Json::object();
   std::optional<UsageError> wrong_;
   std::optional<UsageError> missing_;

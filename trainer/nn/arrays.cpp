@@ -19,6 +19,8 @@ at::Tensor tensor_of(const Array& array) {
                        kScalarTypes.at(static_cast<std::size_t>(array.dtype())));
 }
 
+at::Tensor input(const Batch& batch, std::string_view name) { return tensor_of(batch[name]); }
+
 Array array_of(const at::Tensor& tensor) {
   const auto* type = std::ranges::find(kScalarTypes, tensor.scalar_type());
   TORCH_CHECK(type != kScalarTypes.end() && tensor.is_contiguous() && tensor.is_cpu(),

@@ -2,20 +2,13 @@
 
 #include <torch/csrc/autograd/custom_function.h>
 
-#include <cmath>
-
 namespace shardwave {
 namespace {
-
-/// As PyTorch's layers start: the reciprocal root of the size of one slice along the first axis.
-double initial_bound(at::IntArrayRef weight_shape) {
-  return 1 / std::sqrt(static_cast<double>(c10::multiply_integers(weight_shape.slice(1))));
-}
 
 class NormedWeight {
  public:
   NormedWeight(const Scope& scope, at::IntArrayRef shape)
-      : direction_(scope.declare("weight_v", shape, uniform(initial_bound(shape)))) {
+      : direction_(scope.declare("weight_v", shape, uniform(default_bound(shape)))) {
     std::vector<std::int64_t> length_shape(shape.size(), 1);
     length_shape.front() = shape.front();
     length_ = scope.declare("weight_g", length_shape,
@@ -80,7 +73,7 @@ Layer conv1d(const Scope& scope, const Conv1dShape& shape) {
 Layer upsampling_conv1d(const Scope& scope, std::int64_t inputs, std::int64_t outputs, std::int64_t stride) {
   const std::array shape{inputs, outputs, 2 * stride};
   const NormedWeight weight(scope, shape);
-  const at::Tensor bias = scope.declare("bias", {outputs}, uniform(initial_bound(shape)));
+  const at::Tensor bias = scope.declare("bias", {outputs}, uniform(default_bound(shape)));
   return [=](const at::Tensor& x) {
     // An odd stride's padding is rounded up at both ends, which would lose one sample.
     return at::conv_transpose1d(x, weight.value(), bias, stride, (stride + 1) / 2,
@@ -91,7 +84,7 @@ Layer upsampling_conv1d(const Scope& scope, std::int64_t inputs, std::int64_t ou
 Layer conv2d(const Scope& scope, const Conv2dShape& shape) {
   const std::array weight_shape{shape.outputs, shape.inputs, shape.kernel[0], shape.kernel[1]};
   const NormedWeight weight(scope, weight_shape);
-  const at::Tensor bias = scope.declare("bias", {shape.outputs}, uniform(initial_bound(weight_shape)));
+  const at::Tensor bias = scope.declare("bias", {shape.outputs}, uniform(default_bound(weight_shape)));
   return [=](const at::Tensor& x) {
     return at::conv2d(x, weight.value(), bias, shape.stride, {shape.kernel[0] / 2, shape.kernel[1] / 2});
   };

@@ -1,32 +1,62 @@
 #include "shardwave/trainer/nn/parameters.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 namespace shardwave {
+namespace {
+
+template <class Draw>
+Initializer drawing(Draw draw) {
+  return [draw](const at::Tensor& tensor, RandomKey key) {
+    const std::span values(tensor.data_ptr<float>(), static_cast<std::size_t>(tensor.numel()));
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(draw(key.with(i)));
+  };
+}
+
+}  // namespace
 
 Initializer constant(double value) {
   return [value](const at::Tensor& tensor, RandomKey) { tensor.fill_(value); };
 }
 
 Initializer uniform(double bound) {
-  return [bound](const at::Tensor& tensor, RandomKey key) {
-    const std::span values(tensor.data_ptr<float>(), static_cast<std::size_t>(tensor.numel()));
-    for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = static_cast<float>(bound * ((2 * key.with(i).uniform()) - 1));
+  return drawing([bound](RandomKey key) { return bound * ((2 * key.uniform()) - 1); });
+}
+
+Initializer normal(double deviation) {
+  return drawing([deviation](RandomKey key) { return deviation * key.normal(); });
+}
+
+Initializer xavier_uniform() {
+  return [](const at::Tensor& tensor, RandomKey key) {
+    const std::int64_t fans = tensor.size(0) + (tensor.numel() / tensor.size(0));
+    uniform(std::sqrt(6 / static_cast<double>(fans)))(tensor, key);
   };
 }
 
+double default_bound(at::IntArrayRef weight_shape) {
+  return 1 / std::sqrt(static_cast<double>(c10::multiply_integers(weight_shape.slice(1))));
+}
+
 at::Tensor Parameters::declare(std::string name, at::IntArrayRef shape, Initializer initializer) {
-  TORCH_CHECK(std::ranges::find(names_, name) == names_.end(), "two parameters are named ", name);
-  names_.push_back(std::move(name));
-  initializers_.push_back(std::move(initializer));
-  return tensors_.emplace_back(at::empty(shape, at::kFloat).requires_grad_());
+  names_.push_back(name);
+  return tensors_.emplace_back(
+      declare_frozen(std::move(name), shape, std::move(initializer)).requires_grad_());
+}
+
+at::Tensor Parameters::declare_frozen(std::string name, at::IntArrayRef shape, Initializer initializer) {
+  TORCH_CHECK(std::ranges::find(all_, name, &Entry::name) == all_.end(), "two parameters are named ", name);
+  all_.push_back({.name = std::move(name),
+                  .tensor = at::empty(shape, at::kFloat),
+                  .initializer = std::move(initializer)});
+  return all_.back().tensor;
 }
 
 void Parameters::initialize(RandomKey key) const {
   const at::NoGradGuard no_grad;
-  for (std::size_t i = 0; i < tensors_.size(); ++i) initializers_[i](tensors_[i], key.with(names_[i]));
+  for (const Entry& entry : all_) entry.initializer(entry.tensor, key.with(entry.name));
 }
 
 void Parameters::set_trainable(bool trainable) const {
@@ -45,8 +75,29 @@ Scope Scope::operator[](std::string_view name) const {
   return inner;
 }
 
+Scope Scope::frozen() const {
+  Scope same = *this;
+  same.frozen_ = true;
+  return same;
+}
+
+Scope Scope::scaled(double factor) const {
+  Scope same = *this;
+  same.factor_ *= factor;
+  return same;
+}
+
 at::Tensor Scope::declare(std::string_view name, at::IntArrayRef shape, Initializer initializer) const {
-  return parameters_->declare(prefix_ + std::string(name), shape, std::move(initializer));
+  if (factor_ != 1) {
+    initializer = [factor = factor_, unscaled = std::move(initializer)](const at::Tensor& tensor,
+                                                                        RandomKey key) {
+      unscaled(tensor, key);
+      tensor.mul_(factor);
+    };
+  }
+  std::string full_name = prefix_ + std::string(name);
+  return frozen_ ? parameters_->declare_frozen(std::move(full_name), shape, std::move(initializer))
+                 : parameters_->declare(std::move(full_name), shape, std::move(initializer));
 }
 
 }  // namespace shardwave

@@ -14,7 +14,7 @@ struct OptimizerConfig {
   double weight_decay = 0;
 };
 
-/// Reads the `optimizer` section over a recipe's `defaults`.
+/// Reads the `optimizer` section over a recipe's `defaults`. Other defaults come from Settings::prefer.
 OptimizerConfig read_optimizer(Settings& settings, const OptimizerConfig& defaults);
 
 }  // namespace shardwave

@@ -1,39 +1,27 @@
 #include <fmt/core.h>
 
-#include <array>
-
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/config/settings.h"
-#include "shardwave/trainer/recipes/codec/codec_config.h"
 #include "shardwave/trainer/recipes/recipe_config.h"
 
 namespace shardwave {
-namespace {
-
-struct Registered {
-  const char* name;
-  std::shared_ptr<const RecipeConfig> (*read)(Settings&);
-};
-
-constexpr std::array kRecipes{
-    Registered{.name = "codec", .read = read_codec_config},
-};
-
-}  // namespace
 
 std::shared_ptr<const RecipeConfig> read_recipe(Settings& settings) {
   const std::optional<std::string> name = settings.optional_text("recipe");
-  settings.require("recipe", kRecipes.front().name);
+  settings.require("recipe", recipe_kinds().front().name);
   std::vector<std::string> names;
-  for (const Registered& recipe : kRecipes) {
-    if (name == recipe.name) return recipe.read(settings);
-    names.emplace_back(recipe.name);
+  for (const RecipeKind& kind : recipe_kinds()) {
+    if (name == kind.name) return kind.read(settings);
+    names.emplace_back(kind.name);
   }
+  // With no recipe to go by, only a key that none of them has is unknown, and their other findings mean
+  // nothing.
   if (name)
     settings.check(false, "recipe", fmt::format("'{}' is not supported", excerpt(*name)),
                    suggest(*name, names));
-  // With no recipe to go by, only a key that none of them has is unknown.
-  for (const Registered& recipe : kRecipes) recipe.read(settings);
+  settings.learn_keys([](Settings& probe) {
+    for (const RecipeKind& kind : recipe_kinds()) kind.read(probe);
+  });
   return nullptr;
 }
 

@@ -121,7 +121,10 @@ void CodecConfig::check(const CropFormat& crops) const {
     need_more_than(period, "discriminator.periods", period);
 }
 
+namespace {
+
 std::shared_ptr<const RecipeConfig> read_codec_config(Settings& settings) {
+  settings.prefer({{"data.seconds", "1"}, {"run.best_metric", "val/mel_loss"}});
   auto config = std::make_shared<CodecConfig>();
   config->model = read_model(settings);
   config->discriminator = read_discriminator(settings);
@@ -133,5 +136,9 @@ std::shared_ptr<const RecipeConfig> read_codec_config(Settings& settings) {
   config->discriminator_optimizer.grad_clip = settings.number("optimizer.discriminator_grad_clip", 1000.0);
   return config;
 }
+
+}  // namespace
+
+RecipeKind codec_recipe() { return {.name = "codec", .read = read_codec_config}; }
 
 }  // namespace shardwave

@@ -55,6 +55,4 @@ struct CodecConfig final : RecipeConfig {
 /// Samples per latent frame.
 std::int64_t hop_of(const std::vector<std::int64_t>& rates);
 
-std::shared_ptr<const RecipeConfig> read_codec_config(Settings& settings);
-
 }  // namespace shardwave

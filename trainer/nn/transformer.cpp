@@ -1,0 +1,87 @@
+#include "shardwave/trainer/nn/transformer.h"
+
+#include <cmath>
+#include <limits>
+
+#include "shardwave/trainer/nn/precision.h"
+
+namespace shardwave {
+namespace {
+
+bool has_tangent(const at::Tensor& x) { return x._fw_grad(/*level=*/0).defined(); }
+
+at::Tensor unfused_attention(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                             const at::Tensor& mask) {
+  at::Tensor scores =
+      at::matmul(queries / std::sqrt(static_cast<double>(queries.size(3))), keys.transpose(2, 3));
+  if (mask.defined()) scores = scores.masked_fill(~mask, -std::numeric_limits<double>::infinity());
+  return at::matmul(at::softmax(widened(scores), 3).to(values.dtype()), values);
+}
+
+}  // namespace
+
+at::Tensor split_heads(const at::Tensor& tokens, std::int64_t heads) {
+  return tokens.unflatten(2, {heads, -1}).transpose(1, 2);
+}
+
+at::Tensor attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                  const at::Tensor& valid) {
+  const std::int64_t sharers = queries.size(1) / keys.size(1);
+  if (sharers > 1)
+    return attend(queries, keys.repeat_interleave(sharers, 1), values.repeat_interleave(sharers, 1), valid);
+  const at::Tensor mask = valid.defined() ? valid.unsqueeze(1).unsqueeze(1) : valid;
+  const at::Tensor heads =
+      has_tangent(queries) || has_tangent(keys) || has_tangent(values)
+          ? unfused_attention(queries, keys, values, mask)
+          : at::scaled_dot_product_attention(queries, keys, values,
+                                             mask.defined() ? std::optional(mask) : std::nullopt);
+  return heads.transpose(1, 2).flatten(2);
+}
+
+at::Tensor within(const at::Tensor& lengths, std::int64_t frames) {
+  return at::arange(frames, lengths.options()) < lengths.unsqueeze(1);
+}
+
+at::Tensor rotate(const at::Tensor& heads, std::int64_t features, RotaryPairs pairs) {
+  const at::Tensor turning = widened(heads.narrow(3, 0, features));
+  const at::Tensor angles = sinusoid_angles(at::arange(heads.size(2), turning.options()), features / 2);
+  const at::Tensor cos = angles.cos();
+  const at::Tensor sin = angles.sin();
+  const bool halves = pairs == RotaryPairs::kHalves;
+  const std::int64_t pair_axis = halves ? 3 : 4;
+  const std::vector<at::Tensor> parts =
+      (halves ? turning.unflatten(3, {2, -1}) : turning.unflatten(3, {-1, 2})).unbind(pair_axis);
+  const at::Tensor turned =
+      at::stack({(parts[0] * cos) - (parts[1] * sin), (parts[1] * cos) + (parts[0] * sin)}, pair_axis)
+          .flatten(3)
+          .to(heads.dtype());
+  return features == heads.size(3) ? turned : at::cat({turned, heads.slice(3, features)}, 3);
+}
+
+at::Tensor sinusoid_angles(const at::Tensor& values, std::int64_t count) {
+  constexpr double kLongestPeriod = 10'000;
+  const at::Tensor wide = widened(values);
+  return wide.unsqueeze(-1) * at::exp(at::arange(count, wide.options()) *
+                                      (-std::log(kLongestPeriod) / static_cast<double>(count)));
+}
+
+Layer time_embedding(const Scope& scope, std::int64_t width, const DenseOptions& options) {
+  constexpr std::int64_t kFrequencies = 128;
+  return [mlp = silu_mlp(scope["mlp"], 2 * kFrequencies, width, options)](const at::Tensor& times) {
+    const at::Tensor angles = sinusoid_angles(times, kFrequencies);
+    return mlp(at::cat({angles.cos(), angles.sin()}, -1));
+  };
+}
+
+at::Tensor plain_norm(const at::Tensor& tokens, double epsilon) {
+  return at::layer_norm(tokens, {tokens.size(-1)}, {}, {}, epsilon);
+}
+
+Modulation::Modulation(const Scope& scope, std::int64_t width, std::int64_t parts, bool bias)
+    : parts_(parts), linear_(linear(scope[1], width, parts * width, zeroed(bias))) {}
+
+std::vector<at::Tensor> Modulation::operator()(const at::Tensor& condition) const {
+  return linear_(at::silu(condition)).unsqueeze(1).chunk(parts_, 2);
+}
+
+}  // namespace shardwave
