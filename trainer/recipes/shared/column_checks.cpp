@@ -1,0 +1,108 @@
+#include "shardwave/trainer/recipes/shared/column_checks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "shardwave/dataio/arrays/cast.h"
+#include "shardwave/dataio/dataset.h"
+#include "shardwave/loaders/batch.h"
+
+namespace shardwave {
+namespace {
+
+constexpr std::uint64_t kRowsChecked = 256;
+
+template <class Number>
+[[noreturn]] void refuse(const std::string& column, const std::string& found, const std::string& key,
+                         Number expected) {
+  throw UsageError({}, fmt::format("the column '{}' has {}, but {} is {}", column, found, key, expected),
+                   fmt::format("change {}, or use data that fits the model", key));
+}
+
+template <class Fault>
+void check_tokens(const Vocabulary& vocabulary, std::span<const std::int64_t> tokens, const Place& place) {
+  if (tokens.empty()) return;
+  const auto [least, most] = std::ranges::minmax(tokens);
+  if (least >= 0 && most < vocabulary.size) return;
+  throw Fault(place,
+              fmt::format("the column '{}' holds the token {}, but {} is {}", vocabulary.column,
+                          least < 0 ? least : most, vocabulary.key, vocabulary.size),
+              least < 0 ? "tokens count from 0: fix the row, or exclude it"
+                        : fmt::format("set {} to the size of the data's vocabulary, which is at least {}",
+                                      vocabulary.key, static_cast<std::uint64_t>(most) + 1));
+}
+
+}  // namespace
+
+std::int64_t frames_of(const ColumnFormat& format) {
+  return format.shape.empty() ? 1 : format.shape.at(static_cast<std::size_t>(format.time_axis));
+}
+
+std::int64_t width_of(const ColumnFormat& format) {
+  std::int64_t width = 1;
+  for (std::size_t axis = 0; axis < format.shape.size(); ++axis) {
+    if (axis == static_cast<std::size_t>(format.time_axis)) continue;
+    if (format.shape[axis] < 0) return -1;
+    width *= format.shape[axis];
+  }
+  return width;
+}
+
+void check_width(const CropFormat& crops, const std::string& column, std::int64_t width,
+                 const std::string& key) {
+  const ColumnFormat& format = crops.columns.at(column);
+  const std::int64_t found = width_of(format);
+  if (format.shape.size() <= 2 && (found < 0 || found == width)) return;
+  refuse(column,
+         fmt::format("{} values in a frame (rows of ({}), with time on axis {})", found,
+                     fmt::join(format.shape, ", "), format.time_axis),
+         key, width);
+}
+
+void check_frames(const CropFormat& crops, const std::string& column, std::int64_t frames,
+                  const std::string& key) {
+  const std::int64_t found = frames_of(crops.columns.at(column));
+  if (found >= 0 && found != frames) refuse(column, fmt::format("rows of {} frames", found), key, frames);
+}
+
+void check_rate(const CropFormat& crops, const std::string& column, double rate_hz, const std::string& key) {
+  // Lets 21.53 stand for 44100/2048.
+  constexpr double kTolerance = 1e-3;
+  const std::optional<double> found = crops.columns.at(column).rate_hz;
+  if (found && std::abs(*found - rate_hz) > kTolerance * rate_hz)
+    refuse(column, fmt::format("{:g} frames a second", *found), key, rate_hz);
+}
+
+void Vocabulary::check(const Dataset& split) const {
+  const auto* arrays = dynamic_cast<const ArrayColumn*>(&split.column(column));
+  const std::optional<DType> dtype = arrays != nullptr ? arrays->summary().dtype : std::nullopt;
+  if (arrays == nullptr || (dtype && !can_cast(*dtype, DType::kInt64))) {
+    throw UsageError({.file = split.source()}, fmt::format("the column '{}' holds no tokens", column),
+                     "name a column of whole numbers");
+  }
+  const std::uint64_t count = std::min(split.rows(), kRowsChecked);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::uint64_t row = i * split.rows() / count;
+    try {
+      const Array tokens = cast(arrays->read(row, local_storage()), DType::kInt64);
+      check_tokens<UsageError>(*this, tokens.values<std::int64_t>(), {.file = split.source(), .row = row});
+    } catch (const DataError&) {
+      continue;  // A bad row is for the loader to report or to replace.
+    }
+  }
+}
+
+void Vocabulary::check(const Batch& batch) const {
+  const std::span<const std::int64_t> tokens = batch[column].values<std::int64_t>();
+  const std::span<const std::int64_t> rows = batch["row"].values<std::int64_t>();
+  for (std::size_t item = 0; item < rows.size(); ++item) {
+    const std::size_t each = tokens.size() / rows.size();
+    check_tokens<DataError>(*this, tokens.subspan(item * each, each),
+                            {.file = "data.source", .row = static_cast<std::uint64_t>(rows[item])});
+  }
+}
+
+}  // namespace shardwave
