@@ -2,13 +2,17 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 
 #include "shardwave/trainer/nn/aten.h"
 
 namespace shardwave {
 
+class TrainedModel;
+
 /// A codec that is only used. All of it runs in float32 and without gradients, on inputs of any length.
+/// Long ones go through in overlapping chunks, whose result is that of one pass up to rounding.
 class TrainedCodec {
  public:
   struct Posterior {
@@ -17,8 +21,17 @@ class TrainedCodec {
     at::Tensor deviation;
   };
 
+  /// Gives `count` samples from `first` on, which lie within the audio.
+  using ReadAudio = std::function<at::Tensor(std::int64_t first, std::int64_t count)>;
+
+  static constexpr double kUsualChunkSeconds = 10;
+
   /// From a codec's run folder, one of its checkpoints, an export, or a file saved by descript-audio-codec.
   explicit TrainedCodec(const std::filesystem::path& path);
+  explicit TrainedCodec(const TrainedModel& model);
+
+  /// The same codec. Memory grows with the length of a chunk, and time with the number of overlaps.
+  TrainedCodec with_chunks_of(double seconds) const;
 
   int sample_rate_hz() const;
   int channels() const;
@@ -28,17 +41,25 @@ class TrainedCodec {
   /// Both are 0 for a VAE.
   std::int64_t codebooks() const;
   std::int64_t codebook_size() const;
+  /// A checksum of the weights and of what else decides the results.
+  std::uint64_t fingerprint() const;
+  /// Throws UsageError for a decoder that was trained from stored features.
+  void require_encoder() const;
 
   // Audio is (batch, channels, samples), latents are (batch, latent_dim, frames), and codes are int64
   // (batch, codebooks, frames), of which decode_codes takes any first few.
   Posterior encode(const at::Tensor& audio) const;
   at::Tensor encode_codes(const at::Tensor& audio) const;
+  /// These two hold only one chunk of the audio at a time.
+  Posterior encode(std::int64_t samples, const ReadAudio& read) const;
+  at::Tensor encode_codes(std::int64_t samples, const ReadAudio& read) const;
   at::Tensor decode(const at::Tensor& latents) const;
   at::Tensor decode_codes(const at::Tensor& codes) const;
 
  private:
   struct State;
   std::shared_ptr<const State> state_;
+  double chunk_seconds_ = kUsualChunkSeconds;
 };
 
 }  // namespace shardwave

@@ -70,6 +70,16 @@ Layer conv1d(const Scope& scope, const Conv1dShape& shape) {
   };
 }
 
+Layer grouped_conv1d(const Scope& scope, const Conv1dShape& shape, std::int64_t groups) {
+  const std::array weight_shape{shape.outputs, shape.inputs / groups, shape.kernel};
+  const NormedWeight weight(scope, weight_shape);
+  const at::Tensor bias = scope.declare("bias", {shape.outputs}, uniform(default_bound(weight_shape)));
+  return [=](const at::Tensor& x) {
+    return at::conv1d(x, weight.value(), bias, shape.stride, shape.dilation * (shape.kernel / 2),
+                      shape.dilation, groups);
+  };
+}
+
 Layer upsampling_conv1d(const Scope& scope, std::int64_t inputs, std::int64_t outputs, std::int64_t stride) {
   const std::array shape{inputs, outputs, 2 * stride};
   const NormedWeight weight(scope, shape);

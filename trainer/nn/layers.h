@@ -26,6 +26,9 @@ struct Conv1dShape {
 /// Over (batch, channels, time), padded so that the length is divided by the stride. The bias starts at zero.
 Layer conv1d(const Scope& scope, const Conv1dShape& shape);
 
+/// Padded by half the kernel. Each of the `groups` of outputs sees its own share of the inputs.
+Layer grouped_conv1d(const Scope& scope, const Conv1dShape& shape, std::int64_t groups);
+
 /// Multiplies the length by `stride` exactly, with a kernel of twice that.
 Layer upsampling_conv1d(const Scope& scope, std::int64_t inputs, std::int64_t outputs, std::int64_t stride);
 

@@ -4,6 +4,7 @@
 
 #include "shardwave/trainer/nn/aten.h"
 
+// All of this runs in float32, or in float64 for such signals, even under autocast.
 namespace shardwave {
 
 /// A short-time Fourier transform with a periodic Hann window and a hop of a quarter of it.
@@ -16,6 +17,8 @@ class Stft {
 
   /// (batch, time) to complex (batch, frames, bins), after padding each end with its reflection.
   at::Tensor operator()(const at::Tensor& signals, std::int64_t pad_before, std::int64_t pad_after) const;
+  /// (batch, time) to (batch, frames, bins). Frame i is centred on the sample i hops in.
+  at::Tensor magnitudes(const at::Tensor& signals) const;
 
  private:
   at::Tensor window_;
@@ -32,6 +35,23 @@ class MelSpectrogram {
  private:
   Stft stft_;
   at::Tensor filters_;  ///< (bins, bands).
+};
+
+/// Lowers the sample rate with a windowed sinc, as the julius package does. Unlike the loader's resamplers it
+/// passes gradients. Its filters grow with the product of the two rates over their greatest common divisor.
+class SincDownsampler {
+ public:
+  SincDownsampler(std::int64_t from_hz, std::int64_t to_hz);
+
+  /// (batch, time) to (batch, floor(time * to_hz / from_hz)).
+  at::Tensor operator()(const at::Tensor& signals) const;
+
+ private:
+  /// The two rates in lowest terms.
+  std::int64_t from_;
+  std::int64_t to_;
+  std::int64_t reach_;
+  at::Tensor filters_;  ///< (to_, 1, taps).
 };
 
 }  // namespace shardwave
