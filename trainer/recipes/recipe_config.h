@@ -17,6 +17,7 @@ class Dataset;
 class Recipe;
 class Settings;
 struct LoaderOptions;
+struct OpenOptions;
 
 /// An array column as it is stored, before the loader crops it or changes its layout and type.
 struct ColumnFormat {
@@ -55,6 +56,8 @@ class RecipeConfig {
 
   /// The config sections and keys that give the weights their shapes or meaning, and so cannot change.
   virtual std::vector<std::string> fixed_sections() const = 0;
+  /// Opens one split of `data.source`. For a recipe whose own keys say where its columns lie.
+  virtual Dataset open(const std::string& source, const OpenOptions& options) const;
   /// Sets the columns, with their layout and types, and the fields. The first column measures throughput.
   /// `options` come with the `data` section filled in, and with "audio" as the only column.
   virtual void request(LoaderOptions& /*options*/) const {}

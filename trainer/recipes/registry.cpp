@@ -1,10 +1,15 @@
 #include <fmt/core.h>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/dataset.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/recipe_config.h"
 
 namespace shardwave {
+
+Dataset RecipeConfig::open(const std::string& source, const OpenOptions& options) const {
+  return Dataset(source, options);
+}
 
 std::shared_ptr<const RecipeConfig> read_recipe(Settings& settings) {
   const std::optional<std::string> name = settings.optional_text("recipe");
