@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave::cli {
@@ -47,8 +48,13 @@ std::string status_of(const Progress& progress, double per_second, bool with_bar
   std::string status = fmt::format("{}: {}{}/{} {}", progress.task, bar, done, progress.total, progress.unit);
   if (per_second <= 0) return status;
   const auto left_s = static_cast<std::uint64_t>(static_cast<double>(progress.total - done) / per_second);
-  return fmt::format("{}, {:.{}f}/s, {}:{:02} left", status, per_second, per_second < 100 ? 1 : 0,
-                     left_s / 60, left_s % 60);
+  const std::string left = left_s < 3600 ? fmt::format("{}:{:02}", left_s / 60, left_s % 60)
+                                         : human_seconds(static_cast<double>(left_s));
+  return fmt::format("{}, {:.{}f}/s, {} left", status, per_second,
+                     per_second < 1     ? 2
+                     : per_second < 100 ? 1
+                                        : 0,
+                     left);
 }
 
 /// Stderr, on which at most one line is redrawn in place.

@@ -20,12 +20,25 @@ constexpr std::array kDataCommands{prepare_command, stage_command,  cache_comman
                                    inspect_command, verify_command, show_command,      explain_command,
                                    report_command,  bench_command,  completion_command};
 
+struct TrainerCommand {
+  const char* name;
+  const char* summary;
+};
+
+/// Another executable parses and runs these.
+constexpr std::array<TrainerCommand, 4> kTrainerCommands{{
+    {"train", "Train a recipe, or resume its run"},
+    {"eval", "Score a trained model on held-out data"},
+    {"sample", "Make sounds with a trained model"},
+    {"export", "Write a run's weights as one safetensors file"},
+}};
+
 void print_overview() {
   fmt::print("Data pipeline, sharding toolkit and trainer for audio models.\n\n");
   fmt::print("Usage: shardwave COMMAND [ARGUMENTS]\n\nCommands:\n");
   for (const auto make : kDataCommands)
     fmt::print("  {:<12}{}\n", make()->help().name, make()->help().summary);
-  fmt::print("  {:<12}{}\n", "train", "Train a recipe, or resume its run");
+  for (const auto& [name, summary] : kTrainerCommands) fmt::print("  {:<12}{}\n", name, summary);
   fmt::print(
       "\n`shardwave COMMAND --help` lists its options, and `shardwave --version` the libraries."
       "\n\nExample:\n  shardwave inspect songs/\n");
@@ -59,13 +72,16 @@ void dispatch(std::vector<std::string> words) {
   }
   if (name == kListWords) {
     for (const auto make : kDataCommands) print_line(make()->help().name);
-    for (const char* word : {"train", "--help", "--version"}) print_line(word);
+    for (const TrainerCommand& command : kTrainerCommands) print_line(command.name);
+    for (const char* word : {"--help", "--version"}) print_line(word);
     return;
   }
-  if (name == "train") hand_over_to_trainer(words);
+  std::vector<std::string> known;
+  for (const TrainerCommand& command : kTrainerCommands) {
+    if (known.emplace_back(command.name) == name) hand_over_to_trainer(words);
+  }
   // A parent may have left it ignored, and `| head` would then end in an error message.
   std::signal(SIGPIPE, SIG_DFL);
-  std::vector<std::string> known{"train"};
   for (const auto make : kDataCommands) {
     const std::unique_ptr<Command> command = make();
     if (known.emplace_back(command->help().name) != name) continue;

@@ -1,3 +1,2 @@
 shardwave_library(inspect)
-target_link_libraries(shardwave_inspect PUBLIC shardwave::dataio shardwave::loaders
-                                        PRIVATE shardwave::sharder ZLIB::ZLIB)
+target_link_libraries(shardwave_inspect PUBLIC shardwave::dataio shardwave::loaders PRIVATE shardwave::sharder)

@@ -1,4 +1,6 @@
 # A program of its own, so that the data tools start without loading LibTorch.
-add_executable(shardwave-train main.cpp report.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(shardwave-train ${sources})
+target_compile_options(shardwave-train PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(shardwave-train PRIVATE shardwave::trainer shardwave::cli)
 shardwave_warnings(shardwave-train)

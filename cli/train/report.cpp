@@ -16,7 +16,7 @@ namespace {
 using Lines = std::vector<std::string>;
 
 std::string labelled(std::string_view label, std::string_view text) {
-  return fmt::format("{:<15}{}", label, text);
+  return fmt::format("{:<14} {}", label, text);
 }
 
 std::string with_commas(std::int64_t count) {
@@ -32,33 +32,54 @@ std::string describe_steps(std::int64_t first, std::int64_t last) {
   return fmt::format("resuming from step {} of {}", first, last);
 }
 
+std::string describe_batches(const TrainConfig& config, const CropFormat& crops) {
+  const bool is_cropped = crops.seconds || crops.column_frames;
+  std::string text = config.global_batch_size > 0
+                         ? counted(config.global_batch_size, is_cropped ? "crop" : "row")
+                         : fmt::format("{} s of rows", config.loader.global_batch_seconds.value());
+  if (crops.seconds)
+    text += fmt::format(" of {}{} s", config.global_batch_size > 0 ? "" : "at most ", *crops.seconds);
+  if (crops.column_frames) text += " of " + counted(*crops.column_frames, "frame");
+  if (crops.sample_rate_hz > 0)
+    text += fmt::format(", {} at {} Hz", counted(crops.channels, "channel"), crops.sample_rate_hz);
+  for (const auto& [name, column] : crops.columns)
+    text += ", " + name + (column.rate_hz ? fmt::format(" at {:.6g} Hz", *column.rate_hz) : "");
+  return text;
+}
+
 Lines describe(const TrainConfig& config, const RunPlan& plan) {
   Lines lines{
-      labelled("run",
-               fmt::format("{}: {}, on {}", config.run.dir.string(),
-                           describe_steps(plan.first_step, config.steps), counted(plan.world_size, "rank"))),
+      labelled("run", fmt::format("{}: {}, on {}", config.run.dir.string(),
+                                  describe_steps(plan.first_step, plan.last_step),
+                                  counted(plan.world_size, "rank"))),
       labelled("data", fmt::format("{}: {} of '{}', validated on {} of '{}'", config.source,
                                    counted(plan.training_rows, "row"), config.loader.split,
                                    plan.validation_rows, plan.validation_split)),
-      labelled("batch", fmt::format("{} of {} s, {} at {} Hz", counted(config.global_batch_size, "crop"),
-                                    config.loader.seconds.value(), counted(plan.crops.channels, "channel"),
-                                    plan.crops.sample_rate_hz)),
+      labelled("batch", describe_batches(config, plan.crops)),
   };
   for (const NetworkSize& network : plan.networks)
     lines.push_back(labelled(network.name, with_commas(network.parameters) + " parameters"));
+  lines.push_back(labelled("checkpoint", human_bytes(plan.checkpoint_bytes) + " each"));
+  if (plan.cache) {
+    lines.push_back(
+        labelled("cache", fmt::format("room for {}; a node's share is {}", human_bytes(plan.cache_room_bytes),
+                                      human_bytes(plan.cache->whole_share))));
+  }
   return lines;
 }
 
-/// "loss 31.2  mel 1.43": the losses among `metrics`, by their short names.
-std::string describe_losses(const Json& metrics) {
+/// "loss 31.2  mel 1.43": those among `metrics` whose names start with `group`, by their short names.
+std::string describe_losses(const Json& metrics, std::string_view group) {
   std::string text;
   for (const auto& [name, value] : metrics_from_json(metrics)) {
-    std::string_view label = std::string_view(name).substr(name.find('/') + 1);
-    if (label.ends_with("_loss")) {
-      label.remove_suffix(std::string_view("_loss").size());
-      text += fmt::format("  {} {:.4g}", label, value);
-    } else if (label == "loss") {
+    if (!name.starts_with(group)) continue;
+    std::string_view label = std::string_view(name).substr(group.size());
+    const bool is_score = !group.empty() && !group.starts_with("val");
+    if (label == "loss") {
       text.insert(0, fmt::format("  loss {:.4g}", value));
+    } else if (is_score || (label.ends_with("_loss") && label.find('/') == std::string_view::npos)) {
+      if (!is_score) label.remove_suffix(std::string_view("_loss").size());
+      text += fmt::format("  {} {:.4g}", label, value);
     }
   }
   return std::string(trimmed(text));
@@ -75,8 +96,15 @@ RunObserver console_run_observer(const TrainConfig& config) {
     for (const std::string& line : describe(config, plan)) log_line(line);
   };
   const auto logged = [](const Json& line) {
-    log_line(fmt::format("step {:<6} {:<5}  {}", to_text(line.at("step")),
-                         line.contains("loss") ? "train" : "val", describe_losses(line)));
+    for (const auto& [group, label] : {std::pair{"", "train"},
+                                       {"val/", "val"},
+                                       {"val_ema/", "ema"},
+                                       {"samples/", "heard"},
+                                       {"outside/", "yours"}}) {
+      const std::string losses = describe_losses(line, group);
+      if (!losses.empty())
+        log_line(fmt::format("step {:<6} {:<5}  {}", to_text(line.at("step")), label, losses));
+    }
   };
   return {.observer = console_observer(), .started = started, .logged = logged};
 }
@@ -88,31 +116,67 @@ void print_plan(const TrainConfig& config, const RunPlan& plan, bool as_json) {
   }
   Json parameters = Json::object();
   for (const NetworkSize& network : plan.networks) parameters[network.name] = network.parameters;
-  const Json document{{"first_step", plan.first_step},           {"world_size", plan.world_size},
-                      {"train_rows", plan.training_rows},        {"val_split", plan.validation_split},
-                      {"val_rows", plan.validation_rows},        {"sample_rate", plan.crops.sample_rate_hz},
-                      {"channels", plan.crops.channels},         {"parameters", parameters},
+  Json cache;
+  if (plan.cache)
+    cache = {{"room_bytes", plan.cache_room_bytes},
+             {"least_bytes", plan.cache->least},
+             {"share_bytes", plan.cache->whole_share}};
+  const Json document{{"first_step", plan.first_step},
+                      {"world_size", plan.world_size},
+                      {"train_rows", plan.training_rows},
+                      {"val_split", plan.validation_split},
+                      {"val_rows", plan.validation_rows},
+                      {"sample_rate", plan.crops.sample_rate_hz},
+                      {"channels", plan.crops.channels},
+                      {"parameters", parameters},
+                      {"steps", plan.last_step},
+                      {"steps_per_epoch", plan.steps_per_epoch},
+                      {"checkpoint_bytes", plan.checkpoint_bytes},
+                      {"cache", cache},
                       {"config", nest_sections(config.resolved)}};
   print_line(to_text(document));
 }
 
-void print_result(const TrainConfig& config, const RunResult& result, bool as_json) {
+void print_result(const RunResult& result, bool as_json) {
   if (as_json) {
-    const Json document{{"step", config.steps},
+    const Json document{{"step", result.step},
                         {"validation", result.validation},
                         {"checkpoint", result.checkpoint},
                         {"metrics", result.metrics},
-                        {"samples", result.samples}};
+                        {"samples", result.samples},
+                        {"stopped", result.stopped},
+                        {"best", result.best_checkpoint ? Json(*result.best_checkpoint) : Json()},
+                        {"test", result.test_scores}};
     print_line(to_text(document));
     return;
   }
-  Lines lines{labelled("trained", counted(config.steps, "step"))};
-  if (!result.validation.empty()) lines.push_back(labelled("validation", describe_losses(result.validation)));
+  Lines lines{result.stopped
+                  ? labelled("stopped",
+                             fmt::format("after step {}; the same command goes on from there", result.step))
+                  : labelled("trained", counted(result.step, "step"))};
+  if (!result.validation.empty())
+    lines.push_back(labelled("validation", describe_losses(result.validation, "val/")));
+  if (!result.test_scores.empty())
+    lines.push_back(labelled("test", describe_losses(result.test_scores, "test/")));
   lines.push_back(labelled("checkpoint", result.checkpoint.string()));
+  if (result.best_checkpoint) lines.push_back(labelled("best", result.best_checkpoint->string()));
   lines.push_back(labelled("metrics", result.metrics.string()));
   if (!result.samples.empty())
     lines.push_back(labelled("samples", result.samples.front().parent_path().string()));
   print(lines);
 }
+
+void print_model(const TrainedModel& model) {
+  print_labelled("model", fmt::format("{}: {} weights of step {}", model.source().string(),
+                                      model.weights() == Weights::kEma ? "EMA" : "live", model.step()));
+}
+
+void print_metrics(const Metrics& metrics) {
+  std::size_t width = 14;
+  for (const auto& [name, value] : metrics) width = std::max(width, name.size());
+  for (const auto& [name, value] : metrics) print_line(fmt::format("{:<{}} {:.5g}", name, width, value));
+}
+
+void print_labelled(std::string_view label, std::string_view text) { print_line(labelled(label, text)); }
 
 }  // namespace shardwave::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "shardwave/trainer/infer/trained_model.h"
 #include "shardwave/trainer/loop/train.h"
 
 namespace shardwave::cli {
@@ -9,6 +10,9 @@ RunObserver console_run_observer(const TrainConfig& config);
 
 // These print on stdout.
 void print_plan(const TrainConfig& config, const RunPlan& plan, bool as_json);
-void print_result(const TrainConfig& config, const RunResult& result, bool as_json);
+void print_result(const RunResult& result, bool as_json);
+void print_model(const TrainedModel& model);
+void print_metrics(const Metrics& metrics);
+void print_labelled(std::string_view label, std::string_view text);
 
 }  // namespace shardwave::cli

@@ -62,6 +62,8 @@ JobDescription job_of_run(const fs::path& folder, const std::string& source, con
                      .state = latest_state_in(folder / "checkpoints", opening.observer),
                      .observer = opening.observer};
   if (stamp_of(folder / "bad-rows.jsonl")) job.bad_row_log = folder / "bad-rows.jsonl";
+  if (job.state.is_null() && stamp_of(folder / "loader.json"))
+    job.state = read_loader_state(folder / "loader.json");
   if (!job.state.is_null()) return job;
   job.options = {{"columns", "audio"}, {"seed", setting("/train/seed")}};
   for (const char* key : {"global_batch_size", "seconds", "sample_rate", "channels", "crops_per_row"})

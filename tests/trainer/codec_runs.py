@@ -75,12 +75,14 @@ class Run:
     def tensors(self, group, index=-1):
         return load_file(self.checkpoints()[index] / f"{group}.safetensors")
 
-    def metrics(self):
-        """The lines of metrics.jsonl, without the timings."""
-        lines = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
-        return [{key: value for key, value in line.items() if not key.startswith("time/")} for line in lines]
+    def lines(self):
+        return [json.loads(line) for line in (self.folder / "metrics.jsonl").read_text().splitlines()]
+
+    def metrics(self, without=("time/", "memory/", "data/")):
+        """The lines of metrics.jsonl, with only what the model gives."""
+        return [{k: value for k, value in line.items() if not k.startswith(without)} for line in self.lines()]
 
     def outcome(self):
         """All that must not depend on interruptions."""
         files = [*self.checkpoints()[-1].glob("*.safetensors"), *self.folder.glob("samples/*.wav")]
-        return {"metrics": self.metrics()} | {file.name: file.read_bytes() for file in files}
+        return {"metrics": self.metrics(without=("time/", "memory/"))} | {file.name: file.read_bytes() for file in files}

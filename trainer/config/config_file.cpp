@@ -5,9 +5,11 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <sstream>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/text_stream.h"
 
@@ -21,6 +23,10 @@ constexpr std::size_t kMaxValues = 10'000;
 Place place_of(const std::string& path, const YAML::Mark& mark) {
   if (mark.is_null()) return {.file = path};
   return {.file = path, .line = mark.line + 1};
+}
+
+UsageError too_much(const Place& place) {
+  return {place, "too many values, or too deeply nested", "check that this file is a config"};
 }
 
 /// Notes where a document's first value is.
@@ -72,9 +78,7 @@ class Flattener {
       if (!member.first.IsScalar()) throw UsageError(place, "a key is not a name", "write 'name: value'");
       const std::string key = prefix + member.first.Scalar();
       values_ += 1 + member.second.size();
-      if (depth > kMaxDepth || values_ > kMaxValues) {
-        throw UsageError(place, "too many values, or too deeply nested", "check that this file is a config");
-      }
+      if (depth > kMaxDepth || values_ > kMaxValues) throw too_much(place);
       if (const auto [first, is_new] = seen_.emplace(key, place); !is_new) {
         throw UsageError(
             place,
@@ -133,17 +137,17 @@ const char* syntax_remedy(std::string_view text) {
   return "fix the syntax there";
 }
 
-std::vector<ConfigEntry> parse_file(const std::string& path) {
+YAML::Node parse_file(const std::string& path) {
   const std::string text = read_config_text(path);
   try {
     // JSON is YAML too, so one parser gives both the same checks and line numbers.
-    const YAML::Node root = YAML::Load(text);
+    YAML::Node root = YAML::Load(text);
     if (!root.IsMap()) {
       throw UsageError({.file = path}, "not a config: it holds no 'key: value' pairs",
                        "start from a file in configs/");
     }
     refuse_later_documents(text, path);
-    return Flattener(path).flatten(root);
+    return root;
   } catch (const YAML::Exception& error) {
     throw UsageError(place_of(path, error.mark),
                      fmt::format("not valid YAML or JSON ({})", excerpt(error.msg)), syntax_remedy(text));
@@ -165,17 +169,70 @@ ConfigEntry parse_override(std::string_view argument) {
           .text = std::string(value)};
 }
 
-}  // namespace
+Json typed(const YAML::Node& scalar) {
+  const std::string& text = scalar.Scalar();
+  if (scalar.Tag() == "!") return valid_utf8(text);  // It was quoted.
+  const std::string lower = lower_case(text);
+  if (lower == "true" || lower == "false") return lower == "true";
+  const std::optional<double> number = parse_number(text);
+  if (!number || !std::isfinite(*number)) return valid_utf8(text);
+  const bool is_whole = text.find_first_of(".eE") == std::string::npos && std::abs(*number) < 0x1p53;
+  return is_whole ? Json(static_cast<std::int64_t>(*number)) : Json(*number);
+}
 
-std::vector<ConfigEntry> read_config_entries(const std::string& path,
-                                             std::span<const std::string> overrides) {
-  std::vector<ConfigEntry> entries = parse_file(path);
+Json document_of(const YAML::Node& node, const std::string& path, int depth, std::size_t& values) {
+  if (depth > 2 * kMaxDepth || ++values > kMaxValues) throw too_much(place_of(path, node.Mark()));
+  if (node.IsScalar()) return typed(node);
+  Json document = node.IsMap() ? Json::object() : node.IsSequence() ? Json::array() : Json();
+  for (const auto& member : node) {
+    if (node.IsMap()) {
+      document[valid_utf8(member.first.Scalar())] = document_of(member.second, path, depth + 1, values);
+    } else {
+      document.push_back(document_of(member, path, depth + 1, values));
+    }
+  }
+  return document;
+}
+
+std::vector<ConfigEntry> overridden(std::vector<ConfigEntry> entries,
+                                    std::span<const std::string> overrides) {
   for (const std::string& argument : overrides) {
     ConfigEntry entry = parse_override(argument);
     std::erase_if(entries, [&](const ConfigEntry& earlier) { return earlier.key == entry.key; });
     entries.push_back(std::move(entry));
   }
   return entries;
+}
+
+}  // namespace
+
+std::vector<ConfigEntry> read_config_entries(const std::string& path,
+                                             std::span<const std::string> overrides) {
+  return overridden(Flattener(path).flatten(parse_file(path)), overrides);
+}
+
+std::vector<ConfigEntry> config_entries_of(const Json& dotted, const std::string& file,
+                                           std::span<const std::string> overrides) {
+  const auto text_of = [](const Json& value) {
+    return value.is_string() ? value.get<std::string>() : to_text(value);
+  };
+  std::vector<ConfigEntry> entries;
+  for (const auto& [key, value] : dotted.items()) {
+    ConfigEntry& entry = entries.emplace_back(ConfigEntry{.key = key, .place = {.file = file}});
+    if (value.is_array()) {
+      entry.kind = ConfigEntry::Kind::kList;
+      for (const Json& item : value) entry.items.push_back(text_of(item));
+    } else if (!value.is_null()) {
+      entry.kind = ConfigEntry::Kind::kScalar;
+      entry.text = text_of(value);
+    }
+  }
+  return overridden(std::move(entries), overrides);
+}
+
+Json read_config_document(const std::string& path) {
+  std::size_t values = 0;
+  return document_of(parse_file(path), path, 0, values);
 }
 
 }  // namespace shardwave

@@ -3,94 +3,198 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
-#include "shardwave/dataio/core/byte_size.h"
-#include "shardwave/dataio/core/limits.h"
-#include "shardwave/trainer/config/settings.h"
+#include "shardwave/trainer/config/data_config.h"
+#include "shardwave/trainer/config/limits.h"
 
 namespace shardwave {
 namespace {
 
 using Integer = std::int64_t;
 
-constexpr Integer kMaxThreads = 4096;
-constexpr Integer kMaxBatch = 1'000'000;
-constexpr double kMaxSeconds = 3600;
+constexpr Bounds<Integer> kTimeout{1, 1'000'000};
+constexpr Bounds<Integer> kInterval{0, kMaxSteps};
 
-std::optional<int> optional_count(Settings& settings, const std::string& key, Integer most) {
-  const std::optional<Integer> value = settings.optional_number<Integer>(key, {1, most});
-  return value ? std::optional(static_cast<int>(*value)) : std::nullopt;
+struct Refusal {
+  std::string_view last_part;
+  const char* reason;
+};
+
+/// Options that users bring from Python trainers, in whichever section they put them.
+constexpr std::array<Refusal, 3> kRefusals{{
+    {"compile", "torch.compile traces Python, and has no form in LibTorch; remove the key"},
+    {"gradient_accumulation_steps",
+     "it follows from data.global_batch_size and train.micro_batch_size; set those"},
+    {"wandb_log", "the trainer opens no connection of its own; see docs/monitoring.md for Weights & Biases"},
+}};
+
+void refuse_foreign_options(const std::vector<ConfigEntry>& entries) {
+  for (const ConfigEntry& entry : entries) {
+    const auto* refusal =
+        std::ranges::find(kRefusals, entry.key.substr(entry.key.rfind('.') + 1), &Refusal::last_part);
+    if (refusal != kRefusals.end())
+      throw UsageError(entry.place, fmt::format("'{}' is not supported", entry.key), refusal->reason);
+  }
 }
 
-void read_data(Settings& settings, TrainConfig& config) {
-  config.source = settings.path("data.source");
-  settings.require("data.source", "FOLDER");
-  config.loader.root = settings.path("data.root");
-  config.loader.split = settings.text("data.split", "train");
-  config.val_split = settings.optional_text("data.val_split");
-  config.global_batch_size = settings.number<Integer>("data.global_batch_size", 16, {1, kMaxBatch});
-  config.loader.global_batch_size = config.global_batch_size;
-  config.loader.columns = {"audio"};
-  config.loader.seconds = settings.number("data.seconds", 1.0, {0.001, kMaxSeconds});
-  config.loader.sample_rate = optional_count(settings, "data.sample_rate", kMaxSampleRateHz);
-  config.loader.channels = optional_count(settings, "data.channels", kMaxChannels);
-  config.loader.cache_dir = settings.path("data.cache_dir");
-  if (const std::optional<std::string> limit = settings.optional_text("data.cache_limit")) {
-    config.loader.cache_limit = parse_bytes(*limit, "data.cache_limit");
+void read_length(Settings& settings, TrainConfig& config) {
+  constexpr Bounds<Integer> kCount{1, kMaxSteps};
+  if (settings.is_given("train.steps")) settings.prefer({{"train.epochs", ""}});
+  config.epochs = settings.optional_number("train.epochs", kCount);
+  if (config.epochs) {
+    settings.prefer({{"train.steps", ""}});
+    config.steps = settings.optional_number("train.steps", kCount).value_or(kMaxSteps);
+  } else {
+    config.steps = settings.number<Integer>("train.steps", 100'000, kCount);
   }
-  config.loader.crops_per_row =
-      static_cast<int>(settings.number<Integer>("data.crops_per_row", 1, {1, 1 << 16}));
-  if (settings.choice("data.on_bad_row", {"fail", "substitute"}) == "substitute")
-    config.loader.on_bad_row = OnBadRow::kSubstitute;
-  config.loader.bad_row_budget =
-      settings.number<Integer>("data.bad_row_budget", config.loader.bad_row_budget);
-  config.loader.threads = optional_count(settings, "data.threads", kMaxThreads);
+}
+
+void read_train(Settings& settings, TrainConfig& config) {
+  read_length(settings, config);
+  config.seed = static_cast<std::uint64_t>(settings.number<Integer>("train.seed", 0));
+  config.loader.seed = config.seed;
+  config.threads = optional_count(settings, "train.threads", kMaxThreads);
+  config.micro_batch_size = settings.optional_number<Integer>("train.micro_batch_size", {1, kMaxBatch});
+  config.precision = settings.one_of<Precision>("train.precision", {"float32", "bfloat16", "float16"});
+  config.tf32 = settings.flag("train.tf32", false);
+  config.first_loss_scale = settings.number("train.loss_scale", 65'536.0, {0x1p-10, 0x1p60});
+  const bool skips = settings.choice("train.on_nonfinite", {"fail", "skip"}) == "skip";
+  const auto most_skipped = settings.number<Integer>("train.most_skipped", 100, {.low = 1});
+  config.skippable_updates = skips ? most_skipped : 0;
+
+  config.init = {.from = settings.path("train.init_from"),
+                 .key = settings.optional_text("train.init_key").value_or(""),
+                 .strict = settings.flag("train.init_strict", true),
+                 .optimizer = settings.flag("train.init_optimizer", false)};
+  config.fork_from = settings.path("train.fork_from");
 }
 
 RunConfig read_run(Settings& settings) {
   RunConfig run{.dir = settings.path("run.dir"),
-                .log_every = settings.number<Integer>("run.log_every", 25),
-                .eval_every = settings.number<Integer>("run.eval_every", 2000),
+                .log_every = settings.number<Integer>("run.log_every", 25, kInterval),
+                .eval_every = settings.number<Integer>("run.eval_every", 2000, kInterval),
                 .eval_batches = settings.number<Integer>("run.eval_batches", 25, {0, kMaxBatch}),
-                .checkpoint_every = settings.number<Integer>("run.checkpoint_every", 2000),
+                .checkpoint_every = settings.number<Integer>("run.checkpoint_every", 2000, kInterval),
                 .keep_checkpoints = settings.number<Integer>("run.keep_checkpoints", 3),
                 .samples = settings.number<Integer>("run.samples", 4),
-                .sample_seconds = settings.number("run.sample_seconds", 5.0, {0.001, kMaxSeconds})};
+                .sample_seconds = settings.number("run.sample_seconds", 5.0, kSeconds),
+                .intervals_in_epochs = settings.choice("run.interval_unit", {"steps", "epochs"}) == "epochs",
+                .keep_every = settings.number<Integer>("run.keep_every", 0, kInterval),
+                .keep_steps = settings.numbers<Integer>("run.keep_steps", {}, {1, kMaxSteps}),
+                .best_metric = settings.optional_text("run.best_metric"),
+                .best_is_highest = settings.choice("run.best_is", {"lowest", "highest"}) == "highest",
+                .tensorboard = settings.flag("run.tensorboard", true)};
   settings.require("run.dir", "FOLDER");
   return run;
 }
 
-}  // namespace
+CommandsConfig read_commands(Settings& settings) {
+  const auto command = [&](const char* key) { return settings.optional_text(key).value_or(""); };
+  return {.on_evaluation = command("run.on_evaluation"),
+          .on_finish = command("run.on_finish"),
+          .on_stop = command("run.on_stop"),
+          .on_failure = command("run.on_failure"),
+          .timeout = std::chrono::seconds(settings.number<Integer>("run.command_timeout_s", 600, kTimeout))};
+}
 
-TrainConfig load_train_config(const std::string& path, std::span<const std::string> overrides) {
-  Settings settings(path, read_config_entries(path, overrides));
+ProfileConfig read_profile(Settings& settings) {
+  return {.steps = settings.numbers<Integer>("profile.steps", {}, {1, kMaxSteps}),
+          .every = settings.number<Integer>("profile.every", 0),
+          .memory = settings.flag("profile.memory", true),
+          .rows = settings.number<Integer>("profile.rows", 50, {.low = 1})};
+}
+
+TrainConfig read_all(const std::string& file, std::vector<ConfigEntry> entries,
+                     const std::filesystem::path& origin = {}) {
+  refuse_foreign_options(entries);
+  Settings settings(file, std::move(entries), origin);
+  settings.prefer({{"run.best_metric", "val/loss"}});
   TrainConfig config;
   config.recipe = read_recipe(settings);
   config.schedule = read_schedule(settings);
+  config.ema = read_ema(settings);
   read_data(settings, config);
-  config.steps = settings.number<Integer>("train.steps", 100'000, {1, 1'000'000'000});
-  config.seed = static_cast<std::uint64_t>(settings.number<Integer>("train.seed", 0));
-  config.loader.seed = config.seed;
-  config.threads = optional_count(settings, "train.threads", kMaxThreads);
+  read_train(settings, config);
   config.run = read_run(settings);
+  config.commands = read_commands(settings);
+  config.profile = read_profile(settings);
+  config.sample_batch_size = settings.number<Integer>("sample.batch_size", 8, {1, kMaxBatch});
   settings.choice("parallel.strategy", {"ddp"});
-  config.timeout = std::chrono::seconds(settings.number<Integer>("parallel.timeout_s", 1800, {1, 1'000'000}));
+  config.timeout = std::chrono::seconds(settings.number<Integer>("parallel.timeout_s", 1800, kTimeout));
   settings.finish();
+  config.recipe->request(config.loader);
   config.resolved = settings.resolved();
+  return config;
+}
+
+/// Null for a file in our own layout.
+Json translated(const std::string& path) {
+  const Json document = read_config_document(path);
+  if (document.contains("recipe")) return {};
+  for (const RecipeKind& kind : recipe_kinds()) {
+    Json keys = kind.translate != nullptr ? kind.translate(document, path) : Json();
+    if (keys.is_null()) continue;
+    keys["recipe"] = kind.name;
+    return keys;
+  }
+  return {};
+}
+
+std::vector<std::string> fixed_keys(const Json& saved, const TrainConfig& config) {
+  std::vector<std::string> fixed = config.recipe->fixed_sections();
+  fixed.insert(fixed.end(), {"recipe", "train.seed", "data.split", "data.global_batch_size",
+                             "data.global_batch_seconds", "data.seconds", "data.frames", "data.crops_per_row",
+                             "data.sample_rate", "data.channels", "optimizer.kind"});
+  // A run that had no EMA may start one.
+  const Json ema = saved.value("ema.kind", Json("none"));
+  if (ema != "none") fixed.emplace_back("ema.kind");
+  if (ema == "posthoc") fixed.insert(fixed.end(), {"ema.widths", "ema.every", "ema.start"});
+  return fixed;
+}
+
+}  // namespace
+
+bool RunConfig::keeps(std::int64_t step) const {
+  return (keep_every > 0 && step % keep_every == 0) ||
+         std::ranges::find(keep_steps, step) != keep_steps.end();
+}
+
+TrainConfig load_train_config(const std::string& path, std::span<const std::string> overrides) {
+  const Json keys = translated(path);
+  return read_all(
+      path, keys.is_null() ? read_config_entries(path, overrides) : config_entries_of(keys, path, overrides));
+}
+
+TrainConfig stored_train_config(const Json& resolved, const std::string& file,
+                                const std::filesystem::path& origin, std::span<const std::string> overrides) {
+  return read_all(file, config_entries_of(resolved, file, overrides), origin);
+}
+
+TrainConfig in_steps(TrainConfig config, std::int64_t steps_per_epoch) {
+  const auto steps_in = [&](std::int64_t epochs) {
+    return epochs > kMaxSteps / steps_per_epoch ? kMaxSteps : epochs * steps_per_epoch;
+  };
+  if (config.epochs) config.steps = std::min(config.steps, steps_in(*config.epochs));
+  RunConfig& run = config.run;
+  if (std::exchange(run.intervals_in_epochs, false)) {
+    for (Integer* interval : {&run.log_every, &run.eval_every, &run.checkpoint_every, &run.keep_every})
+      *interval = steps_in(*interval);
+  }
   return config;
 }
 
 std::vector<std::string> changes_since(const Json& saved, const TrainConfig& config,
                                        const std::string& checkpoint) {
-  std::vector<std::string> fixed = config.recipe->fixed_sections();
-  fixed.insert(fixed.end(), {"recipe", "train.seed", "data.split", "data.global_batch_size", "data.seconds",
-                             "data.crops_per_row", "data.sample_rate", "data.channels"});
+  const std::vector<std::string> fixed = fixed_keys(saved, config);
   std::vector<std::string> changes;
   for (const auto& item : config.resolved.items()) {
     const std::string& key = item.key();
-    // A key that the checkpoint lacks is newer than it.
-    if (!saved.contains(key) || saved[key] == item.value()) continue;
-    const std::string before = to_text(saved[key]);
+    // A key that the checkpoint lacks is newer than it, unless the user has just named it.
+    if (!saved.contains(key) && !key.starts_with("optimizer.groups.") && key != "optimizer.kind") continue;
+    const Json earlier = saved.value(key, key == "optimizer.kind" ? Json("adamw") : Json());
+    if (earlier == item.value()) continue;
+    const std::string before = to_text(earlier);
     std::string change = fmt::format("{} was {} and is now {}", key, before, to_text(item.value()));
     if (std::ranges::any_of(
             fixed, [&](const std::string& name) { return key == name || key.starts_with(name + "."); })) {

@@ -11,6 +11,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/loaders/loader_options.h"
+#include "shardwave/trainer/optim/ema_config.h"
 #include "shardwave/trainer/optim/schedule.h"
 #include "shardwave/trainer/recipes/recipe_config.h"
 
@@ -27,7 +28,52 @@ struct RunConfig {
   std::int64_t keep_checkpoints = 0;
   std::int64_t samples = 0;
   double sample_seconds = 0;
+
+  bool intervals_in_epochs = false;
+  /// Checkpoints that are made and never deleted.
+  std::int64_t keep_every = 0;
+  std::vector<std::int64_t> keep_steps;
+  std::optional<std::string> best_metric;
+  bool best_is_highest = false;
+  bool tensorboard = true;
+
+  bool keeps(std::int64_t step) const;
 };
+
+/// The user's shell commands. Empty: none.
+struct CommandsConfig {
+  std::string on_evaluation;
+  std::string on_finish;
+  std::string on_stop;
+  std::string on_failure;
+  std::chrono::seconds timeout{};
+};
+
+struct ProfileConfig {
+  /// Counted from 1.
+  std::vector<std::int64_t> steps;
+  std::int64_t every = 0;
+  bool memory = true;
+  std::int64_t rows = 0;
+};
+
+/// Where a new run's weights come from.
+struct InitConfig {
+  std::filesystem::path from;
+  std::string key;
+  bool strict = true;
+  bool optimizer = false;
+};
+
+/// Deliberate changes to the order, which hold from the step at which the run goes on.
+struct OrderChanges {
+  std::filesystem::path exclude;
+  std::vector<std::int64_t> exclude_rows;
+  /// Pairs of a first step and an end.
+  std::vector<std::int64_t> skip_steps;
+};
+
+enum class Precision : std::uint8_t { kFloat32, kBFloat16, kFloat16 };
 
 /// All settings of a run. docs/training.md describes the keys.
 struct TrainConfig {
@@ -36,14 +82,32 @@ struct TrainConfig {
   std::string source;
   /// Without the ranks and the observer.
   LoaderOptions loader;
+  /// 0 with a budget of seconds.
   std::int64_t global_batch_size = 0;
   std::optional<std::string> val_split;
+  std::optional<std::string> test_split;
+  OrderChanges order_changes;
 
   std::int64_t steps = 0;
+  /// Whichever comes first ends the run.
+  std::optional<std::int64_t> epochs;
   std::uint64_t seed = 0;
   std::optional<int> threads;
+  std::optional<std::int64_t> micro_batch_size;
+  Precision precision = Precision::kFloat32;
+  bool tf32 = false;
+  double first_loss_scale = 1;
+  /// How many updates in a row may be skipped for a gradient that is not finite.
+  std::int64_t skippable_updates = 0;
+  InitConfig init;
+  std::filesystem::path fork_from;
+
   Schedule schedule;
+  EmaConfig ema;
   RunConfig run;
+  CommandsConfig commands;
+  ProfileConfig profile;
+  std::int64_t sample_batch_size = 1;
   std::chrono::seconds timeout{};
 
   /// Every key, by its dotted name, with the value in effect.
@@ -53,6 +117,13 @@ struct TrainConfig {
 /// Reads a YAML or JSON file and applies `overrides` ("key=value"). Throws one UsageError for the first
 /// fault.
 TrainConfig load_train_config(const std::string& path, std::span<const std::string> overrides);
+
+/// The same from the `resolved` config that `file` holds, of a run that was started in the folder `origin`.
+TrainConfig stored_train_config(const Json& resolved, const std::string& file,
+                                const std::filesystem::path& origin, std::span<const std::string> overrides);
+
+/// With all that is given in epochs turned into steps.
+TrainConfig in_steps(TrainConfig config, std::int64_t steps_per_epoch);
 
 /// Compares `config` with the resolved config that `checkpoint` was saved with. Throws UsageError for a
 /// change that a run cannot survive, and describes the others.

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,14 +10,15 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <list>
-#include <map>
 #include <thread>
+#include <utility>
 
 #include "shardwave/dataio/io/file.h"
 #include "shardwave/trainer/launch/peer_error.h"
+#include "shardwave/trainer/launch/process.h"
+#include "shardwave/trainer/launch/stop_signals.h"
 
 namespace shardwave {
 namespace {
@@ -52,35 +52,6 @@ struct Failure {
   }
 };
 
-std::string path_of(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
-
-/// A file with no name, so that nothing is left behind and no other user can reach it.
-File memory_file() {
-  const int descriptor = ::memfd_create("shardwave", MFD_CLOEXEC);
-  if (descriptor < 0) throw_system_error("", "start the ranks", errno);
-  const auto close = [](const int* open) { ::close(*open); };
-  const std::unique_ptr<const int, decltype(close)> owner(&descriptor);
-  return {path_of(descriptor), O_RDWR};
-}
-
-std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
-  std::vector<std::string> variables;
-  for (char* const* entry = environ; *entry != nullptr; ++entry) {
-    const std::string variable = *entry;
-    if (!changes.contains(variable.substr(0, variable.find('=')))) variables.push_back(variable);
-  }
-  for (const auto& [name, value] : changes) variables.push_back(fmt::format("{}={}", name, value));
-  return variables;
-}
-
-std::vector<char*> null_terminated(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 class RankProcess {
  public:
   RankProcess(int rank, int count, std::vector<std::string> arguments, const File& store)
@@ -101,6 +72,7 @@ class RankProcess {
     if (pid_ > 0) return;
     // The parent has threads, so only system calls are safe from here on.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    hold_stop_signals();
     ::fcntl(store.descriptor(), F_SETFD, 0);
     ::fcntl(report_.descriptor(), F_SETFD, 0);
     if (::getppid() == parent) ::execve(program.c_str(), argv.data(), envp.data());
@@ -120,22 +92,26 @@ class RankProcess {
     return pid_ == 0;
   }
 
+  /// Not with SIGINT, which a terminal has sent it already, and of which a second ends it at once.
+  void ask_to_stop() const { ::kill(pid_, SIGTERM); }
+
+  /// Once it has ended: its exit status if it stopped as a signal asked it to, else 0.
+  int stop_status() const {
+    return WIFEXITED(status_) && is_stop_status(WEXITSTATUS(status_)) ? WEXITSTATUS(status_) : 0;
+  }
+
   /// Once it has ended.
   std::optional<Failure> failure() const {
-    if (status_ == 0) return std::nullopt;
+    if (status_ == 0 || stop_status() != 0) return std::nullopt;
     std::string report(report_.stamp().size, '\0');
     report_.read(0, std::as_writable_bytes(std::span(report)));
     if (!report.empty())
       return Failure{.fault = static_cast<Fault>(report.front()), .message = report.substr(1)};
-    const std::string ending =
-        WIFSIGNALED(status_)
-            ? fmt::format("was ended by signal {} ({})", WTERMSIG(status_), ::strsignal(WTERMSIG(status_)))
-            : fmt::format("exited with status {}", WEXITSTATUS(status_));
     return Failure{
         .fault = Fault::kIo,
         .message = fmt::format(
             "rank {} {}; check that the machine has enough memory, and run the same command again to resume",
-            rank_, ending)};
+            rank_, describe_ending(status_))};
   }
 
  private:
@@ -147,19 +123,25 @@ class RankProcess {
 
 }  // namespace
 
-void launch_ranks(int count, const std::vector<std::string>& arguments) {
+int launch_ranks(int count, const std::vector<std::string>& arguments) {
   // An inherited SIG_IGN would make the kernel discard the ranks' exit statuses.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   const File store = memory_file();
   std::list<RankProcess> running;
   for (int rank = 0; rank < count; ++rank) running.emplace_back(rank, count, arguments, store);
 
+  int status = 0;
+  bool asked_to_stop = false;
   std::optional<Failure> echo;
   Clock::time_point deadline = Clock::time_point::max();
   while (!running.empty() && Clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    if (stop_signal() != 0 && !std::exchange(asked_to_stop, true)) {
+      for (const RankProcess& process : running) process.ask_to_stop();
+    }
     running.remove_if([&](RankProcess& process) {
       if (!process.has_ended()) return false;
+      status = std::max(status, process.stop_status());
       const std::optional<Failure> failure = process.failure();
       if (failure && failure->fault != Fault::kPeer) failure->raise();
       if (failure && !echo) {
@@ -170,6 +152,12 @@ void launch_ranks(int count, const std::vector<std::string>& arguments) {
     });
   }
   if (echo) echo->raise();
+  return status != 0 && asked_to_stop ? exit_status_for(stop_signal()) : status;
+}
+
+std::vector<std::string> rank_variables() {
+  return {"RANK",         "LOCAL_RANK",   "WORLD_SIZE", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID",
+          kStoreVariable, kReportVariable};
 }
 
 std::optional<std::string> launcher_store_path() {

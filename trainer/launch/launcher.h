@@ -9,7 +9,12 @@ namespace shardwave {
 
 /// Runs `count` copies of this program with `arguments` (argv, its first item included) as the ranks of one
 /// job. They die with the calling thread. If one fails, the others are ended and its error is thrown here.
-void launch_ranks(int count, const std::vector<std::string>& arguments);
+/// A stop signal that this process is watching for is passed on. Returns 0, or the exit status of such a
+/// stop.
+int launch_ranks(int count, const std::vector<std::string>& arguments);
+
+/// The variables that make a process a rank, which its own children must not inherit.
+std::vector<std::string> rank_variables();
 
 /// In a process that launch_ranks started: the file through which the ranks find each other.
 std::optional<std::string> launcher_store_path();

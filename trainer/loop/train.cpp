@@ -2,11 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <chrono>
+#include <numeric>
 
-#include "shardwave/trainer/loop/train_data.h"
-#include "shardwave/trainer/run/metrics_log.h"
-#include "shardwave/trainer/run/run_folder.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/trainer/infer/validation.h"
+#include "shardwave/trainer/learn/profiler.h"
+#include "shardwave/trainer/loop/crop_format.h"
+#include "shardwave/trainer/loop/recorder.h"
+#include "shardwave/trainer/loop/run_plan.h"
+#include "shardwave/trainer/watch/profile_tables.h"
+#include "shardwave/trainer/watch/throughput.h"
 
 namespace shardwave {
 namespace {
@@ -14,70 +22,41 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// Called once all checks have passed, so that its warning never comes ahead of an error.
-RunPlan plan_of(const TrainConfig& config, const TrainData& data, int world_size, std::int64_t first_step,
-                const Observer& observer) {
-  const bool validates = config.run.eval_batches > 0 || config.run.samples > 0;
-  if (validates && !config.val_split && data.validation_set().split() == data.training_set().split()) {
-    observer.warn(
-        fmt::format("{} has no held-out split, so the val/ metrics and the samples come from training data; "
-                    "make one with `shardwave prepare --val-fraction`, or set data.val_split",
-                    config.source));
-  }
-  return {.world_size = world_size,
-          .first_step = first_step,
-          .training_rows = data.training_set().rows(),
-          .validation_split = data.validation_set().split(),
-          .validation_rows = data.validation_set().rows(),
-          .crops = data.crops(),
-          .networks = network_sizes(*config.recipe, data.crops())};
-}
-
 class Loop {
  public:
   Loop(const TrainConfig& config, const Ranks& ranks, const RunObserver& watcher)
-      : config_(config),
-        watcher_(watcher),
+      : watcher_(watcher),
         data_(config, ranks, watcher.observer),
+        config_(in_steps(config, loader().steps_per_epoch())),
         team_(ranks, config.timeout),
-        learner_(config, data_.crops(), team_) {}
+        learner_(config_, data_.crops(), team_) {}
 
   std::optional<RunResult> run() {
     start();
-    if (step() == 0) evaluate();
-    while (step() < config_.steps) {
-      train_one_step();
-      if (is_due(config_.run.log_every)) log(means_.take());
-      if (is_due(config_.run.eval_every)) evaluate();
-      // Last, so that a checkpoint vouches for all the output of its step.
-      if (is_due(config_.run.checkpoint_every)) save();
+    if (previous_step_ == 0) {
+      evaluate(0);
+      if (recorder_) recorder_->announce_evaluation(0, validation_);
     }
+    while (step() < config_.steps && !is_stopping_) advance();
+    watcher_.stepping_ended();
     team_.wait_for_all();
-    if (!leader_) return std::nullopt;
-    return RunResult{.checkpoint = leader_->folder.checkpoints().folder_of(step()),
-                     .metrics = leader_->folder.metrics_path(),
-                     .samples = leader_->folder.sample_paths(),
-                     .validation = validation_};
+    return recorder_ ? std::optional(recorder_->conclude(step(), validation_)) : std::nullopt;
   }
 
  private:
-  /// What only rank 0 has.
-  struct Leader {
-    RunFolder folder;
-    MetricsLog log;
-    std::vector<Array> sample_clips;
-  };
-
-  /// The number of steps done.
-  std::int64_t step() { return data_.training_loader().step(); }
+  Loader& loader() { return data_.training_loader(); }
+  /// The number of steps done or skipped.
+  std::int64_t step() { return loader().step(); }
   bool is_due(std::int64_t interval) {
-    return step() == config_.steps || (interval > 0 && step() % interval == 0);
+    return step() == config_.steps || (interval > 0 && step() / interval > previous_step_ / interval);
   }
 
   /// The others get the leader's state over the network, so they need no access to the run folder.
   void start() {
     if (team_.is_leader()) open_run_folder();
-    restore(Json::parse(team_.broadcast(to_text(state()))));
+    const Json leaders =
+        Json::parse(team_.broadcast(to_text({{"state", state()}, {"step", previous_step_}})));
+    restore(leaders.at("state"), leaders.at("step"));
     for (const auto& [group, arrays] : learner_.tensors()) {
       for (const auto& [name, array] : arrays) team_.broadcast(array.bytes());
     }
@@ -88,102 +67,144 @@ class Loop {
     folder.claim();
     const std::optional<Checkpoint> checkpoint = folder.resume_point(watcher_.observer);
     if (checkpoint) {
-      restore(checkpoint->state);
-      checkpoint->read(learner_.tensors());
+      learner_.load(*checkpoint);
+      restore(checkpoint->state, checkpoint->step);
     } else {
-      learner_.initialize();
+      learner_.initialize(data_.training_set(), watcher_.observer);
     }
+    data_.change_order(config_.steps);
+    const RunPlan plan = plan_of(config_, data_, team_.ranks().world_size, watcher_.observer);
     // Nothing in the folder has changed before this point, so a refused resume costs nothing.
-    folder.checkpoints().clear_after(step());
-    folder.write_config();
-    MetricsLog log(real_file_system(), folder.metrics_path(),
-                   checkpoint ? std::optional(step()) : std::nullopt);
-    leader_.emplace(
-        Leader{.folder = std::move(folder), .log = std::move(log), .sample_clips = data_.sample_clips()});
-    watcher_.started(plan_of(config_, data_, team_.ranks().world_size, step(), watcher_.observer));
+    recorder_.emplace(config_, std::move(folder), checkpoint, watcher_);
+    recorder_->note_order(loader().state_dict());
+    watcher_.started(plan);
   }
 
   Json state() {
-    return {{"loader", data_.training_loader().state_dict()},
+    return {{"loader", loader().state_dict()},
             {"means", means_.state()},
             {"validation", validation_},
-            {"config", config_.resolved}};
+            {"config", config_.resolved},
+            {"learner", learner_.state()},
+            {"frames", frames_},
+            {"crops", to_json(data_.crops())},
+            {"started_in", valid_utf8(std::filesystem::current_path().native())}};
   }
 
-  void restore(const Json& state) {
-    data_.training_loader().load_state_dict(state.at("loader"));
+  void restore(const Json& state, std::int64_t step) {
+    loader().load_state_dict(state.at("loader"));
     means_ = RunningMeans(state.at("means"));
     validation_ = metrics_from_json(state.at("validation"));
+    learner_.restore(state.value("learner", Json()), step);
+    frames_ =
+        state.value("frames", static_cast<double>(step * config_.global_batch_size * data_.crops().frames));
+    previous_step_ = step;
+  }
+
+  void advance() {
+    const std::int64_t number = step() + 1;
+    const ProfileConfig& profile = config_.profile;
+    if (recorder_ && ((profile.every > 0 && number % profile.every == 0) ||
+                      std::ranges::count(profile.steps, number) > 0)) {
+      const std::filesystem::path folder = config_.run.dir / "profile" / fmt::format("step-{:08}", number);
+      make_folders(folder);
+      record_trace(folder / "trace.json", profile.memory, [this] { train_one_step(); });
+      write_profile_tables(folder, profile.rows);
+    } else {
+      train_one_step();
+    }
+    if (is_due(config_.run.log_every)) log_means();
+    const bool evaluates = is_due(config_.run.eval_every);
+    const bool is_best = evaluates && evaluate(step());
+    if (evaluates) exchange(0);
+    if (recorder_) {
+      recorder_->snapshot_ema(learner_);
+      // Last, so that a checkpoint vouches for all the output of its step.
+      if (is_best || is_stopping_ || is_due(config_.run.checkpoint_every) || config_.run.keeps(step()))
+        recorder_->save(step(), learner_, state());
+      if (evaluates) recorder_->announce_evaluation(step(), validation_);
+    }
+    previous_step_ = step();
+  }
+
+  /// Agrees on stopping, and returns the sum of all ranks' `frames`.
+  double exchange(double frames) {
+    std::array values{frames, watcher_.wants_stop() ? 1.0 : 0.0};
+    team_.sum(values);
+    is_stopping_ = values[1] > 0;
+    return values[0];
   }
 
   void train_one_step() {
     const Clock::time_point start = Clock::now();
-    const Batch batch = data_.training_loader().next_endless();
+    const double waited_s = team_.waited_s();
+    Batch batch;
+    in_named_range("load_batch", [&] { batch = loader().next_endless(); });
     const Clock::time_point loaded = Clock::now();
-    Metrics metrics = learner_.train(batch);
-    metrics["time/data_wait_s"] = Seconds(loaded - start).count();
-    metrics["time/step_s"] = Seconds(Clock::now() - start).count();
-    means_.add(metrics);
+    means_.add(learner_.train(batch, watcher_.observer));
+    const std::span lengths = batch[config_.loader.columns.front() + "_length"].values<std::int64_t>();
+    const double frames = exchange(std::accumulate(lengths.begin(), lengths.end(), 0.0));
+    frames_ += frames;
+    means_.add(metrics_of({.step_s = Seconds(Clock::now() - start).count(),
+                           .data_wait_s = Seconds(loaded - start).count(),
+                           .rank_wait_s = team_.waited_s() - waited_s,
+                           .clips = static_cast<double>(batch.global_size),
+                           .tokens = frames / learner_.frames_per_token()}));
     watcher_.observer.progress({.task = "training",
                                 .unit = "steps",
                                 .done = static_cast<std::uint64_t>(step()),
                                 .total = static_cast<std::uint64_t>(config_.steps)});
   }
 
-  void log(const Metrics& metrics) {
-    if (!leader_) return;
-    Json line{{"step", step()}};
-    line.update(metrics);
-    leader_->log.append(line);
-    watcher_.logged(line);
+  void log_means() {
+    Metrics means = means_.take();
+    if (!recorder_) return;
+    finish_throughput(means);
+    means["data/epochs"] = static_cast<double>(step()) / static_cast<double>(loader().steps_per_epoch());
+    if (const std::optional<double> rate_hz = rate_of(data_.crops(), config_.loader.columns.front()))
+      means["data/audio_hours"] = frames_ / *rate_hz / 3600;
+    recorder_->log(step(), means);
   }
 
-  void evaluate() {
-    RunningMeans means;
-    Loader loader = data_.validation_loader();
-    for (std::int64_t i = 0; i < config_.run.eval_batches; ++i)
-      means.add(learner_.evaluate(loader.next_endless()));
+  /// Returns whether it is the best so far.
+  bool evaluate(std::int64_t at_step) {
     validation_.clear();
-    for (const auto& [name, mean] : means.take()) validation_["val/" + name] = mean;
-    if (!validation_.empty()) log(validation_);
-    if (!leader_) return;
-    std::int64_t number = 0;
-    for (const Array& clip : leader_->sample_clips) {
-      leader_->folder.write_samples(number, learner_.sample(clip, number), data_.crops().sample_rate_hz);
-      ++number;
-    }
+    const auto score = [&](bool of_ema, bool samples) {
+      learner_.with_weights(of_ema, [&](const Recipe& recipe) {
+        validation_.merge(prefixed(of_ema ? "val_ema/" : "val/", validate(recipe, config_, data_.validation(),
+                                                                          team_, config_.run.eval_batches)));
+        if (samples && recorder_)
+          validation_.merge(
+              prefixed("samples/", recorder_->sample(at_step, recipe, data_.crops(), data_.validation())));
+      });
+    };
+    const bool has_ema = config_.ema.kind != EmaConfig::Kind::kNone;
+    score(false, !has_ema);
+    if (has_ema) score(true, true);
+    if (!recorder_) return false;
+    recorder_->log(at_step, validation_);
+    return recorder_->judge(at_step, validation_);
   }
 
-  void save() {
-    if (!leader_) return;
-    leader_->log.sync();
-    leader_->folder.checkpoints().save(step(), learner_.tensors(), state());
-    leader_->folder.checkpoints().keep_newest(config_.run.keep_checkpoints);
-  }
-
-  const TrainConfig& config_;
   const RunObserver& watcher_;
   TrainData data_;
+  TrainConfig config_;
   Team team_;
   Learner learner_;
-  std::optional<Leader> leader_;
+  /// Only on rank 0.
+  std::optional<Recorder> recorder_;
   RunningMeans means_;
   Metrics validation_;
+  /// Of the first column, in all batches so far.
+  double frames_ = 0;
+  std::int64_t previous_step_ = 0;
+  bool is_stopping_ = false;
 };
 
 }  // namespace
 
-RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& observer) {
-  const RunFolder folder(real_file_system(), config);
-  folder.check_free();
-  TrainData data(config, {.world_size = world_size, .local_world_size = world_size}, observer);
-  const std::optional<Checkpoint> checkpoint = folder.resume_point(observer);
-  if (checkpoint) data.training_loader().load_state_dict(checkpoint->state.at("loader"));
-  return plan_of(config, data, world_size, data.training_loader().step(), observer);
-}
-
 std::optional<RunResult> train(const TrainConfig& config, const Ranks& ranks, const RunObserver& watcher) {
-  const RunObserver silent;
+  const RunObserver silent{.wants_stop = watcher.wants_stop, .stepping_ended = watcher.stepping_ended};
   return Loop(config, ranks, ranks.rank == 0 ? watcher : silent).run();
 }
 

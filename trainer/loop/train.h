@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/loaders/loader_reports.h"
 #include "shardwave/loaders/ranks.h"
 #include "shardwave/trainer/config/train_config.h"
-#include "shardwave/trainer/loop/learner.h"
+#include "shardwave/trainer/learn/learner.h"
 
 namespace shardwave {
 
@@ -22,6 +24,12 @@ struct RunPlan {
   std::uint64_t validation_rows = 0;
   CropFormat crops;
   std::vector<NetworkSize> networks;
+  std::int64_t last_step = 0;
+  std::int64_t steps_per_epoch = 0;
+  std::uint64_t checkpoint_bytes = 0;
+  /// With a cache: what it needs, and how large it can get.
+  std::optional<CacheSizes> cache;
+  std::uint64_t cache_room_bytes = 0;
 };
 
 struct RunResult {
@@ -30,18 +38,28 @@ struct RunResult {
   std::vector<std::filesystem::path> samples;
   /// The last evaluation.
   Metrics validation;
+  std::int64_t step = 0;
+  /// It was asked to, before its last step.
+  bool stopped = false;
+  std::optional<std::filesystem::path> best_checkpoint;
+  /// Of sampling `data.test_split`.
+  Metrics test_scores;
 };
 
-/// Only rank 0 calls these.
+/// Only rank 0 calls the first three.
 struct RunObserver {
   Observer observer;
   std::function<void(const RunPlan&)> started = [](const RunPlan&) {};
   /// With each line of metrics.jsonl.
   std::function<void(const Json&)> logged = [](const Json&) {};
+  /// Asked after each step. If it says so on any rank, all save and stop.
+  std::function<bool()> wants_stop = [] { return false; };
+  /// Called when that will not be asked again.
+  std::function<void()> stepping_ended = [] {};
 };
 
-/// Checks the data and the run folder as `world_size` ranks would, and throws what they would throw at their
-/// start. Writes nothing to the run folder.
+/// Checks the data, the room on the disks, the first weights and the run folder as `world_size` ranks would,
+/// and throws what they would throw at their start. Writes nothing to the run folder.
 RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& observer);
 
 /// Trains as one of `ranks`, from the run folder's newest checkpoint if it has one, up to `config.steps`.

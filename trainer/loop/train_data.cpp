@@ -2,24 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cmath>
-#include <set>
-#include <utility>
-
-#include "shardwave/dataio/audio/convert.h"
-#include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/row_list.h"
+#include "shardwave/trainer/loop/crop_format.h"
 
 namespace shardwave {
 namespace {
 
-constexpr const char* kUsualValidationSplit = "val";
-/// How many rows are looked at to find long ones.
-constexpr std::uint64_t kSampleCandidates = 256;
-
-LoaderOptions options_for(const TrainConfig& config, const Ranks& ranks, const Observer& observer) {
-  if (config.global_batch_size < ranks.world_size) {
+Loader open_loader(const TrainConfig& config, const Ranks& ranks, const Observer& observer) {
+  if (config.global_batch_size > 0 && config.global_batch_size < ranks.world_size) {
     throw UsageError({},
                      fmt::format("data.global_batch_size={} leaves some of the {} ranks without a crop",
                                  config.global_batch_size, ranks.world_size),
@@ -35,87 +26,44 @@ LoaderOptions options_for(const TrainConfig& config, const Ranks& ranks, const O
   options.world_size = ranks.world_size;
   options.observer = observer;
   if (options.on_bad_row == OnBadRow::kSubstitute) options.bad_row_log = config.run.dir / "bad-rows.jsonl";
-  return options;
+  return {open_split(config, options.split, observer), options};
 }
 
-Dataset open_training_set(const TrainConfig& config, const Observer& observer) {
-  Dataset dataset(config.source,
-                  {.split = config.loader.split, .root = config.loader.root, .observer = observer});
-  dataset.audio();  // The loader would take arrays of that name too.
-  return dataset;
-}
-
-Dataset open_validation_set(const TrainConfig& config, const Dataset& training_set,
-                            const Observer& observer) {
-  const std::vector<std::string>& splits = training_set.splits();
-  if (config.val_split || std::ranges::find(splits, kUsualValidationSplit) != splits.end()) {
-    return Dataset(config.source, {.split = config.val_split.value_or(kUsualValidationSplit),
-                                   .root = config.loader.root,
-                                   .observer = observer});
-  }
-  return training_set;
-}
-
-std::int64_t frames_in(double seconds, int sample_rate_hz) {
-  return std::max<std::int64_t>(1, std::llround(seconds * sample_rate_hz));
+CropFormat checked_crops(const TrainConfig& config, const Loader& loader) {
+  CropFormat crops = crop_format_of(loader, config.loader);
+  config.recipe->check(crops);
+  return crops;
 }
 
 }  // namespace
 
 TrainData::TrainData(const TrainConfig& config, const Ranks& ranks, const Observer& observer)
     : config_(config),
-      options_(options_for(config, ranks, observer)),
-      loader_(open_training_set(config, observer), options_),
-      crops_{.sample_rate_hz = loader_.sample_rate(),
-             .channels = loader_.channels(),
-             .frames = frames_in(options_.seconds.value(), loader_.sample_rate())},
-      validation_set_(open_validation_set(config, loader_.dataset(), observer)) {
-  config.recipe->check(crops_);
-  validation_loader();  // Its checks.
+      loader_(open_loader(config, ranks, observer)),
+      crops_(checked_crops(config, loader_)),
+      validation_(config, crops_, std::nullopt, observer) {
+  if (validation_.dataset().split() != training_set().split()) config.recipe->check_values(training_set());
+  // Only for their checks.
+  validation_.shuffled(ranks);
+  if (config.test_split) HeldOut(config, crops_, config.test_split, observer).in_order({});
 }
 
-Loader TrainData::validation_loader() const {
-  LoaderOptions options = options_;
-  options.sample_rate = crops_.sample_rate_hz;
-  options.channels = crops_.channels;
-  // Not the run's seed, so that all runs are scored on the same crops.
-  options.seed = 0;
-  // Its steps are not the run's.
-  options.bad_row_log.clear();
-  return {validation_set_, options};
-}
-
-std::vector<Array> TrainData::sample_clips() const {
-  const AudioColumn& audio = validation_set_.audio();
-  const auto wanted = static_cast<std::uint64_t>(config_.run.samples);
-  const std::uint64_t candidates = std::min(validation_set_.rows(), std::max(wanted, kSampleCandidates));
-  const auto unless_bad = [&](std::uint64_t row, const auto& work) {
-    try {
-      naming_row(row, work);
-    } catch (const DataError&) {
-      if (options_.on_bad_row == OnBadRow::kFail) throw;
+void TrainData::change_order(std::int64_t last_step) {
+  const OrderChanges& changes = config_.order_changes;
+  std::vector<std::uint64_t> rows(changes.exclude_rows.begin(), changes.exclude_rows.end());
+  if (!changes.exclude.empty()) {
+    const std::vector<std::uint64_t> listed =
+        read_row_list(changes.exclude, std::span(&training_set(), 1)).front();
+    rows.insert(rows.end(), listed.begin(), listed.end());
+  }
+  if (!rows.empty()) loader_.exclude_rows(rows);
+  for (std::size_t i = 0; i < changes.skip_steps.size(); i += 2) {
+    if (changes.skip_steps[i + 1] >= last_step) {
+      throw UsageError({}, fmt::format("data.skip_steps reaches the end of the run at step {}", last_step),
+                       "leave a step after it");
     }
-  };
-  std::set<std::pair<double, std::uint64_t>> longest_first;
-  for (std::uint64_t i = 0; i < candidates; ++i) {
-    const std::uint64_t row = i * validation_set_.rows() / candidates;
-    unless_bad(row, [&] { longest_first.emplace(-audio.format(row).seconds(), row); });
+    loader_.skip_steps(changes.skip_steps[i], changes.skip_steps[i + 1]);
   }
-
-  std::vector<Array> clips;
-  for (const auto& candidate : longest_first) {
-    if (clips.size() == wanted) break;
-    unless_bad(candidate.second, [&] {
-      const auto decoder = converted(audio.open(candidate.second, local_storage()),
-                                     {.sample_rate = crops_.sample_rate_hz, .channels = crops_.channels});
-      const std::int64_t frames =
-          std::min(decoder->format().frames, frames_in(config_.run.sample_seconds, crops_.sample_rate_hz));
-      const Array clip(DType::kFloat32, Shape{crops_.channels, frames});
-      decoder->read(0, {.data = clip.values<float>().data(), .channels = crops_.channels, .frames = frames});
-      clips.push_back(clip);
-    });
-  }
-  return clips;
 }
 
 }  // namespace shardwave

@@ -22,6 +22,8 @@ namespace {
 
 using Gloo = c10d::ProcessGroupGloo;
 
+using Clock = std::chrono::steady_clock;
+
 constexpr std::int64_t kBucketBytes = std::int64_t{25} << 20U;
 
 [[noreturn]] void throw_lost_contact(int rank, const std::exception& error) {
@@ -91,14 +93,18 @@ class LoneAverager final : public GradientAverager {
 class BucketAverager final : public GradientAverager {
  public:
   BucketAverager(const std::vector<at::Tensor>& parameters,
-                 const c10::intrusive_ptr<c10d::ProcessGroup>& group)
+                 const c10::intrusive_ptr<c10d::ProcessGroup>& group, Clock::duration& waited)
       : rank_(group->getRank()),
+        waited_(waited),
         reducer_(new c10d::Reducer(parameters, fixed_buckets(parameters), group,
                                    /*expect_sparse_gradients=*/{}, kBucketBytes,
                                    /*find_unused_parameters=*/false, /*gradient_as_bucket_view=*/true,
                                    /*param_names=*/{}, kBucketBytes,
                                    /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false,
-                                   /*bucket_bytes_cap_list=*/{})) {}
+                                   /*bucket_bytes_cap_list=*/{})) {
+    for (const at::Tensor& parameter : parameters)
+      parameter.register_hook([last = last_gradient_](const at::Tensor&) { *last = Clock::now(); });
+  }
 
   void backward(const at::Tensor& loss) override {
     reducer_->prepare_for_forward();
@@ -110,10 +116,13 @@ class BucketAverager final : public GradientAverager {
       if (std::string_view(error.what()).find("gloo") == std::string_view::npos) throw;
       throw_lost_contact(rank_, error);
     }
+    waited_ += Clock::now() - *last_gradient_;
   }
 
  private:
   int rank_;
+  Clock::duration& waited_;
+  std::shared_ptr<Clock::time_point> last_gradient_ = std::make_shared<Clock::time_point>();
   /// Held by pointer, since its destructor is declared as throwing.
   std::unique_ptr<c10d::Reducer> reducer_;
 };
@@ -123,7 +132,18 @@ class BucketAverager final : public GradientAverager {
 struct Team::Connection {
   c10::intrusive_ptr<Gloo> gloo;
   c10::intrusive_ptr<c10d::ProcessGroup> group;
+  Clock::duration waited{};
+
+  /// `start` gives the collective's work.
+  template <class Start>
+  void await(const Start& start) {
+    const Clock::time_point before = Clock::now();
+    talking_to_peers(gloo->getRank(), [&] { start()->wait(); });
+    waited += Clock::now() - before;
+  }
 };
+
+void GradientAverager::accumulate(const at::Tensor& loss) { loss.backward(); }
 
 Team::Team(const Ranks& ranks, std::chrono::seconds timeout) : ranks_(ranks) {
   if (ranks.world_size == 1) return;
@@ -141,15 +161,15 @@ Team::Team(const Ranks& ranks, std::chrono::seconds timeout) : ranks_(ranks) {
 Team::~Team() = default;
 
 void Team::sum(std::span<double> values) const {
-  if (!connection_) return;
+  if (!connection_ || values.empty()) return;
   std::vector<at::Tensor> tensors{at::from_blob(values.data(), {std::ssize(values)}, at::kDouble)};
-  talking_to_peers(ranks_.rank, [&] { connection_->gloo->allreduce(tensors)->wait(); });
+  connection_->await([&] { return connection_->gloo->allreduce(tensors); });
 }
 
 void Team::broadcast(std::span<std::byte> bytes) const {
   if (!connection_ || bytes.empty()) return;
   std::vector<at::Tensor> tensors{at::from_blob(bytes.data(), {std::ssize(bytes)}, at::kByte)};
-  talking_to_peers(ranks_.rank, [&] { connection_->gloo->broadcast(tensors)->wait(); });
+  connection_->await([&] { return connection_->gloo->broadcast(tensors); });
 }
 
 std::string Team::broadcast(std::string text) const {
@@ -160,13 +180,17 @@ std::string Team::broadcast(std::string text) const {
   return text;
 }
 
+double Team::waited_s() const {
+  return connection_ ? std::chrono::duration<double>(connection_->waited).count() : 0;
+}
+
 void Team::wait_for_all() const {
-  if (connection_) talking_to_peers(ranks_.rank, [&] { connection_->gloo->barrier()->wait(); });
+  if (connection_) connection_->await([&] { return connection_->gloo->barrier(); });
 }
 
 std::unique_ptr<GradientAverager> Team::averager_for(const Parameters& parameters) const {
   if (!connection_) return std::make_unique<LoneAverager>();
-  return std::make_unique<BucketAverager>(parameters.tensors(), connection_->group);
+  return std::make_unique<BucketAverager>(parameters.tensors(), connection_->group, connection_->waited);
 }
 
 }  // namespace shardwave

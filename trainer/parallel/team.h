@@ -20,6 +20,9 @@ class Parameters;
 class GradientAverager {
  public:
   virtual ~GradientAverager() = default;
+  /// Adds to this rank's gradients, and sends nothing.
+  virtual void accumulate(const at::Tensor& loss);
+  /// Adds to them too, and then they are the averages.
   virtual void backward(const at::Tensor& loss) = 0;
 };
 
@@ -43,6 +46,8 @@ class Team {
   /// The leader's `text`.
   std::string broadcast(std::string text) const;
   void wait_for_all() const;
+  /// The time that this rank has spent on collectives with nothing else to do.
+  double waited_s() const;
 
   /// The result must not outlive this Team.
   std::unique_ptr<GradientAverager> averager_for(const Parameters& parameters) const;

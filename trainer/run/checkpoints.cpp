@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 
 #include "shardwave/dataio/core/error.h"
@@ -32,10 +33,6 @@ std::string seal_of(Json manifest) {
   return to_hex(checksum(to_text(manifest)));
 }
 
-Json describe(const FileDigest& digest) {
-  return {{"bytes", digest.bytes}, {"xxh3", to_hex(digest.checksum)}};
-}
-
 FileDigest digest_of(const stdfs::path& path) {
   const File file = File::open_regular(path);
   std::vector<std::byte> buffer(std::size_t{1} << 20U);
@@ -62,23 +59,55 @@ Json read_manifest(const stdfs::path& folder) {
   }
 }
 
-std::optional<std::string> find_damage(const stdfs::path& folder, const Json& manifest, std::int64_t step) {
+std::optional<std::string> find_damage(const stdfs::path& folder, const Json& manifest,
+                                       std::optional<std::int64_t> step) {
+  // A newer shardwave's checkpoint is not damaged, and must not be set aside.
+  if (manifest.contains("version") && manifest["version"].is_number_integer() &&
+      manifest["version"] > kVersion)
+    check_format(manifest, kFormat, kVersion, folder / kManifest);
   if (!manifest.is_object()) return fmt::format("{} is missing or not JSON", kManifest);
   if (manifest.value("checksum", Json()) != seal_of(manifest))
     return fmt::format("{} fails its checksum", kManifest);
-  if (manifest.at("step") != step) return fmt::format("it holds step {}", to_text(manifest["step"]));
+  if (step && manifest.at("step") != *step) return fmt::format("it holds step {}", to_text(manifest["step"]));
   for (const auto& file : manifest.at("files").items()) {
     if (!stamp_of(folder / file.key())) return fmt::format("{} is missing", file.key());
-    if (describe(digest_of(folder / file.key())) != file.value())
+    if (!is_intact(folder / file.key(), file.value()))
       return fmt::format("{} fails its checksum", file.key());
   }
+  check_format(manifest, kFormat, kVersion, folder / kManifest);
   return std::nullopt;
 }
 
 }  // namespace
 
+Json to_json(const FileDigest& digest) {
+  return {{"bytes", digest.bytes}, {"xxh3", to_hex(digest.checksum)}};
+}
+
+bool is_intact(const stdfs::path& file, const Json& recorded) {
+  return stamp_of(file) && to_json(digest_of(file)) == recorded;
+}
+
+Checkpoint find_checkpoint(const stdfs::path& path, const Observer& observer) {
+  if (!stamp_of(path)) throw_system_error(path, "open", ENOENT);
+  if (stdfs::is_directory(path) && stamp_of(path / kManifest)) {
+    const Json manifest = read_manifest(path);
+    if (const std::optional<std::string> damage = find_damage(path, manifest, std::nullopt))
+      throw DataError({.file = path}, "the checkpoint is damaged: " + *damage,
+                      "restore a copy, or use another");
+    // By its real name: a link such as best moves on while its run does.
+    return {.folder = stdfs::canonical(path), .step = manifest.at("step"), .state = manifest.at("state")};
+  }
+  if (stdfs::is_directory(path)) {
+    if (auto newest = Checkpoints(real_file_system(), path / "checkpoints").newest(observer))
+      return *std::move(newest);
+  }
+  throw UsageError({.file = path}, "is no checkpoint, and no run that has one",
+                   "name a run.dir, or a folder in its checkpoints/");
+}
+
 void Checkpoint::read(const TensorGroups& groups) const {
-  for (const auto& [name, arrays] : groups) read_safetensors(folder / (name + ".safetensors"), arrays);
+  for (const auto& [name, arrays] : groups) read_safetensors(file_of(name), arrays);
 }
 
 Checkpoints::Checkpoints(FileSystem& fs, stdfs::path folder) : fs_(fs), folder_(std::move(folder)) {}
@@ -99,16 +128,10 @@ std::optional<Checkpoint> Checkpoints::newest(const Observer& observer) const {
   for (std::vector<std::int64_t> left = steps(); !left.empty(); left.pop_back()) {
     const stdfs::path folder = folder_of(left.back());
     const Json manifest = read_manifest(folder);
-    // A newer shardwave's checkpoint is not damaged, and must not be set aside.
-    if (manifest.contains("version") && manifest["version"].is_number_integer() &&
-        manifest["version"] > kVersion) {
-      check_format(manifest, kFormat, kVersion, folder / kManifest);
-    }
     if (const std::optional<std::string> damage = find_damage(folder, manifest, left.back())) {
       findings.push_back(fmt::format("{} is damaged: {}", folder.string(), *damage));
       continue;
     }
-    check_format(manifest, kFormat, kVersion, folder / kManifest);
     for (const std::string& finding : findings)
       observer.warn(fmt::format("{}; falling back to step {}", finding, left.back()));
     return Checkpoint{.folder = folder, .step = left.back(), .state = manifest.at("state")};
@@ -129,7 +152,7 @@ void Checkpoints::save(std::int64_t step, const TensorGroups& groups, const Json
                 {"state", state}};
   for (const auto& [group, arrays] : groups) {
     const std::string name = group + ".safetensors";
-    manifest["files"][name] = describe(write_safetensors(fs_, partial / name, arrays));
+    manifest["files"][name] = to_json(write_safetensors(fs_, partial / name, arrays));
   }
   const std::string seal = seal_of(manifest);
   manifest["checksum"] = seal;
@@ -139,9 +162,10 @@ void Checkpoints::save(std::int64_t step, const TensorGroups& groups, const Json
   fs_.sync_folder(folder_.parent_path());  // The first checkpoint also creates `folder_`.
 }
 
-void Checkpoints::keep_newest(std::int64_t count) const {
+void Checkpoints::keep_newest(std::int64_t count, const std::function<bool(std::int64_t)>& spared) const {
   const std::vector<std::int64_t> all = steps();
   for (std::int64_t i = 0; count > 0 && i < std::ssize(all) - count; ++i) {
+    if (spared && spared(all[static_cast<std::size_t>(i)])) continue;
     // Renamed first, so that a kill leaves no half-deleted checkpoint under a real name.
     const stdfs::path folder = folder_of(all[static_cast<std::size_t>(i)]);
     fs_.rename(folder, partial_path(folder));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -24,7 +25,21 @@ struct Checkpoint {
 
   /// Fills the arrays of `groups`.
   void read(const TensorGroups& groups) const;
+  std::filesystem::path file_of(const std::string& group) const { return folder / (group + ".safetensors"); }
 };
+
+/// The checkpoint at `path`, or the newest whole one of the run there. Throws if there is none.
+Checkpoint find_checkpoint(const std::filesystem::path& path, const Observer& observer);
+
+/// The run folder in which it was written, if it is still there.
+inline std::filesystem::path run_of(const Checkpoint& checkpoint) {
+  return checkpoint.folder.parent_path().parent_path();
+}
+
+/// As checkpoint.json records a file.
+Json to_json(const FileDigest& digest);
+/// Whether the file still is what `recorded` says.
+bool is_intact(const std::filesystem::path& file, const Json& recorded);
 
 /// A run's checkpoints. Only the holder of the run folder's lock may change them.
 class Checkpoints {
@@ -42,8 +57,8 @@ class Checkpoints {
   /// The checkpoint appears whole or not at all, and is durable on return.
   void save(std::int64_t step, const TensorGroups& groups, const Json& state) const;
 
-  /// Deletes all but the newest `count`; 0 keeps all.
-  void keep_newest(std::int64_t count) const;
+  /// Deletes all but the newest `count` and those that are `spared`; 0 keeps all.
+  void keep_newest(std::int64_t count, const std::function<bool(std::int64_t)>& spared = {}) const;
 
   /// Before training goes on from `step`: deletes unfinished checkpoints, and renames later ones to
   /// damaged-*.

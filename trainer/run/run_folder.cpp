@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "shardwave/dataio/audio/wav_writer.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/trainer/config/settings.h"
+#include "shardwave/trainer/run/ema_snapshots.h"
 
 namespace shardwave {
 namespace {
@@ -30,16 +30,6 @@ bool is_run_folder(const stdfs::path& folder) {
   return true;
 }
 
-void check_writable(const stdfs::path& folder) {
-  stdfs::path nearest = stdfs::absolute(folder);
-  std::error_code ignored;
-  while (!stdfs::exists(nearest, ignored) && nearest.has_relative_path()) nearest = nearest.parent_path();
-  if (!stdfs::is_directory(nearest, ignored)) {
-    throw UsageError({.file = nearest}, "is a file, so it cannot hold a run", "choose another run.dir");
-  }
-  if (::access(nearest.c_str(), W_OK | X_OK) != 0) throw_system_error(folder, "write", errno);
-}
-
 File take_lock(const stdfs::path& folder) {
   File lock(folder / kLock, O_RDWR | O_CREAT);
   // A job that was just killed keeps its lock until the kernel has torn it down.
@@ -52,10 +42,21 @@ File take_lock(const stdfs::path& folder) {
 
 }  // namespace
 
+stdfs::path nearest_folder(const stdfs::path& folder, const char* key) {
+  stdfs::path nearest = stdfs::absolute(folder);
+  std::error_code ignored;
+  while (!stdfs::exists(nearest, ignored) && nearest.has_relative_path()) nearest = nearest.parent_path();
+  if (!stdfs::is_directory(nearest, ignored))
+    throw UsageError({.file = nearest}, "is a file, so it cannot hold a run or a cache",
+                     fmt::format("choose another {}", key));
+  if (::access(nearest.c_str(), W_OK | X_OK) != 0) throw_system_error(folder, "write", errno);
+  return nearest;
+}
+
 RunFolder::RunFolder(FileSystem& fs, const TrainConfig& config)
     : fs_(fs), config_(config), checkpoints_(fs, config.run.dir / "checkpoints") {
   const stdfs::path& folder = config.run.dir;
-  check_writable(folder);
+  nearest_folder(folder, "run.dir");
   // Listed before the marker is looked for: a job that starts meanwhile writes the marker ahead of all else.
   const std::vector<std::string> names = names_in(folder);
   if (is_run_folder(folder)) return;
@@ -83,6 +84,7 @@ void RunFolder::claim() {
 
 std::optional<Checkpoint> RunFolder::resume_point(const Observer& observer) const {
   std::optional<Checkpoint> checkpoint = checkpoints_.newest(observer);
+  if (!checkpoint && !config_.fork_from.empty()) checkpoint = find_checkpoint(config_.fork_from, observer);
   if (!checkpoint) return std::nullopt;
   const std::vector<std::string> changes =
       changes_since(checkpoint->state.at("config"), config_, checkpoint->folder);
@@ -101,14 +103,44 @@ void RunFolder::write_config() const {
                    bytes_of(nest_sections(config_.resolved).dump(2) + "\n"));
 }
 
-void RunFolder::write_samples(std::int64_t number, const NamedArrays& sounds, int sample_rate_hz) const {
-  make_folders(samples_folder());
-  for (const auto& [name, sound] : sounds) {
-    const Planar samples{.data = sound.values<float>().data(),
-                         .channels = static_cast<int>(sound.shape()[0]),
-                         .frames = sound.shape()[1]};
-    write_wav(samples_folder() / fmt::format("{}-{}.wav", number, name), samples, sample_rate_hz);
+bool RunFolder::is_foreign(const Checkpoint& checkpoint) const {
+  return checkpoint.folder != checkpoints_.folder_of(checkpoint.step);
+}
+
+void RunFolder::inherit_from(const Checkpoint& checkpoint) const {
+  const stdfs::path metrics = run_of(checkpoint) / metrics_path().filename();
+  if (stamp_of(metrics)) write_atomically(fs_, metrics_path(), bytes_of(read_text_file(metrics)));
+  copy_ema_snapshots(checkpoint, config_.run.dir);
+}
+
+void RunFolder::link(const char* name, std::optional<std::int64_t> step) const {
+  const stdfs::path path = config_.run.dir / name;
+  std::error_code failure;
+  stdfs::remove(partial_path(path), failure);
+  if (!step || !stamp_of(checkpoints_.folder_of(*step))) {
+    if (stdfs::is_symlink(path, failure)) stdfs::remove(path, failure);
+    return;
   }
+  // They are only a convenience, which some file systems cannot offer.
+  stdfs::create_directory_symlink(checkpoints_.folder_of(*step).lexically_relative(config_.run.dir),
+                                  partial_path(path), failure);
+  if (!failure) stdfs::rename(partial_path(path), path, failure);
+}
+
+void RunFolder::save(std::int64_t step, const TensorGroups& groups, const Json& state,
+                     std::optional<std::int64_t> best) const {
+  checkpoints_.save(step, groups, state);
+  link("last", step);
+  link("best", best);
+  checkpoints_.keep_newest(config_.run.keep_checkpoints,
+                           [&](std::int64_t old) { return old == best || config_.run.keeps(old); });
+}
+
+void RunFolder::rewind(std::int64_t step, const Json& ema_snapshots, std::optional<std::int64_t> best) const {
+  checkpoints_.clear_after(step);
+  link("last", step);
+  link("best", best);
+  remove_other_ema_snapshots(config_.run.dir, ema_snapshots);
 }
 
 std::vector<stdfs::path> RunFolder::sample_paths() const {

@@ -8,6 +8,10 @@
 
 namespace shardwave {
 
+/// `folder`, or the nearest above it that exists. Throws, naming the config `key`, unless that can be
+/// written.
+std::filesystem::path nearest_folder(const std::filesystem::path& folder, const char* key);
+
 /// The folder of one run. Nothing is written before claim().
 class RunFolder {
  public:
@@ -20,18 +24,28 @@ class RunFolder {
   /// Creates the folder and locks it for as long as this object lives.
   void claim();
 
-  /// The checkpoint to go on from, if any. Throws UsageError if the config does not fit it.
+  /// The checkpoint to go on from: the run's newest, else the one to fork from, if any. Throws UsageError if
+  /// the config does not fit it.
   std::optional<Checkpoint> resume_point(const Observer& observer) const;
+  /// Whether it comes from `train.fork_from`.
+  bool is_foreign(const Checkpoint& checkpoint) const;
+  /// Takes over the metrics and EMA snapshots that lead up to another run's checkpoint.
+  void inherit_from(const Checkpoint& checkpoint) const;
   void write_config() const;
-  /// Each sound is float32 (channels, frames), and replaces samples/<number>-<name>.wav.
-  void write_samples(std::int64_t number, const NamedArrays& sounds, int sample_rate_hz) const;
+
+  /// Saves a checkpoint, points the links `last` and `best` at theirs, and deletes those no longer wanted.
+  void save(std::int64_t step, const TensorGroups& groups, const Json& state,
+            std::optional<std::int64_t> best) const;
+  /// Before training goes on from `step`: sets aside or deletes all that came after it.
+  void rewind(std::int64_t step, const Json& ema_snapshots, std::optional<std::int64_t> best) const;
 
   const Checkpoints& checkpoints() const { return checkpoints_; }
   std::filesystem::path metrics_path() const { return config_.run.dir / "metrics.jsonl"; }
   std::vector<std::filesystem::path> sample_paths() const;
+  std::filesystem::path samples_folder() const { return config_.run.dir / "samples"; }
 
  private:
-  std::filesystem::path samples_folder() const { return config_.run.dir / "samples"; }
+  void link(const char* name, std::optional<std::int64_t> step) const;
 
   FileSystem& fs_;
   const TrainConfig& config_;

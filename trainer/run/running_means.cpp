@@ -1,9 +1,10 @@
 #include "shardwave/trainer/run/running_means.h"
 
 #include <limits>
-#include <utility>
+#include <vector>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/trainer/parallel/team.h"
 
 namespace shardwave {
 
@@ -16,20 +17,41 @@ Metrics metrics_from_json(const Json& json) {
   return metrics;
 }
 
-RunningMeans::RunningMeans(const Json& state)
-    : sums_(metrics_from_json(state.at("sums"))), count_(state.at("count").get<double>()) {}
+RunningMeans::RunningMeans(const Json& state) : sums_(metrics_from_json(state.at("sums"))) {
+  // Older checkpoints have one count for all.
+  for (const auto& [name, sum] : sums_)
+    counts_[name] = state.contains("counts") ? state["counts"].at(name) : state.at("count");
+}
 
 void RunningMeans::add(const Metrics& metrics) {
-  for (const auto& [name, value] : metrics) sums_[name] += value;
-  ++count_;
+  for (const auto& [name, value] : metrics) add(name, value, 1);
+}
+
+void RunningMeans::add(const std::string& name, double sum, double count) {
+  sums_[name] += sum;
+  counts_[name] += count;
+}
+
+void RunningMeans::sum_over(const Team& team) {
+  std::vector<double> values;
+  for (const auto& [name, sum] : sums_) values.insert(values.end(), {sum, counts_[name]});
+  team.sum(values);
+  auto value = values.begin();
+  for (auto& [name, sum] : sums_) {
+    sum = *value++;
+    counts_[name] = *value++;
+  }
 }
 
 Metrics RunningMeans::take() {
-  for (auto& [name, sum] : sums_) sum /= count_;
-  count_ = 0;
-  return std::exchange(sums_, {});
+  Metrics means;
+  for (const auto& [name, count] : counts_) {
+    if (count > 0) means[name] = sums_[name] / count;
+  }
+  *this = {};
+  return means;
 }
 
-Json RunningMeans::state() const { return {{"count", count_}, {"sums", sums_}}; }
+Json RunningMeans::state() const { return {{"counts", counts_}, {"sums", sums_}}; }
 
 }  // namespace shardwave

@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
 namespace {
@@ -16,15 +18,32 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 
 constexpr const char* kMetadata = "__metadata__";
 
-const char* code_of(DType dtype) {
-  // In the order of DType.
-  constexpr std::array kCodes{"BOOL", "I8",  "U8",  "I16",  "U16", "I32", "U32",
-                              "I64",  "U64", "F16", "BF16", "F32", "F64"};
-  return kCodes.at(static_cast<std::size_t>(dtype));
+// In the order of DType.
+constexpr std::array kCodes{"BOOL", "I8",  "U8",  "I16",  "U16", "I32", "U32",
+                            "I64",  "U64", "F16", "BF16", "F32", "F64"};
+
+const char* code_of(DType dtype) { return kCodes.at(static_cast<std::size_t>(dtype)); }
+
+/// The length of the header, if the file starts like one.
+std::optional<std::uint64_t> header_bytes_of(const File& file) {
+  struct Start {
+    std::uint64_t header_bytes = 0;
+    char first_letter = 0;
+  } start;
+  const std::size_t count = file.read_some(0, std::as_writable_bytes(std::span(&start, 1)));
+  const bool fits =
+      count > sizeof start.header_bytes && start.first_letter == '{' && start.header_bytes <= kMaxLineBytes;
+  return fits ? std::optional(start.header_bytes) : std::nullopt;
 }
 
-std::string header_of(const NamedArrays& arrays) {
+bool is_count_list(const Json& list) {
+  return list.is_array() &&
+         std::ranges::all_of(list, [](const Json& item) { return item.is_number_unsigned(); });
+}
+
+std::string header_of(const NamedArrays& arrays, const std::map<std::string, std::string>& metadata) {
   Json header{{kMetadata, {{"format", "pt"}}}};
+  for (const auto& [key, value] : metadata) header[kMetadata][key] = value;
   std::uint64_t offset = 0;
   for (const auto& [name, array] : arrays) {
     const std::uint64_t end = offset + array.bytes().size();
@@ -39,7 +58,8 @@ std::string header_of(const NamedArrays& arrays) {
 
 }  // namespace
 
-FileDigest write_safetensors(FileSystem& fs, const std::filesystem::path& path, const NamedArrays& arrays) {
+FileDigest write_safetensors(FileSystem& fs, const std::filesystem::path& path, const NamedArrays& arrays,
+                             const std::map<std::string, std::string>& metadata) {
   const File file = fs.create(path);
   RunningChecksum sum;
   std::uint64_t size = 0;
@@ -48,7 +68,7 @@ FileDigest write_safetensors(FileSystem& fs, const std::filesystem::path& path, 
     sum.add(bytes);
     size += bytes.size();
   };
-  const std::string header = header_of(arrays);
+  const std::string header = header_of(arrays, metadata);
   append(record_bytes(std::uint64_t{header.size()}));
   append(bytes_of(header));
   for (const auto& [name, array] : arrays) append(array.bytes());
@@ -56,42 +76,90 @@ FileDigest write_safetensors(FileSystem& fs, const std::filesystem::path& path, 
   return {.bytes = size, .checksum = sum.value()};
 }
 
-void read_safetensors(const std::filesystem::path& path, const NamedArrays& arrays) {
-  const auto mismatch = [&](std::string finding) {
-    return DataError({.file = path}, std::move(finding),
-                     "use the config and the shardwave version that wrote it");
+FileDigest publish_safetensors(FileSystem& fs, const std::filesystem::path& path, const NamedArrays& arrays,
+                               const std::map<std::string, std::string>& metadata) {
+  const FileDigest digest = write_safetensors(fs, partial_path(path), arrays, metadata);
+  fs.rename(partial_path(path), path);
+  fs.sync_folder(std::filesystem::absolute(path).parent_path());
+  return digest;
+}
+
+bool is_safetensors(const std::filesystem::path& path) {
+  return header_bytes_of(File::open_regular(path)).has_value();
+}
+
+SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(File::open_regular(path)) {
+  const auto damaged = [&](std::string finding) {
+    return DataError({.file = path}, std::move(finding), "check that it was written and copied whole");
   };
-  const File file = File::open_regular(path);
-  const std::uint64_t size = file.stamp().size;
-  std::uint64_t header_bytes = 0;
-  if (size >= sizeof header_bytes) file.read(0, std::as_writable_bytes(std::span(&header_bytes, 1)));
-  const std::uint64_t start = sizeof header_bytes + header_bytes;
-  if (header_bytes > kMaxLineBytes || start > size) throw mismatch("not a safetensors file");
-  std::string text(header_bytes, ' ');
-  file.read(sizeof header_bytes, std::as_writable_bytes(std::span(text)));
+  const std::uint64_t size = file_.stamp().size;
+  const std::optional<std::uint64_t> header_bytes = header_bytes_of(file_);
+  const std::uint64_t start = sizeof(std::uint64_t) + header_bytes.value_or(0);
+  if (!header_bytes || start > size) throw damaged("not a safetensors file");
+  std::string text(*header_bytes, ' ');
+  file_.read(sizeof(std::uint64_t), std::as_writable_bytes(std::span(text)));
   const Json header = parse_json(text, path);
 
-  for (const auto& item : header.items()) {
-    if (item.key() != kMetadata && !arrays.contains(item.key())) {
-      throw mismatch(fmt::format("the model has no tensor '{}'", item.key()));
+  for (const auto& [name, stored] : header.items()) {
+    if (!stored.is_object()) throw damaged(fmt::format("'{}' is no tensor", excerpt(name)));
+    if (name == kMetadata) {
+      for (const auto& [key, value] : stored.items())
+        metadata_[key] = value.is_string() ? value.get<std::string>() : to_text(value);
+      continue;
     }
+    const Json type = stored.value("dtype", Json());
+    const auto* code = std::ranges::find_if(kCodes, [&](const char* known) { return type == known; });
+    if (code == kCodes.end()) {
+      throw DataError({.file = path},
+                      fmt::format("tensor '{}' has the type {}", excerpt(name), excerpt(to_text(type))),
+                      "save it as float32");
+    }
+    const Json shape = stored.value("shape", Json());
+    const Json range = stored.value("data_offsets", Json());
+    if (!is_count_list(shape) || !is_count_list(range) || range.size() != 2)
+      throw damaged(fmt::format("tensor '{}' has no shape or offsets", excerpt(name)));
+    const Entry entry{.dtype = static_cast<DType>(code - kCodes.begin()),
+                      .shape = shape.get<Shape>(),
+                      .offset = start + range[0].get<std::uint64_t>()};
+    if (range[0] > size || range[1] > size - start ||
+        range[1] != range[0].get<std::uint64_t>() + array_bytes(entry.dtype, entry.shape))
+      throw damaged(fmt::format("tensor '{}' has wrong offsets", excerpt(name)));
+    entries_.emplace(name, entry);
+  }
+}
+
+std::vector<std::string> SafetensorsFile::names() const {
+  std::vector<std::string> names;
+  names.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) names.push_back(name);
+  return names;
+}
+
+Array SafetensorsFile::read(const std::string& name) const {
+  const Entry& entry = entries_.at(name);
+  Array array(entry.dtype, entry.shape);
+  file_.read(entry.offset, array.bytes());
+  return array;
+}
+
+void SafetensorsFile::fill(const NamedArrays& arrays) const {
+  const auto mismatch = [&](std::string finding) {
+    return DataError({.file = file_.path()}, std::move(finding),
+                     "use the config and the shardwave version that wrote it");
+  };
+  for (const auto& [name, entry] : entries_) {
+    if (!arrays.contains(name)) throw mismatch(fmt::format("the model has no tensor '{}'", name));
   }
   for (const auto& [name, array] : arrays) {
-    if (!header.contains(name) || !header[name].is_object())
-      throw mismatch(fmt::format("tensor '{}' is missing", name));
-    const Json& entry = header[name];
-    const Json found{entry.value("dtype", Json()), entry.value("shape", Json())};
-    const Json wanted{code_of(array.dtype()), array.shape()};
-    if (found != wanted) {
-      throw mismatch(
-          fmt::format("tensor '{}' is {}, but the model's is {}", name, to_text(found), to_text(wanted)));
+    const auto found = entries_.find(name);
+    if (found == entries_.end()) throw mismatch(fmt::format("tensor '{}' is missing", name));
+    const Entry& entry = found->second;
+    if (entry.dtype != array.dtype() || entry.shape != array.shape()) {
+      throw mismatch(fmt::format("tensor '{}' is {}, but the model's is {}", name,
+                                 to_text({code_of(entry.dtype), entry.shape}),
+                                 to_text({code_of(array.dtype()), array.shape()})));
     }
-    const Json range = entry.value("data_offsets", Json());
-    if (!range.is_array() || range.size() != 2 || !range[0].is_number_unsigned() || range[0] > size ||
-        range[1] != range[0].get<std::uint64_t>() + array.bytes().size() || range[1] > size - start) {
-      throw mismatch(fmt::format("tensor '{}' has wrong offsets", name));
-    }
-    file.read(start + range[0].get<std::uint64_t>(), array.bytes());
+    file_.read(entry.offset, array.bytes());
   }
 }
 

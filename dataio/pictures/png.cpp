@@ -1,4 +1,4 @@
-#include "shardwave/inspect/pictures/png.h"
+#include "shardwave/dataio/pictures/png.h"
 
 #include <zlib.h>
 

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "shardwave/cli/arguments.h"
+#include "shardwave/loaders/ranks.h"
+#include "shardwave/trainer/infer/trained_model.h"
+
+namespace shardwave::cli {
+
+/// What a command shares with the program around it.
+struct Invocation {
+  /// argv, with which --nproc starts the ranks.
+  std::vector<std::string> command_line;
+  int exit_status = 0;
+};
+
+std::unique_ptr<Command> train_command(Invocation& invocation);
+std::unique_ptr<Command> eval_command(Invocation& invocation);
+std::unique_ptr<Command> sample_command(Invocation& invocation);
+std::unique_ptr<Command> export_command(Invocation& invocation);
+
+/// --nproc.
+struct LocalRanks {
+  int count = 1;
+
+  void declare(Arguments& arguments);
+  /// Whether this process is to start them, with its own arguments. Throws UsageError under another launcher.
+  bool must_launch(const Ranks& ranks) const;
+};
+
+/// RUN, key=value and the choice of weights.
+struct ModelArguments {
+  std::string path;
+  ModelOptions options;
+
+  void declare(Arguments& arguments);
+  TrainedModel open(const Ranks& ranks = {}) const;
+};
+
+const char* name_of(Weights weights);
+
+}  // namespace shardwave::cli

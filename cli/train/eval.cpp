@@ -1,0 +1,80 @@
+#include <fmt/core.h>
+
+#include "shardwave/cli/console.h"
+#include "shardwave/cli/train/commands.h"
+#include "shardwave/cli/train/report.h"
+#include "shardwave/dataio/core/human.h"
+#include "shardwave/trainer/infer/validation.h"
+#include "shardwave/trainer/launch/launcher.h"
+
+namespace shardwave::cli {
+namespace {
+
+class EvalCommand final : public Command {
+ public:
+  explicit EvalCommand(Invocation& invocation) : invocation_(invocation) {}
+
+  Help help() const override {
+    return {
+        "eval",
+        "Score a trained model on held-out data, with the crops and noise of validation. It changes nothing",
+        "shardwave eval runs/first/best --split test --all"};
+  }
+
+  void declare(Arguments& arguments) override {
+    model_.declare(arguments);
+    arguments.text("--split", "NAME", "Default: the run's validation split", split_);
+    arguments.flag("--all", "Each row once, in place of run.eval_batches batches", all_rows_);
+    local_ranks_.declare(arguments);
+  }
+
+  void run(bool as_json) override {
+    const Ranks ranks = ranks_from_environment();
+    if (local_ranks_.must_launch(ranks)) {
+      launch_ranks(local_ranks_.count, invocation_.command_line);
+      return;
+    }
+    const Observer observer = ranks.rank == 0 ? console_observer() : Observer();
+    const TrainedModel model = model_.open(ranks);
+    const TrainConfig& config = model.config();
+    const HeldOut data(config, model.crops(), split_, observer);
+    if (!model.has_all_phases())
+      observer.warn("an export holds no discriminator, so the figures that come from one mean nothing");
+    const std::optional<std::int64_t> batches =
+        all_rows_ || config.run.eval_batches == 0 ? std::nullopt : std::optional(config.run.eval_batches);
+    const Metrics metrics =
+        validate(model.recipe(), config, data, Team(ranks, config.timeout), batches, observer);
+    if (ranks.rank != 0) return;
+    const Dataset& split = data.dataset();
+    if (as_json) {
+      print_line(to_text({{"model", model.source()},
+                          {"step", model.step()},
+                          {"weights", name_of(model.weights())},
+                          {"split", split.split()},
+                          {"rows", split.rows()},
+                          {"batches", batches ? Json(*batches) : Json()},
+                          {"metrics", metrics}}));
+      return;
+    }
+    print_model(model);
+    print_labelled("data",
+                   fmt::format("{}{} of '{}'", batches ? fmt::format("{} batches from ", *batches) : "",
+                               counted(split.rows(), "row"), split.split()));
+    print_metrics(metrics);
+  }
+
+ private:
+  Invocation& invocation_;
+  ModelArguments model_;
+  std::optional<std::string> split_;
+  bool all_rows_ = false;
+  LocalRanks local_ranks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> eval_command(Invocation& invocation) {
+  return std::make_unique<EvalCommand>(invocation);
+}
+
+}  // namespace shardwave::cli

@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+
+#include "shardwave/cli/console.h"
+#include "shardwave/cli/train/commands.h"
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/trainer/launch/launcher.h"
+
+namespace shardwave::cli {
+
+void LocalRanks::declare(Arguments& arguments) {
+  arguments.number("--nproc", "N", "Start this many ranks on this machine (default: 1)", count);
+}
+
+bool LocalRanks::must_launch(const Ranks& ranks) const {
+  constexpr int kMost = 256;
+  if (count < 1 || count > kMost)
+    throw UsageError({}, fmt::format("--nproc cannot be {}", count),
+                     fmt::format("choose from 1 to {}", kMost));
+  if (count == 1 || launcher_store_path()) return false;
+  if (ranks.world_size > 1) {
+    throw UsageError(
+        {}, fmt::format("--nproc was given to one of {} ranks that a launcher has started", ranks.world_size),
+        "leave out --nproc, or the launcher");
+  }
+  return true;
+}
+
+void ModelArguments::declare(Arguments& arguments) {
+  arguments.text("RUN", "", "A run folder, a checkpoint such as RUN/best, or an exported file", path);
+  arguments.add_repeatable("key=value", "", "Settings that replace the run's",
+                           [this](const std::string& setting) { options.overrides.push_back(setting); });
+  arguments.add(
+      "--weights", "live|ema", "Default: the EMA, if the run kept one", [this](const std::string& name) {
+        if (name != "live" && name != "ema")
+          throw UsageError({}, fmt::format("--weights cannot be '{}'", excerpt(name)), "choose live or ema");
+        options.weights = name == "ema" ? Weights::kEma : Weights::kLive;
+      });
+  arguments.number("--ema-width", "W", "Synthesise this relative width from a post-hoc EMA",
+                   options.ema_width);
+}
+
+TrainedModel ModelArguments::open(const Ranks& ranks) const {
+  ModelOptions observed = options;
+  if (ranks.rank == 0) observed.observer = console_observer();
+  TrainedModel model(path, observed);
+  model.take_threads(cpus_per_rank(ranks));
+  return model;
+}
+
+const char* name_of(Weights weights) { return weights == Weights::kEma ? "ema" : "live"; }
+
+}  // namespace shardwave::cli

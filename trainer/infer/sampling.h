@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardwave/trainer/loop/held_out.h"
+#include "shardwave/trainer/run/running_means.h"
+
+namespace shardwave {
+
+struct SamplingJob {
+  std::filesystem::path folder;
+  /// Unset: one for each row of `data`.
+  std::optional<std::int64_t> count;
+  std::uint64_t seed = 0;
+  /// Null with a prompt. A recipe that needs no rows only counts them.
+  const HeldOut* data = nullptr;
+  std::optional<std::string> prompt;
+  Observer observer;
+  /// Hears each sound, float32 (channels, frames), with the stem of its file and its rate.
+  std::function<void(const std::string&, const Array&, int)> listener;
+};
+
+struct Samples {
+  std::int64_t count = 0;
+  std::vector<std::filesystem::path> files;
+  Metrics scores;
+};
+
+/// Writes a recipe's samples, and samples.jsonl, which tells each one's row, texts and files. A sample
+/// depends on the seed and its number, and not on the batch size. It needs no other rank.
+Samples make_samples(const Recipe& recipe, const TrainConfig& config, const CropFormat& crops,
+                     const SamplingJob& job);
+
+}  // namespace shardwave

@@ -1,0 +1,42 @@
+#include "shardwave/trainer/infer/validation.h"
+
+#include "shardwave/trainer/learn/computing.h"
+#include "shardwave/trainer/loop/pieces.h"
+#include "shardwave/trainer/nn/precision.h"
+
+namespace shardwave {
+
+Metrics validate(const Recipe& recipe, const TrainConfig& config, const HeldOut& data, const Team& team,
+                 std::optional<std::int64_t> batches, const Observer& observer) {
+  Loader loader = batches ? data.shuffled(team.ranks()) : data.in_order(team.ranks());
+  const std::int64_t count = batches.value_or(loader.steps_per_epoch());
+  RunningMeans means;
+  for (std::int64_t done = 1; done <= count; ++done) {
+    for (const Batch& piece : pieces_of(loader.next_endless(), config.micro_batch_size)) {
+      computing([&] {
+        const at::NoGradGuard no_grad;
+        const Autocast autocast(scalar_type_of(config.precision));
+        const Noise noise(RandomKey(0).with("evaluate").with(static_cast<std::uint64_t>(piece.step)),
+                          piece.first_slot, piece.global_size);
+        add_terms(means, recipe.evaluate(piece, noise), static_cast<double>(piece.size));
+      });
+    }
+    observer.progress({.task = "evaluating",
+                       .unit = "batches",
+                       .done = static_cast<std::uint64_t>(done),
+                       .total = static_cast<std::uint64_t>(count)});
+  }
+  // A rank whose slots were all empty has yet to learn the names.
+  const Json leaders = Json::parse(team.broadcast(to_text(means.state())));
+  for (const auto& item : leaders.at("sums").items()) means.add(item.key(), 0, 0);
+  means.sum_over(team);
+  return means.take();
+}
+
+Metrics prefixed(const std::string& prefix, const Metrics& metrics) {
+  Metrics named;
+  for (const auto& [name, value] : metrics) named[prefix + name] = value;
+  return named;
+}
+
+}  // namespace shardwave

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/trainer/config/train_config.h"
+#include "shardwave/trainer/recipes/recipe.h"
+#include "shardwave/trainer/run/running_means.h"
+
+// What training, scoring and sampling all do around a recipe.
+namespace shardwave {
+
+/// Returns `work()`, and words LibTorch's exceptions for users.
+template <class Work>
+auto computing(const Work& work) {
+  try {
+    return work();
+  } catch (const c10::Error& error) {
+    if (error.msg().find("can't allocate memory") == std::string::npos)
+      throw std::runtime_error(error.what_without_backtrace());
+    throw IoError({}, "out of memory", "use a smaller model, train.micro_batch_size or data.seconds");
+  }
+}
+
+inline at::ScalarType scalar_type_of(Precision precision) {
+  if (precision == Precision::kFloat32) return at::kFloat;
+  return precision == Precision::kBFloat16 ? at::kBFloat16 : at::kHalf;
+}
+
+/// Sets LibTorch up for this process.
+inline void configure_libtorch(const TrainConfig& config, int default_threads) {
+  at::set_num_threads(config.threads.value_or(default_threads));
+  at::globalContext().setFloat32MatmulPrecision(config.tf32 ? "high" : "highest");
+  at::globalContext().setAllowTF32CuDNN(config.tf32);
+}
+
+/// `terms` are ratio()s, or means over `count` of something.
+inline void add_terms(RunningMeans& means, const NamedTensors& terms, double count) {
+  for (const auto& [name, term] : terms) {
+    if (term.numel() == 2) {
+      means.add(name, term[0].item<double>(), term[1].item<double>());
+    } else {
+      means.add(name, count > 0 ? term.item<double>() * count : 0, count);
+    }
+  }
+}
+
+}  // namespace shardwave

@@ -1,0 +1,104 @@
+#include "shardwave/trainer/learn/first_weights.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "shardwave/trainer/learn/computing.h"
+#include "shardwave/trainer/learn/weights.h"
+#include "shardwave/trainer/nn/arrays.h"
+#include "shardwave/trainer/optim/optimizer.h"
+#include "shardwave/trainer/run/checkpoints.h"
+
+namespace shardwave {
+namespace {
+
+/// A file, or a checkpoint of ours with a file for each phase.
+class Origin {
+ public:
+  Origin(const InitConfig& init, const Observer& observer) : init_(init) {
+    std::error_code unreadable;
+    if (std::filesystem::is_directory(init.from, unreadable)) {
+      checkpoint_ = find_checkpoint(init.from, observer);
+    } else {
+      file_ = read_weights(init.from);
+    }
+  }
+
+  /// The key picks among the last phase's weights: a part of the file, or a checkpoint's "ema".
+  WeightsMatch load(const Recipe& recipe, const Phase& phase, bool is_last) {
+    std::string key = is_last ? init_.key : "";
+    if (checkpoint_) {
+      const std::filesystem::path path =
+          checkpoint_->file_of(key.empty() ? phase.name : phase.name + "-" + std::exchange(key, ""));
+      file_ = is_last || stamp_of(path) ? read_weights(path) : WeightsFile{.path = path};
+    }
+    return load_weights(
+        file_, *phase.parameters, [&](NamedTensors& weights) { recipe.adapt(phase.name, weights); }, key);
+  }
+
+  /// For the phase that was loaded last.
+  NamedTensors optimizer_state(const Phase& phase, const WeightsMatch& match) const {
+    if (checkpoint_) return read_weights(checkpoint_->file_of(phase.name + "-optimizer")).tensors;
+    return pytorch_optimizer_state(file_, match, *phase.parameters);
+  }
+
+  const std::filesystem::path& file() const { return file_.path; }
+
+ private:
+  const InitConfig& init_;
+  std::optional<Checkpoint> checkpoint_;
+  WeightsFile file_;
+};
+
+void fill_optimizer(const NamedArrays& state, const NamedTensors& saved, const std::filesystem::path& file) {
+  const at::NoGradGuard no_grad;
+  for (const auto& [name, array] : state) {
+    const auto found = saved.find(name);
+    if (found == saved.end() || found->second.sizes() != array.shape()) {
+      throw DataError({.file = file}, fmt::format("its optimiser has no '{}' that fits", name),
+                      "use the same model and optimizer.kind, or set train.init_optimizer=false");
+    }
+    tensor_of(array).copy_(found->second);
+  }
+}
+
+}  // namespace
+
+void load_first_weights(const InitConfig& init, const Recipe& recipe, const OptimizerStateOf& optimizer_state,
+                        const Observer& observer) {
+  Origin origin(init, observer);
+  const std::vector<Phase> phases = recipe.phases();
+  for (const Phase& phase : phases) {
+    const bool is_last = &phase == &phases.back();
+    const WeightsMatch match = origin.load(recipe, phase, is_last);
+    if (match.loaded == 0 && !is_last) {
+      observer.warn(
+          fmt::format("{} holds no weights for the {}, which starts anew", init.from.string(), phase.name));
+      continue;
+    }
+    if (match.loaded == 0)
+      require_all(match, origin.file(), "check train.init_from, train.init_key and the model's keys");
+    if (init.strict)
+      require_all(match, origin.file(),
+                  "change the model's keys, or set train.init_strict=false to skip these");
+    for (const std::string& finding : match.skipped)
+      observer.warn(fmt::format("{}: skipped, as {}", origin.file().string(), finding));
+    if (init.optimizer)
+      fill_optimizer(optimizer_state(phase.name), origin.optimizer_state(phase, match), init.from);
+  }
+}
+
+void check_first_weights(const TrainConfig& config, const CropFormat& crops, const Observer& observer) {
+  computing([&] {
+    const std::unique_ptr<Recipe> recipe = config.recipe->build(crops);
+    const std::vector<Phase> phases = recipe->phases();
+    const auto optimizer_state = [&](const std::string& name) {
+      const Phase& phase = *std::ranges::find(phases, name, &Phase::name);
+      return Optimizer::make(*phase.parameters, phase.optimizer)->state();
+    };
+    load_first_weights(config.init, *recipe, optimizer_state, observer);
+  });
+}
+
+}  // namespace shardwave

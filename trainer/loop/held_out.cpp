@@ -1,0 +1,112 @@
+#include "shardwave/trainer/loop/held_out.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "shardwave/dataio/audio/convert.h"
+#include "shardwave/trainer/loop/crop_format.h"
+
+namespace shardwave {
+namespace {
+
+constexpr const char* kUsualValidationSplit = "val";
+/// How many rows are looked at to find long ones.
+constexpr std::uint64_t kClipCandidates = 256;
+
+std::string validation_split(const TrainConfig& config, const Observer& observer) {
+  if (config.val_split) return *config.val_split;
+  const std::vector<std::string> splits =
+      splits_of(config.source, {.root = config.loader.root, .observer = observer});
+  return std::ranges::find(splits, kUsualValidationSplit) != splits.end() ? kUsualValidationSplit
+                                                                          : config.loader.split;
+}
+
+LoaderOptions fixed_options(LoaderOptions options, const CropFormat& crops, const Observer& observer) {
+  if (crops.sample_rate_hz > 0) {
+    options.sample_rate = crops.sample_rate_hz;
+    options.channels = crops.channels;
+  }
+  // Not the run's seed, so that all runs are scored on the same crops.
+  options.seed = 0;
+  options.speeds.clear();
+  options.gain_db.reset();
+  options.polarity_probability = options.channel_swap_probability = 0;
+  options.observer = observer;
+  return options;
+}
+
+LoaderOptions on(const Ranks& ranks, LoaderOptions options) {
+  options.rank = ranks.rank;
+  options.world_size = ranks.world_size;
+  return options;
+}
+
+}  // namespace
+
+Dataset open_split(const TrainConfig& config, const std::string& split, const Observer& observer) {
+  Dataset dataset(config.source, {.split = split, .root = config.loader.root, .observer = observer});
+  // The loader would take arrays of that name too.
+  if (std::ranges::count(config.loader.columns, "audio") > 0) dataset.audio();
+  return dataset;
+}
+
+HeldOut::HeldOut(const TrainConfig& config, const CropFormat& crops, const std::optional<std::string>& split,
+                 const Observer& observer)
+    : config_(config),
+      options_(fixed_options(config.loader, crops, observer)),
+      dataset_(open_split(config, split ? *split : validation_split(config, observer), observer)) {
+  config.recipe->check(crop_format_of(shuffled({}), options_));
+  config.recipe->check_values(dataset_);
+}
+
+Loader HeldOut::shuffled(const Ranks& ranks) const { return {dataset_, on(ranks, options_)}; }
+
+Loader HeldOut::in_order(const Ranks& ranks, std::optional<std::int64_t> batch_size) const {
+  LoaderOptions options = on(ranks, options_);
+  options.evaluate = true;
+  options.replacement = options.by_duration = false;
+  options.crops_per_row = 1;
+  options.shuffle = LoaderOptions().shuffle;
+  if (batch_size && options.global_batch_size) options.global_batch_size = batch_size;
+  return {dataset_, options};
+}
+
+void HeldOut::for_each_clip(std::uint64_t count,
+                            const std::function<void(std::uint64_t, const Array&)>& take) const {
+  const AudioColumn& audio = dataset_.audio();
+  const std::uint64_t candidates = std::min(dataset_.rows(), std::max(count, kClipCandidates));
+  const auto unless_bad = [&](std::uint64_t row, const auto& work) {
+    try {
+      naming_row(row, work);
+    } catch (const DataError&) {
+      if (options_.on_bad_row == OnBadRow::kFail) throw;
+    }
+  };
+  std::set<std::pair<double, std::uint64_t>> longest_first;
+  for (std::uint64_t i = 0; i < candidates; ++i) {
+    const std::uint64_t row = i * dataset_.rows() / candidates;
+    unless_bad(row, [&] { longest_first.emplace(-audio.format(row).seconds(), row); });
+  }
+
+  const int channels = options_.channels.value();
+  const std::int64_t longest =
+      std::max<std::int64_t>(1, std::llround(config_.run.sample_seconds * options_.sample_rate.value()));
+  for (const auto& candidate : longest_first) {
+    if (count == 0) break;
+    std::optional<Array> clip;
+    unless_bad(candidate.second, [&] {
+      const auto decoder = converted(audio.open(candidate.second, local_storage()),
+                                     {.sample_rate = options_.sample_rate, .channels = channels});
+      const std::int64_t frames = std::min(decoder->format().frames, longest);
+      const Array samples(DType::kFloat32, Shape{channels, frames});
+      decoder->read(0, {.data = samples.values<float>().data(), .channels = channels, .frames = frames});
+      clip = samples;
+    });
+    if (!clip) continue;
+    take(candidate.second, *clip);
+    --count;
+  }
+}
+
+}  // namespace shardwave

@@ -1,0 +1,196 @@
+#include "shardwave/trainer/loop/recorder.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/trainer/infer/trained_model.h"
+#include "shardwave/trainer/infer/validation.h"
+#include "shardwave/trainer/run/ema_snapshots.h"
+#include "shardwave/trainer/watch/user_command.h"
+
+namespace shardwave {
+namespace {
+
+/// The numbers of a JSON object that is all of `output`, or its last line.
+Metrics figures_in(const std::string& output) {
+  const std::string_view text = trimmed(output);
+  Json object = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!object.is_object())
+    object = Json::parse(text.substr(text.rfind('\n') + 1), nullptr, /*allow_exceptions=*/false);
+  Metrics figures;
+  if (!object.is_object()) return figures;
+  for (const auto& [name, value] : object.items()) {
+    if (value.is_number()) figures[name] = value;
+  }
+  return figures;
+}
+
+Json criterion_of(const RunConfig& run) {
+  return {run.best_metric.value_or(""), run.best_is_highest ? "highest" : "lowest"};
+}
+
+}  // namespace
+
+Recorder::Recorder(const TrainConfig& config, RunFolder folder, const std::optional<Checkpoint>& resumed,
+                   const RunObserver& watcher)
+    : config_(config), watcher_(watcher), folder_(std::move(folder)) {
+  if (resumed) {
+    ema_snapshots_ = resumed->state.value("ema_snapshots", Json::array());
+    const Json best = resumed->state.value("best", Json());
+    if (folder_.is_foreign(*resumed)) {
+      folder_.inherit_from(*resumed);
+    } else {
+      saved_step_ = resumed->step;
+      if (!best.is_null() && best.at("by") == criterion_of(config.run))
+        best_ = {.step = best.at("step"), .value = best.at("value")};
+    }
+  }
+  folder_.rewind(saved_step_, ema_snapshots_, best_step());
+  folder_.write_config();
+  log_.emplace(real_file_system(), folder_.metrics_path(),
+               resumed ? std::optional(resumed->step) : std::nullopt);
+  if (config.run.tensorboard) board_.emplace(config.run.dir / "tensorboard", resumed ? resumed->step + 1 : 0);
+}
+
+void Recorder::note_order(const Json& loader_state) const {
+  write_atomically(real_file_system(), config_.run.dir / "loader.json",
+                   bytes_of(to_text(loader_state) + "\n"));
+}
+
+void Recorder::log(std::int64_t step, const Metrics& metrics) {
+  if (metrics.empty()) return;
+  Json line{{"step", step}};
+  line.update(metrics);
+  log_->append(line);
+  if (board_) board_->add_scalars(step, metrics);
+  watcher_.logged(line);
+}
+
+Metrics Recorder::sample(std::int64_t step, const Recipe& recipe, const CropFormat& crops,
+                         const HeldOut& data) {
+  if (config_.run.samples == 0) return {};
+  const auto listener = [&](const std::string& name, const Array& sound, int sample_rate_hz) {
+    if (board_) board_->add_sound(step, name, sound, sample_rate_hz);
+  };
+  return make_samples(recipe, config_, crops,
+                      {.folder = folder_.samples_folder(),
+                       .count = config_.run.samples,
+                       .data = &data,
+                       .listener = listener})
+      .scores;
+}
+
+bool Recorder::judge(std::int64_t step, const Metrics& validation) {
+  const std::optional<std::string>& metric = config_.run.best_metric;
+  if (!metric || config_.run.eval_batches == 0) return false;
+  const auto found = validation.find(*metric);
+  if (found == validation.end()) {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : validation) names.push_back(name);
+    // Later it would cost the work since the last checkpoint.
+    const std::string finding = fmt::format("no evaluation gives run.best_metric '{}'", excerpt(*metric));
+    if (step == 0) throw UsageError({}, finding, suggest(*metric, names));
+    watcher_.observer.warn(finding + "; " + suggest(*metric, names));
+    return false;
+  }
+  const double value = found->second;
+  if (step == 0 || !std::isfinite(value)) return false;
+  if (best_ && (config_.run.best_is_highest ? value <= best_->value : value >= best_->value)) return false;
+  best_ = {.step = step, .value = value};
+  return true;
+}
+
+void Recorder::snapshot_ema(const Learner& learner) {
+  const EmaConfig& ema = config_.ema;
+  const std::int64_t count = learner.ema_count();
+  if (ema.kind != EmaConfig::Kind::kPosthoc || ema.snapshot_every == 0 || count == 0 ||
+      count % ema.snapshot_every != 0)
+    return;
+  if (!ema_snapshots_.empty() && ema_snapshots_.back().at("updates") == count)
+    return;  // This step was skipped.
+  const std::vector<NamedArrays> averages = learner.ema_averages();
+  for (std::size_t i = 0; i < averages.size(); ++i)
+    ema_snapshots_.push_back(write_ema_snapshot(config_.run.dir, i, count, averages[i]));
+}
+
+void Recorder::save(std::int64_t step, const Learner& learner, Json state) {
+  log_->sync();
+  state["ema_snapshots"] = ema_snapshots_;
+  if (best_)
+    state["best"] = {{"step", best_->step}, {"value", best_->value}, {"by", criterion_of(config_.run)}};
+  folder_.save(step, learner.tensors(), state, best_step());
+  saved_step_ = step;
+  has_worked_ = true;
+}
+
+Metrics Recorder::run_command(const std::string& event, const std::string& command, std::int64_t step,
+                              const Metrics& metrics, const std::filesystem::path& samples) const {
+  const std::string checkpoint = step > 0 && has_saved(step) ? folder_.checkpoints().folder_of(step) : "";
+  return figures_in(run_user_command(config_, event, command,
+                                     {{"STEP", std::to_string(step)},
+                                      {"METRICS", to_text(metrics)},
+                                      {"SAMPLES", samples},
+                                      {"CHECKPOINT", checkpoint}},
+                                     watcher_.observer));
+}
+
+void Recorder::announce_evaluation(std::int64_t step, const Metrics& validation) {
+  log(step, prefixed("outside/", run_command("evaluation", config_.commands.on_evaluation, step, validation,
+                                             folder_.samples_folder())));
+}
+
+Metrics Recorder::finish_model(std::int64_t step) {
+  const bool is_posthoc = config_.ema.kind == EmaConfig::Kind::kPosthoc;
+  if (!is_posthoc && !config_.test_split) return {};
+  // Written last, so that a job that was killed in here does all of it again.
+  const std::filesystem::path record = config_.run.dir / "final.json";
+  Json done{{"format", "shardwave-final"},
+            {"version", 1},
+            {"step", step},
+            {"config", to_hex(checksum(to_text(config_.resolved)))}};
+  if (stamp_of(record)) {
+    const Json earlier = Json::parse(read_text_file(record), nullptr, /*allow_exceptions=*/false);
+    done["scores"] = earlier.contains("scores") ? earlier["scores"] : Json();
+    if (earlier == done) return metrics_from_json(done["scores"]);
+  }
+  const TrainedModel model(folder_.checkpoints().folder_of(step), config_, watcher_.observer);
+  if (is_posthoc) model.save(config_.run.dir / "ema-final.safetensors");
+  Metrics scores;
+  if (config_.test_split) {
+    const HeldOut data(config_, model.crops(), config_.test_split, watcher_.observer);
+    const SamplingJob job{
+        .folder = config_.run.dir / "test-samples", .data = &data, .observer = watcher_.observer};
+    scores = prefixed("test/", make_samples(model.recipe(), config_, model.crops(), job).scores);
+    scores.merge(prefixed("test/outside/", run_command("evaluation", config_.commands.on_evaluation, step,
+                                                       scores, job.folder)));
+  }
+  done["scores"] = scores;
+  write_atomically(real_file_system(), record, bytes_of(to_text(done, 2) + "\n"));
+  has_worked_ = true;
+  return scores;
+}
+
+RunResult Recorder::conclude(std::int64_t step, const Metrics& validation) {
+  RunResult result{.checkpoint = folder_.checkpoints().folder_of(step),
+                   .metrics = folder_.metrics_path(),
+                   .samples = folder_.sample_paths(),
+                   .validation = validation,
+                   .step = step,
+                   .stopped = step < config_.steps};
+  if (best_ && stamp_of(folder_.checkpoints().folder_of(best_->step)))
+    result.best_checkpoint = folder_.checkpoints().folder_of(best_->step);
+  if (result.stopped) {
+    run_command("stop", config_.commands.on_stop, step, validation, folder_.samples_folder());
+    return result;
+  }
+  result.test_scores = finish_model(step);
+  Metrics all = result.test_scores;
+  all.insert(validation.begin(), validation.end());
+  if (has_worked_) run_command("finish", config_.commands.on_finish, step, all, folder_.samples_folder());
+  return result;
+}
+
+}  // namespace shardwave

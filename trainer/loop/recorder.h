@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "shardwave/trainer/infer/sampling.h"
+#include "shardwave/trainer/loop/train.h"
+#include "shardwave/trainer/run/metrics_log.h"
+#include "shardwave/trainer/run/run_folder.h"
+#include "shardwave/trainer/watch/tensorboard.h"
+
+namespace shardwave {
+
+/// Rank 0's part of a run: all that goes into the run folder, and the user's commands.
+class Recorder {
+ public:
+  /// Goes on from `resumed`, or from nothing, and drops what the claimed `folder` holds beyond that. `config`
+  /// and `watcher` outlive this object.
+  Recorder(const TrainConfig& config, RunFolder folder, const std::optional<Checkpoint>& resumed,
+           const RunObserver& watcher);
+
+  /// For `explain`, until there is a checkpoint.
+  void note_order(const Json& loader_state) const;
+  void log(std::int64_t step, const Metrics& metrics);
+  /// Writes samples/, and returns their scores.
+  Metrics sample(std::int64_t step, const Recipe& recipe, const CropFormat& crops, const HeldOut& data);
+  /// Whether `validation` is the best so far, in which case the step must be saved.
+  bool judge(std::int64_t step, const Metrics& validation);
+  void snapshot_ema(const Learner& learner);
+  /// Adds what only this object knows to `state`.
+  void save(std::int64_t step, const Learner& learner, Json state);
+  bool has_saved(std::int64_t step) const { return step == saved_step_; }
+
+  /// Runs `run.on_evaluation`, and logs the figures that it prints.
+  void announce_evaluation(std::int64_t step, const Metrics& validation);
+  /// After the last step or a stop: the final EMA, the test split and the command.
+  RunResult conclude(std::int64_t step, const Metrics& validation);
+
+ private:
+  struct Best {
+    std::int64_t step = 0;
+    double value = 0;
+  };
+
+  std::optional<std::int64_t> best_step() const { return best_ ? std::optional(best_->step) : std::nullopt; }
+  Metrics run_command(const std::string& event, const std::string& command, std::int64_t step,
+                      const Metrics& metrics, const std::filesystem::path& samples) const;
+  Metrics finish_model(std::int64_t step);
+
+  const TrainConfig& config_;
+  const RunObserver& watcher_;
+  RunFolder folder_;
+  std::optional<MetricsLog> log_;
+  std::optional<TensorBoard> board_;
+  std::optional<Best> best_;
+  Json ema_snapshots_ = Json::array();
+  std::int64_t saved_step_ = 0;
+  bool has_worked_ = false;
+};
+
+}  // namespace shardwave

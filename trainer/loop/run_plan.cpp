@@ -1,0 +1,79 @@
+#include "shardwave/trainer/loop/run_plan.h"
+
+#include <fmt/core.h>
+
+#include "shardwave/dataio/core/byte_size.h"
+#include "shardwave/dataio/io/folders.h"
+#include "shardwave/sharder/cache/cache_folder.h"
+#include "shardwave/trainer/learn/first_weights.h"
+#include "shardwave/trainer/run/run_folder.h"
+
+namespace shardwave {
+namespace {
+
+void check_cache(const TrainConfig& config, const TrainData& data, RunPlan& plan) {
+  const std::filesystem::path& folder = config.loader.cache_dir;
+  if (folder.empty()) return;
+  const std::filesystem::path existing = nearest_folder(folder, "data.cache_dir");
+  const std::uint64_t room = cache_status(folder).bytes + real_file_system().free_bytes(existing);
+  plan.cache = data.training_loader().cache_sizes();
+  plan.cache_room_bytes = std::min(room, config.loader.cache_limit.value_or(room / 10 * 9));
+  if (plan.cache_room_bytes >= plan.cache->least) return;
+  throw IoError({.file = folder},
+                fmt::format("the cache needs at least {}, and has room for {}",
+                            human_bytes(plan.cache->least), human_bytes(plan.cache_room_bytes)),
+                "raise data.cache_limit, make room, or unset data.cache_dir");
+}
+
+void check_checkpoint_room(const TrainConfig& config, const RunPlan& plan, const Observer& observer) {
+  if (plan.first_step == plan.last_step) return;
+  const std::uint64_t room = real_file_system().free_bytes(nearest_folder(config.run.dir, "run.dir"));
+  const std::string finding = fmt::format("a checkpoint takes {}, and its disk has {} free",
+                                          human_bytes(plan.checkpoint_bytes), human_bytes(room));
+  if (room < plan.checkpoint_bytes)
+    throw IoError({.file = config.run.dir}, finding, "make room, or choose another run.dir");
+  // The newest is whole before the oldest goes, and the best may be one more.
+  const auto at_once = static_cast<std::uint64_t>(config.run.keep_checkpoints) + 2;
+  if (plan.first_step == 0 && room / at_once < plan.checkpoint_bytes)
+    observer.warn(fmt::format("{}: {}, too little for {} of them; make room, or lower run.keep_checkpoints",
+                              config.run.dir.string(), finding, at_once));
+}
+
+}  // namespace
+
+RunPlan plan_of(const TrainConfig& config, const TrainData& data, int world_size, const Observer& observer) {
+  const Dataset& validation_set = data.validation().dataset();
+  RunPlan plan{.world_size = world_size,
+               .first_step = data.training_loader().step(),
+               .training_rows = data.training_set().rows(),
+               .validation_split = validation_set.split(),
+               .validation_rows = validation_set.rows(),
+               .crops = data.crops(),
+               .networks = network_sizes(config, data.crops()),
+               .last_step = config.steps,
+               .steps_per_epoch = data.training_loader().steps_per_epoch()};
+  for (const NetworkSize& network : plan.networks) plan.checkpoint_bytes += network.checkpoint_bytes;
+  check_cache(config, data, plan);
+  check_checkpoint_room(config, plan, observer);
+  const bool validates = config.run.eval_batches > 0 || config.run.samples > 0;
+  if (validates && !config.val_split && validation_set.split() == data.training_set().split()) {
+    observer.warn(
+        fmt::format("{} has no held-out split, so the val/ metrics and the samples come from training data; "
+                    "make one with `shardwave prepare --val-fraction`, or set data.val_split",
+                    config.source));
+  }
+  return plan;
+}
+
+RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& observer) {
+  RunFolder(real_file_system(), config).check_free();
+  TrainData data(config, {.world_size = world_size, .local_world_size = world_size}, observer);
+  const TrainConfig counted = in_steps(config, data.training_loader().steps_per_epoch());
+  const std::optional<Checkpoint> checkpoint = RunFolder(real_file_system(), counted).resume_point(observer);
+  if (checkpoint) data.training_loader().load_state_dict(checkpoint->state.at("loader"));
+  data.change_order(counted.steps);
+  if (!checkpoint && !config.init.from.empty()) check_first_weights(config, data.crops(), observer);
+  return plan_of(counted, data, world_size, observer);
+}
+
+}  // namespace shardwave

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "shardwave/trainer/loop/train.h"
+#include "shardwave/trainer/loop/train_data.h"
+
+namespace shardwave {
+
+/// For `data` that stands where the run goes on. Throws IoError if a disk lacks the room. Call it after all
+/// other checks, so that its warnings never come ahead of an error.
+RunPlan plan_of(const TrainConfig& config, const TrainData& data, int world_size, const Observer& observer);
+
+}  // namespace shardwave
