@@ -45,7 +45,8 @@ LoaderOptions on(const Ranks& ranks, LoaderOptions options) {
 }  // namespace
 
 Dataset open_split(const TrainConfig& config, const std::string& split, const Observer& observer) {
-  Dataset dataset(config.source, {.split = split, .root = config.loader.root, .observer = observer});
+  Dataset dataset =
+      config.recipe->open(config.source, {.split = split, .root = config.loader.root, .observer = observer});
   // The loader would take arrays of that name too.
   if (std::ranges::count(config.loader.columns, "audio") > 0) dataset.audio();
   return dataset;
