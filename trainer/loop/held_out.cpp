@@ -16,8 +16,7 @@ constexpr std::uint64_t kClipCandidates = 256;
 
 std::string validation_split(const TrainConfig& config, const Observer& observer) {
   if (config.val_split) return *config.val_split;
-  const std::vector<std::string> splits =
-      splits_of(config.source, {.root = config.loader.root, .observer = observer});
+  const std::vector<std::string> splits = open_split(config, config.loader.split, observer).splits();
   return std::ranges::find(splits, kUsualValidationSplit) != splits.end() ? kUsualValidationSplit
                                                                           : config.loader.split;
 }
