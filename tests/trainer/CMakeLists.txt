@@ -1,1 +1,2 @@
-shardwave_test(trainer_test SOURCES checkpoints_test.cpp schedule_test.cpp LIBRARIES shardwave::trainer)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+shardwave_test(trainer_test SOURCES ${sources} LIBRARIES shardwave::trainer)

@@ -1,0 +1,59 @@
+#include "shardwave/trainer/recipes/nar/lhotse_codes.h"
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/described/description.h"
+#include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/io/file_system.h"
+
+namespace shardwave {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The pattern of a cut's files, without their suffix.
+std::string stem_in(const fs::path& folder) {
+  std::string pattern;
+  for (const char letter : fs::absolute(folder).string())
+    pattern.append(letter == '{' || letter == '}' || letter == '#' ? 2 : 1, letter);
+  return pattern + "/{supervisions[0].id|strip=small/,medium/,large/}";
+}
+
+/// Ranks on several nodes may do this at once, so each writes under a name of its own.
+fs::path kept(const std::string& description) {
+  const fs::path folder = index_folder().empty() ? fs::temp_directory_path() : index_folder();
+  fs::path file = folder / fmt::format("cuts-{}.json", to_hex(checksum(description)));
+  if (stamp_of(file)) return file;
+  make_folders(folder);
+  const fs::path own = fmt::format("{}.{:x}", file.native(), std::random_device()());
+  write_atomically(real_file_system(), own, bytes_of(description));
+  real_file_system().rename(own, file);
+  return file;
+}
+
+}  // namespace
+
+Dataset LhotseCodes::open(const std::string& train_cuts, const OpenOptions& options) const {
+  if (std::error_code ignored; !fs::is_directory(folder, ignored))
+    throw UsageError({.file = folder}, "data.codes_dir is not a folder",
+                     "name the one with the .pt and .txt files");
+  const std::string stem = stem_in(folder);
+  Json columns;
+  columns[codes_column] = {
+      {"storage", "files"}, {"pattern", stem + ".pt"}, {"rate", frame_rate_hz}, {"time_axis", 1}};
+  columns[text_column] = {{"storage", "files"}, {"pattern", stem + ".txt"}};
+  Json description{{"format", kDescriptionFormat}, {"version", kDescriptionVersion}};
+  const auto add_split = [&](const char* name, const fs::path& cuts) {
+    if (std::error_code ignored; !fs::is_regular_file(cuts, ignored))
+      throw UsageError({.file = cuts}, "is no file of Lhotse cuts", "name one, or leave out data.codes_dir");
+    description["splits"][name] = {{"metas", fs::absolute(cuts).string()}, {"columns", columns}};
+  };
+  add_split("train", train_cuts);
+  if (!val_cuts.empty()) add_split("val", val_cuts);
+  return Dataset(kept(to_text(description, 2)), options);
+}
+
+}  // namespace shardwave

@@ -1,0 +1,149 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/loaders/ranks.h"
+#include "shardwave/trainer/recipes/waveform_diffusion/waveform_diffusion_config.h"
+
+namespace shardwave {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A key that only has another name here.
+struct Renamed {
+  const char* theirs;
+  const char* ours;
+};
+
+constexpr auto kRenamed = std::to_array<Renamed>({{"training.seed", "train.seed"},
+                                                  {"training.global_batch_size", "data.global_batch_size"},
+                                                  {"training.learning_rate", "optimizer.lr"},
+                                                  {"training.weight_decay", "optimizer.weight_decay"},
+                                                  {"training.epochs", "train.epochs"},
+                                                  {"training.grad_clip_norm", "optimizer.grad_clip"},
+                                                  {"training.ema_decay", "ema.decay"},
+                                                  {"diffusion.timestep_respacing", "sample.respacing"}});
+
+/// Takes their keys out one by one. What is left keeps its name, so Settings refuses it unless it is ours
+/// too.
+class Translation {
+ public:
+  Translation(const Json& document, fs::path file) : file_(std::move(file)) { add(document, ""); }
+
+  Json finish() && {
+    for (const char* key : {"model.in_channels", "model.length", "training.global_batch_size",
+                            "training.learning_rate", "training.epochs"}) {
+      if (!keys_.contains(key)) refuse(key, "is not set", "add it");
+    }
+    translate_accumulation();
+    translate_variance();
+    translate_paths();
+    for (const auto& [theirs, ours] : kRenamed) {
+      if (Json value = take(theirs); !value.is_null()) keys_[ours] = std::move(value);
+    }
+    const Json use_amp = take("training.use_amp", true);
+    if (!use_amp.is_boolean()) refuse("training.use_amp", "is no truth value", "give true or false");
+    const std::int64_t interval = take_count("output.checkpoint_every_epochs", 5, 1);
+    Json ours{{"recipe", "waveform-diffusion"},
+              {"data.dataset_key", "data"},
+              {"data.threads", std::max<std::int64_t>(1, take_count("training.num_workers", 8, 0))},
+              {"train.precision", use_amp.get<bool>() ? "float16" : "float32"},
+              {"run.interval_unit", "epochs"},
+              {"run.log_every", 1},
+              {"run.eval_every", interval},
+              {"run.checkpoint_every", interval},
+              {"run.keep_checkpoints", 0},
+              {"run.samples", 0}};
+    ours.update(keys_);
+    return ours;
+  }
+
+ private:
+  void add(const Json& section, const std::string& prefix) {
+    for (const auto& [name, value] : section.items()) {
+      if (value.is_object()) {
+        add(value, prefix + name + ".");
+      } else if (!value.is_null() && value != "") {
+        keys_[prefix + name] = value;
+      }
+    }
+  }
+
+  [[noreturn]] void refuse(const char* key, const std::string& finding, const std::string& remedy) const {
+    throw UsageError({.file = file_}, fmt::format("{} {}", key, finding), remedy);
+  }
+
+  Json take(const char* key, const Json& fallback = {}) {
+    Json value = keys_.value(key, fallback);
+    keys_.erase(key);
+    return value;
+  }
+
+  std::int64_t take_count(const char* key, std::int64_t fallback, std::int64_t least) {
+    const Json value = take(key, fallback);
+    if (!value.is_number_integer() || value < least)
+      refuse(key, fmt::format("cannot be {}", excerpt(to_text(value))),
+             fmt::format("give a whole number of at least {}", least));
+    return value.get<std::int64_t>();
+  }
+
+  /// Empty if unset.
+  fs::path take_path(const char* key) {
+    const Json value = take(key);
+    if (value.is_null()) return {};
+    const std::string path = value.is_string() ? value.get<std::string>() : to_text(value);
+    return path.starts_with("~/") ? fs::path(path) : file_.parent_path() / path;
+  }
+
+  void translate_accumulation() {
+    const std::int64_t batch = take_count("training.global_batch_size", 0, 1);
+    const std::int64_t parts = take_count("training.gradient_accumulation_steps", 1, 1);
+    keys_["data.global_batch_size"] = batch;
+    const std::int64_t share = ((batch - 1) / ranks_from_any_launcher().world_size) + 1;
+    if (parts > 1) keys_["train.micro_batch_size"] = ((share - 1) / parts) + 1;
+  }
+
+  /// One key sets both the network's channels and the loss.
+  void translate_variance() {
+    const Json learns = take("model.learn_sigma");
+    if (learns.is_null()) return;
+    if (const Json other = keys_.value("diffusion.learn_sigma", learns); other != learns) {
+      refuse("model.learn_sigma",
+             fmt::format("is {}, but diffusion.learn_sigma is {}", excerpt(to_text(learns)),
+                         excerpt(to_text(other))),
+             "keep one of the two");
+    }
+    keys_["diffusion.learn_sigma"] = learns;
+  }
+
+  void translate_paths() {
+    if (const fs::path data = take_path("data.train_h5"); !data.empty()) keys_["data.source"] = data.string();
+    if (const fs::path run = take_path("output.directory"); !run.empty()) keys_["run.dir"] = run.string();
+    const fs::path checkpoint = take_path("training.resume_checkpoint");
+    if (checkpoint.extension() == ".pt") {
+      refuse("training.resume_checkpoint",
+             "names a .pt file, whose optimiser and place in the data cannot be resumed",
+             "name a checkpoint's folder, or start from its weights with train.init_from");
+    }
+    if (!checkpoint.empty()) keys_["train.fork_from"] = checkpoint.string();
+  }
+
+  fs::path file_;
+  Json keys_ = Json::object();
+};
+
+}  // namespace
+
+Json translate_swag_config(const Json& document, const fs::path& file) {
+  const bool is_theirs =
+      document.contains("training") && document.contains("diffusion") && document.contains("model");
+  return is_theirs ? Translation(document, file).finish() : Json();
+}
+
+}  // namespace shardwave
