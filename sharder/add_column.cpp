@@ -1,5 +1,6 @@
 #include "shardwave/sharder/add_column.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/described/parent.h"
+#include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/sharder/pack/pack_job.h"
 #include "shardwave/sharder/pack/split_writer.h"
@@ -17,15 +19,28 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
+using namespace std::chrono_literals;
+
+/// What is stored of a single column is not a list.
+Json one_or_all(const Json& list) { return list.size() == 1 ? list.front() : list; }
+
 class ColumnWriter {
  public:
-  ColumnWriter(const std::string& source, const AddColumnOptions& options)
+  ColumnWriter(const std::string& source, const AddColumnsOptions& options)
       : source_(source), options_(options) {
+    for (const NewColumn& column : options.columns) {
+      if (column.name.empty()) throw UsageError({}, "the column has no name", "give it one");
+      if (std::ranges::count(names_, column.name) > 0)
+        throw UsageError({}, fmt::format("two columns are named '{}'", column.name),
+                         "give each its own name");
+      names_.push_back(column.name);
+    }
     OpenOptions open = options.source;
     for (const std::string& name : splits_of(source, open)) {
       open.split = name;
-      if (std::ranges::count(splits_.emplace_back(source, open).column_names(), options.name) > 0) {
-        throw UsageError({.file = source}, fmt::format("already has a column '{}'", options.name),
+      const std::vector<std::string> taken = splits_.emplace_back(source, open).column_names();
+      if (const auto both = std::ranges::find_first_of(taken, names_); both != taken.end()) {
+        throw UsageError({.file = source}, fmt::format("already has a column '{}'", *both),
                          "choose another name");
       }
     }
@@ -36,13 +51,18 @@ class ColumnWriter {
     for (const Dataset& split : splits_)
       identity = checksum(fmt::format("{} {}", split.split(), state_of(split, split.column_names()).version),
                           identity);
-    const Rate rate = options_.rate.value_or(Rate{});
-    return {{"column", options_.name},
-            {"made_by", options_.made_by},
-            {"rate", {rate.frames, rate.seconds}},
-            {"time_axis", options_.time_axis},
-            {"shard_rows", options_.shard_rows},
-            {"source", to_hex(identity)}};
+    Json recipe;
+    for (const NewColumn& column : options_.columns) {
+      const Rate rate = column.rate.value_or(Rate{});
+      recipe["column"].push_back(column.name);
+      recipe["made_by"].push_back(column.made_by);
+      recipe["rate"].push_back({rate.frames, rate.seconds});
+      recipe["time_axis"].push_back(column.time_axis);
+    }
+    for (Json& list : recipe) list = one_or_all(list);
+    recipe["shard_rows"] = options_.shard_rows;
+    recipe["source"] = to_hex(identity);
+    return recipe;
   }
 
   Plan plan() const {
@@ -58,30 +78,25 @@ class ColumnWriter {
   }
 
   Json write(FileSystem& fs, const stdfs::path& out, const PackJob& job, std::uint64_t number,
-             const MakeValues& make, Progress& progress) const {
+             const MakeRows& make, Progress& progress) const {
     const Part& part = job.parts()[number];
     const Dataset& split = splits_[part.split];
-    SplitWriter writer(fs, out, split.split(), job.number_of(number), {options_.name});
-    Json section;
+    SplitWriter writer(fs, out, split.split(), job.number_of(number), names_);
+    std::vector<Json> sections(names_.size());
     for (std::uint64_t row = part.first; row < part.first + part.rows;) {
       const std::uint64_t count = std::min(options_.batch_rows, part.first + part.rows - row);
-      const std::vector<Array> values = make(split, row, count);
+      const std::vector<std::vector<Array>> values = make(split, row, count);
       if (values.size() != count) {
         throw UsageError({.file = source_, .row = row},
                          fmt::format("{} values were made for {} rows", values.size(), count),
                          "make one for each row");
       }
-      for (const Array& value : values) {
-        require_same_form(section, section_for(value), row);
-        if (row++ == 0) check_rate(split, value);
-        std::vector<EncodedCell> cells;
-        cells.push_back(encode_array(value, CellEncoding::kRaw, job.work_folder()));
-        writer.add(cells, nullptr);
-      }
+      for (const std::vector<Array>& of_row : values)
+        writer.add(cells_of(of_row, split, row++, sections, job.work_folder()), nullptr);
       progress.done += count;
       options_.source.observer.progress(progress);
     }
-    return {{"rows", writer.commit()}, {"section", section}};
+    return {{"rows", writer.commit()}, {"section", one_or_all(sections)}};
   }
 
   Json merge(const PackJob& job, const stdfs::path& out) const {
@@ -89,48 +104,65 @@ class ColumnWriter {
                      {"version", kDescriptionVersion},
                      {"prepared", {{"recipe", recipe()}}},
                      {"parent", describe_parent(source_, options_.source, out)}};
-    Json section;
+    std::vector<Json> sections(names_.size());
     for (std::uint64_t number = 0; number < job.parts().size(); ++number) {
       const Json record = job.record_of(number);
       const Dataset& parent = splits_[job.parts()[number].split];
-      require_same_form(section, record.at("section"), job.parts()[number].first);
       Json& split = description["splits"][parent.split()];
-      if (split.is_null())
-        split = {{"parent_identity", to_hex(parent.metas().identity())},
-                 {"columns", {{options_.name, section}}}};
+      const bool is_first = split.is_null();
+      if (is_first) split["parent_identity"] = to_hex(parent.metas().identity());
+      for (std::size_t i = 0; i < names_.size(); ++i) {
+        const Json& own = names_.size() == 1 ? record.at("section") : record.at("section").at(i);
+        require_same_form(sections[i], own, job.parts()[number].first);
+        if (is_first) split["columns"][names_[i]] = own;
+      }
       add_to_split(split, record.at("rows"));
     }
     return description;
   }
 
  private:
-  Json section_for(const Array& value) const {
-    ArraySummary form{.dtype = value.dtype(),
-                      .shape = value.shape(),
-                      .rate = options_.rate,
-                      .time_axis = options_.time_axis};
-    const bool has_time = options_.time_axis >= 0 && options_.time_axis < std::ssize(value.shape());
-    if (has_time) (*form.shape)[options_.time_axis] = -1;
-    if (!has_time && (options_.time_axis != 0 || options_.rate)) {
-      throw UsageError({}, fmt::format("the values have no axis {}", options_.time_axis),
+  std::vector<EncodedCell> cells_of(const std::vector<Array>& values, const Dataset& split, std::uint64_t row,
+                                    std::vector<Json>& sections, const stdfs::path& spool_folder) const {
+    if (values.size() != names_.size()) {
+      throw UsageError({.file = source_, .row = row},
+                       fmt::format("{} values were made for {} columns", values.size(), names_.size()),
+                       "make one for each column");
+    }
+    std::vector<EncodedCell> cells;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      require_same_form(sections[i], section_for(options_.columns[i], values[i]), row);
+      if (row == 0) check_rate(options_.columns[i], split, values[i]);
+      cells.push_back(encode_array(values[i], CellEncoding::kRaw, spool_folder));
+    }
+    return cells;
+  }
+
+  static Json section_for(const NewColumn& column, const Array& value) {
+    ArraySummary form{
+        .dtype = value.dtype(), .shape = value.shape(), .rate = column.rate, .time_axis = column.time_axis};
+    const bool has_time = column.time_axis >= 0 && column.time_axis < std::ssize(value.shape());
+    if (has_time) (*form.shape)[column.time_axis] = -1;
+    if (!has_time && (column.time_axis != 0 || column.rate)) {
+      throw UsageError({}, fmt::format("the values have no axis {}", column.time_axis),
                        "fix time_axis, or leave out the rate");
     }
     Json section = column_section(CellEncoding::kRaw, &form);
-    section["made_by"] = options_.made_by;
+    section["made_by"] = column.made_by;
     return section;
   }
 
   /// A wrong rate would shift every crop of the column against the audio. `value` is the first row's.
-  void check_rate(const Dataset& split, const Array& value) const {
-    if (!options_.rate || std::ranges::count(split.column_names(), "audio") == 0) return;
+  void check_rate(const NewColumn& column, const Dataset& split, const Array& value) const {
+    if (!column.rate || std::ranges::count(split.column_names(), "audio") == 0) return;
     const auto* audio = dynamic_cast<const AudioColumn*>(&split.column("audio"));
     if (audio == nullptr || (audio->unreadable().count > 0 && audio->unreadable().first == 0)) return;
     const double audio_s = audio->format(0).seconds();
-    const double own_s = static_cast<double>(value.shape()[options_.time_axis]) / options_.rate->hz();
-    if (std::abs(own_s - audio_s) <= (0.05 * audio_s) + (3 / options_.rate->hz())) return;
+    const double own_s = static_cast<double>(value.shape()[column.time_axis]) / column.rate->hz();
+    if (std::abs(own_s - audio_s) <= (0.05 * audio_s) + (3 / column.rate->hz())) return;
     options_.source.observer.warn(fmt::format(
         "{} (row 0): at its rate '{}' lasts {:.4g} s, but the audio {:.4g} s; check rate and time_axis",
-        source_, options_.name, own_s, audio_s));
+        source_, column.name, own_s, audio_s));
   }
 
   void require_same_form(Json& first, const Json& next, std::uint64_t row) const {
@@ -145,16 +177,46 @@ class ColumnWriter {
   }
 
   const std::string& source_;
-  const AddColumnOptions& options_;
+  const AddColumnsOptions& options_;
+  std::vector<std::string> names_;
   std::vector<Dataset> splits_;
 };
+
+/// Makes the file in the job's folder, unless it is there. The caller holds unfinished parts or the turn to
+/// merge, so nobody can publish and remove that folder meanwhile.
+stdfs::path provide(FileSystem& fs, const PackJob& job, const SharedFile& shared, const Observer& observer) {
+  stdfs::path file = job.work_folder() / ("shared-" + shared.name);
+  const File turn(job.work_folder() / "shared.lock", O_RDWR | O_CREAT);
+  if (!turn.lock(10s)) {
+    observer.warn(fmt::format("waiting for another task to make {}", shared.name));
+    if (!turn.lock(24h))
+      throw IoError({.file = file}, "another task has not made it in a day", "end that task");
+  }
+  if (!stamp_of(file)) write_atomically(fs, file, bytes_of(shared.make()));
+  return file;
+}
 
 }  // namespace
 
 std::uint64_t add_column(const std::string& source, const stdfs::path& out, const AddColumnOptions& options,
                          const MakeValues& make, FileSystem& fs) {
+  const AddColumnsOptions one{.source = options.source,
+                              .columns = {{options.name, options.made_by, options.rate, options.time_axis}},
+                              .batch_rows = options.batch_rows,
+                              .shard_rows = options.shard_rows,
+                              .task = options.task};
+  const auto make_rows = [&](const Dataset& split, std::uint64_t first, std::uint64_t count) {
+    std::vector<std::vector<Array>> rows;
+    for (const Array& value : make(split, first, count)) rows.push_back({value});
+    return rows;
+  };
+  return add_columns(source, out, one, make_rows, fs);
+}
+
+std::uint64_t add_columns(const std::string& source, const stdfs::path& out, const AddColumnsOptions& options,
+                          const MakeRows& make, FileSystem& fs) {
   options.task.check("tasks");
-  if (options.name.empty()) throw UsageError({}, "the column has no name", "give it one");
+  if (options.columns.empty()) throw UsageError({}, "there is no column to add", "name one");
   if (options.batch_rows == 0 || options.shard_rows == 0)
     throw UsageError({}, "batch_rows and shard_rows cannot be 0", "raise them");
   if (is_within(source, out))
@@ -169,12 +231,21 @@ std::uint64_t add_column(const std::string& source, const stdfs::path& out, cons
       throw UsageError({.file = out}, "already holds a column made from other data", "name another folder");
     return 0;
   }
-  job.begin(recipe, {}, [&] { return writer.plan(); });
+  const std::optional<SharedFile>& shared = options.shared_file;
+  job.begin(recipe, shared ? std::vector{shared->name} : std::vector<std::string>(),
+            [&] { return writer.plan(); });
   const std::vector<std::uint64_t> parts = job.claim(options.task);
+  if (shared && !parts.empty()) shared->use(provide(fs, job, *shared, options.source.observer));
   Progress progress{"adding", "rows"};
   for (const std::uint64_t part : parts) progress.total += job.parts()[part].rows;
   for (const std::uint64_t part : parts) job.finish(part, writer.write(fs, out, job, part, make, progress));
-  return job.merge_if_complete([&](const Json&) { return writer.merge(job, out); });
+  return job.merge_if_complete([&](const Json&) {
+    if (shared) {
+      const ByteSourcePtr file = open_file(provide(fs, job, *shared, options.source.observer));
+      write_atomically(fs, out / shared->name, bytes_of(file->read_text(0, file->size())));
+    }
+    return writer.merge(job, out);
+  });
 }
 
 }  // namespace shardwave

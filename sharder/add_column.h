@@ -40,4 +40,40 @@ std::uint64_t add_column(const std::string& source, const std::filesystem::path&
                          const AddColumnOptions& options, const MakeValues& make,
                          FileSystem& fs = real_file_system());
 
+/// The members mean what they do in AddColumnOptions.
+struct NewColumn {
+  std::string name;
+  std::string made_by;
+  std::optional<Rate> rate;
+  int time_axis = 0;
+};
+
+/// A file that all tasks need before they can make values, such as a table fitted to the data. One task makes
+/// it while the others wait, and it is published beside the shards.
+struct SharedFile {
+  std::string name;
+  /// Returns its content, which the columns' `made_by` must determine.
+  std::function<std::string()> make;
+  /// Called once in each task that has rows to do. The path serves only during the call.
+  std::function<void(const std::filesystem::path&)> use;
+};
+
+struct AddColumnsOptions {
+  OpenOptions source;
+  std::vector<NewColumn> columns;
+  std::uint64_t batch_rows = 16;
+  std::uint64_t shard_rows = 4096;
+  Share task;
+  std::optional<SharedFile> shared_file;
+};
+
+/// Returns, for each of the rows from `first` on, an array for each column.
+using MakeRows = std::function<std::vector<std::vector<Array>>(const Dataset& split, std::uint64_t first,
+                                                               std::uint64_t count)>;
+
+/// Like add_column, for several columns from one pass over the rows.
+std::uint64_t add_columns(const std::string& source, const std::filesystem::path& out,
+                          const AddColumnsOptions& options, const MakeRows& make,
+                          FileSystem& fs = real_file_system());
+
 }  // namespace shardwave

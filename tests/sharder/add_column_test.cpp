@@ -85,6 +85,37 @@ TEST_F(AddColumnTest, AFailureAtAnyCallIsCuredByTheSameCall) {
   }
 }
 
+TEST_F(AddColumnTest, SeveralColumnsAndTheirSharedFileSurviveAFailureAtAnyCall) {
+  const auto content_of = [](const std::filesystem::path& file) {
+    const ByteSourcePtr bytes = open_file(file);
+    return bytes->read_text(0, bytes->size());
+  };
+  const AddColumnsOptions both{
+      .columns = {{.name = "head", .rate = options.rate}, {.name = "again", .rate = options.rate}},
+      .batch_rows = 1,
+      .shard_rows = 4,
+      .shared_file = SharedFile{
+          .name = "table.txt",
+          .make = [] { return std::string("fitted"); },
+          .use = [&](const std::filesystem::path& file) { EXPECT_EQ(content_of(file), "fitted"); }}};
+  const MakeRows make_both = [](const Dataset& split, std::uint64_t row, std::uint64_t) {
+    return std::vector<std::vector<Array>>{{head_of(split, row), head_of(split, row)}};
+  };
+  bool finished = false;
+  for (int call = 0; !finished; ++call) {
+    const TempFolder out;
+    FailingDisk disk(call);
+    finished = message_of<IoError>([&] {
+                 add_columns(source, out.path(), both, make_both, disk);
+               }).find("No space left") == std::string::npos;
+    disk.lose_power(out.path(), call % 2 == 0);
+    add_columns(source, out.path(), both, make_both);
+    expect_aligned(out.path(), "head", 7);
+    expect_aligned(out.path(), "again", 7);
+    EXPECT_EQ(content_of(out / "table.txt"), "fitted");
+  }
+}
+
 TEST_F(AddColumnTest, AnOverlayKeepsItsRowsWhenItsParentIsAppendedToAndRefusesOtherChanges) {
   prepare(source, temp / "packed", {});
   add_column(temp / "packed", temp / "on_packed", options, make);
