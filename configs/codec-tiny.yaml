@@ -1,5 +1,5 @@
 # A small DAC-VAE for mono at 8 kHz that trains in about three minutes on two cores.
-# Add data.source=FOLDER and run.dir=FOLDER to the command. docs/training.md lists the keys.
+# Add data.source=FOLDER and run.dir=FOLDER to the command. docs/recipes/codec.md lists the keys.
 recipe: codec
 
 data:

@@ -1,5 +1,5 @@
 # A DAC-VAE for stereo at 48 kHz with 25 latent frames a second: 388,630,148 parameters, and 42,519,760 more in
-# the discriminators. Add data.source=FOLDER and run.dir=FOLDER to the command. docs/training.md lists the keys.
+# the discriminators. Add data.source=FOLDER and run.dir=FOLDER to the command. docs/recipes/codec.md lists the keys.
 recipe: codec
 
 data:

@@ -53,6 +53,35 @@ def units(width):
     ]
 
 
+class Attention(nn.Module):
+    """One layer of the transformers around the bottleneck, with rotary positions as complex products."""
+
+    def __init__(self, width, heads, window):
+        super().__init__()
+        self.heads, self.window = heads, window
+        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+
+    def forward(self, x):
+        x = x.mT
+        q, k, v = self.qkv(functional.layer_norm(x, x.shape[-1:])).unflatten(2, (3, self.heads, -1)).unbind(2)
+        places, half = torch.arange(x.shape[1]), q.shape[-1] // 2
+        turns = torch.exp(1j * places[:, None, None] * 10_000 ** -(torch.arange(half) / half))
+        q, k = (torch.complex(*part.chunk(2, -1)) * turns for part in (q, k))
+        scores = torch.einsum("bihd,bjhd->bhij", q, k.conj()).real / math.sqrt(2 * half)
+        scores = scores.masked_fill((places[:, None] - places).abs() > self.window, -math.inf)
+        x = x + self.out(torch.einsum("bhij,bjhd->bihd", scores.softmax(-1), v).flatten(2))
+        return (x + self.mlp(functional.layer_norm(x, x.shape[-1:]))).mT
+
+
+def transformer(model):
+    layers = [
+        Attention(model["latent_dim"], model["transformer_heads"], model["transformer_window"])
+        for _ in range(model.get("n_transformer_layers", 0))
+    ]
+    return nn.ModuleDict({"layers": nn.Sequential(*layers)})
+
+
 class Codec(nn.Module):
     def __init__(self, model, channels):
         super().__init__()
@@ -77,15 +106,20 @@ class Codec(nn.Module):
             width //= 2
         tail = [Snake(width), conv(width, channels, 7), nn.Tanh()]
         self.decoder = nn.ModuleDict({"model": nn.Sequential(*up, *tail)})
+        self.encoder_transformer, self.decoder_transformer = transformer(model), transformer(model)
+
+    def encode(self, audio):
+        hidden = self.encoder(functional.pad(audio, (0, -audio.shape[-1] % self.hop)))
+        mean, scale = self.quantizer["in_proj"](self.encoder_transformer["layers"](hidden)).chunk(2, dim=1)
+        return mean, functional.softplus(scale) + 1e-4
+
+    def decode(self, latents):
+        return self.decoder["model"](self.decoder_transformer["layers"](self.quantizer["out_proj"](latents)))
 
     def forward(self, audio, noise_like):
-        length = audio.shape[-1]
-        hidden = self.encoder(functional.pad(audio, (0, -length % self.hop)))
-        mean, scale = self.quantizer["in_proj"](hidden).chunk(2, dim=1)
-        std = functional.softplus(scale) + 1e-4
+        mean, std = self.encode(audio)
         kl = (mean**2 + std**2 - torch.log(std**2) - 1).sum(1).mean()
-        latent = self.quantizer["out_proj"](mean + std * noise_like(mean))
-        return self.decoder["model"](latent)[..., :length], kl
+        return self.decode(mean + std * noise_like(mean))[..., : audio.shape[-1]], kl
 
 
 def stft(x, window):

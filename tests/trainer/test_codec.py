@@ -1,6 +1,7 @@
 """The codec recipe against the same mathematics in plain PyTorch."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -69,6 +70,7 @@ class Oracle:
             "kl_loss": kl,
             "feature_loss": reference.feature_loss(on_fake, on_real),
             "adversarial_loss": reference.adversarial_loss(on_fake),
+            "discriminator_loss": reference.discriminator_loss(on_fake, on_real),
         }
 
     def update(self, name, loss, step):
@@ -88,7 +90,7 @@ class Oracle:
         judged = reference.discriminator_loss(*map(self.networks["discriminator"], (fake.detach(), audio)))
         metrics = self.update("discriminator", DISCRIMINATOR_WEIGHT * judged, step)
         terms = self.terms(audio, noise(seed, "train", step, "model"))
-        loss = sum(WEIGHTS[name] * term for name, term in terms.items())
+        loss = sum(weight * terms[name] for name, weight in WEIGHTS.items())
         metrics |= self.update("model", loss, step)
         losses = terms | {"loss": loss, "discriminator_loss": judged}
         return metrics | {name: value.item() for name, value in losses.items()}
@@ -133,6 +135,10 @@ def test_a_step_an_evaluation_and_a_sample_match_pytorch(new_run, tmp_path, chan
             assert_close(weights[key] - before[name][key], parameter - torch.tensor(before[name][key]), key)
 
     terms = oracle.terms(audio, noise(0, "evaluate", 0))
+    # test_codec_published.py checks their values.
+    assert np.isfinite(
+        [validated.pop(f"val/{name}") for name in ("mel_distance", "stft_distance", "si_sdr")]
+    ).all()
     assert validated == pytest.approx(
         {"step": 4} | {f"val/{k}": v.item() for k, v in terms.items()}, rel=1e-4
     )
@@ -182,3 +188,16 @@ def test_without_discriminators_there_is_one_phase(run):
     run.train("discriminator.periods=[]", "discriminator.fft_sizes=[]")
     assert {file.stem for file in run.checkpoints()[-1].glob("*.safetensors")} == {"model", "model-optimizer"}
     assert "adversarial_loss" not in run.metrics()[1]
+
+
+@pytest.mark.slow
+def test_the_full_config_completes_a_step(shardwave, tmp_path):
+    clips = write_clips(tmp_path / "clips", [noisy_tones(seed, 2000) for seed in range(2)])
+    short = ["data.seconds=0.08", "data.global_batch_size=1", "train.steps=1", "run.eval_batches=1"]
+    settings = [f"data.source={clips}", f"run.dir={tmp_path / 'run'}", "run.samples=0", *short]
+    shardwave("train", CONFIGS / "codec.yaml", *settings)
+    _, trained, validated = map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines())
+    assert 0 < trained["model/grad_norm"] < np.inf
+    assert 0 < trained["discriminator/grad_norm"] < np.inf
+    assert np.isfinite(validated["val/mel_distance"])
+    shutil.rmtree(tmp_path / "run")  # 5 GB.

@@ -82,7 +82,7 @@ def test_other_files_are_never_taken_for_a_run_folder(run, clips):
 
 def test_json_and_other_encodings_and_line_ends_mean_the_same(run):
     expected = resolved(run)
-    assert expected["model"] == SMALL["model"]
+    assert {key: expected["model"][key] for key in SMALL["model"]} == SMALL["model"]
     for content in [
         json.dumps(SMALL, indent="\t").encode(),
         yaml.safe_dump(SMALL).replace("\n", "\r\n").encode("utf-16"),

@@ -1,9 +1,16 @@
 #include "shardwave/trainer/recipes/codec/autoencoder.h"
 
+#include <cmath>
+
+#include "shardwave/trainer/nn/precision.h"
+#include "shardwave/trainer/recipes/codec/local_transformer.h"
+
 namespace shardwave {
 namespace {
 
-constexpr double kSmallestStd = 1e-4;
+/// In steps to each side: of a kernel of 7, and of the three residual units.
+constexpr double kKernelReach = 3;
+constexpr double kUnitsReach = kKernelReach * (1 + 3 + 9);
 
 // Parameters are named after their layer's place in its sequence, hence the scope[layers.size()] throughout.
 
@@ -57,31 +64,87 @@ Layer decoder(const Scope& scope, const AutoencoderConfig& config, std::int64_t 
   }
   layers.push_back(snake(scope[layers.size()], width));
   layers.push_back(conv1d(scope[layers.size()], {.inputs = width, .outputs = channels, .kernel = 7}));
-  layers.emplace_back([](const at::Tensor& x) { return at::tanh(x); });
+  layers.emplace_back([](const at::Tensor& x) { return at::tanh(widened(x)); });
   return sequence(std::move(layers));
 }
 
 }  // namespace
 
-Autoencoder::Autoencoder(const Scope& scope, const AutoencoderConfig& config, std::int64_t channels)
-    : hop_(hop_of(config.encoder_rates)),
-      encoder_(encoder(scope["encoder"]["block"], config, channels)),
-      to_moments_(conv1d(scope["quantizer"]["in_proj"],
-                         {.inputs = config.latent_dim, .outputs = 2 * config.vae_dim})),
-      from_latents_(
-          conv1d(scope["quantizer"]["out_proj"], {.inputs = config.vae_dim, .outputs = config.latent_dim})),
-      decoder_(decoder(scope["decoder"]["model"], config, channels)) {}
+Autoencoder::Autoencoder(const Scope& scope, const AutoencoderConfig& config, const CropFormat& crops)
+    : hop_(config.hop()), is_encoder_frozen_(config.frozen_encoder) {
+  // The whole bottleneck is frozen with the encoder, so that stored latents and codes keep their meaning.
+  const Scope front = config.frozen_encoder ? scope.frozen() : scope;
+  const bool has_encoder = !config.feature_column;
+  std::vector<Layer> down;
+  std::vector<Layer> up;
+  if (has_encoder) {
+    down.push_back(encoder(front["encoder"]["block"], config, crops.channels));
+    down.push_back(local_transformer(front["encoder_transformer"], config));
+  }
+  if (config.bottleneck == Bottleneck::kRvq) {
+    quantizer_.emplace(front["quantizer"], config);
+  } else {
+    const std::int64_t width = config.latent_width(crops);
+    if (has_encoder)
+      down.push_back(
+          conv1d(front["quantizer"]["in_proj"], {.inputs = config.latent_dim, .outputs = 2 * width}));
+    up.push_back(conv1d(front["quantizer"]["out_proj"], {.inputs = width, .outputs = config.latent_dim}));
+  }
+  up.push_back(local_transformer(scope["decoder_transformer"], config));
+  up.push_back(decoder(scope["decoder"]["model"], config, crops.channels));
+  encoder_ = sequence(std::move(down));
+  decoder_ = sequence(std::move(up));
+}
 
-Reconstruction Autoencoder::operator()(const at::Tensor& audio, const Noise& noise) const {
-  const std::int64_t frames = audio.size(2);
-  const at::Tensor whole_hops = at::constant_pad_nd(audio, {0, (hop_ - (frames % hop_)) % hop_});
-  const std::vector<at::Tensor> moments = to_moments_(encoder_(whole_hops)).chunk(2, 1);
-  const at::Tensor& mean = moments[0];
-  const at::Tensor deviation = at::softplus(moments[1]) + kSmallestStd;
-  const at::Tensor latents = at::addcmul(mean, deviation, noise.normal("latent", mean));
-  const at::Tensor variance = deviation.square();
-  return {.audio = decoder_(from_latents_(latents)).narrow(2, 0, frames),
-          .kl = (mean.square() + variance - variance.log() - 1).sum(1).mean()};
+at::Tensor Autoencoder::hidden(const at::Tensor& audio) const {
+  // A frozen encoder gives the decoder just what `encode` would store.
+  std::optional<Autocast> exact;
+  if (is_encoder_frozen_) exact.emplace(at::kFloat);
+  return encoder_(at::constant_pad_nd(audio, {0, (hop_ - (audio.size(2) % hop_)) % hop_}));
+}
+
+Gaussian Autoencoder::posterior(const at::Tensor& audio) const { return Gaussian::of_moments(hidden(audio)); }
+
+Quantized Autoencoder::quantized(const at::Tensor& audio, const at::Tensor& kept_stages) const {
+  return quantizer_.value()(hidden(audio), kept_stages);
+}
+
+Encoded Autoencoder::encode(const at::Tensor& audio, const Noise& noise, double quantizer_dropout) const {
+  if (!quantizer_) {
+    const Gaussian gaussian = posterior(audio);
+    return {.latents = at::addcmul(gaussian.mean, gaussian.deviation, noise.normal("latent", gaussian.mean)),
+            .losses = {{"kl_loss", gaussian.kl()}}};
+  }
+  const Quantized result = quantized(
+      audio, quantizer_dropout > 0 ? quantizer_->draw_stages(noise, audio.size(0), quantizer_dropout)
+                                   : at::Tensor());
+  return {.latents = result.latents,
+          .losses = {{"commitment_loss", result.commitment_loss}, {"codebook_loss", result.codebook_loss}}};
+}
+
+at::Tensor Autoencoder::decode(const at::Tensor& latents) const { return decoder_(latents); }
+
+std::int64_t encoder_reach(const AutoencoderConfig& config) {
+  double step = 1 / static_cast<double>(config.hop());  // In frames.
+  double reach = kKernelReach * step;
+  for (const std::int64_t stride : config.encoder_rates) {
+    reach += (kUnitsReach + std::ceil(static_cast<double>(stride) / 2)) * step;
+    step *= static_cast<double>(stride);
+  }
+  return static_cast<std::int64_t>(std::ceil(reach)) + 1 +
+         (config.transformer_layers * config.transformer_window);
+}
+
+std::int64_t decoder_reach(const AutoencoderConfig& config) {
+  double step = 1;
+  double reach = kKernelReach;
+  for (const std::int64_t stride : config.decoder_rates) {
+    reach += step;
+    step /= static_cast<double>(stride);
+    reach += kUnitsReach * step;
+  }
+  return static_cast<std::int64_t>(std::ceil(reach + (kKernelReach * step))) +
+         (config.transformer_layers * config.transformer_window);
 }
 
 }  // namespace shardwave

@@ -10,9 +10,11 @@ class CodecRecipe final : public Recipe {
  public:
   CodecRecipe(CodecConfig config, const CropFormat& crops)
       : config_(std::move(config)),
-        autoencoder_(Scope(autoencoder_parameters_), config_.model, crops.channels),
-        discriminators_(Scope(discriminator_parameters_), config_.discriminator),
-        mel_loss_(crops.sample_rate_hz, config_.loss) {}
+        autoencoder_(Scope(autoencoder_parameters_), config_.model, crops),
+        discriminators_(Scope(discriminator_parameters_), config_.discriminator, crops.sample_rate_hz),
+        mel_loss_(crops.sample_rate_hz, config_.loss),
+        quality_(crops.sample_rate_hz),
+        sample_rate_hz_(crops.sample_rate_hz) {}
 
   std::vector<Phase> phases() const override {
     std::vector<Phase> phases;
@@ -29,37 +31,100 @@ class CodecRecipe final : public Recipe {
     return phases;
   }
 
+  void adapt(const std::string& /*phase*/, NamedTensors& weights) const override {
+    if (!config_.model.feature_column) return;
+    std::erase_if(weights, [](const auto& weight) {
+      return weight.first.starts_with("encoder") || weight.first.starts_with("quantizer.in_proj.");
+    });
+  }
+
+  double frames_per_token() const override { return static_cast<double>(config_.model.hop()); }
+
   NamedTensors evaluate(const Batch& batch, const Noise& noise) const override {
-    return model_phase(batch, noise).terms;
+    const Pass pass = run(batch, noise, /*quantizer_dropout=*/0);
+    const Verdicts verdicts = judge(pass);
+    NamedTensors terms = model_loss(pass, verdicts).terms;
+    if (!discriminators_.empty())
+      terms["discriminator_loss"] = discriminator_loss(verdicts.fake, verdicts.real);
+    terms.merge(quality_(pass.fake, pass.real));
+    return terms;
   }
 
   NamedTensors sample(const at::Tensor& clip, const Noise& noise) const override {
-    return {{"original", clip}, {"reconstruction", autoencoder_(clip.unsqueeze(0), noise).audio.squeeze(0)}};
+    const at::Tensor fake = autoencoder_.decode(autoencoder_.encode(clip.unsqueeze(0), noise).latents);
+    return {{"original", clip}, {"reconstruction", fake[0].narrow(1, 0, clip.size(1))}};
+  }
+
+  std::vector<Artifact> generate(const Conditions& conditions, const Noise& noise) const override {
+    const Pass pass = run(*conditions.rows, noise, /*quantizer_dropout=*/0);
+    std::vector<Artifact> sounds;
+    for (std::int64_t item = 0; item < conditions.count; ++item) {
+      for (const auto& [name, audio] : {std::pair("original", pass.real), {"reconstruction", pass.fake}})
+        sounds.push_back(
+            {.item = item, .name = name, .values = audio[item], .sample_rate_hz = sample_rate_hz_});
+    }
+    return sounds;
   }
 
  private:
+  struct Pass {
+    at::Tensor real;
+    at::Tensor fake;
+    NamedTensors bottleneck_losses;
+  };
+
+  struct Verdicts {
+    std::vector<Verdict> fake;
+    std::vector<Verdict> real;
+  };
+
+  Pass run(const Batch& batch, const Noise& noise, double quantizer_dropout) const {
+    const at::Tensor real = input(batch, "audio");
+    const std::optional<std::string>& features = config_.model.feature_column;
+    Encoded encoded = features ? Encoded{.latents = input(batch, *features)}
+                               : autoencoder_.encode(real, noise, quantizer_dropout);
+    return {.real = real,
+            .fake = autoencoder_.decode(encoded.latents).narrow(2, 0, real.size(2)),
+            .bottleneck_losses = std::move(encoded.losses)};
+  }
+
+  Verdicts judge(const Pass& pass) const { return {discriminators_(pass.fake), discriminators_(pass.real)}; }
+
   Loss discriminator_phase(const Batch& batch, const Noise& noise) const {
-    const at::Tensor real = tensor_of(batch["audio"]);
-    const at::Tensor loss =
-        discriminator_loss(discriminators_(at::cat({autoencoder_(real, noise).audio, real})));
+    const Pass pass = run(batch, noise, config_.model.quantizer_dropout);
+    // In one call, so that their weights are normalised once.
+    Verdicts verdicts;
+    for (const Verdict& both : discriminators_(at::cat({pass.fake, pass.real}))) {
+      const std::vector<at::Tensor> halves = both.logits.chunk(2);
+      verdicts.fake.push_back({.logits = halves[0]});
+      verdicts.real.push_back({.logits = halves[1]});
+    }
+    const at::Tensor loss = discriminator_loss(verdicts.fake, verdicts.real);
     return {.total = config_.loss.discriminator * loss, .terms = {{"discriminator_loss", loss}}};
   }
 
   Loss model_phase(const Batch& batch, const Noise& noise) const {
-    const at::Tensor real = tensor_of(batch["audio"]);
-    const Reconstruction fake = autoencoder_(real, noise);
-    Loss loss{.total = at::zeros({}, at::kFloat)};
+    const Pass pass = run(batch, noise, config_.model.quantizer_dropout);
+    return model_loss(pass, judge(pass));
+  }
+
+  Loss model_loss(const Pass& pass, const Verdicts& verdicts) const {
+    const CodecLossConfig& weights = config_.loss;
+    Loss loss{.total = at::zeros({}, pass.real.options())};
     const auto add = [&loss](const char* name, double weight, const at::Tensor& term) {
       loss.total = loss.total + weight * term;
       loss.terms[name] = term;
     };
-    add("mel_loss", config_.loss.mel, mel_loss_(fake.audio, real));
-    add("waveform_loss", config_.loss.waveform, at::l1_loss(fake.audio, real));
-    add("kl_loss", config_.loss.kl, fake.kl);
+    add("mel_loss", weights.mel, mel_loss_(pass.fake, pass.real));
+    add("waveform_loss", weights.waveform, at::l1_loss(pass.fake, pass.real));
+    for (const auto& [name, weight] : {std::pair("kl_loss", weights.kl),
+                                       {"commitment_loss", weights.commitment},
+                                       {"codebook_loss", weights.codebook}}) {
+      if (pass.bottleneck_losses.contains(name)) add(name, weight, pass.bottleneck_losses.at(name));
+    }
     if (!discriminators_.empty()) {
-      const std::vector<Verdict> on_fake = discriminators_(fake.audio);
-      add("feature_loss", config_.loss.feature, feature_loss(on_fake, discriminators_(real)));
-      add("adversarial_loss", config_.loss.adversarial, adversarial_loss(on_fake));
+      add("feature_loss", weights.feature, feature_loss(verdicts.fake, verdicts.real));
+      add("adversarial_loss", weights.adversarial, adversarial_loss(verdicts.fake));
     }
     return loss;
   }
@@ -70,6 +135,8 @@ class CodecRecipe final : public Recipe {
   Autoencoder autoencoder_;
   Discriminators discriminators_;
   MelLoss mel_loss_;
+  QualityMeter quality_;
+  int sample_rate_hz_;
 };
 
 }  // namespace

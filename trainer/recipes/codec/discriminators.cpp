@@ -14,6 +14,8 @@ class FeatureStack {
       convolutions_.push_back(conv2d(scope[convolutions_.size()][0], shape));
   }
 
+  explicit FeatureStack(std::vector<Layer> convolutions) : convolutions_(std::move(convolutions)) {}
+
   /// Appends the maps to `features` and returns the last.
   at::Tensor operator()(at::Tensor x, std::vector<at::Tensor>& features) const {
     constexpr double kSlope = 0.1;
@@ -57,6 +59,41 @@ class PeriodDiscriminator {
 
  private:
   std::int64_t period_;
+  FeatureStack stack_;
+  Layer to_logits_;
+};
+
+FeatureStack scale_stack(const Scope& scope, const std::vector<std::int64_t>& widths) {
+  std::vector<Layer> layers{
+      grouped_conv1d(scope[0][0], {.inputs = 1, .outputs = widths[0], .kernel = 15}, 1)};
+  for (std::size_t i = 1; i < widths.size(); ++i) {
+    const bool is_last = i + 1 == widths.size();
+    const Conv1dShape shape{
+        .inputs = widths[i - 1], .outputs = widths[i], .kernel = is_last ? 5 : 41, .stride = is_last ? 1 : 4};
+    layers.push_back(
+        grouped_conv1d(scope[i][0], shape, is_last ? 1 : shape.inputs / DiscriminatorConfig::kGroupWidth));
+  }
+  return FeatureStack(std::move(layers));
+}
+
+/// Convolves the waveform at a lower sample rate.
+class ScaleDiscriminator {
+ public:
+  ScaleDiscriminator(const Scope& scope, int sample_rate_hz, std::int64_t divisor,
+                     const std::vector<std::int64_t>& widths)
+      : downsample_(sample_rate_hz, sample_rate_hz / divisor),
+        stack_(scale_stack(scope["convs"], widths)),
+        to_logits_(
+            grouped_conv1d(scope["conv_post"], {.inputs = widths.back(), .outputs = 1, .kernel = 3}, 1)) {}
+
+  Verdict operator()(const at::Tensor& signals) const {
+    Verdict verdict;
+    verdict.logits = to_logits_(stack_(downsample_(signals).unsqueeze(1), verdict.features));
+    return verdict;
+  }
+
+ private:
+  SincDownsampler downsample_;
   FeatureStack stack_;
   Layer to_logits_;
 };
@@ -109,10 +146,14 @@ class BandDiscriminator {
 
 }  // namespace
 
-Discriminators::Discriminators(const Scope& scope, const DiscriminatorConfig& config) {
+Discriminators::Discriminators(const Scope& scope, const DiscriminatorConfig& config, int sample_rate_hz) {
   const Scope list = scope["discriminators"];
   for (const std::int64_t period : config.periods) {
     judges_.emplace_back(PeriodDiscriminator(list[judges_.size()], period, config.period_widths));
+  }
+  for (const std::int64_t divisor : config.rates) {
+    judges_.emplace_back(
+        ScaleDiscriminator(list[judges_.size()], sample_rate_hz, divisor, config.scale_widths));
   }
   for (const std::int64_t fft_size : config.fft_sizes) {
     judges_.emplace_back(BandDiscriminator(list[judges_.size()], fft_size, config));

@@ -14,11 +14,11 @@ struct Verdict {
   at::Tensor logits;
 };
 
-/// The period and band discriminators of the Descript Audio Codec, under its tensor names. They hear each
-/// channel on its own.
+/// The period, scale and band discriminators of the Descript Audio Codec, under its tensor names. They hear
+/// each channel on its own.
 class Discriminators {
  public:
-  Discriminators(const Scope& scope, const DiscriminatorConfig& config);
+  Discriminators(const Scope& scope, const DiscriminatorConfig& config, int sample_rate_hz);
 
   bool empty() const { return judges_.empty(); }
 

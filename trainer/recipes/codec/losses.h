@@ -4,6 +4,7 @@
 
 #include "shardwave/trainer/nn/spectral.h"
 #include "shardwave/trainer/recipes/codec/discriminators.h"
+#include "shardwave/trainer/recipes/recipe.h"
 
 namespace shardwave {
 
@@ -22,10 +23,24 @@ class MelLoss {
   std::vector<MelSpectrogram> scales_;
 };
 
+/// The figures by which the Descript Audio Codec is scored, with the default settings of its classes. They do
+/// not depend on the config, so any two runs at one sample rate can be compared.
+class QualityMeter {
+ public:
+  explicit QualityMeter(int sample_rate_hz);
+
+  /// Both are (batch, channels, time). "mel_distance", "stft_distance", and "si_sdr" in dB, which is a
+  /// ratio() that leaves out silent items.
+  NamedTensors operator()(const at::Tensor& fake, const at::Tensor& real) const;
+
+ private:
+  std::vector<MelSpectrogram> mels_;
+  std::vector<Stft> stfts_;
+};
+
 // Least-squares GAN losses, each summed over the discriminators.
 
-/// `verdicts` are on a batch whose first half is fake and whose second half is real.
-at::Tensor discriminator_loss(const std::vector<Verdict>& verdicts);
+at::Tensor discriminator_loss(const std::vector<Verdict>& on_fake, const std::vector<Verdict>& on_real);
 at::Tensor adversarial_loss(const std::vector<Verdict>& on_fake);
 at::Tensor feature_loss(const std::vector<Verdict>& on_fake, const std::vector<Verdict>& on_real);
 
