@@ -26,10 +26,11 @@ struct TrainerCommand {
 };
 
 /// Another executable parses and runs these.
-constexpr std::array<TrainerCommand, 4> kTrainerCommands{{
+constexpr std::array<TrainerCommand, 5> kTrainerCommands{{
     {"train", "Train a recipe, or resume its run"},
     {"eval", "Score a trained model on held-out data"},
     {"sample", "Make sounds with a trained model"},
+    {"encode", "Add a codec's latents or codes, or semantic tokens, to a dataset"},
     {"export", "Write a run's weights as one safetensors file"},
 }};
 

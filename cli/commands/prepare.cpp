@@ -5,6 +5,7 @@
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/task_argument.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/threads.h"
@@ -89,14 +90,7 @@ class Prepare : public Command {
         "--shard-bytes", "SIZE", "About so much in each shard (default: 16MiB to 1GiB, by the data's size)",
         [this](const std::string& size) { options_.shard_bytes = parse_bytes(size, "--shard-bytes"); });
     arguments.flag("--append", "Add the rows that OUT lacks, in new shards", options_.append);
-    arguments.add("--task", "K/N", "Write only share K of N, from 0 (default: as in the SLURM array)",
-                  [this](const std::string& text) {
-                    const std::size_t slash = text.find('/');
-                    if (slash == std::string::npos)
-                      throw UsageError({}, fmt::format("--task cannot be '{}'", text), "write it like 0/8");
-                    Arguments::parse("--task", text.substr(0, slash), task_.emplace().index);
-                    Arguments::parse("--task", text.substr(slash + 1), task_->count);
-                  });
+    declare_task(arguments, task_, "as in the SLURM array");
     arguments.number("--threads", "N", "Use at most so many (default: all CPUs)", threads_);
   }
 

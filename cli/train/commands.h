@@ -20,6 +20,7 @@ struct Invocation {
 std::unique_ptr<Command> train_command(Invocation& invocation);
 std::unique_ptr<Command> eval_command(Invocation& invocation);
 std::unique_ptr<Command> sample_command(Invocation& invocation);
+std::unique_ptr<Command> encode_command(Invocation& invocation);
 std::unique_ptr<Command> export_command(Invocation& invocation);
 
 /// --nproc.

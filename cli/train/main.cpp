@@ -13,7 +13,7 @@
 namespace shardwave::cli {
 namespace {
 
-constexpr std::array kCommands{train_command, eval_command, sample_command, export_command};
+constexpr std::array kCommands{train_command, eval_command, sample_command, encode_command, export_command};
 
 /// Each step frees and allocates the same tensors. By default glibc returns them to the kernel, and they come
 /// back a page fault at a time.

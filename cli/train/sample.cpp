@@ -4,6 +4,7 @@
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/report.h"
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/trainer/coding/decode.h"
 #include "shardwave/trainer/infer/sampling.h"
 
 namespace shardwave::cli {
@@ -25,6 +26,13 @@ class SampleCommand final : public Command {
     arguments.text("--split", "NAME", "Default: the run's validation split", split_);
     arguments.text("--prompt", "TEXT", "In place of rows, for a model that reads text", job_.prompt);
     arguments.number("--seed", "S", "Default: 0", job_.seed);
+    arguments.heading("With a codec");
+    arguments.text("--input", "FILE", "Reconstruct this audio file; -o may then be a .wav", decoding_.input);
+    arguments.text("--source", "SRC", "Or decode rows of this dataset, from its split train",
+                   decoding_.source);
+    arguments.text("--column", "NAME", "Its latents or codes (default: audio, which is reconstructed)",
+                   column_);
+    arguments.number("--row", "N", "The first of --count rows (default: 0, and one row)", row_);
   }
 
   void run(bool as_json) override {
@@ -32,6 +40,10 @@ class SampleCommand final : public Command {
       throw UsageError({}, "--count is below 1, or given with --all", "ask for some samples, in one way");
     if (job_.prompt && (all_rows_ || split_))
       throw UsageError({}, "--prompt takes the place of rows", "leave out --all and --split");
+    if (decoding_.input || decoding_.source || column_ || row_) {
+      decode(as_json);
+      return;
+    }
     const TrainedModel model = model_.open();
     const TrainConfig& config = model.config();
     job_.observer = console_observer();
@@ -44,6 +56,30 @@ class SampleCommand final : public Command {
   }
 
  private:
+  void decode(bool as_json) {
+    if (decoding_.input.has_value() == decoding_.source.has_value() || job_.prompt || job_.seed != 0)
+      throw UsageError({}, "a codec decodes either --input or --source",
+                       "give one, and no --prompt or --seed");
+    if (decoding_.input && (column_ || row_ || split_ || job_.count || all_rows_))
+      throw UsageError({}, "--input is one file, without rows or columns", "use --source for a dataset");
+    decoding_.open = {.split = split_.value_or("train"), .observer = console_observer()};
+    decoding_.column = column_.value_or(decoding_.column);
+    decoding_.first_row = row_.value_or(0);
+    decoding_.rows = all_rows_ ? UINT64_MAX : static_cast<std::uint64_t>(job_.count.value_or(1));
+    decoding_.out = job_.folder;
+    // Only a model of ours has settings and averages to choose from; open() tells so of another.
+    const ModelOptions& chosen = model_.options;
+    const bool is_published =
+        chosen.overrides.empty() && !chosen.weights && !chosen.ema_width && is_published_codec(model_.path);
+    const std::vector<std::filesystem::path> files =
+        is_published ? decode_to_wav(model_.path, decoding_) : decode_to_wav(model_.open(), decoding_);
+    if (as_json) {
+      print_line(to_text({{"model", model_.path}, {"count", files.size()}, {"files", files}}));
+    } else {
+      for (const std::filesystem::path& file : files) print_line(fmt::format("Wrote {}", file.string()));
+    }
+  }
+
   void print(const TrainedModel& model, const Samples& samples, bool as_json) const {
     if (as_json) {
       print_line(to_text({{"model", model.source()},
@@ -64,6 +100,9 @@ class SampleCommand final : public Command {
   SamplingJob job_{.folder = "samples"};
   std::optional<std::string> split_;
   bool all_rows_ = false;
+  DecodeJob decoding_;
+  std::optional<std::string> column_;
+  std::optional<std::uint64_t> row_;
 };
 
 }  // namespace

@@ -10,13 +10,14 @@ namespace shardwave {
 
 /// Returns `work()`, and words LibTorch's exceptions for users.
 template <class Work>
-auto computing(const Work& work) {
+auto computing(const Work& work,
+               const char* to_save_memory = "use a smaller model, train.micro_batch_size or data.seconds") {
   try {
     return work();
   } catch (const c10::Error& error) {
     if (error.msg().find("can't allocate memory") == std::string::npos)
       throw std::runtime_error(error.what_without_backtrace());
-    throw IoError({}, "out of memory", "use a smaller model, train.micro_batch_size or data.seconds");
+    throw IoError({}, "out of memory", to_save_memory);
   }
 }
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <string>
+
+#include "shardwave/cli/arguments.h"
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/sharder/share.h"
+
+namespace shardwave::cli {
+
+/// --task K/N. `fallback` tells the user what happens without it.
+inline void declare_task(Arguments& arguments, std::optional<Share>& task, const std::string& fallback) {
+  arguments.add("--task", "K/N", fmt::format("Write only share K of N, from 0 (default: {})", fallback),
+                [&task](const std::string& text) {
+                  const std::size_t slash = text.find('/');
+                  if (slash == std::string::npos)
+                    throw UsageError({}, fmt::format("--task cannot be '{}'", text), "write it like 0/8");
+                  Arguments::parse("--task", text.substr(0, slash), task.emplace().index);
+                  Arguments::parse("--task", text.substr(slash + 1), task->count);
+                });
+}
+
+}  // namespace shardwave::cli

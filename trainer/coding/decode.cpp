@@ -1,0 +1,95 @@
+#include "shardwave/trainer/coding/decode.h"
+
+#include <fmt/core.h>
+
+#include "shardwave/dataio/arrays/array_file.h"
+#include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/folders.h"
+#include "shardwave/sharder/pack/split_writer.h"
+#include "shardwave/trainer/coding/rows.h"
+#include "shardwave/trainer/coding/trained_codec.h"
+#include "shardwave/trainer/learn/computing.h"
+
+namespace shardwave {
+namespace {
+
+namespace stdfs = std::filesystem;
+
+/// From the means of a VAE's latents, so that it is the same each time.
+at::Tensor reconstruct(const TrainedCodec& codec, const AudioColumn& audio, std::uint64_t row) {
+  const ClipReader clip(audio, row, codec.sample_rate_hz(), codec.channels());
+  return codec.decode(codec.encode(clip.samples(), clip).mean).narrow(2, 0, clip.samples());
+}
+
+at::Tensor decode_column(const TrainedCodec& codec, const Dataset& dataset, const std::string& name,
+                         std::uint64_t row) {
+  const std::optional<Rate> rate = column_of_frames(dataset, name).summary().rate;
+  const double own_hz = codec.sample_rate_hz() / static_cast<double>(codec.hop());
+  if (rate && std::abs(rate->hz() - own_hz) > 1e-3 * own_hz) {
+    throw UsageError(
+        {.file = dataset.source()},
+        fmt::format("the column '{}' has {:g} frames a second, but the codec {:g}", name, rate->hz(), own_hz),
+        "name the codec that made it");
+  }
+  const at::Tensor values = read_frames(dataset, name, row).t().unsqueeze(0);
+  return values.is_floating_point() ? codec.decode(values) : codec.decode_codes(values);
+}
+
+/// `end` is the row after the last.
+stdfs::path file_for(const DecodeJob& job, std::uint64_t row, std::uint64_t end) {
+  if (lower_case(job.out.extension().native()) == ".wav") {
+    if (end - job.first_row == 1) return job.out;
+    throw UsageError({.file = job.out}, "is one file for several rows", "name a folder");
+  }
+  if (job.input) return job.out / (stdfs::path(*job.input).stem().native() + "-reconstruction.wav");
+  return job.out / fmt::format("{}-{}.wav", row, file_stem_of({job.column}, 0));
+}
+
+std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob& job) {
+  if (job.input && stdfs::is_directory(*job.input))
+    throw UsageError({.file = *job.input}, "is a folder", "name one audio file, or use --source");
+  const Dataset dataset(job.input ? *job.input : job.source.value(), job.open);
+  if (job.first_row >= dataset.rows()) {
+    throw UsageError(
+        {.file = dataset.source()},
+        fmt::format("has no row {} among the {} of '{}'", job.first_row, dataset.rows(), dataset.split()),
+        "rows count from 0");
+  }
+  const auto* audio = dynamic_cast<const AudioColumn*>(&dataset.column(job.column));
+  const std::uint64_t end = job.first_row + std::min(job.rows, dataset.rows() - job.first_row);
+  std::vector<stdfs::path> files;
+  for (std::uint64_t row = job.first_row; row < end; ++row) {
+    const stdfs::path& file = files.emplace_back(file_for(job, row, end));
+    if (is_within(file, dataset.source()))
+      throw UsageError({.file = file}, "is or lies in the source", "name another place with -o");
+    const at::Tensor sound = naming_row(row, [&] {
+      return (audio != nullptr ? reconstruct(codec, *audio, row)
+                               : decode_column(codec, dataset, job.column, row))
+          .contiguous();
+    });
+    if (file.has_parent_path()) make_folders(file.parent_path());
+    write_wav(file, {sound.data_ptr<float>(), codec.channels(), sound.size(2)}, codec.sample_rate_hz());
+    job.open.observer.progress({"decoding", "rows", files.size(), end - job.first_row});
+  }
+  return files;
+}
+
+}  // namespace
+
+bool is_published_codec(const stdfs::path& path) {
+  std::error_code unreadable;
+  if (!stdfs::is_regular_file(path, unreadable)) return false;
+  const ByteSourcePtr file = open_file(path);
+  return is_array_file(file->read_text(0, std::min<std::uint64_t>(file->size(), 64)));
+}
+
+std::vector<stdfs::path> decode_to_wav(const TrainedModel& codec, const DecodeJob& job) {
+  return computing([&] { return decode_with(TrainedCodec(codec), job); });
+}
+
+std::vector<stdfs::path> decode_to_wav(const stdfs::path& codec, const DecodeJob& job) {
+  return computing([&] { return decode_with(TrainedCodec(codec), job); });
+}
+
+}  // namespace shardwave
