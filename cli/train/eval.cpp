@@ -50,7 +50,7 @@ class EvalCommand final : public Command {
       print_line(to_text({{"model", model.source()},
                           {"step", model.step()},
                           {"weights", name_of(model.weights())},
-                          {"split", split.split()},
+                          {"split", data.split()},
                           {"rows", split.rows()},
                           {"batches", batches ? Json(*batches) : Json()},
                           {"metrics", metrics}}));
@@ -59,7 +59,7 @@ class EvalCommand final : public Command {
     print_model(model);
     print_labelled("data",
                    fmt::format("{}{} of '{}'", batches ? fmt::format("{} batches from ", *batches) : "",
-                               counted(split.rows(), "row"), split.split()));
+                               counted(split.rows(), "row"), data.split()));
     print_metrics(metrics);
   }
 

@@ -55,7 +55,8 @@ HeldOut::HeldOut(const TrainConfig& config, const CropFormat& crops, const std::
                  const Observer& observer)
     : config_(config),
       options_(fixed_options(config.loader, crops, observer)),
-      dataset_(open_split(config, split ? *split : validation_split(config, observer), observer)) {
+      split_(split ? *split : validation_split(config, observer)),
+      dataset_(open_split(config, split_, observer)) {
   config.recipe->check(crop_format_of(shuffled({}), options_));
   config.recipe->check_values(dataset_);
 }

@@ -22,6 +22,8 @@ class HeldOut {
           const Observer& observer);
 
   const Dataset& dataset() const { return dataset_; }
+  /// The name that was asked for. A recipe may find it in a source of its own, where it has another.
+  const std::string& split() const { return split_; }
 
   /// Batches like those of training, without end.
   Loader shuffled(const Ranks& ranks) const;
@@ -33,6 +35,7 @@ class HeldOut {
  private:
   const TrainConfig& config_;
   LoaderOptions options_;
+  std::string split_;
   Dataset dataset_;
 };
 

@@ -46,7 +46,7 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, int world_size
   RunPlan plan{.world_size = world_size,
                .first_step = data.training_loader().step(),
                .training_rows = data.training_set().rows(),
-               .validation_split = validation_set.split(),
+               .validation_split = data.validation().split(),
                .validation_rows = validation_set.rows(),
                .crops = data.crops(),
                .networks = network_sizes(config, data.crops()),
@@ -56,7 +56,7 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, int world_size
   check_cache(config, data, plan);
   check_checkpoint_room(config, plan, observer);
   const bool validates = config.run.eval_batches > 0 || config.run.samples > 0;
-  if (validates && !config.val_split && validation_set.split() == data.training_set().split()) {
+  if (validates && !config.val_split && plan.validation_split == config.loader.split) {
     observer.warn(
         fmt::format("{} has no held-out split, so the val/ metrics and the samples come from training data; "
                     "make one with `shardwave prepare --val-fraction`, or set data.val_split",

@@ -42,7 +42,7 @@ TrainData::TrainData(const TrainConfig& config, const Ranks& ranks, const Observ
       loader_(open_loader(config, ranks, observer)),
       crops_(checked_crops(config, loader_)),
       validation_(config, crops_, std::nullopt, observer) {
-  if (validation_.dataset().split() != training_set().split()) config.recipe->check_values(training_set());
+  if (validation_.split() != config.loader.split) config.recipe->check_values(training_set());
   // Only for their checks.
   validation_.shuffled(ranks);
   if (config.test_split) HeldOut(config, crops_, config.test_split, observer).in_order({});
