@@ -7,6 +7,7 @@ endif()
 # One line for each folder in recipes/ that holds a recipe.
 set(recipes
   codec
+  flow
   nar
   waveform_diffusion
 )

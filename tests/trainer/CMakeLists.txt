@@ -1,2 +1,2 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-shardwave_test(trainer_test SOURCES ${sources} LIBRARIES shardwave::trainer)
+shardwave_test(trainer_test SOURCES ${sources} LIBRARIES shardwave::trainer LibTorch::LibTorch)

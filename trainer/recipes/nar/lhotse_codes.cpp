@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "shardwave/dataio/columns/name_pattern.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/index/index_store.h"
@@ -16,10 +17,7 @@ namespace fs = std::filesystem;
 
 /// The pattern of a cut's files, without their suffix.
 std::string stem_in(const fs::path& folder) {
-  std::string pattern;
-  for (const char letter : fs::absolute(folder).string())
-    pattern.append(letter == '{' || letter == '}' || letter == '#' ? 2 : 1, letter);
-  return pattern + "/{supervisions[0].id|strip=small/,medium/,large/}";
+  return literal_pattern(fs::absolute(folder).string()) + "/{supervisions[0].id|strip=small/,medium/,large/}";
 }
 
 /// Ranks on several nodes may do this at once, so each writes under a name of its own.

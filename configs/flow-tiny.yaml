@@ -1,0 +1,44 @@
+# A small text-to-speech flow for two cores, on the columns `mean`, `std` and `text` that `shardwave encode` makes with
+# the codec of codec-tiny-vae.yaml. docs/recipes/flow.md lists the keys.
+#   shardwave train configs/flow-tiny.yaml data.source=encoded run.dir=runs/flow sample.codec=runs/vae
+#   shardwave sample runs/flow --prompt "Goodbye." -o heard
+recipe: flow
+
+data:
+  # Whole short rows, so that the text says what is heard.
+  max_seconds: 3
+  global_batch_seconds: 16
+  bucket_padding: 0.15
+
+model:
+  objective: flow_matching
+  latent_dim: 16
+  heads: 2
+  head_size: 24
+  ffn_width: 64
+  joint_blocks: 1
+  audio_blocks: 1
+  text: learned
+  text_tokens: 32
+  text_dim: 32
+
+optimizer:
+  lr: 3.0e-3
+
+schedule:
+  kind: cosine
+  warmup_steps: 50
+
+train:
+  steps: 1500
+
+run:
+  log_every: 100
+  eval_every: 500
+  eval_batches: 8
+  checkpoint_every: 500
+  samples: 8
+
+sample:
+  guidance: 2
+  frames: 50
