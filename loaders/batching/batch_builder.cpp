@@ -9,6 +9,7 @@
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/loaders/batching/augment.h"
+#include "shardwave/loaders/computed_fields.h"
 
 namespace shardwave {
 namespace {
@@ -51,6 +52,8 @@ class BatchBuilder::Slot {
     RowFields::Values values = parts_.fields.read(pick.source, pick.row, parts_.storage);
     for (std::size_t i = 0; i < values.numbers.size(); ++i)
       std::ranges::copy(values.numbers[i].bytes(), own_part(parts_.fields.numbers()[i].name).begin());
+    if (batch_.arrays.contains(kRowFramesField))
+      set(kRowFramesField, crop.row_frames.value_or(crop.frames.empty() ? 0 : crop.frames[0].count));
     return std::move(values.texts);
   }
 
@@ -214,6 +217,7 @@ Batch BatchBuilder::start(std::int64_t step) const {
   if (options.evaluate) add("mask", DType::kBool);
   if (!options.speeds.empty()) add("speed", DType::kFloat64);
   if (options.frames) add("start_frame", DType::kInt64);
+  if (std::ranges::count(options.number_fields, kRowFramesField) > 0) add(kRowFramesField, DType::kInt64);
   for (const RowFields::Number& field : parts_.fields.numbers()) add(field.name, field.dtype);
   const std::scoped_lock lock(mutex_);
   notes_[step].resize(static_cast<std::size_t>(batch.size));

@@ -54,6 +54,7 @@ Crop Cropper::crop_of(const Pick& pick, const Bucket& bucket, const Storage& sto
     }
     const std::int64_t frames = std::min(stored, form_.frames_for(column, bucket));
     crop.frames.push_back({0, frames});
+    if (column.rate && !crop.row_frames) crop.row_frames = stored;
     if (column.rate)
       latest_point = std::min(latest_point.value_or(INT64_MAX), (stored - frames) / column.frames_per_point);
   }

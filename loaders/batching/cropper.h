@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "shardwave/loaders/batching/batch_form.h"
@@ -14,6 +15,8 @@ struct Crop {
   std::uint64_t row = 0;
   double speed = 1;
   double start_s = 0;
+  /// Of the whole row, in the first column that is cropped. Unset if none is.
+  std::optional<std::int64_t> row_frames;
   /// For each of the form's columns. Of audio, as converted and at that speed.
   std::vector<FrameRange> frames;
 };

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/row_filter.h"
+#include "shardwave/loaders/computed_fields.h"
 
 namespace shardwave {
 namespace {
@@ -68,14 +69,16 @@ RowFields::RowFields(const LoaderSettings& settings) : settings_(settings), fiel
     if (column.text != nullptr) text_names_.push_back(column.name);
   }
   text_names_.insert(text_names_.end(), options.text_fields.begin(), options.text_fields.end());
-  for (const std::string& name : options.number_fields) {
+  std::vector<std::string> number_fields = options.number_fields;
+  std::erase(number_fields, kRowFramesField);
+  for (const std::string& name : number_fields) {
     const DType dtype = options.dtypes.contains(name) ? options.dtypes.at(name) : DType::kFloat64;
     if (!can_cast(DType::kInt64, dtype))
       throw UsageError({}, fmt::format("the field '{}' cannot become {}", name, name_of(dtype)),
                        "choose a whole or a floating type");
     numbers_.push_back({name, dtype});
   }
-  for (const auto& names : {options.text_fields, options.number_fields}) {
+  for (const auto& names : {options.text_fields, number_fields}) {
     for (const std::string& name : names) {
       bool is_anywhere = false;
       for (std::size_t source = 0; source < fields_.size(); ++source) {
