@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <utility>
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/dataset.h"
@@ -44,11 +45,16 @@ std::int64_t frames_of(const ColumnFormat& format) {
 std::int64_t width_of(const ColumnFormat& format) {
   std::int64_t width = 1;
   for (std::size_t axis = 0; axis < format.shape.size(); ++axis) {
-    if (axis == static_cast<std::size_t>(format.time_axis)) continue;
+    if (std::cmp_equal(axis, format.time_axis)) continue;
     if (format.shape[axis] < 0) return -1;
     width *= format.shape[axis];
   }
   return width;
+}
+
+bool is_same_rate(double first_hz, double second_hz) {
+  constexpr double kTolerance = 1e-3;
+  return std::abs(first_hz - second_hz) <= kTolerance * second_hz;
 }
 
 void check_width(const CropFormat& crops, const std::string& column, std::int64_t width,
@@ -69,10 +75,8 @@ void check_frames(const CropFormat& crops, const std::string& column, std::int64
 }
 
 void check_rate(const CropFormat& crops, const std::string& column, double rate_hz, const std::string& key) {
-  // Lets 21.53 stand for 44100/2048.
-  constexpr double kTolerance = 1e-3;
   const std::optional<double> found = crops.columns.at(column).rate_hz;
-  if (found && std::abs(*found - rate_hz) > kTolerance * rate_hz)
+  if (found && !is_same_rate(*found, rate_hz))
     refuse(column, fmt::format("{:g} frames a second", *found), key, rate_hz);
 }
 

@@ -16,6 +16,9 @@ std::int64_t frames_of(const ColumnFormat& format);
 /// Values in one frame: 1 for rows of one axis, and -1 if rows differ in it.
 std::int64_t width_of(const ColumnFormat& format);
 
+/// Lets 21.53 stand for 44100/2048.
+bool is_same_rate(double first_hz, double second_hz);
+
 // These throw UsageError. What the format leaves open, such as the rate of a column without one, passes.
 void check_width(const CropFormat& crops, const std::string& column, std::int64_t width,
                  const std::string& key);
