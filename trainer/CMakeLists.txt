@@ -8,6 +8,7 @@ endif()
 set(recipes
   codec
   flow
+  latent_diffusion
   nar
   waveform_diffusion
 )

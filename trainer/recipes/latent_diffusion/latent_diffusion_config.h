@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardwave/trainer/optim/optimizer_config.h"
+#include "shardwave/trainer/recipes/recipe_config.h"
+#include "shardwave/trainer/recipes/shared/column_checks.h"
+#include "shardwave/trainer/recipes/shared/sample_output.h"
+
+namespace shardwave::latent {
+
+struct ConditionerConfig {
+  enum class Type : std::uint8_t { kNumber, kInt, kTokens };
+
+  std::string id;
+  Type type = Type::kNumber;
+  std::int64_t width = 0;
+
+  // Numbers and ints.
+  double least = 0;
+  double most = 1;
+  /// Of the metas. Empty for timing that comes from the crop alone.
+  std::string field;
+  /// Taken in turn by the samples, in place of their rows' values.
+  std::vector<double> sample_values;
+
+  // Tokens.
+  Vocabulary vocabulary;
+  std::int64_t codebooks = 1;
+  std::optional<double> rate_hz;
+
+  bool is_tokens() const { return type == Type::kTokens; }
+  bool is_crop_start() const { return !is_tokens() && id == "seconds_start"; }
+  bool is_row_length() const { return !is_tokens() && id == "seconds_total" && field.empty(); }
+  std::string key(const std::string& name) const { return "model.conditioners." + id + "." + name; }
+};
+
+/// One way into the network.
+struct Route {
+  /// Places in the list of conditioners.
+  std::vector<std::size_t> members;
+  /// 0 without members.
+  std::int64_t width = 0;
+};
+
+struct DitConfig {
+  std::int64_t channels = 32;
+  std::int64_t patch = 1;
+  std::int64_t width = 768;
+  std::int64_t depth = 12;
+  std::int64_t heads = 8;
+  bool project_context = true;
+  bool project_global = true;
+  bool adaptive_norm = false;
+  bool qk_norm = false;
+  Route context;
+  Route global;
+  Route concat;
+  Route prepend;
+
+  std::int64_t head_size() const { return width / heads; }
+  /// As cross-attention sees it.
+  std::int64_t context_width() const { return project_context ? width : context.width; }
+};
+
+enum class Objective : std::uint8_t { kV, kRectifiedFlow };
+
+struct LossConfig {
+  bool logit_normal_times = false;
+  double condition_dropout = 0.1;
+  bool mask_padding = false;
+  double mask_padding_dropout = 0;
+  bool by_noise_level = false;
+};
+
+struct SamplerConfig {
+  enum class Kind : std::uint8_t { kDpmSde, kDpm, kDdim, kEuler };
+
+  Kind kind = Kind::kDpmSde;
+  std::int64_t steps = 250;
+  double eta = 0;
+  double sigma_min = 0.5;
+  double sigma_max = 50;
+  double rho = 1;
+  /// Starts from the row's latents under the noise.
+  bool variation = false;
+  /// One sample is made for each.
+  std::vector<double> guidance{6};
+  double guidance_rescale = 0;
+};
+
+struct LatentDiffusionConfig final : RecipeConfig {
+  /// Latents, or with `codec` the audio that it encodes on the fly.
+  std::string column;
+  std::filesystem::path codec;
+  double latent_scale = 1;
+  std::optional<double> rate_hz;
+  std::vector<ConditionerConfig> conditioners;
+  DitConfig dit;
+  Objective objective = Objective::kV;
+  LossConfig loss;
+  OptimizerConfig optimizer;
+  SamplerConfig sampler;
+  SampleOutput output;
+
+  std::vector<std::string> fixed_sections() const override { return {"model"}; }
+  void request(LoaderOptions& options) const override;
+  void check(const CropFormat& crops) const override;
+  void check_values(const Dataset& split) const override;
+  std::unique_ptr<Recipe> build(const CropFormat& crops) const override;
+  SampleInput sample_input() const override { return SampleInput::kRows; }
+};
+
+/// RecipeKind::translate for a model config of stable-audio-tools.
+Json translate_model_json(const Json& document, const std::filesystem::path& file);
+
+}  // namespace shardwave::latent
+
+namespace shardwave {
+
+RecipeKind latent_diffusion_recipe();
+
+}  // namespace shardwave
