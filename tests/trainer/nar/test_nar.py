@@ -101,6 +101,16 @@ def test_what_does_not_fit_is_refused_before_the_first_step(run, keys, words):
     assert not (run.folder / "metrics.jsonl").exists()
 
 
+@pytest.mark.parametrize("batches", ["data.global_batch_size=16", "data.global_batch_seconds=30"])
+def test_rows_too_long_for_the_model_can_be_left_out(new_run, tmp_path, batches):
+    source = write_column(tmp_path / "codes", train=made_up([6, 70, 9, 12] * 2))
+    run = new_run("run", f"data.source={source}", batches)
+    result = run.shardwave(*run.arguments, "data.max_seconds=8", check=False)
+    assert result.returncode == 1
+    assert "70 frames, but model.positions is 64" in result.stderr
+    new_run("shorter", f"data.source={source}", batches).train("data.max_seconds=5")
+
+
 def test_a_tokenizer_may_move_but_not_change(run, shardwave, tmp_path):
     run.train()
     moved = (tmp_path / "pieces.model").rename(tmp_path / "moved.model")

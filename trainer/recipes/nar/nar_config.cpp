@@ -7,6 +7,7 @@
 
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/loaders/computed_fields.h"
 #include "shardwave/loaders/loader_options.h"
 #include "shardwave/trainer/config/settings.h"
 
@@ -98,6 +99,10 @@ std::optional<LhotseCodes> read_lhotse(Settings& settings, const NarConfig& conf
 
 std::shared_ptr<const RecipeConfig> read_config(Settings& settings) {
   settings.prefer({{"optimizer.decay_min_axes", "2"}});
+  for (const char* key : {"data.seconds", "data.frames"}) {
+    settings.check(!settings.is_given(key), key, "would cut the codes, but not their transcript",
+                   "leave out long rows with data.max_seconds");
+  }
   auto config = std::make_shared<NarConfig>();
   config->codes_column = settings.text("data.codes_column", "codec");
   config->text_column = settings.text("data.text_column", "text");
@@ -138,9 +143,10 @@ void NarConfig::request(LoaderOptions& options) const {
   options.columns = {codes_column, text_column};
   options.layout = Layout::kTimeFirst;
   options.dtypes[codes_column] = DType::kInt64;
-  // This lets a batch of a fixed size hold rows of any lengths. The model never sees the padding.
-  if (!options.seconds && !options.frames && !options.global_batch_seconds)
-    options.whole_columns = {codes_column};
+  options.number_fields = {std::string(kRowFramesField)};
+  // This lets a batch of a fixed size hold rows of any lengths. It cuts only rows that are refused anyway,
+  // and the model never sees the padding.
+  if (!options.global_batch_seconds) options.frames = model.positions;
 }
 
 void NarConfig::check(const CropFormat& crops) const {
@@ -151,10 +157,6 @@ void NarConfig::check(const CropFormat& crops) const {
   if (frame_rate_hz) check_rate(crops, codes_column, *frame_rate_hz, "data.frame_rate");
   const std::optional<double> own_rate_hz = crops.columns.at(codes_column).rate_hz;
   output.check_codes(model.codebooks, model.codebook_size, own_rate_hz ? own_rate_hz : frame_rate_hz);
-  if (crops.seconds || crops.column_frames) {
-    throw UsageError({}, "data.seconds and data.frames would cut the codes, but not their transcript",
-                     "leave out long rows with data.max_seconds");
-  }
 }
 
 void NarConfig::check_values(const Dataset& split) const {

@@ -68,4 +68,6 @@ struct NarConfig final : RecipeConfig {
   std::optional<DataError> misfit(const Place& place, std::int64_t tokens, std::int64_t frames) const;
 };
 
+RecipeKind nar_recipe();
+
 }  // namespace shardwave

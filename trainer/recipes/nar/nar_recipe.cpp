@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "shardwave/dataio/arrays/cast.h"
+#include "shardwave/loaders/computed_fields.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/recipes/nar/nar_transformer.h"
 #include "shardwave/trainer/recipes/recipe.h"
@@ -27,7 +28,7 @@ struct Tally {
 
   void add_to(NamedTensors& terms, const std::string& prefix, const std::string& suffix) const {
     for (const auto& [name, sum] : {std::pair("loss", loss), std::pair("accuracy", hits)}) {
-      at::Tensor& term = terms[prefix + name + suffix];
+      at::Tensor& term = terms[fmt::format("{}{}{}", prefix, name, suffix)];
       term = term.defined() ? term + ratio(sum, frames) : ratio(sum, frames);
     }
   }
@@ -134,7 +135,7 @@ class NarRecipe final : public Recipe {
   }
 
   std::span<const std::int64_t> lengths_of(const Batch& batch) const {
-    return batch[config_.codes_column + "_length"].values<std::int64_t>();
+    return batch[kRowFramesField].values<std::int64_t>();
   }
 
   double count(const Batch& batch, const Noise& noise) const {

@@ -69,7 +69,7 @@ class Translation {
     for (const auto& [name, value] : section.items()) {
       if (value.is_object()) {
         add(value, prefix + name + ".");
-      } else if (!value.is_null() && value != "") {
+      } else if (value.is_string() ? !value.get<std::string>().empty() : !value.is_null()) {
         keys_[prefix + name] = value;
       }
     }

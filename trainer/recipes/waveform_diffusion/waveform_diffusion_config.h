@@ -73,6 +73,8 @@ struct WaveformDiffusionConfig final : RecipeConfig {
   SampleInput sample_input() const override;
 };
 
+RecipeKind waveform_diffusion_recipe();
+
 /// RecipeKind::translate for the YAML of the SWaG trainer.
 Json translate_swag_config(const Json& document, const std::filesystem::path& file);
 
