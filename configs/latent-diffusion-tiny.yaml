@@ -1,4 +1,4 @@
-# A small DiT that turns semantic tokens into speech, in about two minutes on two cores. ENCODED has the columns
+# A small DiT that turns semantic tokens into speech, in under two minutes on two cores. ENCODED has the columns
 # `vae` (16 channels, 50 frames a second) and `semantic` (128 tokens), and CODEC is the run that encoded it.
 #
 #   shardwave train configs/latent-diffusion-tiny.yaml data.source=ENCODED sample.codec=CODEC run.dir=RUN
@@ -15,6 +15,7 @@ data:
 model:
   io_channels: 16
   frame_rate: 50
+  latent_scale: 1.6
   patch_size: 2
   embed_dim: 96
   depth: 3
@@ -40,12 +41,12 @@ schedule:
   warmup: 0.97
 
 train:
-  steps: 1600
+  steps: 1500
 
 run:
   log_every: 100
-  eval_every: 400
-  checkpoint_every: 400
+  eval_every: 500
+  checkpoint_every: 500
   samples: 4
 
 sample:
