@@ -32,11 +32,11 @@ schedule:
   warmup_steps: 50
 
 train:
-  steps: 1500
+  steps: 2400
 
 run:
   log_every: 100
-  eval_every: 500
-  eval_batches: 3
-  checkpoint_every: 500
+  eval_every: 800
+  eval_batches: 4
+  checkpoint_every: 800
   samples: 2
