@@ -134,7 +134,7 @@ class NarRecipe final : public Recipe {
     return least + static_cast<std::int64_t>(noise.item_key("split", item).below(half - least + 1));
   }
 
-  std::span<const std::int64_t> lengths_of(const Batch& batch) const {
+  static std::span<const std::int64_t> lengths_of(const Batch& batch) {
     return batch[kRowFramesField].values<std::int64_t>();
   }
 
