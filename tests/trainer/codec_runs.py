@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 import soundfile
 import yaml
 from safetensors.numpy import load_file
@@ -86,3 +87,12 @@ class Run:
         """All that must not depend on interruptions."""
         files = [*self.checkpoints()[-1].glob("*.safetensors"), *self.folder.glob("samples/*.wav")]
         return {"metrics": self.metrics(without=("time/", "memory/"))} | {file.name: file.read_bytes() for file in files}
+
+
+def assert_same_up_to_rounding(run, expected):
+    for line, expected_line in zip(run.metrics(), expected.metrics(), strict=True):
+        assert line == pytest.approx(expected_line, rel=2e-4)
+    for group in ("model", "discriminator"):
+        weights = run.tensors(group)
+        for name, values in expected.tensors(group).items():
+            np.testing.assert_allclose(weights[name], values, rtol=0, atol=2e-5, err_msg=name)

@@ -39,6 +39,14 @@ def test_a_misspelt_key_is_reported_ahead_of_the_missing_ones(shardwave, tmp_pat
         ("schedule.warmup=1000", "below 1"),
         ("data.val_split=held", "held"),
         ("--nproc=0", "--nproc"),
+        ("train.compile=true", "no form in LibTorch"),
+        ("train.tf32=yes", "true or false"),
+        ("ema.widths=[0.1,0.1]", "repeats a width"),
+        ("ema.widths=[0.5]", "to 0.28"),
+        ("data.skip_steps=[3,2]", "rising list of pairs"),
+        ("data.test_split=held", "held"),
+        ("optimizer.groups.slow.lr_scale=0.1", "optimizer.groups.slow.match is not set"),
+        ("optimizer.groups.slow.match=encodr.*", "matches no parameter"),
     ],
 )
 def test_a_wrong_setting_gets_one_message(run, setting, expected):
@@ -100,7 +108,8 @@ def test_the_command_line_wins(run):
 
 
 def test_the_manual_lists_every_key(run):
-    manual = (CONFIGS.parent / "docs/training.md").read_text()
+    pages = ["training", "checkpoints", "monitoring", "recipes/codec"]
+    manual = "".join((CONFIGS.parent / f"docs/{page}.md").read_text() for page in pages)
     sections = {name: keys for name, keys in resolved(run).items() if isinstance(keys, dict)}
     keys = {f"{name}.{key}" for name, section in sections.items() for key in section}
     assert {key for key in keys if f"`{key}`" not in manual} == set()

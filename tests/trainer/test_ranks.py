@@ -5,19 +5,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
+from codec_runs import assert_same_up_to_rounding
 
 pytestmark = pytest.mark.trainer
-
-
-def assert_same_up_to_rounding(run, expected):
-    for line, expected_line in zip(run.metrics(), expected.metrics(), strict=True):
-        assert line == pytest.approx(expected_line, rel=2e-4)
-    for group in ("model", "discriminator"):
-        weights = run.tensors(group)
-        for name, values in expected.tensors(group).items():
-            np.testing.assert_allclose(weights[name], values, rtol=0, atol=2e-5, err_msg=name)
 
 
 @pytest.mark.parametrize("ranks", [2, 3])

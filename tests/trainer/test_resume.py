@@ -4,57 +4,13 @@ import contextlib
 import json
 import os
 import signal
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from codec_runs import noisy_tones, write_clips
+from live_runs import ENDLESS, INTERVALS, last_step, ranks_of, training
 
 pytestmark = pytest.mark.trainer
-
-ENDLESS = "train.steps=1000000"
-# Checkpoints fall between the lines of the log, and epochs are 2 steps long.
-INTERVALS = ["run.checkpoint_every=3", "run.log_every=2", "run.eval_every=4"]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def last_step(run):
-    return max((int(folder.name.removeprefix("step-")) for folder in run.checkpoints()), default=0)
-
-
-@contextlib.contextmanager
-def training(run, *more):
-    """Trains without end, gives the process once it has saved anew, and sends it SIGKILL afterwards."""
-    saved = last_step(run)
-    command = [run.shardwave.path, *run.arguments, ENDLESS, *INTERVALS, *more]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            wait_until(lambda: last_step(run) > saved or process.poll() is not None)
-            assert process.poll() is None, process.stderr.read()
-            yield process
-        finally:
-            process.kill()
-            # The pipe ends only when the ranks, which share it, are gone too.
-            if not process.stderr.closed:
-                process.communicate(timeout=60)
-
-
-def ranks_of(launcher):
-    def parent(stat):
-        with contextlib.suppress(OSError):
-            return int(stat.read_text().rpartition(")")[2].split()[1])
-
-    return [
-        int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat") if parent(stat) == launcher.pid
-    ]
-
 
 @pytest.mark.parametrize("ranks", ["1", "3"])
 def test_a_killed_run_ends_like_one_that_never_stopped(run, new_run, ranks):
