@@ -1,0 +1,70 @@
+"""What the loop promises, for each recipe with all its kinds of noise and padding."""
+
+import functools
+import json
+import shutil
+
+import numpy as np
+import pytest
+import yaml
+from codec_runs import SMALL, noisy_tones, write_clips
+from flow import flow_runs
+from latent_diffusion import latent_runs
+from nar import nar_runs
+from safetensors.numpy import load_file
+from waveform_diffusion import waveform_runs
+
+pytestmark = pytest.mark.trainer
+
+
+def codec(tmp_path, _, *more):
+    (tmp_path / "codec.yaml").write_text(yaml.safe_dump(SMALL))
+    clips = write_clips(tmp_path / "clips", [noisy_tones(seed, 500) for seed in range(13)])
+    return [tmp_path / "codec.yaml", f"data.source={clips}", *more]
+
+
+RECIPES = {
+    "codec": codec,
+    "codec with RVQ": lambda *fixtures: codec(*fixtures, "model.bottleneck=rvq"),
+    "latent-diffusion": latent_runs.settings,
+    "flow matching": functools.partial(flow_runs.settings, objective="flow_matching"),
+    "MeanFlow": functools.partial(flow_runs.settings, objective="meanflow"),
+    "nar": nar_runs.settings,
+    "waveform-diffusion": waveform_runs.settings,
+}
+COMMON = ["train.epochs=", "train.steps=6", "train.threads=1", "run.interval_unit=steps", "run.log_every=2"]
+COMMON += ["run.checkpoint_every=3", "run.eval_every=0", "run.eval_batches=1", "run.samples=2"]
+# With a tiny eps, Adam turns the rounding of a gradient that should be zero into a whole step.
+COMMON += ["optimizer.eps=1e-4"]
+
+
+def metrics(folder):
+    lines = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
+    return [{k: value for k, value in line.items() if not k.startswith(("time/", "memory/"))} for line in lines]
+
+
+def outcome(folder):
+    files = [*folder.glob("last/*.safetensors"), *folder.glob("samples/*")]
+    return metrics(folder), {file.name: file.read_bytes() for file in files}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_one_rank_equals_two_and_resuming_is_exact(shardwave, tmp_path, recipe):
+    command = ["train", *RECIPES[recipe](tmp_path, shardwave), *COMMON]
+    alone, pair = tmp_path / "alone", tmp_path / "pair"
+    on_two = [f"run.dir={pair}", "train.micro_batch_size=2", "--nproc", "2"]
+    shardwave(*command, f"run.dir={alone}")
+    shardwave(*command, *on_two)
+    for line, expected in zip(metrics(pair), metrics(alone), strict=True):
+        assert line == pytest.approx(expected, rel=1e-3, abs=1e-6)
+    weights = load_file(pair / "last/model.safetensors")
+    for name, expected in load_file(alone / "last/model.safetensors").items():
+        np.testing.assert_allclose(weights[name], expected, rtol=0, atol=5e-5, err_msg=name)
+    halfway = load_file(pair / "checkpoints/step-00000003/model.safetensors")
+    assert max(np.abs(weights[name] - halfway[name]).max() for name in weights) > 5e-4
+
+    expected = outcome(pair)
+    shutil.rmtree(pair / "checkpoints/step-00000006")
+    shutil.rmtree(pair / "samples")
+    assert "resuming from step 3" in shardwave(*command, *on_two).stderr
+    assert outcome(pair) == expected
