@@ -8,7 +8,8 @@ namespace shardwave {
 
 void PredictorConfig::check(const CropFormat& crops) const {
   if (crops.frames > taps) return;
-  throw UsageError({}, fmt::format("crops of {} samples are too short for model.taps={}", crops.frames, taps), "raise data.seconds");
+  throw UsageError({}, fmt::format("crops of {} samples are too short for model.taps={}", crops.frames, taps),
+                   "raise data.seconds");
 }
 
 RecipeKind predictor_recipe() {

@@ -9,10 +9,13 @@ namespace {
 /// Predicts each sample from those before it.
 class Predictor final : public Recipe {
  public:
-  explicit Predictor(PredictorConfig config) : config_(std::move(config)), filter_(linear(Scope(parameters_)["filter"], config_.taps, 1)) {}
+  explicit Predictor(PredictorConfig config)
+      : config_(std::move(config)), filter_(linear(Scope(parameters_)["filter"], config_.taps, 1)) {}
 
   std::vector<Phase> phases() const override {
-    const auto loss = [this](const Batch& batch, const Noise& noise) { return Loss{.total = evaluate(batch, noise).at("loss")}; };
+    const auto loss = [this](const Batch& batch, const Noise& noise) {
+      return Loss{.total = evaluate(batch, noise).at("loss")};
+    };
     return {{.name = "model", .parameters = &parameters_, .optimizer = config_.optimizer, .loss = loss}};
   }
 
@@ -37,6 +40,8 @@ class Predictor final : public Recipe {
 
 }  // namespace
 
-std::unique_ptr<Recipe> PredictorConfig::build(const CropFormat& /*crops*/) const { return std::make_unique<Predictor>(*this); }
+std::unique_ptr<Recipe> PredictorConfig::build(const CropFormat& /*crops*/) const {
+  return std::make_unique<Predictor>(*this);
+}
 
 }  // namespace shardwave

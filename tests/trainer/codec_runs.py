@@ -86,7 +86,9 @@ class Run:
     def outcome(self):
         """All that must not depend on interruptions."""
         files = [*self.checkpoints()[-1].glob("*.safetensors"), *self.folder.glob("samples/*.wav")]
-        return {"metrics": self.metrics(without=("time/", "memory/"))} | {file.name: file.read_bytes() for file in files}
+        return {"metrics": self.metrics(without=("time/", "memory/"))} | {
+            file.name: file.read_bytes() for file in files
+        }
 
 
 def assert_same_up_to_rounding(run, expected):

@@ -18,16 +18,34 @@ pytestmark = pytest.mark.trainer
 # Each optimiser, EMA and precision occurs in these, on three ranks too. The slow tests take all the others.
 QUICK = {("adamw", "posthoc", "float16", "3"), ("schedule_free", "ramped", "bfloat16", "3")}
 QUICK |= {("schedule_free", "fixed", "float32", "3"), ("schedule_free", "posthoc", "float16", "1")}
-CHOICES = (["adamw", "schedule_free"], ["none", "fixed", "ramped", "posthoc"], ["float32", "bfloat16", "float16"], "13")
+CHOICES = (
+    ["adamw", "schedule_free"],
+    ["none", "fixed", "ramped", "posthoc"],
+    ["float32", "bfloat16", "float16"],
+    "13",
+)
 
 
 @pytest.mark.parametrize(
     ("optimizer", "ema", "precision", "ranks"),
-    [pytest.param(*case, marks=() if case in QUICK else pytest.mark.slow) for case in itertools.product(*CHOICES)],
+    [
+        pytest.param(*case, marks=() if case in QUICK else pytest.mark.slow)
+        for case in itertools.product(*CHOICES)
+    ],
 )
 def test_resuming_gives_the_same_bits(run, new_run, optimizer, ema, precision, ranks):
-    settings = [f"optimizer.kind={optimizer}", f"ema.kind={ema}", f"train.precision={precision}", "ema.decay=0.9"]
-    settings += ["train.loss_scale=4096", "train.micro_batch_size=1", "ema.snapshot_every=2", "train.steps=12"]
+    settings = [
+        f"optimizer.kind={optimizer}",
+        f"ema.kind={ema}",
+        f"train.precision={precision}",
+        "ema.decay=0.9",
+    ]
+    settings += [
+        "train.loss_scale=4096",
+        "train.micro_batch_size=1",
+        "ema.snapshot_every=2",
+        "train.steps=12",
+    ]
     settings += ["run.checkpoint_every=7", "run.log_every=3", "ema.output_width=0.07", "--nproc", ranks]
     run.train(*settings)
     expected = run.outcome(), [file.read_bytes() for file in sorted(run.folder.glob("ema*/*"))]
@@ -67,7 +85,12 @@ def test_a_signal_saves_and_stops_all_ranks(run, new_run, stop, ranks, target):
 
 def test_the_last_the_best_and_the_periodic_checkpoints_stay(run):
     # The highest loss is the first, which no interval would save.
-    best = ["run.best_metric=val/mel_loss", "run.best_is=highest", "run.eval_every=1", "run.checkpoint_every=2"]
+    best = [
+        "run.best_metric=val/mel_loss",
+        "run.best_is=highest",
+        "run.eval_every=1",
+        "run.checkpoint_every=2",
+    ]
     settings = [*best, "run.keep_checkpoints=1", "run.keep_every=5", "run.keep_steps=7", "optimizer.lr=0.01"]
     run.train(*settings, "train.steps=6")
     result = json.loads(run.train(*settings, "train.steps=12", "--json").stdout)
@@ -87,12 +110,22 @@ def test_a_best_metric_that_does_not_exist_is_refused_before_training(run):
 def test_runs_and_intervals_count_in_epochs(run):
     intervals = ["run.interval_unit=epochs", "run.log_every=1", "run.checkpoint_every=2"]
     assert json.loads(run.train("train.steps=", "train.epochs=3", *intervals, "--json").stdout)["step"] == 6
-    assert [(line["step"], line["data/epochs"]) for line in run.lines() if "loss" in line] == [(2, 1), (4, 2), (6, 3)]
+    assert [(line["step"], line["data/epochs"]) for line in run.lines() if "loss" in line] == [
+        (2, 1),
+        (4, 2),
+        (6, 3),
+    ]
     assert [folder.name[-1] for folder in run.checkpoints()] == ["4", "6"]
 
 
 def test_a_fork_goes_on_exactly_or_around_a_spike(shardwave, run, new_run):
-    settings = ["train.steps=8", "run.keep_steps=3", "ema.kind=posthoc", "ema.snapshot_every=2", "ema.output_width=0.07"]
+    settings = [
+        "train.steps=8",
+        "run.keep_steps=3",
+        "ema.kind=posthoc",
+        "ema.snapshot_every=2",
+        "ema.output_width=0.07",
+    ]
     run.train(*settings)
     before = run.outcome()
     settings.append(f"train.fork_from={run.checkpoints()[0]}")
@@ -184,7 +217,12 @@ def test_first_weights_are_strict_or_list_what_they_skip(run, new_run, tmp_path)
 
 def test_a_checkpoint_gives_first_weights_with_its_optimizers_or_its_ema(run, new_run):
     run.train("ema.kind=fixed", "ema.decay=0.5")
-    still = [f"train.init_from={run.folder}", "optimizer.lr=0", "optimizer.discriminator_lr=0", "train.steps=1"]
+    still = [
+        f"train.init_from={run.folder}",
+        "optimizer.lr=0",
+        "optimizer.discriminator_lr=0",
+        "train.steps=1",
+    ]
     whole, averaged = new_run("whole"), new_run("averaged")
     whole.train(*still, "train.init_optimizer=true")
     averaged.train(*still, "train.init_key=ema")
@@ -197,10 +235,14 @@ def test_a_dry_run_knows_the_room_that_a_run_needs(run, tmp_path):
     cache = f"data.cache_dir={tmp_path}/cache"
     plan = json.loads(run.train(cache, "ema.kind=fixed", "--dry-run", "--json").stdout)
     assert 0 < plan["cache"]["least_bytes"] <= plan["cache"]["room_bytes"]
-    assert "cache" in run.train(cache, "data.cache_limit=1000", "--dry-run", check=False).stderr.splitlines()[-1]
+    assert (
+        "cache" in run.train(cache, "data.cache_limit=1000", "--dry-run", check=False).stderr.splitlines()[-1]
+    )
     assert "reaches the end" in run.error("data.skip_steps=[1,4]", "--dry-run")
     assert "nowhere" in run.error(f"train.init_from={tmp_path}/nowhere.pt", "--dry-run", status=1)
     assert not run.folder.exists()
     run.train("ema.kind=fixed")
     tensors = [load_file(file) for file in run.checkpoints()[-1].glob("*.safetensors")]
-    assert plan["checkpoint_bytes"] == sum(a.nbytes for file in tensors for name, a in file.items() if name != "step")
+    assert plan["checkpoint_bytes"] == sum(
+        a.nbytes for file in tensors for name, a in file.items() if name != "step"
+    )

@@ -38,7 +38,13 @@ def averages(weights, kept, start=0, every=1):
     ("settings", "group", "kept", "start", "every"),
     [
         (["ema.kind=fixed", "ema.decay=0.8"], "model-ema", lambda _: 0.64, 1, 2),
-        (["ema.kind=ramped", "ema.decay=0.7"], "model-ema", lambda n: min(0.7, 1 - (n - 1) ** -0.75) if n > 3 else 0, 0, 1),
+        (
+            ["ema.kind=ramped", "ema.decay=0.7"],
+            "model-ema",
+            lambda n: min(0.7, 1 - (n - 1) ** -0.75) if n > 3 else 0,
+            0,
+            1,
+        ),
         (["ema.kind=posthoc"], "model-ema-1", posthoc(0.1, 2), 2, 2),
     ],
 )
@@ -50,7 +56,9 @@ def test_each_kind_follows_its_formula(run, settings, group, kept, start, every)
 
 
 def test_a_width_that_was_not_tracked_is_synthesised(shardwave, run, tmp_path):
-    run.train(*EVERY_STEP, "ema.kind=posthoc", "ema.snapshot_every=10", "ema.output_width=0.15", "train.steps=63")
+    run.train(
+        *EVERY_STEP, "ema.kind=posthoc", "ema.snapshot_every=10", "ema.output_width=0.15", "train.steps=63"
+    )
     weights = history(run, "model")
 
     def exported(*arguments, of=run.folder):
@@ -68,7 +76,9 @@ def test_a_width_that_was_not_tracked_is_synthesised(shardwave, run, tmp_path):
         profiles = [(step, exponent(known)) for step, known in stored]
         among = [[overlap(*one, *other) for other in profiles] for one in profiles]
         shares = np.linalg.solve(among, [overlap(*one, steps[-1], exponent(width)) for one in profiles])
-        return sum(share * tracked(known)[step - 1] for share, (step, known) in zip(shares, stored, strict=True))
+        return sum(
+            share * tracked(known)[step - 1] for share, (step, known) in zip(shares, stored, strict=True)
+        )
 
     final = load_file(run.folder / "ema-final.safetensors")[NAME]
     np.testing.assert_allclose(final, synthesis(0.15, [10, 20, 30, 40, 50, 60, 63]), atol=1e-5)
@@ -94,7 +104,9 @@ def test_validation_scores_both_sets_of_weights_and_leaves_training_alone(shardw
     assert logged["val/mel_loss"] != logged["val_ema/mel_loss"]
     for weights, prefix in [("live", "val/"), ("ema", "val_ema/")]:
         scores = shardwave.json("eval", run.folder, "--weights", weights)["metrics"]
-        assert scores == {key.removeprefix(prefix): value for key, value in logged.items() if key.startswith(prefix)}
+        assert scores == {
+            key.removeprefix(prefix): value for key, value in logged.items() if key.startswith(prefix)
+        }
 
 
 def test_a_run_without_an_ema_can_begin_one(shardwave, run):

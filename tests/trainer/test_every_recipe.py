@@ -40,7 +40,9 @@ COMMON += ["optimizer.eps=1e-4"]
 
 def metrics(folder):
     lines = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
-    return [{k: value for k, value in line.items() if not k.startswith(("time/", "memory/"))} for line in lines]
+    return [
+        {k: value for k, value in line.items() if not k.startswith(("time/", "memory/"))} for line in lines
+    ]
 
 
 def outcome(folder):

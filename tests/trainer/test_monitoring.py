@@ -37,7 +37,9 @@ def test_tensorboard_reads_each_step_once_with_sounds_and_pictures(run):
     run.train(*settings)
     shutil.rmtree(run.checkpoints()[-1])
     run.train(*settings, "optimizer.lr=0.01")
-    events = EventAccumulator(str(run.folder / "tensorboard"), size_guidance={"audio": 0, "images": 0}).Reload()
+    events = EventAccumulator(
+        str(run.folder / "tensorboard"), size_guidance={"audio": 0, "images": 0}
+    ).Reload()
     lines = run.lines()
     assert set(events.Tags()["scalars"]) == {key for line in lines for key in line} - {"step"}
     for tag in events.Tags()["scalars"]:
@@ -62,11 +64,22 @@ def test_commands_get_facts_as_text_and_may_add_scores(new_run, shardwave, clips
     data = tmp_path / "data"
     shardwave("prepare", clips, data, "--val-fraction", "0.4")
     run = new_run("a $(touch pwned) 'run'", data)
-    scorer = 'echo noise; echo "{\\"sounds\\": $(ls "$SHARDWAVE_SAMPLES" | grep -c wav), \\"text\\": \\"x\\"}"'
-    finish = 'printenv SHARDWAVE_EVENT SHARDWAVE_STEP SHARDWAVE_CHECKPOINT SHARDWAVE_METRICS RANK >> "$SHARDWAVE_RUN_DIR/told"; true'
-    settings = [f"run.on_evaluation={scorer}", f"run.on_finish={finish}", "data.test_split=val", "--nproc", "2"]
+    scorer = (
+        'echo noise; echo "{\\"sounds\\": $(ls "$SHARDWAVE_SAMPLES" | grep -c wav), \\"text\\": \\"x\\"}"'
+    )
+    facts = "SHARDWAVE_EVENT SHARDWAVE_STEP SHARDWAVE_CHECKPOINT SHARDWAVE_METRICS RANK"
+    finish = f'printenv {facts} >> "$SHARDWAVE_RUN_DIR/told"; true'
+    settings = [
+        f"run.on_evaluation={scorer}",
+        f"run.on_finish={finish}",
+        "data.test_split=val",
+        "--nproc",
+        "2",
+    ]
     result = json.loads(run.train(*settings, "--json", cwd=tmp_path).stdout)
-    assert [line for line in run.lines() if "outside/sounds" in line] == [{"step": step, "outside/sounds": 2} for step in (0, 4)]
+    assert [line for line in run.lines() if "outside/sounds" in line] == [
+        {"step": step, "outside/sounds": 2} for step in (0, 4)
+    ]
     rows = shardwave.json("inspect", data)["splits"]["val"]["rows"]
     assert result["test"] == {"test/outside/sounds": 2 * rows}
     listed = (run.folder / "test-samples/samples.jsonl").read_text().splitlines()
@@ -107,7 +120,9 @@ def test_a_profile_has_ranges_tables_and_snapshots_and_changes_no_result(run, ne
     ranges = [event for event in events if event.get("cat") == "user_annotation"]
     assert {event["name"] for event in ranges} == {"load_batch", "forward", "backward", "update"}
 
-    rows = [line.split(maxsplit=5) for line in (folder / "operators-by-time.txt").read_text().splitlines()[1:]]
+    rows = [
+        line.split(maxsplit=5) for line in (folder / "operators-by-time.txt").read_text().splitlines()[1:]
+    ]
     own = [float(row[0]) for row in rows]
     assert own == sorted(own, reverse=True)
     # The four ranges hold all operators, so the own times add up to theirs.
@@ -117,7 +132,9 @@ def test_a_profile_has_ranges_tables_and_snapshots_and_changes_no_result(run, ne
     assert "aten::" in (folder / "operators-by-memory.txt").read_text().splitlines()[1]
 
     held, peak = {}, 0
-    for event in sorted((event for event in events if event.get("name") == "[memory]"), key=lambda event: event["ts"]):
+    for event in sorted(
+        (event for event in events if event.get("name") == "[memory]"), key=lambda event: event["ts"]
+    ):
         held[event["args"]["Addr"]] = max(0, event["args"]["Bytes"])
         peak = max(peak, sum(held.values()))
     snapshots = json.loads((folder / "memory.json").read_text())

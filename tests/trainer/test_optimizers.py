@@ -1,4 +1,4 @@
-"""Updates against PyTorch's and the schedulefree package's, and what precision and micro-batches may change."""
+"""Updates against PyTorch's and schedulefree's, and what precision and micro-batches may change."""
 
 import json
 
@@ -31,7 +31,9 @@ def groups_of(model, lr):
 def update(model, optimizer, step):
     def noise(mean):
         path = (SMALL["train"]["seed"], "train", step, "model", "latent")
-        draws = [[reference.keyed_normal(*path, slot, i) for i in range(mean[0].numel())] for slot in range(SLOTS)]
+        draws = [
+            [reference.keyed_normal(*path, slot, i) for i in range(mean[0].numel())] for slot in range(SLOTS)
+        ]
         return torch.tensor(draws).view(mean.shape)
 
     audio = torch.tensor(CLIP.T).expand(SLOTS, -1, -1)
@@ -77,14 +79,18 @@ def test_schedule_free_matches_its_package(same, model, tmp_path, step_power, ra
     powers = [f"optimizer.average_step_power={step_power}", f"optimizer.average_rate_power={rate_power}"]
     ours = ["optimizer.kind=schedule_free", "schedule.warmup_steps=2", "train.steps=6", "run.eval_every=2"]
     same.train(*PLAIN, *GROUPS, *powers, *ours, "optimizer.lr=0.01", f"train.init_from={tmp_path}/first.pt")
-    optimizer = AdamWScheduleFree(groups_of(model, 0.01), warmup_steps=3, r=step_power, weight_lr_power=rate_power, **ADAM)
+    optimizer = AdamWScheduleFree(
+        groups_of(model, 0.01), warmup_steps=3, r=step_power, weight_lr_power=rate_power, **ADAM
+    )
     optimizer.train()
     for step in range(6):
         update(model, optimizer, step)
     state = same.tensors("model-optimizer")
     for name, parameter in model.named_parameters():
         np.testing.assert_allclose(state[f"{name}.y"], parameter.detach(), atol=2e-5, err_msg=name)
-        np.testing.assert_allclose(state[f"{name}.z"], optimizer.state[parameter]["z"], atol=2e-5, err_msg=name)
+        np.testing.assert_allclose(
+            state[f"{name}.z"], optimizer.state[parameter]["z"], atol=2e-5, err_msg=name
+        )
     optimizer.eval()
     assert_has_weights_of(same, model)
 
@@ -94,7 +100,9 @@ def test_a_run_takes_over_from_pytorch_with_its_optimizer(same, model, tmp_path)
     for step in (50, 51):
         update(model, optimizer, step)
     wrapped = {f"module._orig_mod.{name}": tensor for name, tensor in model.state_dict().items()}
-    torch.save({"iter": 2, "codec_model": wrapped, "generator_optimizer": optimizer.state_dict()}, tmp_path / "a.pt")
+    torch.save(
+        {"iter": 2, "codec_model": wrapped, "generator_optimizer": optimizer.state_dict()}, tmp_path / "a.pt"
+    )
     same.train(*PLAIN, "optimizer.lr=0.01", f"train.init_from={tmp_path}/a.pt", "train.init_optimizer=true")
     for step in range(4):
         update(model, optimizer, step)
@@ -104,7 +112,9 @@ def test_a_run_takes_over_from_pytorch_with_its_optimizer(same, model, tmp_path)
 def test_micro_batches_equal_one_batch_and_are_reduced_once(run, new_run):
     def counts(of):
         events = json.loads((of.folder / "profile/step-00000002/trace.json").read_text())["traceEvents"]
-        return [sum(event.get("name") == name for event in events) for name in ("forward", "c10d::allreduce_")]
+        return [
+            sum(event.get("name") == name for event in events) for name in ("forward", "c10d::allreduce_")
+        ]
 
     alone, pair = new_run("alone"), new_run("pair")
     alone.train()
@@ -145,7 +155,13 @@ def test_a_gradient_that_one_rank_spoils_is_skipped_by_all_or_fatal(new_run, tmp
     clips = [noisy_tones(seed, 400) for seed in range(10)]
     clips[9] = np.full_like(clips[9], 1e10)
     source = write_clips(tmp_path / "loud", clips)
-    settings = ["data.shuffle=none", "loss.kl=1000", "run.eval_batches=0", "run.samples=0", "run.checkpoint_every=1"]
+    settings = [
+        "data.shuffle=none",
+        "loss.kl=1000",
+        "run.eval_batches=0",
+        "run.samples=0",
+        "run.checkpoint_every=1",
+    ]
     fatal, skipping = new_run("fatal", source), new_run("skipping", source)
     assert "data.skip_steps=[1,2]" in fatal.train(*settings, check=False).stderr.splitlines()[-1]
 
@@ -159,7 +175,9 @@ def test_a_gradient_that_one_rank_spoils_is_skipped_by_all_or_fatal(new_run, tmp
 
 
 def test_skipping_has_an_end(run):
-    result = run.train("optimizer.lr=1e30", "train.on_nonfinite=skip", "train.most_skipped=2", "train.steps=9", check=False)
+    result = run.train(
+        "optimizer.lr=1e30", "train.on_nonfinite=skip", "train.most_skipped=2", "train.steps=9", check=False
+    )
     assert result.returncode == 1
     assert "train.most_skipped" in result.stderr.splitlines()[-1]
 

@@ -12,6 +12,7 @@ from live_runs import ENDLESS, INTERVALS, last_step, ranks_of, training
 
 pytestmark = pytest.mark.trainer
 
+
 @pytest.mark.parametrize("ranks", ["1", "3"])
 def test_a_killed_run_ends_like_one_that_never_stopped(run, new_run, ranks):
     for _ in range(2):

@@ -110,7 +110,8 @@ bool RunFolder::is_foreign(const Checkpoint& checkpoint) const {
 void RunFolder::inherit_from(const Checkpoint& checkpoint) const {
   const stdfs::path metrics = run_of(checkpoint) / metrics_path().filename();
   std::error_code failure;
-  if (stamp_of(metrics)) stdfs::copy_file(metrics, metrics_path(), stdfs::copy_options::overwrite_existing, failure);
+  if (stamp_of(metrics))
+    stdfs::copy_file(metrics, metrics_path(), stdfs::copy_options::overwrite_existing, failure);
   if (failure) throw_system_error(metrics_path(), "write", failure.value());
   // The first run may have been made read-only.
   stdfs::permissions(metrics_path(), stdfs::perms::owner_write, stdfs::perm_options::add, failure);
