@@ -21,7 +21,7 @@ die() {
 has() { command -v "$1" >/dev/null; }
 
 # Prints the comment at the top of the running script.
-usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
+usage() { sed -n '/^# shellcheck/d; 2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 
 refuse_argument() {
   printf '%s: unexpected argument %q; see --help\n' "${0##*/}" "$1" >&2
