@@ -88,6 +88,7 @@ class EncodeCommand final : public Command {
                   });
     arguments.number("--fit-frames", "N", "Fit on so many (default: 100 a cluster, at least 100000)",
                      semantic.fit_frames);
+    arguments.heading("Options");
   }
 
   /// The rows of each split, and the form of each column that the source lacks.

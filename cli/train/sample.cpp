@@ -33,6 +33,7 @@ class SampleCommand final : public Command {
     arguments.text("--column", "NAME", "Its latents or codes (default: audio, which is reconstructed)",
                    column_);
     arguments.number("--row", "N", "The first of --count rows (default: 0, and one row)", row_);
+    arguments.heading("Options");
   }
 
   void run(bool as_json) override {

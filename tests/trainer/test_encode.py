@@ -186,6 +186,7 @@ def test_tasks_of_srun_may_run_at_any_time(shardwave, job, tmp_path):
     assert contents(tmp_path / "out") == expected
 
 
+@pytest.mark.slow
 def test_torchrun_shares_the_work(shardwave, job, tmp_path):
     arguments, expected, _ = job
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
@@ -257,6 +258,12 @@ def test_sample_refuses_what_the_codec_did_not_make(shardwave, sounds, encoded, 
     np.save(tmp_path / "codes.npy", np.full((1, 4, 3), 8))
     (column,) = shardwave.json("inspect", tmp_path / "codes.npy")["splits"]["train"]["columns"]
     assert "none is 8" in error(rvq, "--source", tmp_path / "codes.npy", "--column", column, "-o", tmp_path)
+
+
+def test_a_damaged_checkpoint_is_passed_over_with_a_warning(shardwave, sounds, tmp_path):
+    run = trained(shardwave, sounds, tmp_path / "run", "run.checkpoint_every=2")
+    (run.checkpoints()[-1] / "model.safetensors").write_bytes(b"cut short")
+    assert "step-00000004" in shardwave("encode", sounds, tmp_path / "out", "--codec", run.folder).stderr
 
 
 def test_a_damaged_row_is_named(shardwave, vae, tmp_path):

@@ -10,6 +10,7 @@
 #include "shardwave/trainer/coding/rows.h"
 #include "shardwave/trainer/coding/trained_codec.h"
 #include "shardwave/trainer/learn/computing.h"
+#include "shardwave/trainer/recipes/shared/column_checks.h"
 
 namespace shardwave {
 namespace {
@@ -26,7 +27,7 @@ at::Tensor decode_column(const TrainedCodec& codec, const Dataset& dataset, cons
                          std::uint64_t row) {
   const std::optional<Rate> rate = column_of_frames(dataset, name).summary().rate;
   const double own_hz = codec.sample_rate_hz() / static_cast<double>(codec.hop());
-  if (rate && std::abs(rate->hz() - own_hz) > 1e-3 * own_hz) {
+  if (rate && !is_same_rate(rate->hz(), own_hz)) {
     throw UsageError(
         {.file = dataset.source()},
         fmt::format("the column '{}' has {:g} frames a second, but the codec {:g}", name, rate->hz(), own_hz),

@@ -11,10 +11,12 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/sharder/add_column.h"
+#include "shardwave/trainer/coding/decode.h"
 #include "shardwave/trainer/coding/kmeans.h"
 #include "shardwave/trainer/coding/rows.h"
 #include "shardwave/trainer/coding/semantic_features.h"
 #include "shardwave/trainer/coding/trained_codec.h"
+#include "shardwave/trainer/infer/trained_model.h"
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/noise.h"
@@ -185,8 +187,12 @@ class Encoder {
   }
 
   void open_codec(const std::filesystem::path& path) {
+    // The observer hears of a damaged checkpoint that was passed over.
+    const TrainedCodec opened =
+        is_published_codec(path) ? TrainedCodec(path)
+                                 : TrainedCodec(TrainedModel(path, {.observer = options_.source.observer}));
     const TrainedCodec codec =
-        TrainedCodec(path).with_chunks_of(options_.chunk_seconds.value_or(TrainedCodec::kUsualChunkSeconds));
+        opened.with_chunks_of(options_.chunk_seconds.value_or(TrainedCodec::kUsualChunkSeconds));
     codec.require_encoder();
     std::optional<TrainedCodec>& place = codec.codebooks() > 0 ? rvq_ : vae_;
     if (place) {

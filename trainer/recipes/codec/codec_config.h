@@ -91,4 +91,6 @@ struct CodecConfig final : RecipeConfig {
   }
 };
 
+RecipeKind codec_recipe();
+
 }  // namespace shardwave
