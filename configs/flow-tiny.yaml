@@ -2,6 +2,9 @@
 # the codec of codec-tiny-vae.yaml. docs/recipes/flow.md lists the keys.
 #   shardwave train configs/flow-tiny.yaml data.source=encoded run.dir=runs/flow sample.codec=runs/vae
 #   shardwave sample runs/flow --prompt "Goodbye." -o heard
+# To go on to MeanFlow, which samples in one step, train into another run.dir with these as well:
+#   model.objective=meanflow train.init_from=runs/flow train.steps=400 optimizer.lr=1e-3
+#   loss.time_mean=0.4 loss.time_scale=2 loss.equal_times=0.5 loss.adaptive_gamma=0.5
 recipe: flow
 
 data:
@@ -9,6 +12,8 @@ data:
   max_seconds: 3
   global_batch_seconds: 16
   bucket_padding: 0.15
+  # A small VAE leaves channels unused, whose mean hardly moves under their noise.
+  statistics_of: draws
 
 model:
   objective: flow_matching
@@ -40,5 +45,5 @@ run:
   samples: 8
 
 sample:
-  guidance: 2
+  guidance: 1
   frames: 50

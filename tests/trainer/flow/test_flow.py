@@ -76,7 +76,7 @@ def test_the_published_sizes_complete_a_step(shardwave, tmp_path, name):
         (line,) = FlowRun(shardwave, tmp_path / "run").lines("loss")
     finally:
         shutil.rmtree(tmp_path / "run", ignore_errors=True)
-    assert 0 < line["squared_error"] < 10
+    assert 0 < line["raw_loss"] < 10
     assert 0 < line["model/grad_norm"] < np.inf
 
 
@@ -126,6 +126,21 @@ def test_latent_statistics(shardwave, tmp_path, origin):
     np.testing.assert_allclose(weights["latent_std"], [[deviation]], rtol=1e-6)
 
 
+@pytest.mark.parametrize("origin", ["measured", "inspect"])
+def test_statistics_of_draws_give_unit_variance_where_a_channel_is_unused(shardwave, tmp_path, rows, origin):
+    for row in rows:
+        row["mean"][:, 1] *= 1e-3
+    keys = [*learned(tmp_path / "data", rows), "data.statistics_of=draws"]
+    if origin == "inspect":
+        shardwave("inspect", tmp_path / "data", "--stats", "-o", tmp_path / "statistics.json")
+        keys.append(f"data.statistics={tmp_path}/statistics.json")
+    weights = FlowRun(shardwave, tmp_path / "run", *keys).train("train.steps=1").tensors()
+
+    mean, std = (np.concatenate([row[name] for row in rows]) for name in ("mean", "std"))
+    draws = mean + std * np.random.default_rng(0).normal(size=(5000, *mean.shape))
+    np.testing.assert_allclose(weights["latent_std"].ravel(), draws.std((0, 1)), rtol=0.01)
+
+
 def test_a_bad_row_stays_out_of_the_statistics(shardwave, tmp_path, rows):
     rows[2]["mean"][3, 1] = np.nan
     run = FlowRun(shardwave, tmp_path / "run", *stored(tmp_path / "data", rows), "train.steps=1")
@@ -150,6 +165,13 @@ def test_the_empty_string_comes_from_its_files(run, tmp_path, rows):
 def test_without_a_std_column_the_latents_are_used_as_they_are(run, rows):
     run.train("data.std_column=")
     np.testing.assert_allclose(np.load(run.folder / "samples/1-original.npy"), rows[1]["mean"], atol=1e-5)
+
+
+def test_a_run_resumes_after_its_npz_files_have_moved(run, tmp_path):
+    run.train()
+    moved = (tmp_path / "data").rename(tmp_path / "moved")
+    run.train(f"data.source={moved}/clips.tsv", f"data.npz_dir={moved}/npz", "train.steps=2")
+    assert [line["step"] for line in run.lines("loss")] == [1, 2]
 
 
 def frechet_distance(first, second):
@@ -194,7 +216,7 @@ def test_bfloat16_stays_near_float32(shardwave, tmp_path, objective):
     errors = {}
     for precision in ("float32", "bfloat16"):
         run = FlowRun(shardwave, tmp_path / precision, *keys).train(f"train.precision={precision}")
-        errors[precision] = [line["squared_error"] for line in run.lines("loss")]
+        errors[precision] = [line["raw_loss"] for line in run.lines("loss")]
     assert errors["bfloat16"] != errors["float32"]
     assert errors["bfloat16"] == pytest.approx(errors["float32"], rel=0.03)
 
@@ -213,6 +235,7 @@ def test_bfloat16_stays_near_float32(shardwave, tmp_path, objective):
         (["model.objective=flow_matching", "loss.guidance_k=0"], ["loss.guidance_k"]),
         (["data.latent_mean=mean.pt"], ["data.latent_std"]),
         (["data.latent_mean=a", "data.latent_std=b", "data.statistics=c"], ["data.statistics", "keep one"]),
+        (["data.latent_mean=a", "data.latent_std=b", "data.statistics_of=draws"], ["data.statistics_of"]),
         (["data.val_npz_dir=npz"], ["data.val_source"]),
         (["data.test_source=test.tsv"], ["data.test_npz_dir"]),
     ],

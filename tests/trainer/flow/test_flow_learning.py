@@ -80,11 +80,11 @@ def test_guided_meanflow_does_so_too(shardwave, tmp_path, data, flow_matching):
 def test_the_text_is_used(shardwave, tmp_path, request, objective):
     run = request.getfixturevalue(objective)
     line = run.lines("val/loss")[-1]
-    assert line["val/velocity_error"] < 0.2 * line["val/velocity_error_baseline"]
+    assert line["val/velocity_loss"] < 0.2 * line["val/baseline_loss"]
 
     rows = few_clips()
     shuffled = [row | {"text": rows[i - 1]["text"]} for i, row in enumerate(rows)]
     source = learned(tmp_path / "shuffled", shuffled * 8)[0]
     worse = shardwave.json("eval", run.folder, source)["metrics"]
-    assert worse["velocity_error"] > 5 * line["val/velocity_error"]
-    assert worse["squared_error"] > 2 * line["val/squared_error"]
+    assert worse["velocity_loss"] > 5 * line["val/velocity_loss"]
+    assert worse["raw_loss"] > 2 * line["val/raw_loss"]

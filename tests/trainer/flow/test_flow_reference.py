@@ -112,10 +112,10 @@ class Oracle:
         divisor = (
             (d.detach() + loss["adaptive_offset"]) ** (1 - loss["adaptive_gamma"]) if network.r_embed else 1
         )
-        by_time = {f"squared_error_t{bin}": d[torch.tensor(bins) == bin].mean() for bin in bins}
-        return {"loss": (d / divisor).mean(), "squared_error": d.mean(), **by_time}
+        by_time = {f"raw_loss_t{bin}": d[torch.tensor(bins) == bin].mean() for bin in bins}
+        return {"loss": (d / divisor).mean(), "raw_loss": d.mean(), **by_time}
 
-    def velocity_errors(self, *key):
+    def velocity_losses(self, *key):
         held = self.loss.get("guidance_w", 1) / (1 - self.loss.get("guidance_k", 0))
         errors = []
         for row, draws, x, e in self.clips(key):
@@ -125,13 +125,13 @@ class Oracle:
             white = (t - (1 - t)) / (t**2 + (1 - t) ** 2) * z
             guesses = torch.stack([(with_text + (held - 1) * without) / held, without, white])
             errors.append((guesses - (e - x)).square().mean((1, 2)))
-        names = ("velocity_error", "velocity_error_no_text", "velocity_error_baseline")
+        names = ("velocity_loss", "no_text_loss", "baseline_loss")
         return dict(zip(names, torch.stack(errors).mean(0), strict=True))
 
 
 def assert_logged(line, terms, prefix=""):
     expected = {prefix + name: value.item() for name, value in terms.items()}
-    assert {key for key in line if key.startswith(f"{prefix}squared_error")} <= set(expected)
+    assert {key for key in line if key.startswith(f"{prefix}raw_loss")} <= set(expected)
     assert {key: line[key] for key in expected} == pytest.approx(expected, rel=1e-4)
 
 
@@ -154,7 +154,7 @@ def test_losses_gradients_and_samples_match_pytorch(shardwave, tmp_path, case):
     run.train("train.steps=1", "data.shuffle=none", "optimizer.grad_clip=0", "run.eval_batches=1")
 
     oracle = Oracle(network, rows, config["loss"])
-    held_out = oracle.objective(0, "evaluate", 0) | oracle.velocity_errors(0, "evaluate", 0)
+    held_out = oracle.objective(0, "evaluate", 0) | oracle.velocity_losses(0, "evaluate", 0)
     assert_logged(run.lines("val/loss")[0], held_out, "val/")
     terms = oracle.objective(SEED, "train", 0, "model")
     assert_logged(run.lines("loss")[0], terms)

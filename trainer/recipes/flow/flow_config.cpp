@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "shardwave/dataio/columns/name_pattern.h"
 #include "shardwave/loaders/loader_options.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
@@ -29,7 +28,7 @@ void prefer_loop_defaults(Settings& settings) {
                    {"run.log_every", "50"},
                    {"run.eval_every", "20000"},
                    {"run.checkpoint_every", "10000"},
-                   {"run.best_metric", "val/velocity_error"}});
+                   {"run.best_metric", "val/velocity_loss"}});
 }
 
 TextConfig read_text(Settings& settings) {
@@ -92,6 +91,9 @@ void read_data(Settings& settings, Config& config) {
                  "and data.latent_std go together", "set both, or neither");
   settings.check(files.statistics.empty() || files.latent_mean.empty(), "data.statistics",
                  "and data.latent_mean are both set", "keep one");
+  config.statistics_of_draws = settings.choice("data.statistics_of", {"mean", "draws"}) == "draws";
+  settings.check(!config.statistics_of_draws || files.latent_mean.empty(), "data.statistics_of",
+                 "is 'draws', but data.latent_std is taken as it is", "set it to 'mean'");
 
   if (config.model.text.is_learned()) {
     columns.text = settings.text("data.text_column", "text");
@@ -169,8 +171,11 @@ Dataset Config::open(const std::string& source, const OpenOptions& options) cons
     split = found->second;
     own.split = OpenOptions().split;
   }
-  if (!split.npz_dir.empty())
-    own.files["*"] = literal_pattern(std::filesystem::absolute(split.npz_dir).string()) + "/{row}.npz";
+  if (!split.npz_dir.empty()) {
+    // In the pattern, the folder would be part of the data's identity, and a run could not follow its move.
+    own.root = split.npz_dir;
+    own.files["*"] = "{row}.npz";
+  }
   return Dataset(split.source, own);
 }
 

@@ -12,6 +12,10 @@
 #include "shardwave/trainer/recipes/shared/sample_output.h"
 
 // docs/recipes/flow.md describes the keys.
+namespace shardwave {
+RecipeKind flow_recipe();
+}  // namespace shardwave
+
 namespace shardwave::flow {
 
 enum class Objective : std::uint8_t { kMeanFlow, kFlowMatching };
@@ -98,6 +102,8 @@ struct Config final : RecipeConfig {
   NetworkConfig model;
   Columns columns;
   Files files;
+  /// Whether the latents' statistics include the posterior's noise.
+  bool statistics_of_draws = false;
   /// For `data.source`.
   std::filesystem::path npz_dir;
   /// By the split's name.

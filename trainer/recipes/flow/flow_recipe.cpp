@@ -55,7 +55,7 @@ class FlowRecipe final : public Recipe {
   }
 
   void learn_from(const Dataset& training_set) const override {
-    scale_.learn(config_.files, training_set, config_.columns.mean);
+    scale_.learn(config_, training_set);
     features_.learn(config_.files);
   }
 
@@ -78,7 +78,7 @@ class FlowRecipe final : public Recipe {
         config_.model.is_meanflow() ? config_.loss.guidance_w / (1 - config_.loss.guidance_k) : 1;
     Loss loss = loss_of(clips, noise);
     loss.terms["loss"] = loss.total;
-    loss.terms.merge(velocity_errors(network_, held_guidance, clips, noise));
+    loss.terms.merge(velocity_losses(network_, held_guidance, clips, noise));
     return loss.terms;
   }
 

@@ -72,16 +72,18 @@ LatentScale::LatentScale(const Scope& scope, std::int64_t channels)
     : mean_(scope.frozen().declare("latent_mean", {1, 1, channels}, constant(0))),
       deviation_(scope.frozen().declare("latent_std", {1, 1, channels}, constant(1))) {}
 
-void LatentScale::learn(const Files& files, const Dataset& training_set, const std::string& column) const {
+void LatentScale::learn(const Config& config, const Dataset& training_set) const {
+  const Files& files = config.files;
   const std::int64_t channels = mean_.numel();
+  const auto statistics_of = [&](const std::string& column) {
+    if (files.statistics.empty()) return measure(training_set, column, channels);
+    const ChannelStatistics stored =
+        read_channel_statistics(files.statistics, column, static_cast<std::size_t>(channels));
+    return std::pair(at::tensor(stored.mean), at::tensor(stored.deviation));
+  };
   at::Tensor mean;
   at::Tensor deviation;
-  if (!files.statistics.empty()) {
-    const ChannelStatistics statistics =
-        read_channel_statistics(files.statistics, column, static_cast<std::size_t>(channels));
-    mean = at::tensor(statistics.mean);
-    deviation = at::tensor(statistics.deviation);
-  } else if (!files.latent_mean.empty()) {
+  if (!files.latent_mean.empty()) {
     mean = read_tensor(files.latent_mean, "data.latent_mean", {channels});
     deviation = read_tensor(files.latent_deviation, "data.latent_std", {channels});
     if (deviation.min().item<double>() < 0) {
@@ -89,7 +91,11 @@ void LatentScale::learn(const Files& files, const Dataset& training_set, const s
                       "check that data.latent_mean and data.latent_std are not exchanged");
     }
   } else {
-    std::tie(mean, deviation) = measure(training_set, column, channels);
+    std::tie(mean, deviation) = statistics_of(config.columns.mean);
+  }
+  if (config.statistics_of_draws && !config.columns.deviation.empty()) {
+    const auto [usual, spread] = statistics_of(config.columns.deviation);
+    deviation = (deviation.square() + usual.square() + spread.square()).sqrt();
   }
   mean_.copy_(mean);
   // A channel that never changes is only shifted.

@@ -15,8 +15,8 @@ class LatentScale {
  public:
   LatentScale(const Scope& scope, std::int64_t channels);
 
-  /// Reads them from `files`, or without those measures the `column` of `training_set`.
-  void learn(const Files& files, const Dataset& training_set, const std::string& column) const;
+  /// Reads them from the config's files, or without those measures `training_set`.
+  void learn(const Config& config, const Dataset& training_set) const;
 
   at::Tensor normalized(const at::Tensor& latents) const { return (latents - mean_) / deviation_; }
   at::Tensor restored(const at::Tensor& latents) const { return at::addcmul(mean_, latents, deviation_); }

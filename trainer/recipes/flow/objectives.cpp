@@ -41,11 +41,11 @@ Text after_dropout(const LossConfig& config, const Clips& clips, const Noise& no
 }
 
 NamedTensors error_terms(const at::Tensor& errors, const at::Tensor& time) {
-  NamedTensors terms{{"squared_error", errors.mean()}};
+  NamedTensors terms{{"raw_loss", errors.mean()}};
   const at::Tensor bins = (time * kTimeBins).floor().clamp_max(kTimeBins - 1);
   for (int bin = 0; bin < kTimeBins; ++bin) {
     const at::Tensor inside = bins == bin;
-    terms[fmt::format("squared_error_t{}", bin)] = ratio((errors * inside).sum(), inside.sum());
+    terms[fmt::format("raw_loss_t{}", bin)] = ratio((errors * inside).sum(), inside.sum());
   }
   return terms;
 }
@@ -119,7 +119,7 @@ Loss meanflow_loss(const Network& network, const LossConfig& config, const Clips
   return {.total = (weights * errors).mean(), .terms = error_terms(errors.detach(), time)};
 }
 
-NamedTensors velocity_errors(const Network& network, double held_guidance, const Clips& clips,
+NamedTensors velocity_losses(const Network& network, double held_guidance, const Clips& clips,
                              const Noise& noise) {
   const at::Tensor time = draw_times({}, clips, noise, 1).squeeze(1);
   const Path path = path_at(time, clips, noise);
@@ -130,9 +130,9 @@ NamedTensors velocity_errors(const Network& network, double held_guidance, const
   const at::Tensor without = network(path.point, time, clips.no_text.repeated(time.size(0)));
   // The best that can be done if the latents are unit white noise.
   const at::Tensor slope = ((2 * time) - 1) / (time.square() + (1 - time).square());
-  return {{"velocity_error", error_of(guide(with_text, without, 1 / held_guidance))},
-          {"velocity_error_no_text", error_of(without)},
-          {"velocity_error_baseline", error_of(per_item(slope) * path.point.latents)}};
+  return {{"velocity_loss", error_of(guide(with_text, without, 1 / held_guidance))},
+          {"no_text_loss", error_of(without)},
+          {"baseline_loss", error_of(per_item(slope) * path.point.latents)}};
 }
 
 }  // namespace shardwave::flow

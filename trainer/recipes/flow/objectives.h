@@ -23,7 +23,7 @@ Loss meanflow_loss(const Network& network, const LossConfig& config, const Clips
 /// Squared errors of the velocity at a point, which compare across objectives and their settings: with the
 /// text, without it, and of a predictor that needs no training. `held_guidance` is what the network has
 /// learned to apply by itself, and is taken out.
-NamedTensors velocity_errors(const Network& network, double held_guidance, const Clips& clips,
+NamedTensors velocity_losses(const Network& network, double held_guidance, const Clips& clips,
                              const Noise& noise);
 
 }  // namespace shardwave::flow
