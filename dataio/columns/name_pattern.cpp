@@ -168,11 +168,4 @@ std::string NamePattern::file_of(const Metas& metas, std::uint64_t row) const {
   return name + after_;
 }
 
-std::string literal_pattern(std::string_view text) {
-  std::string pattern;
-  for (const char letter : text)
-    pattern.append(letter == '{' || letter == '}' || letter == '#' ? 2 : 1, letter);
-  return pattern;
-}
-
 }  // namespace shardwave

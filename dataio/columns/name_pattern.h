@@ -48,7 +48,4 @@ class NamePattern {
   std::string after_;
 };
 
-/// `text` as a part of a pattern, where it stands for itself.
-std::string literal_pattern(std::string_view text);
-
 }  // namespace shardwave

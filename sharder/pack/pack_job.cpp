@@ -46,7 +46,8 @@ std::vector<Record> read_records(const ByteSource& file, std::uint64_t first, st
 }
 
 [[noreturn]] void throw_busy(const stdfs::path& out) {
-  throw IoError({.file = out}, "another `prepare` is writing here", "wait for it, or name another folder");
+  throw IoError({.file = out}, "another `prepare` is writing here, or an `encode`",
+                "wait for it, or name another folder");
 }
 
 }  // namespace

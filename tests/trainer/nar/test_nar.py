@@ -80,6 +80,19 @@ def test_missing_files_of_cuts_are_named_or_replaced(new_run, tmp_path):
     assert "cuts_5.pt" in (run.folder / "bad-rows.jsonl").read_text()
 
 
+def test_a_run_resumes_after_its_cuts_and_codes_have_moved(new_run, tmp_path):
+    def keys(folder):
+        return f"data.source={folder}/cuts.jsonl.gz", f"data.codes_dir={folder}/encoded"
+
+    first = tmp_path / "first"
+    first.mkdir()
+    write_cuts(first / "cuts.jsonl.gz", first / "encoded", made_up([6] * 8))
+    run = new_run("run", *keys(first), "data.global_batch_size=4")
+    run.train("train.steps=1")
+    run.train(*keys(first.rename(tmp_path / "moved {here} #2")), "train.steps=2")
+    assert [line["step"] for line in run.lines("loss")] == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("keys", "words"),
     [

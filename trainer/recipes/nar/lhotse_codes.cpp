@@ -4,7 +4,6 @@
 
 #include <random>
 
-#include "shardwave/dataio/columns/name_pattern.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/index/index_store.h"
@@ -15,17 +14,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The pattern of a cut's files, without their suffix.
-std::string stem_in(const fs::path& folder) {
-  return literal_pattern(fs::absolute(folder).string()) + "/{supervisions[0].id|strip=small/,medium/,large/}";
-}
+/// A cut's files, without their suffix. Their folder is reached through a link beside the description: in the
+/// pattern it would be part of the data's identity, and a run could not follow its move.
+constexpr const char* kLink = "codes_dir";
+constexpr const char* kStem = "/{supervisions[0].id|strip=small/,medium/,large/}";
 
 /// Ranks on several nodes may do this at once, so each writes under a name of its own.
-fs::path kept(const std::string& description) {
-  const fs::path folder = index_folder().empty() ? fs::temp_directory_path() : index_folder();
-  fs::path file = folder / fmt::format("cuts-{}.json", to_hex(checksum(description)));
-  if (stamp_of(file)) return file;
+fs::path kept(const std::string& description, const fs::path& codes) {
+  const fs::path parent = index_folder().empty() ? fs::temp_directory_path() : index_folder();
+  const fs::path folder = parent / ("cuts-" + to_hex(checksum(description + codes.native())));
+  fs::path file = folder / "cuts.json";
   make_folders(folder);
+  std::error_code failure;
+  fs::create_directory_symlink(codes, folder / kLink, failure);
+  if (failure && failure != std::errc::file_exists)
+    throw_system_error(folder / kLink, "write", failure.value());
+  if (stamp_of(file)) return file;
   const fs::path own = fmt::format("{}.{:x}", file.native(), std::random_device()());
   write_atomically(real_file_system(), own, bytes_of(description));
   real_file_system().rename(own, file);
@@ -38,7 +42,7 @@ Dataset LhotseCodes::open(const std::string& train_cuts, const OpenOptions& opti
   if (std::error_code ignored; !fs::is_directory(folder, ignored))
     throw UsageError({.file = folder}, "data.codes_dir is not a folder",
                      "name the one with the .pt and .txt files");
-  const std::string stem = stem_in(folder);
+  const std::string stem = std::string(kLink) + kStem;
   Json columns;
   columns[codes_column] = {
       {"storage", "files"}, {"pattern", stem + ".pt"}, {"rate", frame_rate_hz}, {"time_axis", 1}};
@@ -51,7 +55,7 @@ Dataset LhotseCodes::open(const std::string& train_cuts, const OpenOptions& opti
   };
   add_split("train", train_cuts);
   if (!val_cuts.empty()) add_split("val", val_cuts);
-  return Dataset(kept(to_text(description, 2)), options);
+  return Dataset(kept(to_text(description, 2), fs::absolute(folder)), options);
 }
 
 }  // namespace shardwave
