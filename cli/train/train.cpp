@@ -57,6 +57,8 @@ class TrainCommand final : public Command {
                    as_json);
       return;
     }
+    // A log reader that goes away must not end the run.
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     const auto work = [&] { return launches ? launch(config) : train_as_rank(config, ranks, as_json); };
     // Our launcher also sees the ranks that were killed.
     const bool tells_failure = ranks.rank == 0 && !launcher_store_path();

@@ -14,4 +14,6 @@ struct PredictorConfig final : RecipeConfig {
   std::unique_ptr<Recipe> build(const CropFormat& crops) const override;
 };
 
+RecipeKind predictor_recipe();
+
 }  // namespace shardwave

@@ -1,2 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 shardwave_test(trainer_test SOURCES ${sources} LIBRARIES shardwave::trainer LibTorch::LibTorch)
+
+# Only compiled, so that the example of a recipe cannot rot.
+file(GLOB example "${PROJECT_SOURCE_DIR}/examples/predictor/*.cpp")
+add_library(example_recipe OBJECT ${example})
+target_link_libraries(example_recipe PRIVATE shardwave::trainer LibTorch::LibTorch)
+target_compile_options(example_recipe PRIVATE -O0)
+shardwave_warnings(example_recipe)

@@ -101,6 +101,62 @@ def test_the_last_the_best_and_the_periodic_checkpoints_stay(run):
     assert (run.folder / "last").resolve() == run.checkpoints()[-1]
 
 
+def test_kept_steps_outlast_their_keys_a_jump_and_a_new_measure_of_best(run):
+    settings = ["run.checkpoint_every=1", "run.keep_checkpoints=1"]
+    run.train(
+        *settings,
+        "run.keep_steps=1,3",
+        "data.skip_steps=2,4",
+        "train.steps=6",
+        "loss.mel_windows=32",
+        "loss.mel_bands=5",
+    )
+    assert "step 6, the best so far, is kept" in run.train(*settings, "train.steps=9").stderr
+    assert [folder.name[-1] for folder in run.checkpoints()] == ["1", "4", "6", "9"]
+    assert (run.folder / "best").resolve() == run.checkpoints()[-1]
+
+
+def test_what_would_swap_or_damage_weights_is_refused(shardwave, run, new_run, tmp_path):
+    settings = ["optimizer.kind=schedule_free", "ema.kind=fixed", "run.checkpoint_every=2"]
+    run.train(*settings)
+    first, last = run.checkpoints()
+    other = new_run("other")
+    assert "new run.dir" in run.error(*settings, f"train.fork_from={first}", "train.steps=6")
+    assert "train.steps to 5" in other.error(*settings, f"train.fork_from={last}")
+    assert "would replace" in other.error(
+        *settings, f"train.init_from={last}", "train.init_key=ema", "train.init_optimizer=true"
+    )
+    assert "model-ema-0" in other.error(f"train.init_from={last}", "train.init_key=ema-0")
+    assert "in a checkpoint" in shardwave.error(
+        "export", last, "-o", run.folder / "last/model.safetensors", status=2
+    )
+    assert "2 channels at 8000 Hz" in shardwave.error("eval", last, "data.channels=1", status=2)
+
+    weights = run.tensors("model") | {"encoder.block.0.bias": np.array([0, np.nan], np.float32)}
+    save_file(weights, tmp_path / "nan.safetensors")
+    result = other.train(f"train.init_from={tmp_path}/nan.safetensors", "--dry-run", check=False)
+    assert "'encoder.block.0.bias' has values that are not finite" in result.stderr.splitlines()[-1]
+    export = tmp_path / "export.safetensors"
+    shardwave("export", last, "-o", export)
+    export.write_bytes(export.read_bytes()[:-4] + bytes(4))
+    assert "checksum" in shardwave.error("eval", export)
+    (last / "model.safetensors").write_bytes(b"torn")
+    assert "is damaged" in shardwave.error(
+        "encode", tmp_path / "clips", tmp_path / "out", "--codec", run.folder
+    )
+
+
+def test_a_checkpoint_that_left_its_run_forks_with_nothing_of_its_neighbours(run, new_run, tmp_path):
+    settings = ["ema.kind=posthoc", "ema.snapshot_every=2", "ema.output_width=0.07"]
+    run.train(*settings)
+    saved = shutil.copytree(run.checkpoints()[-1], tmp_path / "saved/copy")
+    (tmp_path / "metrics.jsonl").write_text('{"step": 1}\n')
+    fork = new_run("fork")
+    assert "its own alone" in fork.train(*settings, f"train.fork_from={saved}", "train.steps=5").stderr
+    assert {line["step"] for line in fork.lines()} == {5}
+    assert (fork.folder / "ema-final.safetensors").exists()
+
+
 def test_a_best_metric_that_does_not_exist_is_refused_before_training(run):
     result = run.train("run.best_metric=val/mel_los", check=False)
     assert result.returncode == 2
@@ -179,7 +235,7 @@ def test_exports_load_in_pytorch_with_and_without_weight_norm(shardwave, run, tm
 
     expected = run.metrics()[-1]["val/mel_loss"]
     assert shardwave.json("eval", plain)["metrics"]["mel_loss"] == pytest.approx(expected, rel=1e-5)
-    shardwave("sample", normed, "-o", tmp_path / "heard")
+    shardwave("sample", normed, "train.threads=1", "-o", tmp_path / "heard")
     assert (tmp_path / "heard/0-reconstruction.wav").read_bytes() == run.outcome()["0-reconstruction.wav"]
     assert "holds no config" in shardwave.error("eval", run.folder / "last/model.safetensors", status=2)
     assert "takes no prompt" in shardwave.error("sample", normed, "--prompt", "hello", status=2)

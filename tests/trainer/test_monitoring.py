@@ -92,6 +92,25 @@ def test_commands_get_facts_as_text_and_may_add_scores(new_run, shardwave, clips
     assert not (tmp_path / "pwned").exists()
 
 
+def test_a_job_killed_after_its_last_checkpoint_is_finished_by_the_next(run):
+    killed, told = run.folder / "killed", run.folder / "told"
+    kill = f"[ $SHARDWAVE_STEP = 4 ] && [ ! -e {killed} ] && touch {killed} && kill -9 $PPID"
+    settings = [f"""run.on_evaluation={kill}; echo '{{"score": 1}}'""", f"run.on_finish=echo done >> {told}"]
+    assert subprocess.run([run.shardwave.path, *run.arguments, *settings], check=False).returncode == -9
+    run.train(*settings)
+    run.train(*settings)
+    assert [line["step"] for line in run.lines() if "outside/score" in line] == [0, 4]
+    assert told.read_text() == "done\n"
+
+
+def test_a_run_outlives_the_reader_of_its_log(run):
+    reader, writer = os.pipe()
+    os.close(reader)
+    subprocess.run([run.shardwave.path, *run.arguments, "--nproc", "2"], stderr=writer, check=True)
+    os.close(writer)
+    assert run.lines()[-1]["step"] == 4
+
+
 def test_a_command_that_fails_or_hangs_does_not_end_the_run(run):
     result = run.train("run.on_evaluation=exit 3", "run.on_finish=sleep 600 | cat", "run.command_timeout_s=1")
     assert "run.on_evaluation exited with status 3" in result.stderr

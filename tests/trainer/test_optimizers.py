@@ -164,6 +164,10 @@ def test_a_gradient_that_one_rank_spoils_is_skipped_by_all_or_fatal(new_run, tmp
     ]
     fatal, skipping = new_run("fatal", source), new_run("skipping", source)
     assert "data.skip_steps=[1,2]" in fatal.train(*settings, check=False).stderr.splitlines()[-1]
+    assert (
+        "data.skip_steps=[1,2,3,4]"
+        in fatal.train(*settings, "data.skip_steps=1,2", "train.steps=6", check=False).stderr
+    )
 
     result = skipping.train(*settings, "train.on_nonfinite=skip", "run.keep_checkpoints=0", "--nproc", "2")
     assert "not finite in step 2, so its update is skipped" in result.stderr

@@ -138,8 +138,21 @@ struct TrainedCodec::State {
   Autoencoder autoencoder;
 };
 
+namespace {
+
+/// An older checkpoint of a codec has other latents, so there is no falling back to it.
+TrainedModel newest_model(const std::filesystem::path& path) {
+  const auto refuse = [](std::string_view warning) {
+    throw DataError({}, std::string(warning.substr(0, warning.rfind(';'))),
+                    "restore a copy, or name the checkpoint to use");
+  };
+  return TrainedModel(path, {.observer = {.warn = refuse}});
+}
+
+}  // namespace
+
 TrainedCodec::TrainedCodec(const std::filesystem::path& path)
-    : state_(is_published_codec(path) ? State::of_published(path) : State::of_model(TrainedModel(path))) {}
+    : state_(is_published_codec(path) ? State::of_published(path) : State::of_model(newest_model(path))) {}
 
 TrainedCodec::TrainedCodec(const TrainedModel& model) : state_(State::of_model(model)) {}
 

@@ -22,10 +22,14 @@ struct Refusal {
 };
 
 /// Options that users bring from Python trainers, in whichever section they put them.
-constexpr std::array<Refusal, 3> kRefusals{{
+constexpr std::array<Refusal, 7> kRefusals{{
     {"compile", "torch.compile traces Python, and has no form in LibTorch; remove the key"},
     {"gradient_accumulation_steps",
      "it follows from data.global_batch_size and train.micro_batch_size; set those"},
+    {"device", "the trainer runs on CPUs; remove the key"},
+    {"fsdp", "each rank holds the whole model; remove the key"},
+    {"sharding_strategy", "each rank holds the whole model; remove the key"},
+    {"grad_checkpointing", "activations are kept; lower train.micro_batch_size to save memory"},
     {"wandb_log", "the trainer opens no connection of its own; see docs/monitoring.md for Weights & Biases"},
 }};
 
@@ -67,6 +71,10 @@ void read_train(Settings& settings, TrainConfig& config) {
                  .key = settings.optional_text("train.init_key").value_or(""),
                  .strict = settings.flag("train.init_strict", true),
                  .optimizer = settings.flag("train.init_optimizer", false)};
+  for (const auto& [key, is_set] : {std::pair{"train.init_key", !config.init.key.empty()},
+                                    {"train.init_optimizer", config.init.optimizer}})
+    settings.check(!is_set || !config.init.from.empty(), key, "has no effect without train.init_from",
+                   "set that too, or leave this out");
   config.fork_from = settings.path("train.fork_from");
 }
 
@@ -87,6 +95,15 @@ RunConfig read_run(Settings& settings) {
                 .tensorboard = settings.flag("run.tensorboard", true)};
   settings.require("run.dir", "FOLDER");
   return run;
+}
+
+void check_best_metric(Settings& settings, const TrainConfig& config) {
+  const std::string name = config.run.best_metric.value_or("val/");
+  const bool has_ema = config.ema.kind != EmaConfig::Kind::kNone;
+  settings.check(name.starts_with("val/") || name.starts_with("samples/") ||
+                     (has_ema && name.starts_with("val_ema/")) || !settings.is_given("run.best_metric"),
+                 "run.best_metric", "names no figure of an evaluation",
+                 "start it with val/ or samples/, or with val_ema/ if there is an EMA");
 }
 
 CommandsConfig read_commands(Settings& settings) {
@@ -117,6 +134,7 @@ TrainConfig read_all(const std::string& file, std::vector<ConfigEntry> entries,
   read_data(settings, config);
   read_train(settings, config);
   config.run = read_run(settings);
+  check_best_metric(settings, config);
   config.commands = read_commands(settings);
   config.profile = read_profile(settings);
   config.sample_batch_size = settings.number<Integer>("sample.batch_size", 8, {1, kMaxBatch});
@@ -155,9 +173,9 @@ std::vector<std::string> fixed_keys(const Json& saved, const TrainConfig& config
 
 }  // namespace
 
-bool RunConfig::keeps(std::int64_t step) const {
-  return (keep_every > 0 && step % keep_every == 0) ||
-         std::ranges::find(keep_steps, step) != keep_steps.end();
+bool RunConfig::keeps(std::int64_t before, std::int64_t step) const {
+  return (keep_every > 0 && step / keep_every > before / keep_every) ||
+         std::ranges::any_of(keep_steps, [&](std::int64_t kept) { return before < kept && kept <= step; });
 }
 
 TrainConfig load_train_config(const std::string& path, std::span<const std::string> overrides) {

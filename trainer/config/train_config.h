@@ -37,7 +37,8 @@ struct RunConfig {
   bool best_is_highest = false;
   bool tensorboard = true;
 
-  bool keeps(std::int64_t step) const;
+  /// Whether a run that has come from step `before` to `step` has reached or jumped over one of those.
+  bool keeps(std::int64_t before, std::int64_t step) const;
 };
 
 /// The user's shell commands. Empty: none.

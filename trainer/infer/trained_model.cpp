@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/learn/weights.h"
 #include "shardwave/trainer/loop/crop_format.h"
@@ -49,6 +50,12 @@ void read_posthoc_ema(const Checkpoint& checkpoint, const EmaConfig& ema, double
   synthesize_ema(stored, profile(updates, width), *phase.parameters);
 }
 
+std::string checksum_of(const NamedArrays& arrays) {
+  RunningChecksum sum;
+  for (const auto& [name, array] : arrays) sum.add(array.bytes());
+  return to_hex(sum.value());
+}
+
 /// For a checkpoint from before they recorded it.
 CropFormat crops_in_loader_state(const TrainConfig& config, const Json& loader_state) {
   const Json audio = loader_state.at("settings");
@@ -85,6 +92,15 @@ void TrainedModel::build(const Json& description, const ModelOptions& options) {
     config_ = stored_train_config(description.at("config"), source_, started_in_, options.overrides);
   crops_ = description.contains("crops") ? crop_format_from(description["crops"])
                                          : crops_in_loader_state(config_, description.at("loader"));
+  const LoaderOptions& loader = config_.loader;
+  if (crops_.sample_rate_hz > 0 &&
+      (loader.sample_rate.value_or(crops_.sample_rate_hz) != crops_.sample_rate_hz ||
+       loader.channels.value_or(crops_.channels) != crops_.channels)) {
+    throw UsageError({.file = source_},
+                     fmt::format("the model is for {} at {} Hz", counted(crops_.channels, "channel"),
+                                 crops_.sample_rate_hz),
+                     "leave out data.sample_rate and data.channels; the data is converted");
+  }
   recipe_ = config_.recipe->build(crops_);
   for (const Phase& phase : recipe_->phases()) phase.parameters->set_trainable(false);
 }
@@ -97,6 +113,11 @@ void TrainedModel::open_export(const ModelOptions& options) {
   const WeightsFile file = read_weights(source_);
   const Json description = parse_json(file.metadata.at(kMetadataKey), source_);
   check_format(description, kFormat, kVersion, source_);
+  NamedArrays arrays;
+  for (const auto& [name, tensor] : file.tensors) arrays.emplace(name, array_of(tensor));
+  if (description.value("xxh3", Json()) != checksum_of(arrays))
+    throw DataError({.file = source_}, "its tensors fail their checksum",
+                    "copy or export it again; weights that you changed load with train.init_from");
   try {
     step_ = description.at("step");
     weights_ = description.at("weights") == "ema" ? Weights::kEma : Weights::kLive;
@@ -143,6 +164,8 @@ void TrainedModel::open_checkpoint(const ModelOptions& options) {
 void TrainedModel::take_threads(int default_threads) const { configure_libtorch(config_, default_threads); }
 
 ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm) const {
+  if (is_checkpoint(stdfs::absolute(file).parent_path()))
+    throw UsageError({.file = file}, "lies in a checkpoint", "write the export elsewhere");
   return computing([&] {
     NamedArrays arrays = arrays_of(*recipe_->phases().back().parameters);
     if (!weight_norm) arrays = without_weight_norm(std::move(arrays));
@@ -158,7 +181,8 @@ ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm) cons
                            {"weights", weights_ == Weights::kEma ? "ema" : "live"},
                            {"config", config},
                            {"crops", to_json(crops_)},
-                           {"started_in", started_in_}};
+                           {"started_in", started_in_},
+                           {"xxh3", checksum_of(arrays)}};
     const FileDigest digest =
         publish_safetensors(real_file_system(), file, arrays, {{kMetadataKey, to_text(description)}});
     return ExportSummary{.tensors = std::ssize(arrays), .bytes = digest.bytes};

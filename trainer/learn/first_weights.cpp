@@ -31,7 +31,12 @@ class Origin {
     if (checkpoint_) {
       const std::filesystem::path path =
           checkpoint_->file_of(key.empty() ? phase.name : phase.name + "-" + std::exchange(key, ""));
-      file_ = is_last || stamp_of(path) ? read_weights(path) : WeightsFile{.path = path};
+      if (is_last && !stamp_of(path)) {
+        throw UsageError(
+            {.file = checkpoint_->folder}, fmt::format("has no {}", path.filename().string()),
+            "unset train.init_key, or name an EMA that the run kept: ema, or ema-0 for a post-hoc one");
+      }
+      file_ = stamp_of(path) ? read_weights(path) : WeightsFile{.path = path};
     }
     return load_weights(
         file_, *phase.parameters, [&](NamedTensors& weights) { recipe.adapt(phase.name, weights); }, key);
@@ -71,6 +76,11 @@ void load_first_weights(const InitConfig& init, const Recipe& recipe, const Opti
   const std::vector<Phase> phases = recipe.phases();
   for (const Phase& phase : phases) {
     const bool is_last = &phase == &phases.back();
+    if (init.optimizer && !init.key.empty() && phase.optimizer.kind == OptimizerConfig::Kind::kScheduleFree) {
+      throw UsageError(
+          {}, "the state of schedule_free includes the weights, and would replace those of train.init_key",
+          "unset train.init_key or train.init_optimizer");
+    }
     const WeightsMatch match = origin.load(recipe, phase, is_last);
     if (match.loaded == 0 && !is_last) {
       observer.warn(

@@ -3,6 +3,7 @@
 #include <ATen/record_function.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
@@ -11,6 +12,24 @@
 #include "shardwave/trainer/nn/precision.h"
 
 namespace shardwave {
+namespace {
+
+std::string remedy_for_divergence(const TrainConfig& config, std::int64_t first, std::int64_t end) {
+  std::string instead = fmt::format("train.steps={}", first);
+  if (end < config.steps) {
+    // With the earlier ranges, which no checkpoint may have recorded yet.
+    std::vector<std::int64_t> ranges = config.order_changes.skip_steps;
+    for (const std::int64_t edge : {first, end}) {
+      if (std::erase(ranges, edge) == 0) ranges.push_back(edge);
+    }
+    std::ranges::sort(ranges);
+    instead = "data.skip_steps=" + to_text(ranges);
+  }
+  return fmt::format("lower the learning rates{}, and run again, which resumes from the last checkpoint",
+                     first > 0 ? " or set " + instead : "");
+}
+
+}  // namespace
 
 Updater::Updater(Phase phase, const TrainConfig& config, const Team& team)
     : phase_(std::move(phase)),
@@ -94,9 +113,7 @@ void Updater::skip(std::int64_t step, const Observer& observer) {
   throw DataError({.file = config_.run.dir},
                   fmt::format("training diverged: {}{}", finding,
                               skipped_in_a_row_ > 1 ? ", nor in any of the train.most_skipped before" : ""),
-                  fmt::format("lower the learning rates or set data.skip_steps=[{},{}], and run again, which "
-                              "resumes from the last checkpoint",
-                              step + 1 - skipped_in_a_row_, step + 1));
+                  remedy_for_divergence(config_, step + 1 - skipped_in_a_row_, step + 1));
 }
 
 Json Updater::state() const {

@@ -138,6 +138,10 @@ WeightsMatch load_weights(const WeightsFile& file, const Parameters& parameters,
                                           c10::str(found.mapped().sizes()), c10::str(entry.tensor.sizes())));
     } else {
       entry.tensor.copy_(found.mapped());
+      if (!entry.tensor.isfinite().all().item<bool>())
+        throw DataError({.file = file.path},
+                        fmt::format("tensor '{}' has values that are not finite", entry.name),
+                        "use weights from before the run diverged");
       ++match.loaded;
     }
   }

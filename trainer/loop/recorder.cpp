@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "shardwave/dataio/core/text.h"
@@ -28,8 +29,15 @@ Metrics figures_in(const std::string& output) {
   return figures;
 }
 
-Json criterion_of(const RunConfig& run) {
-  return {run.best_metric.value_or(""), run.best_is_highest ? "highest" : "lowest"};
+/// All that gives the best figure its scale.
+Json criterion_of(const TrainConfig& config) {
+  Json criterion = Json::object();
+  for (const auto& [key, value] : config.resolved.items()) {
+    if (key.starts_with("run.best_") || key.starts_with("loss.") || key.starts_with("data.val_") ||
+        key == "run.eval_batches")
+      criterion[key] = value;
+  }
+  return criterion;
 }
 
 }  // namespace
@@ -38,14 +46,13 @@ Recorder::Recorder(const TrainConfig& config, RunFolder folder, const std::optio
                    const RunObserver& watcher)
     : config_(config), watcher_(watcher), folder_(std::move(folder)) {
   if (resumed) {
-    ema_snapshots_ = resumed->state.value("ema_snapshots", Json::array());
-    const Json best = resumed->state.value("best", Json());
     if (folder_.is_foreign(*resumed)) {
-      folder_.inherit_from(*resumed);
+      ema_snapshots_ = folder_.inherit_from(*resumed, watcher.observer);
     } else {
       saved_step_ = resumed->step;
-      if (!best.is_null() && best.at("by") == criterion_of(config.run))
-        best_ = {.step = best.at("step"), .value = best.at("value")};
+      ema_snapshots_ = resumed->state.value("ema_snapshots", Json::array());
+      kept_ = resumed->state.value("kept", kept_);
+      resume_best(resumed->state.value("best", Json()));
     }
   }
   folder_.rewind(saved_step_, ema_snapshots_, best_step());
@@ -53,6 +60,24 @@ Recorder::Recorder(const TrainConfig& config, RunFolder folder, const std::optio
   log_.emplace(real_file_system(), folder_.metrics_path(),
                resumed ? std::optional(resumed->step) : std::nullopt);
   if (config.run.tensorboard) board_.emplace(config.run.dir / "tensorboard", resumed ? resumed->step + 1 : 0);
+}
+
+void Recorder::resume_best(const Json& best) {
+  if (best.is_null()) return;
+  const std::int64_t step = best.at("step");
+  const Json now = criterion_of(config_);
+  // A key that only one side has is newer than the other.
+  const auto items = now.items();
+  if (std::all_of(items.begin(), items.end(), [&](const auto& item) {
+        return best.at("by").value(item.key(), item.value()) == item.value();
+      })) {
+    best_ = {.step = step, .value = best.at("value")};
+    return;
+  }
+  kept_.insert(step);
+  watcher_.observer.warn(fmt::format(
+      "validation now measures something else, so the best is sought anew; step {}, the best so far, is kept",
+      step));
 }
 
 void Recorder::note_order(const Json& loader_state) const {
@@ -119,11 +144,10 @@ void Recorder::snapshot_ema(const Learner& learner) {
 void Recorder::save(std::int64_t step, const Learner& learner, Json state) {
   log_->sync();
   state["ema_snapshots"] = ema_snapshots_;
-  if (best_)
-    state["best"] = {{"step", best_->step}, {"value", best_->value}, {"by", criterion_of(config_.run)}};
-  folder_.save(step, learner.tensors(), state, best_step());
+  state["kept"] = kept_;
+  if (best_) state["best"] = {{"step", best_->step}, {"value", best_->value}, {"by", criterion_of(config_)}};
+  folder_.save(step, learner.tensors(), state, best_step(), kept_);
   saved_step_ = step;
-  has_worked_ = true;
 }
 
 Metrics Recorder::run_command(const std::string& event, const std::string& command, std::int64_t step,
@@ -138,24 +162,14 @@ Metrics Recorder::run_command(const std::string& event, const std::string& comma
 }
 
 void Recorder::announce_evaluation(std::int64_t step, const Metrics& validation) {
+  announced_step_ = step;
   log(step, prefixed("outside/", run_command("evaluation", config_.commands.on_evaluation, step, validation,
                                              folder_.samples_folder())));
 }
 
-Metrics Recorder::finish_model(std::int64_t step) {
+Metrics Recorder::finish_model(std::int64_t step) const {
   const bool is_posthoc = config_.ema.kind == EmaConfig::Kind::kPosthoc;
   if (!is_posthoc && !config_.test_split) return {};
-  // Written last, so that a job that was killed in here does all of it again.
-  const std::filesystem::path record = config_.run.dir / "final.json";
-  Json done{{"format", "shardwave-final"},
-            {"version", 1},
-            {"step", step},
-            {"config", to_hex(checksum(to_text(config_.resolved)))}};
-  if (stamp_of(record)) {
-    const Json earlier = Json::parse(read_text_file(record), nullptr, /*allow_exceptions=*/false);
-    done["scores"] = earlier.contains("scores") ? earlier["scores"] : Json();
-    if (earlier == done) return metrics_from_json(done["scores"]);
-  }
   const TrainedModel model(folder_.checkpoints().folder_of(step), config_, watcher_.observer);
   if (is_posthoc) model.save(config_.run.dir / "ema-final.safetensors");
   Metrics scores;
@@ -167,9 +181,29 @@ Metrics Recorder::finish_model(std::int64_t step) {
     scores.merge(prefixed("test/outside/", run_command("evaluation", config_.commands.on_evaluation, step,
                                                        scores, job.folder)));
   }
+  return scores;
+}
+
+Metrics Recorder::finish(std::int64_t step, const Metrics& validation) {
+  // Written last, so that a job that was killed in here does all of it again.
+  const std::filesystem::path record = config_.run.dir / "final.json";
+  Json done{{"format", "shardwave-final"},
+            {"version", 1},
+            {"step", step},
+            {"config", to_hex(checksum(to_text(config_.resolved)))}};
+  if (stamp_of(record)) {
+    const Json earlier = Json::parse(read_text_file(record), nullptr, /*allow_exceptions=*/false);
+    done["scores"] = earlier.contains("scores") ? earlier["scores"] : Json();
+    if (earlier == done) return metrics_from_json(done["scores"]);
+  }
+  if (announced_step_ != step && log_->last_line().find("\"outside/") == std::string::npos)
+    announce_evaluation(step, validation);
+  Metrics scores = finish_model(step);
+  Metrics all = scores;
+  all.insert(validation.begin(), validation.end());
+  run_command("finish", config_.commands.on_finish, step, all, folder_.samples_folder());
   done["scores"] = scores;
   write_atomically(real_file_system(), record, bytes_of(to_text(done, 2) + "\n"));
-  has_worked_ = true;
   return scores;
 }
 
@@ -184,12 +218,9 @@ RunResult Recorder::conclude(std::int64_t step, const Metrics& validation) {
     result.best_checkpoint = folder_.checkpoints().folder_of(best_->step);
   if (result.stopped) {
     run_command("stop", config_.commands.on_stop, step, validation, folder_.samples_folder());
-    return result;
+  } else {
+    result.test_scores = finish(step, validation);
   }
-  result.test_scores = finish_model(step);
-  Metrics all = result.test_scores;
-  all.insert(validation.begin(), validation.end());
-  if (has_worked_) run_command("finish", config_.commands.on_finish, step, all, folder_.samples_folder());
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 
 #include "shardwave/trainer/infer/sampling.h"
 #include "shardwave/trainer/loop/train.h"
@@ -26,6 +27,8 @@ class Recorder {
   Metrics sample(std::int64_t step, const Recipe& recipe, const CropFormat& crops, const HeldOut& data);
   /// Whether `validation` is the best so far, in which case the step must be saved.
   bool judge(std::int64_t step, const Metrics& validation);
+  /// The step must be saved, and is never deleted.
+  void keep(std::int64_t step) { kept_.insert(step); }
   void snapshot_ema(const Learner& learner);
   /// Adds what only this object knows to `state`.
   void save(std::int64_t step, const Learner& learner, Json state);
@@ -45,7 +48,9 @@ class Recorder {
   std::optional<std::int64_t> best_step() const { return best_ ? std::optional(best_->step) : std::nullopt; }
   Metrics run_command(const std::string& event, const std::string& command, std::int64_t step,
                       const Metrics& metrics, const std::filesystem::path& samples) const;
-  Metrics finish_model(std::int64_t step);
+  void resume_best(const Json& best);
+  Metrics finish_model(std::int64_t step) const;
+  Metrics finish(std::int64_t step, const Metrics& validation);
 
   const TrainConfig& config_;
   const RunObserver& watcher_;
@@ -55,7 +60,8 @@ class Recorder {
   std::optional<Best> best_;
   Json ema_snapshots_ = Json::array();
   std::int64_t saved_step_ = 0;
-  bool has_worked_ = false;
+  std::set<std::int64_t> kept_;
+  std::int64_t announced_step_ = -1;
 };
 
 }  // namespace shardwave

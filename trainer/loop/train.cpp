@@ -119,8 +119,10 @@ class Loop {
     if (evaluates) exchange(0);
     if (recorder_) {
       recorder_->snapshot_ema(learner_);
+      const bool is_kept = config_.run.keeps(previous_step_, step());
+      if (is_kept) recorder_->keep(step());
       // Last, so that a checkpoint vouches for all the output of its step.
-      if (is_best || is_stopping_ || is_due(config_.run.checkpoint_every) || config_.run.keeps(step()))
+      if (is_best || is_stopping_ || is_due(config_.run.checkpoint_every) || is_kept)
         recorder_->save(step(), learner_, state());
       if (evaluates) recorder_->announce_evaluation(step(), validation_);
     }

@@ -88,9 +88,20 @@ bool is_intact(const stdfs::path& file, const Json& recorded) {
   return stamp_of(file) && to_json(digest_of(file)) == recorded;
 }
 
+stdfs::path run_of(const Checkpoint& checkpoint) {
+  const stdfs::path run = checkpoint.folder.parent_path().parent_path();
+  const bool is_in_run =
+      checkpoint.folder.parent_path().filename() == "checkpoints" && stamp_of(run / "run.json");
+  return is_in_run ? run : stdfs::path();
+}
+
+bool is_checkpoint(const stdfs::path& folder) {
+  return stdfs::is_directory(folder) && stamp_of(folder / kManifest);
+}
+
 Checkpoint find_checkpoint(const stdfs::path& path, const Observer& observer) {
   if (!stamp_of(path)) throw_system_error(path, "open", ENOENT);
-  if (stdfs::is_directory(path) && stamp_of(path / kManifest)) {
+  if (is_checkpoint(path)) {
     const Json manifest = read_manifest(path);
     if (const std::optional<std::string> damage = find_damage(path, manifest, std::nullopt))
       throw DataError({.file = path}, "the checkpoint is damaged: " + *damage,

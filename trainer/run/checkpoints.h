@@ -31,10 +31,9 @@ struct Checkpoint {
 /// The checkpoint at `path`, or the newest whole one of the run there. Throws if there is none.
 Checkpoint find_checkpoint(const std::filesystem::path& path, const Observer& observer);
 
-/// The run folder in which it was written, if it is still there.
-inline std::filesystem::path run_of(const Checkpoint& checkpoint) {
-  return checkpoint.folder.parent_path().parent_path();
-}
+/// The run folder that holds it. Empty if it was copied elsewhere.
+std::filesystem::path run_of(const Checkpoint& checkpoint);
+bool is_checkpoint(const std::filesystem::path& folder);
 
 /// As checkpoint.json records a file.
 Json to_json(const FileDigest& digest);

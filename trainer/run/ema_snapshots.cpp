@@ -12,6 +12,9 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
+constexpr const char* kRemedy =
+    "restore them, or use the live weights or one of ema.widths, which need no snapshots";
+
 EmaSnapshot snapshot_in(const stdfs::path& run, const Json& entry) {
   EmaSnapshot snapshot{.average = entry.at("average"), .updates = entry.at("updates")};
   snapshot.file =
@@ -33,11 +36,12 @@ Json write_ema_snapshot(const stdfs::path& run, std::size_t average, std::int64_
 std::vector<EmaSnapshot> ema_snapshots_of(const Checkpoint& checkpoint) {
   std::vector<EmaSnapshot> snapshots;
   for (const Json& entry : checkpoint.state.value("ema_snapshots", Json::array())) {
+    if (run_of(checkpoint).empty())
+      throw DataError({.file = checkpoint.folder}, "lies outside its run, whose ema/ holds its EMA snapshots",
+                      kRemedy);
     const stdfs::path file = snapshots.emplace_back(snapshot_in(run_of(checkpoint), entry)).file;
     if (!is_intact(file, entry.at("file"))) {
-      throw DataError(
-          {.file = file}, "this EMA snapshot is missing or fails its checksum",
-          "restore a copy, or use the live weights or one of ema.widths, which need no snapshots");
+      throw DataError({.file = file}, "this EMA snapshot is missing or fails its checksum", kRemedy);
     }
   }
   return snapshots;

@@ -84,14 +84,21 @@ void RunFolder::claim() {
 
 std::optional<Checkpoint> RunFolder::resume_point(const Observer& observer) const {
   std::optional<Checkpoint> checkpoint = checkpoints_.newest(observer);
+  if (checkpoint && !config_.fork_from.empty() &&
+      checkpoint->state.at("config").value("train.fork_from", Json()) !=
+          config_.resolved.at("train.fork_from")) {
+    throw UsageError({.file = config_.run.dir}, "has checkpoints of its own, so it cannot become a fork",
+                     "give the fork a new run.dir; or, to resume this run, add train.fork_from=");
+  }
   if (!checkpoint && !config_.fork_from.empty()) checkpoint = find_checkpoint(config_.fork_from, observer);
   if (!checkpoint) return std::nullopt;
   const std::vector<std::string> changes =
       changes_since(checkpoint->state.at("config"), config_, checkpoint->folder);
-  if (checkpoint->step > config_.steps) {
-    throw UsageError(
-        {.file = checkpoint->folder}, fmt::format("the run is already past train.steps={}", config_.steps),
-        fmt::format("set train.steps to {} or more, or choose another run.dir", checkpoint->step));
+  const std::int64_t least_steps = checkpoint->step + (is_foreign(*checkpoint) ? 1 : 0);
+  if (least_steps > config_.steps) {
+    throw UsageError({.file = checkpoint->folder},
+                     fmt::format("the run is already past train.steps={}", config_.steps),
+                     fmt::format("set train.steps to {} or more, or choose another run.dir", least_steps));
   }
   for (const std::string& change : changes) observer.warn("the config has changed: " + change);
   return checkpoint;
@@ -107,15 +114,22 @@ bool RunFolder::is_foreign(const Checkpoint& checkpoint) const {
   return checkpoint.folder != checkpoints_.folder_of(checkpoint.step);
 }
 
-void RunFolder::inherit_from(const Checkpoint& checkpoint) const {
+Json RunFolder::inherit_from(const Checkpoint& checkpoint, const Observer& observer) const {
   const stdfs::path metrics = run_of(checkpoint) / metrics_path().filename();
   std::error_code failure;
-  if (stamp_of(metrics))
+  if (!run_of(checkpoint).empty() && stamp_of(metrics))
     stdfs::copy_file(metrics, metrics_path(), stdfs::copy_options::overwrite_existing, failure);
   if (failure) throw_system_error(metrics_path(), "write", failure.value());
   // The first run may have been made read-only.
   stdfs::permissions(metrics_path(), stdfs::perms::owner_write, stdfs::perm_options::add, failure);
-  copy_ema_snapshots(checkpoint, config_.run.dir);
+  try {
+    copy_ema_snapshots(checkpoint, config_.run.dir);
+  } catch (const DataError& error) {
+    observer.warn(fmt::format("{}: {}; this run will synthesise from its own alone", to_string(error.place()),
+                              error.finding()));
+    return Json::array();
+  }
+  return checkpoint.state.value("ema_snapshots", Json::array());
 }
 
 void RunFolder::link(const char* name, std::optional<std::int64_t> step) const {
@@ -133,12 +147,13 @@ void RunFolder::link(const char* name, std::optional<std::int64_t> step) const {
 }
 
 void RunFolder::save(std::int64_t step, const TensorGroups& groups, const Json& state,
-                     std::optional<std::int64_t> best) const {
+                     std::optional<std::int64_t> best, const std::set<std::int64_t>& kept) const {
   checkpoints_.save(step, groups, state);
   link("last", step);
   link("best", best);
-  checkpoints_.keep_newest(config_.run.keep_checkpoints,
-                           [&](std::int64_t old) { return old == best || config_.run.keeps(old); });
+  checkpoints_.keep_newest(config_.run.keep_checkpoints, [&](std::int64_t old) {
+    return old == best || kept.contains(old) || config_.run.keeps(old - 1, old);
+  });
 }
 
 void RunFolder::rewind(std::int64_t step, const Json& ema_snapshots, std::optional<std::int64_t> best) const {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 
 #include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/run/checkpoints.h"
@@ -29,13 +30,14 @@ class RunFolder {
   std::optional<Checkpoint> resume_point(const Observer& observer) const;
   /// Whether it comes from `train.fork_from`.
   bool is_foreign(const Checkpoint& checkpoint) const;
-  /// Takes over the metrics and EMA snapshots that lead up to another run's checkpoint.
-  void inherit_from(const Checkpoint& checkpoint) const;
+  /// Takes over the metrics and EMA snapshots that lead up to another run's checkpoint, and returns the list
+  /// of the latter.
+  Json inherit_from(const Checkpoint& checkpoint, const Observer& observer) const;
   void write_config() const;
 
   /// Saves a checkpoint, points the links `last` and `best` at theirs, and deletes those no longer wanted.
   void save(std::int64_t step, const TensorGroups& groups, const Json& state,
-            std::optional<std::int64_t> best) const;
+            std::optional<std::int64_t> best, const std::set<std::int64_t>& kept) const;
   /// Before training goes on from `step`: sets aside or deletes all that came after it.
   void rewind(std::int64_t step, const Json& ema_snapshots, std::optional<std::int64_t> best) const;
 

@@ -27,7 +27,11 @@ int spawn_shell(pid_t& pid, const std::string& command, std::vector<std::string>
   ::posix_spawn_file_actions_adddup2(&files, output.descriptor(), STDOUT_FILENO);
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  sigset_t ignored_here;
+  ::sigemptyset(&ignored_here);
+  ::sigaddset(&ignored_here, SIGPIPE);
+  ::posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
   const int code = ::posix_spawn(&pid, "/bin/sh", &files, &attributes, null_terminated(arguments).data(),
                                  null_terminated(variables).data());
   ::posix_spawnattr_destroy(&attributes);

@@ -42,7 +42,7 @@ Dataset LhotseCodes::open(const std::string& train_cuts, const OpenOptions& opti
   if (std::error_code ignored; !fs::is_directory(folder, ignored))
     throw UsageError({.file = folder}, "data.codes_dir is not a folder",
                      "name the one with the .pt and .txt files");
-  const std::string stem = std::string(kLink) + kStem;
+  const std::string stem = fmt::format("{}{}", kLink, kStem);
   Json columns;
   columns[codes_column] = {
       {"storage", "files"}, {"pattern", stem + ".pt"}, {"rate", frame_rate_hz}, {"time_axis", 1}};
