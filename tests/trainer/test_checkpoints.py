@@ -141,9 +141,8 @@ def test_what_would_swap_or_damage_weights_is_refused(shardwave, run, new_run, t
     export.write_bytes(export.read_bytes()[:-4] + bytes(4))
     assert "checksum" in shardwave.error("eval", export)
     (last / "model.safetensors").write_bytes(b"torn")
-    assert "is damaged" in shardwave.error(
-        "encode", tmp_path / "clips", tmp_path / "out", "--codec", run.folder
-    )
+    encoding = shardwave("encode", tmp_path / "clips", tmp_path / "out", "--codec", run.folder)
+    assert "falling back to step 2" in encoding.stderr
 
 
 def test_a_checkpoint_that_left_its_run_forks_with_nothing_of_its_neighbours(run, new_run, tmp_path):
