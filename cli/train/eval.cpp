@@ -12,7 +12,9 @@ namespace {
 
 class EvalCommand final : public Command {
  public:
-  explicit EvalCommand(Invocation& invocation) : invocation_(invocation) {}
+  explicit EvalCommand(Invocation& invocation) : invocation_(invocation) {
+    model_.options.makes_samples = false;
+  }
 
   Help help() const override {
     return {

@@ -70,3 +70,26 @@ def test_one_rank_equals_two_and_resuming_is_exact(shardwave, tmp_path, recipe):
     shutil.rmtree(pair / "samples")
     assert "resuming from step 3" in shardwave(*command, *on_two).stderr
     assert outcome(pair) == expected
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_sixteen_bits_stay_near_float32(shardwave, tmp_path, recipe):
+    command = ["train", *RECIPES[recipe](tmp_path, shardwave), *COMMON, "train.steps=3", "run.log_every=1"]
+
+    def losses(precision):
+        folder = tmp_path / precision
+        # A scale at which float16 skips no step.
+        scale = ["train.loss_scale=16"] * (precision == "float16")
+        shardwave(*command, f"run.dir={folder}", f"train.precision={precision}", *scale)
+        lines = metrics(folder)
+        assert [name for line in lines for name, value in line.items() if value is None] == []  # Not finite.
+        assert all(np.isfinite(np.load(file)).all() for file in folder.glob("samples/*.npy"))
+        # MeanFlow's own loss is near 1 whatever happens.
+        return [line.get("raw_loss", line["loss"]) for line in lines if "loss" in line]
+
+    exact = losses("float32")
+    assert len(exact) == 3
+    for precision in ("bfloat16", "float16"):
+        rounded = losses(precision)
+        assert rounded != exact
+        assert rounded == pytest.approx(exact, rel=0.03), precision

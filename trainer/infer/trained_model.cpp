@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/learn/weights.h"
 #include "shardwave/trainer/loop/crop_format.h"
@@ -58,7 +59,7 @@ std::string checksum_of(const NamedArrays& arrays) {
 
 /// For a checkpoint from before they recorded it.
 CropFormat crops_in_loader_state(const TrainConfig& config, const Json& loader_state) {
-  const Json audio = loader_state.at("settings");
+  const Json& audio = loader_state.at("settings");
   return {.sample_rate_hz = audio.value("sample_rate", 0),
           .channels = audio.value("channels", 0),
           .frames = std::llround(config.loader.seconds.value_or(0) * audio.value("sample_rate", 0)),
@@ -88,8 +89,11 @@ TrainedModel::TrainedModel(stdfs::path checkpoint, TrainConfig config, const Obs
 
 void TrainedModel::build(const Json& description, const ModelOptions& options) {
   started_in_ = description.value("started_in", "");
-  if (!config_.recipe)
-    config_ = stored_train_config(description.at("config"), source_, started_in_, options.overrides);
+  if (!config_.recipe) {
+    Json stored = description.at("config");
+    if (!options.makes_samples && stored.contains("sample.codec")) stored["sample.codec"] = nullptr;
+    config_ = stored_train_config(stored, source_, started_in_, options.overrides);
+  }
   crops_ = description.contains("crops") ? crop_format_from(description["crops"])
                                          : crops_in_loader_state(config_, description.at("loader"));
   const LoaderOptions& loader = config_.loader;
@@ -138,8 +142,9 @@ void TrainedModel::open_checkpoint(const ModelOptions& options) {
   source_ = checkpoint.folder;
   step_ = checkpoint.step;
   build(checkpoint.state, options);
-  // As it was in training, whatever the overrides say.
-  const EmaConfig ema = stored_train_config(checkpoint.state.at("config"), source_, started_in_, {}).ema;
+  // As it was in training, whatever the overrides say. The other keys may name files that have moved.
+  Settings trained(source_, config_entries_of(checkpoint.state.at("config"), source_, {}));
+  const EmaConfig ema = read_ema(trained);
   weights_ = options.weights.value_or(
       ema.kind != EmaConfig::Kind::kNone || options.ema_width ? Weights::kEma : Weights::kLive);
   if (weights_ == Weights::kEma &&

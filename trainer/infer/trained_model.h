@@ -21,6 +21,8 @@ struct ModelOptions {
   std::optional<Weights> weights;
   /// The relative width to synthesise from a post-hoc EMA. Unset: `ema.output_width`.
   std::optional<double> ema_width;
+  /// If false, the run's `sample.codec` is forgotten, so it need not be there.
+  bool makes_samples = true;
   Observer observer;
 };
 

@@ -1,11 +1,16 @@
 #include "shardwave/trainer/loop/held_out.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
 
 #include "shardwave/dataio/audio/convert.h"
+#include "shardwave/loaders/rows/used_column.h"
 #include "shardwave/trainer/loop/crop_format.h"
+#include "shardwave/trainer/loop/remedies.h"
+#include "shardwave/trainer/recipes/shared/column_checks.h"
 
 namespace shardwave {
 namespace {
@@ -41,14 +46,37 @@ LoaderOptions on(const Ranks& ranks, LoaderOptions options) {
   return options;
 }
 
+/// What either format leaves open passes, as does a column that the loader converts as audio.
+void check_like_training(const Dataset& dataset, const std::string& split, const LoaderOptions& options,
+                         const CropFormat& own, const CropFormat& trained) {
+  for (const UsedColumn& column : used_columns(dataset, options)) {
+    if (column.arrays == nullptr || !trained.columns.contains(column.name)) continue;
+    const auto refuse = [&](double found, const char* unit, double expected) {
+      throw UsageError(
+          {.file = dataset.source()},
+          fmt::format("the column '{}' has {:g} {} in the split '{}', but {:g} in the training data",
+                      column.name, found, unit, split, expected),
+          "use data that was made in the same way as that");
+    };
+    const ColumnFormat& here = own.columns.at(column.name);
+    const ColumnFormat& there = trained.columns.at(column.name);
+    if (!column.is_whole && here.rate_hz && there.rate_hz && !is_same_rate(*here.rate_hz, *there.rate_hz))
+      refuse(*here.rate_hz, "frames a second", *there.rate_hz);
+    if (width_of(here) >= 0 && width_of(there) >= 0 && width_of(here) != width_of(there))
+      refuse(static_cast<double>(width_of(here)), "values in a frame", static_cast<double>(width_of(there)));
+  }
+}
+
 }  // namespace
 
 Dataset open_split(const TrainConfig& config, const std::string& split, const Observer& observer) {
-  Dataset dataset =
-      config.recipe->open(config.source, {.split = split, .root = config.loader.root, .observer = observer});
-  // The loader would take arrays of that name too.
-  if (std::ranges::count(config.loader.columns, "audio") > 0) dataset.audio();
-  return dataset;
+  return naming_keys(config, [&] {
+    Dataset dataset = config.recipe->open(config.source,
+                                          {.split = split, .root = config.loader.root, .observer = observer});
+    // The loader would take arrays of that name too.
+    if (std::ranges::count(config.loader.columns, "audio") > 0) dataset.audio();
+    return dataset;
+  });
 }
 
 HeldOut::HeldOut(const TrainConfig& config, const CropFormat& crops, const std::optional<std::string>& split,
@@ -57,11 +85,15 @@ HeldOut::HeldOut(const TrainConfig& config, const CropFormat& crops, const std::
       options_(fixed_options(config.loader, crops, observer)),
       split_(split ? *split : validation_split(config, observer)),
       dataset_(open_split(config, split_, observer)) {
-  config.recipe->check(crop_format_of(shuffled({}), options_));
+  const CropFormat own = crop_format_of(shuffled({}), options_);
+  config.recipe->check(own);
+  check_like_training(dataset_, split_, options_, own, crops);
   config.recipe->check_values(dataset_);
 }
 
-Loader HeldOut::shuffled(const Ranks& ranks) const { return {dataset_, on(ranks, options_)}; }
+Loader HeldOut::shuffled(const Ranks& ranks) const {
+  return naming_keys(config_, [&] { return Loader(dataset_, on(ranks, options_)); });
+}
 
 Loader HeldOut::in_order(const Ranks& ranks, std::optional<std::int64_t> batch_size) const {
   LoaderOptions options = on(ranks, options_);
@@ -70,7 +102,7 @@ Loader HeldOut::in_order(const Ranks& ranks, std::optional<std::int64_t> batch_s
   options.crops_per_row = 1;
   options.shuffle = LoaderOptions().shuffle;
   if (batch_size && options.global_batch_size) options.global_batch_size = batch_size;
-  return {dataset_, options};
+  return naming_keys(config_, [&] { return Loader(dataset_, options); });
 }
 
 void HeldOut::for_each_clip(std::uint64_t count,

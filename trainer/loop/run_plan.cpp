@@ -70,7 +70,7 @@ RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& obse
   TrainData data(config, {.world_size = world_size, .local_world_size = world_size}, observer);
   const TrainConfig counted = in_steps(config, data.training_loader().steps_per_epoch());
   const std::optional<Checkpoint> checkpoint = RunFolder(real_file_system(), counted).resume_point(observer);
-  if (checkpoint) data.training_loader().load_state_dict(checkpoint->state.at("loader"));
+  if (checkpoint) data.resume_at(checkpoint->state.at("loader"));
   data.change_order(counted.steps);
   if (!checkpoint && !config.init.from.empty()) check_first_weights(config, data.crops(), observer);
   return plan_of(counted, data, world_size, observer);

@@ -12,6 +12,7 @@
 #include "shardwave/trainer/learn/profiler.h"
 #include "shardwave/trainer/loop/crop_format.h"
 #include "shardwave/trainer/loop/recorder.h"
+#include "shardwave/trainer/loop/remedies.h"
 #include "shardwave/trainer/loop/run_plan.h"
 #include "shardwave/trainer/watch/profile_tables.h"
 #include "shardwave/trainer/watch/throughput.h"
@@ -92,7 +93,7 @@ class Loop {
   }
 
   void restore(const Json& state, std::int64_t step) {
-    loader().load_state_dict(state.at("loader"));
+    data_.resume_at(state.at("loader"));
     means_ = RunningMeans(state.at("means"));
     validation_ = metrics_from_json(state.at("validation"));
     learner_.restore(state.value("learner", Json()), step);
@@ -207,7 +208,7 @@ class Loop {
 
 std::optional<RunResult> train(const TrainConfig& config, const Ranks& ranks, const RunObserver& watcher) {
   const RunObserver silent{.wants_stop = watcher.wants_stop, .stepping_ended = watcher.stepping_ended};
-  return Loop(config, ranks, ranks.rank == 0 ? watcher : silent).run();
+  return naming_keys(config, [&] { return Loop(config, ranks, ranks.rank == 0 ? watcher : silent).run(); });
 }
 
 }  // namespace shardwave

@@ -5,6 +5,7 @@
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/trainer/loop/crop_format.h"
+#include "shardwave/trainer/loop/remedies.h"
 
 namespace shardwave {
 namespace {
@@ -26,7 +27,7 @@ Loader open_loader(const TrainConfig& config, const Ranks& ranks, const Observer
   options.world_size = ranks.world_size;
   options.observer = observer;
   if (options.on_bad_row == OnBadRow::kSubstitute) options.bad_row_log = config.run.dir / "bad-rows.jsonl";
-  return {open_split(config, options.split, observer), options};
+  return naming_keys(config, [&] { return Loader(open_split(config, options.split, observer), options); });
 }
 
 CropFormat checked_crops(const TrainConfig& config, const Loader& loader) {
@@ -46,6 +47,17 @@ TrainData::TrainData(const TrainConfig& config, const Ranks& ranks, const Observ
   // Only for their checks.
   validation_.shuffled(ranks);
   if (config.test_split) HeldOut(config, crops_, config.test_split, observer).in_order({});
+}
+
+void TrainData::resume_at(const Json& loader_state) {
+  try {
+    loader_.load_state_dict(loader_state);
+  } catch (const UsageError& error) {
+    throw UsageError(
+        {.file = config_.run.dir}, "cannot resume: the checkpoint " + error.finding(),
+        "go back to that data and those data.* keys, or start from its weights with a new run.dir "
+        "and train.init_from");
+  }
 }
 
 void TrainData::change_order(std::int64_t last_step) {

@@ -18,6 +18,8 @@ class TrainData {
   /// The training set again, if the source has no held-out split.
   const HeldOut& validation() const { return validation_; }
 
+  /// Moves the loader to where a checkpoint's was. Throws UsageError if that had other data or settings.
+  void resume_at(const Json& loader_state);
   /// Excludes rows and skips steps as the config says, from where the loader stands.
   void change_order(std::int64_t last_step);
 

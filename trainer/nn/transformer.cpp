@@ -65,6 +65,14 @@ at::Tensor sinusoid_angles(const at::Tensor& values, std::int64_t count) {
                                       (-std::log(kLongestPeriod) / static_cast<double>(count)));
 }
 
+at::Tensor sinusoid_positions(const at::Tensor& tokens) {
+  const std::int64_t width = tokens.size(2);
+  const at::Tensor places =
+      at::arange(tokens.size(1), tokens.options().dtype(at::promote_types(tokens.scalar_type(), at::kFloat)));
+  const at::Tensor angles = sinusoid_angles(places, (width + 1) / 2);
+  return at::cat({angles.sin(), angles.cos()}, 1).narrow(1, 0, width);
+}
+
 Layer time_embedding(const Scope& scope, std::int64_t width, const DenseOptions& options) {
   constexpr std::int64_t kFrequencies = 128;
   return [mlp = silu_mlp(scope["mlp"], 2 * kFrequencies, width, options)](const at::Tensor& times) {

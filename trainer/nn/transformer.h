@@ -31,6 +31,10 @@ at::Tensor rotate(const at::Tensor& heads, std::int64_t features, RotaryPairs pa
 /// (...) to (..., count): each value times 10000^(-j / count).
 at::Tensor sinusoid_angles(const at::Tensor& values, std::int64_t count);
 
+/// Fixed positions for `tokens` (batch, time, width), as (time, width) in float32 or wider: sines, then
+/// cosines.
+at::Tensor sinusoid_positions(const at::Tensor& tokens);
+
 /// Times (batch) to (batch, width): 128 cosines and sines, through the silu_mlp `mlp`.
 Layer time_embedding(const Scope& scope, std::int64_t width, const DenseOptions& options);
 

@@ -75,11 +75,11 @@ def stored(folder, rows):
     return [f"data.source={tsv}", f"data.npz_dir={npz}", f"model.pooled_text_dim={POOLED_DIM}"]
 
 
-def learned(folder, rows):
-    """The keys for `rows` of any lengths up to FRAMES, at 50 frames a second, with only their text."""
+def learned(folder, rows, rate=50):
+    """The keys for `rows` of any lengths up to FRAMES, with only their text."""
     write_npz(folder, rows)
     columns = {
-        name: {"storage": "files", "pattern": f"npz/{{row}}.npz#{name}", "rate": 50}
+        name: {"storage": "files", "pattern": f"npz/{{row}}.npz#{name}", "rate": rate}
         for name in ("mean", "std")
     }
     splits = {"train": {"metas": "clips.tsv", "columns": columns}}

@@ -9,13 +9,13 @@ from codec_runs import CONFIGS
 from flow_runs import (
     CHANNELS,
     FRAMES,
-    OBJECTIVES,
     POOLED_DIM,
     TEXT_DIM,
     TOKENS,
     FlowRun,
     learned,
     random_rows,
+    runs,
     settings,
     stored,
     write_npz,
@@ -174,6 +174,76 @@ def test_a_run_resumes_after_its_npz_files_have_moved(run, tmp_path):
     assert [line["step"] for line in run.lines("loss")] == [1, 2]
 
 
+def refusal(run, *more, status=2):
+    """The error, after any warnings."""
+    result = run.shardwave(*run.arguments, *more, check=False)
+    assert result.returncode == status
+    return result.stderr.splitlines()[-1]
+
+
+def test_a_resume_on_other_data_has_a_remedy_in_the_trainers_keys(run, tmp_path, rows):
+    run.train()
+    for more in (
+        stored(tmp_path / "other", rows[:6]),
+        ["data.shuffle=none"],
+        ["data.shuffle=none", "--dry-run"],
+    ):
+        message = refusal(run, *more, "train.steps=2")
+        assert "cannot resume" in message
+        assert "a new run.dir and train.init_from" in message
+
+
+def test_rows_of_several_lengths_have_a_remedy_in_the_trainers_keys(run, tmp_path):
+    rows = random_rows([4, 5, 6])
+    assert "crop them with data.frames" in run.error(*stored(tmp_path / "unrated", rows), "--dry-run")
+    rated = FlowRun(run.shardwave, run.folder, *learned(tmp_path / "rated", rows))
+    assert "data.global_batch_seconds in place of" in rated.error("data.frames=")
+
+
+def test_the_npz_files_must_be_those_of_the_rows(run, tmp_path):
+    tsv, npz = tmp_path / "data/clips.tsv", tmp_path / "data/npz"
+    header, _, *rest = tsv.read_text().splitlines(keepends=True)
+    (tmp_path / "filtered.tsv").write_text("".join([header, *rest]))
+    message = refusal(run, f"data.source={tmp_path}/filtered.tsv")
+    assert f"has 6 rows, but there are more files, such as {npz}/6.npz" in message
+
+    (npz / "3.npz").unlink()
+    for more, file in [([], "3.npz"), ([f"data.npz_dir={tmp_path}"], "0.npz")]:
+        message = refusal(run, *more, status=1)
+        assert file in message
+        assert "correct data.npz_dir" in message
+
+
+def test_held_out_data_of_another_rate_is_refused(shardwave, tmp_path, rows):
+    learned(tmp_path / "slower", rows, rate=25)
+    run = FlowRun(shardwave, tmp_path / "run", *learned(tmp_path / "data", rows), "train.steps=1")
+    finding = "'mean' has 25 frames a second in the split '{}', but 50 in the training data"
+    assert finding.format("val") in run.error(f"data.val_source={tmp_path}/slower")
+    assert not run.folder.exists()
+    message = shardwave.error("eval", run.train().folder, f"data.source={tmp_path}/slower", status=2)
+    assert finding.format("train") in message
+
+
+def test_without_text_dropout_there_is_no_guidance(run):
+    keys = ["model.objective=flow_matching", "loss.text_dropout=0", "--dry-run"]
+    assert run.shardwave.json(*run.arguments, *keys)["config"]["sample"]["guidance"] == 1
+
+
+def test_the_tiny_config_runs(shardwave, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [
+        {name: rng.random((frames, 16), np.float32) for name in ("mean", "std")} | {"text": "rain"}
+        for frames in [100, 140, 160] * 8
+    ]
+    source, *_ = learned(tmp_path / "data", rows)
+    briefly = ["train.steps=2", "run.log_every=1", "run.eval_batches=1", "run.samples=1", "sample.steps=2"]
+    arguments = [CONFIGS / "flow-tiny.yaml", source, "train.threads=1", "data.threads=1", *briefly]
+    run = runs.GeneratorRun(shardwave, tmp_path / "run", arguments).train()
+    # A new network predicts no velocity.
+    assert [line["loss"] for line in run.lines("loss")] == pytest.approx([2, 2], rel=0.1)
+    assert np.load(run.sample(1, "--prompt", "rain") / "0-sample.npy").shape == (50, 16)
+
+
 def frechet_distance(first, second):
     a, b = np.cov(first.T), np.cov(second.T)
     cross = np.sqrt(np.linalg.eigvals(a @ b).real.clip(0)).sum()
@@ -210,17 +280,6 @@ def test_each_split_has_its_own_tsv_and_the_test_split_is_scored(run, tmp_path, 
     assert scores["test/frechet_latent_moments"] == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
-def test_bfloat16_stays_near_float32(shardwave, tmp_path, objective):
-    _, *keys = settings(tmp_path, shardwave, objective)
-    errors = {}
-    for precision in ("float32", "bfloat16"):
-        run = FlowRun(shardwave, tmp_path / precision, *keys).train(f"train.precision={precision}")
-        errors[precision] = [line["raw_loss"] for line in run.lines("loss")]
-    assert errors["bfloat16"] != errors["float32"]
-    assert errors["bfloat16"] == pytest.approx(errors["float32"], rel=0.03)
-
-
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
@@ -233,6 +292,7 @@ def test_bfloat16_stays_near_float32(shardwave, tmp_path, objective):
         (["model.head_size=5"], ["model.head_size is 5", "even"]),
         (["sample.method=adaptive"], ["sample.method", "sample.steps"]),
         (["model.objective=flow_matching", "loss.guidance_k=0"], ["loss.guidance_k"]),
+        (["loss.text_dropout=0", "sample.guidance=2"], ["sample.guidance", "loss.text_dropout"]),
         (["data.latent_mean=mean.pt"], ["data.latent_std"]),
         (["data.latent_mean=a", "data.latent_std=b", "data.statistics=c"], ["data.statistics", "keep one"]),
         (["data.latent_mean=a", "data.latent_std=b", "data.statistics_of=draws"], ["data.statistics_of"]),

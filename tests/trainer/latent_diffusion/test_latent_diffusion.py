@@ -10,6 +10,7 @@ import soundfile
 from codec_runs import CONFIGS, SMALL, Run
 from codec_runs import RATE as AUDIO_RATE
 from latent_runs import (
+    BRIEFLY,
     CHANNELS,
     CODEBOOKS,
     FRAMES,
@@ -166,6 +167,35 @@ def test_what_does_not_fit_is_refused_before_step_0(shardwave, tmp_path, layout,
     assert not (run.folder / "metrics.jsonl").exists()
 
 
+@pytest.mark.parametrize(
+    ("keys", "finding"),
+    [
+        (["sample.sampler=ddim", "sample.sigma_max=10"], "sample.sigma_max has no effect"),
+        (["sample.sampler=ddim", "sample.rho=2"], "sample.rho has no effect"),
+        (["model.diffusion_objective=rectified_flow", "sample.rho=2"], "sample.rho has no effect"),
+        (["loss.mask_padding_dropout=0.5"], "loss.mask_padding_dropout has no effect"),
+        (["loss.cfg_dropout_prob=0", "sample.guidance=1,3"], "sample.guidance needs a loss.cfg_dropout_prob"),
+        (["loss.cfg_dropout_prob=0", "sample.guidance_rescale=0.5"], "sample.guidance_rescale needs"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(shardwave, tmp_path, keys, finding):
+    assert finding in small_run(shardwave, tmp_path).error(*keys)
+
+
+def test_with_no_condition_to_drop_there_is_no_guidance(shardwave, tmp_path):
+    run = small_run(shardwave, tmp_path, model_json(overall=TIMING))
+    assert "sample.guidance needs a condition that can be dropped" in run.error("sample.guidance=6")
+    assert json.loads((run.train().folder / "config.json").read_text())["sample"]["guidance"] == [1]
+    assert run.samples(1, "sample.sampler=ddim")[0]["sample"].shape == (FRAMES, CHANNELS)
+
+
+def test_a_model_json_without_a_pretransform_takes_stored_latents(shardwave, tmp_path):
+    config = model_json(["tempo"])
+    del config["model"]["pretransform"], config["training"]["pre_encoded"]
+    (line,) = small_run(shardwave, tmp_path, config).train().samples(1)
+    np.testing.assert_array_equal(line["original"], random_rows()["vae"][line["row"]])
+
+
 @pytest.mark.parametrize("fault", ["token", "field"])
 def test_a_fault_that_only_a_batch_shows_names_its_row(shardwave, tmp_path, fault):
     rows = {name: np.concatenate([values] * 100) for name, values in random_rows().items()}
@@ -197,7 +227,7 @@ def test_samples_have_the_lengths_of_their_rows_in_bfloat16(shardwave, tmp_path)
     assert np.isfinite(run.series("loss")).all()
     for line in run.samples(7):
         frames = min(12, random_rows()["metas"][line["row"]]["frames"])
-        assert line["sample"].shape == line["reference"].shape == (frames, CHANNELS)
+        assert line["sample"].shape == line["original"].shape == (frames, CHANNELS)
         assert np.isfinite(line["sample"]).all()
 
 
@@ -234,13 +264,51 @@ def test_audio_goes_through_a_frozen_codec_and_comes_back_as_sound(shardwave, cl
             torch.tensor(clip[start : start + 600].T[None]),
             lambda _, d=draws: torch.tensor(d).view(1, -1, 3).mT,
         )
-        sound, _ = soundfile.read(line["reference.wav"], dtype="float32")
+        sound, _ = soundfile.read(line["original.wav"], dtype="float32")
         np.testing.assert_allclose(sound.T, expected[0].detach(), atol=1e-4)
 
     stored = tmp_path / "stored"
     stored.mkdir()
     message = small_run(shardwave, stored).error(f"sample.codec={codec.folder}")
     assert "has 1333.33 frames a second, but the data has 4" in message
+
+
+def test_a_codec_may_move_but_not_change(shardwave, clips, tmp_path):
+    codec = Run(shardwave, clips, tmp_path / "codec")
+    codec.train("train.steps=1")
+    config = model_json(["seconds_start"])
+    del config["model"]["pretransform"]
+    arguments = [*arguments_for(tmp_path, config, clips), "data.frames=600", f"data.codec={codec.folder}"]
+    run = LatentRun(shardwave, tmp_path, arguments).train("train.steps=1")
+    moved = f"data.codec={shutil.copytree(codec.folder, tmp_path / 'moved', symlinks=True)}"
+
+    codec.train("train.steps=2")
+    assert "cannot resume: data.codec_identity was" in run.error("train.steps=2")
+    assert "but data.codec_identity is" in shardwave.error("eval", run.folder, status=2)
+
+    shutil.rmtree(codec.folder)
+    assert "data.codec names" in run.error("train.steps=2")
+    assert shardwave.json("eval", run.folder, moved)["metrics"]["loss"] > 0
+    message = shardwave.error("sample", run.folder, moved, "-o", tmp_path / "out", status=2)
+    assert "sample.codec cannot be opened" in message
+    assert len(run.train("train.steps=2", moved).series("loss")) == 2
+
+
+def test_the_tiny_config_runs(shardwave, tmp_path):
+    rng = np.random.default_rng(0)
+    np.save(tmp_path / "vae.npy", rng.normal(0, 1.6, (20, 100, 16)).astype(np.float16))
+    np.save(tmp_path / "semantic.npy", rng.integers(128, size=(20, 50)).astype(np.uint16))
+    (tmp_path / "metas.jsonl").write_text("{}\n" * 20)
+    rates = {"vae": 50, "semantic": 25}
+    columns = {name: {"storage": "npy", "path": f"{name}.npy", "rate": rate} for name, rate in rates.items()}
+    splits = {"train": {"metas": "metas.jsonl", "columns": columns}}
+    source = tmp_path / "dataset.json"
+    source.write_text(json.dumps({"format": "shardwave-dataset", "version": 1, "splits": splits}))
+    run = LatentRun(shardwave, tmp_path, [CONFIGS / "latent-diffusion-tiny.yaml", f"data.source={source}"])
+    run.train(*BRIEFLY, "train.steps=2")
+    # A new network predicts nothing.
+    assert run.series("loss") == pytest.approx([1, 1], rel=0.1)
+    assert run.samples(1, "sample.sampler=ddim")[0]["sample"].shape == (80, 16)
 
 
 def full_size(shardwave, folder):

@@ -258,7 +258,7 @@ def test_guided_samples_of_crops_match_diffusers(samplers, name):
 
     def check(line):
         number, row = line["number"], line["row"]
-        (start,) = np.flatnonzero((ROWS["vae"][row] == line["reference"][0]).all(1))
+        (start,) = np.flatnonzero((ROWS["vae"][row] == line["original"][0]).all(1))
         latents, metas = crop(row, int(start), CROP)
         metas["tempo"] = [70, 90][number % 2]
         for scale in (1, 2.5):

@@ -83,7 +83,7 @@ def write_column(folder, **splits):
     return folder
 
 
-def write_cuts(file, codes_folder, rows):
+def write_cuts(file, codes_folder, rows, rate=75):
     """As libriheavy has them. Their recordings are absent, and their own texts are not those of the files."""
     torch = pytest.importorskip("torch")
     with gzip.open(file, "wt") as cuts:
@@ -93,7 +93,7 @@ def write_cuts(file, codes_folder, rows):
             stem.parent.mkdir(parents=True, exist_ok=True)
             torch.save(torch.tensor(codes), stem.with_suffix(".pt"))
             stem.with_suffix(".txt").write_text(text, encoding="utf-8")
-            span = {"start": 0, "duration": codes.shape[1] / RATE, "channel": 0}
+            span = {"start": 0, "duration": codes.shape[1] / rate, "channel": 0}
             supervision = {"id": f"small/{name}", "custom": {"texts": ["a", "A"]}} | span
             recording = {"id": name, "sources": [{"type": "file", "channels": [0], "source": "absent.flac"}]}
             print(

@@ -48,7 +48,7 @@ def test_lhotse_cuts_give_the_same_run_as_a_column(new_run, tmp_path, batches):
     rows = made_up([4 + i % 13 for i in range(30)])
     folder = tmp_path / "encoded {a}#1"
     train, val = (
-        write_cuts(tmp_path / name, folder, part)
+        write_cuts(tmp_path / name, folder, part, RATE)
         for name, part in [("a.jsonl.gz", rows[:20]), ("b.jsonl.gz", rows[20:])]
     )
     before = sorted(folder.rglob("*"))
@@ -78,6 +78,14 @@ def test_missing_files_of_cuts_are_named_or_replaced(new_run, tmp_path):
     assert "cuts_5.pt" in run.error(status=1)
     run.train("data.on_bad_row=substitute")
     assert "cuts_5.pt" in (run.folder / "bad-rows.jsonl").read_text()
+
+
+def test_cuts_whose_durations_show_another_rate_are_refused(new_run, tmp_path):
+    cuts = write_cuts(tmp_path / "cuts.jsonl.gz", tmp_path / "encoded", made_up([20, 30] * 4), RATE)
+    run = new_run("run", f"data.source={cuts}", f"data.codes_dir={tmp_path / 'encoded'}")
+    assert "10 frames for each second of their durations, but data.frame_rate is 75" in run.error()
+    assert not run.folder.exists()
+    run.train("data.frame_rate=10.2")
 
 
 def test_a_run_resumes_after_its_cuts_and_codes_have_moved(new_run, tmp_path):
@@ -118,16 +126,28 @@ def test_what_does_not_fit_is_refused_before_the_first_step(run, keys, words):
 def test_rows_too_long_for_the_model_can_be_left_out(new_run, tmp_path, batches):
     source = write_column(tmp_path / "codes", train=made_up([6, 70, 9, 12] * 2))
     run = new_run("run", f"data.source={source}", batches)
-    result = run.shardwave(*run.arguments, "data.max_seconds=8", check=False)
-    assert result.returncode == 1
-    assert "70 frames, but model.positions is 64" in result.stderr
+    for keeping in ("data.max_seconds=7", "data.where=frames>6"):
+        assert "70 frames, but model.positions is 64" in run.error(keeping)
+        assert not run.folder.exists()
     new_run("shorter", f"data.source={source}", batches).train("data.max_seconds=5")
+    new_run("chosen", f"data.source={source}", batches).train("data.where=frames<70")
+
+
+def test_a_long_row_between_the_checked_ones_is_named_when_it_comes(new_run, tmp_path):
+    source = write_column(tmp_path / "codes", train=made_up([6, 70] + [6] * 600))
+    run = new_run("run", f"data.source={source}", "data.shuffle=none")
+    result = run.shardwave(*run.arguments, check=False)
+    assert result.returncode == 1
+    assert "row 1" in result.stderr
+    assert "70 frames, but model.positions is 64" in result.stderr
 
 
 def test_a_tokenizer_may_move_but_not_change(run, shardwave, tmp_path):
     run.train()
     moved = (tmp_path / "pieces.model").rename(tmp_path / "moved.model")
     run.train("train.steps=5", f"tokenizer.model={moved}")
+    older = run.folder / "checkpoints/step-00000004"
+    assert shardwave.json("eval", older, f"tokenizer.model={moved}")["step"] == 4
     train_tokenizer(moved, vocab_size=20)
     assert "tokenizer.identity" in run.error("train.steps=6", f"tokenizer.model={moved}")
     assert "tokenizer.identity" in shardwave.error("sample", run.folder, "-o", tmp_path / "out", status=2)

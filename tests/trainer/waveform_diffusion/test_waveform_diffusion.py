@@ -114,6 +114,15 @@ def test_the_tiny_config_takes_audio(shardwave, tmp_path):
         (["data.condition_fields=dept"], ["'dept'", "depth"]),
         (["diffusion.diffusion_steps=20"], ["is 20", "at least 21"]),
         (["sample.respacing=ddim30"], ["sample.respacing", "30 of 40", "ddim20"]),
+        (["model.length=15", "data.frames=15"], ["at most 12 frames", "model.length is 15"]),
+        (["model.length=15", "data.seconds=0.15"], ["at most 12 frames", "model.length is 15"]),
+        (["data.sample_rate=50", "data.seconds=0.24"], ["at most 6 frames", "model.length is 12"]),
+        (["diffusion.sigma_small=true"], ["diffusion.sigma_small has no effect"]),
+        (
+            ["diffusion.use_kl=true", "diffusion.rescale_learned_sigmas=true"],
+            ["learned_sigmas has no effect"],
+        ),
+        (["loss.condition_dropout=0", "sample.guidance=2"], ["sample.guidance", "loss.condition_dropout"]),
         (["sample.eta=1"], ["sample.sampler=ddim"]),
         (["sample.conditions=1"], ["has 1 values", "names 2"]),
         (["sample.guidance=2", "data.condition_fields=[]"], ["sample.guidance needs"]),
@@ -124,6 +133,24 @@ def test_what_does_not_fit_is_refused_before_the_first_step(run, keys, words):
     message = run.error(*keys)
     assert all(word in message for word in words), message
     assert not (run.folder / "metrics.jsonl").exists()
+
+
+def test_audio_must_have_a_row_as_long_as_the_model(shardwave, tmp_path):
+    source = write_clips(tmp_path / "clips", [noisy_tones(seed, 3000 + 100 * seed) for seed in range(8)])
+    arguments = [CONFIGS / "waveform-diffusion-tiny.yaml", f"data.source={source}"]
+    message = runs.GeneratorRun(shardwave, tmp_path / "run", arguments).error()
+    assert "at most 3700 frames, but model.length is 4096" in message
+
+
+def test_data_of_another_rate_is_refused_unless_it_is_converted(run, shardwave, tmp_path):
+    waveforms, conditions = made_up()
+    slower = f"data.source={write_waveforms(tmp_path / 'slower.h5', waveforms, conditions, rate=40)}"
+    message = shardwave.error("eval", run.train("train.steps=1").folder, slower, status=2)
+    assert "has 40 frames a second in the split 'train', but 100 in the training data" in message
+
+    converting = runs.GeneratorRun(shardwave, tmp_path / "converting", settings(tmp_path, shardwave))
+    converting.train("train.steps=1", "data.sample_rate=100", "data.seconds=0.12")
+    assert shardwave.json("eval", converting.folder, slower)["metrics"]["mse"] > 0
 
 
 def swag_config(folder, **sections):
@@ -206,6 +233,13 @@ def test_faults_in_that_yaml_are_named(shardwave, tmp_path, sections, words):
     assert words in shardwave.error("train", swag_config(tmp_path, **sections), status=2)
 
 
+def test_flags_that_others_overrule_in_that_yaml_are_accepted(shardwave, tmp_path):
+    overruled = {"sigma_small": True, "use_kl": True, "rescale_learned_sigmas": True}
+    file = swag_config(tmp_path, model={"learn_sigma": True}, diffusion=overruled)
+    diffusion = shardwave.json("train", file, "--dry-run")["config"]["diffusion"]
+    assert [diffusion[key] for key in overruled] == [False, True, False]
+
+
 @pytest.fixture
 def full_size(shardwave, tmp_path):
     source = write_waveforms(tmp_path / "quakes.h5", np.random.default_rng(0).uniform(-1, 1, (2, 3, 6000)))
@@ -231,5 +265,6 @@ def test_real_seismic_traces(corpus, shardwave, tmp_path):
     )
     data = runs.keys("data", {"val_split": "dev", "normalize": "std", "condition_fields": "source_magnitude"})
     run.train(f"data.source={source}", *model, *data, "train.steps=100")
-    assert run.lines("val/mse")[-1]["val/mse"] < 0.5
+    last = run.lines("val/mse")[-1]
+    assert last["val/mse"] < last["val/baseline_mse"]
     assert np.isfinite(samples_in(run.folder / "samples")).all()

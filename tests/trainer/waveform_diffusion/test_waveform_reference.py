@@ -79,7 +79,7 @@ FEW = {"diffusion_steps": 4, "noise_schedule": "cosine"}
         ({}, "none"),
         (FEW | {"predict_xstart": True, "rescale_learned_sigmas": True}, "peak"),
         (FEW | {"likelihood": "continuous", "noise_schedule": "squaredcos_cap_v2"}, "std"),
-        (FEW | {"use_kl": True, "rescale_learned_sigmas": True}, "none"),
+        (FEW | {"use_kl": True}, "none"),
         (FEW | {"use_kl": True, "learn_sigma": False, "predict_xstart": True}, "none"),
         (FEW | {"use_kl": True, "learn_sigma": False, "sigma_small": True, "predict_xstart": True}, "none"),
         ({"learn_sigma": False, "diffusion_steps": 1000}, "none"),

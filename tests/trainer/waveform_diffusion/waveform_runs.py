@@ -40,9 +40,9 @@ def made_up():
     return waveforms, conditions
 
 
-def write_waveforms(file, waveforms, conditions=None, key="data"):
+def write_waveforms(file, waveforms, conditions=None, key="data", rate=RATE):
     with h5py.File(file, "w") as stored:
-        stored.create_dataset(key, data=waveforms).attrs["sample_rate"] = RATE
+        stored.create_dataset(key, data=waveforms).attrs["sample_rate"] = rate
     if conditions is not None:
         lines = [f"{depth},{distance}".replace("nan", "") for depth, distance in conditions]
         file.with_suffix(".csv").write_text("\n".join(["depth,distance", *lines]))

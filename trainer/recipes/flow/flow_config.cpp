@@ -121,12 +121,16 @@ LossConfig read_loss(Settings& settings, bool is_meanflow) {
   return loss;
 }
 
-SampleConfig read_sample(Settings& settings, bool is_meanflow) {
+SampleConfig read_sample(Settings& settings, bool is_meanflow, bool can_guide) {
   const std::string method = settings.text("sample.method", "euler");
   settings.check(method == "euler", "sample.method", "can only be 'euler'",
                  "in place of an adaptive solver, raise sample.steps");
+  const double guidance =
+      settings.number("sample.guidance", is_meanflow || !can_guide ? 1.0 : 4.5, {0, 1000});
+  settings.check(guidance <= 1 || can_guide, "sample.guidance", "needs a model that also learns without text",
+                 "set it to 1, or train with a loss.text_dropout above 0");
   return {.steps = settings.number<std::int64_t>("sample.steps", is_meanflow ? 1 : 25, {1, 100'000}),
-          .guidance = settings.number("sample.guidance", is_meanflow ? 1.0 : 4.5, {0, 1000}),
+          .guidance = guidance,
           .min_sigma = settings.number("sample.min_sigma", 0.0, kShare),
           .frames = settings.optional_number<std::int64_t>("sample.frames", {1, 1'000'000}),
           .output = SampleOutput(settings)};
@@ -139,7 +143,7 @@ std::shared_ptr<const RecipeConfig> read_config(Settings& settings) {
   read_splits(settings, *config);
   read_data(settings, *config);
   config->loss = read_loss(settings, config->model.is_meanflow());
-  config->sample = read_sample(settings, config->model.is_meanflow());
+  config->sample = read_sample(settings, config->model.is_meanflow(), config->loss.text_dropout > 0);
   config->optimizer = read_optimizer(settings, {.grad_clip = 1, .beta2 = 0.95, .weight_decay = 1e-6});
   return config;
 }
@@ -162,6 +166,16 @@ std::string shape_of(const ColumnFormat& format) {
                    "make the config and the data agree");
 }
 
+/// Files go with rows by their number, so a TSV that has lost rows would get the latents of others.
+void check_no_more_files(const Dataset& rows, const std::filesystem::path& npz_dir) {
+  const std::filesystem::path next = npz_dir / fmt::format("{}.npz", rows.rows());
+  if (std::error_code ignored; !std::filesystem::exists(next, ignored)) return;
+  throw UsageError(
+      {.file = rows.source()},
+      fmt::format("has {} rows, but there are more files, such as {}", rows.rows(), next.string()),
+      "row i goes with <i>.npz: name the whole TSV, and leave rows out with data.where");
+}
+
 }  // namespace
 
 Dataset Config::open(const std::string& source, const OpenOptions& options) const {
@@ -176,7 +190,9 @@ Dataset Config::open(const std::string& source, const OpenOptions& options) cons
     own.root = split.npz_dir;
     own.files["*"] = "{row}.npz";
   }
-  return Dataset(split.source, own);
+  Dataset dataset(split.source, own);
+  if (!split.npz_dir.empty()) check_no_more_files(dataset, split.npz_dir);
+  return dataset;
 }
 
 void Config::request(LoaderOptions& options) const {

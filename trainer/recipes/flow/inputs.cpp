@@ -8,6 +8,7 @@
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/dense.h"
+#include "shardwave/trainer/recipes/shared/spread_rows.h"
 
 namespace shardwave::flow {
 namespace {
@@ -42,23 +43,18 @@ std::pair<at::Tensor, at::Tensor> measure(const Dataset& dataset, const std::str
   const at::Tensor mean = at::zeros({channels}, at::kDouble);
   const at::Tensor squares = at::zeros({channels}, at::kDouble);
   double frames = 0;
-  const std::uint64_t count = std::min(dataset.rows(), kMostRowsMeasured);
-  for (std::uint64_t i = 0; i < count; ++i) {
-    at::Tensor row;
-    try {
-      row = tensor_of(to_float32(column.read(i * dataset.rows() / count, local_storage())));
-    } catch (const DataError&) {
-      continue;  // A bad row is for the loader to report or to replace.
-    }
-    row = row.movedim(column.summary().time_axis, 0).to(at::kDouble);
+  for_spread_rows(dataset, kMostRowsMeasured, [&](std::uint64_t number) {
+    const at::Tensor row = tensor_of(to_float32(column.read(number, local_storage())))
+                               .movedim(column.summary().time_axis, 0)
+                               .to(at::kDouble);
     if (row.dim() != 2 || row.size(1) != channels || row.size(0) == 0 || !row.isfinite().all().item<bool>())
-      continue;
+      return;
     // Welford's update, for a row at a time.
     const at::Tensor offsets = row - mean;
     frames += static_cast<double>(row.size(0));
     mean.add_(offsets.sum(0) / frames);
     squares.add_((offsets * (row - mean)).sum(0));
-  }
+  });
   if (frames == 0) {
     throw DataError({.file = dataset.source()}, fmt::format("no row of the column '{}' can be read", name),
                     "`shardwave verify` names the faults");

@@ -237,6 +237,12 @@ at::Tensor Network::operator()(const Point& point, const at::Tensor& earlier, co
 
 at::Tensor Network::derivative(const Point& point, const at::Tensor& earlier, const Text& text,
                                const at::Tensor& velocity) const {
+  // A norm's tangent holds the cube of its scale, which for a padded frame is beyond the range of float16.
+  if (text.tokens.scalar_type() == at::kHalf) {
+    const Autocast exact(at::kFloat);
+    return derivative(point, earlier, {.tokens = widened(text.tokens), .pooled = widened(text.pooled)},
+                      velocity);
+  }
   const at::NoGradGuard no_grad;
   const ForwardMode mode;
   const Point moving{.latents = mode.dual(point.latents, velocity),

@@ -1,7 +1,5 @@
 #include "shardwave/trainer/recipes/flow/objectives.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 
 #include "shardwave/trainer/recipes/shared/denoising.h"
@@ -41,12 +39,8 @@ Text after_dropout(const LossConfig& config, const Clips& clips, const Noise& no
 }
 
 NamedTensors error_terms(const at::Tensor& errors, const at::Tensor& time) {
-  NamedTensors terms{{"raw_loss", errors.mean()}};
-  const at::Tensor bins = (time * kTimeBins).floor().clamp_max(kTimeBins - 1);
-  for (int bin = 0; bin < kTimeBins; ++bin) {
-    const at::Tensor inside = bins == bin;
-    terms[fmt::format("raw_loss_t{}", bin)] = ratio((errors * inside).sum(), inside.sum());
-  }
+  NamedTensors terms = binned_errors("raw_loss_t", kTimeBins, time, errors, at::ones_like(errors));
+  terms["raw_loss"] = errors.mean();
   return terms;
 }
 

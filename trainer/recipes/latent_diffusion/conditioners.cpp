@@ -50,13 +50,6 @@ Layer token_embedder(const Scope& scope, const ConditionerConfig& config) {
   };
 }
 
-/// (time, width), since cross-attention has no positions of its own.
-at::Tensor positions_like(const at::Tensor& tokens) {
-  const at::Tensor angles = sinusoid_angles(at::arange(tokens.size(1), tokens.options().dtype(at::kFloat)),
-                                            (tokens.size(2) + 1) / 2);
-  return at::cat({angles.sin(), angles.cos()}, 1).narrow(1, 0, tokens.size(2));
-}
-
 at::Tensor field_values(const Batch& batch, const ConditionerConfig& config) {
   const std::span<const double> values = batch[config.field].values<double>();
   for (std::size_t item = 0; item < values.size(); ++item) {
@@ -122,8 +115,9 @@ Sequence Conditioners::in_sequence(const Route& route, const std::vector<Conditi
   std::vector<Sequence> parts;
   for (const std::size_t place : route.members) {
     const at::Tensor tokens = embedders_[place](conditions[place].values);
+    // Cross-attention has no positions of its own.
     parts.push_back(
-        {.tokens = config_.conditioners[place].is_tokens() ? tokens + positions_like(tokens) : tokens,
+        {.tokens = config_.conditioners[place].is_tokens() ? tokens + sinusoid_positions(tokens) : tokens,
          .valid = conditions[place].valid});
   }
   Sequence all = joined(parts);
@@ -161,11 +155,6 @@ DitConditions Conditioners::embed(const std::vector<Condition>& conditions, std:
           .global = global.defined() ? global.squeeze(1) : global,
           .concat = side_by_side(dit.concat, frames),
           .prepend = in_sequence(dit.prepend, conditions, dropped.prepend)};
-}
-
-bool Conditioners::can_guide() const {
-  return config_.dit.context.width > 0 || config_.dit.prepend.width > 0 ||
-         std::ranges::any_of(config_.conditioners, &ConditionerConfig::is_tokens);
 }
 
 std::vector<Condition> shuffled_in_time(std::vector<Condition> conditions, const Noise& noise) {

@@ -37,9 +37,6 @@ class Conditioners {
   DitConditions embed(const std::vector<Condition>& conditions, std::int64_t frames,
                       const Dropped& dropped = {}) const;
 
-  /// Whether dropping changes anything.
-  bool can_guide() const;
-
  private:
   Condition read_one(const ConditionerConfig& config, const Batch& batch) const;
   Sequence in_sequence(const Route& route, const std::vector<Condition>& conditions,

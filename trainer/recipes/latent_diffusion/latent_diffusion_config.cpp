@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/config/settings.h"
@@ -156,6 +157,8 @@ LossConfig read_loss(Settings& settings) {
   loss.condition_dropout = settings.number("loss.cfg_dropout_prob", loss.condition_dropout, kShare);
   loss.mask_padding = settings.flag("loss.mask_padding", loss.mask_padding);
   loss.mask_padding_dropout = settings.number("loss.mask_padding_dropout", loss.mask_padding_dropout, kShare);
+  settings.check(loss.mask_padding || loss.mask_padding_dropout == 0, "loss.mask_padding_dropout",
+                 "has no effect without loss.mask_padding", "set it to 0, or that to true");
   loss.by_noise_level = settings.flag("loss.by_noise_level", loss.by_noise_level);
   return loss;
 }
@@ -181,14 +184,51 @@ SamplerConfig read_sampler(Settings& settings, Objective objective) {
                  fmt::format("is {}, but sample.sigma_min is {}", sampler.sigma_max, sampler.sigma_min),
                  "make it the greater");
   sampler.rho = settings.number("sample.rho", sampler.rho, {0.01, 10});
+  const bool is_dpm = is_sde || sampler.kind == Kind::kDpm;
+  // Not sample.sigma_min: most runs set it, and they could then not be sampled in another way.
+  for (const auto& [key, value, usual] :
+       {std::tuple("sample.sigma_max", sampler.sigma_max, SamplerConfig().sigma_max),
+        std::tuple("sample.rho", sampler.rho, SamplerConfig().rho)}) {
+    settings.check(is_dpm || value == usual, key, "has no effect on this sampler",
+                   fmt::format("leave it at {}, or use dpmpp-2m-sde or dpmpp-2m", usual));
+  }
   sampler.variation = settings.flag("sample.variation", sampler.variation);
-  settings.check(!sampler.variation || is_sde || sampler.kind == Kind::kDpm, "sample.variation",
+  settings.check(!sampler.variation || is_dpm, "sample.variation",
                  "needs a sampler that starts at sample.sigma_max", "use dpmpp-2m-sde or dpmpp-2m");
+  return sampler;
+}
 
-  sampler.guidance = settings.numbers("sample.guidance", sampler.guidance, {0, 1000});
+void read_guidance(Settings& settings, LatentDiffusionConfig& config) {
+  const bool can_drop = config.dit.context.width > 0 || config.dit.prepend.width > 0 ||
+                        std::ranges::any_of(config.conditioners, &ConditionerConfig::is_tokens);
+  const bool can_guide = can_drop && config.loss.condition_dropout > 0;
+  const std::vector<double> none{1};
+  SamplerConfig& sampler = config.sampler;
+  sampler.guidance = settings.numbers("sample.guidance", can_guide ? sampler.guidance : none, {0, 1000});
   settings.check(!sampler.guidance.empty(), "sample.guidance", "is empty", "give a scale; 1 is no guidance");
   sampler.guidance_rescale = settings.number("sample.guidance_rescale", sampler.guidance_rescale, kShare);
-  return sampler;
+  const std::string finding = can_drop ? "needs a loss.cfg_dropout_prob above 0"
+                                       : "needs a condition that can be dropped: tokens, or one in "
+                                         "model.cross_attention_cond_ids or model.prepend_cond_ids";
+  settings.check(can_guide || sampler.guidance == none, "sample.guidance", finding, "set it to 1");
+  settings.check(can_guide || sampler.guidance_rescale == 0, "sample.guidance_rescale", finding,
+                 "set it to 0");
+}
+
+/// The run's config keeps the codec's identity, so the codec may move but not change.
+void read_codec_identity(Settings& settings, const std::filesystem::path& codec) {
+  std::string found;
+  try {
+    if (!codec.empty()) found = codec_identity(codec);
+  } catch (const Error& error) {
+    settings.check(false, "data.codec", fmt::format("names {}: {}", codec.native(), error.finding()),
+                   "set it to a codec's run, checkpoint or export");
+  }
+  settings.prefer({{"data.codec_identity", found}});
+  const std::string expected = settings.optional_text("data.codec_identity").value_or(found);
+  settings.check(found.empty() || found == expected, "data.codec",
+                 fmt::format("has the weights {}, but data.codec_identity is {}", found, expected),
+                 "name the checkpoint or export of the codec that the model was trained with");
 }
 
 void read_data(Settings& settings, LatentDiffusionConfig& config) {
@@ -198,6 +238,7 @@ void read_data(Settings& settings, LatentDiffusionConfig& config) {
                  fmt::format("is '{}', and data.codec is {}", excerpt(config.column),
                              config.codec.empty() ? "not set" : "set"),
                  "name a column of latents, or the column 'audio' and the codec that is to encode it");
+  read_codec_identity(settings, config.codec);
   if (!config.codec.empty()) settings.prefer({{"sample.codec", config.codec}});
   config.latent_scale = settings.number("model.latent_scale", config.latent_scale, kPositive);
   config.rate_hz = settings.optional_number("model.frame_rate", kPositive);
@@ -218,6 +259,7 @@ std::shared_ptr<const RecipeConfig> read_config(Settings& settings) {
   config->loss = read_loss(settings);
   config->optimizer = read_optimizer(settings, {.lr = 5e-5});
   config->sampler = read_sampler(settings, config->objective);
+  read_guidance(settings, *config);
   config->output = SampleOutput(settings);
   return config;
 }

@@ -107,13 +107,16 @@ struct LatentDiffusionConfig final : RecipeConfig {
   SamplerConfig sampler;
   SampleOutput output;
 
-  std::vector<std::string> fixed_sections() const override { return {"model"}; }
+  std::vector<std::string> fixed_sections() const override { return {"model", "data.codec_identity"}; }
   void request(LoaderOptions& options) const override;
   void check(const CropFormat& crops) const override;
   void check_values(const Dataset& split) const override;
   std::unique_ptr<Recipe> build(const CropFormat& crops) const override;
   SampleInput sample_input() const override { return SampleInput::kRows; }
 };
+
+/// A hash of the weights of the codec at `path`.
+std::string codec_identity(const std::filesystem::path& path);
 
 /// RecipeKind::translate for a model config of stable-audio-tools.
 Json translate_model_json(const Json& document, const std::filesystem::path& file);

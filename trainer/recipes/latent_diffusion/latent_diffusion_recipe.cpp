@@ -24,18 +24,19 @@ struct Exercise {
   at::Tensor frames() const {
     return noisy.valid.defined() ? noisy.valid.sum(1) : at::full_like(times, latents.size(1));
   }
-  /// The mean squared error over the items that are `chosen`.
-  at::Tensor error(const at::Tensor& prediction, const at::Tensor& chosen = {}) const {
-    const at::Tensor counts = chosen.defined() ? frames() * chosen : frames();
-    return ratio((item_mse(prediction.detach(), target, noisy.valid) * counts).sum(), counts.sum());
+  at::Tensor item_errors(const at::Tensor& prediction) const {
+    return item_mse(prediction.detach(), target, noisy.valid);
+  }
+  /// The mean squared error over all frames that count.
+  at::Tensor error(const at::Tensor& prediction) const {
+    return ratio((item_errors(prediction) * frames()).sum(), frames().sum());
   }
 };
 
 void add_noise_levels(NamedTensors& terms, const Exercise& exercise, const at::Tensor& prediction) {
   constexpr int kBins = 10;
-  const at::Tensor bins = (exercise.task.input.noise.flatten() * kBins).floor().clamp_max(kBins - 1);
-  for (int bin = 0; bin < kBins; ++bin)
-    terms[fmt::format("loss_noise_{}", bin)] = exercise.error(prediction, bins == bin);
+  terms.merge(binned_errors("loss_noise_", kBins, exercise.task.input.noise.flatten(),
+                            exercise.item_errors(prediction), exercise.frames()));
 }
 
 /// The mean of the items' standard deviations, without their padding.
@@ -115,14 +116,14 @@ class LatentDiffusionRecipe final : public Recipe {
         const auto run = [&](const DitConditions& given) {
           return widened(dit_({.tokens = x, .valid = valid}, x.new_full({x.size(0)}, time), given));
         };
-        if (scale == 1 || !conditioners_.can_guide()) return run(with);
+        if (scale == 1) return run(with);
         return guide(run(with), run(without), scale, sampler.guidance_rescale);
       };
       config_.output.add(artifacts,
                          sampler.guidance.size() == 1 ? "sample" : fmt::format("sample-cfg{}", scale),
                          config_.latent_scale * run_sampler(sampler, model, latents, noise), lengths);
     }
-    config_.output.add(artifacts, "reference", config_.latent_scale * latents, lengths);
+    config_.output.add(artifacts, "original", config_.latent_scale * latents, lengths);
     return artifacts;
   }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/loaders/computed_fields.h"
 #include "shardwave/loaders/loader_options.h"
 #include "shardwave/trainer/nn/arrays.h"
@@ -20,6 +21,10 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
 }
 
 }  // namespace
+
+std::string codec_identity(const std::filesystem::path& path) {
+  return "xxh3:" + to_hex(TrainedCodec(path).fingerprint());
+}
 
 void LatentDiffusionConfig::request(LoaderOptions& options) const {
   options.columns = {column};

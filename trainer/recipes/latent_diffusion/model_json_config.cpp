@@ -198,10 +198,9 @@ class Translator {
 
   void add_data(const Section& top, bool is_pre_encoded) {
     const Section model = top.section("model");
-    if (is_pre_encoded && !model.has("pretransform")) return;
+    if (!model.has("pretransform")) return;
     const std::string remedy =
         "set training.pre_encoded to true and train on stored latents, or use a DAC codec through data.codec";
-    if (!model.has("pretransform")) model.refuse("pretransform", "is missing", remedy);
     const Section autoencoder = model.section("pretransform");
     // The last three only say how to run an autoencoder.
     move(autoencoder, {{"scale", "model.latent_scale"}},

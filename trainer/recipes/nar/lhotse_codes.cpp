@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <random>
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/io/file_system.h"
+#include "shardwave/trainer/recipes/shared/spread_rows.h"
 
 namespace shardwave {
 namespace {
@@ -56,6 +58,29 @@ Dataset LhotseCodes::open(const std::string& train_cuts, const OpenOptions& opti
   add_split("train", train_cuts);
   if (!val_cuts.empty()) add_split("val", val_cuts);
   return Dataset(kept(to_text(description, 2), fs::absolute(folder)), options);
+}
+
+void LhotseCodes::check_rate(const Dataset& split) const {
+  // An encoder may drop or add a frame at each end, and a few cuts may have been trimmed.
+  constexpr double kSlackFrames = 2;
+  constexpr double kSlackShare = 0.05;
+  const auto& codes = dynamic_cast<const ArrayColumn&>(split.column(codes_column));
+  double frames = 0;
+  double seconds = 0;
+  double slack = 0;
+  for_spread_rows(split, kRowsChecked, [&](std::uint64_t row) {
+    const Json duration = split.metas().row(row).value("duration", Json());
+    if (!duration.is_number() || duration <= 0) return;
+    frames += static_cast<double>(codes.shape(row, local_storage()).at(codes.summary().time_axis));
+    seconds += duration.get<double>();
+    slack += kSlackFrames;
+  });
+  if (std::abs(frames - (seconds * frame_rate_hz)) <= slack + (kSlackShare * frames)) return;
+  throw UsageError({.file = split.metas().place(0).file},
+                   fmt::format("the cuts' codes have {:.4g} frames for each second of their durations, but "
+                               "data.frame_rate is {:g}",
+                               frames / seconds, frame_rate_hz),
+                   "set it to the rate of the codec that made them");
 }
 
 }  // namespace shardwave

@@ -20,6 +20,8 @@ struct LhotseCodes {
   /// With `train_cuts` as the split "train", and `val_cuts` as "val". Only a dataset.json can give files a
   /// rate, so one is kept in the index folder.
   Dataset open(const std::string& train_cuts, const OpenOptions& options) const;
+  /// The files hold no rate. Throws UsageError if the cuts' durations and frames show another than ours.
+  void check_rate(const Dataset& split) const;
 };
 
 }  // namespace shardwave

@@ -7,9 +7,11 @@
 
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/loaders/computed_fields.h"
 #include "shardwave/loaders/loader_options.h"
 #include "shardwave/trainer/config/settings.h"
+#include "shardwave/trainer/recipes/shared/spread_rows.h"
 
 namespace shardwave {
 namespace {
@@ -18,7 +20,6 @@ using Integer = std::int64_t;
 
 constexpr Bounds<Integer> kSize{1, 65'536};
 constexpr Bounds<Integer> kTableRows{2, 16'777'216};
-constexpr std::uint64_t kRowsChecked = 256;
 
 NarTransformerConfig read_model(Settings& settings) {
   NarTransformerConfig model;
@@ -108,7 +109,9 @@ std::shared_ptr<const RecipeConfig> read_config(Settings& settings) {
   config->text_column = settings.text("data.text_column", "text");
   config->frame_rate_hz = settings.optional_number<double>("data.frame_rate", {0.001, 1e6});
   config->lhotse = read_lhotse(settings, *config);
-  config->filters_rows = settings.is_given("data.max_seconds") || settings.is_given("data.where");
+  config->where = settings.texts("data.where");
+  config->min_seconds = settings.optional_number<double>("data.min_seconds", {});
+  config->max_seconds = settings.optional_number<double>("data.max_seconds", {});
   config->min_prompt_frames =
       settings.number("data.min_prompt_frames", config->min_prompt_frames, {.low = 1});
   config->model = read_model(settings);
@@ -167,20 +170,18 @@ void NarConfig::check_values(const Dataset& split) const {
     throw UsageError({.file = split.source()}, fmt::format("the column '{}' holds no text", text_column),
                      "change data.text_column");
   }
-  if (filters_rows) return;  // Long rows may be among those left out.
-  const std::uint64_t count = std::min(split.rows(), kRowsChecked);
-  for (std::uint64_t i = 0; i < count; ++i) {
-    const std::uint64_t row = i * split.rows() / count;
-    std::optional<DataError> fault;
-    try {
-      fault = misfit(split.metas().place(row),
-                     std::ssize(transcripts.tokens_of(texts->read(row, local_storage()), {})),
-                     codes.shape(row, local_storage()).at(codes.summary().time_axis));
-    } catch (const DataError&) {
-      continue;  // A bad row is for the loader to report or to replace.
-    }
-    if (fault) throw UsageError(fault->place(), fault->finding(), fault->remedy());
-  }
+  if (lhotse) lhotse->check_rate(split);
+  const RowFilter filter(where, split.metas());
+  const std::optional<Rate> rate = codes.summary().rate;
+  for_spread_rows(split, kRowsChecked, [&](std::uint64_t row) {
+    if (!filter.keeps(row)) return;
+    const Integer frames = codes.shape(row, local_storage()).at(codes.summary().time_axis);
+    const double seconds = rate ? static_cast<double>(frames) / rate->hz() : NAN;
+    if (seconds < min_seconds.value_or(0) || seconds > max_seconds.value_or(HUGE_VAL)) return;
+    const Integer tokens = std::ssize(transcripts.tokens_of(texts->read(row, local_storage()), {}));
+    if (const std::optional<DataError> fault = misfit(split.metas().place(row), tokens, frames))
+      throw UsageError(fault->place(), fault->finding(), fault->remedy());
+  });
 }
 
 std::optional<DataError> NarConfig::misfit(const Place& place, Integer tokens, Integer frames) const {

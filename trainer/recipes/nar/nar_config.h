@@ -47,7 +47,10 @@ struct NarConfig final : RecipeConfig {
   std::string text_column;
   std::optional<double> frame_rate_hz;
   std::optional<LhotseCodes> lhotse;
-  bool filters_rows = false;
+  /// The filters of the section `data`, since rows that they leave out need not fit the model.
+  std::vector<std::string> where;
+  std::optional<double> min_seconds;
+  std::optional<double> max_seconds;
   std::int64_t min_prompt_frames = 225;
   TranscriptConfig transcripts;
   NarTransformerConfig model;

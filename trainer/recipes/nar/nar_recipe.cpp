@@ -7,6 +7,7 @@
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/recipes/nar/nar_transformer.h"
 #include "shardwave/trainer/recipes/recipe.h"
+#include "shardwave/trainer/recipes/shared/spread_rows.h"
 
 namespace shardwave {
 namespace {
@@ -55,18 +56,12 @@ class NarRecipe final : public Recipe {
     constexpr std::uint64_t kMostRows = 4096;
     const auto& column = dynamic_cast<const ArrayColumn&>(training_set.column(config_.codes_column));
     const at::Tensor counts = at::ones(log_frequencies_.sizes(), at::kDouble);
-    const std::uint64_t rows = std::min(training_set.rows(), kMostRows);
-    for (std::uint64_t i = 0; i < rows; ++i) {
-      try {
-        const at::Tensor codes =
-            tensor_of(cast(column.read(i * training_set.rows() / rows, local_storage()), DType::kInt64))
-                .movedim(column.summary().time_axis, 1);
-        const at::Tensor known = codes.clamp(0, counts.size(1) - 1);
-        counts.scatter_add_(1, known, (known == codes).to(at::kDouble));
-      } catch (const DataError&) {
-        continue;  // A bad row is for the loader to report or to replace.
-      }
-    }
+    for_spread_rows(training_set, kMostRows, [&](std::uint64_t row) {
+      const at::Tensor codes = tensor_of(cast(column.read(row, local_storage()), DType::kInt64))
+                                   .movedim(column.summary().time_axis, 1);
+      const at::Tensor known = codes.clamp(0, counts.size(1) - 1);
+      counts.scatter_add_(1, known, (known == codes).to(at::kDouble));
+    });
     log_frequencies_.copy_((counts / counts.sum(1, /*keepdim=*/true)).log());
   }
 

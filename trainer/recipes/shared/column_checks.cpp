@@ -10,11 +10,10 @@
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/loaders/batch.h"
+#include "shardwave/trainer/recipes/shared/spread_rows.h"
 
 namespace shardwave {
 namespace {
-
-constexpr std::uint64_t kRowsChecked = 256;
 
 template <class Number>
 [[noreturn]] void refuse(const std::string& column, const std::string& found, const std::string& key,
@@ -87,16 +86,10 @@ void Vocabulary::check(const Dataset& split) const {
     throw UsageError({.file = split.source()}, fmt::format("the column '{}' holds no tokens", column),
                      "name a column of whole numbers");
   }
-  const std::uint64_t count = std::min(split.rows(), kRowsChecked);
-  for (std::uint64_t i = 0; i < count; ++i) {
-    const std::uint64_t row = i * split.rows() / count;
-    try {
-      const Array tokens = cast(arrays->read(row, local_storage()), DType::kInt64);
-      check_tokens<UsageError>(*this, tokens.values<std::int64_t>(), {.file = split.source(), .row = row});
-    } catch (const DataError&) {
-      continue;  // A bad row is for the loader to report or to replace.
-    }
-  }
+  for_spread_rows(split, kRowsChecked, [&](std::uint64_t row) {
+    const Array tokens = cast(arrays->read(row, local_storage()), DType::kInt64);
+    check_tokens<UsageError>(*this, tokens.values<std::int64_t>(), {.file = split.source(), .row = row});
+  });
 }
 
 void Vocabulary::check(const Batch& batch) const {

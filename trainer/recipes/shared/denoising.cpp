@@ -26,9 +26,20 @@ at::Tensor masked_mse(const at::Tensor& prediction, const at::Tensor& target, co
   return valid.defined() ? errors.sum() / valid.sum().clamp_min(1) : errors.mean();
 }
 
+NamedTensors binned_errors(const std::string& prefix, int bins, const at::Tensor& places,
+                           const at::Tensor& errors, const at::Tensor& weights) {
+  const at::Tensor bin_of_item = (places * bins).floor().clamp_max(bins - 1);
+  NamedTensors terms;
+  for (int bin = 0; bin < bins; ++bin) {
+    const at::Tensor counted = weights * (bin_of_item == bin);
+    terms[prefix + std::to_string(bin)] = ratio((errors * counted).sum(), counted.sum());
+  }
+  return terms;
+}
+
 at::Tensor guide(const at::Tensor& conditional, const at::Tensor& unconditional, double scale,
                  double rescale) {
-  const at::Tensor guided = at::lerp(unconditional, conditional, scale);
+  at::Tensor guided = at::lerp(unconditional, conditional, scale);
   if (rescale == 0) return guided;
   const auto deviation = [](const at::Tensor& x) {
     constexpr double kLeast = 1e-12;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "shardwave/trainer/nn/aten.h"
+#include "shardwave/trainer/recipes/recipe.h"
 
 // What the diffusion and flow recipes have in common, as functions of tensors whose first axis is the batch.
 namespace shardwave {
@@ -14,6 +14,11 @@ at::Tensor item_mse(const at::Tensor& prediction, const at::Tensor& target, cons
 
 /// The mean over all valid frames of the batch, so Phase::count should give their number.
 at::Tensor masked_mse(const at::Tensor& prediction, const at::Tensor& target, const at::Tensor& valid = {});
+
+/// The terms `prefix`0, `prefix`1 and so on: the weighted mean of the `errors` whose `places` lie in each of
+/// so many equal parts of 0 to 1. All three tensors are (batch).
+NamedTensors binned_errors(const std::string& prefix, int bins, const at::Tensor& places,
+                           const at::Tensor& errors, const at::Tensor& weights);
 
 /// Classifier-free guidance: `scale` 1 gives `conditional`. `rescale` is the share by which the result's
 /// deviation over the last axis is brought back to that of `conditional`.

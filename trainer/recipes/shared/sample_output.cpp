@@ -17,6 +17,16 @@ void require(bool holds, const std::filesystem::path& codec, const std::string& 
   }
 }
 
+TrainedCodec open_codec(const std::filesystem::path& path) {
+  try {
+    return TrainedCodec(path);
+  } catch (const Error& error) {
+    throw UsageError(
+        error.place(), "sample.codec cannot be opened: " + error.finding(),
+        "set it to a codec's run, checkpoint or export, or add sample.codec= to get only .npy files");
+  }
+}
+
 void check_codec_rate(const TrainedCodec& codec, const std::filesystem::path& path,
                       std::optional<double> rate_hz) {
   if (!rate_hz) return;
@@ -31,7 +41,7 @@ SampleOutput::SampleOutput(Settings& settings) : codec_(settings.path("sample.co
 
 void SampleOutput::check_latents(std::int64_t width, std::optional<double> rate_hz) const {
   if (!has_codec()) return;
-  const TrainedCodec codec(codec_);
+  const TrainedCodec codec = open_codec(codec_);
   require(codec.latent_dim() == width, codec_,
           fmt::format("has latents of {} channels, but the model has {}", codec.latent_dim(), width));
   check_codec_rate(codec, codec_, rate_hz);
@@ -40,7 +50,7 @@ void SampleOutput::check_latents(std::int64_t width, std::optional<double> rate_
 void SampleOutput::check_codes(std::int64_t codebooks, std::int64_t vocabulary,
                                std::optional<double> rate_hz) const {
   if (!has_codec()) return;
-  const TrainedCodec codec(codec_);
+  const TrainedCodec codec = open_codec(codec_);
   require(codec.codebooks() >= codebooks, codec_,
           fmt::format("has {} codebooks, but the model has {}", codec.codebooks(), codebooks));
   require(codec.codebook_size() == vocabulary, codec_,
@@ -50,7 +60,7 @@ void SampleOutput::check_codes(std::int64_t codebooks, std::int64_t vocabulary,
 
 void SampleOutput::add(std::vector<Artifact>& artifacts, const std::string& name, const at::Tensor& values,
                        const at::Tensor& lengths) const {
-  const std::optional<TrainedCodec> codec = has_codec() ? std::optional(TrainedCodec(codec_)) : std::nullopt;
+  const std::optional<TrainedCodec> codec = has_codec() ? std::optional(open_codec(codec_)) : std::nullopt;
   const bool are_codes = !values.is_floating_point();
   for (std::int64_t item = 0; item < values.size(0); ++item) {
     const std::int64_t frames = lengths.defined() ? lengths[item].item<std::int64_t>() : values.size(1);

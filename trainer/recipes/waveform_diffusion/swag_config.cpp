@@ -43,6 +43,7 @@ class Translation {
     }
     translate_accumulation();
     translate_variance();
+    drop_overruled();
     translate_paths();
     for (const auto& [theirs, ours] : kRenamed) {
       if (Json value = take(theirs); !value.is_null()) keys_[ours] = std::move(value);
@@ -120,6 +121,16 @@ class Translation {
              "keep one of the two");
     }
     keys_["diffusion.learn_sigma"] = learns;
+  }
+
+  /// Their trainer ignores a flag that another overrules, where we would refuse it.
+  void drop_overruled() {
+    const bool learns = keys_.value("diffusion.learn_sigma", Json(true)) == true;
+    const auto drop = [this](const char* key) {
+      if (keys_.value(key, Json()).is_boolean()) keys_.erase(key);
+    };
+    if (learns) drop("diffusion.sigma_small");
+    if (!learns || keys_.value("diffusion.use_kl", Json()) == true) drop("diffusion.rescale_learned_sigmas");
   }
 
   void translate_paths() {

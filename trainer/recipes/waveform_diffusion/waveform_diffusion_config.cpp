@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/loaders/loader_options.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
+#include "shardwave/trainer/recipes/shared/spread_rows.h"
 
 namespace shardwave {
 namespace {
@@ -56,6 +58,11 @@ GaussianDiffusionConfig read_diffusion(Settings& settings) {
   config.likelihood = settings.one_of<GaussianDiffusionConfig::Likelihood>("diffusion.likelihood",
                                                                            {"discrete", "continuous"});
 
+  settings.check(!config.sigma_small || !config.learn_sigma, "diffusion.sigma_small",
+                 "has no effect with diffusion.learn_sigma", "set one of them to false");
+  settings.check(!config.rescale_learned_sigmas || (config.learn_sigma && !config.use_kl),
+                 "diffusion.rescale_learned_sigmas",
+                 "has no effect without diffusion.learn_sigma, or with diffusion.use_kl", "set it to false");
   settings.check(config.schedule != NoiseSchedule::kLinear || config.steps >= kFewestLinearSteps,
                  "diffusion.diffusion_steps",
                  fmt::format("is {}, too few for the linear schedule", config.steps),
@@ -84,6 +91,8 @@ WaveformSamplerConfig read_sampler(Settings& settings, const WaveformDiffusionCo
   settings.check(sampler.guidance == 1 || !config.condition_fields.empty(), "sample.guidance",
                  "needs a model that is trained on conditions",
                  "set data.condition_fields, or leave it at 1");
+  settings.check(sampler.guidance == 1 || config.condition_dropout > 0, "sample.guidance",
+                 "needs a loss.condition_dropout above 0", "set it to 1");
   settings.check(sampler.conditions.empty() || sampler.conditions.size() == config.condition_fields.size(),
                  "sample.conditions",
                  fmt::format("has {} values, but data.condition_fields names {}", sampler.conditions.size(),
@@ -99,6 +108,7 @@ std::shared_ptr<const RecipeConfig> read_config(Settings& settings) {
   config->dataset_key = settings.optional_text("data.dataset_key").value_or("");
   config->channels_last = settings.flag("data.channels_last", false);
   config->max_samples = settings.number<Integer>("data.max_samples", 0);
+  config->sample_rate_hz = settings.optional_number<Integer>("data.sample_rate", {1, kMaxSampleRateHz});
   config->normalize =
       settings.one_of<WaveformDiffusionConfig::Normalize>("data.normalize", {"none", "peak", "std"});
   config->condition_fields = settings.texts("data.condition_fields");
@@ -129,6 +139,30 @@ Shape crop_shape(const CropFormat& crops, const std::string& column) {
   // Whole rows, which the loader converts as audio.
   const auto frames = static_cast<double>(frames_of(format) * crops.sample_rate_hz) / rate_hz;
   return {crops.channels, static_cast<Integer>(std::ceil(frames))};
+}
+
+/// The frames of the longest row at the loader's rate, or of any row that has `enough`. 0 if none can be
+/// read.
+double longest_row(const Dataset& split, const std::string& column, std::optional<Integer> sample_rate_hz,
+                   double enough) {
+  if (const auto* audio = dynamic_cast<const AudioColumn*>(&split.column(column))) {
+    const AudioSummary& summary = audio->summary();
+    if (summary.sample_rates_hz.empty()) return 0;
+    return summary.longest_s *
+           static_cast<double>(sample_rate_hz.value_or(summary.sample_rates_hz.rbegin()->first));
+  }
+  const auto& arrays = dynamic_cast<const ArrayColumn&>(split.column(column));
+  const ArraySummary& summary = arrays.summary();
+  const double stretch =
+      sample_rate_hz && summary.rate ? static_cast<double>(*sample_rate_hz) / summary.rate->hz() : 1;
+  double longest = 0;
+  for_spread_rows(split, summary.has_one_shape() ? 1 : split.rows(), [&](std::uint64_t row) {
+    if (longest >= enough) return;
+    const Integer frames =
+        frames_of({.shape = arrays.shape(row, local_storage()), .time_axis = summary.time_axis});
+    longest = std::max(longest, stretch * static_cast<double>(frames));
+  });
+  return longest;
 }
 
 }  // namespace
@@ -167,6 +201,17 @@ void WaveformDiffusionConfig::check(const CropFormat& crops) const {
           "the column '{}' gives waveforms of ({}), but model.in_channels and model.length are ({}, {})",
           column, fmt::join(shape, ", "), model.in_channels, model.length),
       "change those keys, crop with data.frames, or for rows of (frames, channels) set data.channels_last");
+}
+
+void WaveformDiffusionConfig::check_values(const Dataset& split) const {
+  const auto length = static_cast<double>(model.length);
+  const double longest = std::ceil(longest_row(split, column, sample_rate_hz, length));
+  if (longest == 0 || longest >= length) return;
+  // Padding is not masked, so the model would learn it as silence.
+  throw UsageError({.file = split.source()},
+                   fmt::format("the column '{}' has rows of at most {} frames, but model.length is {}",
+                               column, longest, model.length),
+                   "lower model.length and the crop's data.frames or data.seconds, or use longer rows");
 }
 
 SampleInput WaveformDiffusionConfig::sample_input() const {

@@ -57,6 +57,8 @@ struct WaveformDiffusionConfig final : RecipeConfig {
   std::string dataset_key;
   bool channels_last = false;
   std::int64_t max_samples = 0;
+  /// To which the loader converts the rows.
+  std::optional<std::int64_t> sample_rate_hz;
   Normalize normalize = Normalize::kNone;
   std::vector<std::string> condition_fields;
   double condition_dropout = 0.1;
@@ -69,6 +71,7 @@ struct WaveformDiffusionConfig final : RecipeConfig {
   Dataset open(const std::string& source, const OpenOptions& options) const override;
   void request(LoaderOptions& options) const override;
   void check(const CropFormat& crops) const override;
+  void check_values(const Dataset& split) const override;
   std::unique_ptr<Recipe> build(const CropFormat& crops) const override;
   SampleInput sample_input() const override;
 };

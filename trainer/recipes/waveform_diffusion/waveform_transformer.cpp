@@ -17,8 +17,8 @@ Layer patch_embedding(const Scope& scope, const WaveformTransformerConfig& confi
   const at::Tensor bias = scope.declare("bias", {width}, constant(0));
   return [=](const at::Tensor& waveforms) {
     const at::Tensor patches = waveforms.unflatten(2, {-1, patch}).transpose(1, 2).flatten(2);
-    const at::Tensor angles = sinusoid_angles(at::arange(patches.size(1), waveforms.options()), width / 2);
-    return widened(at::linear(patches, weight.flatten(1), bias)) + at::cat({angles.sin(), angles.cos()}, 1);
+    const at::Tensor tokens = widened(at::linear(patches, weight.flatten(1), bias));
+    return tokens + sinusoid_positions(tokens);
   };
 }
 
