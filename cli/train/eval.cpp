@@ -6,6 +6,7 @@
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/trainer/infer/validation.h"
 #include "shardwave/trainer/launch/launcher.h"
+#include "shardwave/trainer/parallel/agreement.h"
 
 namespace shardwave::cli {
 namespace {
@@ -31,7 +32,7 @@ class EvalCommand final : public Command {
   }
 
   void run(bool as_json) override {
-    const Ranks ranks = ranks_from_environment();
+    const Ranks ranks = ranks_from_any_launcher();
     if (local_ranks_.must_launch(ranks)) {
       launch_ranks(local_ranks_.count, invocation_.command_line);
       return;
@@ -44,8 +45,13 @@ class EvalCommand final : public Command {
       observer.warn("an export holds no discriminator, so the figures that come from one mean nothing");
     const std::optional<std::int64_t> batches =
         all_rows_ || config.run.eval_batches == 0 ? std::nullopt : std::optional(config.run.eval_batches);
-    const Metrics metrics =
-        validate(model.recipe(), config, data, Team(ranks, config.timeout), batches, observer);
+    const Team team(ranks, config.timeout);
+    check_agreement(
+        team, config.resolved,
+        {{"the model", fmt::format("{} weights of step {}", name_of(model.weights()), model.step())},
+         {"the data", describe_data(batches ? data.shuffled(ranks) : data.in_order(ranks))},
+         {"--all", all_rows_}});
+    const Metrics metrics = validate(model.recipe(), config, data, team, batches, observer);
     if (ranks.rank != 0) return;
     const Dataset& split = data.dataset();
     if (as_json) {

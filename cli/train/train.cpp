@@ -47,7 +47,7 @@ class TrainCommand final : public Command {
   }
 
   void run(bool as_json) override {
-    const Ranks ranks = ranks_from_environment();
+    const Ranks ranks = ranks_from_any_launcher();
     const bool launches = local_ranks_.must_launch(ranks);
     const TrainConfig config = load_train_config(config_path_, overrides_);
     if (dry_run_) {

@@ -1,12 +1,18 @@
 """Several ranks train like one."""
 
+import os
+import re
+import shutil
+import signal
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
-from codec_runs import assert_same_up_to_rounding
+from codec_runs import assert_same_up_to_rounding, noisy_tones, write_clips
+from live_runs import last_step, ranks_of, training
 
 pytestmark = pytest.mark.trainer
 
@@ -72,3 +78,49 @@ def test_divergence_stops_all_ranks_with_one_message(run):
     assert result.stderr.count("training diverged") == 1
     assert "cannot reach" not in result.stderr
     assert not run.checkpoints()
+
+
+def as_tasks_of_srun(*commands):
+    """Calls each with the variables that srun gives a task of a job on one node."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        job = {"MASTER_PORT": str(unused.getsockname()[1]), "SLURM_STEP_NODELIST": "localhost"}
+    job |= dict.fromkeys(["SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"], str(len(commands)))
+    with ThreadPoolExecutor(len(commands)) as pool:
+        tasks = [pool.submit(run, env=job | {"SLURM_PROCID": str(i)}) for i, run in enumerate(commands)]
+    return [task.result() for task in tasks]
+
+
+def test_tasks_of_srun_may_differ_in_what_concerns_their_machine(run, new_run, clips, tmp_path):
+    alone = new_run("alone")
+    alone.train()
+    elsewhere = new_run("elsewhere", shutil.copytree(clips, tmp_path / "mounted-elsewhere"))
+    note = f"run.on_finish=env > {tmp_path}/variables"
+    own = [f"data.cache_dir={tmp_path}/cache", "data.threads=1", "train.micro_batch_size=2"]
+    leader, _ = as_tasks_of_srun(partial(run.train, note), partial(elsewhere.train, *own))
+    assert "on 2 ranks" in leader.stderr
+    assert_same_up_to_rounding(run, alone)
+    assert not re.search(r"^SLURM_(PROCID|STEP_NUM_TASKS)=", (tmp_path / "variables").read_text(), re.M)
+
+
+def test_ranks_that_disagree_on_the_config_are_all_refused(run):
+    same = partial(run.train, check=False)
+    for result in as_tasks_of_srun(same, same, partial(same, "model.vae_dim=4")):
+        assert result.returncode == 2
+        assert "model.vae_dim is 4 on rank 2, but 3 on rank 0" in result.stderr.splitlines()[-1]
+    assert not run.folder.exists()
+
+
+def test_ranks_that_disagree_on_the_data_are_all_refused(run, new_run, tmp_path):
+    other = new_run("other", write_clips(tmp_path / "short", [noisy_tones(seed, 500) for seed in range(13)]))
+    for result in as_tasks_of_srun(partial(run.train, check=False), partial(other.train, check=False)):
+        assert result.returncode == 2
+        assert "disagrees with rank 1: the training data is 13 rows" in result.stderr.splitlines()[-1]
+    assert not run.folder.exists()
+
+
+def test_the_launcher_names_the_step_of_a_killed_rank(run):
+    with training(run, "--nproc", "2") as launcher:
+        saved = last_step(run)
+        os.kill(max(ranks_of(launcher)), signal.SIGKILL)
+        _, errors = launcher.communicate(timeout=60)
+    assert int(re.search(r"rank \d was ended by signal 9 .* in step (\d+);", errors)[1]) >= saved

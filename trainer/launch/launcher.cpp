@@ -10,6 +10,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <list>
 #include <thread>
@@ -30,8 +31,10 @@ constexpr const char* kReportVariable = "SHARDWAVE_LAUNCH_REPORT";
 /// How long a fault that may be an echo waits for its cause to show.
 constexpr std::chrono::seconds kEchoPatience(3);
 
-/// A rank's report is one of these letters, then the message.
+/// A rank's report is its step. If it fails, one of these letters follows, and then the message.
 enum class Fault : char { kUsage = 'u', kData = 'd', kIo = 'i', kPeer = 'p', kBug = 'b' };
+
+constexpr std::size_t kStepBytes = sizeof(std::int64_t);
 
 Fault fault_of(const std::exception& error) {
   if (dynamic_cast<const UsageError*>(&error) != nullptr) return Fault::kUsage;
@@ -105,13 +108,15 @@ class RankProcess {
     if (status_ == 0 || stop_status() != 0) return std::nullopt;
     std::string report(report_.stamp().size, '\0');
     report_.read(0, std::as_writable_bytes(std::span(report)));
-    if (!report.empty())
-      return Failure{.fault = static_cast<Fault>(report.front()), .message = report.substr(1)};
-    return Failure{
-        .fault = Fault::kIo,
-        .message = fmt::format(
-            "rank {} {}; check that the machine has enough memory, and run the same command again to resume",
-            rank_, describe_ending(status_))};
+    if (report.size() > kStepBytes)
+      return Failure{.fault = static_cast<Fault>(report[kStepBytes]),
+                     .message = report.substr(kStepBytes + 1)};
+    std::int64_t step = 0;
+    std::memcpy(&step, report.data(), report.size());
+    return Failure{.fault = Fault::kIo,
+                   .message = fmt::format("rank {} {}{}; check that the machine has enough memory, and run "
+                                          "the same command again to resume",
+                                          rank_, describe_ending(status_), in_step(step))};
   }
 
  private:
@@ -156,14 +161,21 @@ int launch_ranks(int count, const std::vector<std::string>& arguments) {
 }
 
 std::vector<std::string> rank_variables() {
-  return {"RANK",         "LOCAL_RANK",   "WORLD_SIZE", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID",
-          kStoreVariable, kReportVariable};
+  return {"RANK",         "LOCAL_RANK",           "WORLD_SIZE",   "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID",
+          "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", kStoreVariable, kReportVariable};
 }
 
 std::optional<std::string> launcher_store_path() {
   const char* path = std::getenv(kStoreVariable);
   return path != nullptr ? std::optional<std::string>(path) : std::nullopt;
 }
+
+void tell_launcher_of_step(std::int64_t step) {
+  if (const char* report = std::getenv(kReportVariable))
+    File(report, O_WRONLY).write(0, std::as_bytes(std::span(&step, 1)));
+}
+
+std::string in_step(std::int64_t step) { return step > 0 ? fmt::format(" in step {}", step) : ""; }
 
 int run_as_rank(const std::function<void()>& body) {
   try {
@@ -172,7 +184,8 @@ int run_as_rank(const std::function<void()>& body) {
   } catch (const std::exception& error) {
     const Fault fault = fault_of(error);
     if (const char* report = std::getenv(kReportVariable)) {
-      File(report, O_WRONLY).write(0, bytes_of(static_cast<char>(fault) + std::string(error.what())));
+      File(report, O_WRONLY)
+          .write(kStepBytes, bytes_of(static_cast<char>(fault) + std::string(error.what())));
       return 1;
     }
     // torchrun ends all ranks once one has exited, so those that wait here never get to repeat its message.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -18,6 +19,12 @@ std::vector<std::string> rank_variables();
 
 /// In a process that launch_ranks started: the file through which the ranks find each other.
 std::optional<std::string> launcher_store_path();
+
+/// In such a process: leaves word of the step, which the parent names if this rank is killed.
+void tell_launcher_of_step(std::int64_t step);
+
+/// " in step 12" for a message, or nothing before the first.
+std::string in_step(std::int64_t step);
 
 /// Runs a rank's `body` so that a job prints one message for one fault. Under launch_ranks an error goes to
 /// the parent and the result is 1. Under torchrun it is thrown, but later by ranks that probably only echo

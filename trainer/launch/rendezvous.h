@@ -1,21 +1,39 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
+
+#include "shardwave/loaders/ranks.h"
 
 namespace shardwave {
 
-/// Where ranks that an outside launcher started find each other.
+/// The key-value store through which the ranks find each other.
 struct Rendezvous {
+  /// Under launch_ranks it is this file, and has no host or port.
+  std::optional<std::string> file;
   std::string host;
   std::uint16_t port = 0;
-  /// Otherwise rank 0 has to serve the key-value store.
+  /// Otherwise rank 0 has to serve it.
   bool served_by_launcher = false;
-  /// Differs between restarts, since a launcher's store still holds the addresses of the dead ranks.
-  std::string key_prefix;
+  /// Nothing may then listen on the network.
+  bool is_on_one_machine = false;
+  /// Keeps apart two jobs that have hit on the same port.
+  std::string key_prefix = "shardwave";
+
+  /// For messages, such as "rank 0 at node1:29500".
+  std::string server() const;
 };
 
-/// Reads the variables that torchrun sets. Throws UsageError if one is missing or makes no sense.
-Rendezvous rendezvous_from_environment();
+/// Reads the variables of launch_ranks, torchrun or srun. Throws UsageError if one is missing or makes no
+/// sense.
+Rendezvous rendezvous_from_environment(const Ranks& ranks);
+
+/// "gpu08" of SLURM's "gpu[08-11,14],cpu3". Throws UsageError if it is no such list.
+std::string first_node_of(std::string_view list);
+
+/// SLURM's name for this machine, else its own.
+std::string name_of_this_node();
 
 }  // namespace shardwave

@@ -14,6 +14,7 @@
 #include "shardwave/trainer/loop/recorder.h"
 #include "shardwave/trainer/loop/remedies.h"
 #include "shardwave/trainer/loop/run_plan.h"
+#include "shardwave/trainer/parallel/agreement.h"
 #include "shardwave/trainer/watch/profile_tables.h"
 #include "shardwave/trainer/watch/throughput.h"
 
@@ -54,6 +55,9 @@ class Loop {
 
   /// The others get the leader's state over the network, so they need no access to the run folder.
   void start() {
+    check_agreement(team_, config_.resolved,
+                    {{"the training data", describe_data(loader())},
+                     {"the validation data", describe_data(data_.validation().shuffled(team_.ranks()))}});
     if (team_.is_leader()) open_run_folder();
     const Json leaders =
         Json::parse(team_.broadcast(to_text({{"state", state()}, {"step", previous_step_}})));
@@ -104,6 +108,7 @@ class Loop {
 
   void advance() {
     const std::int64_t number = step() + 1;
+    team_.begin_step(number);
     const ProfileConfig& profile = config_.profile;
     if (recorder_ && ((profile.every > 0 && number % profile.every == 0) ||
                       std::ranges::count(profile.steps, number) > 0)) {

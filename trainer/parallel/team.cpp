@@ -1,6 +1,7 @@
 // c10d's C++ interface changes between LibTorch versions, so only this file uses it.
 #include "shardwave/trainer/parallel/team.h"
 
+#include <c10/util/Logging.h>
 #include <fmt/core.h>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -11,10 +12,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <future>
+#include <thread>
 
 #include "shardwave/trainer/launch/launcher.h"
+#include "shardwave/trainer/launch/network.h"
 #include "shardwave/trainer/launch/peer_error.h"
-#include "shardwave/trainer/launch/rendezvous.h"
+#include "shardwave/trainer/launch/roll_call.h"
 #include "shardwave/trainer/nn/parameters.h"
 
 namespace shardwave {
@@ -26,46 +30,86 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::int64_t kBucketBytes = std::int64_t{25} << 20U;
 
-[[noreturn]] void throw_lost_contact(int rank, const std::exception& error) {
-  const std::string_view detail = error.what();
-  throw PeerError(
-      {}, fmt::format("rank {} cannot reach the other ranks ({})", rank, detail.substr(0, detail.find('\n'))),
-      "look for their errors, or raise parallel.timeout_s if one is only slow");
-}
+using Store = c10::intrusive_ptr<c10d::Store>;
 
+class StoreBoard final : public Board {
+ public:
+  explicit StoreBoard(Store store) : store_(std::move(store)) {}
+
+  const Store& store() const { return store_; }
+
+  std::optional<std::string> find(const std::string& key) override {
+    return store_->check({key}) ? std::optional(store_->get_to_str(key)) : std::nullopt;
+  }
+  void set(const std::string& key, const std::string& value) override { store_->set(key, value); }
+  void append(const std::string& key, const std::string& value) override {
+    store_->append(key, {value.begin(), value.end()});
+  }
+  std::int64_t add(const std::string& key, std::int64_t amount) override { return store_->add(key, amount); }
+
+ private:
+  Store store_;
+};
+
+/// Returns `work()`, or throws PeerError with `failure`. A frozen server holds its clients beyond any timeout
+/// of theirs, so the work has a thread that can be left behind, and must own all that it uses.
 template <class Work>
-void talking_to_peers(int rank, const Work& work) {
+auto at_the_start(std::chrono::seconds timeout, const PeerError& failure, Work work) {
+  // So that the work's own deadline, which has more to tell, comes first.
+  constexpr std::chrono::seconds kGrace(5);
+  std::packaged_task<decltype(work())()> task(std::move(work));
+  auto result = task.get_future();
+  std::thread thread(std::move(task));
+  if (result.wait_for(timeout + kGrace) != std::future_status::ready) {
+    thread.detach();
+    throw PeerError(failure);
+  }
+  thread.join();
   try {
-    work();
+    return result.get();
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    throw_lost_contact(rank, error);
+    throw PeerError({}, fmt::format("{} ({})", failure.finding(), gist_of(error)), failure.remedy());
   }
 }
 
-c10::intrusive_ptr<c10d::Store> open_store(const Ranks& ranks, std::chrono::seconds timeout) {
-  if (const std::optional<std::string> path = launcher_store_path()) {
+Store open_store(const Ranks& ranks, const Rendezvous& meeting, std::chrono::seconds timeout) {
+  if (meeting.file) {
     // Told of one more user than it has, the store never tries to delete the file, which has no name.
-    auto store = c10::make_intrusive<c10d::FileStore>(*path, ranks.world_size + 1);
+    auto store = c10::make_intrusive<c10d::FileStore>(*meeting.file, ranks.world_size + 1);
     store->setTimeout(timeout);
     return store;
   }
-  const Rendezvous meeting = rendezvous_from_environment();
-  const c10d::TCPStoreOptions options{.port = meeting.port,
-                                      .isServer = ranks.rank == 0 && !meeting.served_by_launcher,
-                                      .waitWorkers = false,
-                                      .timeout = timeout};
-  return c10::make_intrusive<c10d::PrefixStore>(meeting.key_prefix,
-                                                c10::make_intrusive<c10d::TCPStore>(meeting.host, options));
+  c10d::TCPStoreOptions options{.port = meeting.port,
+                                .isServer = ranks.rank == 0 && !meeting.served_by_launcher,
+                                .waitWorkers = false,
+                                .timeout = timeout};
+  try {
+    if (options.isServer && meeting.is_on_one_machine)
+      options.masterListenFd = listen_on_loopback(meeting.port);
+    return c10::make_intrusive<c10d::PrefixStore>(meeting.key_prefix,
+                                                  c10::make_intrusive<c10d::TCPStore>(meeting.host, options));
+  } catch (const std::exception& error) {
+    if (!options.isServer) throw;
+    throw IoError({}, fmt::format("{} cannot listen ({})", meeting.server(), gist_of(error)),
+                  "set MASTER_PORT to a free port, and MASTER_ADDR to the machine of rank 0");
+  }
 }
 
-c10::intrusive_ptr<Gloo::Options> gloo_options(const Ranks& ranks, std::chrono::seconds timeout) {
-  if (ranks.local_world_size < ranks.world_size) return Gloo::Options::create_default(timeout);
+c10::intrusive_ptr<Gloo::Options> gloo_options(const Rendezvous& meeting, const Roster& roster,
+                                               std::chrono::seconds timeout) {
   // Gloo has no authentication, so a job on one machine stays off the network.
+  if (!meeting.is_on_one_machine && std::getenv("GLOO_SOCKET_IFNAME") != nullptr)
+    return Gloo::Options::create_default(timeout);
   auto options = Gloo::Options::create(timeout);
-  options->devices.push_back(Gloo::createDeviceForHostname("127.0.0.1"));
+  options->devices.push_back(Gloo::createDeviceForHostname(roster.address));
   return options;
+}
+
+/// The store's client warns with a stack trace when its server has gone, which the roll call expects.
+void silence_warnings() {
+  if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = c10::GLOG_ERROR;
 }
 
 /// Last parameters first, which is about the order in which their gradients arrive. The layout is never
@@ -93,8 +137,9 @@ class LoneAverager final : public GradientAverager {
 class BucketAverager final : public GradientAverager {
  public:
   BucketAverager(const std::vector<at::Tensor>& parameters,
-                 const c10::intrusive_ptr<c10d::ProcessGroup>& group, Clock::duration& waited)
-      : rank_(group->getRank()),
+                 const c10::intrusive_ptr<c10d::ProcessGroup>& group, RollCall& roll_call,
+                 Clock::duration& waited)
+      : roll_call_(roll_call),
         waited_(waited),
         reducer_(new c10d::Reducer(parameters, fixed_buckets(parameters), group,
                                    /*expect_sparse_gradients=*/{}, kBucketBytes,
@@ -107,6 +152,7 @@ class BucketAverager final : public GradientAverager {
   }
 
   void backward(const at::Tensor& loss) override {
+    roll_call_.begin_collective();
     reducer_->prepare_for_forward();
     reducer_->prepare_for_backward({});
     try {
@@ -114,13 +160,13 @@ class BucketAverager final : public GradientAverager {
     } catch (const std::exception& error) {
       // Autograd passes on a failed collective like any other exception.
       if (std::string_view(error.what()).find("gloo") == std::string_view::npos) throw;
-      throw_lost_contact(rank_, error);
+      roll_call_.blame(error);
     }
     waited_ += Clock::now() - *last_gradient_;
   }
 
  private:
-  int rank_;
+  RollCall& roll_call_;
   Clock::duration& waited_;
   std::shared_ptr<Clock::time_point> last_gradient_ = std::make_shared<Clock::time_point>();
   /// Held by pointer, since its destructor is declared as throwing.
@@ -132,13 +178,20 @@ class BucketAverager final : public GradientAverager {
 struct Team::Connection {
   c10::intrusive_ptr<Gloo> gloo;
   c10::intrusive_ptr<c10d::ProcessGroup> group;
+  /// Ends before Gloo does, so that a rank that is leaving gives no answer.
+  std::unique_ptr<RollCall> roll_call;
   Clock::duration waited{};
 
   /// `start` gives the collective's work.
   template <class Start>
   void await(const Start& start) {
     const Clock::time_point before = Clock::now();
-    talking_to_peers(gloo->getRank(), [&] { start()->wait(); });
+    roll_call->begin_collective();
+    try {
+      start()->wait();
+    } catch (const std::exception& error) {
+      roll_call->blame(error);
+    }
     waited += Clock::now() - before;
   }
 };
@@ -147,18 +200,39 @@ void GradientAverager::accumulate(const at::Tensor& loss) { loss.backward(); }
 
 Team::Team(const Ranks& ranks, std::chrono::seconds timeout) : ranks_(ranks) {
   if (ranks.world_size == 1) return;
-  talking_to_peers(ranks.rank, [&] {
-    const c10::intrusive_ptr<c10d::Store> store = open_store(ranks, timeout);
-    const auto gloo =
-        c10::make_intrusive<Gloo>(store, ranks.rank, ranks.world_size, gloo_options(ranks, timeout));
-    const auto group = c10::make_intrusive<c10d::ProcessGroup>(store, ranks.rank, ranks.world_size);
-    group->setBackend(at::kCPU, c10d::ProcessGroup::GLOO, gloo);
-    group->setDefaultBackend(c10d::ProcessGroup::GLOO);
-    connection_ = std::make_unique<Connection>(Connection{.gloo = gloo, .group = group});
+  const Rendezvous meeting = rendezvous_from_environment(ranks);
+  const std::string gave_up = fmt::format("rank {} gave up at the start: it cannot reach", ranks.rank);
+  const PeerError no_store({}, fmt::format("{} {}", gave_up, meeting.server()),
+                           "look for errors there, check MASTER_ADDR, or raise parallel.timeout_s");
+  const auto gathered = at_the_start(timeout, no_store, [=, deadline = Clock::now() + timeout] {
+    const auto board = std::make_shared<StoreBoard>(open_store(ranks, meeting, timeout));
+    if (!meeting.file) silence_warnings();
+    return std::pair(board, gather_ranks(*board, ranks, meeting, deadline));
   });
+  const Roster& roster = gathered.second;
+  const Store store = c10::make_intrusive<c10d::PrefixStore>(roster.attempt, gathered.first->store());
+  const PeerError no_peers({}, gave_up + " the other ranks",
+                           "look for their errors, or name a network that all share in GLOO_SOCKET_IFNAME");
+  const auto gloo = at_the_start(timeout, no_peers, [=] {
+    return c10::make_intrusive<Gloo>(store, ranks.rank, ranks.world_size,
+                                     gloo_options(meeting, roster, timeout));
+  });
+  const auto group = c10::make_intrusive<c10d::ProcessGroup>(store, ranks.rank, ranks.world_size);
+  group->setBackend(at::kCPU, c10d::ProcessGroup::GLOO, gloo);
+  group->setDefaultBackend(c10d::ProcessGroup::GLOO);
+  connection_ = std::make_unique<Connection>(
+      Connection{.gloo = gloo,
+                 .group = group,
+                 .roll_call = std::make_unique<RollCall>(gathered.first, ranks, meeting, roster)});
 }
 
 Team::~Team() = default;
+
+void Team::begin_step(std::int64_t step) {
+  if (!connection_) return;
+  connection_->roll_call->begin_step(step);
+  tell_launcher_of_step(step);
+}
 
 void Team::sum(std::span<double> values) const {
   if (!connection_ || values.empty()) return;
@@ -166,17 +240,17 @@ void Team::sum(std::span<double> values) const {
   connection_->await([&] { return connection_->gloo->allreduce(tensors); });
 }
 
-void Team::broadcast(std::span<std::byte> bytes) const {
+void Team::broadcast(std::span<std::byte> bytes, int from) const {
   if (!connection_ || bytes.empty()) return;
   std::vector<at::Tensor> tensors{at::from_blob(bytes.data(), {std::ssize(bytes)}, at::kByte)};
-  connection_->await([&] { return connection_->gloo->broadcast(tensors); });
+  connection_->await([&] { return connection_->gloo->broadcast(tensors, {.rootRank = from}); });
 }
 
-std::string Team::broadcast(std::string text) const {
+std::string Team::broadcast(std::string text, int from) const {
   std::array size{text.size()};
-  broadcast(std::as_writable_bytes(std::span(size)));
+  broadcast(std::as_writable_bytes(std::span(size)), from);
   text.resize(size[0]);
-  broadcast(std::as_writable_bytes(std::span(text)));
+  broadcast(std::as_writable_bytes(std::span(text)), from);
   return text;
 }
 
@@ -190,7 +264,8 @@ void Team::wait_for_all() const {
 
 std::unique_ptr<GradientAverager> Team::averager_for(const Parameters& parameters) const {
   if (!connection_) return std::make_unique<LoneAverager>();
-  return std::make_unique<BucketAverager>(parameters.tensors(), connection_->group, connection_->waited);
+  return std::make_unique<BucketAverager>(parameters.tensors(), connection_->group, *connection_->roll_call,
+                                          connection_->waited);
 }
 
 }  // namespace shardwave

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -27,7 +28,8 @@ class GradientAverager {
 };
 
 /// The ranks of a job, joined through c10d and Gloo. Every rank makes the same calls in the same order; one
-/// that fails or exceeds the timeout throws PeerError. A team of one opens no socket.
+/// that fails or exceeds the timeout throws PeerError, which names the rank at fault. A team of one opens no
+/// socket.
 class Team {
  public:
   Team(const Ranks& ranks, std::chrono::seconds timeout);
@@ -39,12 +41,15 @@ class Team {
   /// Rank 0, which alone reads and writes the run folder.
   bool is_leader() const { return ranks_.rank == 0; }
 
+  /// For the message, if a rank is lost. Steps count from 1.
+  void begin_step(std::int64_t step);
+
   /// Replaces each value by its sum over the ranks.
   void sum(std::span<double> values) const;
-  /// Overwrites `bytes` with the leader's.
-  void broadcast(std::span<std::byte> bytes) const;
-  /// The leader's `text`.
-  std::string broadcast(std::string text) const;
+  /// Overwrites `bytes` with those of the rank `from`.
+  void broadcast(std::span<std::byte> bytes, int from = 0) const;
+  /// That rank's `text`.
+  std::string broadcast(std::string text, int from = 0) const;
   void wait_for_all() const;
   /// The time that this rank has spent on collectives with nothing else to do.
   double waited_s() const;

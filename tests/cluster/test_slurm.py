@@ -1,0 +1,122 @@
+"""The examples, on a real SLURM with the nodes node08 to node10."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from cluster_jobs import listening, output_of
+from codec_runs import assert_same_up_to_rounding
+from live_runs import wait_until
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "slurm"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _slurm(shardwave, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("slurm")
+
+    def is_up():
+        assert daemons.poll() is None
+        if not (folder / "node10.pid").exists():
+            return False
+        return output_of("sinfo", "--noheader", "--format=%D %t").strip() == "3 idle"
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+        patch.setenv("PATH", str(shardwave.path.parent), prepend=os.pathsep)
+        with subprocess.Popen([Path(__file__).with_name("slurm"), folder]) as daemons:
+            try:
+                wait_until(is_up)
+                yield
+            finally:
+                daemons.terminate()
+
+
+@pytest.fixture
+def sbatch(processes, tmp_path):
+    """Gives a process that ends with the job and has its exit status."""
+
+    def submit(*arguments):
+        options = ["--wait", f"--output={tmp_path}/job.log"]
+        return processes.start("sbatch", *options, *arguments)
+
+    yield submit
+    print(*(log.read_text() for log in tmp_path.glob("job.log")))
+
+
+def test_the_time_limit_requeues_the_job_and_it_goes_on_with_fewer_nodes(run, alone, gate, sbatch, tmp_path):
+    # The signal is due after a minute. It also ends the command that holds the job at the gate.
+    waiter = sbatch(
+        "--time=6",
+        "--export=ALL,RANKS_PER_NODE=1",
+        EXAMPLES / "train.sbatch",
+        *run.arguments[1:],
+        gate.setting,
+    )
+    gate.wait()
+    output_of("scontrol", "update", "nodename=node08", "state=drain", "reason=test")
+    try:
+        waiter.output()
+    finally:
+        output_of("scontrol", "update", "nodename=node08", "state=resume")
+    first, stop, second = (tmp_path / "job.log").read_text().partition("after step 3; the same command")
+    assert stop
+    assert "on 3 ranks" in first
+    assert "on 2 ranks" in second
+    assert "resuming from step 3" in second
+    assert_same_up_to_rounding(run, alone)
+
+
+def test_a_failed_job_is_not_requeued(run, sbatch, tmp_path):
+    # With a second rank the status would be 2 or 143, by whether srun ends that one before it exits.
+    one_rank = ["--nodes=1", "--export=ALL,RANKS_PER_NODE=1"]
+    waiter = sbatch(*one_rank, EXAMPLES / "train.sbatch", *run.arguments[1:], "train.stepz=1")
+    waiter.output(status=2)
+    assert "train.stepz" in (tmp_path / "job.log").read_text()
+
+
+def test_srun_trains_and_evaluates_with_uneven_tasks_per_node(shardwave, run, alone, processes):
+    srun = ["srun", "--nodelist=node[09-10]", "--ntasks=3"]
+    layout = output_of(*srun, "printenv", "SLURM_STEP_NODELIST", "SLURM_STEP_TASKS_PER_NODE")
+    assert set(layout.split()) == {"node[09-10]", "2,1"}
+    # If the command took itself for a rank, it would wait for the others.
+    score = f"run.on_finish=shardwave eval {run.folder} --json > {run.folder}/score.json"
+    assert "on 3 ranks" in processes.start(*srun, "shardwave", *run.arguments, score).output()
+    assert_same_up_to_rounding(run, alone)
+    scored_alone = json.loads((run.folder / "score.json").read_text())
+    scored = json.loads(output_of(*srun, "shardwave", "eval", run.folder, "--json"))
+    assert scored["metrics"] == pytest.approx(scored_alone["metrics"], rel=2e-4)
+
+
+def test_a_job_on_one_node_listens_on_loopback_only(run, gate, processes):
+    job = processes.start(
+        "srun", "--nodelist=node09", "--ntasks=2", "shardwave", *run.arguments, gate.setting
+    )
+    gate.wait()
+    assert listening() == {"127.0.0.1"}
+    gate.open()
+    assert "on 2 ranks" in job.output()
+
+
+def test_an_array_prepares_what_one_process_does(shardwave, clips, sbatch, tmp_path):
+    def files_in(folder):
+        return {
+            str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()
+        }
+
+    options = ["--shard-bytes", "4000"]
+    shardwave("prepare", clips, tmp_path / "by-one", *options)
+    waiter = sbatch(
+        "--array=0-3",
+        "--cpus-per-task=1",
+        EXAMPLES / "prepare.sbatch",
+        clips,
+        tmp_path / "by-array",
+        *options,
+    )
+    waiter.output()
+    expected = files_in(tmp_path / "by-one")
+    assert len(expected) > 4
+    assert files_in(tmp_path / "by-array") == expected

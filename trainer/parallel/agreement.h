@@ -1,0 +1,17 @@
+#pragma once
+
+#include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/trainer/parallel/team.h"
+
+namespace shardwave {
+
+class Loader;
+
+/// Throws the same UsageError on all ranks if any differs from rank 0 in a key of its resolved `config` or in
+/// one of `facts`, an object of named values. Keys that concern only one machine may differ.
+void check_agreement(const Team& team, const Json& config, const Json& facts);
+
+/// A fact that tells one loader's data from another's, wherever it is mounted.
+std::string describe_data(const Loader& loader);
+
+}  // namespace shardwave
