@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "shardwave/dataio/arrays/npy_writer.h"
 #include "shardwave/dataio/audio/wav_writer.h"
@@ -98,7 +99,7 @@ class SampleWriter {
 
 std::vector<Json> origins_of(const Batch& rows) {
   std::vector<Json> origins;
-  for (std::size_t i = 0; i < static_cast<std::size_t>(rows.size); ++i) {
+  for (std::size_t i = 0; std::cmp_less(i, rows.size); ++i) {
     Json& origin = origins.emplace_back(Json{{"row", rows["row"].values<std::int64_t>()[i]},
                                              {"start_s", rows["start_s"].values<double>()[i]}});
     for (const auto& [name, texts] : rows.texts) origin["texts"][name] = valid_utf8(texts[i]);

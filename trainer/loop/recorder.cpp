@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "shardwave/dataio/core/text.h"
@@ -67,10 +66,9 @@ void Recorder::resume_best(const Json& best) {
   const std::int64_t step = best.at("step");
   const Json now = criterion_of(config_);
   // A key that only one side has is newer than the other.
-  const auto items = now.items();
-  if (std::all_of(items.begin(), items.end(), [&](const auto& item) {
-        return best.at("by").value(item.key(), item.value()) == item.value();
-      })) {
+  bool is_same = true;
+  for (const auto& [key, value] : now.items()) is_same = is_same && best.at("by").value(key, value) == value;
+  if (is_same) {
     best_ = {.step = step, .value = best.at("value")};
     return;
   }

@@ -140,7 +140,7 @@ class Analysis {
  private:
   void note_memory(const Event& event, const std::vector<const Event*>& open) {
     // Nearly all blocks come from aten::empty and its kin, which tell nothing.
-    const auto maker = std::find_if(open.rbegin(), open.rend(), [](const Event* range) {
+    const auto maker = std::ranges::find_if(open.rbegin(), open.rend(), [](const Event* range) {
       return !range->name.starts_with("aten::empty") && range->name != "aten::resize_";
     });
     const std::string name = maker == open.rend() ? "(no operator)" : (*maker)->name;
