@@ -1,0 +1,1 @@
+"""The side-by-side benchmarks that `scripts/bench/run` starts. docs/performance.md gives the method."""
