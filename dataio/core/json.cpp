@@ -15,15 +15,23 @@ std::string to_text(const Json& value, int indent) {
 }
 
 Json parse_json(std::string_view text, const std::string& file) {
-  const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {
+  // With a callback, the parser goes through an array again after each object in it. So for a long text, such
+  // as a list of shards, that pass keeps no objects, and a second one makes the value.
+  const bool is_long = text.size() > (1U << 14U);
+  const auto limit_depth = [&](int depth, Json::parse_event_t event, Json&) {
     if (depth > kMaxNesting) {
       throw DataError({.file = file}, fmt::format("values are nested more than {} deep", kMaxNesting),
                       "flatten them");
     }
-    return true;
+    return !is_long || event != Json::parse_event_t::object_end;
+  };
+  const auto parse = [&](const Json::parser_callback_t& callback) {
+    return Json::parse(text, callback, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   };
   try {
-    return Json::parse(text, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    Json value = parse(limit_depth);
+    if (is_long) value = parse(nullptr);
+    return value;
   } catch (const Json::parse_error& error) {
     const std::string_view before = text.substr(0, error.byte == 0 ? 0 : error.byte - 1);
     const bool spare_comma =

@@ -46,9 +46,8 @@ class Planner {
   Plan finish(const PrepareOptions& options) const {
     double total = 0;
     for (const Sized& one : sized_) total += one.bytes;
-    // Enough parts for tasks to share and for a kill to cost little, and few enough for any file system.
-    const double target = options.shard_bytes ? static_cast<double>(*options.shard_bytes)
-                                              : std::clamp(total / 256, 0x1p24, 0x1p30);
+    const double target =
+        options.shard_bytes ? static_cast<double>(*options.shard_bytes) : usual_part_bytes(total);
     Plan plan{.notes = to_text({{"rejected", rejected_}, {"filtered", filtered_}})};
     for (std::uint64_t split = 0, start = 0; split < split_ends_.size(); start = split_ends_[split++]) {
       const std::uint64_t count = split_ends_[split] - start;
@@ -125,6 +124,10 @@ class Planner {
 };
 
 }  // namespace
+
+double usual_part_bytes(double total_bytes) {
+  return std::max(std::clamp(total_bytes / 256, 0x1p24, 0x1p30), total_bytes / 4096);
+}
 
 Plan make_plan(const std::vector<SourceSplit>& splits, const std::unordered_set<std::uint64_t>& known) {
   Planner planner(known);
