@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "shardwave/dataio/row_list.h"
 #include "shardwave/loaders/option_checks.h"
 
 namespace shardwave {
@@ -58,8 +57,7 @@ void check_unreadable(const OpenSource& source, const LoaderOptions& options) {
   }
 }
 
-OpenSource open_source(const LoaderSource& source, std::span<const std::uint64_t> excluded,
-                       const LoaderOptions& options) {
+OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, const LoaderOptions& options) {
   const std::vector<UsedColumn> columns = used_columns(source.dataset, options);
   OpenSource opened{source.dataset, columns, KeptRows(source, columns, excluded, options)};
   for (const UsedColumn& column : columns) {
@@ -103,8 +101,7 @@ LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const 
   settings.weights = whole_weights(weights);
   if (options.evaluate && std::ranges::max(settings.weights) != std::ranges::min(settings.weights))
     throw UsageError({}, "an evaluation visits each row once, whatever the weights", "leave them out");
-  const auto excluded = options.exclude.empty() ? std::vector<std::vector<std::uint64_t>>(mixture.size())
-                                                : read_row_list(options.exclude, datasets);
+  const std::vector<ListedRows> excluded = listed_rows(options.exclude, datasets, options.observer);
   for (std::size_t i = 0; i < mixture.size(); ++i)
     settings.sources.push_back(open_source(mixture[i], excluded[i], options));
   if (const std::optional<NodeShare>& share = datasets[0].share(); share && settings.node.count > 1)

@@ -17,7 +17,11 @@ class ArrayAudio : public AudioColumn {
   ArrayAudio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows, std::string file,
              const OpenOptions* options)
       : arrays_(std::move(arrays)), file_(std::move(file)) {
-    summary_ = options == nullptr ? sum_up(rows) : indexed_summary(rows, *options);
+    if (arrays_->summary().has_one_shape() && arrays_->unreadable().count == 0) {
+      summary_ = sum_up_alike(rows);
+    } else {
+      summary_ = options == nullptr ? sum_up(rows) : indexed_summary(rows, *options);
+    }
   }
 
   std::uint64_t identity() const override { return arrays_->identity(); }
@@ -66,6 +70,17 @@ class ArrayAudio : public AudioColumn {
         summary.unreadable.add(row);
       }
     }
+    return summary;
+  }
+
+  /// The first row stands for all.
+  AudioSummary sum_up_alike(std::uint64_t rows) const {
+    AudioSummary summary = sum_up(std::min<std::uint64_t>(rows, 1));
+    summary.seconds *= static_cast<double>(rows);
+    summary.unreadable.count *= rows;
+    for (auto& entry : summary.sample_rates_hz) entry.second = rows;
+    for (auto& entry : summary.channels) entry.second = rows;
+    for (auto& entry : summary.codecs) entry.second = rows;
     return summary;
   }
 

@@ -138,9 +138,8 @@ class Scan {
 };
 
 /// A column's identity alone would miss a file that was mended at the same size.
-std::uint64_t inputs_of(const Dataset& dataset, std::span<const UsedColumn> columns,
-                        std::span<const std::uint64_t> excluded) {
-  std::uint64_t inputs = checksum(std::as_bytes(excluded), dataset.metas().identity());
+std::uint64_t inputs_of(std::span<const UsedColumn> columns, const ListedRows& excluded) {
+  std::uint64_t inputs = excluded.identity;
   for (const UsedColumn& column : columns) {
     const RowTally unreadable = column.stored->unreadable();
     inputs = checksum(fmt::format("{} {} {} {}", column.stored->identity(), unreadable.count,
@@ -156,7 +155,7 @@ RowSet::RowSet(IndexPtr index, std::string_view section)
     : index_(std::move(index)), rows_(index_->records<std::uint64_t>(section)), count_(rows_->size()) {}
 
 KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> columns,
-                   std::span<const std::uint64_t> excluded, const LoaderOptions& options)
+                   const ListedRows& excluded, const LoaderOptions& options)
     : source_(source.dataset.source()),
       observer_(options.observer),
       has_durations_(orders_by_duration(options)),
@@ -173,18 +172,18 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
   const bool needs_scan = std::ranges::any_of(columns, [](const UsedColumn& column) {
     return has_open_length(column) || column.stored->unreadable().count > 0;
   });
-  if (!needs_scan && !measures && where.empty() && excluded.empty()) return;
+  if (!needs_scan && !measures && where.empty() && excluded.rows.empty()) return;
 
   kind_ = fmt::format("kept-rows-1 {} {} {} {} {} {} {}", dataset.split(),
                       to_text(Json::array({where, options.columns, options.whole_columns})),
                       options.min_seconds.value_or(-1), options.max_seconds.value_or(-1), options.by_duration,
-                      options.global_batch_seconds ? options.seconds.value_or(0) : -1, excluded.empty());
+                      options.global_batch_seconds ? options.seconds.value_or(0) : -1, excluded.rows.empty());
   const auto build = [&](IndexWriter& writer) {
-    return Scan(dataset, where, columns, excluded, options, measures).write(writer);
+    return Scan(dataset, where, columns, excluded.rows, options, measures).write(writer);
   };
-  index_ = open_index(
-      {.source = source_, .kind = kind_, .inputs = inputs_of(dataset, columns, excluded), .build = build},
-      {.observer = observer_});
+  index_ =
+      open_index({.source = source_, .kind = kind_, .inputs = inputs_of(columns, excluded), .build = build},
+                 {.observer = observer_});
   rows_ = RowSet(index_, "rows");
   unreadable_ = RowSet(index_, "unreadable");
   if (rows_.size() == 0 && unreadable_.size() == 0) {

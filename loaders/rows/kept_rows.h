@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/index/index.h"
 #include "shardwave/loaders/order/buckets.h"
+#include "shardwave/loaders/rows/listed_rows.h"
 #include "shardwave/loaders/rows/used_column.h"
 
 namespace shardwave {
@@ -31,9 +32,9 @@ class RowSet {
 /// scan once, and is then a mapped index that all ranks share. Thread-safe.
 class KeptRows {
  public:
-  /// `excluded` ascends. Throws DataError if no row is left.
-  KeptRows(const LoaderSource& source, std::span<const UsedColumn> columns,
-           std::span<const std::uint64_t> excluded, const LoaderOptions& options);
+  /// Throws DataError if no row is left.
+  KeptRows(const LoaderSource& source, std::span<const UsedColumn> columns, const ListedRows& excluded,
+           const LoaderOptions& options);
 
   const RowSet& rows() const { return rows_; }
   /// Of all that the order depends on. 0 if that is only the dataset's number of rows.

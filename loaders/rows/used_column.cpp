@@ -51,9 +51,12 @@ std::vector<UsedColumn> used_columns(const Dataset& dataset, const LoaderOptions
       std::ranges::any_of(columns, [](const UsedColumn& column) { return !!column.audio; }))
     return columns;
   const auto waveform = std::ranges::find(columns, "waveform", &UsedColumn::name);
-  if (waveform != columns.end() && waveform->arrays != nullptr && can_be_audio(waveform->arrays->summary()))
-    waveform->audio =
-        as_audio(unowned(std::exchange(waveform->arrays, nullptr)), dataset.rows(), dataset.source());
+  if (waveform == columns.end() || waveform->arrays == nullptr || !can_be_audio(waveform->arrays->summary()))
+    return columns;
+  // Its index goes by the split's name, and must not take the place of that of a column called "audio".
+  const OpenOptions indexed{.split = dataset.split() + " waveform", .observer = options.observer};
+  waveform->audio =
+      as_audio(unowned(std::exchange(waveform->arrays, nullptr)), dataset.rows(), dataset.source(), &indexed);
   return columns;
 }
 
