@@ -23,6 +23,10 @@ foreach(library dataio sharder loaders inspect)
   shardwave_test(${library}_test SOURCES ${sources} LIBRARIES shardwave::${library} shardwave::sharder)
 endforeach()
 
+# A program of its own, since it replaces operator new.
+shardwave_test(scale_test SOURCES scale/order_test.cpp scale/start_test.cpp
+               LIBRARIES shardwave::loaders shardwave::sharder)
+
 # The tests write their HDF5 files with the library itself.
 find_package(HDF5 REQUIRED COMPONENTS C)
 target_link_libraries(dataio_test PRIVATE HDF5::HDF5)
@@ -37,10 +41,12 @@ if(SHARDWAVE_TRAINER)
   add_subdirectory(trainer)
 endif()
 
-add_executable(cache_bench "${PROJECT_SOURCE_DIR}/scripts/bench/cache.cpp")
-target_include_directories(cache_bench PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(cache_bench PRIVATE shardwave::loaders shardwave::sharder)
-shardwave_warnings(cache_bench)
+foreach(name cache scale)
+  add_executable(${name}_bench "${PROJECT_SOURCE_DIR}/scripts/bench/${name}.cpp")
+  target_include_directories(${name}_bench PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${name}_bench PRIVATE shardwave::loaders shardwave::sharder)
+  shardwave_warnings(${name}_bench)
+endforeach()
 
 if(SHARDWAVE_PYTHON)
   add_executable(dump_batches python/dump_batches.cpp)
