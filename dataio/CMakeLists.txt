@@ -4,3 +4,4 @@ target_link_libraries(shardwave_dataio
   PRIVATE simdjson::simdjson ZLIB::ZLIB PkgConfig::deflate PkgConfig::xxhash)
 add_subdirectory(audio)
 add_subdirectory(hdf5)
+add_subdirectory(remote)

@@ -10,19 +10,21 @@
 #include "shardwave/dataio/columns/pattern_columns.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/sources/source.h"
 
 namespace shardwave {
 namespace {
 
 void add_pattern_columns(Table& table, const std::filesystem::path& source, const OpenOptions& options) {
-  const std::filesystem::path whole = std::filesystem::absolute(source);
-  const std::filesystem::path beside = std::filesystem::is_directory(whole) ? whole : whole.parent_path();
+  if (options.files.empty()) return;
+  const std::filesystem::path whole = absolute_path(source);
+  const std::filesystem::path beside = is_folder_source(whole) ? whole : whole.parent_path();
   for (const auto& [name, pattern] : options.files) {
     const FilePattern files{.column = name,
                             .pattern = pattern,
                             .source = whole,
-                            .base = options.root.empty() ? beside : std::filesystem::absolute(options.root),
+                            .base = options.root.empty() ? beside : absolute_path(options.root),
                             .metas = table.metas};
     for (LazyColumn& column : pattern_columns(files, options)) {
       if (std::ranges::find(table.columns, column.name, &LazyColumn::name) != table.columns.end()) {

@@ -10,6 +10,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/row_list.h"
 
 namespace shardwave {
@@ -33,6 +34,7 @@ BadRowLedger::BadRowLedger(const LoaderSettings& settings) : settings_(settings)
 
 /// A log that cannot be written should not come to light days into a run. It appears with its first line.
 void BadRowLedger::check_log() {
+  require_writable_place(settings_.options.bad_row_log);
   std::filesystem::path path = std::filesystem::absolute(settings_.options.bad_row_log);
   if (stamp_of(path)) {
     read_news(open_log());

@@ -7,6 +7,7 @@
 
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/sharder/prepare/merge.h"
 #include "shardwave/sharder/prepare/packing.h"
 #include "shardwave/sharder/prepare/planning.h"
@@ -91,6 +92,7 @@ bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<
 PrepareResult prepare(const std::string& source, const stdfs::path& out, const PrepareOptions& options,
                       FileSystem& fs) {
   check_options(options);
+  require_writable_place(out);
   const Observer& observer = options.source.observer;
   const std::vector<SourceSplit> splits = open_splits(source, options);
   if (stamp_of(out / kDescriptionName) && is_within(source, out)) {

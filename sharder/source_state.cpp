@@ -6,6 +6,7 @@
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -17,9 +18,9 @@ std::set<std::string> named_files(const Dataset& dataset) {
   if (layout.description.empty()) return files;
   const Json section = Json::parse(layout.description);
   if (const Json metas = section.value("metas", Json()); metas.is_string())
-    files.insert(layout.folder / metas.get<std::string>());
+    files.insert(path_from(layout.folder, metas.get<std::string>()));
   for (const Json& column : section.value("columns", Json::object())) {
-    if (column.contains("path")) files.insert(layout.folder / column["path"].get<std::string>());
+    if (column.contains("path")) files.insert(path_from(layout.folder, column["path"].get<std::string>()));
   }
   return files;
 }

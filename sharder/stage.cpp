@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/sharder/stage/copies.h"
 #include "shardwave/sharder/stage/packed_share.h"
@@ -167,6 +168,7 @@ class Stager {
 StageResult stage(const std::string& source, const stdfs::path& folder, const StageOptions& options,
                   FileSystem& fs) {
   if (folder.empty()) throw UsageError({}, "the folder has no name", "name one on the node's disk");
+  require_writable_place(folder);
   if (!(options.timeout_s >= 0 && options.timeout_s < 1e9))
     throw UsageError({}, fmt::format("--timeout cannot be {}", options.timeout_s), "give it in seconds");
   StageResult result{.node = options.node ? *options.node : node_from_environment()};

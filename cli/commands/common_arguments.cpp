@@ -21,7 +21,7 @@ void add_file_column(OpenOptions& options, const std::string& given) {
 }  // namespace
 
 void SourceArguments::declare(Arguments& arguments, const std::string& split_default) {
-  arguments.text("SRC", "", "A folder, audio file, manifest, HDF5 file, tars or dataset.json", path);
+  arguments.text("SRC", "", "A folder, audio file, manifest, HDF5 file, tars, dataset.json or URL", path);
   if (!split_default.empty())
     arguments.text("--split", "NAME", fmt::format("The split (default: {})", split_default), split);
   arguments.heading("Opening the source");

@@ -3,11 +3,13 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave::cli {
 
 void check_output_file(const std::filesystem::path& file, std::string_view signature) {
   namespace fs = std::filesystem;
+  require_writable_place(file);
   if (file.has_parent_path() && !fs::is_directory(file.parent_path()))
     throw UsageError({.file = file}, "its folder does not exist", "create it, or name another file");
   if (!stamp_of(file)) return;

@@ -12,6 +12,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file_system.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/inspect/pictures/draw.h"
 #include "shardwave/inspect/row_view.h"
 
@@ -39,9 +40,11 @@ void print_row(const Json& row) {
 /// Whether `file` is one that the value came from, or one of their kind in the source's folder.
 bool is_source_data(const std::filesystem::path& file, const Dataset& dataset, const ColumnValue& value) {
   namespace fs = std::filesystem;
+  require_writable_place(file);
   if (!stamp_of(file)) return false;
   const bool is_inside = !fs::proximate(file, dataset.source()).native().starts_with("../");
   return std::ranges::any_of(value.files, [&](const fs::path& read) {
+    if (is_url(read.native())) return false;
     const bool is_same_kind = lower_case(file.extension().native()) ==
                               (value.sample_rate_hz ? ".wav" : lower_case(read.extension().native()));
     return fs::equivalent(file, read) || (is_inside && is_same_kind && dataset.format() != "prepared");

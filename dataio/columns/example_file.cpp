@@ -4,12 +4,15 @@
 #include <optional>
 #include <string>
 
+#include "shardwave/dataio/io/paths.h"
+
 namespace shardwave {
 namespace {
 
 ByteSourcePtr open_example(const RowFiles& files, std::uint64_t row) {
   const FileRef ref = files.file_of(row);
-  const std::string path = files.base / ref.path;
+  const std::string path =
+      is_url(files.base.native()) ? path_from(files.base, ref.path) : files.base / ref.path;
   if (path.find('\0') != std::string::npos || !stamp_of(path)) {
     throw DataError({.file = path}, "does not exist",
                     "fix the pattern, or name the folder that it starts in with --root");

@@ -13,6 +13,7 @@
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/journal.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -39,6 +40,7 @@ struct Archive {
 };
 
 std::string full_path(const std::filesystem::path& base, std::string_view path) {
+  if (is_url(base.native())) return path_from(base, std::string(path));
   return path.starts_with('/') ? std::string(path) : fmt::format("{}/{}", base.native(), path);
 }
 
@@ -231,7 +233,7 @@ bool files_are_unchanged(const Index& index, const std::filesystem::path& base, 
 }
 
 RowFiles with_real_base(RowFiles files) {
-  files.base = std::filesystem::weakly_canonical(std::filesystem::absolute(files.base / "."));
+  files.base = real_path(files.base / ".");
   if (!files.base.has_filename()) files.base = files.base.parent_path();
   return files;
 }

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/columns/name_pattern.h"
 #include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/sources/folder_listing.h"
 #include "shardwave/dataio/sources/span_fields.h"
@@ -54,7 +55,7 @@ ExampleColumns columns_like(const ByteSourcePtr& example, const std::string& nam
 /// Files that go by number belong to other rows once a line is deleted, and only their count shows it.
 void warn_of_surplus(const NamePattern& pattern, const FilePattern& files, const Observer& observer) {
   const std::string surplus = files.base / pattern.file_of(*files.metas, files.metas->rows());
-  if (!stamp_of(surplus)) return;
+  if (!is_offered(surplus)) return;
   observer.warn(fmt::format("{} exists, but the {} rows count from 0; check that rows and files still match",
                             surplus, files.metas->rows()));
 }

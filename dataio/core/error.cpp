@@ -8,15 +8,16 @@
 #include <system_error>
 #include <utility>
 
+#include "shardwave/dataio/core/secrets.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
 namespace {
 
 std::string compose(const Place& place, std::string_view finding, std::string_view remedy) {
-  const std::string where = to_string(place);
-  return printable(fmt::format("{}{}{}{}{}", where, where.empty() ? "" : ": ", finding,
-                               remedy.empty() ? "" : "; ", remedy));
+  const std::string where = without_secrets(to_string(place));
+  return printable(fmt::format("{}{}{}{}{}", where, where.empty() ? "" : ": ", without_secrets(finding),
+                               remedy.empty() ? "" : "; ", without_secrets(remedy)));
 }
 
 const char* remedy_for(int code) {
@@ -57,7 +58,9 @@ Error::Error(Place place, std::string finding, std::string remedy)
     : std::runtime_error(compose(place, finding, remedy)),
       place_(std::move(place)),
       finding_(std::move(finding)),
-      remedy_(std::move(remedy)) {}
+      remedy_(std::move(remedy)) {
+  for (std::string* text : {&place_.file, &finding_, &remedy_}) *text = without_secrets(*text);
+}
 
 void throw_system_error(std::string file, std::string_view action, int code) {
   constexpr std::array kTransient{EIO,       ESTALE,       ETIMEDOUT,  EAGAIN,       EBUSY,

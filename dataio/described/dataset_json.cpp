@@ -15,9 +15,11 @@
 #include "shardwave/dataio/hdf5/stacked_column.h"
 #include "shardwave/dataio/hdf5/trace_column.h"
 #include "shardwave/dataio/hdf5/trace_name.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/memmap/memmap_column.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/open_metas.h"
+#include "shardwave/dataio/remote/objects.h"
 #include "shardwave/dataio/shard/shard_columns.h"
 
 namespace shardwave {
@@ -110,10 +112,18 @@ NodeShare share_in(const Section& share) {
 
 std::shared_ptr<const File> lease_in(const fs::path& folder) {
   const fs::path path = folder / kStageFolderName / kStageLeaseName;
-  if (!stamp_of(path)) return nullptr;
+  if (is_url(folder.native()) || !stamp_of(path)) return nullptr;
   auto lease = std::make_shared<const File>(File::open_regular(path));
   if (lease->lock_shared(std::chrono::seconds(1))) return lease;
   throw IoError({.file = folder}, "is being staged anew", "wait for `shardwave stage` to end");
+}
+
+/// Opening them checks each one's size, which at a URL is better asked for many at once.
+void look_up_shards(const PackedColumn& packed) {
+  if (!is_url(packed.folder.native())) return;
+  std::vector<std::string> urls;
+  for (const ShardInfo& shard : packed.shards) urls.push_back(path_from(packed.folder, shard.path));
+  look_up_objects(urls);
 }
 
 class SplitReader {
@@ -121,7 +131,7 @@ class SplitReader {
   SplitReader(const Section& split, const OpenOptions& options)
       : split_(split),
         options_(options),
-        folder_(fs::absolute(split.file()).parent_path()),
+        folder_(absolute_path(split.file()).parent_path()),
         builder_(split.file(), options) {}
 
   Table read(const Section& whole) && {
@@ -175,7 +185,7 @@ class SplitReader {
   }
 
   std::string path_in(const Section& section, const std::string& key) const {
-    const fs::path path = split_.file().parent_path() / section.text(key);
+    const fs::path path = path_from(split_.file().parent_path(), section.text(key));
     if (!stamp_of(path)) {
       section.refuse(key, fmt::format("names {}, which does not exist", path.native()),
                      "paths start at the folder of this file");
@@ -200,7 +210,9 @@ class SplitReader {
     std::vector<FieldSummary> fields;
     for (const std::string& name : filled.keys())
       fields.push_back({name, static_cast<std::uint64_t>(filled.integer(name, 0))});
-    builder_.set_metas(open_shard_metas({folder_, counted_shards(metas)}, fields, options_), split_.file());
+    const PackedColumn packed{folder_, counted_shards(metas)};
+    look_up_shards(packed);
+    builder_.set_metas(open_shard_metas(packed, fields, options_), split_.file());
   }
 
   void read_columns(const Section& columns) {
@@ -226,7 +238,10 @@ class SplitReader {
       const auto encoding = static_cast<CellEncoding>(
           column.choice("encoding", {kCellEncodingNames.begin(), kCellEncodingNames.end()}));
       const PackedColumn packed{folder_, counted_shards(column), encoding, packed_arrays(column, encoding)};
-      return LazyColumn{name, [packed, options = options_] { return open_shard_column(packed, options); }};
+      return LazyColumn{name, [packed, options = options_] {
+                          look_up_shards(packed);
+                          return open_shard_column(packed, options);
+                        }};
     }
     const std::string path = path_in(column, "path");
     if (storage == ColumnStorage::kHdf5) return hdf5_column(name, path, column);
@@ -262,7 +277,7 @@ class SplitReader {
                                        const std::shared_ptr<const Metas>& metas) const {
     return pattern_columns({.column = name,
                             .pattern = column.text("pattern"),
-                            .source = fs::absolute(split_.file()),
+                            .source = absolute_path(split_.file()),
                             .base = folder_,
                             .metas = metas},
                            options_);

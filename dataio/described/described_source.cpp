@@ -4,6 +4,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/described/forms.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/sources/kinds.h"
 
@@ -48,6 +49,7 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
     }
     file /= kDescriptionName;
   }
+  if (is_url(file.native())) file = absolute_path(file);
   if (!stamp_of(file) || !may_be_description(file)) return std::nullopt;
   const Json document = parse_json(read_text_file(file), file);
   const bool has_our_format =

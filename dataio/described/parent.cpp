@@ -4,6 +4,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/described/description.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
 
 namespace shardwave {
@@ -39,13 +40,14 @@ class Generation {
 Json describe_parent(const std::string& source, const OpenOptions& options, const fs::path& folder) {
   // The last name stays, since what lies beside a link is not what lies beside its target.
   const auto from_folder = [&](const fs::path& path) {
+    if (is_url(path.native())) return absolute_path(path).string();
     const fs::path whole = fs::absolute(path);
     return (fs::relative(whole.parent_path(), fs::absolute(folder)) / whole.filename())
         .lexically_normal()
         .string();
   };
   Json parent{{"source", from_folder(source)}};
-  if (const fs::path file = fs::path(source) / kDescriptionName; stamp_of(file)) {
+  if (const fs::path file = fs::path(source) / kDescriptionName; is_offered(file)) {
     const Json description = parse_json(read_text_file(file), file);
     if (const Json::json_pointer revision("/prepared/revision"); description.contains(revision))
       parent["revision"] = description[revision];
@@ -67,7 +69,7 @@ Dataset open_parent(const Section& parent, const OpenOptions& options) {
   parent.allow({"source", "revision", "root", "metas", "path_field", "offset_field", "duration_field",
                 "end_field", "text_field", "files", "dataset_key", "channels_last", "max_samples"});
   const auto path_in = [&](const char* key) {
-    return parent.has(key) ? parent.file().parent_path() / parent.text(key) : fs::path();
+    return parent.has(key) ? path_from(parent.file().parent_path(), parent.text(key)) : fs::path();
   };
   OpenOptions own{.split = options.split,
                   .root = path_in("root"),
@@ -83,10 +85,10 @@ Dataset open_parent(const Section& parent, const OpenOptions& options) {
     const Section files = parent.section("files");
     for (const std::string& name : files.keys()) own.files[name] = files.text(name);
   }
-  const fs::path source = parent.file().parent_path() / parent.text("source");
+  const fs::path source = path_from(parent.file().parent_path(), parent.text("source"));
   if (parent.has("revision")) {
     const fs::path earlier = source / earlier_description_name(parent.integer("revision", 1));
-    if (stamp_of(earlier)) return Dataset(earlier, own);
+    if (is_offered(earlier)) return Dataset(earlier, own);
   }
   return Dataset(source, own);
 }

@@ -9,6 +9,7 @@
 #include "shardwave/dataio/described/forms.h"
 #include "shardwave/dataio/described/section.h"
 #include "shardwave/dataio/described/split_builder.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/memmap/memmap_column.h"
 #include "shardwave/dataio/metas/open_metas.h"
 
@@ -75,8 +76,14 @@ void refuse_misspelt_keys(const Section& config) {
 fs::path data_folder(const Section& config, const OpenOptions& options) {
   if (!options.root.empty()) return options.root;
   fs::path named = config.text_or_empty("dataset_dir");
-  fs::path beside = config.file().parent_path() / named;
-  if (named.empty() || stamp_of(beside)) return beside;
+  if (is_url(config.file().native()) && named.is_absolute()) {
+    options.observer.warn(
+        fmt::format("{}: 'dataset_dir' names a local folder, so the files are taken from beside it",
+                    config.file().native()));
+    named.clear();
+  }
+  fs::path beside = path_from(config.file().parent_path(), named);
+  if (named.empty() || is_url(beside.native()) || stamp_of(beside)) return beside;
   // The trainer itself starts from its working directory.
   if (stamp_of(named)) return named;
   config.refuse("dataset_dir", fmt::format("names {}, which does not exist", beside.native()),
@@ -107,7 +114,7 @@ Table open_split(const Section& config, const OpenOptions& options) {
   const fs::path folder = data_folder(config, options);
   const auto path_in = [&](const std::string& key) -> std::string {
     if (config.text_or_empty(key).empty()) return "";
-    const fs::path path = folder / config.text(key);
+    const fs::path path = path_from(folder, config.text(key));
     if (!stamp_of(path))
       config.refuse(key, fmt::format("names {}, which does not exist", path.native()),
                     "fix it or 'dataset_dir', or name the folder by --root");
@@ -140,7 +147,7 @@ Table open_split(const Section& config, const OpenOptions& options) {
   }
   builder.add_text("");
   Table table = std::move(builder).finish("memmaps", "");
-  table.layout = {.description = to_text(description), .folder = fs::absolute(folder / ".")};
+  table.layout = {.description = to_text(description), .folder = absolute_path(folder / ".")};
   return table;
 }
 

@@ -15,6 +15,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/hdf5/box_runs.h"
 #include "shardwave/dataio/hdf5/chunk_filters.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -263,7 +264,7 @@ class ArrayTable::Reader {
 };
 
 ArrayTable::ArrayTable(const Hdf5Index& index)
-    : state_(std::make_unique<State>(std::filesystem::absolute(index.path), index.stamp, index.index)) {}
+    : state_(std::make_unique<State>(absolute_path(index.path), index.stamp, index.index)) {}
 
 ArrayTable::~ArrayTable() = default;
 

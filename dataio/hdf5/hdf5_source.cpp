@@ -9,6 +9,7 @@
 #include "shardwave/dataio/hdf5/stacked_column.h"
 #include "shardwave/dataio/hdf5/trace_column.h"
 #include "shardwave/dataio/hdf5/trace_name.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/open_metas.h"
@@ -55,7 +56,7 @@ std::string metas_beside(const fs::path& file) {
   if (stem.starts_with(kSeisBenchStem)) stems.push_back("metadata" + stem.substr(kSeisBenchStem.size()));
   for (const std::string& name : stems) {
     for (const char* suffix : {".csv", ".CSV", ".tsv", ".jsonl", ".csv.gz", ".jsonl.gz"}) {
-      if (const fs::path path = file.parent_path() / (name + suffix); stamp_of(path)) return path;
+      if (const fs::path path = file.parent_path() / (name + suffix); is_offered(path)) return path;
     }
   }
   return "";

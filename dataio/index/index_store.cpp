@@ -13,6 +13,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/file_system.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -153,6 +154,7 @@ fs::path index_folder() {
 }
 
 fs::path home_of(const fs::path& source) {
+  if (is_url(source.native())) return absolute_path(source);
   const fs::path whole = fs::absolute(source);
   fs::path home = is_folder(whole) ? whole : whole.parent_path();
   // A pattern's folders may be patterns too.
@@ -164,12 +166,16 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
   const fs::path home = home_of(request.source);
   const fs::path whole = fs::absolute(request.source);
   const fs::path name =
-      is_folder(whole)
+      is_url(home.native()) || is_folder(whole)
           ? "."
           : (fs::weakly_canonical(whole.parent_path()) / whole.filename()).lexically_relative(home);
   const Shelf shared{home / kSharedFolder, checksum(name.native(), checksum(request.kind))};
   const Shelf own{index_folder(), checksum(home.native(), shared.key)};
   if (options.index_beside) {
+    if (is_url(home.native())) {
+      throw UsageError({.file = home}, "is a URL, so no index can be kept beside it",
+                       "leave out --beside; SHARDWAVE_INDEX_DIR can name a folder to share");
+    }
     const File lock = lock_for_building(shared, request, options.observer);
     return build_on(shared, own, request, options);
   }

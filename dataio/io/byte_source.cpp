@@ -8,6 +8,8 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/remote/objects.h"
 
 namespace shardwave {
 namespace {
@@ -84,7 +86,10 @@ std::string ByteSource::read_text(std::uint64_t offset, std::uint64_t limit) con
   return text;
 }
 
-ByteSourcePtr open_file(const std::string& path) { return std::make_shared<FileSource>(path); }
+ByteSourcePtr open_file(const std::string& path) {
+  if (is_url(path)) return open_object(path);
+  return std::make_shared<FileSource>(path);
+}
 
 ByteSourcePtr in_memory(std::string name, std::string bytes) {
   return std::make_shared<MemorySource>(std::move(name), std::move(bytes));

@@ -12,6 +12,8 @@
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/remote/objects.h"
 
 namespace shardwave {
 namespace {
@@ -29,6 +31,16 @@ struct stat status_of(const File& file) {
   struct stat status{};
   if (::fstat(file.descriptor(), &status) != 0) throw_system_error(file.path(), "read", errno);
   return status;
+}
+
+int open_descriptor(const std::string& path, int flags) {
+  if ((flags & O_ACCMODE) != O_RDONLY) require_writable_place(path);
+  if (is_url(path))
+    throw UsageError({.file = path}, "is a URL, from which only datasets are read",
+                     "copy it to a mounted disk");
+  const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, 0666);
+  if (descriptor < 0) throw_system_error(path, (flags & O_CREAT) != 0 ? "create" : "open", errno);
+  return descriptor;
 }
 
 struct flock lock_range(short type, std::uint64_t offset, std::uint64_t size) {
@@ -55,6 +67,7 @@ bool take_lock(const File& file, struct flock range, std::chrono::milliseconds p
 }  // namespace
 
 std::optional<FileStamp> stamp_of(const std::string& path) {
+  if (is_url(path)) return stamp_of_object(path);
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0) return stamp_from(status);
   if (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG || errno == ELOOP) return std::nullopt;
@@ -73,9 +86,7 @@ std::optional<FileStamp> settled_stamp_of(const std::string& path) {
 }
 
 File::File(std::string path, int flags)
-    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) throw_system_error(path_, (flags & O_CREAT) != 0 ? "create" : "open", errno);
-}
+    : path_(std::move(path)), descriptor_(open_descriptor(path_, flags)) {}
 
 File File::open_regular(std::string path) {
   File file(std::move(path), O_RDONLY | O_NONBLOCK);
@@ -177,6 +188,7 @@ bool File::is_locked_by_another(std::uint64_t offset, std::uint64_t size) const 
 }
 
 void make_folders(const std::filesystem::path& folder) {
+  require_writable_place(folder);
   std::error_code error;
   if (!folder.empty()) std::filesystem::create_directories(folder, error);
   if (error) throw_system_error(folder, "create the folder", error.value());

@@ -9,6 +9,7 @@
 
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 
@@ -47,6 +48,7 @@ FileSystem& real_file_system() {
 }
 
 std::filesystem::path partial_path(const std::filesystem::path& path) {
+  require_writable_place(path);
   return path.parent_path() / ("." + path.filename().string() + ".partial");
 }
 

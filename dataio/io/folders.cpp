@@ -1,6 +1,7 @@
 #include "shardwave/dataio/io/folders.h"
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 
@@ -24,6 +25,7 @@ void remove_tree(const stdfs::path& path) {
 }
 
 bool is_within(const stdfs::path& path, const stdfs::path& folder) {
+  if (is_url(path.native()) || is_url(folder.native())) return false;
   std::error_code code;
   const stdfs::path way = stdfs::relative(stdfs::absolute(path), stdfs::absolute(folder), code);
   return !code && !way.empty() && *way.begin() != "..";

@@ -9,6 +9,8 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/io/cell_source.h"
+#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/remote/objects.h"
 
 namespace shardwave {
 namespace {
@@ -60,7 +62,10 @@ std::size_t open_file_budget() {
 
 class LocalStorage : public Storage {
  public:
-  ByteSourcePtr open(const Cell& cell) const override { return std::make_shared<FileCell>(files_, cell); }
+  ByteSourcePtr open(const Cell& cell) const override {
+    if (is_url(cell.file)) return open_object_cell(cell);
+    return std::make_shared<FileCell>(files_, cell);
+  }
 
  private:
   mutable Recent<const File> files_{open_file_budget()};

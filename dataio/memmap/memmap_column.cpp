@@ -9,6 +9,7 @@
 
 #include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/arrays/npy.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -23,9 +24,9 @@ class RowsInFile : public ArrayColumn {
       : layout_(layout),
         row_bytes_(bytes_in_file(layout.dtype, layout.shape, path)),
         summary_{.dtype = layout.dtype, .shape = layout.shape},
-        identity_(checksum(fmt::format("{} {} {} {} {} {}", path.filename().native(), name_of(layout.dtype),
+        identity_(checksum(fmt::format("{} {} {} {} {} {}", file_name_of(path), name_of(layout.dtype),
                                        fmt::join(layout.shape, ","), layout.big_endian, offset, rows))),
-        whole_{.file = std::filesystem::absolute(path),
+        whole_{.file = absolute_path(path),
                .offset = offset,
                .size = rows * row_bytes_,
                .stamp = stamp,

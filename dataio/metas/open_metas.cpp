@@ -7,6 +7,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/storage.h"
 #include "shardwave/dataio/metas/row_index.h"
 
@@ -25,7 +26,7 @@ class IndexedMetas : public Metas {
  public:
   IndexedMetas(std::string path, FileStamp stamp, IndexPtr index)
       : path_(std::move(path)),
-        absolute_path_(std::filesystem::absolute(path_)),
+        absolute_path_(absolute_path(path_)),
         stamp_(stamp),
         index_(std::move(index)),
         address_(checksum(absolute_path_, checksum(record_bytes(stamp_), index_.identity()))) {}

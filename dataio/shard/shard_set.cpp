@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -109,7 +110,7 @@ ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> s
   for (ShardInfo& shard : shards_) {
     identity_ = checksum(shard.checksum, identity_);
     addresses_.push_back(checksum(shard.path + shard.checksum));
-    shard.path = std::filesystem::absolute(folder / shard.path);
+    shard.path = absolute_path(path_from(folder, shard.path));
   }
   spot_check(shards_.size(), options.recheck, [&](std::uint64_t shard) {
     check_size(shards_[shard]);

@@ -6,6 +6,11 @@
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/described/description.h"
+#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/remote/objects.h"
+#include "shardwave/dataio/remote/url.h"
 #include "shardwave/dataio/sources/kinds.h"
 
 namespace shardwave {
@@ -13,9 +18,43 @@ namespace {
 
 Candidate look_at(const std::string& path) {
   if (path.empty()) throw UsageError({}, "the source is empty", "name a folder, a manifest or an audio file");
-  if (!stamp_of(path)) return {.path = path};
-  if (std::filesystem::is_directory(path)) return {.path = path, .kind = Candidate::Kind::kFolder};
+  if (is_folder_source(path)) return {.path = path, .kind = Candidate::Kind::kFolder};
+  if ((is_url(path) && parse_url(path).path.empty()) || !stamp_of(path)) return {.path = path};
   return {.path = path, .kind = Candidate::Kind::kFile, .head = open_file(path)->read_text(0, 4096)};
+}
+
+[[noreturn]] void throw_unrecognised(const Candidate& candidate) {
+  const Place place{.file = candidate.path};
+  if (has_lost_a_slash(candidate.path))
+    throw UsageError(place, "has one slash where a URL has two", "pass a URL as a string, and not as a Path");
+  if (!is_url(candidate.path)) throw IoError(place, "no such file or folder", "check the path");
+  if (candidate.kind == Candidate::Kind::kMissing) {
+    // For the store's reason, if it denies access.
+    stamp_of(path_from(candidate.path, std::string(kDescriptionName)));
+    throw IoError(place, "is no object, and has no dataset.json below it",
+                  "check the URL; folders and patterns cannot be listed there, so upload what `shardwave "
+                  "prepare` makes of them");
+  }
+  throw UsageError(place,
+                   "is no dataset.json, trainer's config, .npy or HDF5 file, which are what a URL may name",
+                   "run `shardwave prepare` on a local copy, and upload the result");
+}
+
+/// The other kinds list folders, or look for files in several places.
+std::optional<Source> recognise_at_url(const Candidate& candidate, const OpenOptions& options) {
+  if (candidate.kind == Candidate::Kind::kMissing) return std::nullopt;
+  std::optional<Source> source = recognise_described(candidate, options);
+  if (source || candidate.kind == Candidate::Kind::kFolder) return source;
+  source = recognise_hdf5(candidate, options);
+  return source ? source : recognise_npy(candidate, options);
+}
+
+std::optional<Source> recognise_on_disk(const Candidate& candidate, const OpenOptions& options) {
+  for (const auto recognise : {recognise_described, recognise_hdf5, recognise_npy, recognise_tars,
+                               recognise_manifest, recognise_audio}) {
+    if (std::optional<Source> source = recognise(candidate, options)) return source;
+  }
+  return std::nullopt;
 }
 
 void refuse_idle_options(const std::string& path, const OptionsTaken& takes, const OpenOptions& options) {
@@ -37,25 +76,36 @@ void refuse_idle_options(const std::string& path, const OptionsTaken& takes, con
 
 FileLayout layout_of_file(const std::string& path, const std::string& name, Json column,
                           const std::string& metas, const OpenOptions& options) {
-  const std::filesystem::path file = std::filesystem::absolute(path);
-  column["path"] = file.filename();
+  const std::filesystem::path file = absolute_path(path);
+  column["path"] = file_name_of(file);
   Json description{{"columns", {{name, std::move(column)}}}};
-  if (!metas.empty())
-    description["metas"] = std::filesystem::absolute(metas).lexically_relative(file.parent_path());
+  if (!metas.empty()) {
+    const std::filesystem::path whole = absolute_path(metas);
+    description["metas"] =
+        is_url(path) || is_url(metas) ? whole : whole.lexically_relative(file.parent_path());
+  }
   if (!options.fields.text.empty()) description["text_field"] = options.fields.text;
   return {.description = to_text(description), .folder = file.parent_path()};
 }
 
+bool is_folder_source(const std::string& source) {
+  if (std::error_code absent; !is_url(source)) return std::filesystem::is_directory(source, absent);
+  // Web servers answer for a folder with a page, so the description is asked for first, where it may be one.
+  const std::string suffix = lower_case(std::filesystem::path(parse_url(source).path).extension().native());
+  const bool sounds_like_a_file =
+      suffix == ".json" || suffix == ".npy" || suffix == ".h5" || suffix == ".hdf5";
+  return !(sounds_like_a_file && is_offered(source)) &&
+         is_offered(path_from(source, std::string(kDescriptionName)));
+}
+
 Source recognise_source(const std::string& source, const OpenOptions& options) {
+  look_at_objects_anew();
   const Candidate candidate = look_at(source);
-  for (const auto recognise : {recognise_described, recognise_hdf5, recognise_npy, recognise_tars,
-                               recognise_manifest, recognise_audio}) {
-    if (std::optional<Source> recognised = recognise(candidate, options)) {
-      refuse_idle_options(source, recognised->takes, options);
-      return std::move(*recognised);
-    }
-  }
-  throw IoError({.file = source}, "no such file or folder", "check the path");
+  std::optional<Source> recognised =
+      (is_url(source) ? recognise_at_url : recognise_on_disk)(candidate, options);
+  if (!recognised) throw_unrecognised(candidate);
+  refuse_idle_options(source, recognised->takes, options);
+  return std::move(*recognised);
 }
 
 }  // namespace shardwave

@@ -44,6 +44,9 @@ struct Candidate {
 FileLayout layout_of_file(const std::string& path, const std::string& name, Json column,
                           const std::string& metas, const OpenOptions& options);
 
+/// Whether it is a folder, or a URL with a dataset.json below it.
+bool is_folder_source(const std::string& source);
+
 /// Tells the kind of a source by its content. Throws DataError or IoError if it is of none.
 Source recognise_source(const std::string& source, const OpenOptions& options);
 

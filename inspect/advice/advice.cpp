@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/inspect/advice/parts.h"
 
 namespace shardwave {
@@ -54,7 +55,7 @@ std::string description_of(const Json& splits) {
 
 std::optional<Advice> advise(const std::string& source) {
   try {
-    if (!stamp_of(source)) return std::nullopt;
+    if (is_url(source) || !stamp_of(source)) return std::nullopt;
     const bool is_folder = std::filesystem::is_directory(source);
     if (!is_folder && !open_file(source)->read_text(0, 4).ends_with("HDF")) return std::nullopt;
     Advice advice = is_folder ? advise_on_folder(source) : advise_on_hdf5(source);

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
 
 namespace shardwave {
@@ -51,7 +52,7 @@ JobDescription job_of_run(const fs::path& folder, const std::string& source, con
   };
   const std::string data = source.empty() ? text("/data/source") : source;
   if (data.empty()) throw DataError({.file = file}, "has no data.source", "name the data with --source");
-  if (source.empty() && !stamp_of(data) && data.find_first_of("*?[{") == std::string::npos)
+  if (source.empty() && !is_url(data) && !stamp_of(data) && data.find_first_of("*?[{") == std::string::npos)
     throw UsageError({.file = file}, fmt::format("its data.source, {}, is not found from here", data),
                      "name the data with --source");
   OpenOptions options = opening;

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/inspect/row_reading.h"
 #include "shardwave/sharder/cache/cell_piece.h"
@@ -64,6 +65,7 @@ void verify_cell(const Cell& cell) {
 void ask_for_range(const std::string& path, std::uint64_t start, std::uint64_t end) {
   // The kernel cuts each request down to its own read-ahead, which is this by default.
   constexpr off_t kStep = 128 << 10;
+  if (is_url(path)) return;
   const File file = File::open_regular(path);
   const auto stop = static_cast<off_t>(std::min(end, file.stamp().size));
   for (auto offset = static_cast<off_t>(start); offset < stop; offset += kStep)

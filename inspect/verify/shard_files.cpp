@@ -7,20 +7,22 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/shard/shard_format.h"
+#include "shardwave/dataio/sources/source.h"
 
 namespace shardwave {
 
 std::vector<Finding> find_lost_shards(const std::string& source, const std::string& split) {
   namespace fs = std::filesystem;
-  const fs::path file = fs::is_directory(source) ? fs::path(source) / kDescriptionName : fs::path(source);
+  const fs::path file = is_folder_source(source) ? fs::path(source) / kDescriptionName : fs::path(source);
   std::vector<Finding> findings;
   const auto check = [&](const std::string& column, const Json& section) {
     if (!section.contains("shards")) return;
     std::uint64_t first = 0;
     for (const ShardInfo& shard : section["shards"].get<std::vector<ShardInfo>>()) {
-      const std::string path = fs::absolute(file.parent_path() / shard.path);
+      const std::string path = absolute_path(path_from(file.parent_path(), shard.path));
       const std::optional<FileStamp> stamp = stamp_of(path);
       if (!stamp || stamp->size != shard.bytes) {
         const std::string state =

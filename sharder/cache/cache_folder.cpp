@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/sharder/cache/layout.h"
 #include "shardwave/sharder/cache/readers.h"
 
@@ -37,6 +38,7 @@ std::vector<std::string> data_file_names() {
 
 CacheFolder::CacheFolder(const stdfs::path& cache_dir, FileSystem& fs)
     : path_(stdfs::absolute(cache_dir) / kSubfolder), fs_(&fs) {
+  require_writable_place(cache_dir);
   if (!stamp_of(cache_dir)) {
     make_folders(cache_dir);
     make_group_folder(cache_dir);

@@ -7,6 +7,7 @@
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/described/parent.h"
 #include "shardwave/dataio/described/section.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/sharder/stage/copies.h"
 #include "shardwave/sharder/stage/stage_folder.h"
@@ -21,7 +22,7 @@ constexpr const char* kOutsideFolder = "outside";
 constexpr const char* kListingName = "files.jsonl";
 
 bool stays_inside(const stdfs::path& name) {
-  return name.is_relative() && std::ranges::count(name, "..") == 0;
+  return name.is_relative() && !is_url(name.native()) && std::ranges::count(name, "..") == 0;
 }
 
 /// A share's rows are numbered anew, so such a pattern would name other files.
@@ -76,7 +77,7 @@ class LayoutPlanner {
   /// Also makes `named`, a path in a description, the name of the copy.
   bool put_rows(const SplitShare& share, Json& named, const std::string& key, std::optional<Copy> copy) {
     const stdfs::path path = named.get<std::string>();
-    named = stays_inside(path) ? path : path.filename();
+    named = stays_inside(path) ? path.string() : file_name_of(path);
     return put(named.get<std::string>(), share.dataset().split() + " " + key + " " + path.native(),
                std::move(copy));
   }
@@ -135,8 +136,9 @@ class LayoutPlanner {
     if (const Json metas = section.value("metas", Json()); !metas.is_null()) {
       const bool any_values = Section(section, context_.source).flag("any_values");
       if (!metas.is_string() ||
-          !put_rows(share, section["metas"], "",
-                    copy_of_metas(context_, share, folder / metas.get<std::string>(), {}, any_values)))
+          !put_rows(
+              share, section["metas"], "",
+              copy_of_metas(context_, share, path_from(folder, metas.get<std::string>()), {}, any_values)))
         return false;
     }
     Json kept = Json::object();
@@ -156,7 +158,7 @@ class LayoutPlanner {
   bool add_arrays(const SplitShare& share, Json& column) {
     const Section given(column, context_.source);
     if (!given.has("path")) return false;
-    const std::string path = share.dataset().layout().folder / given.text("path");
+    const std::string path = path_from(share.dataset().layout().folder, given.text("path"));
     const std::string storage = lower_case(given.text("storage"));
     const std::string key = given.text_or_empty("dataset_key");
     if (storage == "memmap")

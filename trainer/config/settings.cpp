@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -197,6 +198,8 @@ std::string Settings::choice(const std::string& key, const std::vector<std::stri
 
 std::filesystem::path Settings::path(const std::string& key) {
   const std::string value = optional_text(key).value_or("");
+  // One with credentials is refused here, before the resolved config is written anywhere.
+  if (is_url(value)) return absolute_path(value);
   // Shells leave the tilde of data.source=~/audio alone.
   const char* home = std::getenv("HOME");
   if (home != nullptr && value.starts_with("~/")) return home + value.substr(1);

@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/run/ema_snapshots.h"
@@ -43,6 +44,7 @@ File take_lock(const stdfs::path& folder) {
 }  // namespace
 
 stdfs::path nearest_folder(const stdfs::path& folder, const char* key) {
+  require_writable_place(folder);
   stdfs::path nearest = stdfs::absolute(folder);
   std::error_code ignored;
   while (!stdfs::exists(nearest, ignored) && nearest.has_relative_path()) nearest = nearest.parent_path();

@@ -1,0 +1,15 @@
+#pragma once
+
+namespace shardwave {
+
+/// fork() waits while one of these lives, for a few seconds at most. The child then inherits none of the
+/// locks inside libcurl and its TLS library. Not to be nested, nor held while waiting for the network.
+class ForkGuard {
+ public:
+  ForkGuard();
+  ForkGuard(const ForkGuard&) = delete;
+  ForkGuard& operator=(const ForkGuard&) = delete;
+  ~ForkGuard();
+};
+
+}  // namespace shardwave

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "shardwave/dataio/remote/url.h"
+
+namespace shardwave {
+
+struct AwsCredentials {
+  std::string key_id;
+  std::string secret;
+  std::string session_token;
+  bool operator==(const AwsCredentials&) const = default;
+};
+
+/// How to reach one bucket or host. docs/object-stores.md says where each setting comes from.
+struct StoreSettings {
+  std::string ca_bundle;
+  int attempts = 10;
+  std::chrono::milliseconds patience = std::chrono::seconds(30);
+
+  // The rest is for s3 alone.
+  /// Unset: requests are not signed.
+  std::optional<AwsCredentials> credentials;
+  std::string region = "us-east-1";
+  /// Unset: AWS itself.
+  std::optional<Url> endpoint;
+  /// "path", "virtual", or anything else for the one that suits the endpoint and the bucket.
+  std::string addressing_style;
+
+  /// Where requests for the object go, with the path encoded.
+  Url address_of(const Url& object) const;
+};
+
+/// Gives a variable's value, or nothing if it is not set.
+using Environment = std::function<std::string(const char*)>;
+
+std::string from_environment(const char* name);
+
+/// From the variables and, for s3, AWS's two files. Throws UsageError, which repeats no secret.
+StoreSettings read_store_settings(const Url& object, const Environment& environment = from_environment);
+
+/// Whether it can stand in a host's name and in a header.
+bool is_region_name(const std::string& text);
+
+}  // namespace shardwave
