@@ -1,7 +1,7 @@
 // A job of 1,024 ranks on 128 nodes, over sparse files with up to a billion rows of 16 kB.
 // Usage: scale_bench NEW_FOLDER [start|plan|fetch|all] [ROWS]
 // ROWS (1e7) is the most for the sources that need an index, and about how many rows each plan follows.
-// It takes about three minutes and 5 GB, on a file system that allows files of 16 TB.
+// It takes about five minutes and 5 GB, on a file system that allows files of 16 TB.
 
 #include <fmt/core.h>
 #include <sys/wait.h>
@@ -231,6 +231,7 @@ void run(const std::vector<std::string>& arguments) {
 }  // namespace shardwave::test
 
 int main(int argc, char** argv) {
+  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   try {
     shardwave::test::run({argv + 1, argv + argc});
     return 0;
