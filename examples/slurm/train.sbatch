@@ -13,8 +13,11 @@
 #SBATCH --open-mode=append
 
 ranks_per_node=${RANKS_PER_NODE:-2}
+# The list looks like "72(x2),36".
+fewest_cpus=$(tr , '\n' <<<"$SLURM_JOB_CPUS_PER_NODE" | cut -d '(' -f 1 | sort -n | head -n 1)
+# Rank 0 ends well after the others, and without --wait=0 a site's WaitTime would kill it.
 srun --ntasks=$((SLURM_JOB_NUM_NODES * ranks_per_node)) --ntasks-per-node="$ranks_per_node" \
-  --cpus-per-task=$((SLURM_CPUS_ON_NODE / ranks_per_node)) --kill-on-bad-exit=1 shardwave train "$@"
+  --cpus-per-task=$((fewest_cpus / ranks_per_node)) --wait=0 --kill-on-bad-exit=1 shardwave train "$@"
 status=$?
 
 saved_and_stopped=$((128 + $(kill -l USR1)))

@@ -69,6 +69,40 @@ def test_the_time_limit_requeues_the_job_and_it_goes_on_with_fewer_nodes(run, al
     assert_same_up_to_rounding(run, alone)
 
 
+@pytest.fixture
+def sbatch_with_ranks(sbatch, tmp_path):
+    """Runs train.sbatch with a shell script for each rank, which can time its exit as the trainer cannot."""
+
+    def run(script, *options, variables=""):
+        stand_in = tmp_path / "shardwave"
+        stand_in.write_text(f"#!/bin/sh\n{script}\n")
+        stand_in.chmod(0o755)
+        export = f"--export=ALL,PATH={tmp_path}:{os.environ['PATH']}{variables}"
+        sbatch(*options, export, EXAMPLES / "train.sbatch").output()
+        return (tmp_path / "job.log").read_text()
+
+    return run
+
+
+def test_the_example_fits_its_smallest_node(sbatch_with_ranks):
+    assert sbatch_with_ranks("echo rank", "--nodes=3").count("rank\n") == 6
+
+
+def test_rank_0_may_finish_late_where_srun_has_a_wait_time(sbatch_with_ranks):
+    script = 'test "$SLURM_PROCID" = 0 || exit 0; sleep 4; echo finished'
+    assert "finished" in sbatch_with_ranks(script, "--nodes=1", variables=",SLURM_WAIT=1")
+
+
+def test_a_stopped_job_is_requeued_though_a_rank_is_slow_to_exit(sbatch_with_ranks):
+    script = """
+        test -z "$SLURM_RESTART_COUNT" || exec echo resumed
+        test "$SLURM_PROCID" != 0 || { sleep 1; exit 138; }
+        trap "" TERM
+        sleep 4
+    """
+    assert "resumed" in sbatch_with_ranks(script, "--nodes=1")
+
+
 def test_a_failed_job_is_not_requeued(run, sbatch, tmp_path):
     # With a second rank the status would be 2 or 143, by whether srun ends that one before it exits.
     one_rank = ["--nodes=1", "--export=ALL,RANKS_PER_NODE=1"]
