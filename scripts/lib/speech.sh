@@ -1,21 +1,12 @@
 # shellcheck shell=bash disable=SC2154
 # The demo's speech and its transcripts, from Debian's packages.
 
-# Unpacks the package $1, and moves its file or folder $2 to $3.
+# shellcheck source=scripts/lib/debian.sh
+source "$root/scripts/lib/debian.sh"
+
 fetch_from_package() {
-  local package=$1 scratch=$deps/speech.partial
-  has apt-get || die "the demo's speech is a Debian package; on this system, name a folder of your own audio"
-  say "Fetching $package (voice: Allison Smith, CC BY-SA 3.0)"
-  rm -rf "$scratch"
-  mkdir -p "$scratch/lists/partial"
-  # Package lists of its own need no root, and serve where the system's are missing or stale.
-  local own_lists=(-o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch")
-  (cd "$scratch" && { apt-get download "$package" ||
-    { apt-get "${own_lists[@]}" update && apt-get "${own_lists[@]}" download "$package"; }; }) >"$deps/speech.log" 2>&1 ||
-    die "cannot download $package (see $deps/speech.log); name a folder of your own audio"
-  dpkg -x "$scratch"/*.deb "$scratch/files"
-  mv "$scratch/files/$2" "$3"
-  rm -rf "$scratch"
+  say "Fetching $1 (voice: Allison Smith, CC BY-SA 3.0)"
+  unpack_package "$@" "name a folder of your own audio"
 }
 
 fetch_speech() { fetch_from_package asterisk-core-sounds-en-wav usr/share/asterisk/sounds/en_US_f_Allison "$1"; }

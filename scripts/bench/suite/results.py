@@ -118,5 +118,5 @@ class Result:
 Row = Callable[[Options], list[Result]]
 """Measures, and raises if shardwave fails or does other work than its peers. Progress goes to stderr.
 
-The package `steps` has the rows about training, by their names on the command line, in `ROWS: dict[str, Row]`.
+The package `steps` has the rows about training, by their names, in `ROWS: dict[str, Row]`.
 """

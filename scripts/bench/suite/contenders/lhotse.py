@@ -1,0 +1,89 @@
+"""Lhotse: recordings and its bucketing sampler for files in place, and Shar for prepared data."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lhotse import AudioSource, CutSet, MonoCut
+from lhotse import Recording as LhotseRecording
+from lhotse.dataset import DynamicBucketingSampler, DynamicCutSampler, IterableDatasetWrapper
+from lhotse.dataset.collation import collate_audio
+from lhotse.shar import SharWriter
+from torch.utils.data import DataLoader
+
+from ..work import BUCKET_SECONDS, SOURCE_HZ, SPEECH_HZ, Batch, Batches, Recording, Work
+from . import versions_of
+from .batching import Fetching, ReadSecond, crops_job, in_dataloader, unchanged
+from .records import SHUFFLE_BUFFER, collate, records_of, repeats_of, write_in_pool
+
+
+def versions() -> dict[str, str]:
+    return versions_of("lhotse")
+
+
+def _described(recording: Recording, name: str, rate_hz: int, channels: list[int]) -> Any:
+    source = AudioSource("file", channels, str(recording.path))
+    return LhotseRecording(name, [source], rate_hz, recording.frames, recording.frames / rate_hz)
+
+
+def _open_song(song: Recording) -> ReadSecond:
+    recording = _described(song, song.path.stem, SOURCE_HZ, [0, 1])
+    return lambda start: recording.load_audio(offset=start / SOURCE_HZ, duration=1.0).T
+
+
+def crops(work: Work, workers: int) -> Batches:
+    return in_dataloader(*crops_job(work, _open_song), workers)
+
+
+def utterances(work: Work, workers: int) -> Batches:
+    def fetch(cuts: Any) -> Batch:
+        audio, lengths = collate_audio(cuts)
+        return {
+            "audio": audio[:, None],
+            "audio_length": lengths.numpy(),
+            "row": [int(cut.id) for cut in cuts],
+        }
+
+    cuts = CutSet.from_cuts(
+        _described(recording, str(row), SPEECH_HZ, [0]).to_cut()
+        for row, recording in enumerate(work.recordings)
+    )
+    sampler = DynamicBucketingSampler(
+        cuts.repeat(preserve_id=True),
+        max_duration=BUCKET_SECONDS,
+        shuffle=True,
+        buffer_size=min(work.rows, 2000),
+        num_cuts_for_bins_estimate=work.rows,
+    )
+    return in_dataloader(fetch, sampler, workers)
+
+
+def _stream(work: Work, workers: int) -> Batches:
+    def fetch(cuts: Any) -> Batch:
+        return collate(work, [(int(cut.id), cut.load_custom("data")) for cut in cuts])
+
+    cuts = CutSet.from_shar(in_dir=work.path, split_for_dataloading=True, shuffle_shards=True)
+    sampler = DynamicCutSampler(
+        cuts.repeat(preserve_id=True),
+        max_cuts=work.batch_size,
+        shuffle=True,
+        shuffle_buffer_size=SHUFFLE_BUFFER,
+    )
+    dataset = IterableDatasetWrapper(Fetching(fetch), sampler)
+    return iter(DataLoader(dataset, None, num_workers=workers, collate_fn=unchanged))
+
+
+clips = latents = manifest = _stream
+
+
+def _write_shard(work: Work, folder: Path, shard: int) -> None:
+    with SharWriter(folder, {"data": "numpy"}, shard_size=None, shard_suffix=f".{shard:06}") as writer:
+        for row, content in records_of(work, shard):
+            writer.write(MonoCut(str(row), 0, 1.0, 0).attach_tensor("data", np.frombuffer(content, np.uint8)))
+
+
+def write(work: Work, folder: Path, workers: int) -> None:
+    write_in_pool(_write_shard, work, folder, workers)
+    for shard in repeats_of(work):
+        for name in ("cuts.{:06}.jsonl.gz", "data.{:06}.tar"):
+            (folder / name.format(shard)).hardlink_to(folder / name.format(0))

@@ -1,0 +1,138 @@
+"""A process that imports one contender, in the peers' environment, and forks a trial of it on each request.
+
+Each trial is then a fresh process group, and yet the seconds of importing are spent only once.
+"""
+
+import atexit
+import importlib
+import math
+import os
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+
+from . import usage
+from .trials import Turn
+from .work import Batch, Batches, Settings, Work, readers_in
+
+
+def refuse_network() -> None:
+    """Some peers look for updates or cloud credentials. Their workers need only Unix sockets."""
+    connect = socket.socket.connect
+
+    def refuse(*_: object, **__: object) -> Any:
+        raise OSError("the benchmarks do not use the network")
+
+    def connect_locally(self: socket.socket, address: Any) -> None:
+        (connect if self.family == socket.AF_UNIX else refuse)(self, address)
+
+    socket.getaddrinfo = refuse
+    socket.socket.connect = connect_locally  # type: ignore[method-assign, assignment]
+
+
+class Runner:
+    """Its public methods are what a `Trial` can ask for."""
+
+    def __init__(self, contender: ModuleType, bytes_before: int) -> None:
+        self._contender = contender
+        self._bytes_before = bytes_before
+
+    def start(self, work: Work, settings: Settings) -> tuple[float, Batch]:
+        """The seconds until the first batch, and that batch."""
+        self._work = work
+        self._workers = readers_in(settings)
+        started = time.perf_counter()
+        self._batches: Batches = getattr(self._contender, work.kind)(work, **settings)
+        batch = next(self._batches)
+        seconds = time.perf_counter() - started
+        return seconds, {name: np.array(np.asarray(value)) for name, value in batch.items()}
+
+    def _take(self, seconds: float, most: float = math.inf) -> float:
+        """As many batches from each worker, since they tend to finish together."""
+        amount, end = 0.0, time.perf_counter() + seconds
+        while True:
+            for _ in range(self._workers):
+                amount += self._work.amount(next(self._batches))
+            if amount >= most or time.perf_counter() >= end:
+                return amount
+
+    def turn(self, settle_s: float, skipped_batches: int, seconds: float, most: float) -> Turn:
+        """What was made ahead goes uncounted: so many batches, and all that come within `settle_s`."""
+        members = usage.group_members()
+        disk_before = usage.disk_bytes(members)
+        for _ in range(skipped_batches):
+            next(self._batches)
+        self._take(settle_s)
+        cpu_before, started = usage.cpu_seconds(members), time.perf_counter()
+        amount = self._take(seconds, most)
+        elapsed, cpu_s = time.perf_counter() - started, usage.cpu_seconds(members) - cpu_before
+        private_bytes = usage.private_bytes(members) - self._bytes_before
+        return Turn(amount / elapsed, cpu_s / amount, private_bytes, usage.disk_bytes(members) - disk_before)
+
+    def write(self, work: Work, folder: Path, settings: Settings) -> tuple[float, float]:
+        """The seconds, and the CPU time, until the contender's own format is on the disk."""
+        cpu_before, started = usage.cpu_seconds([os.getpid()]), time.perf_counter()
+        self._contender.write(work, folder, **settings)
+        for path in folder.rglob("*"):
+            descriptor = os.open(path, os.O_RDONLY)
+            os.fsync(descriptor)
+            os.close(descriptor)
+        return time.perf_counter() - started, usage.cpu_seconds(usage.group_members()) - cpu_before
+
+
+def answer(connection: Connection, function: Callable[..., object], *arguments: object) -> None:
+    try:
+        connection.send((None, function(*arguments)))
+    except Exception as error:
+        traceback.print_exc()
+        last_line = str(error).strip().rpartition("\n")[2]
+        connection.send((f"{type(error).__name__}: {last_line}", None))
+
+
+def serve_trial(connection: Connection, runner: Runner) -> None:
+    os.setpgid(0, 0)
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        answer(connection, os.getpid)
+        while request := connection.recv():
+            answer(connection, getattr(runner, request[0]), *request[1:])
+    finally:
+        # Peers free their named shared memory at exit. The rest of Python's shutdown is only slow.
+        with suppress(Exception):
+            atexit._run_exitfuncs()
+        os.killpg(0, signal.SIGKILL)
+
+
+def main(module: str, descriptor: str) -> None:
+    connection = Connection(int(descriptor))
+    refuse_network()
+    torch.set_num_threads(1)
+    # A training process has PyTorch anyway, so only what comes after it counts as the loader's memory.
+    bytes_before = usage.private_bytes([])
+    name = f"suite.contenders.{module}"
+    answer(connection, lambda: importlib.import_module(name).versions())
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with suppress(EOFError):
+        while True:
+            trial = Connection(recv_handle(connection))
+            if os.fork() == 0:
+                connection.close()
+                serve_trial(trial, Runner(sys.modules[name], bytes_before))
+            trial.close()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,75 @@
+"""What all contenders of a row are asked to load."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+SOURCE_HZ = 44_100
+TARGET_HZ = 48_000
+SPEECH_HZ = 16_000
+COMMON_GRID_HZ = 300
+"""How often a frame at the source's rate and one at the target's begin together."""
+CLIP_SECONDS = 2
+"""Of prepared audio. Most peers read a whole clip for each crop, so short clips suit them."""
+CLIP_FRAMES = CLIP_SECONDS * TARGET_HZ
+BUCKET_SECONDS = 200
+LATENT_COLUMNS = {
+    "vae": ("float16", (3000, 128)),
+    "semantic": ("uint16", (750,)),
+    "codec": ("uint16", (750, 12)),
+}
+TRACE_SHAPE = (3, 6000)
+MANIFEST_PERIOD = 20_000
+"""The large manifest repeats so many rows, since the peers' writers would take long over millions."""
+
+Kind = Literal["crops", "utterances", "clips", "latents", "traces", "manifest"]
+Batch = Mapping[str, Any]
+"""With the names that `shardwave.Loader` uses."""
+Batches = Iterator[Batch]
+Settings = dict[str, Any]
+
+
+def readers_in(settings: Settings) -> int:
+    """How many batches a peer makes side by side."""
+    return int(max(1, settings.get("workers", 0), settings.get("threads", 0)))
+
+
+class Recording(NamedTuple):
+    path: Path
+    frames: int
+
+    @property
+    def clips(self) -> int:
+        return self.frames // (CLIP_SECONDS * SOURCE_HZ)
+
+
+@dataclass(frozen=True)
+class Work:
+    kind: Kind
+    """Also the name of the function that does this work in a contender's module."""
+    source: Path
+    rows: int
+    batch_size: int = 16
+    recordings: list[Recording] = field(default_factory=list)
+    prepared: Path | None = None
+    """The contender's own copy of the source, if it needs one."""
+    step: int = 0
+
+    @property
+    def path(self) -> Path:
+        """What the contender reads."""
+        return self.prepared or self.source
+
+    def amount(self, batch: Batch) -> float:
+        """The samples in a batch. Of utterances, a sample is a second that is not padding."""
+        if "amount" in batch:
+            return float(batch["amount"])
+        if self.kind == "utterances":
+            return float(batch["audio_length"].sum()) / SPEECH_HZ
+        return len(batch["row"])
+
+    def manifest_line(self, row: int) -> tuple[Recording, int]:
+        """The song of a row of the large manifest, and the second of it."""
+        turn, song = divmod(row % MANIFEST_PERIOD, len(self.recordings))
+        return self.recordings[song], turn % (self.recordings[song].frames // SOURCE_HZ)

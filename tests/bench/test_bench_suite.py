@@ -1,0 +1,121 @@
+"""The logic of scripts/bench/run that decides what its table says. Nothing here is timed."""
+
+from xml.etree import ElementTree
+
+import h5py
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from suite import report
+from suite.chart import ratios_svg
+from suite.results import Figures, Result, Target
+from suite.sameness import DifferentSamples, check_batch
+from suite.work import Recording, Work
+
+
+@pytest.fixture
+def songs(tmp_path):
+    """Two songs of 3 s of chords, and each resampled as a whole."""
+    rng = np.random.default_rng(0)
+    seconds = np.arange(3 * 44_100)[:, None] / 44_100
+    recordings, resampled = [], []
+    for song in range(2):
+        chords = sum(0.1 * np.sin(2 * np.pi * hz * seconds) for hz in rng.uniform(50, 400, (4, 2)))
+        recordings.append(Recording(tmp_path / f"{song}.wav", len(chords)))
+        soundfile.write(recordings[-1].path, chords, 44_100, "PCM_16")
+        resampled.append(
+            soxr.resample(soundfile.read(recordings[-1].path, dtype="float32")[0], 44_100, 48_000).T
+        )
+    return recordings, resampled
+
+
+WRONG_CROPS = {
+    "another row": lambda batch: {"row": [0, 0]},
+    "one frame late": lambda batch: {"start_s": batch["start_s"] + 1 / 48_000},
+    "swapped channels": lambda batch: {"audio": batch["audio"][:, ::-1]},
+    "one percent louder": lambda batch: {"audio": batch["audio"] * np.float32(1.01)},
+    "a tone above the pass band": lambda batch: {"audio": batch["audio"] + np.float32([0.1, -0.1] * 24_000)},
+    "not a number": lambda batch: {"audio": batch["audio"] * np.float32("nan")},
+    "another type": lambda batch: {"audio": batch["audio"].astype(np.float64)},
+    "too short": lambda batch: {"audio": batch["audio"][:, :, :-1]},
+    "a row too few": lambda batch: {name: values[:1] for name, values in batch.items()},
+}
+
+
+@pytest.mark.parametrize("kind", ["crops", "clips"])
+def test_only_the_named_crops_pass(songs, tmp_path, kind):
+    recordings, resampled = songs
+    work = Work(kind, tmp_path, rows=2, batch_size=2, recordings=recordings)
+    starts = np.array([7, 33_333])
+    audio = np.stack([song[:, start : start + 48_000] for song, start in zip(resampled, starts, strict=True)])
+    batch = {"audio": audio, "row": [0, 1], "start_s": starts / 48_000}
+    assert 0 < check_batch(work, batch) < 1e-4
+    for spoil in WRONG_CROPS.values():
+        with pytest.raises(DifferentSamples):
+            check_batch(work, batch | spoil(batch))
+
+
+def test_arrays_must_be_equal(tmp_path):
+    traces = np.random.default_rng(0).random((3, 3, 6000), np.float32)
+    with h5py.File(tmp_path / "traces.h5", "w") as file:
+        file["data"] = traces
+    work = Work("traces", tmp_path / "traces.h5", rows=3, batch_size=2)
+    batch = {"waveform": traces[[2, 0]], "row": [2, 0]}
+    assert check_batch(work, batch) == 0
+    batch["waveform"][1, 2, -1] = np.nextafter(traces[0, 2, -1], np.float32(2))
+    with pytest.raises(DifferentSamples, match="row 0"):
+        check_batch(work, batch)
+
+
+def test_utterances_must_be_whole_and_padded_with_zeros(tmp_path):
+    samples = np.arange(1, 101, dtype=np.int16)
+    soundfile.write(tmp_path / "0.flac", samples, 16_000)
+    work = Work("utterances", tmp_path, rows=1, recordings=[Recording(tmp_path / "0.flac", 100)])
+    batch = {
+        "audio": np.pad(samples / np.float32(32768), (0, 20))[None, None],
+        "row": [0],
+        "audio_length": [100],
+    }
+    assert check_batch(work, batch) == 0
+    for wrong in (
+        {"audio_length": [120]},
+        {"audio": np.pad(batch["audio"][..., :100], [(0, 0), (0, 0), (0, 1)], "edge")},
+    ):
+        with pytest.raises(DifferentSamples):
+            check_batch(work, batch | wrong)
+
+
+def result(unit, target, **others):
+    peers = [Figures("low", [1, 2, 90]), Figures("high", [30, 20, 10])]
+    return Result("key", "a <row>", unit, Figures("shardwave", [100, 8, 4]), peers, target, **others)
+
+
+@pytest.mark.parametrize(
+    ("row", "ratio", "met"),
+    [
+        (result("rows/s", Target(0.4)), 0.4, True),
+        (result("rows/s", Target(0.5)), 0.4, False),
+        (result("rows/s", Target(4, share_of_limit=0.8), limit=Figures("copy", [10])), 0.4, True),
+        (result("rows/s", Target(4, share_of_limit=0.8), limit=Figures("copy", [11])), 0.4, False),
+        (result("s", Target(0.25, at_most=8)), 0.25, True),
+        (result("s", Target(0.25, at_most=7)), 0.25, False),
+        (result("MB", Target(), rival_name="high"), 2.5, None),
+        (result("MB", Target(1), rival_name="gone"), None, False),
+    ],
+)
+def test_ratios_are_of_medians_against_the_best_peer(row, ratio, met):
+    assert (row.ratio, row.met) == (ratio, met)
+
+
+def test_saved_results_become_the_page(tmp_path):
+    row = result("rows/s", Target(3), limit=Figures("a copy", [16]), absent={"other": "is not installed"})
+    report.Saved("two cores", {"torch": "2"}, {"key": [row]}).save(tmp_path / "results.json")
+    saved = report.Saved.load(tmp_path / "results.json")
+    assert saved.results == [row]
+    old = f"before\n{report.BEGIN}\nstale\n{report.END}\nafter\n"
+    page = report.with_section(old, report.page_section(saved, "chart.svg"))
+    assert "| a <row> (rows/s) | 8.00 | 20.0 (high) | 0.400x | 3x: **missed** |  | 50% of a copy |" in page
+    assert "| other | is not installed | `key` |" in page
+    assert (page[:7], page[-6:], "stale" in page) == ("before\n", "after\n", False)
+    assert {"a <row>", "0.400x"} <= set(ElementTree.fromstring(ratios_svg(saved.results)).itertext())
