@@ -132,7 +132,7 @@ TEST_F(CheckpointsTest, ANewerFormatIsRefusedAndNotTakenForDamage) {
   save(1);
   save(2);
   test::write_file(on().folder_of(2) / "checkpoint.json",
-                   R"({"format": "shardwave-checkpoint", "version": 2})");
+                   R"({"format": "shardwave-checkpoint", "version": 3})");
   EXPECT_THROW(resume(), DataError);
 }
 

@@ -26,10 +26,10 @@ constexpr std::array<Refusal, 7> kRefusals{{
     {"compile", "torch.compile traces Python, and has no form in LibTorch; remove the key"},
     {"gradient_accumulation_steps",
      "it follows from data.global_batch_size and train.micro_batch_size; set those"},
-    {"device", "the trainer runs on CPUs; remove the key"},
-    {"fsdp", "each rank holds the whole model; remove the key"},
-    {"sharding_strategy", "each rank holds the whole model; remove the key"},
-    {"grad_checkpointing", "activations are kept; lower train.micro_batch_size to save memory"},
+    {"device", "set the key `device`, which is in no section"},
+    {"fsdp", "set parallel.strategy=full_shard, with which no rank holds the whole model"},
+    {"sharding_strategy", "set parallel.strategy to ddp, shard_grad_op or full_shard"},
+    {"grad_checkpointing", "set train.activation_checkpointing"},
     {"wandb_log", "the trainer opens no connection of its own; see docs/monitoring.md for Weights & Biases"},
 }};
 
@@ -37,7 +37,7 @@ void refuse_foreign_options(const std::vector<ConfigEntry>& entries) {
   for (const ConfigEntry& entry : entries) {
     const auto* refusal =
         std::ranges::find(kRefusals, entry.key.substr(entry.key.rfind('.') + 1), &Refusal::last_part);
-    if (refusal != kRefusals.end())
+    if (refusal != kRefusals.end() && entry.key != "device")
       throw UsageError(entry.place, fmt::format("'{}' is not supported", entry.key), refusal->reason);
   }
 }
@@ -61,6 +61,7 @@ void read_train(Settings& settings, TrainConfig& config) {
   config.threads = optional_count(settings, "train.threads", kMaxThreads);
   config.micro_batch_size = settings.optional_number<Integer>("train.micro_batch_size", {1, kMaxBatch});
   config.precision = settings.one_of<Precision>("train.precision", {"float32", "bfloat16", "float16"});
+  config.activation_checkpointing = settings.flag("train.activation_checkpointing", false);
   config.tf32 = settings.flag("train.tf32", false);
   config.first_loss_scale = settings.number("train.loss_scale", 65'536.0, {0x1p-10, 0x1p60});
   const bool skips = settings.choice("train.on_nonfinite", {"fail", "skip"}) == "skip";
@@ -138,7 +139,8 @@ TrainConfig read_all(const std::string& file, std::vector<ConfigEntry> entries,
   config.commands = read_commands(settings);
   config.profile = read_profile(settings);
   config.sample_batch_size = settings.number<Integer>("sample.batch_size", 8, {1, kMaxBatch});
-  settings.choice("parallel.strategy", {"ddp"});
+  config.device = settings.one_of<DeviceKind>("device", {"cpu", "cuda"});
+  config.strategy = settings.one_of<Strategy>("parallel.strategy", {"ddp", "shard_grad_op", "full_shard"});
   config.timeout = std::chrono::seconds(settings.number<Integer>("parallel.timeout_s", 1800, kTimeout));
   settings.finish();
   config.recipe->request(config.loader);

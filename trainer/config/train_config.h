@@ -75,6 +75,8 @@ struct OrderChanges {
 };
 
 enum class Precision : std::uint8_t { kFloat32, kBFloat16, kFloat16 };
+enum class DeviceKind : std::uint8_t { kCpu, kCuda };
+enum class Strategy : std::uint8_t { kDdp, kShardGradOp, kFullShard };
 
 /// All settings of a run. docs/training.md describes the keys.
 struct TrainConfig {
@@ -113,6 +115,10 @@ struct TrainConfig {
 
   /// Every key, by its dotted name, with the value in effect.
   Json resolved;
+
+  DeviceKind device = DeviceKind::kCpu;
+  Strategy strategy = Strategy::kDdp;
+  bool activation_checkpointing = false;
 };
 
 /// Reads a YAML or JSON file and applies `overrides` ("key=value"). Throws one UsageError for the first

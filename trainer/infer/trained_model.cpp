@@ -26,15 +26,13 @@ void read_posthoc_ema(const Checkpoint& checkpoint, const EmaConfig& ema, double
   if (!(width >= kNarrowestEma && width <= kWidestEma))
     throw UsageError({}, fmt::format("no EMA has the width {}", width),
                      fmt::format("choose from {} to {}", kNarrowestEma, kWidestEma));
-  const auto file_of = [&](std::size_t average) {
-    return checkpoint.file_of(phase.name + "-" + ema.groups().at(average));
-  };
+  const auto group_of = [&](std::size_t average) { return phase.name + "-" + ema.groups().at(average); };
   const std::int64_t updates =
       checkpoint.state.at("learner").at("ema_updates").get<std::int64_t>() / ema.every * ema.every;
   const auto tracked = std::ranges::find(ema.widths, width);
   if (tracked != ema.widths.end() || updates == 0) {
-    read_safetensors(file_of(updates == 0 ? 0 : static_cast<std::size_t>(tracked - ema.widths.begin())),
-                     arrays_of(*phase.parameters));
+    checkpoint.open(group_of(updates == 0 ? 0 : static_cast<std::size_t>(tracked - ema.widths.begin())))
+        .fill(arrays_of(*phase.parameters));
     return;
   }
   const auto profile = [](std::int64_t until, double of_width) {
@@ -43,11 +41,11 @@ void read_posthoc_ema(const Checkpoint& checkpoint, const EmaConfig& ema, double
   std::vector<StoredAverage> stored;
   for (const EmaSnapshot& snapshot : ema_snapshots_of(checkpoint)) {
     if (snapshot.updates < updates)
-      stored.push_back({snapshot.file, profile(snapshot.updates, ema.widths.at(snapshot.average))});
+      stored.push_back({{snapshot.file}, profile(snapshot.updates, ema.widths.at(snapshot.average))});
   }
   // The checkpoint's own averages are the last snapshot, wherever the run ended.
   for (std::size_t i = 0; i < ema.widths.size(); ++i)
-    stored.push_back({file_of(i), profile(updates, ema.widths[i])});
+    stored.push_back({checkpoint.files_of(group_of(i)), profile(updates, ema.widths[i])});
   synthesize_ema(stored, profile(updates, width), *phase.parameters);
 }
 
@@ -156,12 +154,11 @@ void TrainedModel::open_checkpoint(const ModelOptions& options) {
   const std::vector<Phase> phases = recipe_->phases();
   for (const Phase& phase : phases) {
     if (weights_ == Weights::kLive || &phase != &phases.back()) {
-      read_safetensors(checkpoint.file_of(phase.name), arrays_of(*phase.parameters));
+      checkpoint.open(phase.name).fill(arrays_of(*phase.parameters));
     } else if (ema.kind == EmaConfig::Kind::kPosthoc) {
       read_posthoc_ema(checkpoint, ema, options.ema_width.value_or(config_.ema.output_width), phase);
     } else {
-      read_safetensors(checkpoint.file_of(phase.name + "-" + ema.groups().front()),
-                       arrays_of(*phase.parameters));
+      checkpoint.open(phase.name + "-" + ema.groups().front()).fill(arrays_of(*phase.parameters));
     }
   }
 }

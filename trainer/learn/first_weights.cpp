@@ -6,7 +6,6 @@
 
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/learn/weights.h"
-#include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/optim/optimizer.h"
 #include "shardwave/trainer/run/checkpoints.h"
 
@@ -29,14 +28,14 @@ class Origin {
   WeightsMatch load(const Recipe& recipe, const Phase& phase, bool is_last) {
     std::string key = is_last ? init_.key : "";
     if (checkpoint_) {
-      const std::filesystem::path path =
-          checkpoint_->file_of(key.empty() ? phase.name : phase.name + "-" + std::exchange(key, ""));
-      if (is_last && !stamp_of(path)) {
+      const std::string group = key.empty() ? phase.name : phase.name + "-" + std::exchange(key, "");
+      const std::filesystem::path path = checkpoint_->files_of(group).front();
+      if (is_last && !checkpoint_->has(group)) {
         throw UsageError(
             {.file = checkpoint_->folder}, fmt::format("has no {}", path.filename().string()),
             "unset train.init_key, or name an EMA that the run kept: ema, or ema-0 for a post-hoc one");
       }
-      file_ = stamp_of(path) ? read_weights(path) : WeightsFile{.path = path};
+      file_ = checkpoint_->has(group) ? read_weights(checkpoint_->open(group)) : WeightsFile{.path = path};
     }
     return load_weights(
         file_, *phase.parameters, [&](NamedTensors& weights) { recipe.adapt(phase.name, weights); }, key);
@@ -44,7 +43,7 @@ class Origin {
 
   /// For the phase that was loaded last.
   NamedTensors optimizer_state(const Phase& phase, const WeightsMatch& match) const {
-    if (checkpoint_) return read_weights(checkpoint_->file_of(phase.name + "-optimizer")).tensors;
+    if (checkpoint_) return read_weights(checkpoint_->open(phase.name + "-optimizer")).tensors;
     return pytorch_optimizer_state(file_, match, *phase.parameters);
   }
 
@@ -56,22 +55,24 @@ class Origin {
   WeightsFile file_;
 };
 
-void fill_optimizer(const NamedArrays& state, const NamedTensors& saved, const std::filesystem::path& file) {
-  const at::NoGradGuard no_grad;
-  for (const auto& [name, array] : state) {
-    const auto found = saved.find(name);
-    if (found == saved.end() || found->second.sizes() != array.shape()) {
-      throw DataError({.file = file}, fmt::format("its optimiser has no '{}' that fits", name),
+NamedTensors checked_optimizer_state(const Phase& phase, NamedTensors saved,
+                                     const std::filesystem::path& file) {
+  Shares shapes = whole_shares(*phase.parameters);
+  for (TensorShare& share : shapes) share.values = at::empty({0});
+  for (const TensorShare& share : Optimizer::make(shapes, phase.optimizer)->state()) {
+    const auto found = saved.find(share.name);
+    if (found == saved.end() || found->second.sizes() != share.shape) {
+      throw DataError({.file = file}, fmt::format("its optimiser has no '{}' that fits", share.name),
                       "use the same model and optimizer.kind, or set train.init_optimizer=false");
     }
-    tensor_of(array).copy_(found->second);
   }
+  return saved;
 }
 
 }  // namespace
 
-void load_first_weights(const InitConfig& init, const Recipe& recipe, const OptimizerStateOf& optimizer_state,
-                        const Observer& observer) {
+OptimizerStates load_first_weights(const InitConfig& init, const Recipe& recipe, const Observer& observer) {
+  OptimizerStates states;
   Origin origin(init, observer);
   const std::vector<Phase> phases = recipe.phases();
   for (const Phase& phase : phases) {
@@ -95,20 +96,13 @@ void load_first_weights(const InitConfig& init, const Recipe& recipe, const Opti
     for (const std::string& finding : match.skipped)
       observer.warn(fmt::format("{}: skipped, as {}", origin.file().string(), finding));
     if (init.optimizer)
-      fill_optimizer(optimizer_state(phase.name), origin.optimizer_state(phase, match), init.from);
+      states[phase.name] = checked_optimizer_state(phase, origin.optimizer_state(phase, match), init.from);
   }
+  return states;
 }
 
 void check_first_weights(const TrainConfig& config, const CropFormat& crops, const Observer& observer) {
-  computing([&] {
-    const std::unique_ptr<Recipe> recipe = config.recipe->build(crops);
-    const std::vector<Phase> phases = recipe->phases();
-    const auto optimizer_state = [&](const std::string& name) {
-      const Phase& phase = *std::ranges::find(phases, name, &Phase::name);
-      return Optimizer::make(*phase.parameters, phase.optimizer)->state();
-    };
-    load_first_weights(config.init, *recipe, optimizer_state, observer);
-  });
+  computing([&] { load_first_weights(config.init, *config.recipe->build(crops), observer); });
 }
 
 }  // namespace shardwave

@@ -1,20 +1,22 @@
 #pragma once
 
-#include <functional>
+#include <map>
 #include <string>
 
 #include "shardwave/trainer/config/train_config.h"
-#include "shardwave/trainer/run/safetensors.h"
+
+namespace at {
+class Tensor;
+}
 
 namespace shardwave {
 
-/// Gives views of a phase's optimiser state.
-using OptimizerStateOf = std::function<NamedArrays(const std::string& phase)>;
+/// By phase and name.
+using OptimizerStates = std::map<std::string, std::map<std::string, at::Tensor>>;
 
-/// Fills the recipe's parameters from `train.init_from`, and with `train.init_optimizer` the optimisers.
-/// Warns of each tensor that is skipped.
-void load_first_weights(const InitConfig& init, const Recipe& recipe, const OptimizerStateOf& optimizer_state,
-                        const Observer& observer);
+/// Fills the recipe's parameters from `train.init_from`, and warns of each tensor that is skipped. Returns
+/// the optimisers' state with `train.init_optimizer`.
+OptimizerStates load_first_weights(const InitConfig& init, const Recipe& recipe, const Observer& observer);
 
 /// Throws what that would throw, and keeps nothing.
 void check_first_weights(const TrainConfig& config, const CropFormat& crops, const Observer& observer);

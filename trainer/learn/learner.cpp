@@ -1,44 +1,64 @@
 #include "shardwave/trainer/learn/learner.h"
 
+#include <ATen/record_function.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <deque>
 
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/learn/first_weights.h"
+#include "shardwave/trainer/learn/transfer.h"
 #include "shardwave/trainer/learn/updater.h"
 #include "shardwave/trainer/loop/pieces.h"
-#include "shardwave/trainer/nn/stored.h"
-#include "shardwave/trainer/optim/ema.h"
+#include "shardwave/trainer/nn/precision.h"
 
 namespace shardwave {
 namespace {
 
-/// Gives parameters other values for as long as it lives.
-class Loan {
- public:
-  Loan(const Parameters& parameters, const std::vector<at::Tensor>& values) {
-    const at::NoGradGuard no_grad;
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const at::Tensor& parameter = parameters.tensors()[i];
-      if (parameter.is_same(values[i])) continue;
-      kept_.emplace_back(parameter, parameter.clone());
-      parameter.copy_(values[i]);
-    }
+/// Runs `work` with the whole network at `values`, and then puts its own back.
+void with_values(Placement& placement, const Shares& values, const std::function<void()>& work) {
+  std::vector<std::pair<at::Tensor, at::Tensor>> kept;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const at::Tensor& own = placement.shares()[i].values;
+    if (own.is_same(values[i].values)) continue;
+    kept.emplace_back(own.detach(), own.detach().clone());
+    kept.back().first.copy_(values[i].values);
   }
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
+  if (!kept.empty()) placement.publish();
+  placement.hold_whole(work);
+  for (const auto& [own, before] : kept) own.copy_(before);
+  if (!kept.empty()) placement.publish();
+}
 
-  ~Loan() {
-    const at::NoGradGuard no_grad;
-    for (const auto& [parameter, values] : kept_) parameter.copy_(values);
+/// A whole model: `trained`, and the frozen tensors.
+Shares with_frozen(Shares trained, const Phase& phase) {
+  for (const Parameters::Entry& entry : phase.parameters->all()) {
+    if (!entry.is_trained) trained.push_back(TensorShare::whole(entry.name, entry.tensor));
   }
+  return trained;
+}
 
- private:
-  std::vector<std::pair<at::Tensor, at::Tensor>> kept_;
-};
+/// The tensors of a new run by group, whole and on the host.
+std::map<std::string, NamedTensors> first_tensors(const Recipe& recipe, const TrainConfig& config,
+                                                  const Dataset& training_set, const Observer& observer) {
+  const at::NoGradGuard no_grad;
+  const std::vector<Phase> phases = recipe.phases();
+  for (const Phase& phase : phases)
+    phase.parameters->initialize(RandomKey(config.seed).with("initialize").with(phase.name));
+  recipe.learn_from(training_set);
+  std::map<std::string, NamedTensors> groups;
+  if (!config.init.from.empty()) {
+    for (auto& [phase, state] : load_first_weights(config.init, recipe, observer))
+      groups[phase + "-optimizer"] = std::move(state);
+  }
+  for (const Phase& phase : phases) {
+    for (const Parameters::Entry& entry : phase.parameters->all())
+      groups[phase.name][entry.name] = entry.tensor.detach();
+  }
+  return groups;
+}
 
 void check_groups(const std::vector<Phase>& phases) {
   for (const ParameterGroup& group : phases.back().optimizer.groups) {
@@ -60,70 +80,87 @@ struct Learner::State {
   const Team& team;
   std::unique_ptr<Recipe> recipe;
   std::deque<Updater> updaters;
-  std::optional<Ema> ema;
 
-  const Phase& last_phase() const { return updaters.back().phase(); }
-
-  TensorGroups trained_tensors() const {
-    TensorGroups groups;
-    for (const Updater& updater : updaters) {
-      groups[updater.phase().name] = arrays_of(*updater.phase().parameters, updater.optimizer().results());
-      groups[updater.phase().name + "-optimizer"] = updater.optimizer().state();
+  /// `source_for` gives nothing for a group that is to start anew, and on all ranks but the leader.
+  void fill(const std::function<TensorSource(const std::string&, const Shares&)>& source_for) {
+    const auto fill_group = [&](const std::string& group, const Shares& shares) {
+      hand_out(shares, source_for(group, shares), team);
+    };
+    for (Updater& updater : updaters) {
+      const Phase& phase = updater.phase();
+      fill_group(phase.name, with_frozen(updater.placement().shares(), phase));
+      // Second, since the state of schedule-free AdamW has the weights to go on from.
+      fill_group(phase.name + "-optimizer", updater.optimizer().state());
+      updater.ema().restart();
+      for (const auto& [name, average] : updater.ema().groups())
+        fill_group(phase.name + "-" + name, with_frozen(average, phase));
+      updater.placement().publish();
     }
-    return groups;
   }
 
-  TensorGroups ema_tensors() const {
-    TensorGroups groups;
-    for (auto& [name, arrays] : ema->groups()) groups[last_phase().name + "-" + name] = std::move(arrays);
-    return groups;
+  void train_only(const Updater& updater) const {
+    for (const Updater& other : updaters) other.phase().parameters->set_trainable(&other == &updater);
+  }
+
+  NamedTensors shared_pass(const Batch& piece) const {
+    return recipe->shared_pass(piece, updaters.back().noise_for(piece));
+  }
+
+  /// `kept` is the shared pass, if that has been made.
+  Loss loss_of(const Updater& updater, const Batch& piece, const std::optional<NamedTensors>& kept) const {
+    const Phase& phase = updater.phase();
+    if (!phase.loss_of_pass) return phase.loss(piece, updater.noise_for(piece));
+    NamedTensors pass = kept ? *kept : shared_pass(piece);
+    if (&updater != &updaters.back()) {
+      for (auto& [name, tensor] : pass) tensor = tensor.detach();
+    }
+    return phase.loss_of_pass(pass);
   }
 };
 
-Learner::Learner(const TrainConfig& config, const CropFormat& crops, const Team& team)
+Learner::Learner(const TrainConfig& config, const CropFormat& crops, const Team& team,
+                 const LearnerOrigin& origin, const Observer& observer)
     : state_(std::make_unique<State>(State{.config = config, .team = team})) {
   computing([&] {
+    choose_device(config, team.ranks());
     configure_libtorch(config, cpus_per_rank(team.ranks()));
     state_->recipe = config.recipe->build(crops);
-    check_groups(state_->recipe->phases());
-    for (const Phase& phase : state_->recipe->phases()) state_->updaters.emplace_back(phase, config, team);
-    state_->ema.emplace(*state_->last_phase().parameters, config.ema);
+    const std::vector<Phase> phases = state_->recipe->phases();
+    check_groups(phases);
+    const Checkpoint* checkpoint = origin.checkpoint;
+    std::map<std::string, NamedTensors> first;
+    if (team.is_leader() && checkpoint == nullptr)
+      first = first_tensors(*state_->recipe, config, *origin.training_set, observer);
+    for (const Phase& phase : phases)
+      state_->updaters.emplace_back(phase, &phase == &phases.back(), config, team, observer);
+
+    state_->fill([&](const std::string& group, const Shares& shares) -> TensorSource {
+      if (first.contains(group))
+        return [&tensors = first[group]](const std::string& name) { return tensors.extract(name).mapped(); };
+      if (checkpoint == nullptr) return {};
+      const bool begins_ema = group.starts_with(phases.back().name + "-ema") &&
+                              checkpoint->state.at("config").value("ema.kind", "none") == "none";
+      return begins_ema ? TensorSource() : source_of(checkpoint->open(group), shares);
+    });
   });
 }
 
 Learner::~Learner() = default;
 
-void Learner::initialize(const Dataset& training_set, const Observer& observer) {
-  computing([&] {
-    const at::NoGradGuard no_grad;
-    const RandomKey key = RandomKey(state_->config.seed).with("initialize");
-    for (const Updater& updater : state_->updaters)
-      updater.phase().parameters->initialize(key.with(updater.phase().name));
-    state_->recipe->learn_from(training_set);
-    if (!state_->config.init.from.empty()) {
-      const auto optimizer_state = [&](const std::string& phase) {
-        return state_->trained_tensors().at(phase + "-optimizer");
-      };
-      load_first_weights(state_->config.init, *state_->recipe, optimizer_state, observer);
-    }
-    state_->ema->restart();
-  });
-}
+bool Learner::is_sharded() const { return shardwave::is_sharded(state_->config, state_->team.ranks()); }
 
-void Learner::load(const Checkpoint& checkpoint) {
-  computing([&] {
-    checkpoint.read(state_->trained_tensors());
-    state_->ema->restart();
-    if (checkpoint.state.at("config").value("ema.kind", "none") != "none")
-      checkpoint.read(state_->ema_tensors());
-  });
-}
-
-TensorGroups Learner::tensors() const {
+CheckpointPart Learner::checkpoint_part() const {
   return computing([&] {
-    TensorGroups groups = state_->trained_tensors();
-    groups.merge(state_->ema_tensors());
-    return groups;
+    const Ranks& ranks = state_->team.ranks();
+    CheckpointPart part{.index = ranks.rank, .count = is_sharded() ? ranks.world_size : 1};
+    for (const Updater& updater : state_->updaters) {
+      const Phase& phase = updater.phase();
+      add_to_part(part, phase.name, with_frozen(updater.optimizer().results(), phase));
+      add_to_part(part, phase.name + "-optimizer", updater.optimizer().state());
+      for (const auto& [name, average] : updater.ema().groups())
+        add_to_part(part, phase.name + "-" + name, with_frozen(average, phase));
+    }
+    return part;
   });
 }
 
@@ -136,54 +173,68 @@ Json Learner::state() const {
 void Learner::restore(const Json& state, std::int64_t step) {
   for (Updater& updater : state_->updaters)
     updater.restore(state.is_null() ? Json{{"updates", step}} : state.at("phases").at(updater.phase().name));
-  state_->ema->set_count(state.is_null() ? 0 : state.at("ema_updates").get<std::int64_t>());
+  state_->updaters.back().ema().set_count(state.is_null() ? 0 : state.at("ema_updates").get<std::int64_t>());
 }
 
-Metrics Learner::train(const Batch& batch, const Observer& observer) {
+Metrics Learner::train(const Batch& batch) {
   return computing([&] {
-    const std::vector<Batch> pieces = pieces_of(batch, state_->config.micro_batch_size);
-    RunningMeans terms;
-    Metrics metrics;
-    bool all_applied = true;
-    for (Updater& updater : state_->updaters) {
-      const bool is_last = &updater == &state_->updaters.back();
-      for (const Updater& other : state_->updaters)
-        other.phase().parameters->set_trainable(&other == &updater);
-      updater.backpropagate(pieces, is_last ? "loss" : "", terms);
-      const bool applied = updater.apply(batch.step, metrics, observer);
-      if (applied && is_last) state_->ema->update(updater.updates());
-      all_applied = all_applied && applied;
+    Passes passes{.pieces = pieces_of(batch, state_->config.micro_batch_size)};
+    std::array most{static_cast<double>(passes.pieces.size())};
+    if (is_sharded()) state_->team.max(most);
+    passes.count = static_cast<std::size_t>(most[0]);
+
+    std::optional<NamedTensors> kept;
+    if (passes.count == 1 && state_->updaters.back().phase().loss_of_pass) {
+      RECORD_USER_SCOPE("forward");
+      const Autocast autocast(scalar_type_of(state_->config.precision));
+      state_->train_only(state_->updaters.back());
+      kept = state_->shared_pass(passes.piece(0));
     }
-    terms.sum_over(state_->team);
-    metrics.merge(terms.take());
-    // A skipped step left no trace in the weights, and must not blot out the other steps of its line.
-    if (!all_applied)
-      std::erase_if(metrics, [](const auto& metric) { return !std::isfinite(metric.second); });
-    return metrics;
+    Metrics figures;
+    std::uint64_t held_bytes = 0;
+    for (Updater& updater : state_->updaters) {
+      state_->train_only(updater);
+      held_bytes += updater.update(
+          passes, [&](const Batch& piece) { return state_->loss_of(updater, piece, kept); }, figures);
+    }
+    figures["memory/state_bytes"] = static_cast<double>(held_bytes);
+    return figures;
+  });
+}
+
+Metrics Learner::settle() {
+  return computing([&] {
+    Metrics figures;
+    for (Updater& updater : state_->updaters) updater.settle(figures);
+    return figures;
   });
 }
 
 double Learner::frames_per_token() const { return state_->recipe->frames_per_token(); }
 
-std::int64_t Learner::ema_count() const { return state_->ema->count(); }
+std::int64_t Learner::ema_count() const { return state_->updaters.back().ema().count(); }
 
 std::vector<NamedArrays> Learner::ema_averages() const {
-  const TensorGroups groups = state_->ema->groups();
-  std::vector<NamedArrays> averages;
-  for (const std::string& name : state_->config.ema.groups()) averages.push_back(groups.at(name));
-  return averages;
+  return computing([&] {
+    const Updater& updater = state_->updaters.back();
+    const std::map<std::string, Shares> groups = updater.ema().groups();
+    std::vector<NamedArrays> averages;
+    for (const std::string& name : state_->config.ema.groups())
+      averages.push_back(bring_together(with_frozen(groups.at(name), updater.phase()), state_->team));
+    return averages;
+  });
 }
 
 void Learner::with_weights(bool of_ema, const std::function<void(const Recipe&)>& work) const {
-  computing([&] {
-    std::deque<Loan> loans;
-    for (const Updater& updater : state_->updaters) {
-      const bool is_averaged = of_ema && &updater == &state_->updaters.back();
-      loans.emplace_back(*updater.phase().parameters,
-                         is_averaged ? state_->ema->main_average() : updater.optimizer().results());
-    }
-    work(*state_->recipe);
-  });
+  std::function<void()> lent = [&] { work(*state_->recipe); };
+  for (const Updater& updater : state_->updaters) {
+    const bool is_averaged = of_ema && &updater == &state_->updaters.back();
+    lent = [&updater, is_averaged, inner = std::move(lent)] {
+      with_values(updater.placement(),
+                  is_averaged ? updater.ema().main_average() : updater.optimizer().results(), inner);
+    };
+  }
+  computing(lent);
 }
 
 std::vector<NetworkSize> network_sizes(const TrainConfig& config, const CropFormat& crops) {

@@ -14,32 +14,41 @@
 
 namespace shardwave {
 
+/// What rank 0 starts a run from.
+struct LearnerOrigin {
+  /// Null for a new run, which `train.init_from` may give weights.
+  const Checkpoint* checkpoint = nullptr;
+  const Dataset* training_set = nullptr;
+};
+
 /// A recipe with its optimisers and its EMA: all of training that needs tensors, behind an interface that
-/// does not.
+/// does not. All ranks make the same calls, but where it says otherwise.
 class Learner {
  public:
-  /// The weights hold nothing until initialize() or load() is called, or tensors() are filled. `config` and
-  /// `team` outlive this object.
-  Learner(const TrainConfig& config, const CropFormat& crops, const Team& team);
+  /// Rank 0 hands out the tensors from its `origin`. `config`, `team` and `observer` outlive this object.
+  Learner(const TrainConfig& config, const CropFormat& crops, const Team& team, const LearnerOrigin& origin,
+          const Observer& observer);
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;
   ~Learner();
 
-  /// For a new run, from `train.init_from` too.
-  void initialize(const Dataset& training_set, const Observer& observer);
-  void load(const Checkpoint& checkpoint);
-  /// Views of all that a checkpoint holds in tensors, and the rest.
-  TensorGroups tensors() const;
+  /// If so, each rank stores a part of a checkpoint. Otherwise only rank 0 asks for its part.
+  bool is_sharded() const;
+  CheckpointPart checkpoint_part() const;
+  /// What a checkpoint holds beside tensors. These two are for any rank alone.
   Json state() const;
   /// `state` is null for a checkpoint from before there was one, in whose `step` steps none was skipped.
   void restore(const Json& state, std::int64_t step);
 
-  /// Runs each phase once, and returns means over the global batch, which are the same on all ranks. Throws
-  /// DataError, on all ranks, before a gradient that is not finite is applied, unless it may be skipped.
-  Metrics train(const Batch& batch, const Observer& observer);
+  /// Queues a step, which runs each phase once, and returns the figures of the step before, unless settle()
+  /// has. They are means over the global batch, the same on all ranks. Throws DataError, on all ranks, if
+  /// that step had a gradient that was not finite and may not be skipped; such a one is never applied.
+  Metrics train(const Batch& batch);
+  /// The same for the last step. All other calls see a step only after this.
+  Metrics settle();
 
   double frames_per_token() const;
-  /// The updates in the EMA, and views of its averages.
+  /// The updates in the EMA, and its whole averages, which only rank 0 gets.
   std::int64_t ema_count() const;
   std::vector<NamedArrays> ema_averages() const;
 

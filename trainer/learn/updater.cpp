@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/nn/precision.h"
@@ -29,85 +30,141 @@ std::string remedy_for_divergence(const TrainConfig& config, std::int64_t first,
                      first > 0 ? " or set " + instead : "");
 }
 
+/// `term` is a ratio(), or a mean over `count` of something.
+at::Tensor sum_and_count(const at::Tensor& term, double count) {
+  const at::Tensor value = to_device(term.detach()).to(at::kDouble);
+  if (value.numel() == 2) return value;
+  if (count <= 0) return value.new_zeros({2});
+  return at::constant_pad_nd(value.reshape({1}) * count, {0, 1}, count);
+}
+
 }  // namespace
 
-Updater::Updater(Phase phase, const TrainConfig& config, const Team& team)
+Updater::Updater(Phase phase, bool is_last, const TrainConfig& config, const Team& team,
+                 const Observer& observer)
     : phase_(std::move(phase)),
+      is_last_(is_last),
       config_(config),
       team_(team),
-      optimizer_(Optimizer::make(*phase_.parameters, phase_.optimizer)),
-      averager_(team.averager_for(*phase_.parameters)),
-      scale_{.value = scales_loss() ? config.first_loss_scale : 1} {}
+      observer_(observer),
+      placement_(Placement::make(*phase_.parameters, config, team)),
+      optimizer_(Optimizer::make(placement_->shares(), phase_.optimizer)),
+      ema_(placement_->shares(), is_last ? config.ema : EmaConfig()),
+      scale_{.value = scales_loss() ? config.first_loss_scale : 1} {
+  // Schedule-free AdamW lists the weights themselves too.
+  for (const TensorShare& share : optimizer_->state()) {
+    if (!share.name.ends_with(".y")) optimizer_bytes_ += share.values.nbytes();
+  }
+}
 
-void Updater::backpropagate(const std::vector<Batch>& pieces, const std::string& total_name,
-                            RunningMeans& terms) const {
-  const RandomKey key = RandomKey(config_.seed)
-                            .with("train")
-                            .with(static_cast<std::uint64_t>(pieces.front().step))
-                            .with(phase_.name);
-  const auto noise_for = [&](const Batch& piece) { return Noise(key, piece.first_slot, piece.global_size); };
+Noise Updater::noise_for(const Batch& piece) const {
+  const RandomKey key =
+      RandomKey(config_.seed).with("train").with(static_cast<std::uint64_t>(piece.step)).with(phase_.name);
+  return {key, piece.first_slot, piece.global_size};
+}
+
+NamedTensors Updater::backpropagate(const Passes& passes, const std::function<Loss(const Batch&)>& loss_of,
+                                    Metrics& figures) {
   std::vector<double> counts;
-  counts.reserve(pieces.size());
-  for (const Batch& piece : pieces)
+  counts.reserve(passes.count);
+  for (const Batch& piece : passes.pieces)
     counts.push_back(phase_.count ? phase_.count(piece, noise_for(piece)) : static_cast<double>(piece.size));
-  std::array global_count{static_cast<double>(pieces.front().global_size)};
+  counts.resize(passes.count);
+  std::array global_count{static_cast<double>(passes.piece(0).global_size)};
   if (phase_.count) {
     global_count = {std::accumulate(counts.begin(), counts.end(), 0.0)};
     team_.sum(global_count);
   }
 
-  for (std::size_t i = 0; i < pieces.size(); ++i) {
+  NamedTensors terms;
+  for (std::size_t i = 0; i < passes.count; ++i) {
     Loss loss;
     {
       RECORD_USER_SCOPE("forward");
       const Autocast autocast(scalar_type_of(config_.precision));
-      loss = phase_.loss(pieces[i], noise_for(pieces[i]));
+      loss = loss_of(passes.piece(i));
     }
+    settle(figures);  // As late as can be: the backward pass needs the loss scale.
     RECORD_USER_SCOPE("backward");
-    // The ranks' gradients are averaged with equal weights, but their shares of the batch may differ.
     const double share = counts[i] > 0 ? counts[i] / global_count[0] : 0;
-    const at::Tensor weighted = widened(loss.total) * (share * team_.ranks().world_size * scale_.value);
-    if (i + 1 < pieces.size()) {
-      averager_->accumulate(weighted);
-    } else {
-      averager_->backward(weighted);
+    placement_->backward(widened(loss.total), share * scale_.value, i + 1 == passes.count);
+    if (i >= passes.pieces.size()) continue;
+    if (is_last_) loss.terms["loss"] = loss.total;
+    for (const auto& [name, term] : loss.terms) {
+      at::Tensor& total = terms[name];
+      total = total.defined() ? total + sum_and_count(term, counts[i]) : sum_and_count(term, counts[i]);
     }
-    if (!total_name.empty()) loss.terms[total_name] = loss.total;
-    add_terms(terms, loss.terms, counts[i]);
   }
+  return terms;
 }
 
-bool Updater::apply(std::int64_t step, Metrics& figures, const Observer& observer) {
+std::uint64_t Updater::update(const Passes& passes, const std::function<Loss(const Batch&)>& loss_of,
+                              Metrics& figures) {
+  const NamedTensors terms = backpropagate(passes, loss_of, figures);
   RECORD_USER_SCOPE("update");
   const OptimizerConfig& settings = phase_.optimizer;
-  // The gradients are averages by now, so all ranks find the same norm and decide alike.
-  const double norm = gradient_norm(*phase_.parameters) / scale_.value;
-  const bool applies = std::isfinite(norm);
+  // All ranks find the same norm, and so decide alike.
+  const at::Tensor norm = placement_->gradient_norm() / scale_.value;
+  std::vector<std::string> names;
+  std::vector<at::Tensor> parts{norm.new_zeros({1})};
+  for (const auto& [name, term] : terms) {
+    names.push_back(name);
+    parts.push_back(term);
+  }
+  const at::Tensor results = at::cat(parts);
+  team_.sum(results);
+  results[0].copy_(norm);
   const double rate = settings.lr * config_.schedule.factor(updates_, config_.steps) *
                       (settings.scale_by_ranks ? team_.ranks().world_size : 1);
-  figures[phase_.name + "/lr"] = rate;
-  if (scales_loss()) figures[phase_.name + "/loss_scale"] = scale_.value;
-  if (scales_loss() || config_.skippable_updates > 0) figures[phase_.name + "/skipped"] = applies ? 0 : 1;
-  if (applies) {
-    figures[phase_.name + "/grad_norm"] = norm;
-    const double excess = settings.grad_clip > 0 ? std::max(1.0, norm / settings.grad_clip) : 1;
-    optimizer_->update(rate, scale_.value * excess);
-    ++updates_;
-    skipped_in_a_row_ = 0;
-    if (scales_loss()) scale_.note_clean_update();
-  } else {
-    skip(step, observer);
+  queued_.emplace(Queued{.step = passes.piece(0).step,
+                         .rate = rate,
+                         .term_names = std::move(names),
+                         .results = Readback(results)});
+
+  at::Tensor divisor;
+  if (settings.grad_clip > 0) {
+    divisor = ((norm / settings.grad_clip).clamp_min(1) * scale_.value).to(at::kFloat);
+  } else if (scale_.value != 1) {
+    divisor = at::full({}, scale_.value, norm.options().dtype(at::kFloat));
   }
-  clear_gradients(*phase_.parameters);
-  return applies;
+  optimizer_->update(rate, divisor, norm.isfinite().logical_not().to(at::kFloat));
+  const std::uint64_t held_bytes = placement_->peak_bytes() + optimizer_bytes_;
+  placement_->publish();
+  return held_bytes;
 }
 
-void Updater::skip(std::int64_t step, const Observer& observer) {
+void Updater::settle(Metrics& figures) {
+  if (!queued_) return;
+  const Queued queued = *std::exchange(queued_, std::nullopt);
+  const at::Tensor results = queued.results.values();
+  const std::span values(results.const_data_ptr<double>(), static_cast<std::size_t>(results.numel()));
+  const bool applied = std::isfinite(values[0]);
+  for (std::size_t i = 0; i < queued.term_names.size(); ++i) {
+    const double sum = values[(2 * i) + 1];
+    const double count = values[(2 * i) + 2];
+    // A skipped update left no trace in the weights, and must not blot out the other steps of its line.
+    if (count > 0 && (applied || std::isfinite(sum))) figures[queued.term_names[i]] = sum / count;
+  }
+  figures[phase_.name + "/lr"] = queued.rate;
+  if (scales_loss()) figures[phase_.name + "/loss_scale"] = scale_.value;
+  if (scales_loss() || config_.skippable_updates > 0) figures[phase_.name + "/skipped"] = applied ? 0 : 1;
+  if (!applied) {
+    skip(queued.step);
+    return;
+  }
+  figures[phase_.name + "/grad_norm"] = values[0];
+  optimizer_->confirm();
+  ema_.update(++updates_);
+  skipped_in_a_row_ = 0;
+  if (scales_loss()) scale_.note_clean_update();
+}
+
+void Updater::skip(std::int64_t step) {
   if (scales_loss() && scale_.back_off()) return;
   const std::string finding =
       fmt::format("the gradient of the {} is not finite in step {}", phase_.name, step + 1);
   if (++skipped_in_a_row_ <= config_.skippable_updates) {
-    observer.warn(finding + ", so its update is skipped");
+    observer_.warn(finding + ", so its update is skipped");
     return;
   }
   throw DataError({.file = config_.run.dir},

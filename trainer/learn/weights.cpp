@@ -92,23 +92,25 @@ NamedTensors moments_below(const WeightsFile& file, const std::string& prefix,
   return state;
 }
 
+void add(WeightsFile& file, const std::string& name, const Array& array) {
+  if (array.dtype() == DType::kComplex64 || array.dtype() == DType::kComplex128) return;
+  file.tensors.emplace(name, tensor_of(array));
+  file.order.push_back(name);
+}
+
 }  // namespace
 
+WeightsFile read_weights(const SafetensorsFile& stored) {
+  WeightsFile file{.path = stored.path(), .metadata = stored.metadata()};
+  for (const std::string& name : stored.names()) add(file, name, stored.read(name));
+  return file;
+}
+
 WeightsFile read_weights(const std::filesystem::path& path) {
+  if (is_safetensors(path)) return read_weights(SafetensorsFile(path));
   WeightsFile file{.path = path};
-  const auto add = [&file](const std::string& name, const Array& array) {
-    if (array.dtype() == DType::kComplex64 || array.dtype() == DType::kComplex128) return;
-    file.tensors.emplace(name, tensor_of(array));
-    file.order.push_back(name);
-  };
-  if (is_safetensors(path)) {
-    const SafetensorsFile stored(path);
-    for (const std::string& name : stored.names()) add(name, stored.read(name));
-    file.metadata = stored.metadata();
-    return file;
-  }
   const ArrayFile stored(open_file(path));
-  for (const ArrayEntry& entry : stored.arrays()) add(entry.name, stored.read(entry));
+  for (const ArrayEntry& entry : stored.arrays()) add(file, entry.name, stored.read(entry));
   for (const auto& [name, scalar] : stored.scalars()) file.metadata.emplace(name, text_of(scalar));
   return file;
 }

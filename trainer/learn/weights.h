@@ -23,6 +23,7 @@ struct WeightsFile {
 
 /// Reads safetensors or a PyTorch file, of which nothing is executed.
 WeightsFile read_weights(const std::filesystem::path& path);
+WeightsFile read_weights(const SafetensorsFile& stored);
 
 struct WeightsMatch {
   /// The part of the file that was used, such as "state_dict.".

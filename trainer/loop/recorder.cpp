@@ -126,25 +126,17 @@ bool Recorder::judge(std::int64_t step, const Metrics& validation) {
   return true;
 }
 
-void Recorder::snapshot_ema(const Learner& learner) {
-  const EmaConfig& ema = config_.ema;
-  const std::int64_t count = learner.ema_count();
-  if (ema.kind != EmaConfig::Kind::kPosthoc || ema.snapshot_every == 0 || count == 0 ||
-      count % ema.snapshot_every != 0)
-    return;
-  if (!ema_snapshots_.empty() && ema_snapshots_.back().at("updates") == count)
-    return;  // This step was skipped.
-  const std::vector<NamedArrays> averages = learner.ema_averages();
+void Recorder::snapshot_ema(std::int64_t count, const std::vector<NamedArrays>& averages) {
   for (std::size_t i = 0; i < averages.size(); ++i)
     ema_snapshots_.push_back(write_ema_snapshot(config_.run.dir, i, count, averages[i]));
 }
 
-void Recorder::save(std::int64_t step, const Learner& learner, Json state) {
+void Recorder::save(std::int64_t step, const CheckpointFiles& files, Json state) {
   log_->sync();
   state["ema_snapshots"] = ema_snapshots_;
   state["kept"] = kept_;
   if (best_) state["best"] = {{"step", best_->step}, {"value", best_->value}, {"by", criterion_of(config_)}};
-  folder_.save(step, learner.tensors(), state, best_step(), kept_);
+  folder_.save(step, files, state, best_step(), kept_);
   saved_step_ = step;
 }
 

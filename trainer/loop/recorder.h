@@ -29,9 +29,9 @@ class Recorder {
   bool judge(std::int64_t step, const Metrics& validation);
   /// The step must be saved, and is never deleted.
   void keep(std::int64_t step) { kept_.insert(step); }
-  void snapshot_ema(const Learner& learner);
-  /// Adds what only this object knows to `state`.
-  void save(std::int64_t step, const Learner& learner, Json state);
+  void snapshot_ema(std::int64_t count, const std::vector<NamedArrays>& averages);
+  /// Commits a checkpoint, and adds what only this object knows to `state`.
+  void save(std::int64_t step, const CheckpointFiles& files, Json state);
   bool has_saved(std::int64_t step) const { return step == saved_step_; }
 
   /// Runs `run.on_evaluation`, and logs the figures that it prints.

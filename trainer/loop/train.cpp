@@ -14,6 +14,7 @@
 #include "shardwave/trainer/loop/recorder.h"
 #include "shardwave/trainer/loop/remedies.h"
 #include "shardwave/trainer/loop/run_plan.h"
+#include "shardwave/trainer/loop/saving.h"
 #include "shardwave/trainer/parallel/agreement.h"
 #include "shardwave/trainer/watch/profile_tables.h"
 #include "shardwave/trainer/watch/throughput.h"
@@ -31,7 +32,7 @@ class Loop {
         data_(config, ranks, watcher.observer),
         config_(in_steps(config, loader().steps_per_epoch())),
         team_(ranks, config.timeout),
-        learner_(config_, data_.crops(), team_) {}
+        checkpoints_(real_file_system(), config.run.dir / "checkpoints") {}
 
   std::optional<RunResult> run() {
     start();
@@ -53,30 +54,34 @@ class Loop {
     return step() == config_.steps || (interval > 0 && step() / interval > previous_step_ / interval);
   }
 
-  /// The others get the leader's state over the network, so they need no access to the run folder.
+  /// The others get the leader's state over the network, so they never read the run folder.
   void start() {
     check_agreement(team_, config_.resolved,
                     {{"the training data", describe_data(loader())},
                      {"the validation data", describe_data(data_.validation().shuffled(team_.ranks()))}});
-    if (team_.is_leader()) open_run_folder();
+    if (team_.is_leader()) {
+      open_run_folder();
+    } else {
+      learner_ = make_learner(nullptr);
+    }
     const Json leaders =
         Json::parse(team_.broadcast(to_text({{"state", state()}, {"step", previous_step_}})));
     restore(leaders.at("state"), leaders.at("step"));
-    for (const auto& [group, arrays] : learner_.tensors()) {
-      for (const auto& [name, array] : arrays) team_.broadcast(array.bytes());
-    }
+    if (learner_->is_sharded()) require_shared_folder(checkpoints_, team_);
+  }
+
+  std::unique_ptr<Learner> make_learner(const Checkpoint* checkpoint) {
+    return std::make_unique<Learner>(
+        config_, data_.crops(), team_,
+        LearnerOrigin{.checkpoint = checkpoint, .training_set = &data_.training_set()}, watcher_.observer);
   }
 
   void open_run_folder() {
     RunFolder folder(real_file_system(), config_);
     folder.claim();
     const std::optional<Checkpoint> checkpoint = folder.resume_point(watcher_.observer);
-    if (checkpoint) {
-      learner_.load(*checkpoint);
-      restore(checkpoint->state, checkpoint->step);
-    } else {
-      learner_.initialize(data_.training_set(), watcher_.observer);
-    }
+    learner_ = make_learner(checkpoint ? &*checkpoint : nullptr);
+    if (checkpoint) restore(checkpoint->state, checkpoint->step);
     data_.change_order(config_.steps);
     const RunPlan plan = plan_of(config_, data_, team_.ranks().world_size, watcher_.observer);
     // Nothing in the folder has changed before this point, so a refused resume costs nothing.
@@ -90,7 +95,7 @@ class Loop {
             {"means", means_.state()},
             {"validation", validation_},
             {"config", config_.resolved},
-            {"learner", learner_.state()},
+            {"learner", learner_->state()},
             {"frames", frames_},
             {"crops", to_json(data_.crops())},
             {"started_in", valid_utf8(std::filesystem::current_path().native())}};
@@ -100,7 +105,7 @@ class Loop {
     data_.resume_at(state.at("loader"));
     means_ = RunningMeans(state.at("means"));
     validation_ = metrics_from_json(state.at("validation"));
-    learner_.restore(state.value("learner", Json()), step);
+    learner_->restore(state.value("learner", Json()), step);
     frames_ =
         state.value("frames", static_cast<double>(step * config_.global_batch_size * data_.crops().frames));
     previous_step_ = step;
@@ -119,25 +124,42 @@ class Loop {
     } else {
       train_one_step();
     }
+    snapshot_ema();
     if (is_due(config_.run.log_every)) log_means();
     const bool evaluates = is_due(config_.run.eval_every);
-    const bool is_best = evaluates && evaluate(step());
-    if (evaluates) exchange(0);
-    if (recorder_) {
-      recorder_->snapshot_ema(learner_);
-      const bool is_kept = config_.run.keeps(previous_step_, step());
-      if (is_kept) recorder_->keep(step());
-      // Last, so that a checkpoint vouches for all the output of its step.
-      if (is_best || is_stopping_ || is_due(config_.run.checkpoint_every) || is_kept)
-        recorder_->save(step(), learner_, state());
-      if (evaluates) recorder_->announce_evaluation(step(), validation_);
-    }
+    const bool is_best = evaluates && exchange(evaluate(step()) ? 1 : 0) > 0;
+    const bool is_kept = config_.run.keeps(previous_step_, step());
+    if (recorder_ && is_kept) recorder_->keep(step());
+    // Last, so that a checkpoint vouches for all the output of its step.
+    if (is_best || is_stopping_ || is_due(config_.run.checkpoint_every) || is_kept) save();
+    if (recorder_ && evaluates) recorder_->announce_evaluation(step(), validation_);
     previous_step_ = step();
   }
 
-  /// Agrees on stopping, and returns the sum of all ranks' `frames`.
-  double exchange(double frames) {
-    std::array values{frames, watcher_.wants_stop() ? 1.0 : 0.0};
+  /// The only place where the host waits for the step that it has just queued.
+  void settle() { means_.add(learner_->settle()); }
+
+  void snapshot_ema() {
+    const EmaConfig& ema = config_.ema;
+    const std::int64_t count = learner_->ema_count() + 1;
+    if (ema.kind != EmaConfig::Kind::kPosthoc || ema.snapshot_every == 0 || count % ema.snapshot_every != 0)
+      return;
+    settle();
+    if (learner_->ema_count() != count) return;  // The update was skipped, or the EMA has yet to start.
+    const std::vector<NamedArrays> averages = learner_->ema_averages();
+    if (recorder_) recorder_->snapshot_ema(count, averages);
+  }
+
+  void save() {
+    settle();
+    if (!recorder_ && !learner_->is_sharded()) return;
+    const CheckpointFiles files = write_parts(checkpoints_, step(), learner_->checkpoint_part(), team_);
+    if (recorder_) recorder_->save(step(), files, state());
+  }
+
+  /// Agrees on stopping, and returns the sum of all ranks' `own`.
+  double exchange(double own) {
+    std::array values{own, watcher_.wants_stop() ? 1.0 : 0.0};
     team_.sum(values);
     is_stopping_ = values[1] > 0;
     return values[0];
@@ -149,7 +171,7 @@ class Loop {
     Batch batch;
     in_named_range("load_batch", [&] { batch = loader().next_endless(); });
     const Clock::time_point loaded = Clock::now();
-    means_.add(learner_.train(batch, watcher_.observer));
+    means_.add(learner_->train(batch));
     const std::span lengths = batch[config_.loader.columns.front() + "_length"].values<std::int64_t>();
     const double frames = exchange(std::accumulate(lengths.begin(), lengths.end(), 0.0));
     frames_ += frames;
@@ -157,7 +179,7 @@ class Loop {
                            .data_wait_s = Seconds(loaded - start).count(),
                            .rank_wait_s = team_.waited_s() - waited_s,
                            .clips = static_cast<double>(batch.global_size),
-                           .tokens = frames / learner_.frames_per_token()}));
+                           .tokens = frames / learner_->frames_per_token()}));
     watcher_.observer.progress({.task = "training",
                                 .unit = "steps",
                                 .done = static_cast<std::uint64_t>(step()),
@@ -165,6 +187,7 @@ class Loop {
   }
 
   void log_means() {
+    settle();
     Metrics means = means_.take();
     if (!recorder_) return;
     finish_throughput(means);
@@ -176,9 +199,11 @@ class Loop {
 
   /// Returns whether it is the best so far.
   bool evaluate(std::int64_t at_step) {
+    settle();
     validation_.clear();
+    if (config_.run.eval_batches == 0 && config_.run.samples == 0) return false;
     const auto score = [&](bool of_ema, bool samples) {
-      learner_.with_weights(of_ema, [&](const Recipe& recipe) {
+      learner_->with_weights(of_ema, [&](const Recipe& recipe) {
         validation_.merge(prefixed(of_ema ? "val_ema/" : "val/", validate(recipe, config_, data_.validation(),
                                                                           team_, config_.run.eval_batches)));
         if (samples && recorder_)
@@ -198,7 +223,8 @@ class Loop {
   TrainData data_;
   TrainConfig config_;
   Team team_;
-  Learner learner_;
+  Checkpoints checkpoints_;
+  std::unique_ptr<Learner> learner_;
   /// Only on rank 0.
   std::optional<Recorder> recorder_;
   RunningMeans means_;

@@ -42,8 +42,24 @@ double default_bound(at::IntArrayRef weight_shape) {
 
 at::Tensor Parameters::declare(std::string name, at::IntArrayRef shape, Initializer initializer) {
   names_.push_back(name);
-  return tensors_.emplace_back(
-      declare_frozen(std::move(name), shape, std::move(initializer)).requires_grad_());
+  tensors_.push_back(declare_frozen(std::move(name), shape, std::move(initializer)).requires_grad_());
+  all_.back().is_trained = true;
+  for (const auto& block : blocks_) {
+    if (block->holds(names_.back())) block->parameters.push_back(tensors_.back());
+  }
+  return tensors_.back();
+}
+
+std::shared_ptr<BlockControl> Parameters::declare_block(std::string prefix) {
+  const auto block = std::make_shared<BlockControl>(BlockControl{.prefix = std::move(prefix)});
+  for (const auto& other : blocks_) {
+    TORCH_CHECK(!other->holds(block->prefix) && !block->holds(other->prefix), "the blocks '", other->prefix,
+                "' and '", block->prefix, "' overlap");
+  }
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    if (block->holds(names_[i])) block->parameters.push_back(tensors_[i]);
+  }
+  return blocks_.emplace_back(block);
 }
 
 at::Tensor Parameters::declare_frozen(std::string name, at::IntArrayRef shape, Initializer initializer) {

@@ -3,21 +3,29 @@
 #include <ATen/autocast_mode.h>
 
 namespace shardwave {
+namespace {
 
 namespace autocast = at::autocast;
 
-Autocast::Autocast(at::ScalarType type)
-    : was_enabled_(autocast::is_autocast_enabled(at::kCPU)),
-      type_before_(autocast::get_autocast_dtype(at::kCPU)) {
-  autocast::set_autocast_enabled(at::kCPU, type != at::kFloat);
-  if (type != at::kFloat) autocast::set_autocast_dtype(at::kCPU, type);
+void set_autocast(at::ScalarType type) {
+  for (const at::DeviceType device : {at::kCPU, at::kCUDA}) {
+    autocast::set_autocast_enabled(device, type != at::kFloat);
+    if (type != at::kFloat) autocast::set_autocast_dtype(device, type);
+  }
+}
+
+}  // namespace
+
+Autocast::Autocast(at::ScalarType type) : before_(current()) {
+  set_autocast(type);
   // A cached cast would outlive a change of the weights, or lack a graph if it was made without gradients.
   autocast::set_autocast_cache_enabled(false);
 }
 
-Autocast::~Autocast() {
-  autocast::set_autocast_enabled(at::kCPU, was_enabled_);
-  autocast::set_autocast_dtype(at::kCPU, type_before_);
+Autocast::~Autocast() { set_autocast(before_); }
+
+at::ScalarType Autocast::current() {
+  return autocast::is_autocast_enabled(at::kCPU) ? autocast::get_autocast_dtype(at::kCPU) : at::kFloat;
 }
 
 }  // namespace shardwave

@@ -13,9 +13,10 @@ class Autocast {
   Autocast& operator=(const Autocast&) = delete;
   ~Autocast();
 
+  static at::ScalarType current();
+
  private:
-  bool was_enabled_;
-  at::ScalarType type_before_;
+  at::ScalarType before_;
 };
 
 /// `x` in float32, unless it is in float64.

@@ -4,16 +4,18 @@
 
 namespace shardwave {
 
-Ema::Ema(const Parameters& parameters, EmaConfig config)
-    : parameters_(parameters), config_(std::move(config)), averages_(config_.groups().size()) {
-  for (std::vector<at::Tensor>& average : averages_) {
-    for (const at::Tensor& parameter : parameters.tensors()) average.push_back(at::empty_like(parameter));
+Ema::Ema(const Shares& parameters, EmaConfig config)
+    : parameters_(filled_values(parameters)), config_(std::move(config)), averages_(config_.groups().size()) {
+  for (Shares& average : averages_) {
+    for (const TensorShare& share : parameters) average.push_back(share.with(at::empty_like(share.values)));
   }
 }
 
 void Ema::restart() {
   const at::NoGradGuard no_grad;
-  for (const std::vector<at::Tensor>& average : averages_) at::_foreach_copy_(average, parameters_.tensors());
+  for (const Shares& average : averages_) {
+    if (!parameters_.empty()) at::_foreach_copy_(filled_values(average), parameters_);
+  }
   count_ = 0;
 }
 
@@ -23,16 +25,16 @@ void Ema::update(std::int64_t updates) {
     restart();
     return;
   }
-  if (++count_ % config_.every != 0) return;
+  if (++count_ % config_.every != 0 || parameters_.empty()) return;
   const at::NoGradGuard no_grad;
   for (std::size_t i = 0; i < averages_.size(); ++i)
-    at::_foreach_lerp_(averages_[i], parameters_.tensors(), 1 - config_.kept_in(count_, i));
+    at::_foreach_lerp_(filled_values(averages_[i]), parameters_, 1 - config_.kept_in(count_, i));
 }
 
-TensorGroups Ema::groups() const {
-  TensorGroups groups;
+std::map<std::string, Shares> Ema::groups() const {
+  std::map<std::string, Shares> groups;
   const std::vector<std::string> names = config_.groups();
-  for (std::size_t i = 0; i < averages_.size(); ++i) groups[names[i]] = arrays_of(parameters_, averages_[i]);
+  for (std::size_t i = 0; i < averages_.size(); ++i) groups[names[i]] = averages_[i];
   return groups;
 }
 
@@ -53,7 +55,7 @@ void synthesize_ema(const std::vector<StoredAverage>& stored, const EmaProfile& 
   for (const at::Tensor& parameter : parameters.tensors())
     sums.push_back(at::zeros_like(parameter, at::kDouble));
   for (std::size_t i = 0; i < stored.size(); ++i) {
-    read_safetensors(stored[i].file, arrays_of(parameters));
+    SafetensorsFile::joined(stored[i].files).fill(arrays_of(parameters));
     const auto share = shares[static_cast<std::int64_t>(i)].item<double>();
     for (std::size_t k = 0; k < sums.size(); ++k) sums[k].add_(parameters.tensors()[k], share);
   }

@@ -2,18 +2,20 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <string>
 #include <vector>
 
-#include "shardwave/trainer/nn/parameters.h"
 #include "shardwave/trainer/optim/ema_config.h"
-#include "shardwave/trainer/run/checkpoints.h"
+#include "shardwave/trainer/optim/share.h"
 
 namespace shardwave {
 
-/// The running averages of one network. With `ema.kind=none` there are none, and nothing happens.
+/// The running averages of this rank's share of one network. With `ema.kind=none` there are none, and nothing
+/// happens.
 class Ema {
  public:
-  Ema(const Parameters& parameters, EmaConfig config);  // `parameters` outlive this object.
+  Ema(const Shares& parameters, EmaConfig config);
 
   /// Sets the averages to the parameters.
   void restart();
@@ -23,20 +25,21 @@ class Ema {
   /// The updates that have been averaged.
   std::int64_t count() const { return count_; }
   void set_count(std::int64_t count) { count_ = count; }
-  /// Views. Each group is a whole model, with its frozen tensors.
-  TensorGroups groups() const;
+  /// Views, by the names of EmaConfig::groups().
+  std::map<std::string, Shares> groups() const;
   /// In the order of the parameters.
-  const std::vector<at::Tensor>& main_average() const { return averages_.at(config_.main_average()); }
+  const Shares& main_average() const { return averages_.at(config_.main_average()); }
 
  private:
-  const Parameters& parameters_;
+  std::vector<at::Tensor> parameters_;
   EmaConfig config_;
-  std::vector<std::vector<at::Tensor>> averages_;
+  std::vector<Shares> averages_;
   std::int64_t count_ = 0;
 };
 
 struct StoredAverage {
-  std::filesystem::path file;
+  /// One, or the parts of a sharded checkpoint.
+  std::vector<std::filesystem::path> files;
   EmaProfile profile;
 };
 

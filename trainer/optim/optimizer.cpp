@@ -2,40 +2,33 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-
-#include "shardwave/trainer/nn/arrays.h"
 
 namespace shardwave {
 namespace {
 
 using Tensors = std::vector<at::Tensor>;
 
-/// The parameters that share a rate and a decay, with two tensors of state for each.
+/// The parameters that share a rate and a decay, by their places.
 struct Group {
   double lr_scale = 1;
   double weight_decay = 0;
-  std::vector<std::string> names;
-  Tensors parameters;
-  /// AdamW's mean gradient, or the raw iterate of schedule-free AdamW.
-  Tensors firsts;
-  Tensors mean_squares;
+  std::vector<std::size_t> members;
 
-  Tensors gradients() const {
-    Tensors gradients;
-    for (const at::Tensor& parameter : parameters) gradients.push_back(parameter.grad());
-    return gradients;
+  Tensors of(const Shares& shares) const {
+    Tensors tensors;
+    for (const std::size_t i : members) tensors.push_back(shares[i].values);
+    return tensors;
   }
 };
 
-std::vector<Group> groups_of(const Parameters& parameters, const OptimizerConfig& config) {
+std::vector<Group> groups_of(const Shares& parameters, const OptimizerConfig& config) {
   std::vector<Group> groups;
-  for (std::size_t i = 0; i < parameters.names().size(); ++i) {
-    const std::string& name = parameters.names()[i];
-    const at::Tensor& tensor = parameters.tensors()[i];
-    Group wanted{.weight_decay = tensor.dim() < config.decay_min_axes ? 0 : config.weight_decay};
-    const auto named =
-        std::ranges::find_if(config.groups, [&](const ParameterGroup& group) { return group.holds(name); });
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const TensorShare& share = parameters[i];
+    if (share.values.numel() == 0) continue;
+    Group wanted{.weight_decay = std::ssize(share.shape) < config.decay_min_axes ? 0 : config.weight_decay};
+    const auto named = std::ranges::find_if(
+        config.groups, [&](const ParameterGroup& group) { return group.holds(share.name); });
     if (named != config.groups.end()) {
       wanted.lr_scale = named->lr_scale;
       wanted.weight_decay = named->weight_decay.value_or(wanted.weight_decay);
@@ -43,55 +36,58 @@ std::vector<Group> groups_of(const Parameters& parameters, const OptimizerConfig
     const auto like = std::ranges::find_if(groups, [&](const Group& group) {
       return group.lr_scale == wanted.lr_scale && group.weight_decay == wanted.weight_decay;
     });
-    Group& group = like == groups.end() ? groups.emplace_back(wanted) : *like;
-    group.names.push_back(name);
-    group.parameters.push_back(tensor);
-    group.firsts.push_back(at::zeros_like(tensor));
-    group.mean_squares.push_back(at::zeros_like(tensor));
+    (like == groups.end() ? groups.emplace_back(wanted) : *like).members.push_back(i);
   }
   return groups;
 }
 
-void add_views(NamedArrays& arrays, const std::vector<Group>& groups, Tensors Group::* member,
-               const char* suffix) {
-  for (const Group& group : groups) {
-    for (std::size_t i = 0; i < group.names.size(); ++i)
-      arrays.emplace(group.names[i] + suffix, array_of((group.*member)[i]));
-  }
+Shares zeros_for(const Shares& parameters, const char* suffix) {
+  Shares zeros;
+  for (const TensorShare& share : parameters)
+    zeros.push_back(share.with(at::zeros_like(share.values), suffix));
+  return zeros;
 }
+
+void append(Shares& shares, const Shares& more) { shares.insert(shares.end(), more.begin(), more.end()); }
 
 /// On LibTorch's fused kernel.
 class AdamW final : public Optimizer {
  public:
-  AdamW(const Parameters& parameters, const OptimizerConfig& config)
+  AdamW(const Shares& parameters, const OptimizerConfig& config)
       : parameters_(parameters), config_(config), groups_(groups_of(parameters, config)) {}
 
-  void update(double learning_rate, double divisor) override {
+  void update(double learning_rate, const at::Tensor& divisor, const at::Tensor& skips) override {
     const at::NoGradGuard no_grad;
-    const at::Tensor step = updates_.add_(1).to(at::kFloat);
-    // The kernel divides as it reads, which saves a pass over memory.
-    const auto scale = divisor == 1 ? std::nullopt : std::optional(at::scalar_tensor(divisor, at::kFloat));
+    const at::Tensor step = at::full({}, updates_.item<double>() + 1, skips.options());
     for (const Group& group : groups_) {
-      at::_fused_adamw_(group.parameters, group.gradients(), group.firsts, group.mean_squares, {},
-                        Tensors(group.names.size(), step), learning_rate * group.lr_scale, config_.beta1,
+      Tensors gradients = group.of(parameters_);
+      for (at::Tensor& gradient : gradients) gradient = at::Tensor(gradient.grad());
+      // The kernel divides as it reads, which saves a pass over memory.
+      at::_fused_adamw_(group.of(parameters_), gradients, group.of(means_), group.of(mean_squares_), {},
+                        Tensors(gradients.size(), step), learning_rate * group.lr_scale, config_.beta1,
                         config_.beta2, group.weight_decay, config_.eps, /*amsgrad=*/false, /*maximize=*/false,
-                        scale);
+                        divisor.defined() ? std::optional(divisor) : std::nullopt, skips);
     }
   }
 
-  NamedArrays state() const override {
-    NamedArrays arrays{{"step", array_of(updates_)}};
-    add_views(arrays, groups_, &Group::firsts, ".exp_avg");
-    add_views(arrays, groups_, &Group::mean_squares, ".exp_avg_sq");
-    return arrays;
+  void confirm() override { updates_.add_(1); }
+
+  Shares state() const override {
+    Shares state{TensorShare::whole("step", updates_)};
+    append(state, means_);
+    append(state, mean_squares_);
+    return state;
   }
 
-  Tensors results() const override { return parameters_.tensors(); }
+  Shares results() const override { return parameters_; }
 
  private:
-  const Parameters& parameters_;
+  Shares parameters_;
   OptimizerConfig config_;
   std::vector<Group> groups_;
+  Shares means_ = zeros_for(parameters_, ".exp_avg");
+  Shares mean_squares_ = zeros_for(parameters_, ".exp_avg_sq");
+  /// On the host.
   at::Tensor updates_ = at::zeros({}, at::kLong);
 };
 
@@ -99,84 +95,86 @@ class AdamW final : public Optimizer {
 /// x. They never change to x and back, which would round, so evaluating leaves no trace in training.
 class ScheduleFreeAdamW final : public Optimizer {
  public:
-  ScheduleFreeAdamW(const Parameters& parameters, const OptimizerConfig& config)
+  ScheduleFreeAdamW(const Shares& parameters, const OptimizerConfig& config)
       : parameters_(parameters), config_(config), groups_(groups_of(parameters, config)) {}
 
-  void update(double learning_rate, double divisor) override {
+  void update(double learning_rate, const at::Tensor& divisor, const at::Tensor& skips) override {
     const at::NoGradGuard no_grad;
-    const auto count = updates_.add_(1).item<double>();
-    const auto highest = highest_rate_.clamp_min_(learning_rate).item<double>();
-    const double weight = std::pow(count, config_.step_power) * std::pow(highest, config_.rate_power);
-    const auto sum = weight_sum_.add_(weight).item<double>();
-    const double share = sum > 0 ? weight / sum : 0;
+    const double count = updates_.item<double>() + 1;
+    next_highest_rate_ = std::max(highest_rate_.item<double>(), learning_rate);
+    const double weight =
+        std::pow(count, config_.step_power) * std::pow(next_highest_rate_, config_.rate_power);
+    next_weight_sum_ = weight_sum_.item<double>() + weight;
+    const double share = next_weight_sum_ > 0 ? weight / next_weight_sum_ : 0;
     const double correction = 1 - std::pow(config_.beta2, count);
+    // A skipped update runs too, with factors that leave each value as it is.
+    const at::Tensor is_skipped = skips.to(at::kBool);
+    const at::Tensor kept_of_squares = at::where(is_skipped, 1, at::full_like(skips, config_.beta2));
+    const at::Tensor towards_z = (1 - skips) * share;
     for (const Group& group : groups_) {
       const double rate = learning_rate * group.lr_scale;
-      for (std::size_t i = 0; i < group.names.size(); ++i) {
-        const at::Tensor& y = group.parameters[i];
-        const at::Tensor& z = group.firsts[i];
+      for (const std::size_t i : group.members) {
+        const at::Tensor& y = parameters_[i].values;
+        const at::Tensor& z = iterates_[i].values;
+        const at::Tensor& mean_square = mean_squares_[i].values;
         if (count == 1) z.copy_(y);
-        const at::Tensor direction = y.grad().div_(divisor);
-        group.mean_squares[i].mul_(config_.beta2).addcmul_(direction, direction, 1 - config_.beta2);
-        direction.div_((group.mean_squares[i] / correction).sqrt_().add_(config_.eps))
-            .add_(y, group.weight_decay);
-        y.lerp_(z, share).add_(direction, rate * ((config_.beta1 * (1 - share)) - 1));
+        const at::Tensor direction = y.grad();
+        if (divisor.defined()) direction.div_(divisor);
+        direction.masked_fill_(is_skipped, 0);
+        mean_square.mul_(kept_of_squares).addcmul_(direction, direction, 1 - config_.beta2);
+        direction.div_((mean_square / correction).sqrt_().add_(config_.eps))
+            .add_(y, group.weight_decay)
+            .masked_fill_(is_skipped, 0);
+        y.lerp_(z, towards_z).add_(direction, rate * ((config_.beta1 * (1 - share)) - 1));
         z.sub_(direction, rate);
       }
     }
   }
 
-  NamedArrays state() const override {
-    NamedArrays arrays{{"step", array_of(updates_)},
-                       {"lr_max", array_of(highest_rate_)},
-                       {"weight_sum", array_of(weight_sum_)}};
-    add_views(arrays, groups_, &Group::parameters, ".y");
-    add_views(arrays, groups_, &Group::firsts, ".z");
-    add_views(arrays, groups_, &Group::mean_squares, ".exp_avg_sq");
-    return arrays;
+  void confirm() override {
+    updates_.add_(1);
+    highest_rate_.fill_(next_highest_rate_);
+    weight_sum_.fill_(next_weight_sum_);
   }
 
-  Tensors results() const override {
+  Shares state() const override {
+    Shares state{TensorShare::whole("step", updates_), TensorShare::whole("lr_max", highest_rate_),
+                 TensorShare::whole("weight_sum", weight_sum_)};
+    for (const TensorShare& y : parameters_) state.push_back(y.with(y.values, ".y"));
+    append(state, iterates_);
+    append(state, mean_squares_);
+    return state;
+  }
+
+  Shares results() const override {
     const at::NoGradGuard no_grad;
     const double towards_z = updates_.item<std::int64_t>() == 0 ? 0 : 1 - (1 / config_.beta1);
-    std::map<std::string, at::Tensor> averages;
-    for (const Group& group : groups_) {
-      for (std::size_t i = 0; i < group.names.size(); ++i)
-        averages[group.names[i]] = at::lerp(group.parameters[i], group.firsts[i], towards_z);
-    }
-    Tensors ordered;
-    for (const std::string& name : parameters_.names()) ordered.push_back(averages.at(name));
-    return ordered;
+    Shares averages;
+    for (std::size_t i = 0; i < parameters_.size(); ++i)
+      averages.push_back(
+          parameters_[i].with(at::lerp(parameters_[i].values, iterates_[i].values, towards_z)));
+    return averages;
   }
 
  private:
-  const Parameters& parameters_;
+  Shares parameters_;
   OptimizerConfig config_;
   std::vector<Group> groups_;
+  Shares iterates_ = zeros_for(parameters_, ".z");
+  Shares mean_squares_ = zeros_for(parameters_, ".exp_avg_sq");
+  /// These are on the host.
   at::Tensor updates_ = at::zeros({}, at::kLong);
   at::Tensor highest_rate_ = at::zeros({}, at::kDouble);
   at::Tensor weight_sum_ = at::zeros({}, at::kDouble);
+  double next_highest_rate_ = 0;
+  double next_weight_sum_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Optimizer> Optimizer::make(const Parameters& parameters, const OptimizerConfig& config) {
+std::unique_ptr<Optimizer> Optimizer::make(const Shares& parameters, const OptimizerConfig& config) {
   if (config.kind == OptimizerConfig::Kind::kAdamW) return std::make_unique<AdamW>(parameters, config);
   return std::make_unique<ScheduleFreeAdamW>(parameters, config);
-}
-
-double gradient_norm(const Parameters& parameters) {
-  Tensors gradients;
-  for (const at::Tensor& parameter : parameters.tensors()) {
-    TORCH_CHECK(parameter.grad().defined(), "the loss does not depend on ",
-                parameters.names()[gradients.size()]);
-    gradients.push_back(parameter.grad());
-  }
-  return at::stack(at::_foreach_norm(gradients)).to(at::kDouble).norm().item<double>();
-}
-
-void clear_gradients(const Parameters& parameters) {
-  for (const at::Tensor& parameter : parameters.tensors()) parameter.mutable_grad().reset();
 }
 
 }  // namespace shardwave

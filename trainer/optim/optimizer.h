@@ -1,32 +1,29 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
-#include "shardwave/trainer/nn/parameters.h"
 #include "shardwave/trainer/optim/optimizer_config.h"
-#include "shardwave/trainer/run/safetensors.h"
+#include "shardwave/trainer/optim/share.h"
 
 namespace shardwave {
 
-/// Updates one network from its gradients.
+/// Updates this rank's share of one network from its gradients.
 class Optimizer {
  public:
-  /// `parameters` outlive the result.
-  static std::unique_ptr<Optimizer> make(const Parameters& parameters, const OptimizerConfig& config);
+  static std::unique_ptr<Optimizer> make(const Shares& parameters, const OptimizerConfig& config);
   virtual ~Optimizer() = default;
 
-  /// The gradients count as divided by `divisor`, which stands for both the loss scale and clipping.
-  virtual void update(double learning_rate, double divisor) = 0;
+  /// The host need not know whether the update will be applied: both tensors are float32 scalars on the
+  /// device. The gradients count as divided by `divisor`, if it is defined, which stands for both the loss
+  /// scale and clipping. Nothing changes if `skips` is 1.
+  virtual void update(double learning_rate, const at::Tensor& divisor, const at::Tensor& skips) = 0;
+  /// Counts the last update, which was not skipped. It must come before any other call.
+  virtual void confirm() = 0;
 
   /// Views of all that a checkpoint needs beside results().
-  virtual NamedArrays state() const = 0;
+  virtual Shares state() const = 0;
   /// The weights to evaluate and keep, in the order of the parameters. For AdamW they are the parameters.
-  virtual std::vector<at::Tensor> results() const = 0;
+  virtual Shares results() const = 0;
 };
-
-/// The L2 norm of all gradients together.
-double gradient_norm(const Parameters& parameters);
-void clear_gradients(const Parameters& parameters);
 
 }  // namespace shardwave

@@ -182,13 +182,29 @@ struct Team::Connection {
   std::unique_ptr<RollCall> roll_call;
   Clock::duration waited{};
 
+  c10::intrusive_ptr<c10d::Backend> backend_of(const at::Tensor& tensor) const {
+    return group->getBackend(tensor.device().type());
+  }
+
   /// `start` gives the collective's work.
   template <class Start>
-  void await(const Start& start) {
-    const Clock::time_point before = Clock::now();
+  Finish begin(const Start& start) {
     roll_call->begin_collective();
+    c10::intrusive_ptr<c10d::Work> work;
+    blocked_in([&] { work = start(); });
+    return [this, work] { blocked_in([&] { work->wait(); }); };
+  }
+
+  template <class Start>
+  void await(const Start& start) {
+    begin(start)();
+  }
+
+  template <class Call>
+  void blocked_in(const Call& call) {
+    const Clock::time_point before = Clock::now();
     try {
-      start()->wait();
+      call();
     } catch (const std::exception& error) {
       roll_call->blame(error);
     }
@@ -235,9 +251,34 @@ void Team::begin_step(std::int64_t step) {
 }
 
 void Team::sum(std::span<double> values) const {
+  if (connection_ && !values.empty()) sum(at::from_blob(values.data(), {std::ssize(values)}, at::kDouble));
+}
+
+void Team::max(std::span<double> values) const {
   if (!connection_ || values.empty()) return;
   std::vector<at::Tensor> tensors{at::from_blob(values.data(), {std::ssize(values)}, at::kDouble)};
-  connection_->await([&] { return connection_->gloo->allreduce(tensors); });
+  connection_->await(
+      [&] { return connection_->gloo->allreduce(tensors, {.reduceOp = c10d::ReduceOp::MAX}); });
+}
+
+void Team::sum(const at::Tensor& tensor) const {
+  if (!connection_) return;
+  std::vector<at::Tensor> tensors{tensor};
+  connection_->await([&] { return connection_->backend_of(tensor)->allreduce(tensors); });
+}
+
+Team::Finish Team::start_gather(const at::Tensor& whole, const at::Tensor& shard) const {
+  at::Tensor output = whole;
+  // Only NCCL promises to work in place.
+  at::Tensor input = shard.is_cpu() && shard.is_alias_of(whole) ? shard.clone() : shard;
+  return connection_->begin([&] { return connection_->backend_of(whole)->_allgather_base(output, input); });
+}
+
+Team::Finish Team::start_scatter_sum(const at::Tensor& shard, const at::Tensor& whole) const {
+  at::Tensor output = shard;
+  at::Tensor input = whole;
+  return connection_->begin(
+      [&] { return connection_->backend_of(whole)->_reduce_scatter_base(output, input); });
 }
 
 void Team::broadcast(std::span<std::byte> bytes, int from) const {

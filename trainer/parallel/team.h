@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,7 +39,7 @@ class Team {
   ~Team();
 
   const Ranks& ranks() const { return ranks_; }
-  /// Rank 0, which alone reads and writes the run folder.
+  /// Rank 0, which is in charge of the run folder.
   bool is_leader() const { return ranks_.rank == 0; }
 
   /// For the message, if a rank is lost. Steps count from 1.
@@ -46,6 +47,7 @@ class Team {
 
   /// Replaces each value by its sum over the ranks.
   void sum(std::span<double> values) const;
+  void max(std::span<double> values) const;
   /// Overwrites `bytes` with those of the rank `from`.
   void broadcast(std::span<std::byte> bytes, int from = 0) const;
   /// That rank's `text`.
@@ -53,6 +55,14 @@ class Team {
   void wait_for_all() const;
   /// The time that this rank has spent on collectives with nothing else to do.
   double waited_s() const;
+
+  // On a GPU, these three make the current stream wait, and not the host.
+  using Finish = std::function<void()>;
+  void sum(const at::Tensor& tensor) const;
+  /// Lays all ranks' `shard` end to end in `whole`, of which it may be a view. Not for a team of one.
+  [[nodiscard]] Finish start_gather(const at::Tensor& whole, const at::Tensor& shard) const;
+  /// Gives each rank its shard of the sum of all ranks' `whole`. Not for a team of one.
+  [[nodiscard]] Finish start_scatter_sum(const at::Tensor& shard, const at::Tensor& whole) const;
 
   /// The result must not outlive this Team.
   std::unique_ptr<GradientAverager> averager_for(const Parameters& parameters) const;

@@ -44,6 +44,8 @@ struct Phase {
   /// For a loss that is a mean over frames or tokens in place of items: how many the batch has. It gets the
   /// same Noise as `loss`, and should be cheap.
   std::function<double(const Batch&, const Noise&)> count;
+  /// In place of `loss`, for phases that all start from the result of Recipe::shared_pass.
+  std::function<Loss(const NamedTensors& pass)> loss_of_pass;
 };
 
 /// What samples are to be made from.
@@ -80,6 +82,9 @@ class Recipe {
 
   /// In the order in which a step runs them. The last one's total is logged as "loss", and it has the EMA.
   virtual std::vector<Phase> phases() const = 0;
+  /// A pass through the last phase's network, with that phase's Noise, which all phases need. Where a batch
+  /// is one micro-batch, it runs once in a step. The earlier phases get its results without their graph.
+  virtual NamedTensors shared_pass(const Batch& /*batch*/, const Noise& /*noise*/) const { return {}; }
 
   /// Fills frozen tensors that come from the data, such as statistics. Called once, on rank 0 of a new run,
   /// after the initialisers and before `train.init_from` is read.

@@ -15,7 +15,9 @@ namespace {
 namespace stdfs = std::filesystem;
 
 constexpr const char* kFormat = "shardwave-checkpoint";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
+/// A checkpoint in one part has nothing that older readers lack.
+constexpr int kVersionOfOnePart = 1;
 constexpr const char* kManifest = "checkpoint.json";
 
 std::string folder_name(std::int64_t step) { return fmt::format("step-{:08}", step); }
@@ -78,7 +80,19 @@ std::optional<std::string> find_damage(const stdfs::path& folder, const Json& ma
   return std::nullopt;
 }
 
+Checkpoint described_by(const Json& manifest, stdfs::path folder) {
+  return {.folder = std::move(folder),
+          .step = manifest.at("step"),
+          .state = manifest.at("state"),
+          .parts = manifest.value("parts", 1)};
+}
+
 }  // namespace
+
+std::string part_file_name(const std::string& group, int index, int count) {
+  if (count == 1) return group + ".safetensors";
+  return fmt::format("{}.part-{:05}-of-{:05}.safetensors", group, index, count);
+}
 
 Json to_json(const FileDigest& digest) {
   return {{"bytes", digest.bytes}, {"xxh3", to_hex(digest.checksum)}};
@@ -107,7 +121,7 @@ Checkpoint find_checkpoint(const stdfs::path& path, const Observer& observer) {
       throw DataError({.file = path}, "the checkpoint is damaged: " + *damage,
                       "restore a copy, or use another");
     // By its real name: a link such as best moves on while its run does.
-    return {.folder = stdfs::canonical(path), .step = manifest.at("step"), .state = manifest.at("state")};
+    return described_by(manifest, stdfs::canonical(path));
   }
   if (stdfs::is_directory(path)) {
     if (auto newest = Checkpoints(real_file_system(), path / "checkpoints").newest(observer))
@@ -117,8 +131,15 @@ Checkpoint find_checkpoint(const stdfs::path& path, const Observer& observer) {
                    "name a run.dir, or a folder in its checkpoints/");
 }
 
+std::vector<stdfs::path> Checkpoint::files_of(const std::string& group) const {
+  std::vector<stdfs::path> files;
+  files.reserve(static_cast<std::size_t>(parts));
+  for (int index = 0; index < parts; ++index) files.push_back(folder / part_file_name(group, index, parts));
+  return files;
+}
+
 void Checkpoint::read(const TensorGroups& groups) const {
-  for (const auto& [name, arrays] : groups) read_safetensors(file_of(name), arrays);
+  for (const auto& [name, arrays] : groups) open(name).fill(arrays);
 }
 
 Checkpoints::Checkpoints(FileSystem& fs, stdfs::path folder) : fs_(fs), folder_(std::move(folder)) {}
@@ -145,7 +166,7 @@ std::optional<Checkpoint> Checkpoints::newest(const Observer& observer) const {
     }
     for (const std::string& finding : findings)
       observer.warn(fmt::format("{}; falling back to step {}", finding, left.back()));
-    return Checkpoint{.folder = folder, .step = left.back(), .state = manifest.at("state")};
+    return described_by(manifest, folder);
   }
   if (findings.empty()) return std::nullopt;
   throw DataError({}, findings.front() + ", and no whole checkpoint is left",
@@ -153,18 +174,37 @@ std::optional<Checkpoint> Checkpoints::newest(const Observer& observer) const {
 }
 
 void Checkpoints::save(std::int64_t step, const TensorGroups& groups, const Json& state) const {
+  begin(step);
+  commit(step, write(step, {.groups = groups}), state);
+}
+
+void Checkpoints::begin(std::int64_t step) const {
+  remove_tree(partial_path(folder_of(step)));
+  make_folders(partial_path(folder_of(step)));
+}
+
+CheckpointFiles Checkpoints::write(std::int64_t step, const CheckpointPart& part) const {
   const stdfs::path partial = partial_path(folder_of(step));
-  remove_tree(partial);
-  make_folders(partial);
+  CheckpointFiles files{.parts = part.count};
+  for (const auto& [group, arrays] : part.groups) {
+    std::map<std::string, std::string> metadata;
+    if (part.whole_shapes.contains(group)) metadata[kWholeShapes] = to_text(part.whole_shapes.at(group));
+    const std::string name = part_file_name(group, part.index, part.count);
+    files.digests[name] = write_safetensors(fs_, partial / name, arrays, metadata);
+  }
+  if (part.index > 0) fs_.sync_folder(partial);  // The commit syncs it only for the machine of part 0.
+  return files;
+}
+
+void Checkpoints::commit(std::int64_t step, const CheckpointFiles& files, const Json& state) const {
+  const stdfs::path partial = partial_path(folder_of(step));
   Json manifest{{"format", kFormat},
-                {"version", kVersion},
+                {"version", files.parts == 1 ? kVersionOfOnePart : kVersion},
                 {"step", step},
                 {"files", Json::object()},
                 {"state", state}};
-  for (const auto& [group, arrays] : groups) {
-    const std::string name = group + ".safetensors";
-    manifest["files"][name] = to_json(write_safetensors(fs_, partial / name, arrays));
-  }
+  if (files.parts > 1) manifest["parts"] = files.parts;
+  for (const auto& [name, digest] : files.digests) manifest["files"][name] = to_json(digest);
   const std::string seal = seal_of(manifest);
   manifest["checksum"] = seal;
   write_atomically(fs_, partial / kManifest, bytes_of(to_text(manifest, 2) + "\n"));

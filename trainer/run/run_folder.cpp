@@ -148,9 +148,9 @@ void RunFolder::link(const char* name, std::optional<std::int64_t> step) const {
   if (!failure) stdfs::rename(partial_path(path), path, failure);
 }
 
-void RunFolder::save(std::int64_t step, const TensorGroups& groups, const Json& state,
+void RunFolder::save(std::int64_t step, const CheckpointFiles& files, const Json& state,
                      std::optional<std::int64_t> best, const std::set<std::int64_t>& kept) const {
-  checkpoints_.save(step, groups, state);
+  checkpoints_.commit(step, files, state);
   link("last", step);
   link("best", best);
   checkpoints_.keep_newest(config_.run.keep_checkpoints, [&](std::int64_t old) {

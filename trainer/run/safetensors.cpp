@@ -118,13 +118,56 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(File
     const Json range = stored.value("data_offsets", Json());
     if (!is_count_list(shape) || !is_count_list(range) || range.size() != 2)
       throw damaged(fmt::format("tensor '{}' has no shape or offsets", excerpt(name)));
-    const Entry entry{.dtype = static_cast<DType>(code - kCodes.begin()),
-                      .shape = shape.get<Shape>(),
-                      .offset = start + range[0].get<std::uint64_t>()};
-    if (range[0] > size || range[1] > size - start ||
-        range[1] != range[0].get<std::uint64_t>() + array_bytes(entry.dtype, entry.shape))
+    const TensorForm form{.dtype = static_cast<DType>(code - kCodes.begin()), .shape = shape.get<Shape>()};
+    const Run run{.offset = start + range[0].get<std::uint64_t>(),
+                  .bytes = array_bytes(form.dtype, form.shape)};
+    if (range[0] > size || range[1] > size - start || range[1] != range[0].get<std::uint64_t>() + run.bytes)
       throw damaged(fmt::format("tensor '{}' has wrong offsets", excerpt(name)));
-    entries_.emplace(name, entry);
+    entries_.emplace(name, Entry{.form = form, .runs = {run}});
+  }
+}
+
+SafetensorsFile SafetensorsFile::joined(const std::vector<std::filesystem::path>& parts) {
+  SafetensorsFile whole(parts.front());
+  if (parts.size() == 1) return whole;
+  whole.take_whole_shapes();
+  for (const std::filesystem::path& path : std::span(parts).subspan(1)) {
+    SafetensorsFile part(path);
+    part.take_whole_shapes();
+    for (const auto& [name, entry] : part.entries_) {
+      Entry& joint = whole.entries_.try_emplace(name, Entry{.form = entry.form}).first->second;
+      joint.runs.push_back({.part = path, .offset = entry.runs[0].offset, .bytes = entry.runs[0].bytes});
+    }
+  }
+  for (const auto& [name, entry] : whole.entries_) {
+    std::uint64_t bytes = 0;
+    for (const Run& run : entry.runs) bytes += run.bytes;
+    if (bytes != array_bytes(entry.form.dtype, entry.form.shape)) {
+      throw DataError({.file = parts.front()},
+                      fmt::format("the parts of tensor '{}' do not add up to its shape", excerpt(name)),
+                      "restore all parts from one checkpoint");
+    }
+  }
+  return whole;
+}
+
+void SafetensorsFile::take_whole_shapes() {
+  const auto stored = metadata_.extract(kWholeShapes);
+  if (stored.empty()) return;
+  const Json shapes = parse_json(stored.mapped(), path());
+  for (auto& [name, entry] : entries_) {
+    if (shapes.contains(name) && is_count_list(shapes[name])) entry.form.shape = shapes[name].get<Shape>();
+  }
+}
+
+void SafetensorsFile::read_into(const Entry& entry, std::span<std::byte> out) const {
+  for (const Run& run : entry.runs) {
+    if (run.part.empty()) {
+      file_.read(run.offset, out.first(run.bytes));
+    } else {
+      File::open_regular(run.part).read(run.offset, out.first(run.bytes));
+    }
+    out = out.subspan(run.bytes);
   }
 }
 
@@ -137,30 +180,36 @@ std::vector<std::string> SafetensorsFile::names() const {
 
 Array SafetensorsFile::read(const std::string& name) const {
   const Entry& entry = entries_.at(name);
-  Array array(entry.dtype, entry.shape);
-  file_.read(entry.offset, array.bytes());
+  Array array(entry.form.dtype, entry.form.shape);
+  read_into(entry, array.bytes());
   return array;
 }
 
-void SafetensorsFile::fill(const NamedArrays& arrays) const {
+void SafetensorsFile::require(const std::map<std::string, TensorForm>& forms) const {
   const auto mismatch = [&](std::string finding) {
     return DataError({.file = file_.path()}, std::move(finding),
                      "use the config and the shardwave version that wrote it");
   };
   for (const auto& [name, entry] : entries_) {
-    if (!arrays.contains(name)) throw mismatch(fmt::format("the model has no tensor '{}'", name));
+    if (!forms.contains(name)) throw mismatch(fmt::format("the model has no tensor '{}'", name));
   }
-  for (const auto& [name, array] : arrays) {
+  for (const auto& [name, form] : forms) {
     const auto found = entries_.find(name);
     if (found == entries_.end()) throw mismatch(fmt::format("tensor '{}' is missing", name));
-    const Entry& entry = found->second;
-    if (entry.dtype != array.dtype() || entry.shape != array.shape()) {
+    const TensorForm& stored = found->second.form;
+    if (stored.dtype != form.dtype || stored.shape != form.shape) {
       throw mismatch(fmt::format("tensor '{}' is {}, but the model's is {}", name,
-                                 to_text({code_of(entry.dtype), entry.shape}),
-                                 to_text({code_of(array.dtype()), array.shape()})));
+                                 to_text({code_of(stored.dtype), stored.shape}),
+                                 to_text({code_of(form.dtype), form.shape})));
     }
-    file_.read(entry.offset, array.bytes());
   }
+}
+
+void SafetensorsFile::fill(const NamedArrays& arrays) const {
+  std::map<std::string, TensorForm> forms;
+  for (const auto& [name, array] : arrays) forms[name] = {.dtype = array.dtype(), .shape = array.shape()};
+  require(forms);
+  for (const auto& [name, array] : arrays) read_into(entries_.at(name), array.bytes());
 }
 
 }  // namespace shardwave

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "shardwave/trainer/nn/block.h"
 #include "shardwave/trainer/nn/precision.h"
 #include "shardwave/trainer/recipes/codec/local_transformer.h"
 
@@ -23,7 +24,7 @@ void append_residual_units(std::vector<Layer>& layers, const Scope& scope, std::
         snake(unit[2], width),
         conv1d(unit[3], {.inputs = width, .outputs = width}),
     });
-    layers.emplace_back([branch](const at::Tensor& x) { return x + branch(x); });
+    layers.push_back(as_block(unit, [branch](const at::Tensor& x) { return x + branch(x); }));
   }
 }
 
@@ -31,13 +32,15 @@ Layer encoder_block(const Scope& scope, std::int64_t width, std::int64_t stride)
   std::vector<Layer> layers;
   append_residual_units(layers, scope, width);
   layers.push_back(snake(scope[layers.size()], width));
-  layers.push_back(conv1d(scope[layers.size()],
-                          {.inputs = width, .outputs = 2 * width, .kernel = 2 * stride, .stride = stride}));
+  const Scope down = scope[layers.size()];
+  layers.push_back(as_block(
+      down, conv1d(down, {.inputs = width, .outputs = 2 * width, .kernel = 2 * stride, .stride = stride})));
   return sequence(std::move(layers));
 }
 
 Layer decoder_block(const Scope& scope, std::int64_t width, std::int64_t stride) {
-  std::vector<Layer> layers{snake(scope[0], width), upsampling_conv1d(scope[1], width, width / 2, stride)};
+  std::vector<Layer> layers{snake(scope[0], width),
+                            as_block(scope[1], upsampling_conv1d(scope[1], width, width / 2, stride))};
   append_residual_units(layers, scope, width / 2);
   return sequence(std::move(layers));
 }
@@ -57,7 +60,8 @@ Layer encoder(const Scope& scope, const AutoencoderConfig& config, std::int64_t 
 
 Layer decoder(const Scope& scope, const AutoencoderConfig& config, std::int64_t channels) {
   std::int64_t width = config.decoder_dim;
-  std::vector<Layer> layers{conv1d(scope[0], {.inputs = config.latent_dim, .outputs = width, .kernel = 7})};
+  std::vector<Layer> layers{
+      as_block(scope[0], conv1d(scope[0], {.inputs = config.latent_dim, .outputs = width, .kernel = 7}))};
   for (const std::int64_t stride : config.decoder_rates) {
     layers.push_back(decoder_block(scope[layers.size()]["block"], width, stride));
     width /= 2;

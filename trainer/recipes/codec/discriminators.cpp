@@ -1,5 +1,6 @@
 #include "shardwave/trainer/recipes/codec/discriminators.h"
 
+#include "shardwave/trainer/nn/block.h"
 #include "shardwave/trainer/nn/layers.h"
 #include "shardwave/trainer/nn/spectral.h"
 
@@ -144,6 +145,22 @@ class BandDiscriminator {
   Layer to_logits_;
 };
 
+using Judge = std::function<Verdict(const at::Tensor&)>;
+
+Judge judge_as_block(const Scope& scope, Judge judge) {
+  const Block::Function flattened = [judge = std::make_shared<Judge>(std::move(judge))](const auto& inputs) {
+    Verdict verdict = (*judge)(inputs[0]);
+    verdict.features.push_back(verdict.logits);
+    return verdict.features;
+  };
+  return [block = Block(scope), flattened](const at::Tensor& signals) {
+    Verdict verdict{.features = block({signals}, flattened)};
+    verdict.logits = verdict.features.back();
+    verdict.features.pop_back();
+    return verdict;
+  };
+}
+
 }  // namespace
 
 Discriminators::Discriminators(const Scope& scope, const DiscriminatorConfig& config, int sample_rate_hz) {
@@ -158,6 +175,7 @@ Discriminators::Discriminators(const Scope& scope, const DiscriminatorConfig& co
   for (const std::int64_t fft_size : config.fft_sizes) {
     judges_.emplace_back(BandDiscriminator(list[judges_.size()], fft_size, config));
   }
+  for (std::size_t i = 0; i < judges_.size(); ++i) judges_[i] = judge_as_block(list[i], judges_[i]);
 }
 
 std::vector<Verdict> Discriminators::operator()(const at::Tensor& audio) const {

@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "shardwave/trainer/nn/block.h"
 #include "shardwave/trainer/nn/precision.h"
 #include "shardwave/trainer/nn/transformer.h"
 
@@ -58,10 +59,11 @@ struct Opened {
   std::vector<at::Tensor> modulation;
 };
 
-class Block {
+/// One stream's half of a block.
+class Stream {
  public:
   /// One that `only_opens` gives keys and values to another stream, and its own ends there.
-  Block(const Scope& scope, const NetworkConfig& config, std::int64_t kernel, bool only_opens = false)
+  Stream(const Scope& scope, const NetworkConfig& config, std::int64_t kernel, bool only_opens = false)
       : heads_(config.heads),
         rotary_(config.rotary),
         modulation_(scope["adaLN_modulation"], config.width(), only_opens ? 2 : 6),
@@ -114,11 +116,19 @@ class Block {
 };
 
 struct JointBlock {
-  Block audio_block;
-  Block text_block;
+  Block whole;
+  Stream audio_block;
+  Stream text_block;
 
-  void update(at::Tensor& audio, at::Tensor& text, const at::Tensor& condition,
-              const at::Tensor& valid) const {
+  /// Returns the audio, then the text.
+  std::vector<at::Tensor> operator()(const at::Tensor& audio, const at::Tensor& text,
+                                     const at::Tensor& condition, const at::Tensor& valid) const {
+    return whole({audio, text, condition},
+                 [this, valid](const auto& inputs) { return run(inputs[0], inputs[1], inputs[2], valid); });
+  }
+
+  std::vector<at::Tensor> run(const at::Tensor& audio, const at::Tensor& text, const at::Tensor& condition,
+                              const at::Tensor& valid) const {
     const Opened heard = audio_block.open(audio, condition);
     const Opened read = text_block.open(text, condition);
     // The last block's text queries stay in, though unused, so that every parameter gets a gradient.
@@ -127,8 +137,21 @@ struct JointBlock {
                at::cat({heard.values, read.values}, 2),
                valid.defined() ? at::constant_pad_nd(valid, {0, text.size(1)}, 1) : valid);
     const std::int64_t frames = audio.size(1);
-    audio = audio_block.close(audio, heard, attended.slice(1, 0, frames), valid);
-    if (!text_block.only_opens()) text = text_block.close(text, read, attended.slice(1, frames));
+    return {audio_block.close(audio, heard, attended.slice(1, 0, frames), valid),
+            text_block.only_opens() ? text : text_block.close(text, read, attended.slice(1, frames))};
+  }
+};
+
+struct AudioBlock {
+  Block whole;
+  Stream stream;
+
+  at::Tensor operator()(const at::Tensor& audio, const at::Tensor& condition, const at::Tensor& valid) const {
+    return whole({audio, condition}, [this, valid](const auto& inputs) {
+      const Opened opened = stream.open(inputs[0], inputs[1]);
+      return std::vector{
+          stream.close(inputs[0], opened, attend(opened.queries, opened.keys, opened.values, valid), valid)};
+    })[0];
   }
 };
 
@@ -174,7 +197,7 @@ struct Network::Layers {
   /// Empty for flow matching.
   Layer earlier_input;
   std::vector<JointBlock> joint_blocks;
-  std::vector<Block> audio_blocks;
+  std::vector<AudioBlock> audio_blocks;
   Modulation output_modulation;
   Layer output;
 };
@@ -185,15 +208,18 @@ Network::Network(const Scope& scope, const NetworkConfig& config) {
     std::vector<JointBlock> blocks;
     for (std::int64_t i = 0; i < config.joint_blocks; ++i) {
       const Scope inner = scope["joint_blocks"][blocks.size()];
-      blocks.push_back({.audio_block = Block(inner["latent_block"], config, kAudioKernel),
-                        .text_block = Block(inner["text_block"], config, 1, i + 1 == config.joint_blocks)});
+      blocks.push_back({.whole = Block(inner),
+                        .audio_block = Stream(inner["latent_block"], config, kAudioKernel),
+                        .text_block = Stream(inner["text_block"], config, 1, i + 1 == config.joint_blocks)});
     }
     return blocks;
   };
   const auto audio_blocks = [&] {
-    std::vector<Block> blocks;
-    while (std::ssize(blocks) < config.audio_blocks)
-      blocks.emplace_back(scope["fused_blocks"][blocks.size()], config, kAudioKernel);
+    std::vector<AudioBlock> blocks;
+    while (std::ssize(blocks) < config.audio_blocks) {
+      const Scope inner = scope["fused_blocks"][blocks.size()];
+      blocks.push_back({.whole = Block(inner), .stream = Stream(inner, config, kAudioKernel)});
+    }
     return blocks;
   };
   layers_ = std::make_shared<Layers>(Layers{
@@ -212,6 +238,8 @@ Network::Network(const Scope& scope, const NetworkConfig& config) {
           conv_over_time(scope["final_layer"]["conv"], width, config.latent_dim, kOuterKernel, zeroed())});
 }
 
+bool Network::is_collective() const { return layers_->joint_blocks.front().whole.is_collective(); }
+
 Text Network::project(const Text& features) const {
   return {.tokens = layers_->token_input(features.tokens), .pooled = layers_->pooled_input(features.pooled)};
 }
@@ -225,11 +253,12 @@ at::Tensor Network::operator()(const Point& point, const at::Tensor& earlier, co
   at::Tensor audio =
       layers.audio_feed_forward(at::selu(layers.audio_input(cleared(point.latents, valid))), valid);
   at::Tensor tokens = text.tokens;
-  for (const JointBlock& block : layers.joint_blocks) block.update(audio, tokens, condition, valid);
-  for (const Block& block : layers.audio_blocks) {
-    const Opened opened = block.open(audio, condition);
-    audio = block.close(audio, opened, attend(opened.queries, opened.keys, opened.values, valid), valid);
+  for (const JointBlock& block : layers.joint_blocks) {
+    const std::vector<at::Tensor> streams = block(audio, tokens, condition, valid);
+    audio = streams[0];
+    tokens = streams[1];
   }
+  for (const AudioBlock& block : layers.audio_blocks) audio = block(audio, condition, valid);
   const std::vector<at::Tensor> modulation = layers.output_modulation(condition);
   return widened(
       layers.output(cleared(modulate(plain_norm(audio, kNormEpsilon), modulation[0], modulation[1]), valid)));

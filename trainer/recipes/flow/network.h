@@ -34,6 +34,9 @@ class Network {
  public:
   Network(const Scope& scope, const NetworkConfig& config);
 
+  /// See Block::is_collective.
+  bool is_collective() const;
+
   /// From text features to what the other calls take. It depends on neither the latents nor the time.
   Text project(const Text& features) const;
 

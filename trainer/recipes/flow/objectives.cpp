@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/recipes/shared/denoising.h"
 
 namespace shardwave::flow {
@@ -84,17 +85,18 @@ Loss flow_matching_loss(const Network& network, const LossConfig& config, const 
 Loss meanflow_loss(const Network& network, const LossConfig& config, const Clips& clips, const Noise& noise) {
   // The slack keeps 0.29 of 100 from being 28.
   const double equal = std::floor((config.equal_times * static_cast<double>(noise.global_size())) + 1e-9);
-  const at::Tensor items = (noise.places("equal_times", clips.latents.size(0)) >= equal)
-                               .nonzero()
-                               .squeeze(1)
-                               .to(clips.latents.device());
+  const at::Tensor own = (noise.places("equal_times", clips.latents.size(0)) >= equal).nonzero().squeeze(1);
+  // Where other ranks need this one in their passes, its first item goes along with a span of no length.
+  const bool goes_along =
+      own.numel() == 0 && network.is_collective() && equal < static_cast<double>(noise.global_size());
+  const at::Tensor items = to_device(goes_along ? own.new_zeros({1}) : own);
   const at::Tensor times = draw_times(config, clips, noise, 2);
   const at::Tensor time = times.amax(1);
   const Path path = path_at(time, clips, noise);
   const Text text = after_dropout(config, clips, noise);
   const Spans spans{.items = items,
                     .point = path.point.pick(items),
-                    .earlier = times.amin(1).index_select(0, items),
+                    .earlier = (goes_along ? time : times.amin(1)).index_select(0, items),
                     .text = text.pick(items)};
   const at::Tensor predicted = network(path.point, time.index_copy(0, items, spans.earlier), text);
 

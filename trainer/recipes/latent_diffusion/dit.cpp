@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "shardwave/trainer/nn/block.h"
+
 namespace shardwave::latent {
 namespace {
 
@@ -93,7 +95,9 @@ class CrossAttention {
 class TransformerBlock {
  public:
   TransformerBlock(const Scope& scope, const DitConfig& config)
-      : attention_norm_(norm(scope["pre_norm"], config.width)), attention_(scope["self_attn"], config) {
+      : block_(scope),
+        attention_norm_(norm(scope["pre_norm"], config.width)),
+        attention_(scope["self_attn"], config) {
     if (config.context.width > 0) cross_attention_.emplace(scope, config);
     feed_forward_norm_ = norm(scope["ff_norm"], config.width);
     feed_forward_ = feed_forward(scope["ff.ff"], config.width);
@@ -101,6 +105,14 @@ class TransformerBlock {
   }
 
   at::Tensor operator()(const Sequence& input, const Sequence& context, const at::Tensor& global) const {
+    return block_({input.tokens, input.valid, context.tokens, context.valid, global},
+                  [this](const auto& given) {
+                    return std::vector{run({given[0], given[1]}, {given[2], given[3]}, given[4])};
+                  })[0];
+  }
+
+ private:
+  at::Tensor run(const Sequence& input, const Sequence& context, const at::Tensor& global) const {
     // Scale, shift and gate for each of the two branches.
     const std::vector<at::Tensor> parts = modulation_ ? (*modulation_)(global) : std::vector<at::Tensor>();
     const auto branch = [&parts](std::size_t first, const at::Tensor& normed, const Layer& layer) {
@@ -113,7 +125,7 @@ class TransformerBlock {
     return x + branch(3, feed_forward_norm_(x), feed_forward_);
   }
 
- private:
+  Block block_;
   Layer attention_norm_;
   SelfAttention attention_;
   std::optional<CrossAttention> cross_attention_;
@@ -185,7 +197,7 @@ at::Tensor Dit::operator()(const Sequence& latents, const at::Tensor& times,
   if (!config_.adaptive_norm) parts.push_back({.tokens = global.unsqueeze(1)});
   parts.push_back(patches_of(latents, conditions.concat));
   Sequence x = joined(parts);
-  for (const Block& block : blocks_) x.tokens = block(x, context, global);
+  for (const BlockCall& block : blocks_) x.tokens = block(x, context, global);
 
   const at::Tensor y = project_out_(x.tokens.slice(1, -parts.back().tokens.size(1)))
                            .unflatten(2, {config_.channels, config_.patch})

@@ -38,7 +38,7 @@ class Dit {
 
  private:
   /// (sequence, context, the global embedding) to tokens.
-  using Block = std::function<at::Tensor(const Sequence&, const Sequence&, const at::Tensor&)>;
+  using BlockCall = std::function<at::Tensor(const Sequence&, const Sequence&, const at::Tensor&)>;
 
   Sequence patches_of(const Sequence& latents, const at::Tensor& concat) const;
 
@@ -49,7 +49,7 @@ class Dit {
   Layer embed_prepend_;
   Layer preprocess_;
   Layer project_in_;
-  std::vector<Block> blocks_;
+  std::vector<BlockCall> blocks_;
   Layer project_out_;
   Layer postprocess_;
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "shardwave/trainer/nn/block.h"
 #include "shardwave/trainer/nn/precision.h"
 #include "shardwave/trainer/nn/transformer.h"
 
@@ -38,13 +39,19 @@ auto block(const Scope& scope, const NarTransformerConfig& config) {
   const Layer mlp_norm = length_norm(scope["mlp_ln"], config.width);
   const Layer mlp_input = linear(scope["mlp_input"], config.width, config.feedforward, small_start());
   const Layer mlp_output = linear(scope["mlp_output"], config.feedforward, config.width, small_start());
-  return [=](const at::Tensor& tokens, const at::Tensor& valid, const Noise* dropout) {
+  const auto run = [=](const at::Tensor& tokens, const at::Tensor& valid,
+                       const std::optional<Noise>& dropout) {
     const std::vector<at::Tensor> thirds =
         split_heads(qkv(attention_norm(tokens)), 3 * config.heads).chunk(3, 1);
     const at::Tensor mixed = tokens + attention_output(attend(thirds[0], thirds[1], thirds[2], valid));
     const at::Tensor hidden = at::gelu(mlp_input(mlp_norm(mixed)));
-    return mixed +
-           mlp_output(dropout != nullptr ? dropout->dropout("dropout", hidden, config.dropout) : hidden);
+    return mixed + mlp_output(dropout ? dropout->dropout("dropout", hidden, config.dropout) : hidden);
+  };
+  return [run, whole = Block(scope)](const at::Tensor& tokens, const at::Tensor& valid,
+                                     const std::optional<Noise>& dropout) {
+    return whole({tokens}, [&run, valid, dropout](const auto& inputs) {
+      return std::vector{run(inputs[0], valid, dropout)};
+    })[0];
   };
 }
 
@@ -144,10 +151,8 @@ at::Tensor NarTransformer::operator()(const std::vector<Utterance>& utterances, 
 
   const at::Tensor valid =
       config_.mask_padding ? within(on_device(plan.lengths), tokens.size(1)) : at::Tensor();
-  for (std::size_t i = 0; i < blocks_.size(); ++i) {
-    const std::optional<Noise> own = dropout != nullptr ? std::optional(dropout->with(i)) : std::nullopt;
-    tokens = blocks_[i](tokens, valid, own ? &*own : nullptr);
-  }
+  for (std::size_t i = 0; i < blocks_.size(); ++i)
+    tokens = blocks_[i](tokens, valid, dropout != nullptr ? std::optional(dropout->with(i)) : std::nullopt);
   return widened(prediction_(output_norm_(tokens.flatten(0, 1).index_select(0, on_device(plan.outputs)))));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "shardwave/trainer/nn/dense.h"
@@ -32,8 +33,8 @@ class NarTransformer {
   at::Tensor operator()(const std::vector<Utterance>& utterances, const Noise* dropout) const;
 
  private:
-  using Block =
-      std::function<at::Tensor(const at::Tensor& tokens, const at::Tensor& valid, const Noise* dropout)>;
+  using BlockCall = std::function<at::Tensor(const at::Tensor& tokens, const at::Tensor& valid,
+                                             const std::optional<Noise>& dropout)>;
 
   /// A row for each frame of all utterances: the sum over the codebooks that the model may see.
   at::Tensor embed_frames(const std::vector<Utterance>& utterances) const;
@@ -45,7 +46,7 @@ class NarTransformer {
   at::Tensor audio_positions_;
   at::Tensor end_;
   at::Tensor levels_;
-  std::vector<Block> blocks_;
+  std::vector<BlockCall> blocks_;
   Layer output_norm_;
   Layer prediction_;
 };

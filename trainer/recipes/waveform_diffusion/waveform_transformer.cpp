@@ -1,5 +1,6 @@
 #include "shardwave/trainer/recipes/waveform_diffusion/waveform_transformer.h"
 
+#include "shardwave/trainer/nn/block.h"
 #include "shardwave/trainer/nn/precision.h"
 
 namespace shardwave {
@@ -31,7 +32,7 @@ auto block(const Scope& scope, const WaveformTransformerConfig& config) {
   const Layer fc1 = linear(scope["mlp"]["fc1"], width, inner, xavier_start());
   const Layer fc2 = linear(scope["mlp"]["fc2"], inner, width, xavier_start());
   const Modulation modulation(scope["adaLN_modulation"], width, 6);
-  return [=](const at::Tensor& tokens, const at::Tensor& condition) {
+  const auto run = [=](const at::Tensor& tokens, const at::Tensor& condition) {
     // The shift, scale and gate of the attention, then those of the MLP.
     const std::vector<at::Tensor> parts = modulation(condition);
     const std::vector<at::Tensor> thirds =
@@ -40,6 +41,10 @@ auto block(const Scope& scope, const WaveformTransformerConfig& config) {
     const at::Tensor mixed = at::addcmul(tokens, parts[2], proj(attend(thirds[0], thirds[1], thirds[2])));
     const at::Tensor hidden = fc1(modulate(plain_norm(mixed, kNormEpsilon), parts[3], parts[4]));
     return at::addcmul(mixed, parts[5], fc2(at::gelu(hidden, "tanh")));
+  };
+  return [run, whole = Block(scope)](const at::Tensor& tokens, const at::Tensor& condition) {
+    return whole({tokens, condition},
+                 [&run](const auto& inputs) { return std::vector{run(inputs[0], inputs[1])}; })[0];
   };
 }
 
@@ -64,7 +69,7 @@ at::Tensor WaveformTransformer::operator()(const at::Tensor& waveforms, const at
                                            const at::Tensor& conditions) const {
   const at::Tensor condition = slots_ ? time_(steps) + slots_(conditions) : time_(steps);
   at::Tensor tokens = patches_(waveforms);
-  for (const Block& layer : blocks_) tokens = layer(tokens, condition);
+  for (const BlockCall& layer : blocks_) tokens = layer(tokens, condition);
   const std::vector<at::Tensor> parts = final_modulation_(condition);
   const at::Tensor patches = final_linear_(modulate(plain_norm(tokens, kNormEpsilon), parts[0], parts[1]));
   return widened(patches).reshape({waveforms.size(0), -1, out_channels_}).transpose(1, 2);

@@ -18,13 +18,13 @@ class WaveformTransformer {
                         const at::Tensor& conditions) const;
 
  private:
-  using Block = std::function<at::Tensor(const at::Tensor& tokens, const at::Tensor& condition)>;
+  using BlockCall = std::function<at::Tensor(const at::Tensor& tokens, const at::Tensor& condition)>;
 
   std::int64_t out_channels_;
   Layer patches_;
   Layer time_;
   Layer slots_;
-  std::vector<Block> blocks_;
+  std::vector<BlockCall> blocks_;
   Modulation final_modulation_;
   Layer final_linear_;
 };
