@@ -8,8 +8,7 @@
 namespace shardwave {
 
 void BlockMemory::read(const Object& object, std::uint64_t offset, std::span<std::byte> out) {
-  constexpr std::uint64_t kLargeBytes = 5 * kBlockBytes;
-  if (out.size() >= kLargeBytes) {
+  if (!is_worth_blocks(object, offset, out.size())) {
     object.fetch(offset, out);
     return;
   }
@@ -22,6 +21,25 @@ void BlockMemory::read(const Object& object, std::uint64_t offset, std::span<std
     out = out.subspan(size);
     offset += size;
   }
+}
+
+/// Rounding a larger read out to blocks pays only if the next one goes on where it ends.
+bool BlockMemory::is_worth_blocks(const Object& object, std::uint64_t offset, std::uint64_t size) {
+  constexpr std::uint64_t kLargestGap = 4096;
+  constexpr std::size_t kMostScans = 64;
+  if (size < kBlockBytes / 2) return true;
+  if (size >= 8 * kBlockBytes) return false;
+  const std::scoped_lock lock(mutex_);
+  const auto is_right_before = [&](const auto& end) {
+    return end.first == object.key && offset - end.second <= kLargestGap;
+  };
+  if (entries_.contains({object.key, offset / kBlockBytes}) ||
+      entries_.contains({object.key, (offset - 1) / kBlockBytes}) ||
+      std::ranges::any_of(direct_ends_, is_right_before))
+    return true;
+  direct_ends_.emplace_back(object.key, offset + size);
+  if (direct_ends_.size() > kMostScans) direct_ends_.pop_front();
+  return false;
 }
 
 /// The caller goes on to want the blocks up to `end`.

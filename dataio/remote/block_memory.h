@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <future>
 #include <list>
@@ -26,9 +27,10 @@ class BlockMemory {
     std::function<void(std::uint64_t offset, std::span<std::byte> out)> fetch;
   };
 
-  explicit BlockMemory(std::size_t most_blocks = 512) : most_blocks_(most_blocks) {}
+  explicit BlockMemory(std::size_t most_blocks = 2048) : most_blocks_(most_blocks) {}
 
-  /// The range lies within the object. A large one goes straight to `out`. Throws what `fetch` throws.
+  /// The range lies within the object. A large one that continues no scan goes straight to `out`. Throws what
+  /// `fetch` throws.
   void read(const Object& object, std::uint64_t offset, std::span<std::byte> out);
 
  private:
@@ -40,6 +42,7 @@ class BlockMemory {
     std::list<Address>::iterator age;
   };
 
+  bool is_worth_blocks(const Object& object, std::uint64_t offset, std::uint64_t size);
   std::shared_future<Block> block_of(const Object& object, std::uint64_t number, std::uint64_t end);
   std::uint64_t end_of_fetch(const Object& object, std::uint64_t first, std::uint64_t end) const;
   void fill(const Object& object, std::uint64_t first, std::vector<std::promise<Block>>& promises);
@@ -49,6 +52,8 @@ class BlockMemory {
   std::mutex mutex_;
   std::map<Address, Entry> entries_;
   std::list<Address> newest_first_;
+  /// The objects and offsets at which the latest direct reads ended.
+  std::deque<std::pair<std::uint64_t, std::uint64_t>> direct_ends_;
 };
 
 }  // namespace shardwave

@@ -3,7 +3,10 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/remote/fork_guard.h"
 
 namespace shardwave {
 namespace {
@@ -29,6 +32,8 @@ Curl load() {
 #undef SHARDWAVE_FIND
   if (const CURLcode code = functions.global_init(CURL_GLOBAL_DEFAULT); code != CURLE_OK)
     throw_not_loaded(functions.easy_strerror(code));
+  // The TLS library frees its state at exit, after this, while a loader's threads may still be reading.
+  std::atexit(ForkGuard::hold_all_off);
   return functions;
 }
 

@@ -15,11 +15,6 @@ using namespace std::chrono_literals;
 std::atomic<int> guards = 0;
 std::atomic<int> forks = 0;
 
-void before_fork() {
-  ++forks;
-  for (int waits = 0; guards > 0 && waits < 5000; ++waits) std::this_thread::sleep_for(1ms);
-}
-
 void in_child() {
   guards = 0;
   forks = 0;
@@ -28,7 +23,7 @@ void in_child() {
 }  // namespace
 
 ForkGuard::ForkGuard() {
-  [[maybe_unused]] static const int registered = ::pthread_atfork(before_fork, [] { --forks; }, in_child);
+  [[maybe_unused]] static const int registered = ::pthread_atfork(hold_all_off, [] { --forks; }, in_child);
   for (++guards; forks > 0; ++guards) {
     --guards;
     std::this_thread::sleep_for(1ms);
@@ -36,5 +31,10 @@ ForkGuard::ForkGuard() {
 }
 
 ForkGuard::~ForkGuard() { --guards; }
+
+void ForkGuard::hold_all_off() {
+  ++forks;
+  for (int waits = 0; guards > 0 && waits < 5000; ++waits) std::this_thread::sleep_for(1ms);
+}
 
 }  // namespace shardwave

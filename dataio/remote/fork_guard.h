@@ -10,6 +10,9 @@ class ForkGuard {
   ForkGuard(const ForkGuard&) = delete;
   ForkGuard& operator=(const ForkGuard&) = delete;
   ~ForkGuard();
+
+  /// Waits as fork() does, and no guard can be made until a fork ends. At exit that is for good.
+  static void hold_all_off();
 };
 
 }  // namespace shardwave

@@ -177,7 +177,7 @@ void Requests::throw_refusal(const HttpResponse& response) const {
     throw IoError(place, finding,
                   object_.is_s3() ? "check the URL, AWS_REGION and AWS_ENDPOINT_URL" : "check the URL");
   if (!code.empty() && code != "AccessDenied")
-    throw IoError(place, finding, "check the access key, its secret and the session token, or renew them");
+    throw IoError(place, finding, "check the access key, its secret, the session token and the region");
   if (!object_.is_s3())
     throw AccessDenied(place, finding, "check the URL; a private object needs s3:// and credentials");
   throw AccessDenied(place, finding,

@@ -9,6 +9,7 @@
 #include "shardwave/dataio/audio/pcm.h"
 #include "shardwave/dataio/columns/audio_files.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/shard/shard_set.h"
 
 namespace shardwave {
@@ -37,13 +38,25 @@ class ShardMetas : public InShards<Metas> {
   std::vector<FieldSummary> fields() const override { return fields_; }
   Place place(std::uint64_t row) const override { return {.file = shards().cell(row).file, .row = row}; }
 
-  Json row(std::uint64_t row) const override {
-    const Cell cell = shards().cell(row);
-    return naming_row(
-        row, [&] { return parse_json(local_storage().open(cell)->read_text(0, cell.size), cell.file); });
+  Json row(std::uint64_t row) const override { return row_from(local_storage(), row); }
+
+  /// A disk's small reads are cheaper than the cache's, and a store's are not.
+  Json pick_from(const Storage& storage, std::uint64_t row,
+                 std::span<const std::string> names) const override {
+    if (!is_url(shards().cell(row).file)) return pick(row, names);
+    const Json whole = row_from(storage, row);
+    Json values = Json::array();
+    for (const std::string& name : names) values.push_back(whole.contains(name) ? whole[name] : Json());
+    return values;
   }
 
  private:
+  Json row_from(const Storage& storage, std::uint64_t row) const {
+    const Cell cell = shards().cell(row);
+    return naming_row(row,
+                      [&] { return parse_json(storage.open(cell)->read_text(0, cell.size), cell.file); });
+  }
+
   std::vector<FieldSummary> fields_;
 };
 

@@ -172,5 +172,15 @@ TEST_F(BlockMemoryTest, AScanDoublesItsRequestsAndAFailureIsNotKept) {
   EXPECT_EQ(fetches, 6);  // Of 1, 1, 2, 4 and 8 blocks, and the rest.
 }
 
+TEST_F(BlockMemoryTest, LargerReadsAreKeptOnlyInAScan) {
+  constexpr std::uint64_t kSize = 100'000;
+  BlockMemory memory;
+  for (int i = 0; i < 2; ++i) read(memory, 10 * kSize, kSize);
+  EXPECT_EQ(fetches, 2);
+  fetches = 0;
+  for (std::uint64_t row = 0; row < 26; ++row) read(memory, row * kSize, kSize);
+  EXPECT_EQ(fetches, 6);  // The first row, then 2, 2, 4 and 8 blocks, and the rest.
+}
+
 }  // namespace
 }  // namespace shardwave::test

@@ -254,6 +254,16 @@ def test_nothing_is_written_to_a_url(shardwave, site, values, tmp_path):
     assert not (tmp_path / "s3:").exists()
 
 
+def test_python_exits_while_a_loader_is_reading(serve, site, certificate, monkeypatch):
+    package()
+    write_memmap(site, rows=200, width=5000)
+    server = serve(Files(site), certificate)
+    server.fault = lambda request: [None, None, "cut", 503][request.number % 4] if "vae" in request.path else None
+    monkeypatch.setenv("AWS_CA_BUNDLE", str(certificate))
+    script = f"import shardwave; loader = shardwave.Loader({server.url!r}, batch_size=4); next(iter(loader))"
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
 def test_forked_children_read_on_connections_of_their_own(serve, site, certificate, monkeypatch):
     package()
     write_memmap(site, rows=6, width=50_000)

@@ -152,15 +152,15 @@ def test_a_warm_cache_asks_only_for_versions(store, songs, serve, tmp_path, monk
     _, url = songs
     proxy = serve(store.answer)
     monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
-    cold = epoch_of(url, seconds=4, cache_dir=tmp_path)
+    cold = epoch_of(url, seconds=4, text_fields="path", cache_dir=tmp_path)
     proxy.requests.clear()
-    options = {"batch_size": 4, "seed": 3, "seconds": 4, "cache_dir": str(tmp_path)}
+    options = {"batch_size": 4, "seed": 3, "seconds": 4, "text_fields": "path", "cache_dir": str(tmp_path)}
     script = f"import shardwave; list(shardwave.Loader({url!r}, **{options!r}))"
     subprocess.run([sys.executable, "-c", script], check=True)
     assert {request.headers["range"] for request in proxy.requests if ".json" not in request.path} == {
         "bytes=0-0"
     }
-    assert cold == epoch_of(url, seconds=4, cache_dir=tmp_path)
+    assert cold == epoch_of(url, seconds=4, text_fields="path", cache_dir=tmp_path)
 
 
 def test_dropped_connections_and_503s_change_nothing(shardwave, store, songs, serve, certificate, tmp_path):
