@@ -122,6 +122,7 @@ std::shared_ptr<const File> lease_in(const fs::path& folder) {
 void look_up_shards(const PackedColumn& packed) {
   if (!is_url(packed.folder.native())) return;
   std::vector<std::string> urls;
+  urls.reserve(packed.shards.size());
   for (const ShardInfo& shard : packed.shards) urls.push_back(path_from(packed.folder, shard.path));
   look_up_objects(urls);
 }

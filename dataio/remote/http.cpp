@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <netinet/in.h>
-#include <sys/socket.h>
 
 #include <array>
 #include <cstdlib>
@@ -185,7 +184,8 @@ class Exchange {
   bool add_body(std::string_view piece) {
     constexpr std::size_t kSignOfLifeBytes = 1U << 14U;
     constexpr std::size_t kComplaintBytes = 1U << 16U;
-    if ((unnoted_bytes_ += piece.size()) >= kSignOfLifeBytes) {
+    unnoted_bytes_ += piece.size();
+    if (unnoted_bytes_ >= kSignOfLifeBytes) {
       unnoted_bytes_ = 0;
       deadline_ = Clock::now() + request_.patience;
     }

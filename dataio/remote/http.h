@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -8,8 +10,6 @@
 #include <vector>
 
 #include "shardwave/dataio/core/checksum.h"
-
-struct sockaddr;
 
 namespace shardwave {
 

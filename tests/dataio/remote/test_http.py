@@ -258,7 +258,9 @@ def test_python_exits_while_a_loader_is_reading(serve, site, certificate, monkey
     package()
     write_memmap(site, rows=200, width=5000)
     server = serve(Files(site), certificate)
-    server.fault = lambda request: [None, None, "cut", 503][request.number % 4] if "vae" in request.path else None
+    server.fault = lambda request: (
+        [None, None, "cut", 503][request.number % 4] if "vae" in request.path else None
+    )
     monkeypatch.setenv("AWS_CA_BUNDLE", str(certificate))
     script = f"import shardwave; loader = shardwave.Loader({server.url!r}, batch_size=4); next(iter(loader))"
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
