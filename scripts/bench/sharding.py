@@ -1,4 +1,4 @@
-"""Memory and step time of each parallel.strategy, for a transformer of 129 million parameters on 4 ranks."""
+"""Memory and step time of each parallel.strategy, for a transformer of 127 million parameters on 4 ranks."""
 
 import json
 from pathlib import Path

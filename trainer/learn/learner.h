@@ -16,8 +16,8 @@ namespace shardwave {
 
 /// What rank 0 starts a run from.
 struct LearnerOrigin {
-  /// Null for a new run, which `train.init_from` may give weights.
-  const Checkpoint* checkpoint = nullptr;
+  /// Called once the config has proved good. Null for a new run, which `train.init_from` may give weights.
+  std::function<const Checkpoint*()> find_checkpoint;
   const Dataset* training_set = nullptr;
 };
 

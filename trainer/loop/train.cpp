@@ -62,7 +62,7 @@ class Loop {
     if (team_.is_leader()) {
       open_run_folder();
     } else {
-      learner_ = make_learner(nullptr);
+      learner_ = std::make_unique<Learner>(config_, data_.crops(), team_, LearnerOrigin(), watcher_.observer);
     }
     const Json leaders =
         Json::parse(team_.broadcast(to_text({{"state", state()}, {"step", previous_step_}})));
@@ -70,17 +70,18 @@ class Loop {
     if (learner_->is_sharded()) require_shared_folder(checkpoints_, team_);
   }
 
-  std::unique_ptr<Learner> make_learner(const Checkpoint* checkpoint) {
-    return std::make_unique<Learner>(
-        config_, data_.crops(), team_,
-        LearnerOrigin{.checkpoint = checkpoint, .training_set = &data_.training_set()}, watcher_.observer);
-  }
-
   void open_run_folder() {
     RunFolder folder(real_file_system(), config_);
-    folder.claim();
-    const std::optional<Checkpoint> checkpoint = folder.resume_point(watcher_.observer);
-    learner_ = make_learner(checkpoint ? &*checkpoint : nullptr);
+    std::optional<Checkpoint> checkpoint;
+    const auto find_checkpoint = [&] {
+      folder.claim();
+      checkpoint = folder.resume_point(watcher_.observer);
+      return checkpoint ? &*checkpoint : nullptr;
+    };
+    learner_ = std::make_unique<Learner>(
+        config_, data_.crops(), team_,
+        LearnerOrigin{.find_checkpoint = find_checkpoint, .training_set = &data_.training_set()},
+        watcher_.observer);
     if (checkpoint) restore(checkpoint->state, checkpoint->step);
     data_.change_order(config_.steps);
     const RunPlan plan = plan_of(config_, data_, team_.ranks().world_size, watcher_.observer);
