@@ -70,7 +70,7 @@ class Runner:
 
     def turn(self, settle_s: float, skipped_batches: int, seconds: float, most: float) -> Turn:
         """What was made ahead goes uncounted: so many batches, and all that come within `settle_s`."""
-        members = usage.group_members()
+        members = usage.group_members(os.getpgrp())
         disk_before = usage.disk_bytes(members)
         for _ in range(skipped_batches):
             next(self._batches)
@@ -89,7 +89,9 @@ class Runner:
             descriptor = os.open(path, os.O_RDONLY)
             os.fsync(descriptor)
             os.close(descriptor)
-        return time.perf_counter() - started, usage.cpu_seconds(usage.group_members()) - cpu_before
+        return time.perf_counter() - started, usage.cpu_seconds(
+            usage.group_members(os.getpgrp())
+        ) - cpu_before
 
 
 def answer(connection: Connection, function: Callable[..., object], *arguments: object) -> None:

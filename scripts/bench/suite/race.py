@@ -16,7 +16,7 @@ from .roster import OURS, Contender, absent_from, ours_for, peers_for
 from .trials import Failure, Hosts, Trial, Turn
 from .work import Batch, Settings, Work, readers_in
 
-FINALISTS = 2
+FINALISTS = 3
 """How many peers are measured at length. The others keep the figure of their best probe."""
 
 

@@ -10,7 +10,7 @@ from common import CPUS
 
 from . import page_cache
 from .data import Data
-from .race import FINALISTS, Race, describe
+from .race import Race, describe
 from .results import Figures, Options, Result, Target
 from .roster import CANNOT_RESUME, DATALOADER, OURS, WITH_FORMATS, WORKERS, Contender
 from .sameness import DifferentSamples
@@ -146,23 +146,21 @@ class DataRows:
         with self._race(work) as race:
             race.absent = dict.fromkeys(("SPDL", "torchcodec"), "has no format of its own")
             page_cache.warm(page_cache.files_in([work.source]))
-            peers = [
+            writers = [(OURS, Figures(OURS.name))]
+            writers += [
                 (peer, Figures(peer.name, settings=f"workers={CPUS}")) for peer in (script, *WITH_FORMATS)
             ]
-            ours = (OURS, Figures(OURS.name))
-            for writer in (ours, *peers):
-                write(*writer)
-            peers = sorted((peer for peer in peers if peer[1].values), key=lambda peer: -peer[1].median)
-            for _ in range(race.rounds // 2):
-                for writer in (ours, *peers[:FINALISTS]):
-                    write(*writer)
+            for _ in range(1 + race.rounds // 2):
+                for writer, own in writers:
+                    if writer.name not in race.absent:
+                        write(writer, own)
             shutil.rmtree(folder)
 
             bare, limit = Contender(FLAC_AND_FILTER, "bare"), None
             with race.excusing(bare):
                 turn = race.start(bare, {}, replace(work, kind="crops"))[0].turn(race.turn_s)
                 limit = Figures(bare.name, [turn.rate], [turn.cpu_s])
-            figures = [each for _, each in (ours, *peers)]
+            figures = [own for writer, own in writers if writer.name not in race.absent]
             result = race.result("prepare", "`prepare` of FLAC, to 48 kHz", "audio s/s", figures, Target(2))
             return [replace(result, limit=limit)]
 

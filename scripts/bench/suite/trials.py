@@ -1,5 +1,6 @@
 """The suite's side of the processes in which contenders run. `host.py` is the other."""
 
+import itertools
 import math
 import os
 import signal
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 from common import BUILD
 
 from .results import Options
+from .usage import group_members
 from .work import Batch, Settings, Work
 
 PATIENCE_S = 60
@@ -41,6 +43,13 @@ def receive(connection: Connection, patience_s: float = PATIENCE_S) -> Any:
     if error:
         raise Failure(error)
     return value
+
+
+def remove_leftovers(killed: list[int]) -> None:
+    """OpenMP and PyTorch name shared memory after their process, and would have removed it at exit."""
+    for pid, prefix in itertools.product(killed, ("__KMP_REGISTERED_LIB", "torch")):
+        for path in Path("/dev/shm").glob(f"{prefix}_{pid}_*"):
+            path.unlink(missing_ok=True)
 
 
 class Trial:
@@ -79,12 +88,14 @@ class Trial:
     def close(self) -> None:
         if self._connection.closed:
             return
+        members = group_members(self._group)
         self._signal(signal.SIGCONT)
         with suppress(ConnectionError):
             self._connection.send(None)
         self._connection.poll(1)  # Until all that hold the other end are gone.
         self._signal(signal.SIGKILL)
         self._connection.close()
+        remove_leftovers(members)
 
 
 class Hosts:
@@ -140,3 +151,4 @@ class Hosts:
             connection.close()
             process.kill()
             process.wait()
+            remove_leftovers([process.pid])

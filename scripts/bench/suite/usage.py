@@ -1,4 +1,4 @@
-"""What the processes of this process group have used, from Linux's /proc."""
+"""What the processes of a process group have used, from Linux's /proc."""
 
 import os
 import resource
@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def group_members() -> list[int]:
+def group_members(group: int) -> list[int]:
     members = []
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with suppress(ProcessLookupError):
-            if os.getpgid(pid) == os.getpgrp():
+            if os.getpgid(pid) == group:
                 members.append(pid)
     return members
 
