@@ -23,7 +23,7 @@ list(FILTER sources EXCLUDE REGEX "_module\\.cpp$")
 shardwave_library(trainer ${sources} "${CMAKE_CURRENT_BINARY_DIR}/kinds.cpp")
 target_link_libraries(shardwave_trainer
   PUBLIC shardwave::loaders shardwave::sharder fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS} LibTorch::LibTorch)
+  PRIVATE yaml-cpp::yaml-cpp $<LINK_ONLY:PkgConfig::hwy> ${CMAKE_DL_LIBS} LibTorch::LibTorch)
 
 # The files that work with tensors share one precompiled header. These others include nothing of LibTorch.
 list(FILTER sources INCLUDE REGEX "/trainer/(config|launch|loop|run|watch)/[^/]*$|_config\\.cpp$|/(registry|schedule)\\.cpp$")
@@ -31,6 +31,10 @@ set_source_files_properties(${sources} "${CMAKE_CURRENT_BINARY_DIR}/kinds.cpp" P
 target_precompile_headers(shardwave_trainer PRIVATE <shardwave/trainer/nn/aten.h>)
 # The arithmetic is in LibTorch, so more optimisation here would only lengthen the build.
 target_compile_options(shardwave_trainer PRIVATE $<$<CONFIG:Release>:-O1>)
+# But for these kernels, which include nothing of it.
+file(GLOB kernels CONFIGURE_DEPENDS nn/simd/*.cpp)
+set_source_files_properties(${kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS "${hwy_CFLAGS};$<$<CONFIG:Release>:-O2>")
 
 # Loaded on first use; its header says why.
 pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET sentencepiece)

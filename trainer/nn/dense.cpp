@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "shardwave/trainer/nn/convolution.h"
+
 namespace shardwave {
 namespace {
 
@@ -33,7 +35,7 @@ Layer conv_over_time(const Scope& scope, std::int64_t inputs, std::int64_t outpu
                      const DenseOptions& options) {
   return [kernel, affine = declare_affine(scope, {outputs, inputs, kernel}, options)](const at::Tensor& x) {
     if (kernel == 1) return at::linear(x, affine.first.squeeze(2), affine.second);
-    return at::conv1d(x.transpose(1, 2), affine.first, affine.second, /*stride=*/1, kernel / 2)
+    return convolve_1d(x.transpose(1, 2), affine.first, affine.second, /*stride=*/1, kernel / 2)
         .transpose(1, 2);
   };
 }

@@ -1,6 +1,7 @@
 #include "shardwave/trainer/nn/layers.h"
 
-#include <torch/csrc/autograd/custom_function.h>
+#include "shardwave/trainer/nn/activations.h"
+#include "shardwave/trainer/nn/convolution.h"
 
 namespace shardwave {
 namespace {
@@ -24,33 +25,6 @@ class NormedWeight {
   at::Tensor length_;
 };
 
-/// Keeps only its input for the backward pass, where plain autograd would keep four tensors of that size.
-struct SnakeFunction : torch::autograd::Function<SnakeFunction> {
-  static constexpr double kEpsilon = 1e-9;
-
-  static at::Tensor forward(torch::autograd::AutogradContext* context, const at::Tensor& x,
-                            const at::Tensor& alpha) {
-    context->save_for_backward({x, alpha});
-    at::Tensor y = (x * alpha).sin_().square_();
-    return at::addcmul_out(y, x, y, (alpha + kEpsilon).reciprocal_());
-  }
-
-  static torch::autograd::variable_list backward(torch::autograd::AutogradContext* context,
-                                                 const torch::autograd::variable_list& gradients) {
-    const torch::autograd::variable_list saved = context->get_saved_variables();
-    const at::Tensor& x = saved[0];
-    const at::Tensor& alpha = saved[1];
-    const at::Tensor& gradient = gradients[0];
-    const at::Tensor scale = (alpha + kEpsilon).reciprocal_();
-    const at::Tensor angle = x * alpha;
-    at::Tensor by_angle = (angle + angle).sin_().mul_(gradient);
-    at::Tensor by_x = at::addcmul(gradient, by_angle, alpha * scale);
-    const at::Tensor by_scale = angle.sin_().square_().mul_(gradient).sum({0, 2}, /*keepdim=*/true);
-    const at::Tensor by_alpha = scale * (by_angle.mul_(x).sum({0, 2}, /*keepdim=*/true) - scale * by_scale);
-    return {std::move(by_x), by_alpha};
-  }
-};
-
 }  // namespace
 
 Layer sequence(std::vector<Layer> layers) {
@@ -66,7 +40,7 @@ Layer conv1d(const Scope& scope, const Conv1dShape& shape) {
   const at::Tensor bias = scope.declare("bias", {shape.outputs}, constant(0));
   const std::int64_t padding = ((shape.dilation * (shape.kernel - 1)) + 2 - shape.stride) / 2;
   return [=](const at::Tensor& x) {
-    return at::conv1d(x, weight.value(), bias, shape.stride, padding, shape.dilation);
+    return convolve_1d(x, weight.value(), bias, shape.stride, padding, shape.dilation);
   };
 }
 
@@ -75,8 +49,9 @@ Layer grouped_conv1d(const Scope& scope, const Conv1dShape& shape, std::int64_t 
   const NormedWeight weight(scope, weight_shape);
   const at::Tensor bias = scope.declare("bias", {shape.outputs}, uniform(default_bound(weight_shape)));
   return [=](const at::Tensor& x) {
-    return at::conv1d(x, weight.value(), bias, shape.stride, shape.dilation * (shape.kernel / 2),
-                      shape.dilation, groups);
+    const std::int64_t padding = shape.dilation * (shape.kernel / 2);
+    if (groups == 1) return convolve_1d(x, weight.value(), bias, shape.stride, padding, shape.dilation);
+    return at::conv1d(x, weight.value(), bias, shape.stride, padding, shape.dilation, groups);
   };
 }
 
@@ -86,8 +61,8 @@ Layer upsampling_conv1d(const Scope& scope, std::int64_t inputs, std::int64_t ou
   const at::Tensor bias = scope.declare("bias", {outputs}, uniform(default_bound(shape)));
   return [=](const at::Tensor& x) {
     // An odd stride's padding is rounded up at both ends, which would lose one sample.
-    return at::conv_transpose1d(x, weight.value(), bias, stride, (stride + 1) / 2,
-                                /*output_padding=*/stride % 2);
+    return convolve_transposed_1d(x, weight.value(), bias, stride, (stride + 1) / 2,
+                                  /*output_padding=*/stride % 2);
   };
 }
 
@@ -96,13 +71,13 @@ Layer conv2d(const Scope& scope, const Conv2dShape& shape) {
   const NormedWeight weight(scope, weight_shape);
   const at::Tensor bias = scope.declare("bias", {shape.outputs}, uniform(default_bound(weight_shape)));
   return [=](const at::Tensor& x) {
-    return at::conv2d(x, weight.value(), bias, shape.stride, {shape.kernel[0] / 2, shape.kernel[1] / 2});
+    return convolve_2d(x, weight.value(), bias, shape.stride, {shape.kernel[0] / 2, shape.kernel[1] / 2});
   };
 }
 
 Layer snake(const Scope& scope, std::int64_t channels) {
   const at::Tensor alpha = scope.declare("alpha", {1, channels, 1}, constant(1));
-  return [alpha](const at::Tensor& x) { return SnakeFunction::apply(x, alpha); };
+  return [alpha](const at::Tensor& x) { return apply_snake(x, alpha); };
 }
 
 }  // namespace shardwave

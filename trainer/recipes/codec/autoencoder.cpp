@@ -68,7 +68,7 @@ Layer decoder(const Scope& scope, const AutoencoderConfig& config, std::int64_t 
   }
   layers.push_back(snake(scope[layers.size()], width));
   layers.push_back(conv1d(scope[layers.size()], {.inputs = width, .outputs = channels, .kernel = 7}));
-  layers.emplace_back([](const at::Tensor& x) { return at::tanh(widened(x)); });
+  layers.emplace_back([](const at::Tensor& x) { return at::tanh(widened(x).contiguous()); });
   return sequence(std::move(layers));
 }
 
@@ -104,7 +104,7 @@ at::Tensor Autoencoder::hidden(const at::Tensor& audio) const {
   // A frozen encoder gives the decoder just what `encode` would store.
   std::optional<Autocast> exact;
   if (is_encoder_frozen_) exact.emplace(at::kFloat);
-  return encoder_(at::constant_pad_nd(audio, {0, (hop_ - (audio.size(2) % hop_)) % hop_}));
+  return encoder_(at::constant_pad_nd(audio, {0, (hop_ - (audio.size(2) % hop_)) % hop_})).contiguous();
 }
 
 Gaussian Autoencoder::posterior(const at::Tensor& audio) const { return Gaussian::of_moments(hidden(audio)); }

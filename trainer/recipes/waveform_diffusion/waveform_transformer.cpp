@@ -1,5 +1,6 @@
 #include "shardwave/trainer/recipes/waveform_diffusion/waveform_transformer.h"
 
+#include "shardwave/trainer/nn/activations.h"
 #include "shardwave/trainer/nn/block.h"
 #include "shardwave/trainer/nn/precision.h"
 
@@ -40,7 +41,7 @@ auto block(const Scope& scope, const WaveformTransformerConfig& config) {
             .chunk(3, 1);
     const at::Tensor mixed = at::addcmul(tokens, parts[2], proj(attend(thirds[0], thirds[1], thirds[2])));
     const at::Tensor hidden = fc1(modulate(plain_norm(mixed, kNormEpsilon), parts[3], parts[4]));
-    return at::addcmul(mixed, parts[5], fc2(at::gelu(hidden, "tanh")));
+    return at::addcmul(mixed, parts[5], fc2(tanh_gelu(hidden)));
   };
   return [run, whole = Block(scope)](const at::Tensor& tokens, const at::Tensor& condition) {
     return whole({tokens, condition},
