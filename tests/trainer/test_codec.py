@@ -86,7 +86,7 @@ class Oracle:
     def train(self, audio, step):
         """Returns the step's metrics."""
         seed = SMALL["train"]["seed"]
-        fake, _ = self.networks["model"](audio, noise(seed, "train", step, "discriminator"))
+        fake, _ = self.networks["model"](audio, noise(seed, "train", step, "model"))
         judged = reference.discriminator_loss(*map(self.networks["discriminator"], (fake.detach(), audio)))
         metrics = self.update("discriminator", DISCRIMINATOR_WEIGHT * judged, step)
         terms = self.terms(audio, noise(seed, "train", step, "model"))

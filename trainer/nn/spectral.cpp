@@ -4,6 +4,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/precision.h"
 
 namespace shardwave {
@@ -50,6 +51,8 @@ at::Tensor sinc_filters(std::int64_t from, std::int64_t to, std::int64_t reach) 
 
 }  // namespace
 
+Stft::Stft(std::int64_t window) : window_(to_device(at::hann_window(window, at::kFloat))) {}
+
 at::Tensor Stft::operator()(const at::Tensor& signals, std::int64_t pad_before,
                             std::int64_t pad_after) const {
   const Autocast exact(at::kFloat);
@@ -62,7 +65,7 @@ at::Tensor Stft::magnitudes(const at::Tensor& signals) const {
 }
 
 MelSpectrogram::MelSpectrogram(int sample_rate_hz, std::int64_t window, std::int64_t bands)
-    : stft_(window), filters_(mel_filters(sample_rate_hz, window, bands)) {}
+    : stft_(window), filters_(to_device(mel_filters(sample_rate_hz, window, bands))) {}
 
 at::Tensor MelSpectrogram::operator()(const at::Tensor& signals) const {
   const Autocast exact(at::kFloat);
@@ -75,7 +78,7 @@ SincDownsampler::SincDownsampler(std::int64_t from_hz, std::int64_t to_hz)
       to_(to_hz / std::gcd(from_hz, to_hz)),
       reach_(static_cast<std::int64_t>(
           std::ceil(kZeroCrossings * static_cast<double>(from_) / (kRolloff * static_cast<double>(to_))))),
-      filters_(sinc_filters(from_, to_, reach_)) {}
+      filters_(to_device(sinc_filters(from_, to_, reach_))) {}
 
 at::Tensor SincDownsampler::operator()(const at::Tensor& signals) const {
   if (from_ == to_) return signals;

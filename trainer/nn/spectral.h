@@ -4,13 +4,14 @@
 
 #include "shardwave/trainer/nn/aten.h"
 
-// All of this runs in float32, or in float64 for such signals, even under autocast.
+// All of this runs in float32, or in float64 for such signals, even under autocast. Windows and filters are
+// made once, on the model's device.
 namespace shardwave {
 
 /// A short-time Fourier transform with a periodic Hann window and a hop of a quarter of it.
 class Stft {
  public:
-  explicit Stft(std::int64_t window) : window_(at::hann_window(window, at::kFloat)) {}
+  explicit Stft(std::int64_t window);
 
   std::int64_t window() const { return window_.size(0); }
   std::int64_t hop() const { return window() / 4; }

@@ -1,5 +1,6 @@
 #include "shardwave/trainer/recipes/codec/bottlenecks.h"
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/precision.h"
 
 namespace shardwave {
@@ -48,7 +49,8 @@ at::Tensor ResidualQuantizer::draw_stages(const Noise& noise, std::int64_t items
     drawn.push_back(1 + static_cast<std::int64_t>(noise.item_key("stages", item).below(stages_.size())));
   // Not the first slots, as in the published model: a slot keeps to its own part of the data.
   const auto dropping = static_cast<std::int64_t>(dropout * static_cast<double>(noise.global_size()));
-  return at::tensor(drawn).masked_fill(noise.places("dropping", items) >= dropping, std::ssize(stages_));
+  return to_device(
+      at::tensor(drawn).masked_fill(noise.places("dropping", items) >= dropping, std::ssize(stages_)));
 }
 
 Quantized ResidualQuantizer::operator()(const at::Tensor& hidden, const at::Tensor& kept_stages) const {

@@ -6,6 +6,11 @@
 namespace shardwave {
 namespace {
 
+/// A batch through the autoencoder: these two sounds, and the bottleneck's losses by their names in the log.
+using Pass = NamedTensors;
+constexpr const char* kReal = "real";
+constexpr const char* kFake = "fake";
+
 class CodecRecipe final : public Recipe {
  public:
   CodecRecipe(CodecConfig config, const CropFormat& crops)
@@ -22,13 +27,17 @@ class CodecRecipe final : public Recipe {
       phases.push_back({.name = "discriminator",
                         .parameters = &discriminator_parameters_,
                         .optimizer = config_.discriminator_optimizer,
-                        .loss = std::bind_front(&CodecRecipe::discriminator_phase, this)});
+                        .loss_of_pass = std::bind_front(&CodecRecipe::discriminator_phase, this)});
     }
     phases.push_back({.name = "model",
                       .parameters = &autoencoder_parameters_,
                       .optimizer = config_.model_optimizer,
-                      .loss = std::bind_front(&CodecRecipe::model_phase, this)});
+                      .loss_of_pass = std::bind_front(&CodecRecipe::model_phase, this)});
     return phases;
+  }
+
+  NamedTensors shared_pass(const Batch& batch, const Noise& noise) const override {
+    return run(batch, noise, config_.model.quantizer_dropout);
   }
 
   void adapt(const std::string& /*phase*/, NamedTensors& weights) const override {
@@ -46,7 +55,7 @@ class CodecRecipe final : public Recipe {
     NamedTensors terms = model_loss(pass, verdicts).terms;
     if (!discriminators_.empty())
       terms["discriminator_loss"] = discriminator_loss(verdicts.fake, verdicts.real);
-    terms.merge(quality_(pass.fake, pass.real));
+    terms.merge(quality_(pass.at(kFake), pass.at(kReal)));
     return terms;
   }
 
@@ -59,7 +68,8 @@ class CodecRecipe final : public Recipe {
     const Pass pass = run(*conditions.rows, noise, /*quantizer_dropout=*/0);
     std::vector<Artifact> sounds;
     for (std::int64_t item = 0; item < conditions.count; ++item) {
-      for (const auto& [name, audio] : {std::pair("original", pass.real), {"reconstruction", pass.fake}})
+      for (const auto& [name, audio] :
+           {std::pair("original", pass.at(kReal)), {"reconstruction", pass.at(kFake)}})
         sounds.push_back(
             {.item = item, .name = name, .values = audio[item], .sample_rate_hz = sample_rate_hz_});
     }
@@ -67,12 +77,6 @@ class CodecRecipe final : public Recipe {
   }
 
  private:
-  struct Pass {
-    at::Tensor real;
-    at::Tensor fake;
-    NamedTensors bottleneck_losses;
-  };
-
   struct Verdicts {
     std::vector<Verdict> fake;
     std::vector<Verdict> real;
@@ -83,18 +87,20 @@ class CodecRecipe final : public Recipe {
     const std::optional<std::string>& features = config_.model.feature_column;
     Encoded encoded = features ? Encoded{.latents = input(batch, *features)}
                                : autoencoder_.encode(real, noise, quantizer_dropout);
-    return {.real = real,
-            .fake = autoencoder_.decode(encoded.latents).narrow(2, 0, real.size(2)),
-            .bottleneck_losses = std::move(encoded.losses)};
+    Pass pass = std::move(encoded.losses);
+    pass[kReal] = real;
+    pass[kFake] = autoencoder_.decode(encoded.latents).narrow(2, 0, real.size(2));
+    return pass;
   }
 
-  Verdicts judge(const Pass& pass) const { return {discriminators_(pass.fake), discriminators_(pass.real)}; }
+  Verdicts judge(const Pass& pass) const {
+    return {discriminators_(pass.at(kFake)), discriminators_(pass.at(kReal))};
+  }
 
-  Loss discriminator_phase(const Batch& batch, const Noise& noise) const {
-    const Pass pass = run(batch, noise, config_.model.quantizer_dropout);
+  Loss discriminator_phase(const Pass& pass) const {
     // In one call, so that their weights are normalised once.
     Verdicts verdicts;
-    for (const Verdict& both : discriminators_(at::cat({pass.fake, pass.real}))) {
+    for (const Verdict& both : discriminators_(at::cat({pass.at(kFake), pass.at(kReal)}))) {
       const std::vector<at::Tensor> halves = both.logits.chunk(2);
       verdicts.fake.push_back({.logits = halves[0]});
       verdicts.real.push_back({.logits = halves[1]});
@@ -103,24 +109,23 @@ class CodecRecipe final : public Recipe {
     return {.total = config_.loss.discriminator * loss, .terms = {{"discriminator_loss", loss}}};
   }
 
-  Loss model_phase(const Batch& batch, const Noise& noise) const {
-    const Pass pass = run(batch, noise, config_.model.quantizer_dropout);
-    return model_loss(pass, judge(pass));
-  }
+  Loss model_phase(const Pass& pass) const { return model_loss(pass, judge(pass)); }
 
   Loss model_loss(const Pass& pass, const Verdicts& verdicts) const {
     const CodecLossConfig& weights = config_.loss;
-    Loss loss{.total = at::zeros({}, pass.real.options())};
+    const at::Tensor& real = pass.at(kReal);
+    const at::Tensor& fake = pass.at(kFake);
+    Loss loss{.total = at::zeros({}, real.options())};
     const auto add = [&loss](const char* name, double weight, const at::Tensor& term) {
       loss.total = loss.total + weight * term;
       loss.terms[name] = term;
     };
-    add("mel_loss", weights.mel, mel_loss_(pass.fake, pass.real));
-    add("waveform_loss", weights.waveform, at::l1_loss(pass.fake, pass.real));
+    add("mel_loss", weights.mel, mel_loss_(fake, real));
+    add("waveform_loss", weights.waveform, at::l1_loss(fake, real));
     for (const auto& [name, weight] : {std::pair("kl_loss", weights.kl),
                                        {"commitment_loss", weights.commitment},
                                        {"codebook_loss", weights.codebook}}) {
-      if (pass.bottleneck_losses.contains(name)) add(name, weight, pass.bottleneck_losses.at(name));
+      if (pass.contains(name)) add(name, weight, pass.at(name));
     }
     if (!discriminators_.empty()) {
       add("feature_loss", weights.feature, feature_loss(verdicts.fake, verdicts.real));
