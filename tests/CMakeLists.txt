@@ -27,9 +27,9 @@ endforeach()
 shardwave_test(scale_test SOURCES scale/order_test.cpp scale/start_test.cpp
                LIBRARIES shardwave::loaders shardwave::sharder)
 
-# The tests write their HDF5 files with the library itself.
+# The tests write their HDF5 files with the library itself, and choose the SIMD level.
 find_package(HDF5 REQUIRED COMPONENTS C)
-target_link_libraries(dataio_test PRIVATE HDF5::HDF5)
+target_link_libraries(dataio_test PRIVATE HDF5::HDF5 PkgConfig::hwy)
 
 # Only compiled, so that the build without FFmpeg cannot rot.
 add_library(without_ffmpeg OBJECT "${PROJECT_SOURCE_DIR}/dataio/audio/ffmpeg/absent.cpp")

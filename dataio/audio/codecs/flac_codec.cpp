@@ -1,92 +1,41 @@
 #include "shardwave/dataio/audio/codecs/flac_codec.h"
 
-#include <FLAC/stream_decoder.h>
-
-#include <algorithm>
-#include <cmath>
-#include <exception>
-#include <new>
 #include <string>
-#include <utility>
+
+#include "shardwave/dataio/audio/codecs/flac/packet_group.h"
 
 namespace shardwave {
 namespace {
 
 class FlacCodec : public PacketCodec {
  public:
-  explicit FlacCodec(std::string_view stream_info) : decoder_(FLAC__stream_decoder_new()) {
-    if (!decoder_ || FLAC__stream_decoder_init_stream(decoder_.get(), give_bytes, nullptr, nullptr, nullptr,
-                                                      nullptr, take_samples, nullptr, note_fault,
-                                                      this) != FLAC__STREAM_DECODER_INIT_STATUS_OK) {
-      throw std::bad_alloc();
-    }
-    std::string head("fLaC\x80\0\0\x22", 8);
-    head += stream_info;
-    // libFLAC stops at the stated length, which may be too small.
-    head.at(21) = static_cast<char>(head.at(21) & 0xF0);
-    head.replace(22, 4, 4, '\0');
-    unread_ = head;
-    FLAC__stream_decoder_process_until_end_of_metadata(decoder_.get());
-    unread_ = {};
+  explicit FlacCodec(std::string_view stream_info) : stream_info_(stream_info), group_(stream_info) {}
+
+  bool gives_integers() const override { return true; }
+  std::size_t packets_at_once() const override { return group_.most_packets(); }
+
+  void decode_ahead(std::span<const std::string_view> packets) override {
+    group_.decode(packets);
+    next_ = 0;
+    decoded_ = packets.size();
   }
-  FlacCodec(const FlacCodec&) = delete;
-  FlacCodec& operator=(const FlacCodec&) = delete;
 
   std::optional<Planar> decode(std::string_view packet) override {
-    unread_ = packet;
-    samples_.reset();
-    FLAC__stream_decoder_process_single(decoder_.get());
-    if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
-    return faulty_ ? std::nullopt : samples_;
+    if (next_ == decoded_) decode_ahead({&packet, 1});
+    if (const std::optional<Planar> samples = group_.samples_of(next_++)) {
+      library_.reset();  // It would take the gap for lost packets.
+      return samples;
+    }
+    if (!library_) library_ = make_libflac_codec(stream_info_);
+    return library_->decode(packet);
   }
 
  private:
-  struct Delete {
-    void operator()(FLAC__StreamDecoder* decoder) const noexcept { FLAC__stream_decoder_delete(decoder); }
-  };
-
-  static FlacCodec& self(void* user) { return *static_cast<FlacCodec*>(user); }
-
-  static FLAC__StreamDecoderReadStatus give_bytes(const FLAC__StreamDecoder* /*decoder*/, FLAC__byte* out,
-                                                  std::size_t* size, void* user) {
-    std::string_view& unread = self(user).unread_;
-    *size = unread.copy(reinterpret_cast<char*>(out), *size);
-    unread.remove_prefix(*size);
-    return *size > 0 ? FLAC__STREAM_DECODER_READ_STATUS_CONTINUE : FLAC__STREAM_DECODER_READ_STATUS_ABORT;
-  }
-
-  static FLAC__StreamDecoderWriteStatus take_samples(const FLAC__StreamDecoder* /*decoder*/,
-                                                     const FLAC__Frame* packet,
-                                                     const FLAC__int32* const* channels,
-                                                     void* user) noexcept {
-    FlacCodec& codec = self(user);
-    const FLAC__FrameHeader& header = packet->header;
-    try {
-      codec.samples_ = codec.buffer_.view(static_cast<int>(header.channels), header.blocksize);
-    } catch (...) {  // Nothing may be thrown through C.
-      codec.thrown_ = std::current_exception();
-      return FLAC__STREAM_DECODER_WRITE_STATUS_ABORT;
-    }
-    const float scale = std::ldexp(1.0F, 1 - static_cast<int>(header.bits_per_sample));
-    for (int c = 0; c < codec.samples_->channels; ++c) {
-      std::transform(channels[c], channels[c] + header.blocksize, codec.samples_->channel(c).begin(),
-                     [scale](FLAC__int32 sample) { return static_cast<float>(sample) * scale; });
-    }
-    return FLAC__STREAM_DECODER_WRITE_STATUS_CONTINUE;
-  }
-
-  /// After a fault libFLAC hands out silence as if it were audio.
-  static void note_fault(const FLAC__StreamDecoder* /*decoder*/, FLAC__StreamDecoderErrorStatus /*status*/,
-                         void* user) {
-    self(user).faulty_ = true;
-  }
-
-  std::string_view unread_;
-  PlanarBuffer buffer_;
-  std::optional<Planar> samples_;
-  bool faulty_ = false;
-  std::exception_ptr thrown_;
-  std::unique_ptr<FLAC__StreamDecoder, Delete> decoder_;
+  std::string stream_info_;
+  FlacPacketGroup group_;
+  std::size_t next_ = 0;
+  std::size_t decoded_ = 0;
+  std::unique_ptr<PacketCodec> library_;
 };
 
 }  // namespace

@@ -21,6 +21,10 @@ struct FlacHeader {
   AudioFormat format;
   /// Of the packet, or of its first frame if the packets vary in length.
   std::uint64_t number = 0;
+  /// As they are stored.
+  int channel_code = 0;
+  int bits_code = 0;
+  std::size_t bytes = 0;
 };
 
 /// Empty unless `bytes` start with a packet's header whose checksum is right.
@@ -29,6 +33,8 @@ std::optional<FlacHeader> parse_flac_header(std::string_view bytes, const AudioF
 /// Carries on the checksum of a packet. It comes to 0 over a whole one.
 std::uint16_t flac_checksum(std::string_view bytes, std::uint16_t so_far);
 
+/// Decodes sound packets of up to 24 bits itself, and leaves all others to libFLAC.
 std::unique_ptr<PacketCodec> make_flac_codec(std::string_view stream_info);
+std::unique_ptr<PacketCodec> make_libflac_codec(std::string_view stream_info);
 
 }  // namespace shardwave

@@ -1,5 +1,6 @@
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "shardwave/dataio/audio/codecs/flac_codec.h"
 #include "shardwave/dataio/audio/formats/fields.h"
@@ -20,6 +21,20 @@ constexpr auto kChecksumTables = [] {
   }
   return tables;
 }();
+
+std::uint16_t checksum_by_table(std::string_view bytes, std::uint16_t so_far) {
+  const auto* next = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  const auto* const end = next + bytes.size();
+  const auto& tables = kChecksumTables;
+  unsigned sum = so_far;
+  for (; end - next >= 8; next += 8) {
+    sum = tables[5][next[2]] ^ tables[4][next[3]] ^ tables[3][next[4]] ^ tables[2][next[5]] ^
+          tables[1][next[6]] ^ tables[0][next[7]] ^ tables[7][next[0] ^ (sum >> 8U)] ^
+          tables[6][next[1] ^ (sum & 0xFFU)];
+  }
+  for (; next != end; ++next) sum = (sum << 8U & 0xFFFFU) ^ tables[0][*next ^ (sum >> 8U)];
+  return static_cast<std::uint16_t>(sum);
+}
 
 unsigned header_checksum(std::string_view bytes) {
   unsigned sum = 0;
@@ -67,6 +82,8 @@ class HeaderFields {
     return used_ <= bytes_.size() && header_checksum(bytes_.substr(0, used_)) == 0;
   }
 
+  std::size_t used() const { return used_; }
+
  private:
   std::string_view bytes_;
   std::size_t used_ = 0;
@@ -90,27 +107,43 @@ std::optional<FlacHeader> parse_flac_header(std::string_view bytes, const AudioF
   if ((codes & 0xFFFE0001U) != 0xFFF80000U || frames_code == 0 || rate_code == 15 || channel_code > 10) {
     return std::nullopt;
   }
-  FlacHeader header{.number = fields.take_number()};
+  FlacHeader header{.number = fields.take_number(),
+                    .channel_code = channel_code,
+                    .bits_code = static_cast<int>(codes >> 1U & 7U)};
   header.format.frames = static_cast<std::int64_t>(fields.take_frames(frames_code));
   header.format.sample_rate_hz =
       rate_code == 0 ? stream.sample_rate_hz : static_cast<int>(fields.take_rate_hz(rate_code));
   header.format.channels = channel_code < 8 ? channel_code + 1 : 2;
   if (!fields.take_checksum()) return std::nullopt;
+  header.bytes = fields.used();
   return header;
 }
 
 std::uint16_t flac_checksum(std::string_view bytes, std::uint16_t so_far) {
-  const auto* next = reinterpret_cast<const std::uint8_t*>(bytes.data());
-  const auto* const end = next + bytes.size();
-  const auto& tables = kChecksumTables;
-  unsigned sum = so_far;
-  for (; end - next >= 8; next += 8) {
-    sum = tables[5][next[2]] ^ tables[4][next[3]] ^ tables[3][next[4]] ^ tables[2][next[5]] ^
-          tables[1][next[6]] ^ tables[0][next[7]] ^ tables[7][next[0] ^ (sum >> 8U)] ^
-          tables[6][next[1] ^ (sum & 0xFFU)];
+  // The polynomial x^16 + x^15 + x^2 + 1 divides its own 64th power, which has the same four terms in whole
+  // words. Dividing by that takes three XORs a word, and leaves the table only the remainder.
+  constexpr std::size_t kWords = 16;
+  using Words = std::array<std::uint64_t, kWords>;
+  if (bytes.size() < 2 * sizeof(Words)) return checksum_by_table(bytes, so_far);
+  const auto take_word = [&](std::size_t i) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, bytes.data() + (i * sizeof word), sizeof word);
+    return word;
+  };
+  Words quotient{};
+  std::uint64_t latest = __builtin_bswap16(so_far);
+  for (; bytes.size() >= 2 * sizeof(Words); bytes.remove_prefix(sizeof(Words))) {
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < kWords; ++i) {
+      latest ^= take_word(i) ^ quotient[i] ^ quotient[(i + 2) % kWords];
+      quotient[i] = latest;
+    }
   }
-  for (; next != end; ++next) sum = (sum << 8U & 0xFFFFU) ^ tables[0][*next ^ (sum >> 8U)];
-  return static_cast<std::uint16_t>(sum);
+  Words rest{};
+  for (std::size_t i = 0; i < kWords; ++i)
+    rest[i] = take_word(i) ^ quotient[i] ^ (i + 2 < kWords ? quotient[i + 2] : 0);
+  rest[0] ^= latest;
+  return checksum_by_table(bytes.substr(sizeof rest), checksum_by_table(text_of(record_bytes(rest)), 0));
 }
 
 }  // namespace shardwave

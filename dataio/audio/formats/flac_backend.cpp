@@ -16,6 +16,14 @@ namespace {
 /// The most that STREAMINFO can state.
 constexpr std::uint64_t kMaxPacketBytes = 1 << 24;
 
+/// The first place after the start at which a header may begin, or npos.
+std::size_t next_sync(std::string_view bytes) {
+  std::size_t at = bytes.find('\xFF', 1);
+  while (at < bytes.size() - 1 && bytes[at + 1] != '\xF8' && bytes[at + 1] != '\xF9')
+    at = bytes.find('\xFF', at + 1);
+  return at;
+}
+
 /// FLAC does not store the sizes of its packets. One ends where its checksum comes out right and the next
 /// header follows, so the scan verifies the whole file without decoding it.
 class FlacScanner {
@@ -72,7 +80,7 @@ class FlacScanner {
         return next;
       }
       if (next) throw_damaged_audio(source_, fmt::format("FLAC packets are missing at byte {}", at));
-      const std::string_view passed = bytes.substr(0, std::min(bytes.find('\xFF', 1), limit - at));
+      const std::string_view passed = bytes.substr(0, std::min(next_sync(bytes), limit - at));
       sum = flac_checksum(passed, sum);
       at += passed.size();
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/formats/read_window.h"
@@ -32,7 +33,6 @@ class PacketDecoder : public AudioDecoder {
       decode(run, frame, out.slice(frame - begin, frames));
       frame += frames;
     }
-    check_samples(out, first, source_->name());
   }
 
   void will_read(std::int64_t first, std::int64_t frames) override {
@@ -47,7 +47,8 @@ class PacketDecoder : public AudioDecoder {
   void decode(const PacketTable::Run& run, std::int64_t first, const Planar& out) {
     const std::unique_ptr<PacketCodec> codec = make_codec_(table_.setup(), run.state);
     std::int64_t done = 0;
-    for (std::uint64_t index = run.packet; done < out.frames; ++index) {
+    for (std::uint64_t index = run.packet, shown = index; done < out.frames; ++index) {
+      if (index >= shown) shown = show_ahead(*codec, index, first + out.frames);
       const PacketTable::Packet packet = table_.at(index);
       const std::optional<Planar> samples = codec->decode(contents_of(packet));
       const std::int64_t skipped = first + done - packet.first_frame;
@@ -64,6 +65,30 @@ class PacketDecoder : public AudioDecoder {
       }
       done += frames;
     }
+    if (!codec->gives_integers()) check_samples(out, first - table_.lead_frames(), source_->name());
+  }
+
+  /// Shows the codec packets from `index` on that lie end to end, and returns the index after them.
+  std::uint64_t show_ahead(PacketCodec& codec, std::uint64_t index, std::int64_t end_frame) {
+    if (codec.packets_at_once() == 1) return index + 1;
+    std::vector<PacketPiece> run;
+    for (bool is_last = false; !is_last && run.size() < codec.packets_at_once();) {
+      const PacketTable::Packet packet = table_.at(index + run.size());
+      const PacketPiece& piece = packet.pieces.front();
+      const bool follows = run.empty() || piece.offset == run.back().offset + run.back().size;
+      if (packet.pieces.size() > 1 || !piece.kept.empty() || !follows) break;
+      run.push_back(piece);
+      is_last = packet.first_frame + packet.frames >= end_frame;
+    }
+    if (run.empty()) return index + 1;
+    std::string_view bytes =
+        window_.view(run.front().offset, run.back().offset + run.back().size - run.front().offset);
+    std::vector<std::string_view> packets;
+    packets.reserve(run.size());
+    for (const PacketPiece& piece : run)
+      bytes.remove_prefix(packets.emplace_back(bytes.substr(0, piece.size)).size());
+    codec.decode_ahead(packets);
+    return index + run.size();
   }
 
   std::string_view contents_of(const PacketTable::Packet& packet) {

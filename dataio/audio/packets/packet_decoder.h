@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "shardwave/dataio/audio/decoder.h"
@@ -20,6 +21,13 @@ class PacketCodec {
   /// The samples that `packet` completes, in WAV's order of channels and valid until the next call. Empty if
   /// it cannot be decoded.
   virtual std::optional<Planar> decode(std::string_view packet) = 0;
+
+  /// A codec that is quicker on several packets at a time is shown up to so many, before decode() gets each.
+  virtual std::size_t packets_at_once() const { return 1; }
+  virtual void decode_ahead(std::span<const std::string_view> /*packets*/) {}
+
+  /// Whether its samples are scaled integers, and so cannot be NaN or absurdly large.
+  virtual bool gives_integers() const { return false; }
 };
 
 /// Makes a fresh codec from PacketTable::setup() and Restart::state.
