@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "shardwave/dataio/arrays/finite.h"
 #include "shardwave/dataio/arrays/to_float32.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
@@ -88,16 +89,6 @@ std::uint16_t to_bfloat16(float value) {
   return static_cast<std::uint16_t>((bits & ~kSignBit) > kInfinityBits ? 0x7FC0U : rounded(bits, 16));
 }
 
-/// Adding one to a full exponent carries into the sign. With no branch, it takes many values at a time.
-template <class Bits>
-bool no_exponent_is_full(const Array& array, Bits exponent) {
-  const auto one = static_cast<Bits>(exponent & -exponent);
-  Bits carries = 0;
-#pragma GCC unroll 4
-  for (const Bits bits : viewed_as<Bits>(array)) carries |= static_cast<Bits>((bits & exponent) + one);
-  return std::countl_one(carries) == 0;
-}
-
 /// `kSize` is the size of an item where that is known, which makes its copy one instruction.
 template <std::size_t kSize>
 void transpose(const std::byte* in, std::byte* out, std::size_t rows, std::size_t columns,
@@ -145,22 +136,7 @@ Array cast(const Array& array, DType to) {
   });
 }
 
-bool all_finite(const Array& array) {
-  switch (array.dtype()) {
-    case DType::kFloat16:
-      return no_exponent_is_full<std::uint16_t>(array, 0x7C00);
-    case DType::kBFloat16:
-      return no_exponent_is_full<std::uint16_t>(array, 0x7F80);
-    case DType::kFloat32:
-    case DType::kComplex64:
-      return no_exponent_is_full(array, kInfinityBits);
-    case DType::kFloat64:
-    case DType::kComplex128:
-      return no_exponent_is_full<std::uint64_t>(array, 0x7FF0'0000'0000'0000);
-    default:
-      return true;
-  }
-}
+bool all_finite(const Array& array) { return all_finite(array.dtype(), array.bytes()); }
 
 Array with_axis_moved(const Array& array, std::size_t from, std::size_t to) {
   if (from == to) return array;

@@ -1,6 +1,10 @@
 #include "shardwave/dataio/arrays/stretch.h"
 
 #include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "shardwave/dataio/arrays/stretch_into.h"
 
 namespace shardwave {
 namespace {
@@ -20,6 +24,11 @@ struct Runs {
   /// Below this, one read of all that lies between the runs beats a system call for each.
   bool are_far_apart() const { return count == 1 || stride - size >= 4096; }
 
+  void copy(Bytes whole, std::span<std::byte> out) const {
+    for (std::size_t run = 0; run < count; ++run)
+      std::ranges::copy(whole.subspan(first + (run * stride), size), out.subspan(run * size).begin());
+  }
+
   Shape shape;
   std::size_t count = 0;
   std::size_t first = 0;
@@ -33,10 +42,7 @@ Array slice(const Array& whole, const StretchOrAll& stretch) {
   if (!stretch || stretch->count == whole.shape().at(stretch->axis)) return whole;
   const Runs runs(whole.dtype(), whole.shape(), *stretch);
   Array part(whole.dtype(), runs.shape);
-  for (std::size_t run = 0; run < runs.count; ++run) {
-    std::ranges::copy(whole.bytes().subspan(runs.first + (run * runs.stride), runs.size),
-                      part.bytes().subspan(run * runs.size).begin());
-  }
+  runs.copy(whole.bytes(), part.bytes());
   return part;
 }
 
@@ -54,18 +60,29 @@ Array padded(const Array& array, std::size_t axis, std::int64_t length) {
   return whole;
 }
 
-Array RawArray::read(const StretchOrAll& stretch) const {
-  if (const auto runs = stretch ? std::optional(Runs(dtype, shape, *stretch)) : std::nullopt;
-      runs && runs->are_far_apart()) {
-    Array part(dtype, runs->shape);
-    for (std::size_t run = 0; run < runs->count; ++run) {
-      bytes->read(runs->first + (run * runs->stride), part.bytes().subspan(run * runs->size, runs->size));
-    }
-    return part;
+void read_stretch_into(const RawArray& array, const StretchOrAll& stretch, std::span<std::byte> out) {
+  const bool is_all = !stretch || stretch->count == array.shape.at(stretch->axis);
+  const auto runs = is_all ? std::nullopt : std::optional(Runs(array.dtype, array.shape, *stretch));
+  if (out.size() != array_bytes(array.dtype, runs ? runs->shape : array.shape))
+    throw std::logic_error("read_stretch_into: the room is not of the stretch's size");
+  if (!runs) {
+    array.bytes->read(0, out);
+  } else if (runs->are_far_apart()) {
+    for (std::size_t run = 0; run < runs->count; ++run)
+      array.bytes->read(runs->first + (run * runs->stride), out.subspan(run * runs->size, runs->size));
+  } else {
+    const Array whole(array.dtype, array.shape);
+    array.bytes->read(0, whole.bytes());
+    runs->copy(whole.bytes(), out);
   }
-  const Array whole(dtype, shape);
-  bytes->read(0, whole.bytes());
-  return slice(whole, stretch);
+}
+
+Array RawArray::read(const StretchOrAll& stretch) const {
+  Shape wanted = shape;
+  if (stretch) wanted.at(stretch->axis) = stretch->count;
+  Array part(dtype, std::move(wanted));
+  read_stretch_into(*this, stretch, part.bytes());
+  return part;
 }
 
 void RawArray::will_read(const StretchOrAll& stretch) const {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/metas/fields.h"
@@ -25,11 +26,12 @@ struct Timing {
   std::shared_ptr<const Metas> metas;
 };
 
-class TimedColumn : public ArrayColumn {
+class TimedColumn : public DirectArrayColumn {
  public:
   TimedColumn(std::shared_ptr<const Column> stored, Timing timing)
       : owned_(std::move(stored)),
         stored_(dynamic_cast<const ArrayColumn*>(owned_.get())),
+        direct_(dynamic_cast<const DirectArrayColumn*>(stored_)),
         timing_(std::move(timing)) {
     if (stored_ == nullptr)
       refuse("is not made of arrays", "leave out its rate, time_axis, length_field and duration_field");
@@ -77,6 +79,14 @@ class TimedColumn : public ArrayColumn {
     return slice(stored_->read_stretch(row, valid, storage), stretch);
   }
 
+  bool read_into(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage,
+                 std::span<std::byte> out) const override {
+    if (direct_ == nullptr) return false;
+    const StretchOrAll valid = valid_stretch(row, storage);
+    if (stretch && valid && valid->axis != stretch->axis) return false;
+    return direct_->read_into(row, stretch ? stretch : valid, storage, out);
+  }
+
   void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
                          const Storage& storage) const override {
     const StretchOrAll valid = valid_stretch(row, storage);
@@ -115,6 +125,7 @@ class TimedColumn : public ArrayColumn {
 
   std::shared_ptr<const Column> owned_;
   const ArrayColumn* stored_;
+  const DirectArrayColumn* direct_;
   Timing timing_;
   ArraySummary summary_;
 };

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <filesystem>
 #include <mutex>
+#include <stdexcept>
 
 #include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/columns/row_checks.h"
@@ -145,29 +146,29 @@ class ArrayTable::Reader {
         record_(table.index->records<ArrayRecord>("arrays")[array]),
         box_(box),
         storage_(storage),
-        value_bytes_(size_of(record_.encoding.dtype)),
-        out_(record_.encoding.dtype, box.count) {
+        value_bytes_(size_of(record_.encoding.dtype)) {
     const auto lengths = table.index->records<std::int64_t>("lengths");
     shape_ = lengths.range(record_.first_length, record_.axes);
     chunk_shape_ = lengths.range(record_.first_length + record_.axes, record_.axes);
     chunk_bytes_ = count_values(chunk_shape_) * value_bytes_;
   }
 
-  Array read() const {
-    if (out_.bytes().empty()) return out_;
+  void read(std::span<std::byte> out) const {
+    if (out.size() != count_values(box_.count) * value_bytes_)
+      throw std::logic_error("ArrayTable: the room is not of the box's size");
+    if (out.empty()) return;
     if (record_.encoding.layout == ArrayLayout::kOther) {
-      table_.library_file().read(key(), box_, out_.bytes());
+      table_.library_file().read(key(), box_, out);
     } else {
       for_each_overlap(shape_, chunk_shape_, box_, [&](std::uint64_t chunk, const Overlap& overlap) {
-        read_overlap(chunk, BoxRuns(overlap, chunk_shape_, box_.count, value_bytes_));
+        read_overlap(chunk, BoxRuns(overlap, chunk_shape_, box_.count, value_bytes_), out.data());
       });
     }
-    if (record_.encoding.big_endian) swap_byte_order(out_.dtype(), out_.bytes());
-    return out_;
+    if (record_.encoding.big_endian) swap_byte_order(record_.encoding.dtype, out);
   }
 
   void will_read() const {
-    if (out_.bytes().empty() || record_.encoding.layout == ArrayLayout::kOther) return;
+    if (count_values(box_.count) == 0 || record_.encoding.layout == ArrayLayout::kOther) return;
     for_each_overlap(shape_, chunk_shape_, box_, [&](std::uint64_t number, const Overlap& overlap) {
       const std::optional<ChunkRecord> chunk = find(number);
       if (!chunk) return;
@@ -224,8 +225,7 @@ class ArrayTable::Reader {
     return *shared->values;
   }
 
-  void read_overlap(std::uint64_t number, const BoxRuns& runs) const {
-    std::byte* const out = out_.bytes().data();
+  void read_overlap(std::uint64_t number, const BoxRuns& runs, std::byte* out) const {
     const auto copy_from = [&](const Array& values, std::uint64_t skipped) {
       runs.for_each([&](std::uint64_t from, std::uint64_t to) {
         std::memcpy(out + to, &values.bytes()[from - skipped], runs.run_bytes());
@@ -257,7 +257,6 @@ class ArrayTable::Reader {
   const Box& box_;
   const Storage& storage_;
   std::size_t value_bytes_;
-  Array out_;
   Lengths shape_;
   Lengths chunk_shape_;
   std::uint64_t chunk_bytes_ = 0;
@@ -269,7 +268,14 @@ ArrayTable::ArrayTable(const Hdf5Index& index)
 ArrayTable::~ArrayTable() = default;
 
 Array ArrayTable::read(std::uint64_t array, const Box& box, const Storage& storage) const {
-  return Reader(*state_, array, box, storage).read();
+  Array values(dtype(array), box.count);
+  read_into(array, box, storage, values.bytes());
+  return values;
+}
+
+void ArrayTable::read_into(std::uint64_t array, const Box& box, const Storage& storage,
+                           std::span<std::byte> out) const {
+  Reader(*state_, array, box, storage).read(out);
 }
 
 void ArrayTable::will_read(std::uint64_t array, const Box& box, const Storage& storage) const {

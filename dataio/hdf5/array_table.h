@@ -44,6 +44,8 @@ class ArrayTable {
 
   /// `box` lies within the array. The result has the shape `box.count`.
   Array read(std::uint64_t array, const Box& box, const Storage& storage) const;
+  /// `out` has just the size of that result.
+  void read_into(std::uint64_t array, const Box& box, const Storage& storage, std::span<std::byte> out) const;
   void will_read(std::uint64_t array, const Box& box, const Storage& storage) const;
 
   DType dtype(std::uint64_t array) const;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "shardwave/dataio/arrays/array_entry.h"
+#include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
@@ -14,7 +15,7 @@
 namespace shardwave {
 namespace {
 
-class StackedColumn : public ArrayColumn {
+class StackedColumn : public DirectArrayColumn {
  public:
   StackedColumn(const StackedArray& stacked, const Hdf5Index& index)
       : table_(index),
@@ -55,6 +56,12 @@ class StackedColumn : public ArrayColumn {
     if (stretch) shape[stretch->axis] = stretch->count;
     const Array values = table_.read(0, box_of(row, stretch), storage);
     return reshaped(channels_last_ ? transposed(values) : values, std::move(shape));
+  }
+
+  bool read_into(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage,
+                 std::span<std::byte> out) const override {
+    if (!channels_last_) table_.read_into(0, box_of(row, stretch), storage, out);
+    return !channels_last_;
   }
 
   void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,

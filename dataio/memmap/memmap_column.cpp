@@ -9,6 +9,8 @@
 
 #include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/arrays/npy.h"
+#include "shardwave/dataio/arrays/stretch_into.h"
+#include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
@@ -17,7 +19,7 @@ namespace {
 /// Each row of such a file is spread over all of it, so it is held in memory.
 constexpr std::uint64_t kMaxFortranBytes = std::uint64_t{1} << 30U;
 
-class RowsInFile : public ArrayColumn {
+class RowsInFile : public DirectArrayColumn {
  public:
   RowsInFile(const std::filesystem::path& path, FileStamp stamp, const MemmapLayout& layout,
              std::uint64_t offset, std::uint64_t rows)
@@ -40,6 +42,12 @@ class RowsInFile : public ArrayColumn {
   Array read(std::uint64_t row, const Storage& storage) const final { return read_stretch(row, {}, storage); }
   Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     return native(raw(row, storage).read(stretch));
+  }
+  bool read_into(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage,
+                 std::span<std::byte> out) const override {
+    read_stretch_into(raw(row, storage), stretch, out);
+    if (layout_.big_endian) swap_byte_order(layout_.dtype, out);
+    return true;
   }
   void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
                          const Storage& storage) const override {
@@ -89,6 +97,11 @@ class FortranRows : public RowsInFile {
     const std::size_t size = values.bytes().size();
     std::ranges::copy(all_rows(storage).bytes().subspan(row * size, size), values.bytes().begin());
     return slice(values, stretch);
+  }
+
+  bool read_into(std::uint64_t /*row*/, const StretchOrAll& /*stretch*/, const Storage& /*storage*/,
+                 std::span<std::byte> /*out*/) const override {
+    return false;
   }
 
   void will_read_stretch(std::uint64_t /*row*/, const StretchOrAll& /*stretch*/,

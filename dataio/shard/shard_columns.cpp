@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "shardwave/dataio/arrays/npy.h"
+#include "shardwave/dataio/arrays/stretch_into.h"
 #include "shardwave/dataio/audio/pcm.h"
 #include "shardwave/dataio/columns/audio_files.h"
+#include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/shard/shard_set.h"
@@ -138,7 +140,7 @@ class ShardText : public InShards<TextColumn> {
   }
 };
 
-class ShardRawArrays : public InShards<ArrayColumn> {
+class ShardRawArrays : public InShards<DirectArrayColumn> {
  public:
   ShardRawArrays(ShardSet cells, ArraySummary summary)
       : InShards(std::move(cells)), summary_(std::move(summary)) {
@@ -150,6 +152,11 @@ class ShardRawArrays : public InShards<ArrayColumn> {
   Array read(std::uint64_t row, const Storage& storage) const override { return raw(row, storage).read({}); }
   Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     return raw(row, storage).read(stretch);
+  }
+  bool read_into(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage,
+                 std::span<std::byte> out) const override {
+    read_stretch_into(raw(row, storage), stretch, out);
+    return true;
   }
   void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
                          const Storage& storage) const override {

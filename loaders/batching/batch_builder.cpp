@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "shardwave/dataio/arrays/cast.h"
+#include "shardwave/dataio/arrays/finite.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/loaders/batching/augment.h"
 #include "shardwave/loaders/computed_fields.h"
@@ -15,6 +16,10 @@ namespace shardwave {
 namespace {
 
 constexpr std::uint64_t kSilenceRedraws = 8;
+
+DataError not_finite() {
+  return {{}, "a value is NaN or infinite", "mend or exclude the row, or turn check_finite off"};
+}
 
 }  // namespace
 
@@ -25,6 +30,7 @@ class BatchBuilder::Slot {
       : parts_(builder.parts_),
         options_(parts_.settings.options),
         columns_(parts_.form.columns),
+        length_names_(builder.length_names_),
         cropper_(builder.cropper_),
         batch_(batch),
         place_(static_cast<std::size_t>(place)),
@@ -36,8 +42,9 @@ class BatchBuilder::Slot {
                                      parts_.settings.sources[pick.source].dataset.source(), pick.row);
     const Crop crop = fill_audio(pick);
     for (std::size_t i = 0; i < columns_.size(); ++i) {
-      if (!columns_[i].is_audio) put(crop, i, cropper_.read_arrays(crop, i, parts_.storage));
-      set(columns_[i].name + "_length", crop.frames[i].count);
+      if (!columns_[i].is_audio && !read_in_place(crop, i))
+        put(crop, i, cropper_.read_arrays(crop, i, parts_.storage));
+      set(length_names_[i], crop.frames[i].count);
     }
     set("row", static_cast<std::int64_t>(pick.row));
     set("start_s", crop.start_s);
@@ -139,6 +146,22 @@ class BatchBuilder::Slot {
 
   int rate_hz() const { return parts_.form.audio.sample_rate.value_or(0); }
 
+  /// False if the values must be converted or moved on their way.
+  bool read_in_place(const Crop& crop, std::size_t index) const {
+    const ColumnForm& column = columns_[index];
+    const std::int64_t frames = crop.frames[index].count;
+    const std::int64_t room_frames = parts_.form.frames_for(column, bucket_);
+    const bool is_padded = !column.shape.empty() && frames != room_frames;
+    if (column.batch_time_axis != column.time_axis || (is_padded && column.time_axis != 0)) return false;
+    const std::span<std::byte> room = own_part(column.name);
+    const std::span<std::byte> values = is_padded ? room.first(room.size() / room_frames * frames) : room;
+    if (!cropper_.read_arrays_into(crop, index, parts_.storage, values)) return false;
+    const Activities::Scope converting(parts_.activities, Stage::kConvert);
+    if (options_.check_finite && !all_finite(column.dtype, values)) throw placed(not_finite(), crop, index);
+    std::ranges::fill(room.subspan(values.size()), std::byte{});
+    return true;
+  }
+
   void put(const Crop& crop, std::size_t index, const Array& stored) const {
     const Activities::Scope converting(parts_.activities, Stage::kConvert);
     const ColumnForm& column = columns_[index];
@@ -148,8 +171,7 @@ class BatchBuilder::Slot {
         if (all_finite(stored))
           throw DataError({}, fmt::format("a value is too large for {}", name_of(column.dtype)),
                           "choose a wider type");
-        throw DataError({}, "a value is NaN or infinite",
-                        "mend or exclude the row, or turn check_finite off");
+        throw not_finite();
       }
       if (!column.shape.empty()) {
         values = with_axis_moved(padded(values, column.time_axis, parts_.form.frames_for(column, bucket_)),
@@ -157,9 +179,14 @@ class BatchBuilder::Slot {
       }
       std::ranges::copy(values.bytes(), own_part(column.name).begin());
     } catch (const DataError& error) {
-      throw DataError({.file = file_of(crop, index)},
-                      fmt::format("in '{}', {}", column.name, error.finding()), error.remedy());
+      throw placed(error, crop, index);
     }
+  }
+
+  DataError placed(const DataError& error, const Crop& crop, std::size_t index) const {
+    return {{.file = file_of(crop, index)},
+            fmt::format("in '{}', {}", columns_[index].name, error.finding()),
+            error.remedy()};
   }
 
   std::string file_of(const Crop& crop, std::size_t column) const {
@@ -171,6 +198,7 @@ class BatchBuilder::Slot {
   const Parts& parts_;
   const LoaderOptions& options_;
   const std::vector<ColumnForm>& columns_;
+  const std::vector<std::string>& length_names_;
   const Cropper& cropper_;
   const Batch& batch_;
   std::size_t place_;
@@ -186,6 +214,7 @@ BatchBuilder::BatchBuilder(const Parts& parts) : parts_(parts), cropper_(parts.s
           column.batch_shape((bucket.size + ranks - 1) / ranks, parts.form.frames_for(column, bucket));
       most_bytes = std::max(most_bytes, array_bytes(column.dtype, shape));
     }
+    length_names_.push_back(column.name + "_length");
     pools_.emplace_back(most_bytes, static_cast<std::size_t>(parts.settings.options.prefetch_batches) + 2);
   }
 }
@@ -209,7 +238,7 @@ Batch BatchBuilder::start(std::int64_t step) const {
         options.allocate ? options.allocate(array_bytes(column.dtype, shape)) : nullptr;
     batch.arrays.emplace(column.name,
                          Array(column.dtype, shape, memory ? std::move(memory) : pools_[i].take()));
-    add(column.name + "_length", DType::kInt64);
+    add(length_names_[i], DType::kInt64);
   }
   add("row", DType::kInt64);
   add("start_s", DType::kFloat64);
@@ -224,9 +253,10 @@ Batch BatchBuilder::start(std::int64_t step) const {
   return batch;
 }
 
-BatchBuilder::Notes& BatchBuilder::notes_of(std::int64_t step, std::int64_t place) const {
+void BatchBuilder::keep(std::int64_t step, std::int64_t place, Notes notes) const {
+  if (notes.texts.empty() && notes.bad_rows.empty()) return;
   const std::scoped_lock lock(mutex_);
-  return notes_.at(step)[static_cast<std::size_t>(place)];
+  notes_.at(step)[static_cast<std::size_t>(place)] = std::move(notes);
 }
 
 void BatchBuilder::fill(const Batch& batch, std::int64_t place) const {
@@ -234,13 +264,14 @@ void BatchBuilder::fill(const Batch& batch, std::int64_t place) const {
   const Sampler::Step step = parts_.sampler.step(batch.step);
   const auto slot = static_cast<std::uint64_t>(step.slots.first + place);
   const Slot filler(*this, batch, place, parts_.sampler.choices().buckets[step.bucket]);
-  Notes& notes = notes_of(batch.step, place);
+  Notes notes;
   Sampler::Candidates candidates(parts_.sampler, step, slot);
   while (const std::optional<Pick> pick = candidates.next()) {
     if (std::ranges::count(notes.bad_rows, pick->row, &BadRow::row) > 0) continue;
     try {
       notes.texts = naming_row(pick->row, [&] { return filler.fill_with(*pick); });
       for (BadRow& bad : notes.bad_rows) bad.substitute = pick->row;
+      keep(batch.step, place, std::move(notes));
       return;
     } catch (const DataError& fault) {
       if (options.on_bad_row == OnBadRow::kFail) throw;
@@ -250,6 +281,7 @@ void BatchBuilder::fill(const Batch& batch, std::int64_t place) const {
   }
   if (options.evaluate) {
     filler.mask();
+    keep(batch.step, place, std::move(notes));
     return;
   }
   parts_.sampler.pick(step, slot);  // Throws if all rows are excluded.

@@ -44,11 +44,12 @@ class BatchBuilder : public BatchMaker {
   };
   class Slot;
 
-  Notes& notes_of(std::int64_t step, std::int64_t place) const;
+  void keep(std::int64_t step, std::int64_t place, Notes notes) const;
 
   Parts parts_;
   Cropper cropper_;
-  /// For each of the form's columns.
+  /// These two are for each of the form's columns.
+  std::vector<std::string> length_names_;
   std::vector<BufferPool> pools_;
   mutable std::mutex mutex_;
   /// Of the batches in the making, by step and place.

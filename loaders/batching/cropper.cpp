@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "shardwave/dataio/columns/direct_arrays.h"
+
 namespace shardwave {
 namespace {
 
@@ -39,6 +41,7 @@ Crop Cropper::crop_of(const Pick& pick, const Bucket& bucket, const Storage& sto
   Crop crop{.source = &settings_.sources[pick.source], .row = pick.row};
   if (const std::vector<double>& speeds = settings_.options.speeds; !speeds.empty())
     crop.speed = speeds[pick.key.with("speed").below(speeds.size())];
+  crop.frames.reserve(form_.columns.size());
   std::optional<std::int64_t> latest_point;
   double true_speed = 1;
   for (const ColumnForm& column : form_.columns) {
@@ -88,6 +91,14 @@ Array Cropper::read_arrays(const Crop& crop, std::size_t column, const Storage& 
   const ColumnForm& form = form_.columns[column];
   return crop.source->columns[form.index].arrays->read_stretch(
       crop.row, stretch_of(form, crop.frames[column]), storage);
+}
+
+bool Cropper::read_arrays_into(const Crop& crop, std::size_t column, const Storage& storage,
+                               std::span<std::byte> out) const {
+  const ColumnForm& form = form_.columns[column];
+  const auto* direct = dynamic_cast<const DirectArrayColumn*>(&*crop.source->columns[form.index].arrays);
+  return direct != nullptr && direct->summary().dtype == form.dtype &&
+         direct->read_into(crop.row, stretch_of(form, crop.frames[column]), storage, out);
 }
 
 void Cropper::will_read(const Crop& crop, std::size_t column, const Storage& storage) const {

@@ -34,6 +34,9 @@ class Cropper {
   /// `out` has the length of the crop in that column of the form.
   void read_audio(const Crop& crop, std::size_t column, const Storage& storage, const Planar& out) const;
   Array read_arrays(const Crop& crop, std::size_t column, const Storage& storage) const;
+  /// The same as bytes of the form's type. False if that would take a copy, and then nothing was read.
+  bool read_arrays_into(const Crop& crop, std::size_t column, const Storage& storage,
+                        std::span<std::byte> out) const;
 
   /// Announces to `storage` the bytes that such a read takes.
   void will_read(const Crop& crop, std::size_t column, const Storage& storage) const;
