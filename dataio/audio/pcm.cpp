@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstring>
 #include <utility>
 #include <vector>
 
 #include "shardwave/dataio/audio/deinterleave.h"
+#include "shardwave/dataio/audio/pcm16_kernel.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 
@@ -30,9 +30,7 @@ void decode(const std::byte* raw, const PcmLayout& layout, const Planar& out) {
   const std::int64_t width = layout.sample_bytes;
   const bool little = layout.big_endian == 0;
   if (little && layout.type == Type::kSigned && width == 2) {
-    deinterleave(out, [=](std::int64_t i) {
-      return static_cast<float>(load<std::int16_t>(raw + (2 * i))) * 0x1p-15F;
-    });
+    from_pcm16(raw, out);
     return;
   }
   if (little && layout.type == Type::kFloat && width == 4) {
@@ -92,27 +90,15 @@ class PcmDecoder : public AudioDecoder {
   PcmLayout layout_;
 };
 
-template <class Convert>
-std::string interleave(const Planar& samples, Convert convert) {
-  constexpr std::size_t kWidth = sizeof(convert(0.0F));
-  const auto step = kWidth * static_cast<std::size_t>(samples.channels);
-  std::string bytes(step * static_cast<std::size_t>(samples.frames), '\0');
+void interleave(const Planar& samples, std::byte* out) {
+  const auto step = sizeof(float) * static_cast<std::size_t>(samples.channels);
   for (int c = 0; c < samples.channels; ++c) {
-    std::size_t offset = kWidth * static_cast<std::size_t>(c);
-    char* const out = bytes.data();
+    std::size_t offset = sizeof(float) * static_cast<std::size_t>(c);
     for (const float sample : samples.channel(c)) {
-      const auto value = convert(sample);
-      std::memcpy(out + offset, &value, kWidth);
+      std::memcpy(out + offset, &sample, sizeof sample);
       offset += step;
     }
   }
-  return bytes;
-}
-
-std::int16_t to_pcm16(float sample) {
-  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits, with no call into libm.
-  const float shifted = std::clamp(sample * 0x1p15F, -32768.0F, 32767.0F) + 0x1.8p23F;
-  return static_cast<std::int16_t>(std::bit_cast<std::uint32_t>(shifted));
 }
 
 }  // namespace
@@ -145,12 +131,13 @@ PcmEncoding parse_pcm_encoding(std::string_view name) {
 }
 
 EncodedPcm encode_pcm(const Planar& samples, PcmEncoding encoding) {
-  if (encoding == PcmEncoding::kFloat32)
-    return {.bytes = interleave(samples, [](float sample) { return sample; })};
-  EncodedPcm encoded{.bytes = interleave(samples, [](float sample) { return to_pcm16(sample); })};
-  for (int c = 0; c < samples.channels; ++c) {
-    encoded.clipped_samples += static_cast<std::uint64_t>(
-        std::ranges::count_if(samples.channel(c), [](float sample) { return std::abs(sample) > 1; }));
+  const auto count = static_cast<std::size_t>(samples.frames * samples.channels);
+  EncodedPcm encoded{.bytes = std::string(count * layout_of(encoding).sample_bytes, '\0')};
+  auto* const out = reinterpret_cast<std::byte*>(encoded.bytes.data());
+  if (encoding == PcmEncoding::kFloat32) {
+    interleave(samples, out);
+  } else {
+    encoded.clipped_samples = to_pcm16(samples, out);
   }
   return encoded;
 }

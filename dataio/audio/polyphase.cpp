@@ -74,6 +74,11 @@ class Polyphase : public Resampler {
           *coefficient++ = static_cast<float>(impulse_response(distance) * static_cast<double>(up) / higher);
         }
       }
+      for (std::int64_t lane = 0; lane < kPolyphaseLanes; ++lane) {
+        const std::int64_t centre =
+            (((group * kPolyphaseLanes) + lane) * down / up) - shape_.group_start(group);
+        ranges_.push_back({.first = centre + 1, .end = centre + (2 * reach_) + 1});
+      }
     }
   }
 
@@ -88,7 +93,7 @@ class Polyphase : public Resampler {
     // Periods lie on a fixed grid, so an output has the same lane and the same sum in whatever range it is
     // made.
     for (std::int64_t period = first / shape_.period_out; period * shape_.period_out < first + out.frames;
-         period += kPolyphasePeriods) {
+         period += polyphase_tile_periods()) {
       for (int c = 0; c < in.channels; ++c) {
         run_tile(in.channel(c), (period * shape_.period_in) - reach_ - in_first, out.channel(c),
                  (period * shape_.period_out) - first);
@@ -109,7 +114,7 @@ class Polyphase : public Resampler {
       copy_overlap(in, padded_in, -in_offset);
     }
     if (!out_fits) padded_out.resize(static_cast<std::size_t>(shape_.tile_outputs()));
-    run_polyphase_tile(shape_, table_.values<float>().data(),
+    run_polyphase_tile(shape_, table_.values<float>().data(), ranges_.data(),
                        in_fits ? in.data() + in_offset : padded_in.data(),
                        out_fits ? out.data() + out_offset : padded_out.data());
     if (!out_fits) copy_overlap(padded_out, out, out_offset);
@@ -127,6 +132,7 @@ class Polyphase : public Resampler {
   std::int64_t reach_;
   PolyphaseShape shape_;
   Array table_;
+  std::vector<TapRange> ranges_;
 };
 
 }  // namespace

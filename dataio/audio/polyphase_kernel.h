@@ -8,8 +8,15 @@
 namespace shardwave {
 
 inline constexpr std::int64_t kPolyphaseLanes = 16;
-/// Periods in a tile, the work of one call.
-inline constexpr std::int64_t kPolyphasePeriods = 8;
+
+/// Periods in a tile, the work of one call: as many as suit this CPU's registers.
+std::int64_t polyphase_tile_periods();
+
+/// The taps outside of which a lane's coefficients are zero. Neither end falls from one lane to the next.
+struct TapRange {
+  std::int64_t first = 0;
+  std::int64_t end = 0;
+};
 
 struct PolyphaseShape {
   /// The coefficients repeat after so many frames.
@@ -24,15 +31,17 @@ struct PolyphaseShape {
     return group * kPolyphaseLanes * period_in / period_out;
   }
   std::int64_t tile_inputs() const {
-    return ((kPolyphasePeriods - 1) * period_in) + group_start(groups - 1) + taps;
+    return ((polyphase_tile_periods() - 1) * period_in) + group_start(groups - 1) + taps;
   }
   std::int64_t tile_outputs() const {
-    return ((kPolyphasePeriods - 1) * period_out) + (groups * kPolyphaseLanes);
+    return ((polyphase_tile_periods() - 1) * period_out) + (groups * kPolyphaseLanes);
   }
 };
 
-/// `table` is (groups, taps, lanes), aligned to 64 bytes. Reads tile_inputs() and writes tile_outputs().
-void run_polyphase_tile(const PolyphaseShape& shape, const float* table, const float* in, float* out);
+/// `table` is (groups, taps, lanes), aligned to 64 bytes, and `ranges` (groups, lanes). Reads tile_inputs()
+/// and writes tile_outputs().
+void run_polyphase_tile(const PolyphaseShape& shape, const float* table, const TapRange* ranges,
+                        const float* in, float* out);
 
 /// The instruction set that was chosen for this CPU, such as "AVX2".
 std::string_view simd_level();

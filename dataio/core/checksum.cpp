@@ -1,6 +1,10 @@
 #include "shardwave/dataio/core/checksum.h"
 
 #include <xxhash.h>
+#ifdef SHARDWAVE_XXHASH_DISPATCH
+// Redirects the calls below to versions that use the CPU's widest vectors.
+#include <xxh_x86dispatch.h>
+#endif
 
 #include <new>
 
