@@ -17,6 +17,7 @@ Supply::Supply(const LoaderOptions& options, Activities& activities)
 
 std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& use,
                                     const std::stop_token& stop) const noexcept {
+  if (!is_worth_fetching()) return nullptr;  // It was when this was planned.
   try {
     const Activities::Scope fetching(activities_, Stage::kFetch);
     const NotingStorage noting(front_);

@@ -1,6 +1,7 @@
 #include "shardwave/loaders/pipeline/activities.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 namespace shardwave {
@@ -14,15 +15,16 @@ double in_seconds(Activities::Clock::duration time) { return std::chrono::durati
 
 Activities::Scope::Scope(Activities& activities, Stage stage, std::string_view file,
                          std::optional<std::uint64_t> row)
-    : activities_(activities), outer_(innermost), stage_(stage), file_(file), row_(row) {
-  const std::scoped_lock lock(activities.mutex_);
+    : ledger_(activities.own_ledger()), outer_(innermost), stage_(stage), file_(file), row_(row) {
+  const std::scoped_lock lock(ledger_.mutex);
   if (outer_ == nullptr) {
-    activities.current_.push_back(this);
+    ledger_.current.push_back(this);
   } else {
     if (outer_->stage_ == Stage::kFetch) stage_ = Stage::kFetch;
     if (file.empty()) file_ = outer_->file_;
     if (!row) row_ = outer_->row_;
-    std::ranges::replace(activities.current_, outer_, this);
+    outermost_start_ = outer_->outermost_start_;
+    std::ranges::replace(ledger_.current, outer_, this);
   }
   innermost = this;
 }
@@ -30,30 +32,47 @@ Activities::Scope::Scope(Activities& activities, Stage stage, std::string_view f
 Activities::Scope::~Scope() {
   const Clock::duration taken = age();
   innermost = outer_;
-  const std::scoped_lock lock(activities_.mutex_);
-  activities_.totals_[static_cast<std::size_t>(stage_)] += taken - inner_;
+  const std::scoped_lock lock(ledger_.mutex);
+  ledger_.totals[static_cast<std::size_t>(stage_)] += taken - inner_;
   if (outer_ == nullptr) {
-    std::erase(activities_.current_, this);
+    std::erase(ledger_.current, this);
   } else {
     outer_->inner_ += taken;
-    std::ranges::replace(activities_.current_, this, outer_);
+    std::ranges::replace(ledger_.current, this, outer_);
   }
 }
 
 std::optional<Activities::Report> Activities::slowest() const {
   constexpr auto kDoing =
       std::to_array<std::string_view>({"fetching", "reading", "decoding", "augmenting", "converting"});
-  const std::scoped_lock lock(mutex_);
-  if (current_.empty()) return std::nullopt;
-  const Scope& scope = *current_.front();
-  return Report{{.file = std::string(scope.file_), .row = scope.row_},
-                kDoing[static_cast<std::size_t>(scope.stage_)],
-                in_seconds(scope.age())};
+  std::optional<Report> report;
+  Clock::time_point earliest = Clock::time_point::max();
+  for (const Ledger& ledger : ledgers_) {
+    const std::scoped_lock lock(ledger.mutex);
+    for (const Scope* scope : ledger.current) {
+      if (scope->outermost_start_ >= earliest) continue;
+      earliest = scope->outermost_start_;
+      report = {{.file = std::string(scope->file_), .row = scope->row_},
+                kDoing[static_cast<std::size_t>(scope->stage_)],
+                in_seconds(scope->age())};
+    }
+  }
+  return report;
 }
 
 double Activities::seconds_in(Stage stage) const {
-  const std::scoped_lock lock(mutex_);
-  return in_seconds(totals_[static_cast<std::size_t>(stage)]);
+  Clock::duration total{};
+  for (const Ledger& ledger : ledgers_) {
+    const std::scoped_lock lock(ledger.mutex);
+    total += ledger.totals[static_cast<std::size_t>(stage)];
+  }
+  return in_seconds(total);
+}
+
+Activities::Ledger& Activities::own_ledger() {
+  static std::atomic<std::size_t> threads = 0;
+  thread_local const std::size_t own = threads++;
+  return ledgers_[own % ledgers_.size()];
 }
 
 }  // namespace shardwave

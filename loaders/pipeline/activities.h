@@ -19,6 +19,8 @@ class Activities {
  public:
   using Clock = std::chrono::steady_clock;
 
+  struct Ledger;
+
   /// Lasts as long as the thread is in that stage. One within another takes its time out of the outer one.
   class Scope {
    public:
@@ -33,12 +35,13 @@ class Activities {
 
    private:
     friend class Activities;
-    Activities& activities_;
+    Ledger& ledger_;
     Scope* outer_;
     Stage stage_;
     std::string_view file_;
     std::optional<std::uint64_t> row_;
     Clock::time_point start_ = Clock::now();
+    Clock::time_point outermost_start_ = start_;
     Clock::duration inner_{};
   };
 
@@ -53,11 +56,18 @@ class Activities {
   std::optional<Report> slowest() const;
   double seconds_in(Stage stage) const;
 
+  /// Of a few threads, and mostly of one, so that threads do not wait for each other.
+  struct alignas(128) Ledger {
+    mutable std::mutex mutex;
+    /// The innermost scope of each thread that has one.
+    std::vector<const Scope*> current;
+    std::array<Clock::duration, 5> totals{};
+  };
+
  private:
-  mutable std::mutex mutex_;
-  /// The innermost scope of each thread that has one, in the order in which the outermost began.
-  std::vector<const Scope*> current_;
-  std::array<Clock::duration, 5> totals_{};
+  Ledger& own_ledger();
+
+  std::vector<Ledger> ledgers_ = std::vector<Ledger>(128);
 };
 
 }  // namespace shardwave

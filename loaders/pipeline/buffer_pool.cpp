@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "shardwave/dataio/core/array.h"
+#include "shardwave/dataio/core/huge_pages.h"
 
 namespace shardwave {
 
@@ -26,7 +26,7 @@ std::shared_ptr<std::byte> BufferPool::take() const {
     buffer = std::move(state_->idle.back());
     state_->idle.pop_back();
   }
-  if (!buffer) buffer = allocate_bytes(state_->buffer_bytes);
+  if (!buffer) buffer = allocate_in_huge_pages(state_->buffer_bytes);
   return {buffer.get(), [buffer, pool = std::weak_ptr(state_)](std::byte*) mutable {
             const std::shared_ptr<State> state = pool.lock();
             if (!state) return;

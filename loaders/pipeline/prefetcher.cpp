@@ -70,9 +70,9 @@ void Prefetcher::run_pipeline() {
     if (!task) flow.stop();
     return std::move(task).value_or(Task{});
   };
-  const auto fill = [this](Task task) {
+  const auto work = [this](Task task) {
     try {
-      maker_.fill(*task.batch, task.place);
+      fill(task);
     } catch (...) {  // Travels on as a value, to be thrown in order.
       task.fault = std::current_exception();
     }
@@ -81,7 +81,7 @@ void Prefetcher::run_pipeline() {
   constexpr std::size_t kTasksPerThread = 16;
   tbb::parallel_pipeline(kTasksPerThread * static_cast<std::size_t>(limits_.threads),
                          tbb::make_filter<void, Task>(tbb::filter_mode::serial_in_order, plan) &
-                             tbb::make_filter<Task, Task>(tbb::filter_mode::parallel, fill) &
+                             tbb::make_filter<Task, Task>(tbb::filter_mode::parallel, work) &
                              tbb::make_filter<Task, void>(tbb::filter_mode::serial_in_order,
                                                           [this](const Task& task) { finish(task); }));
 }
@@ -95,13 +95,28 @@ std::optional<Prefetcher::Task> Prefetcher::next_task() {
     lock.unlock();
     upcoming_.batch = std::make_shared<Batch>(maker_.start(step));
   }
-  Task task = upcoming_;
-  if (++upcoming_.place == task.batch->size) upcoming_ = {};
-  return task;
+  const std::int64_t size = upcoming_.batch->size;
+  const std::int64_t places =
+      std::min(places_per_task_.load(), std::max<std::int64_t>(1, size / limits_.threads));
+  upcoming_.first = upcoming_.end;
+  upcoming_.end = std::min(size, upcoming_.end + places);
+  return upcoming_.end == size ? std::exchange(upcoming_, {}) : upcoming_;
+}
+
+void Prefetcher::fill(const Task& task) {
+  using Clock = std::chrono::steady_clock;
+  constexpr Clock::duration kTaskTime = std::chrono::microseconds(200);
+  const Clock::time_point start = Clock::now();
+  for (std::int64_t place = task.first; place < task.end && !stopping_; ++place)
+    maker_.fill(*task.batch, place);
+  const std::int64_t places = task.end - task.first;
+  const std::int64_t fitting = places * kTaskTime / (Clock::now() - start + Clock::duration(1));
+  // Slowly up, since one quick row says little of the next.
+  places_per_task_ = std::clamp<std::int64_t>(fitting, 1, std::max(2 * places, places_per_task_.load()));
 }
 
 void Prefetcher::finish(const Task& task) {
-  if (!task.fault && task.place + 1 < task.batch->size) return;
+  if (!task.fault && task.end < task.batch->size) return;
   if (!task.fault) maker_.finish(*task.batch);
   {
     const std::scoped_lock lock(mutex_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -42,13 +43,16 @@ class Prefetcher {
  private:
   struct Task {
     std::shared_ptr<Batch> batch;
-    std::int64_t place = 0;
+    /// Its places.
+    std::int64_t first = 0;
+    std::int64_t end = 0;
     std::exception_ptr fault;
   };
 
   void drive(const std::stop_token& stop) noexcept;
   void run_pipeline();
   std::optional<Task> next_task();
+  void fill(const Task& task);
   void finish(const Task& task);
   bool has_room() const { return started_ - taken_ < limits_.batches; }
 
@@ -57,6 +61,8 @@ class Prefetcher {
   FetchAhead* fetching_;
   /// Used by the pipeline's first stage alone.
   Task upcoming_;
+  /// So many that the pipeline's own work is slight beside theirs, going by the latest task.
+  std::atomic<std::int64_t> places_per_task_ = 1;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -65,7 +71,7 @@ class Prefetcher {
   std::int64_t started_;
   std::int64_t taken_;
   std::exception_ptr fault_;
-  bool stopping_ = false;
+  std::atomic<bool> stopping_ = false;
 
   std::jthread driver_;
 };

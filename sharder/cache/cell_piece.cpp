@@ -5,18 +5,19 @@
 #include <cstring>
 #include <optional>
 
+#include "shardwave/dataio/core/array.h"
+
 namespace shardwave {
 namespace {
 
 std::uint64_t start_in_file(const CellPiece& piece) { return piece.cell->offset + piece.offset(); }
 
 /// Bytes of the file that holds `cell`, with no checksum of their own.
-std::vector<std::byte> read_range(const Storage& origin, const Cell& cell, std::uint64_t offset,
-                                  std::uint64_t size) {
-  std::vector<std::byte> bytes(size);
+Array read_range(const Storage& origin, const Cell& cell, std::uint64_t offset, std::uint64_t size) {
+  Array bytes(DType::kUInt8, {static_cast<std::int64_t>(size)});
   origin
       .open({.file = cell.file, .offset = offset, .size = size, .stamp = cell.stamp, .address = cell.address})
-      ->read(0, bytes);
+      ->read(0, bytes.bytes());
   return bytes;
 }
 
@@ -36,10 +37,11 @@ class Fetched {
         end = checksums_end;
       } else {
         far_start_ = checksum_offset(*std::ranges::find(run, last.cell, &CellPiece::cell));
-        far_ = read_range(origin, *last.cell, far_start_, checksums_end - far_start_);
+        far_ = far_memory_.emplace(read_range(origin, *last.cell, far_start_, checksums_end - far_start_))
+                   .bytes();
       }
     }
-    near_ = read_range(origin, *last.cell, start_, end - start_);
+    near_ = near_memory_.emplace(read_range(origin, *last.cell, start_, end - start_)).bytes();
   }
 
   std::uint64_t size() const { return near_.size() + far_.size(); }
@@ -57,14 +59,16 @@ class Fetched {
 
  private:
   Bytes at(std::uint64_t offset, std::uint64_t size) const {
-    return offset - start_ < near_.size() ? Bytes(near_).subspan(offset - start_, size)
-                                          : Bytes(far_).subspan(offset - far_start_, size);
+    return offset - start_ < near_.size() ? near_.subspan(offset - start_, size)
+                                          : far_.subspan(offset - far_start_, size);
   }
 
   std::uint64_t start_;
-  std::vector<std::byte> near_;
+  std::optional<Array> near_memory_;
+  Bytes near_;
   std::uint64_t far_start_ = 0;
-  std::vector<std::byte> far_;
+  std::optional<Array> far_memory_;
+  Bytes far_;
 };
 
 bool follows_in_file(CellPieces run, const CellPiece& next) {

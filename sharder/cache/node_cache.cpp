@@ -120,8 +120,11 @@ NodeCache::Hold NodeCache::fetch(const std::vector<CellRange>& ranges, const Cac
   const auto place = [](const CellPiece& piece) {
     return std::pair(piece.cell->address.column, piece.position());
   };
-  std::ranges::sort(pieces, {}, place);
-  pieces.erase(std::ranges::unique(pieces, {}, place).begin(), pieces.end());
+  // The thousands of pieces of a long row mostly come in order.
+  if (std::ranges::adjacent_find(pieces, std::ranges::greater_equal(), place) != pieces.end()) {
+    std::ranges::sort(pieces, {}, place);
+    pieces.erase(std::ranges::unique(pieces, {}, place).begin(), pieces.end());
+  }
 
   Hold kept;
   for_each_batch(pieces, [&](CellPieces batch) {
