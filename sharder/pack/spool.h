@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
-#include <string>
 
 #include "shardwave/dataio/io/file.h"
 
@@ -15,7 +15,9 @@ class Spool {
  public:
   explicit Spool(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  std::uint64_t size() const { return file_ ? file_size_ : memory_.size(); }
+  std::uint64_t size() const { return size_; }
+  /// Where the final size is known, this saves moving the bytes as they grow.
+  void reserve(std::uint64_t bytes);
   void append(Bytes bytes) { write_at(size(), bytes); }
   /// `offset` is at most size().
   void write_at(std::uint64_t offset, Bytes bytes);
@@ -23,9 +25,10 @@ class Spool {
 
  private:
   std::filesystem::path folder_;
-  std::string memory_;
+  std::uint64_t size_ = 0;
+  std::shared_ptr<std::byte> memory_;
+  std::uint64_t capacity_ = 0;
   std::optional<File> file_;
-  std::uint64_t file_size_ = 0;
 };
 
 }  // namespace shardwave

@@ -3,6 +3,7 @@
 #include <FLAC/stream_encoder.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <exception>
 #include <vector>
@@ -15,12 +16,22 @@ namespace {
 
 class PcmEncoder : public AudioEncoder {
  public:
-  PcmEncoder(PcmEncoding encoding, Spool& out) : encoding_(encoding), out_(out) {}
+  PcmEncoder(PcmEncoding encoding, const AudioFormat& format, Spool& out) : encoding_(encoding), out_(out) {
+    out.reserve(static_cast<std::uint64_t>(format.frames * format.channels) *
+                layout_of(encoding).sample_bytes);
+  }
 
   std::uint64_t add(const Planar& samples) override {
-    const EncodedPcm encoded = encode_pcm(samples, encoding_);
-    out_.append(bytes_of(encoded.bytes));
-    return encoded.clipped_samples;
+    // In parts that stay in the CPU's cache, and for which the allocator needs no fresh pages.
+    const std::int64_t at_once = (1 << 14) / samples.channels;
+    std::uint64_t clipped = 0;
+    for (std::int64_t first = 0; first < samples.frames; first += at_once) {
+      const EncodedPcm encoded =
+          encode_pcm(samples.slice(first, std::min(at_once, samples.frames - first)), encoding_);
+      out_.append(bytes_of(encoded.bytes));
+      clipped += encoded.clipped_samples;
+    }
+    return clipped;
   }
 
  private:
@@ -117,7 +128,7 @@ std::unique_ptr<AudioEncoder> audio_encoder(Encoding encoding, const AudioFormat
   if (encoding == Encoding::kFlac || encoding == Encoding::kFlac24)
     return std::make_unique<FlacEncoder>(encoding == Encoding::kFlac ? 16 : 24, format, out);
   return std::make_unique<PcmEncoder>(
-      encoding == Encoding::kPcm16 ? PcmEncoding::kPcm16 : PcmEncoding::kFloat32, out);
+      encoding == Encoding::kPcm16 ? PcmEncoding::kPcm16 : PcmEncoding::kFloat32, format, out);
 }
 
 }  // namespace shardwave

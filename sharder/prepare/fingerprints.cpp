@@ -64,8 +64,14 @@ std::uint64_t hash_of_stored(const AudioColumn& audio, std::uint64_t row, const 
   const bool is_whole = is_whole_cell(audio, row);
   const std::uint64_t stride = is_whole ? 1U << 20U : 1 + (cell.size / 16);
   const ByteSourcePtr bytes = storage.open(cell);
-  for (std::uint64_t offset = 0; offset < cell.size; offset += stride)
-    hash = checksum(bytes->read_text(offset, is_whole ? stride : kProbe), hash);
+  const Array buffer(DType::kUInt8,
+                     {is_whole ? static_cast<std::int64_t>(std::min(stride, cell.size)) : kProbe});
+  for (std::uint64_t offset = 0; offset < cell.size; offset += stride) {
+    const auto part =
+        buffer.bytes().first(std::min<std::uint64_t>(buffer.bytes().size(), cell.size - offset));
+    bytes->read(offset, part);
+    hash = checksum(part, hash);
+  }
   return hash;
 }
 

@@ -7,6 +7,7 @@
 
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/io/retrying_storage.h"
+#include "shardwave/sharder/pack/relay.h"
 #include "shardwave/sharder/prepare/fingerprints.h"
 #include "shardwave/sharder/prepare/rejection.h"
 #include "shardwave/sharder/prepare/row_encoder.h"
@@ -14,6 +15,8 @@
 
 namespace shardwave {
 namespace {
+
+constexpr std::uint64_t kMostUnwrittenBytes = 1U << 25U;
 
 struct Task {
   std::uint64_t part = 0;
@@ -27,6 +30,13 @@ struct Outcome {
   std::optional<DataError> fault;
   std::optional<std::uint64_t> key;
   std::optional<std::uint64_t> content;
+
+  std::uint64_t bytes() const {
+    constexpr std::uint64_t kMetasAndRest = 1U << 14U;
+    std::uint64_t total = kMetasAndRest;
+    for (const EncodedCell& cell : row.cells) total += cell.bytes.size();
+    return total;
+  }
 };
 
 class TasksInOrder {
@@ -139,7 +149,8 @@ void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& sp
     return outcome;
   };
   std::optional<PartWriter> writer;
-  ordered_map(TasksInOrder(job, parts), encode, [&](const Outcome& outcome) {
+  // Writing waits for the disk, and no core should stand idle meanwhile.
+  Relay<Outcome> writing(kMostUnwrittenBytes, [&](const Outcome& outcome) {
     if (!writer) writer.emplace(fs, folder, job.number_of(outcome.task.part), split_of(outcome.task));
     writer->take(outcome, packed);
     ++progress.done;
@@ -148,6 +159,11 @@ void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& sp
     job.finish(outcome.task.part, writer->commit());
     writer.reset();
   });
+  ordered_map(TasksInOrder(job, parts), encode, [&](Outcome outcome) {
+    const std::uint64_t bytes = outcome.bytes();
+    writing.pass(std::move(outcome), bytes);
+  });
+  writing.finish();
 }
 
 }  // namespace shardwave
