@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "shardwave/dataio/audio/planar.h"
+
 // Highway compiles this file once for each instruction set, and picks one at run time.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "shardwave/dataio/audio/polyphase_kernel.cpp"
@@ -19,15 +21,15 @@ using Tag = hn::CappedTag<float, kPolyphaseLanes>;
 /// Where a group takes several vectors, two of them share each broadcast, and loads no longer set the pace.
 bool runs_in_pairs() { return hn::Lanes(Tag()) < kPolyphaseLanes; }
 
-std::int64_t tile_periods() { return runs_in_pairs() ? 6 : 8; }
+constexpr std::int64_t kMostPeriods = 8;
+std::int64_t tile_periods() { return runs_in_pairs() ? 6 : kMostPeriods; }
 
-/// The outputs of two neighbouring vectors in six periods. Each skips the taps that are zero in all its
-/// lanes.
-void run_pair(const PolyphaseShape& shape, const float* coefficients, const TapRange* ranges,
-              const float* window, float* y) {
+/// Weighs the same taps of each period, which lie `in_step` apart, into `y` as (periods, lanes). This one
+/// takes two vectors in six periods, and each skips the taps that are zero in all its lanes.
+void weigh_pair(const float* coefficients, const TapRange* ranges, const float* window, std::int64_t in_step,
+                float* y) {
   const Tag d;
   const auto width = static_cast<std::int64_t>(hn::Lanes(d));
-  const std::int64_t in_step = shape.period_in;
   // Vectors of some targets have no size, and so cannot be kept in an array.
   auto low0 = hn::Zero(d);
   auto low1 = low0;
@@ -61,10 +63,9 @@ void run_pair(const PolyphaseShape& shape, const float* coefficients, const TapR
   add_taps(std::true_type(), std::false_type(), ranges[0].first, ranges[width].first);
   add_taps(std::true_type(), std::true_type(), ranges[width].first, ranges[width - 1].end);
   add_taps(std::false_type(), std::true_type(), ranges[width - 1].end, ranges[(2 * width) - 1].end);
-  const std::int64_t out_step = shape.period_out;
   const auto store = [&](std::int64_t period, const auto& low, const auto& high) HWY_ATTR {
-    hn::StoreU(low, d, y + (period * out_step));
-    hn::StoreU(high, d, y + (period * out_step) + width);
+    hn::StoreU(low, d, y + (period * kPolyphaseLanes));
+    hn::StoreU(high, d, y + (period * kPolyphaseLanes) + width);
   };
   store(0, low0, high0);
   store(1, low1, high1);
@@ -74,12 +75,10 @@ void run_pair(const PolyphaseShape& shape, const float* coefficients, const TapR
   store(5, low5, high5);
 }
 
-/// The outputs of a whole group in eight periods.
-void run_single(const PolyphaseShape& shape, const float* coefficients, const float* window, float* y) {
+/// The same for all lanes at once, in eight periods.
+void weigh_single(const float* coefficients, std::int64_t taps, const float* window, std::int64_t in_step,
+                  float* y) {
   const Tag d;
-  const std::int64_t in_step = shape.period_in;
-  const std::int64_t out_step = shape.period_out;
-  const std::int64_t taps = shape.taps;
   auto sum0 = hn::Zero(d);
   auto sum1 = sum0;
   auto sum2 = sum0;
@@ -101,30 +100,83 @@ void run_single(const PolyphaseShape& shape, const float* coefficients, const fl
     sum7 = hn::MulAdd(weights, hn::Set(d, x[7 * in_step]), sum7);
   }
   hn::StoreU(sum0, d, y);
-  hn::StoreU(sum1, d, y + out_step);
-  hn::StoreU(sum2, d, y + (2 * out_step));
-  hn::StoreU(sum3, d, y + (3 * out_step));
-  hn::StoreU(sum4, d, y + (4 * out_step));
-  hn::StoreU(sum5, d, y + (5 * out_step));
-  hn::StoreU(sum6, d, y + (6 * out_step));
-  hn::StoreU(sum7, d, y + (7 * out_step));
+  hn::StoreU(sum1, d, y + kPolyphaseLanes);
+  hn::StoreU(sum2, d, y + (2 * kPolyphaseLanes));
+  hn::StoreU(sum3, d, y + (3 * kPolyphaseLanes));
+  hn::StoreU(sum4, d, y + (4 * kPolyphaseLanes));
+  hn::StoreU(sum5, d, y + (5 * kPolyphaseLanes));
+  hn::StoreU(sum6, d, y + (6 * kPolyphaseLanes));
+  hn::StoreU(sum7, d, y + (7 * kPolyphaseLanes));
 }
 
-void run_tile(const PolyphaseShape& shape, const float* table, const TapRange* ranges, const float* in,
-              float* out) {
-  const auto width = static_cast<std::int64_t>(hn::Lanes(Tag()));
-  for (std::int64_t group = 0; group < shape.groups; ++group) {
-    const float* const window = in + shape.group_start(group);
-    for (std::int64_t lane = 0; lane < kPolyphaseLanes; lane += 2 * width) {
-      const float* const coefficients = table + (group * shape.taps * kPolyphaseLanes) + lane;
-      const std::int64_t output = (group * kPolyphaseLanes) + lane;
-      if (runs_in_pairs()) {
-        run_pair(shape, coefficients, ranges + output, window, out + output);
-      } else {
-        run_single(shape, coefficients, window, out + output);
-      }
-    }
+void weigh(const PolyphaseGroup& group, const float* coefficients, const float* folded, std::int64_t step,
+           float* y) {
+  const float* const window = folded + group.first_tap;
+  if (!runs_in_pairs()) {
+    weigh_single(coefficients, group.taps(), window, step, y);
+    return;
   }
+  for (std::size_t lane = 0; lane < kPolyphaseLanes; lane += 2 * hn::Lanes(Tag()))
+    weigh_pair(coefficients + lane, &group.ranges[lane], window, step, y + lane);
+}
+
+void fold(const PolyphaseMirror& mirror, const float* in, float* sums, float* differences) {
+  const Tag d;
+  const auto width = static_cast<std::int64_t>(hn::Lanes(d));
+  const std::int64_t taps = mirror.taps;
+  const float* const after = in + mirror.first_input();
+  const float* const before = in + (mirror.input_sum - mirror.first_input() + 1 - width);
+  for (std::int64_t tap = 0; tap < taps; tap += width) {
+    const auto own = hn::LoadU(d, after + tap);
+    const auto image = hn::Reverse(d, hn::LoadU(d, before - tap));
+    hn::StoreU(hn::Add(own, image), d, sums + tap);
+    hn::StoreU(hn::Sub(own, image), d, differences + tap);
+  }
+}
+
+void unfold(const float* evens, const float* odds, float* first_output, float* its_image) {
+  const Tag d;
+  const auto width = static_cast<std::int64_t>(hn::Lanes(d));
+  for (std::int64_t lane = 0; lane < kPolyphaseLanes; lane += width) {
+    const auto even = hn::LoadU(d, evens + lane);
+    const auto odd = hn::LoadU(d, odds + lane);
+    hn::StoreU(hn::Reverse(d, hn::Sub(even, odd)), d, its_image + (1 - width - lane));
+    hn::StoreU(hn::Add(even, odd), d, first_output + lane);
+  }
+}
+
+float dot(const float* coefficients, const float* sums, std::int64_t taps) {
+  const Tag d;
+  auto total = hn::Zero(d);
+  for (std::int64_t tap = 0; tap < taps; tap += static_cast<std::int64_t>(hn::Lanes(d)))
+    total = hn::MulAdd(hn::LoadU(d, coefficients + tap), hn::LoadU(d, sums + tap), total);
+  return hn::GetLane(hn::SumOfLanes(d, total));
+}
+
+void run_tile(const PolyphasePeriod& period, const PolyphaseMirror& mirror, const float* in, float* out) {
+  const std::int64_t periods = tile_periods();
+  const std::int64_t taps = mirror.taps;
+  thread_local PlanarBuffer buffer;
+  const Planar folded = buffer.view(2, periods * taps);
+  float* const sums = folded.channel(0).data();
+  float* const differences = folded.channel(1).data();
+  for (std::int64_t i = 0; i < periods; ++i)
+    fold(mirror, in + (i * period.inputs), sums + (i * taps), differences + (i * taps));
+  std::int64_t output = mirror.first_output();
+  for (const PolyphaseGroup& group : mirror.groups) {
+    alignas(64) std::array<float, kMostPeriods * kPolyphaseLanes> evens;
+    alignas(64) std::array<float, kMostPeriods * kPolyphaseLanes> odds;
+    weigh(group, group.even, sums, taps, evens.data());
+    weigh(group, group.odd, differences, taps, odds.data());
+    for (std::int64_t i = 0; i < periods; ++i) {
+      float* const start = out + (i * period.outputs);
+      unfold(evens.data() + (i * kPolyphaseLanes), odds.data() + (i * kPolyphaseLanes), start + output,
+             start + (mirror.output_sum - output));
+    }
+    output += kPolyphaseLanes;
+  }
+  for (std::int64_t i = 0; mirror.centre != nullptr && i < periods; ++i)
+    out[(i * period.outputs) + (mirror.output_sum / 2)] = dot(mirror.centre, sums + (i * taps), taps);
 }
 
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
@@ -142,9 +194,9 @@ HWY_EXPORT(target_name);
 
 std::int64_t polyphase_tile_periods() { return HWY_DYNAMIC_DISPATCH(tile_periods)(); }
 
-void run_polyphase_tile(const PolyphaseShape& shape, const float* table, const TapRange* ranges,
-                        const float* in, float* out) {
-  HWY_DYNAMIC_DISPATCH(run_tile)(shape, table, ranges, in, out);
+void run_polyphase_tile(const PolyphasePeriod& period, const PolyphaseMirror& mirror, const float* in,
+                        float* out) {
+  HWY_DYNAMIC_DISPATCH(run_tile)(period, mirror, in, out);
 }
 
 std::string_view simd_level() { return HWY_DYNAMIC_DISPATCH(target_name)(); }

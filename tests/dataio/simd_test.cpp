@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 #include <set>
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/audio/pcm16_kernel.h"
 #include "shardwave/dataio/audio/polyphase_kernel.h"
+#include "shardwave/dataio/core/random.h"
 #include "support/clips.h"
 #include "support/simd_levels.h"
 
@@ -76,6 +78,42 @@ TEST(Simd, ResamplingAgreesBetweenLevelsAndWithItsOwnSlices) {
         ASSERT_NEAR(whole.samples[i], usual.samples[i], 2e-6);
       EXPECT_TRUE(read_clip(*clip, third, third) == whole.slice(third, third));
     });
+  }
+}
+
+/// The filter that docs/audio.md describes, summed plainly and in doubles.
+double filtered(const Clip& clip, int to_hz, std::int64_t frame) {
+  const double from_hz = clip.format.sample_rate_hz;
+  const double lower = std::min(1.0, to_hz / from_hz);
+  double sum = 0;
+  for (std::int64_t i = 0; i < clip.format.frames; ++i) {
+    const double distance = lower * (static_cast<double>(i) - (static_cast<double>(frame) * from_hz / to_hz));
+    if (std::abs(distance) > 64 - 1e-9) continue;
+    const double angle = std::numbers::pi * 0.9415 * distance;
+    const double window = std::cyl_bessel_i(0.0, 11.7 * std::sqrt(1 - std::pow(distance / 64, 2))) /
+                          std::cyl_bessel_i(0.0, 11.7);
+    sum += clip.samples[i] * lower * 0.9415 * window * (angle == 0 ? 1 : std::sin(angle) / angle);
+  }
+  return sum;
+}
+
+TEST(Simd, TheFoldedFilterIsThePlainOneForAnyRatio) {
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    const std::uint64_t most = seed % 2 == 0 ? 12 : 400;
+    const auto rate = [&](const char* name) {
+      return static_cast<int>(most + RandomKey(seed).with(name).below(4 * most));
+    };
+    const Clip clip = noise({1500, rate("from"), 1}, seed);
+    const int to_hz = rate("to");
+    if (to_hz == clip.format.sample_rate_hz) continue;
+    const auto resampled = converted(decoder_of(clip), {.sample_rate = to_hz});
+    const Clip whole = read_all(*resampled);
+    for (std::int64_t frame = 0; frame < whole.format.frames; ++frame) {
+      if (RandomKey(seed).with(frame).below(32) > 0) continue;
+      ASSERT_NEAR(whole.samples[frame], filtered(clip, to_hz, frame), 2e-6) << seed << " " << frame;
+      const std::int64_t frames = std::min(whole.format.frames - frame, 1 + (frame % 200));
+      ASSERT_TRUE(read_clip(*resampled, frame, frames) == whole.slice(frame, frames)) << seed << " " << frame;
+    }
   }
 }
 
