@@ -1,5 +1,6 @@
 # Finds LibTorch under LIBTORCH_ROOT, which is an unpacked LibTorch archive, the `torch` folder of a wheel or
-# a conda prefix, and defines the target LibTorch::LibTorch.
+# a conda prefix, and defines the target LibTorch::LibTorch. For a CUDA build it also sets LibTorch_HAS_CUDA, and
+# defines LibTorch::CUDA.
 #
 # LibTorch's own CMake package is not used: a CUDA build's needs the CUDA toolkit even for CPU work, and it
 # puts all of a conda prefix's headers ahead of the system's.
@@ -57,4 +58,11 @@ if(LibTorch_FOUND AND NOT TARGET LibTorch::LibTorch)
       target_link_libraries(LibTorch::LibTorch INTERFACE "${exposed}/${name}")
     endif()
   endforeach()
+
+  set(LibTorch_HAS_CUDA 0)
+  if(EXISTS "${libraries}/libtorch_cuda.so")
+    set(LibTorch_HAS_CUDA 1)
+    include(LibTorchCuda)
+    libtorch_cuda_target("${libraries}" "${exposed}")
+  endif()
 endif()

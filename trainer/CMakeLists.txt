@@ -25,6 +25,7 @@ target_link_libraries(shardwave_trainer
   PUBLIC shardwave::loaders shardwave::sharder fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE yaml-cpp::yaml-cpp $<LINK_ONLY:PkgConfig::hwy> ${CMAKE_DL_LIBS} LibTorch::LibTorch)
 
+set(tensor_sources ${sources})
 # The files that work with tensors share one precompiled header. These others include nothing of LibTorch.
 list(FILTER sources INCLUDE REGEX "/trainer/(config|launch|loop|run|watch)/[^/]*$|_config\\.cpp$|/(registry|schedule)\\.cpp$")
 set_source_files_properties(${sources} "${CMAKE_CURRENT_BINARY_DIR}/kinds.cpp" PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
@@ -35,14 +36,35 @@ target_compile_options(shardwave_trainer PRIVATE $<$<CONFIG:Release>:-O1>)
 file(GLOB kernels CONFIGURE_DEPENDS nn/simd/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS "${hwy_CFLAGS};$<$<CONFIG:Release>:-O2>")
+option(SHARDWAVE_QUICK_TRAINER "Do not optimise the code that includes LibTorch, for a build that is only a check" OFF)
+if(SHARDWAVE_QUICK_TRAINER)
+  list(REMOVE_ITEM tensor_sources ${sources})
+  list(FILTER tensor_sources EXCLUDE REGEX "/simd/")
+  set_source_files_properties(${tensor_sources}
+    "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/shardwave_trainer.dir/cmake_pch.hxx.cxx" PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 
-# Loaded on first use; its header says why.
+# Loaded on first use, from beside the executable. Their headers say why.
+function(trainer_module name source library)
+  add_library(${name} MODULE ${source})
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin" CXX_VISIBILITY_PRESET hidden)
+  target_include_directories(${name} PRIVATE $<TARGET_PROPERTY:shardwave_trainer,INCLUDE_DIRECTORIES>)
+  target_compile_features(${name} PRIVATE cxx_std_20)
+  target_link_libraries(${name} PRIVATE ${library})
+  shardwave_warnings(${name})
+  add_dependencies(shardwave_trainer ${name})
+endfunction()
+
 pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET sentencepiece)
-add_library(shardwave-sentencepiece MODULE recipes/nar/sentencepiece_module.cpp)
-set_target_properties(shardwave-sentencepiece PROPERTIES
-  PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin" CXX_VISIBILITY_PRESET hidden)
-target_include_directories(shardwave-sentencepiece PRIVATE $<TARGET_PROPERTY:shardwave_trainer,INCLUDE_DIRECTORIES>)
-target_compile_features(shardwave-sentencepiece PRIVATE cxx_std_20)
-target_link_libraries(shardwave-sentencepiece PRIVATE PkgConfig::sentencepiece)
-shardwave_warnings(shardwave-sentencepiece)
-add_dependencies(shardwave_trainer shardwave-sentencepiece)
+trainer_module(shardwave-sentencepiece recipes/nar/sentencepiece_module.cpp PkgConfig::sentencepiece)
+
+set_source_files_properties(device/gpu.cpp PROPERTIES
+  COMPILE_DEFINITIONS SHARDWAVE_LIBTORCH_HAS_CUDA=${LibTorch_HAS_CUDA} SKIP_PRECOMPILE_HEADERS ON)
+if(TARGET LibTorch::CUDA)
+  trainer_module(shardwave-cuda device/cuda_module.cpp LibTorch::CUDA)
+  target_compile_options(shardwave-cuda PRIVATE -O0)
+else()
+  # One that was built for another LibTorch.
+  file(REMOVE "${PROJECT_BINARY_DIR}/bin/shardwave-cuda.so")
+endif()

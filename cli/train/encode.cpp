@@ -10,6 +10,8 @@
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/launch/launcher.h"
 
 namespace shardwave::cli {
@@ -46,6 +48,12 @@ class EncodeCommand final : public Command {
     local_ranks_.declare(arguments);
     declare_task(arguments, task_, "as in torchrun, srun or the SLURM array");
     arguments.number("--threads", "N", "Of each rank (default: its share of the CPUs)", options_.threads);
+    arguments.add(
+        "--device", "cpu|cuda", "Where the codecs run (default: cpu)", [this](const std::string& name) {
+          if (name != "cpu" && name != "cuda")
+            throw UsageError({}, fmt::format("--device cannot be '{}'", excerpt(name)), "choose cpu or cuda");
+          device_ = name == "cuda" ? DeviceKind::kCuda : DeviceKind::kCpu;
+        });
     declare_semantic(arguments);
   }
 
@@ -59,6 +67,7 @@ class EncodeCommand final : public Command {
       if (invocation_.exit_status == 0) print(0, as_json);
       return;
     }
+    choose_device(device_, ranks);
     options_.source = source_.options;
     if (ranks.rank != 0) options_.source.observer.progress = Observer().progress;
     options_.task = ranks.world_size > 1 ? Share{ranks.rank, ranks.world_size}
@@ -143,6 +152,7 @@ class EncodeCommand final : public Command {
   SourceArguments source_;
   std::string out_;
   EncodeOptions options_;
+  DeviceKind device_ = DeviceKind::kCpu;
   LocalRanks local_ranks_;
   std::optional<Share> task_;
 };

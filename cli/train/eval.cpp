@@ -39,6 +39,7 @@ class EvalCommand final : public Command {
     }
     const Observer observer = ranks.rank == 0 ? console_observer() : Observer();
     const TrainedModel model = model_.open(ranks);
+    model.take_device();
     const TrainConfig& config = model.config();
     const HeldOut data(config, model.crops(), split_, observer);
     if (!model.has_all_phases())

@@ -8,6 +8,7 @@
 #include "shardwave/cli/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/trainer/launch/abandon.h"
 #include "shardwave/trainer/launch/launcher.h"
 
 namespace shardwave::cli {
@@ -31,6 +32,7 @@ int dispatch(const std::vector<std::string>& words) {
     const std::unique_ptr<Command> command = make(invocation);
     if (words.size() < 2 || words[1] != command->help().name) continue;
     keep_freed_memory();
+    const WhenAbandoned print([](const auto& fail) { run_guarded([&] { return run_as_rank(fail); }); });
     const int status = run_as_rank([&] { run_command(*command, {words.begin() + 2, words.end()}); });
     return status != 0 ? status : invocation.exit_status;
   }

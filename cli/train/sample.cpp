@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "shardwave/cli/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/report.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/trainer/coding/decode.h"
+#include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/infer/sampling.h"
 
 namespace shardwave::cli {
@@ -46,6 +49,7 @@ class SampleCommand final : public Command {
       return;
     }
     const TrainedModel model = model_.open();
+    model.take_device();
     const TrainConfig& config = model.config();
     job_.observer = console_observer();
     std::optional<HeldOut> data;
@@ -70,8 +74,12 @@ class SampleCommand final : public Command {
     decoding_.out = job_.folder;
     // Only a model of ours has settings and averages to choose from; open() tells so of another.
     const ModelOptions& chosen = model_.options;
-    const bool is_published =
-        chosen.overrides.empty() && !chosen.weights && !chosen.ema_width && is_published_codec(model_.path);
+    const auto names_device = [](const std::string& key) {
+      return key == "device=cpu" || key == "device=cuda";
+    };
+    const bool is_published = std::ranges::all_of(chosen.overrides, names_device) && !chosen.weights &&
+                              !chosen.ema_width && is_published_codec(model_.path);
+    choose_device(device_among(chosen.overrides), {});
     const std::vector<std::filesystem::path> files =
         is_published ? decode_to_wav(model_.path, decoding_) : decode_to_wav(model_.open(), decoding_);
     if (as_json) {

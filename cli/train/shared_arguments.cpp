@@ -4,6 +4,7 @@
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/launch/launcher.h"
 
 namespace shardwave::cli {
@@ -43,6 +44,7 @@ void ModelArguments::declare(Arguments& arguments) {
 TrainedModel ModelArguments::open(const Ranks& ranks) const {
   ModelOptions observed = options;
   if (ranks.rank == 0) observed.observer = console_observer();
+  choose_device(device_among(options.overrides), ranks);
   TrainedModel model(path, observed);
   model.take_threads(cpus_per_rank(ranks));
   return model;

@@ -5,6 +5,7 @@
 #include "shardwave/cli/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/report.h"
+#include "shardwave/trainer/launch/abandon.h"
 #include "shardwave/trainer/launch/launcher.h"
 #include "shardwave/trainer/launch/stop_signals.h"
 #include "shardwave/trainer/watch/user_command.h"
@@ -62,7 +63,11 @@ class TrainCommand final : public Command {
     const auto work = [&] { return launches ? launch(config) : train_as_rank(config, ranks, as_json); };
     // Our launcher also sees the ranks that were killed.
     const bool tells_failure = ranks.rank == 0 && !launcher_store_path();
-    invocation_.exit_status = tells_failure ? telling_failure(config, console_observer(), work) : work();
+    const auto telling = [&](const std::function<int()>& body) {
+      return tells_failure ? telling_failure(config, console_observer(), body) : body();
+    };
+    const WhenAbandoned tell(telling);
+    invocation_.exit_status = telling(work);
   }
 
  private:

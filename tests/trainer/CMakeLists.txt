@@ -1,5 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER sources EXCLUDE REGEX "/simulated_gpu/")
 shardwave_test(trainer_test SOURCES ${sources} LIBRARIES shardwave::trainer LibTorch::LibTorch)
+
+add_subdirectory(simulated_gpu)
 
 # Only compiled, so that the example of a recipe cannot rot.
 file(GLOB example "${PROJECT_SOURCE_DIR}/examples/predictor/*.cpp")

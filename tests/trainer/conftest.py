@@ -1,5 +1,6 @@
 import pytest
 from codec_runs import Run, noisy_tones, write_clips
+from gpus import Gpus
 
 
 @pytest.fixture
@@ -15,3 +16,13 @@ def new_run(shardwave, clips, tmp_path):
 @pytest.fixture
 def run(new_run):
     return new_run("run")
+
+
+@pytest.fixture(params=["simulated", "real"])
+def gpus(request, shardwave):
+    return Gpus(shardwave, request.param)
+
+
+@pytest.fixture
+def simulated_gpus(shardwave):
+    return Gpus(shardwave, "simulated")

@@ -1,8 +1,10 @@
 """Runs that are watched and disturbed while they train."""
 
 import contextlib
+import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ENDLESS = "train.steps=1000000"
@@ -46,3 +48,19 @@ def ranks_of(launcher):
     return [
         int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat") if parent(stat) == launcher.pid
     ]
+
+
+def variables_of_srun(tasks):
+    """Those that it gives each task of a job on one node."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        job = {"MASTER_PORT": str(unused.getsockname()[1]), "SLURM_STEP_NODELIST": "localhost"}
+    job |= dict.fromkeys(["SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"], str(tasks))
+    return [job | dict.fromkeys(["SLURM_PROCID", "SLURM_LOCALID"], str(task)) for task in range(tasks)]
+
+
+def as_tasks_of_srun(*commands):
+    """Calls each with the variables of its task as `env`."""
+    with ThreadPoolExecutor(len(commands)) as pool:
+        variables = variables_of_srun(len(commands))
+        tasks = [pool.submit(run, env=env) for run, env in zip(commands, variables, strict=True)]
+    return [task.result() for task in tasks]

@@ -12,7 +12,7 @@ from functools import partial
 
 import pytest
 from codec_runs import assert_same_up_to_rounding, noisy_tones, write_clips
-from live_runs import last_step, ranks_of, training
+from live_runs import as_tasks_of_srun, last_step, ranks_of, training
 
 pytestmark = pytest.mark.trainer
 
@@ -78,16 +78,6 @@ def test_divergence_stops_all_ranks_with_one_message(run):
     assert result.stderr.count("training diverged") == 1
     assert "cannot reach" not in result.stderr
     assert not run.checkpoints()
-
-
-def as_tasks_of_srun(*commands):
-    """Calls each with the variables that srun gives a task of a job on one node."""
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        job = {"MASTER_PORT": str(unused.getsockname()[1]), "SLURM_STEP_NODELIST": "localhost"}
-    job |= dict.fromkeys(["SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"], str(len(commands)))
-    with ThreadPoolExecutor(len(commands)) as pool:
-        tasks = [pool.submit(run, env=job | {"SLURM_PROCID": str(i)}) for i, run in enumerate(commands)]
-    return [task.result() for task in tasks]
 
 
 def test_tasks_of_srun_may_differ_in_what_concerns_their_machine(run, new_run, clips, tmp_path):

@@ -165,7 +165,7 @@ class Encoder {
 
  private:
   static Array as_tokens(const at::Tensor& tokens) {
-    return cast(array_of(tokens.contiguous()), DType::kUInt16);
+    return cast(array_of(tokens.cpu().contiguous()), DType::kUInt16);
   }
 
   Array latents(Kind kind, const TrainedCodec::Posterior& posterior, const Dataset& split,
@@ -177,7 +177,7 @@ class Encoder {
                         static_cast<std::int64_t>(row));
       values = at::addcmul(values, deviation, noise.normal("latent", values));
     }
-    Array stored = cast(array_of(values[0].contiguous()), options_.dtype);
+    Array stored = cast(array_of(values[0].cpu().contiguous()), options_.dtype);
     if (!all_finite(stored)) {
       throw DataError({.file = split.source(), .row = row},
                       fmt::format("its latents are not finite in {}", name_of(options_.dtype)),

@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
+#include <mutex>
+
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/trainer/coding/chunks.h"
 #include "shardwave/trainer/coding/decode.h"
 #include "shardwave/trainer/config/settings.h"
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/infer/trained_model.h"
 #include "shardwave/trainer/learn/weights.h"
 #include "shardwave/trainer/nn/arrays.h"
@@ -101,28 +104,36 @@ struct TrainedCodec::State {
     return {.frames = std::llround(std::clamp(frames, 1.0, 1e12)), .reach = reach, .scale = scale};
   }
 
+  /// Not before the first use, since a codec is often opened only to check its shapes.
+  void take_device() const {
+    std::call_once(moved, [this] { move_to_device(parameters); });
+  }
+
   /// `work` gets stretches of the audio that start where a frame does.
   template <class Work>
   at::Tensor over_audio(double chunk_seconds, std::int64_t samples, const ReadAudio& read,
                         const Work& work) const {
     TORCH_CHECK(samples > 0, "there is no audio to encode");
+    take_device();
     const Inference inference;
     const std::int64_t hop = model.hop();
-    return in_chunks(
-        (samples + hop - 1) / hop, chunking(chunk_seconds, encoder_reach(model), 1),
-        [&](std::int64_t first, std::int64_t count) {
-          return work(read(first * hop, std::min(count * hop, samples - (first * hop))).to(at::kFloat));
-        });
+    return in_chunks((samples + hop - 1) / hop, chunking(chunk_seconds, encoder_reach(model), 1),
+                     [&](std::int64_t first, std::int64_t count) {
+                       const at::Tensor audio =
+                           read(first * hop, std::min(count * hop, samples - (first * hop)));
+                       return work(to_device(audio).to(at::kFloat));
+                     });
   }
 
   /// `to_latents` gets stretches of `values`.
   template <class ToLatents>
   at::Tensor decode(double chunk_seconds, const at::Tensor& values, const ToLatents& to_latents) const {
+    take_device();
     const Inference inference;
     if (values.size(2) == 0) return at::zeros({values.size(0), crops.channels, 0}, at::kFloat);
     return in_chunks(values.size(2), chunking(chunk_seconds, decoder_reach(model), model.hop()),
                      [&](std::int64_t first, std::int64_t count) {
-                       return autoencoder.decode(to_latents(values.narrow(2, first, count)));
+                       return autoencoder.decode(to_latents(to_device(values.narrow(2, first, count)))).cpu();
                      });
   }
 
@@ -136,6 +147,7 @@ struct TrainedCodec::State {
   CropFormat crops;
   Parameters parameters;
   Autoencoder autoencoder;
+  mutable std::once_flag moved;
 };
 
 namespace {
@@ -181,7 +193,7 @@ std::uint64_t TrainedCodec::fingerprint() const {
       checksum(fmt::format("{} {} {} {}", sample_rate_hz(), fmt::join(model.encoder_rates, ","),
                            model.transformer_heads, model.transformer_window));
   for (const Parameters::Entry& entry : state_->parameters.all())
-    sum = checksum(array_of(entry.tensor).bytes(), sum);
+    sum = checksum(array_of(entry.tensor.cpu()).bytes(), sum);
   return sum;
 }
 

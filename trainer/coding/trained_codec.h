@@ -47,7 +47,8 @@ class TrainedCodec {
   void require_encoder() const;
 
   // Audio is (batch, channels, samples), latents are (batch, latent_dim, frames), and codes are int64
-  // (batch, codebooks, frames), of which decode_codes takes any first few.
+  // (batch, codebooks, frames), of which decode_codes takes any first few. They may come from any device.
+  // What is encoded is on the model's device, and what is decoded is on the CPU.
   Posterior encode(const at::Tensor& audio) const;
   at::Tensor encode_codes(const at::Tensor& audio) const;
   /// These two hold only one chunk of the audio at a time.

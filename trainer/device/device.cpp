@@ -1,21 +1,127 @@
 #include "shardwave/trainer/device/device.h"
 
-#include "shardwave/dataio/core/error.h"
-#include "shardwave/trainer/config/train_config.h"
+#include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/StreamGuard.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "shardwave/trainer/config/settings.h"
+#include "shardwave/trainer/device/choice.h"
+#include "shardwave/trainer/device/gpu.h"
+#include "shardwave/trainer/nn/parameters.h"
 
 namespace shardwave {
+namespace {
 
-void choose_device(const TrainConfig& config, const Ranks& /*ranks*/) {
-  if (config.device == DeviceKind::kCuda)
-    throw UsageError({}, "this shardwave was built without CUDA", "set device=cpu");
+struct Gpu {
+  at::Device device;
+  c10::Stream uploads;
+  bool tells_of_waits = false;
+};
+
+/// Set once, before there is work for other threads.
+std::optional<Gpu> chosen_gpu;
+
+c10::Stream current_stream(at::Device device) {
+  return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
 }
 
-at::Device model_device() { return at::kCPU; }
+/// LibTorch's allocator keeps such memory from reuse until the copies that were queued for it are done.
+at::Tensor pinned_like(const at::Tensor& tensor) {
+  return at::empty(tensor.sizes(), at::dtype(tensor.dtype()).pinned_memory(true));
+}
 
-at::Tensor to_device(const at::Tensor& tensor) { return tensor; }
+}  // namespace
 
-Readback::Readback(at::Tensor tensor) : values_(std::move(tensor)) {}
+void choose_device(DeviceKind kind, const Ranks& ranks) {
+  if (kind == DeviceKind::kCpu || chosen_gpu) return;
+  const at::Device device(at::kCUDA, static_cast<c10::DeviceIndex>(gpu_of(ranks)));
+  const c10::impl::VirtualGuardImpl gpus(at::kCUDA);
+  gpus.setDevice(device);
+  at::globalContext().lazyInitDevice(at::kCUDA);
+  // cuDNN's attention builds a new plan for each new length, and batches differ in theirs.
+  at::globalContext().setSDPUseCuDNN(false);
+  chosen_gpu = {.device = device,
+                .uploads = gpus.getStreamFromGlobalPool(device),
+                .tells_of_waits = std::getenv("SHARDWAVE_GPU_WAITS") != nullptr};
+  if (chosen_gpu->tells_of_waits) gpu_module().warn_of_synchronizations();
+}
 
-at::Tensor Readback::values() const { return values_; }
+DeviceKind device_among(std::span<const std::string> settings) {
+  return Settings("", config_entries_of(Json::object(), "", settings))
+      .one_of<DeviceKind>("device", {"cpu", "cuda"});
+}
+
+Metrics take_gpu_memory() {
+  if (!chosen_gpu) return {};
+  constexpr auto kAllPools = static_cast<std::size_t>(c10::CachingAllocator::StatType::AGGREGATE);
+  c10::DeviceAllocator& allocator = *c10::getDeviceAllocator(at::kCUDA);
+  const c10::CachingDeviceAllocator::DeviceStats stats = allocator.getDeviceStats(chosen_gpu->device.index());
+  allocator.resetPeakStats(chosen_gpu->device.index());
+  return {{"memory/gpu_allocated_bytes", stats.allocated_bytes[kAllPools].current},
+          {"memory/gpu_peak_bytes", stats.allocated_bytes[kAllPools].peak},
+          {"memory/gpu_reserved_bytes", stats.reserved_bytes[kAllPools].current},
+          {"memory/gpu_retries", stats.num_alloc_retries}};
+}
+
+void mark_step_for_waits(std::int64_t step) {
+  if (chosen_gpu && chosen_gpu->tells_of_waits) fmt::print(stderr, "waits in step {}:\n", step);
+}
+
+at::Device model_device() { return chosen_gpu ? chosen_gpu->device : at::kCPU; }
+
+at::Tensor to_device(const at::Tensor& tensor) {
+  if (!chosen_gpu || !tensor.is_cpu()) return tensor;
+  const at::Device device = chosen_gpu->device;
+  const c10::Stream uploads = chosen_gpu->uploads;
+  if (tensor.numel() == 0) return at::empty(tensor.sizes(), tensor.options().device(device));
+  const at::Tensor pinned = pinned_like(tensor).copy_(tensor);
+  at::Tensor uploaded;
+  c10::Event arrival(at::kCUDA);
+  {
+    // Allocated for this stream too, since memory of the other may still be in use by its queued work.
+    const c10::StreamGuard beside(uploads);
+    uploaded = pinned.to(pinned.options().device(device), /*non_blocking=*/true);
+    arrival.record(uploads);
+  }
+  const c10::Stream user = current_stream(device);
+  arrival.block(user);
+  uploaded.record_stream(user);
+  return uploaded;
+}
+
+at::Tensor Constant::like(const at::Tensor& other) const {
+  if (!other.is_cpu() && !on_gpu_.defined()) on_gpu_ = to_device(on_host_);
+  return (other.is_cpu() ? on_host_ : on_gpu_).to(other.scalar_type());
+}
+
+void move_to_device(const Parameters& parameters) {
+  if (!chosen_gpu) return;
+  // Not through to_device, whose pinned memory would stay cached.
+  for (const Parameters::Entry& entry : parameters.all())
+    entry.tensor.set_data(entry.tensor.detach().to(chosen_gpu->device));
+}
+
+void wait_for_computation() {
+  if (chosen_gpu) current_stream(chosen_gpu->device).synchronize();
+}
+
+void wait_for_device() {
+  if (chosen_gpu) c10::impl::VirtualGuardImpl(at::kCUDA).synchronizeDevice(chosen_gpu->device.index());
+}
+
+Readback::Readback(at::Tensor tensor) : values_(std::move(tensor)) {
+  if (values_.is_cpu()) return;
+  const c10::Stream stream = current_stream(values_.device());
+  values_ = pinned_like(values_).copy_(values_.detach(), /*non_blocking=*/true);
+  arrival_ = std::make_shared<c10::Event>(at::kCUDA);
+  arrival_->record(stream);
+}
+
+at::Tensor Readback::values() const {
+  if (arrival_) arrival_->synchronize();
+  return values_;
+}
 
 }  // namespace shardwave

@@ -1,32 +1,55 @@
 #pragma once
 
+#include <c10/core/Event.h>
+
 #include <memory>
 
 #include "shardwave/trainer/nn/aten.h"
 
 namespace shardwave {
 
-struct Ranks;
-struct TrainConfig;
+class Parameters;
 
-/// Takes this rank's device for the whole process. Throws UsageError if it has none of that kind.
-void choose_device(const TrainConfig& config, const Ranks& ranks);
-/// Where the weights and batches are. The CPU, until another is chosen.
+/// Where the weights and batches are. The CPU, until choose_device (choice.h) takes another.
 at::Device model_device();
 
-/// `tensor` on the model's device. The host does not wait for the copy.
+/// `tensor` on the model's device. The host does not wait for the copy, which runs beside the work that is
+/// queued already, and may change `tensor` at once.
 at::Tensor to_device(const at::Tensor& tensor);
+
+/// A table that is made on the CPU, and uploaded when it is first needed on the GPU.
+class Constant {
+ public:
+  explicit Constant(at::Tensor values) : on_host_(std::move(values)) {}
+
+  /// With the device and type of `other`.
+  at::Tensor like(const at::Tensor& other) const;
+  at::IntArrayRef sizes() const { return on_host_.sizes(); }
+
+ private:
+  at::Tensor on_host_;
+  mutable at::Tensor on_gpu_;
+};
+
+/// For weights that are only used, and have their values.
+void move_to_device(const Parameters& parameters);
+
+/// Returns once the device has done all that is queued.
+void wait_for_device();
 
 /// A copy to the host, which begins once the work queued so far is done.
 class Readback {
  public:
   explicit Readback(at::Tensor tensor);
 
-  /// Waits for that copy, and for nothing that was queued after it.
+  /// Waits for that copy, and for nothing that was queued after it. If a lost rank keeps the GPU from ever
+  /// getting there, the Team's watchdog ends this one.
   at::Tensor values() const;
 
  private:
   at::Tensor values_;
+  /// Null on the CPU.
+  std::shared_ptr<c10::Event> arrival_;
 };
 
 }  // namespace shardwave

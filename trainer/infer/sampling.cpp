@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/hdf5/hdf5_envelope.h"
 #include "shardwave/dataio/io/file_system.h"
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/loop/pieces.h"
 #include "shardwave/trainer/nn/arrays.h"
@@ -119,7 +120,7 @@ class Sampler {
   void from_clips(int sample_rate_hz) {
     job_.data->for_each_clip(static_cast<std::uint64_t>(wanted_), [&](std::uint64_t row, const Array& clip) {
       std::vector<Artifact> artifacts;
-      for (const auto& [name, sound] : recipe_.sample(tensor_of(clip), next_noise()))
+      for (const auto& [name, sound] : recipe_.sample(to_device(tensor_of(clip)), next_noise()))
         artifacts.push_back({.name = name, .values = sound, .sample_rate_hz = sample_rate_hz});
       add(std::move(artifacts), std::vector<Json>(1, Json{{"row", row}, {"start_s", 0}}));
     });

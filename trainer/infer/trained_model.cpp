@@ -6,6 +6,7 @@
 
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/trainer/config/settings.h"
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/learn/weights.h"
 #include "shardwave/trainer/loop/crop_format.h"
@@ -90,6 +91,7 @@ void TrainedModel::build(const Json& description, const ModelOptions& options) {
   if (!config_.recipe) {
     Json stored = description.at("config");
     if (!options.makes_samples && stored.contains("sample.codec")) stored["sample.codec"] = nullptr;
+    stored.erase("device");  // That of the machine that trained it.
     config_ = stored_train_config(stored, source_, started_in_, options.overrides);
   }
   crops_ = description.contains("crops") ? crop_format_from(description["crops"])
@@ -165,6 +167,12 @@ void TrainedModel::open_checkpoint(const ModelOptions& options) {
 
 void TrainedModel::take_threads(int default_threads) const { configure_libtorch(config_, default_threads); }
 
+void TrainedModel::take_device() const {
+  computing([&] {
+    for (const Phase& phase : recipe_->phases()) move_to_device(*phase.parameters);
+  });
+}
+
 ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm) const {
   if (is_checkpoint(stdfs::absolute(file).parent_path()))
     throw UsageError({.file = file}, "lies in a checkpoint", "write the export elsewhere");
@@ -175,7 +183,7 @@ ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm) cons
     // hold secrets.
     Json config = config_.resolved;
     for (const char* key : {"run.on_evaluation", "run.on_finish", "run.on_stop", "run.on_failure",
-                            "data.cache_dir", "data.cache_limit", "data.threads", "train.threads"})
+                            "data.cache_dir", "data.cache_limit", "data.threads", "train.threads", "device"})
       config.erase(key);
     const Json description{{"format", kFormat},
                            {"version", kVersion},

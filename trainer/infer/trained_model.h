@@ -51,6 +51,8 @@ class TrainedModel {
 
   /// Gives LibTorch the threads and TF32 setting of this config, for a process that runs only this model.
   void take_threads(int default_threads) const;
+  /// Moves the weights to the device that this process has chosen. They cannot be saved from there.
+  void take_device() const;
 
   /// Writes the last phase's weights as safetensors, with the config in the metadata. Without `weight_norm`,
   /// each `weight_g` and `weight_v` become one `weight`.

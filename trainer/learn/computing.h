@@ -14,6 +14,11 @@ auto computing(const Work& work,
                const char* to_save_memory = "use a smaller model, train.micro_batch_size or data.seconds") {
   try {
     return work();
+  } catch (const c10::OutOfMemoryError& error) {
+    // The rest is about the allocator's settings.
+    const std::string& message = error.msg();
+    throw IoError({}, "the GPU is out of memory (" + message.substr(0, message.find(". GPU")) + ")",
+                  to_save_memory);
   } catch (const c10::Error& error) {
     if (error.msg().find("can't allocate memory") == std::string::npos)
       throw std::runtime_error(error.what_without_backtrace());
@@ -35,7 +40,8 @@ inline void configure_libtorch(const TrainConfig& config, int default_threads) {
 
 /// `terms` are ratio()s, or means over `count` of something.
 inline void add_terms(RunningMeans& means, const NamedTensors& terms, double count) {
-  for (const auto& [name, term] : terms) {
+  for (const auto& [name, anywhere] : terms) {
+    const at::Tensor term = anywhere.cpu();
     if (term.numel() == 2) {
       means.add(name, term[0].item<double>(), term[1].item<double>());
     } else {

@@ -132,7 +132,6 @@ Learner::Learner(const TrainConfig& config, const CropFormat& crops, const Team&
                  const LearnerOrigin& origin, const Observer& observer)
     : state_(std::make_unique<State>(State{.config = config, .team = team})) {
   computing([&] {
-    choose_device(config, team.ranks());
     configure_libtorch(config, cpus_per_rank(team.ranks()));
     if (is_sharded() && model_device().is_cpu()) give_back_freed_tensors();
     state_->recipe = config.recipe->build(crops);

@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "shardwave/trainer/device/device.h"
+
 namespace shardwave {
 
 void record_trace(const std::filesystem::path& trace, bool with_memory, const std::function<void()>& work) {
@@ -13,11 +15,15 @@ void record_trace(const std::filesystem::path& trace, bool with_memory, const st
   // Otherwise Kineto reports each of its stages on stderr.
   ::setenv("KINETO_LOG_LEVEL", "6", /*replace=*/0);
   const impl::ProfilerConfig config(impl::ProfilerState::KINETO, /*report_input_shapes=*/true, with_memory);
-  const std::set activities{impl::ActivityType::CPU};
+  std::set activities{impl::ActivityType::CPU};
+  if (model_device().is_cuda()) activities.insert(impl::ActivityType::CUDA);
+  // So that the trace holds the kernels of this work, all of them and no others.
+  wait_for_device();
   kineto::prepareProfiler(config, activities);
   kineto::enableProfiler(config, activities);
   try {
     work();
+    wait_for_device();
   } catch (...) {
     kineto::disableProfiler();
     throw;

@@ -164,6 +164,7 @@ Metrics Recorder::finish_model(std::int64_t step) const {
   if (is_posthoc) model.save(config_.run.dir / "ema-final.safetensors");
   Metrics scores;
   if (config_.test_split) {
+    model.take_device();
     const HeldOut data(config_, model.crops(), config_.test_split, watcher_.observer);
     const SamplingJob job{
         .folder = config_.run.dir / "test-samples", .data = &data, .observer = watcher_.observer};

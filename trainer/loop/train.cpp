@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/infer/validation.h"
 #include "shardwave/trainer/learn/profiler.h"
 #include "shardwave/trainer/loop/crop_format.h"
@@ -43,6 +44,7 @@ class Loop {
     while (step() < config_.steps && !is_stopping_) advance();
     watcher_.stepping_ended();
     team_.wait_for_all();
+    team_.disconnect_gpus();
     return recorder_ ? std::optional(recorder_->conclude(step(), validation_)) : std::nullopt;
   }
 
@@ -59,6 +61,7 @@ class Loop {
     check_agreement(team_, config_.resolved,
                     {{"the training data", describe_data(loader())},
                      {"the validation data", describe_data(data_.validation().shuffled(team_.ranks()))}});
+    team_.connect_gpus();
     if (team_.is_leader()) {
       open_run_folder();
     } else {
@@ -173,6 +176,8 @@ class Loop {
     in_named_range("load_batch", [&] { batch = loader().next_endless(); });
     const Clock::time_point loaded = Clock::now();
     means_.add(learner_->train(batch));
+    // On the clock, or a line's time would leave out what the GPU has yet to do.
+    if (is_due(config_.run.log_every)) wait_for_computation();
     const std::span lengths = batch[config_.loader.columns.front() + "_length"].values<std::int64_t>();
     const double frames = exchange(std::accumulate(lengths.begin(), lengths.end(), 0.0));
     frames_ += frames;
@@ -190,6 +195,7 @@ class Loop {
   void log_means() {
     settle();
     Metrics means = means_.take();
+    for (const auto& [name, own] : take_gpu_memory()) team_.max({&(means[name] = own), 1});
     if (!recorder_) return;
     finish_throughput(means);
     means["data/epochs"] = static_cast<double>(step()) / static_cast<double>(loader().steps_per_epoch());
@@ -240,6 +246,7 @@ class Loop {
 
 std::optional<RunResult> train(const TrainConfig& config, const Ranks& ranks, const RunObserver& watcher) {
   const RunObserver silent{.wants_stop = watcher.wants_stop, .stepping_ended = watcher.stepping_ended};
+  choose_device(config.device, ranks);
   return naming_keys(config, [&] { return Loop(config, ranks, ranks.rank == 0 ? watcher : silent).run(); });
 }
 

@@ -4,7 +4,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/precision.h"
 
 namespace shardwave {
@@ -51,13 +50,13 @@ at::Tensor sinc_filters(std::int64_t from, std::int64_t to, std::int64_t reach) 
 
 }  // namespace
 
-Stft::Stft(std::int64_t window) : window_(to_device(at::hann_window(window, at::kFloat))) {}
+Stft::Stft(std::int64_t window) : window_(at::hann_window(window, at::kFloat)) {}
 
 at::Tensor Stft::operator()(const at::Tensor& signals, std::int64_t pad_before,
                             std::int64_t pad_after) const {
   const Autocast exact(at::kFloat);
   const at::Tensor padded = at::reflection_pad1d(widened(signals), {pad_before, pad_after});
-  return at::fft_rfft(padded.unfold(1, window(), hop()) * window_.to(padded.options()));
+  return at::fft_rfft(padded.unfold(1, window(), hop()) * window_.like(padded));
 }
 
 at::Tensor Stft::magnitudes(const at::Tensor& signals) const {
@@ -65,12 +64,12 @@ at::Tensor Stft::magnitudes(const at::Tensor& signals) const {
 }
 
 MelSpectrogram::MelSpectrogram(int sample_rate_hz, std::int64_t window, std::int64_t bands)
-    : stft_(window), filters_(to_device(mel_filters(sample_rate_hz, window, bands))) {}
+    : stft_(window), filters_(mel_filters(sample_rate_hz, window, bands)) {}
 
 at::Tensor MelSpectrogram::operator()(const at::Tensor& signals) const {
   const Autocast exact(at::kFloat);
   const at::Tensor magnitudes = stft_.magnitudes(signals);
-  return at::matmul(magnitudes, filters_.to(magnitudes.options()));
+  return at::matmul(magnitudes, filters_.like(magnitudes));
 }
 
 SincDownsampler::SincDownsampler(std::int64_t from_hz, std::int64_t to_hz)
@@ -78,13 +77,13 @@ SincDownsampler::SincDownsampler(std::int64_t from_hz, std::int64_t to_hz)
       to_(to_hz / std::gcd(from_hz, to_hz)),
       reach_(static_cast<std::int64_t>(
           std::ceil(kZeroCrossings * static_cast<double>(from_) / (kRolloff * static_cast<double>(to_))))),
-      filters_(to_device(sinc_filters(from_, to_, reach_))) {}
+      filters_(sinc_filters(from_, to_, reach_)) {}
 
 at::Tensor SincDownsampler::operator()(const at::Tensor& signals) const {
   if (from_ == to_) return signals;
   const Autocast exact(at::kFloat);
   const at::Tensor padded = at::replication_pad1d(widened(signals).unsqueeze(1), {reach_, reach_ + from_});
-  const at::Tensor phases = at::conv1d(padded, filters_.to(padded.options()), {}, from_);
+  const at::Tensor phases = at::conv1d(padded, filters_.like(padded), {}, from_);
   return phases.transpose(1, 2).flatten(1).narrow(1, 0, signals.size(1) * to_ / from_);
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "shardwave/trainer/nn/aten.h"
+#include "shardwave/trainer/device/device.h"
 
 // All of this runs in float32, or in float64 for such signals, even under autocast. Windows and filters are
 // made once, on the model's device.
@@ -13,7 +13,7 @@ class Stft {
  public:
   explicit Stft(std::int64_t window);
 
-  std::int64_t window() const { return window_.size(0); }
+  std::int64_t window() const { return window_.sizes()[0]; }
   std::int64_t hop() const { return window() / 4; }
 
   /// (batch, time) to complex (batch, frames, bins), after padding each end with its reflection.
@@ -22,7 +22,7 @@ class Stft {
   at::Tensor magnitudes(const at::Tensor& signals) const;
 
  private:
-  at::Tensor window_;
+  Constant window_;
 };
 
 /// Centred magnitude spectra through triangles of equal area on Slaney's mel scale, from 0 Hz to Nyquist.
@@ -35,7 +35,7 @@ class MelSpectrogram {
 
  private:
   Stft stft_;
-  at::Tensor filters_;  ///< (bins, bands).
+  Constant filters_;  ///< (bins, bands).
 };
 
 /// Lowers the sample rate with a windowed sinc, as the julius package does. Unlike the loader's resamplers it
@@ -52,7 +52,7 @@ class SincDownsampler {
   std::int64_t from_;
   std::int64_t to_;
   std::int64_t reach_;
-  at::Tensor filters_;  ///< (to_, 1, taps).
+  Constant filters_;  ///< (to_, 1, taps).
 };
 
 }  // namespace shardwave

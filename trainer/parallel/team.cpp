@@ -1,4 +1,4 @@
-// c10d's C++ interface changes between LibTorch versions, so only this file uses it.
+// c10d's C++ interface changes between LibTorch versions, so only this file and gpu_link.cpp use it.
 #include "shardwave/trainer/parallel/team.h"
 
 #include <c10/util/Logging.h>
@@ -13,13 +13,18 @@
 #include <array>
 #include <cstdlib>
 #include <future>
+#include <map>
 #include <thread>
 
+#include "shardwave/dataio/core/checksum.h"
+#include "shardwave/trainer/device/choice.h"
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/launch/launcher.h"
 #include "shardwave/trainer/launch/network.h"
 #include "shardwave/trainer/launch/peer_error.h"
 #include "shardwave/trainer/launch/roll_call.h"
 #include "shardwave/trainer/nn/parameters.h"
+#include "shardwave/trainer/parallel/gpu_link.h"
 
 namespace shardwave {
 namespace {
@@ -109,7 +114,8 @@ c10::intrusive_ptr<Gloo::Options> gloo_options(const Rendezvous& meeting, const 
 
 /// The store's client warns with a stack trace when its server has gone, which the roll call expects.
 void silence_warnings() {
-  if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = c10::GLOG_ERROR;
+  if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr && std::getenv("SHARDWAVE_GPU_WAITS") == nullptr)
+    FLAGS_caffe2_log_level = c10::GLOG_ERROR;
 }
 
 /// Last parameters first, which is about the order in which their gradients arrive. The layout is never
@@ -137,9 +143,10 @@ class LoneAverager final : public GradientAverager {
 class BucketAverager final : public GradientAverager {
  public:
   BucketAverager(const std::vector<at::Tensor>& parameters,
-                 const c10::intrusive_ptr<c10d::ProcessGroup>& group, RollCall& roll_call,
+                 const c10::intrusive_ptr<c10d::ProcessGroup>& group, RollCall& roll_call, Watchdog* watchdog,
                  Clock::duration& waited)
       : roll_call_(roll_call),
+        watchdog_(watchdog),
         waited_(waited),
         reducer_(new c10d::Reducer(parameters, fixed_buckets(parameters), group,
                                    /*expect_sparse_gradients=*/{}, kBucketBytes,
@@ -153,13 +160,16 @@ class BucketAverager final : public GradientAverager {
 
   void backward(const at::Tensor& loss) override {
     roll_call_.begin_collective();
+    const Watchdog::InCollective watched(watchdog_);
     reducer_->prepare_for_forward();
     reducer_->prepare_for_backward({});
     try {
       loss.backward();
     } catch (const std::exception& error) {
       // Autograd passes on a failed collective like any other exception.
-      if (std::string_view(error.what()).find("gloo") == std::string_view::npos) throw;
+      if (std::string_view(error.what()).find("gloo") == std::string_view::npos &&
+          dynamic_cast<const c10::DistError*>(&error) == nullptr)
+        throw;
       roll_call_.blame(error);
     }
     waited_ += Clock::now() - *last_gradient_;
@@ -167,6 +177,7 @@ class BucketAverager final : public GradientAverager {
 
  private:
   RollCall& roll_call_;
+  Watchdog* watchdog_;
   Clock::duration& waited_;
   std::shared_ptr<Clock::time_point> last_gradient_ = std::make_shared<Clock::time_point>();
   /// Held by pointer, since its destructor is declared as throwing.
@@ -180,7 +191,13 @@ struct Team::Connection {
   c10::intrusive_ptr<c10d::ProcessGroup> group;
   /// Ends before Gloo does, so that a rank that is leaving gives no answer.
   std::unique_ptr<RollCall> roll_call;
+  Store store;
+  std::vector<std::string> nodes;
+  GpuLink::Options gpu_options;
+  std::unique_ptr<GpuLink> gpus;
   Clock::duration waited{};
+
+  Watchdog* watchdog() const { return gpus ? &gpus->watchdog() : nullptr; }
 
   c10::intrusive_ptr<c10d::Backend> backend_of(const at::Tensor& tensor) const {
     return group->getBackend(tensor.device().type());
@@ -204,6 +221,7 @@ struct Team::Connection {
   void blocked_in(const Call& call) {
     const Clock::time_point before = Clock::now();
     try {
+      const Watchdog::InCollective watched(watchdog());
       call();
     } catch (const std::exception& error) {
       roll_call->blame(error);
@@ -236,15 +254,50 @@ Team::Team(const Ranks& ranks, std::chrono::seconds timeout) : ranks_(ranks) {
   const auto group = c10::make_intrusive<c10d::ProcessGroup>(store, ranks.rank, ranks.world_size);
   group->setBackend(at::kCPU, c10d::ProcessGroup::GLOO, gloo);
   group->setDefaultBackend(c10d::ProcessGroup::GLOO);
-  connection_ = std::make_unique<Connection>(
-      Connection{.gloo = gloo,
-                 .group = group,
-                 .roll_call = std::make_unique<RollCall>(gathered.first, ranks, meeting, roster)});
+  connection_ = std::make_unique<Connection>(Connection{
+      .gloo = gloo,
+      .group = group,
+      .roll_call = std::make_unique<RollCall>(gathered.first, ranks, meeting, roster),
+      .store = store,
+      .nodes = roster.nodes,
+      .gpu_options = {.ranks = ranks, .is_on_one_machine = meeting.is_on_one_machine, .timeout = timeout}});
 }
 
 Team::~Team() = default;
 
+void Team::connect_gpus() {
+  if (!connection_ || model_device().is_cpu()) return;
+  std::vector<double> gpus(static_cast<std::size_t>(ranks_.world_size));
+  // As many bits as a double holds.
+  gpus[static_cast<std::size_t>(ranks_.rank)] =
+      static_cast<double>(checksum(gpu_module().identity(model_device().index())) >> 11U);
+  sum(gpus);
+  std::map<double, int> users;
+  for (int rank = 0; const double gpu : gpus) {
+    if (const auto [first, is_new] = users.emplace(gpu, rank); !is_new) {
+      throw UsageError(
+          {},
+          fmt::format("{} on {} have the same GPU", name_ranks({first->second, rank}),
+                      connection_->nodes.at(static_cast<std::size_t>(rank))),
+          "start one rank for each GPU, and check CUDA_VISIBLE_DEVICES or srun's --gpus-per-node");
+    }
+    ++rank;
+  }
+  connection_->gpus =
+      std::make_unique<GpuLink>(connection_->store, connection_->gpu_options, *connection_->roll_call);
+  connection_->group->setBackend(at::kCUDA, c10d::ProcessGroup::NCCL, connection_->gpus->backend());
+  // NCCL meets through the store, which nobody else can use meanwhile. Now all are here, so that is brief.
+  sum(at::zeros({1}, model_device()));
+}
+
+void Team::disconnect_gpus() {
+  if (!connection_ || !connection_->gpus) return;
+  connection_->blocked_in([&] { connection_->gpus->close(); });
+  connection_->gpus.reset();
+}
+
 void Team::begin_step(std::int64_t step) {
+  mark_step_for_waits(step);
   if (!connection_) return;
   connection_->roll_call->begin_step(step);
   tell_launcher_of_step(step);
@@ -306,7 +359,7 @@ void Team::wait_for_all() const {
 std::unique_ptr<GradientAverager> Team::averager_for(const Parameters& parameters) const {
   if (!connection_) return std::make_unique<LoneAverager>();
   return std::make_unique<BucketAverager>(parameters.tensors(), connection_->group, *connection_->roll_call,
-                                          connection_->waited);
+                                          connection_->watchdog(), connection_->waited);
 }
 
 }  // namespace shardwave

@@ -28,9 +28,9 @@ class GradientAverager {
   virtual void backward(const at::Tensor& loss) = 0;
 };
 
-/// The ranks of a job, joined through c10d and Gloo. Every rank makes the same calls in the same order; one
-/// that fails or exceeds the timeout throws PeerError, which names the rank at fault. A team of one opens no
-/// socket.
+/// The ranks of a job, joined through c10d: Gloo for the host, and NCCL for GPUs. Every rank makes the same
+/// calls in the same order; one that fails or exceeds the timeout throws PeerError, which names the rank at
+/// fault. A team of one opens no socket.
 class Team {
  public:
   Team(const Ranks& ranks, std::chrono::seconds timeout);
@@ -41,6 +41,12 @@ class Team {
   const Ranks& ranks() const { return ranks_; }
   /// Rank 0, which is in charge of the run folder.
   bool is_leader() const { return ranks_.rank == 0; }
+
+  /// Lets the collectives take tensors on the GPUs, if the ranks have chosen those. Throws UsageError if two
+  /// have the same one.
+  void connect_gpus();
+  /// Once their work is done.
+  void disconnect_gpus();
 
   /// For the message, if a rank is lost. Steps count from 1.
   void begin_step(std::int64_t step);

@@ -17,7 +17,7 @@
 namespace shardwave {
 namespace {
 
-/// An operator or a named range, or, without a name, an allocation or its release.
+/// An operator, a kernel or a named range, or, without a name, an allocation or its release.
 struct Event {
   std::string name;
   std::string thread;
@@ -25,6 +25,7 @@ struct Event {
   double length_us = 0;
   std::int64_t bytes = 0;
   std::uint64_t address = 0;
+  bool is_on_gpu = false;
 };
 
 struct Cost {
@@ -49,13 +50,15 @@ std::vector<Event> read_events(const std::filesystem::path& trace) {
     if (depth != 2 || kind != Json::parse_event_t::object_end || !object.contains("ph")) return true;
     const std::string category = object.value("cat", "");
     Event event{.thread = to_text(object.value("tid", Json())), .start_us = object.value("ts", 0.0)};
-    if (category == "cpu_op" || category == "user_annotation") {
+    event.is_on_gpu = category == "kernel" || category == "gpu_memcpy" || category == "gpu_memset";
+    if (event.is_on_gpu || category == "cpu_op" || category == "user_annotation") {
       event.name = object.at("name");
       event.length_us = object.value("dur", 0.0);
       events.push_back(std::move(event));
     } else if (object.value("name", "") == "[memory]") {
       event.bytes = object.at("args").at("Bytes");
       event.address = object.at("args").at("Addr");
+      event.is_on_gpu = object.at("args").value("Device Type", 0) != 0;
       events.push_back(std::move(event));
     }
     return false;
@@ -169,7 +172,15 @@ void write_profile_tables(const std::filesystem::path& folder, std::int64_t rows
   const auto write = [&](const char* name, const std::string& text) {
     write_atomically(real_file_system(), folder / name, bytes_of(text));
   };
-  const std::vector<Event> events = read_events(folder / "trace.json");
+  std::vector<Event> events = read_events(folder / "trace.json");
+  const auto is_kernel = [](const Event& event) { return event.is_on_gpu && !event.name.empty(); };
+  std::vector<Event> kernels;
+  std::ranges::copy_if(events, std::back_inserter(kernels), is_kernel);
+  if (!kernels.empty()) write("kernels-by-time.txt", Analysis(kernels).table(rows, &Cost::own_us));
+  std::erase_if(events, is_kernel);
+  // Where a GPU has memory, that is the one to account for.
+  if (std::ranges::any_of(events, &Event::is_on_gpu))
+    std::erase_if(events, [](const Event& event) { return event.name.empty() && !event.is_on_gpu; });
   const Analysis analysis(events);
   write("operators-by-time.txt", analysis.table(rows, &Cost::own_us));
   if (!analysis.has_memory()) return;

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/transformer.h"
 #include "shardwave/trainer/recipes/flow/inputs.h"
@@ -132,7 +133,7 @@ class FlowRecipe final : public Recipe {
     }
     const bool is_padded = lengths.min().item<std::int64_t>() < frames;
     return {.latents = scale_.normalized(latents),
-            .valid = is_padded ? within(lengths.to(latents.device()), frames) : at::Tensor(),
+            .valid = is_padded ? within(to_device(lengths), frames) : at::Tensor(),
             .text = network_.project(features_.of(batch)),
             .no_text = network_.project(features_.empty())};
   }

@@ -6,6 +6,7 @@
 #include "shardwave/dataio/arrays/to_float32.h"
 #include "shardwave/dataio/channel_statistics.h"
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/dense.h"
 #include "shardwave/trainer/recipes/shared/spread_rows.h"
@@ -144,7 +145,7 @@ Text TextFeatures::of(std::span<const std::string> texts) const {
     tokens.push_back(kEnd);
     tokens.resize(end, kPadding);
   }
-  const at::Tensor indices = at::tensor(tokens).view({-1, config_.tokens}).to(byte_table_.device());
+  const at::Tensor indices = to_device(at::tensor(tokens)).view({-1, config_.tokens});
   const at::Tensor bytes = at::embedding(byte_table_, indices);
   // Without their context, the mean could not tell texts of the same letters apart.
   const at::Tensor features = bytes + at::silu(context_(bytes));

@@ -8,6 +8,7 @@
 #include <numbers>
 #include <utility>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/arrays.h"
 
 namespace shardwave::latent {
@@ -20,7 +21,7 @@ Layer number_embedder(const Scope& scope, const ConditionerConfig& config) {
   const auto features = [=](const at::Tensor& numbers) {
     const at::Tensor share = ((numbers - config.least) / (config.most - config.least))
                                  .clamp(0, 1)
-                                 .to(frequencies.options())
+                                 .to(frequencies.dtype())
                                  .view({-1, 1, 1});
     const at::Tensor angles = 2 * std::numbers::pi * share * frequencies;
     return at::cat({share, angles.sin(), angles.cos()}, 2);
@@ -82,9 +83,9 @@ Condition Conditioners::read_one(const ConditionerConfig& config, const Batch& b
         .values = tokens.masked_fill(~within(lengths, tokens.size(1)).unsqueeze(2), config.vocabulary.size),
         .valid = within(lengths.clamp_min(1), tokens.size(1))};
   }
-  if (config.is_row_length()) return {.values = source_.seconds_total(batch)};
+  if (config.is_row_length()) return {.values = to_device(source_.seconds_total(batch))};
   if (!config.is_crop_start()) return {.values = field_values(batch, config)};
-  const at::Tensor start = source_.seconds_start(batch);
+  const at::Tensor start = to_device(source_.seconds_start(batch));
   return {.values = config.field.empty() ? start : start + field_values(batch, config)};
 }
 
@@ -96,15 +97,15 @@ std::vector<Condition> Conditioners::read(const Batch& batch) const {
 }
 
 std::vector<Condition> Conditioners::read_for_sampling(const Batch& batch, std::int64_t first_sample) const {
-  const at::Tensor samples = at::arange(batch.size, input(batch, "row").options()) + first_sample;
+  const at::Tensor samples = at::arange(batch.size, at::kLong) + first_sample;
   std::vector<Condition> conditions;
   for (const ConditionerConfig& config : config_.conditioners) {
     if (config.sample_values.empty()) {
       conditions.push_back(read_one(config, batch));
       continue;
     }
-    const at::Tensor values = at::tensor(config.sample_values, samples.options().dtype(at::kDouble));
-    conditions.push_back({.values = values.index_select(0, samples % values.size(0))});
+    const at::Tensor values = at::tensor(config.sample_values, at::kDouble);
+    conditions.push_back({.values = to_device(values.index_select(0, samples % values.size(0)))});
   }
   return conditions;
 }
@@ -135,7 +136,7 @@ at::Tensor Conditioners::per_frame(std::size_t place, const Condition& condition
   const double step =
       source_.tokens_per_frame(config).value_or(static_cast<double>(count) / static_cast<double>(frames));
   const at::Tensor nearest = ((at::arange(frames, at::kDouble) * step) + kSlack).clamp_max(count - 1);
-  at::Tensor tokens = condition.values.index_select(1, nearest.to(condition.values.options()));
+  at::Tensor tokens = condition.values.index_select(1, to_device(nearest.to(at::kLong)));
   if (dropped.defined()) tokens = tokens.masked_fill(dropped.view({-1, 1, 1}), config.vocabulary.size);
   return embedders_[place](tokens);
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/recipes/shared/denoising.h"
 
 namespace shardwave::latent {
@@ -78,7 +79,7 @@ Task task_at(Objective objective, const at::Tensor& times) {
 at::Tensor draw_times(const LossConfig& config, const Noise& noise, const at::Tensor& latents) {
   const at::Tensor like = latents.new_empty({latents.size(0)});
   if (config.logit_normal_times) return noise.normal("time", like).sigmoid();
-  const at::Tensor strata = noise.places("stratum", like.size(0)).to(like.options());
+  const at::Tensor strata = to_device(noise.places("stratum", like.size(0)).to(like.dtype()));
   return (strata + noise.uniform("time", like)) / noise.global_size();
 }
 

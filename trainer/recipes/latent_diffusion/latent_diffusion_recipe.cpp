@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/precision.h"
 #include "shardwave/trainer/recipes/latent_diffusion/conditioners.h"
 #include "shardwave/trainer/recipes/latent_diffusion/diffusion.h"
@@ -137,7 +138,7 @@ class LatentDiffusionRecipe final : public Recipe {
   at::Tensor valid_frames(const Batch& batch, const at::Tensor& latents, bool is_masked) const {
     const at::Tensor lengths = source_.lengths(batch);
     if (!is_masked || lengths.min().item<std::int64_t>() == latents.size(1)) return {};
-    return within(lengths.to(latents.device()), latents.size(1));
+    return within(to_device(lengths), latents.size(1));
   }
 
   Exercise exercise_for(const Batch& batch, const Noise& noise, bool is_masked) const {
@@ -170,7 +171,7 @@ class LatentDiffusionRecipe final : public Recipe {
     };
     const at::Tensor prediction = predict(exercise, conditioners_.read(batch),
                                           {.context = drop("drop context"), .prepend = drop("drop prepend")});
-    const at::Tensor lengths = source_.lengths(batch).to(prediction.device());
+    const at::Tensor lengths = to_device(source_.lengths(batch));
     Loss loss{.total = masked_mse(prediction, exercise.target, exercise.noisy.valid),
               .terms = {{"std_data", data_deviation(exercise.latents, lengths)}}};
     if (config_.loss.by_noise_level) add_noise_levels(loss.terms, exercise, prediction);

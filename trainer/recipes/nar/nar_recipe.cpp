@@ -4,6 +4,7 @@
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/loaders/computed_fields.h"
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/recipes/nar/nar_transformer.h"
 #include "shardwave/trainer/recipes/recipe.h"
@@ -25,7 +26,7 @@ struct Tally {
   Tally(const at::Tensor& logits, const at::Tensor& targets)
       : loss(at::cross_entropy_loss(logits, targets, {}, at::Reduction::Sum)),
         hits((logits.argmax(1) == targets).sum()),
-        frames(at::scalar_tensor(targets.size(0), at::kLong)) {}
+        frames(at::scalar_tensor(targets.size(0), targets.options())) {}
 
   void add_to(NamedTensors& terms, const std::string& prefix, const std::string& suffix) const {
     for (const auto& [name, sum] : {std::pair("loss", loss), std::pair("accuracy", hits)}) {
@@ -163,7 +164,7 @@ class NarRecipe final : public Recipe {
   at::Tensor targets_of(const Utterances& utterances) const {
     std::vector<at::Tensor> targets;
     for (const Utterance& item : utterances) targets.push_back(item.continuation().select(1, item.level));
-    return at::cat(targets).to(log_frequencies_.device());
+    return to_device(at::cat(targets));
   }
 
   Loss loss(const Batch& batch, const Noise& noise) const {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/block.h"
 #include "shardwave/trainer/nn/precision.h"
 #include "shardwave/trainer/nn/transformer.h"
@@ -128,17 +129,14 @@ at::Tensor NarTransformer::embed_frames(const std::vector<Utterance>& utterances
   const at::Tensor counts = at::tensor(seen, at::kLong);
   const std::int64_t table_stride = config_.share_code_table ? 0 : config_.codebook_size;
   const at::Tensor rows = at::cat(codes) + (at::arange(config_.codebooks, at::kLong) * table_stride);
-  const at::Device device = code_table_.device();
   return std::get<0>(at::embedding_bag(code_table_,
-                                       rows.masked_select(within(counts, config_.codebooks)).to(device),
-                                       (counts.cumsum(0) - counts).to(device)));
+                                       to_device(rows.masked_select(within(counts, config_.codebooks))),
+                                       to_device(counts.cumsum(0) - counts)));
 }
 
 at::Tensor NarTransformer::operator()(const std::vector<Utterance>& utterances, const Noise* dropout) const {
   const SequencePlan plan(utterances, levels_.size(0));
-  const auto on_device = [this](const Indices& indices) {
-    return at::tensor(indices, at::kLong).to(end_.device());
-  };
+  const auto on_device = [](const Indices& indices) { return to_device(at::tensor(indices, at::kLong)); };
   const at::Tensor zero = at::zeros_like(end_);
   const at::Tensor contents =
       at::cat({zero, end_, levels_, at::embedding(text_table_, on_device(plan.text_tokens)),

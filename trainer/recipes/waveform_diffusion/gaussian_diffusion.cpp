@@ -4,6 +4,7 @@
 #include <numbers>
 #include <span>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/recipes/shared/denoising.h"
 
 namespace shardwave {
@@ -19,7 +20,7 @@ struct Coefficients {
   at::Tensor small_log_variance;
   at::Tensor log_beta;
 
-  Coefficients(std::span<const NoiseLevel> levels, const at::TensorOptions& options) {
+  Coefficients(std::span<const NoiseLevel> levels, at::ScalarType type) {
     std::vector<double> values;
     for (const NoiseLevel& level : levels) {
       values.insert(values.end(),
@@ -27,7 +28,7 @@ struct Coefficients {
                      level.clean_weight, level.noisy_weight, level.log_variance, std::log(level.beta)});
     }
     const std::vector<at::Tensor> columns =
-        at::tensor(values, at::kDouble).to(options).view({std::ssize(levels), -1, 1, 1}).unbind(1);
+        to_device(at::tensor(values, at::kDouble).to(type)).view({std::ssize(levels), -1, 1, 1}).unbind(1);
     steps = columns[0].flatten();
     signal_root = columns[1];
     noise_root = columns[2];
@@ -103,7 +104,7 @@ Loss GaussianDiffusion::loss(const StepNetwork& network, const at::Tensor& clean
   std::vector<NoiseLevel> drawn(static_cast<std::size_t>(clean.size(0)));
   for (std::int64_t item = 0; NoiseLevel& level : drawn)
     level = levels_[noise.item_key("step", item++).below(levels_.size())];
-  const Coefficients now(drawn, clean.options());
+  const Coefficients now(drawn, clean.scalar_type());
   const at::Tensor added = noise.normal("noise", clean);
   const at::Tensor noisy = (now.signal_root * clean) + (now.noise_root * added);
   const at::Tensor output = network(noisy, now.steps);
@@ -136,7 +137,7 @@ at::Tensor GaussianDiffusion::sample(const StepNetwork& network, const at::Tenso
   at::Tensor x = noise.normal("start", like);
   for (std::size_t index = levels_.size(); index-- > 0;) {
     const NoiseLevel& level = levels_[index];
-    const Coefficients now({&level, 1}, x.options());
+    const Coefficients now({&level, 1}, x.scalar_type());
     const at::Tensor output = network(x, now.steps.expand({x.size(0)}));
     at::Tensor clean = clean_of(config_, now, x, output.narrow(1, 0, x.size(1)));
     if (sampler.clip) clean = clean.clamp(-1, 1);

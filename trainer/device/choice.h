@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "shardwave/loaders/ranks.h"
+#include "shardwave/trainer/config/train_config.h"
+#include "shardwave/trainer/run/running_means.h"
+
+// What code without tensors needs of the device.
+namespace shardwave {
+
+/// Takes this rank's device for the whole process, which must not have computed anything yet. Throws
+/// UsageError if it has none of that kind.
+void choose_device(DeviceKind kind, const Ranks& ranks);
+
+/// What `settings` ("key=value") say of the key `device`, or the CPU.
+DeviceKind device_among(std::span<const std::string> settings);
+
+/// Returns once the device has computed what is queued. Copies and collectives for later may still run.
+void wait_for_computation();
+
+/// The figures memory/gpu_*, with the peak since the last call. Empty on the CPU.
+Metrics take_gpu_memory();
+
+/// With SHARDWAVE_GPU_WAITS set, LibTorch warns whenever the host waits for the GPU, and this prints in which
+/// step the next warnings fall.
+void mark_step_for_waits(std::int64_t step);
+
+}  // namespace shardwave

@@ -1,0 +1,44 @@
+#include <ATen/cuda/CUDAContext.h>
+#include <c10/cuda/CUDAFunctions.h>
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+
+#include <cstdlib>
+
+#include "shardwave/trainer/device/gpu.h"
+
+namespace shardwave {
+namespace {
+
+class CudaModule final : public GpuModule {
+ public:
+  int count() const override { return c10::cuda::device_count_ensure_non_zero(); }
+
+  std::string identity(int index) const override {
+    const cudaUUID_t& uuid = at::cuda::getDeviceProperties(static_cast<c10::DeviceIndex>(index))->uuid;
+    return {uuid.bytes, sizeof uuid.bytes};
+  }
+
+  void warn_of_synchronizations() const override {
+    c10::cuda::warning_state().set_sync_debug_mode(c10::cuda::SyncDebugMode::L_WARN);
+  }
+
+  c10::intrusive_ptr<c10d::Backend> collectives(const c10::intrusive_ptr<c10d::Store>& store, int rank,
+                                                int world_size, std::chrono::seconds timeout) const override {
+    // Our watchdog ends a job that hangs, and names the rank. LibTorch's would abort the process, or let the
+    // GPU go on with half a sum; and to dump its records it polls the store, which the roll call needs.
+    ::setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0", /*replace=*/1);
+    ::setenv("TORCH_NCCL_DUMP_ON_TIMEOUT", "0", /*replace=*/0);
+    const auto options = c10d::ProcessGroupNCCL::Options::create();
+    options->timeout = timeout;
+    options->group_name = "0";
+    return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rank, world_size, options);
+  }
+};
+
+}  // namespace
+}  // namespace shardwave
+
+const shardwave::GpuModule* shardwave_gpu_module() {
+  static const shardwave::CudaModule module;
+  return &module;
+}
