@@ -10,6 +10,7 @@
 
 #include "shardwave/dataio/audio/deinterleave.h"
 #include "shardwave/dataio/audio/pcm16_kernel.h"
+#include "shardwave/dataio/core/array.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 
@@ -66,13 +67,13 @@ class PcmDecoder : public AudioDecoder {
 
   void read(std::int64_t first, const Planar& out) override {
     constexpr std::int64_t kBytesAtOnce = 1 << 20;
-    thread_local std::vector<std::byte> raw(kBytesAtOnce + 8);
+    thread_local const std::shared_ptr<std::byte> raw = allocate_bytes(kBytesAtOnce + 8);
     const std::int64_t frame_bytes = std::int64_t{layout_.sample_bytes} * format_.channels;
     for (std::int64_t done = 0; done < out.frames;) {
       const std::int64_t frames = std::min(out.frames - done, kBytesAtOnce / frame_bytes);
       source_->read(layout_.offset + static_cast<std::uint64_t>((first + done) * frame_bytes),
-                    std::span(raw).first(static_cast<std::size_t>(frames * frame_bytes)));
-      decode(raw.data(), layout_, out.slice(done, frames));
+                    {raw.get(), static_cast<std::size_t>(frames * frame_bytes)});
+      decode(raw.get(), layout_, out.slice(done, frames));
       done += frames;
     }
     if (layout_.type == Type::kFloat) check_samples(out, first, source_->name());

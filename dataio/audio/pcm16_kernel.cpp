@@ -46,11 +46,11 @@ void decode(const std::byte* __restrict in, const Planar& out) {
   }
 }
 
-/// Compares bits, since comparing floats may trap and so is not vectorised.
+/// Works on the bits and has no condition, or it would not be vectorised.
 HWY_INLINE std::uint32_t rounded(float sample, std::uint32_t& clipped) {
   const auto bits = std::bit_cast<std::uint32_t>(sample);
   const std::uint32_t magnitude = bits & ~kSignBit;
-  clipped += magnitude > kOneBits ? 1 : 0;
+  clipped += (kOneBits - magnitude) >> 31U;
   const auto limited = std::bit_cast<float>(std::min(magnitude, kOneBits) | (bits & kSignBit));
   // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
   constexpr float kShift = 0x1.8p23F;

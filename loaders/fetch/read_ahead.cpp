@@ -1,11 +1,11 @@
 #include "shardwave/loaders/fetch/read_ahead.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <tuple>
 #include <utility>
 
-#include "shardwave/dataio/core/array.h"
 #include "shardwave/dataio/io/cell_source.h"
 
 namespace shardwave {
@@ -58,10 +58,11 @@ class ReadAhead::Hold {
   ~Hold() {
     const std::scoped_lock lock(owner_.mutex_);
     for (const Stretches::iterator& entry : entries_) owner_.held_.erase(entry);
+    if (owner_.held_.empty()) owner_.pools_.clear();
   }
 
   void add(const CellRange& range) {
-    const Stretch stretch{range.offset, range.size, allocate_bytes(range.size)};
+    const Stretch stretch{range.offset, range.size, owner_.take_buffer(range.size)};
     owner_.origin_.open(range.cell)->read(range.offset, {stretch.bytes.get(), range.size});
     const std::scoped_lock lock(owner_.mutex_);
     entries_.push_back(owner_.held_.emplace(std::pair(range.cell.file, range.cell.offset), stretch));
@@ -71,6 +72,15 @@ class ReadAhead::Hold {
   const ReadAhead& owner_;
   std::vector<Stretches::iterator> entries_;
 };
+
+std::shared_ptr<std::byte> ReadAhead::take_buffer(std::uint64_t size) const {
+  // The page faults of fresh memory would cost more than the read.
+  constexpr std::uint64_t kIdleBytes = 1U << 26U;
+  const std::uint64_t rounded = std::bit_ceil(size);
+  const std::scoped_lock lock(mutex_);
+  return pools_.try_emplace(rounded, rounded, std::min<std::uint64_t>(256, kIdleBytes / rounded))
+      .first->second.take();
+}
 
 ByteSourcePtr ReadAhead::open(const Cell& cell) const {
   std::vector<Stretch> held;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/io/storage.h"
+#include "shardwave/loaders/pipeline/buffer_pool.h"
 
 namespace shardwave {
 
@@ -32,9 +33,13 @@ class ReadAhead : public Storage {
   /// By the file and the offset of their cell.
   using Stretches = std::multimap<std::pair<std::string, std::uint64_t>, Stretch>;
 
+  std::shared_ptr<std::byte> take_buffer(std::uint64_t size) const;
+
   const Storage& origin_;
   mutable std::mutex mutex_;
   mutable Stretches held_;
+  /// By their size, a power of two. They are dropped whenever nothing is held.
+  mutable std::map<std::uint64_t, BufferPool> pools_;
 };
 
 }  // namespace shardwave
