@@ -204,11 +204,11 @@ class ArrayTable::Reader {
                           .address = {table_.address, chunk.cells_before, chunk.bytes_before}});
   }
 
-  Array decode(const ChunkRecord& chunk) const {
+  Array decode(const ChunkRecord& chunk, std::span<std::byte> room = {}) const {
     const Array stored(DType::kUInt8, {static_cast<std::int64_t>(chunk.place.size)});
     open(chunk)->read(0, stored.bytes());
     try {
-      return decode_chunk(stored, record_.encoding, chunk.place.skipped_filters, chunk_bytes_);
+      return decode_chunk(stored, record_.encoding, chunk.place.skipped_filters, chunk_bytes_, room);
     } catch (const DataError& error) {
       throw DataError(
           {.file = table_.path},
@@ -238,6 +238,11 @@ class ArrayTable::Reader {
       runs.for_each([&](std::uint64_t, std::uint64_t to) {
         for (std::uint64_t at = 0; at < runs.run_bytes(); at += value_bytes_)
           std::memcpy(out + to + at, record_.encoding.fill.data(), value_bytes_);
+      });
+    } else if (record_.encoding.filters != ChunkFilters{} && runs.run_bytes() == chunk_bytes_) {
+      runs.for_each([&](std::uint64_t, std::uint64_t to) {
+        const Array values = decode(*chunk, {out + to, chunk_bytes_});
+        if (values.bytes().data() != out + to) copy_from(values, 0);
       });
     } else if (record_.encoding.filters != ChunkFilters{}) {
       copy_from(chunk_shape_[0] > box_.count[0] ? decode_once(*chunk) : decode(*chunk), 0);

@@ -24,7 +24,10 @@ constexpr std::size_t kBestRatio = 1032;
   throw DataError({}, std::move(finding), "the file is damaged, so copy it again");
 }
 
-Array make_bytes(std::size_t size) { return {DType::kUInt8, {static_cast<std::int64_t>(size)}}; }
+Array make_bytes(std::size_t size, std::span<std::byte> room) {
+  if (room.size() != size) return {DType::kUInt8, {static_cast<std::int64_t>(size)}};
+  return {DType::kUInt8, {std::ssize(room)}, {std::shared_ptr<void>(), room.data()}};
+}
 
 bool inflate_into(Bytes packed, std::span<std::byte> out) {
   thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)>
@@ -39,10 +42,10 @@ bool unpack_lzf_into(Bytes packed, std::span<std::byte> out) {
          lzf_decompress(packed.data(), packed.size(), out.data(), out.size()) == out.size();
 }
 
-Array decompress(ChunkFilter filter, Bytes packed, std::size_t size) {
+Array decompress(ChunkFilter filter, Bytes packed, std::size_t size, std::span<std::byte> room) {
   const bool is_lzf = filter == ChunkFilter::kLzf;
   if (size / kBestRatio < packed.size()) {
-    Array plain = make_bytes(size);
+    Array plain = make_bytes(size, room);
     if ((is_lzf ? unpack_lzf_into : inflate_into)(packed, plain.bytes())) return plain;
   }
   throw_damaged(fmt::format("is not {} bytes in {}", size, is_lzf ? "lzf" : "gzip"));
@@ -56,8 +59,8 @@ void interleave(const std::byte* __restrict planes, std::byte* __restrict values
   }
 }
 
-Array unshuffle(Bytes planes, std::size_t width) {
-  Array values = make_bytes(planes.size());
+Array unshuffle(Bytes planes, std::size_t width, std::span<std::byte> room) {
+  Array values = make_bytes(planes.size(), room);
   const std::size_t count = planes.size() / width;
   const auto weave = width == 2   ? interleave<2>
                      : width == 4 ? interleave<4>
@@ -103,20 +106,21 @@ Array without_checksum(const Array& checked) {
 }  // namespace
 
 Array decode_chunk(Array stored, const ArrayEncoding& encoding, std::uint64_t skipped_filters,
-                   std::size_t size) {
+                   std::size_t size, std::span<std::byte> room) {
   ChunkFilters applied = encoding.filters;
   for (std::size_t i = 0; i < applied.size(); ++i) {
     if (((skipped_filters >> i) & 1U) != 0) applied[i] = ChunkFilter::kNone;
   }
   const std::size_t width = size_of(encoding.dtype);
   for (auto filter = applied.rbegin(); filter != applied.rend(); ++filter) {
+    const std::span<std::byte> into = filter + 1 == applied.rend() ? room : std::span<std::byte>();
     if (*filter == ChunkFilter::kFletcher32) {
       stored = without_checksum(stored);
     } else if (*filter == ChunkFilter::kShuffle) {
-      if (width > 1) stored = unshuffle(stored.bytes(), width);
+      if (width > 1) stored = unshuffle(stored.bytes(), width, into);
     } else if (*filter != ChunkFilter::kNone) {
       const std::size_t checksums_inside = std::count(filter, applied.rend(), ChunkFilter::kFletcher32);
-      stored = decompress(*filter, stored.bytes(), size + (checksums_inside * kChecksumBytes));
+      stored = decompress(*filter, stored.bytes(), size + (checksums_inside * kChecksumBytes), into);
     }
   }
   if (stored.bytes().size() != size)

@@ -52,6 +52,18 @@ def test_crops_are_slices_with_zeros_after_them(tmp_path, storage, time_axis):
     assert batches == ROWS // 50
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("compression", [None, "gzip", "lzf"])
+@pytest.mark.parametrize("chunks", [(1, 3, 40), (1, 1, 40), (1, 2, 40)])
+def test_whole_chunks_are_unpacked_in_place(tmp_path, chunks, compression, shuffle):
+    values = np.random.default_rng(0).integers(9, size=(8, 3, 40)).astype(np.float32)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        filters = {"compression": compression, "shuffle": shuffle, "fletcher32": chunks[1] == 2}
+        file.create_dataset("data", data=values, chunks=chunks, **filters)
+    batch = sw.Loader(tmp_path / "a.h5", batch_size=8).next()
+    np.testing.assert_array_equal(batch["waveform"], values[batch["row"]])
+
+
 @pytest.mark.parametrize("storage", STORAGES)
 def test_the_first_of_several_bad_rows_is_named(tmp_path, storage):
     values = np.ones((ROWS, FRAMES, FRAMES), np.float32)
