@@ -41,7 +41,7 @@ struct Snake : torch::autograd::Function<Snake> {
 /// Cuts `x` into runs of rows. The cuts follow from its shape, so the thread count changes no sum.
 class Chunks {
  public:
-  Chunks(const at::Tensor& x, const at::Tensor& alpha) : x_(x), alpha_(alpha), scale_(scale_of(alpha)) {}
+  Chunks(at::Tensor x, const at::Tensor& alpha) : x_(std::move(x)), alpha_(alpha), scale_(scale_of(alpha)) {}
 
   std::int64_t count() const { return at::divup(rows(), kRows); }
   /// In values.

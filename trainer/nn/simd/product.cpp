@@ -49,7 +49,8 @@ HWY_NOINLINE void pack_by_rows(const Product& product, Product::Offsets depth, f
   }
 }
 
-HWY_NOINLINE void pack_by_columns(const Product& product, Product::Offsets depth, float* HWY_RESTRICT panels) {
+HWY_NOINLINE void pack_by_columns(const Product& product, Product::Offsets depth,
+                                  float* HWY_RESTRICT panels) {
   const std::int64_t width = panel_width();
   for (std::int64_t j = 0; j < product.columns; ++j) {
     const float* const from = product.right + (j * product.right_step);
