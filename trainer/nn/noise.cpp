@@ -1,10 +1,13 @@
 #include "shardwave/trainer/nn/noise.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numbers>
 #include <numeric>
 
 #include "shardwave/trainer/device/device.h"
+#include "shardwave/trainer/nn/tasks.h"
 
 namespace shardwave {
 namespace {
@@ -59,11 +62,14 @@ template <class Draw>
 at::Tensor draw_on_host(const std::vector<RandomKey>& items, std::int64_t values, const Draw& draw) {
   const at::Tensor drawn = at::empty({std::ssize(items), values}, at::kFloat);
   auto* const out = drawn.data_ptr<float>();
-  at::parallel_for(0, drawn.numel(), kValuesPerTask, [&](std::int64_t first, std::int64_t end) {
+  run_tasks(at::divup(drawn.numel(), kValuesPerTask), [&](std::int64_t task) {
+    const std::int64_t first = task * kValuesPerTask;
+    const std::int64_t end = std::min(drawn.numel(), first + kValuesPerTask);
     for (std::int64_t item = first / values; item * values < end; ++item) {
       const RandomKey key = items[static_cast<std::size_t>(item)];
       const std::int64_t start = item * values;
-      for (std::int64_t i = std::max(first, start); i < std::min(end, start + values); ++i)
+      const std::int64_t stop = std::min(end, start + values);
+      for (std::int64_t i = std::max(first, start); i < stop; ++i)
         out[i] = draw(key.with(static_cast<std::uint64_t>(i - start)));
     }
   });
@@ -117,9 +123,14 @@ at::Tensor Noise::uniform(std::string_view purpose, const at::Tensor& like) cons
 at::Tensor Noise::dropout(std::string_view purpose, const at::Tensor& x, double probability) const {
   if (probability == 0) return x;
   const auto scale = static_cast<float>(1 / (1 - probability));
-  return x * draw_like(
-                 *this, purpose, x, [=](RandomKey key) { return key.uniform() < probability ? 0 : scale; },
-                 [=](const Keys& keys) { return (keys.uniform() >= probability) * scale; });
+  // What key.uniform() >= probability gives, without a branch that would often be guessed wrong.
+  const auto least_kept = static_cast<std::uint64_t>(std::ceil(probability * 0x1p53));
+  const std::array<float, 2> factors{0, scale};
+  const auto draw = [=](RandomKey key) {
+    return factors[static_cast<std::size_t>(key.bits() >> 11U >= least_kept)];
+  };
+  return x * draw_like(*this, purpose, x, draw,
+                       [=](const Keys& keys) { return (keys.uniform() >= probability) * scale; });
 }
 
 at::Tensor Noise::places(std::string_view purpose, std::int64_t items) const {
