@@ -32,8 +32,10 @@ struct Snake : torch::autograd::Function<Snake> {
     const at::Tensor angle = x * alpha;
     at::Tensor by_angle = (angle + angle).sin_().mul_(gradient);
     at::Tensor by_x = at::addcmul(gradient, by_angle, alpha * scale);
-    const at::Tensor by_scale = angle.sin_().square_().mul_(gradient).sum({0, 2}, /*keepdim=*/true);
-    const at::Tensor by_alpha = scale * (by_angle.mul_(x).sum({0, 2}, /*keepdim=*/true) - scale * by_scale);
+    const at::Tensor by_scale =
+        angle.sin_().square_().mul_(gradient).sum(at::IntArrayRef{0, 2}, /*keepdim=*/true);
+    const at::Tensor by_alpha =
+        scale * (by_angle.mul_(x).sum(at::IntArrayRef{0, 2}, /*keepdim=*/true) - scale * by_scale);
     return {std::move(by_x), by_alpha};
   }
 };

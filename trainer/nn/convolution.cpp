@@ -54,7 +54,7 @@ struct Convolution : torch::autograd::Function<Convolution> {
       results[1] =
           is_transposed ? weight_gradient(by_y, saved[0], axes) : weight_gradient(saved[0], by_y, axes);
     if (context->saved_data["has_bias"].toBool() && context->needs_input_grad(2))
-      results[2] = by_y.sum({0, 2, 3});
+      results[2] = by_y.sum(at::IntArrayRef{0, 2, 3});
     return results;
   }
 };
