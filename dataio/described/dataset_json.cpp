@@ -19,7 +19,6 @@
 #include "shardwave/dataio/memmap/memmap_column.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/open_metas.h"
-#include "shardwave/dataio/remote/objects.h"
 #include "shardwave/dataio/shard/shard_columns.h"
 
 namespace shardwave {
@@ -118,15 +117,6 @@ std::shared_ptr<const File> lease_in(const fs::path& folder) {
   throw IoError({.file = folder}, "is being staged anew", "wait for `shardwave stage` to end");
 }
 
-/// Opening them checks each one's size, which at a URL is better asked for many at once.
-void look_up_shards(const PackedColumn& packed) {
-  if (!is_url(packed.folder.native())) return;
-  std::vector<std::string> urls;
-  urls.reserve(packed.shards.size());
-  for (const ShardInfo& shard : packed.shards) urls.push_back(path_from(packed.folder, shard.path));
-  look_up_objects(urls);
-}
-
 class SplitReader {
  public:
   SplitReader(const Section& split, const OpenOptions& options)
@@ -212,7 +202,6 @@ class SplitReader {
     for (const std::string& name : filled.keys())
       fields.push_back({name, static_cast<std::uint64_t>(filled.integer(name, 0))});
     const PackedColumn packed{folder_, counted_shards(metas)};
-    look_up_shards(packed);
     builder_.set_metas(open_shard_metas(packed, fields, options_), split_.file());
   }
 
@@ -240,7 +229,6 @@ class SplitReader {
           column.choice("encoding", {kCellEncodingNames.begin(), kCellEncodingNames.end()}));
       const PackedColumn packed{folder_, counted_shards(column), encoding, packed_arrays(column, encoding)};
       return LazyColumn{name, [packed, options = options_] {
-                          look_up_shards(packed);
                           return open_shard_column(packed, options);
                         }};
     }

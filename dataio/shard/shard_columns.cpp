@@ -38,14 +38,14 @@ class ShardMetas : public InShards<Metas> {
 
   std::uint64_t rows() const override { return shards().rows(); }
   std::vector<FieldSummary> fields() const override { return fields_; }
-  Place place(std::uint64_t row) const override { return {.file = shards().cell(row).file, .row = row}; }
+  Place place(std::uint64_t row) const override { return {.file = shards().file(row), .row = row}; }
 
   Json row(std::uint64_t row) const override { return row_from(local_storage(), row); }
 
   /// A disk's small reads are cheaper than the cache's, and a store's are not.
   Json pick_from(const Storage& storage, std::uint64_t row,
                  std::span<const std::string> names) const override {
-    if (!is_url(shards().cell(row).file)) return pick(row, names);
+    if (!is_url(shards().file(row))) return pick(row, names);
     const Json whole = row_from(storage, row);
     Json values = Json::array();
     for (const std::string& name : names) values.push_back(whole.contains(name) ? whole[name] : Json());
@@ -113,10 +113,9 @@ class ShardAudioFiles : public InShards<AudioColumn> {
 
   static RowFiles row_files(const ShardSet& cells, const std::filesystem::path& folder) {
     const auto file_of = [cells, folder](std::uint64_t row) {
-      const Cell cell = cells.cell(row);
-      return FileRef{.path = std::filesystem::path(cell.file).lexically_relative(folder),
-                     .offset = cell.offset,
-                     .size = cell.size};
+      return FileRef{.path = std::filesystem::path(cells.file(row)).lexically_relative(folder),
+                     .offset = cells.entry(row).offset,
+                     .size = cells.entry(row).size};
     };
     return {.source = folder,
             .key = "shards " + cells.key(),
@@ -177,7 +176,7 @@ class ShardRawArrays : public InShards<DirectArrayColumn> {
       *open = static_cast<std::int64_t>(bytes / std::max<std::size_t>(1, array_bytes(dtype(), shape)));
     }
     if (array_bytes(dtype(), shape) == bytes) return shape;
-    throw DataError({.file = shards().cell(row).file, .row = row},
+    throw DataError({.file = shards().file(row), .row = row},
                     fmt::format("{} bytes do not fit the type and shape in dataset.json", bytes),
                     "prepare the dataset anew");
   }
@@ -217,8 +216,10 @@ std::unique_ptr<Column> open_shard_column(const PackedColumn& packed, const Open
   const std::string codec(is_pcm ? name_of(packed.encoding) : "");
   ShardSet cells(packed.folder, packed.shards, codec, options);
   if (is_pcm) return std::make_unique<ShardSamples>(std::move(cells), layout_of(parse_pcm_encoding(codec)));
-  if (packed.encoding == CellEncoding::kAudioFile)
+  if (packed.encoding == CellEncoding::kAudioFile) {
+    look_up_shards(packed.folder, packed.shards);  // The index of their packets checks each one's stamp.
     return std::make_unique<ShardAudioFiles>(cells, packed.folder, options);
+  }
   if (packed.encoding == CellEncoding::kUtf8) return std::make_unique<ShardText>(std::move(cells));
   if (packed.encoding == CellEncoding::kNpy)
     return std::make_unique<ShardNpyArrays>(std::move(cells), packed.arrays);

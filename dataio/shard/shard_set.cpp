@@ -11,6 +11,7 @@
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/remote/objects.h"
 
 namespace shardwave {
 namespace {
@@ -35,12 +36,17 @@ void check_size(const ShardInfo& shard) {
   }
 }
 
+ShardFooter read_footer(const ByteSource& file) {
+  ShardFooter footer{.magic = 0};
+  if (file.size() >= sizeof footer)
+    file.read(file.size() - sizeof footer, std::as_writable_bytes(std::span(&footer, 1)));
+  return footer;
+}
+
 std::vector<ShardEntry> read_entries(const ShardInfo& shard) {
   check_size(shard);
   const ByteSourcePtr file = open_file(shard.path);
-  ShardFooter footer{.magic = 0};
-  if (shard.bytes >= sizeof footer)
-    file->read(shard.bytes - sizeof footer, std::as_writable_bytes(std::span(&footer, 1)));
+  const ShardFooter footer = read_footer(*file);
   if (footer.magic != ShardFooter::kMagic) throw_damaged(shard, "does not end like a shard");
   if (footer.version > ShardFooter::kVersion) {
     throw DataError({.file = shard.path},
@@ -112,16 +118,52 @@ ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> s
     addresses_.push_back(checksum(shard.path + shard.checksum));
     shard.path = absolute_path(path_from(folder, shard.path));
   }
-  spot_check(shards_.size(), options.recheck, [&](std::uint64_t shard) {
-    check_size(shards_[shard]);
-    return true;
-  });
+  if (is_url(folder.native())) {
+    versions_ = std::make_shared<std::vector<std::atomic<std::int64_t>>>(shards_.size());
+  } else {
+    spot_check(shards_.size(), options.recheck, [&](std::uint64_t shard) {
+      check_size(shards_[shard]);
+      return true;
+    });
+  }
+  const auto build = [&](IndexWriter& writer) {
+    look_up_shards(folder, shards_);
+    return write_rows(writer, shards_, codec);
+  };
   index_ = open_index({.source = folder,
                        .kind = "shards-2 " + key_,
                        .inputs = listing,
                        .is_current = [&](const Index&) { return !options.recheck; },
-                       .build = [&](IndexWriter& writer) { return write_rows(writer, shards_, codec); }},
+                       .build = build},
                       options);
+}
+
+void look_up_shards(const std::filesystem::path& folder, const std::vector<ShardInfo>& shards) {
+  if (!is_url(folder.native())) return;
+  std::vector<std::string> urls;
+  urls.reserve(shards.size());
+  for (const ShardInfo& shard : shards) urls.push_back(path_from(folder, shard.path));
+  look_up_objects(urls);
+}
+
+FileStamp ShardSet::pinned_version(std::uint64_t shard) const {
+  const ShardInfo& info = shards_[shard];
+  std::atomic<std::int64_t>& version = (*versions_)[shard];
+  if (version == 0) {
+    const std::optional<FileStamp> stamp = stamp_of(info.path);
+    // No fault of a row, so it must not be skipped as one.
+    if (!stamp || stamp->size != info.bytes ||
+        to_hex(read_footer(*open_file(info.path)).entries_checksum) != info.checksum) {
+      throw IoError({.file = info.path}, "was changed or deleted, and is not the shard that dataset.json listed",
+                    "restore it; or start again, if the whole dataset was replaced");
+    }
+    version = stamp->modified_ns;
+  }
+  return {.size = info.bytes, .modified_ns = version};
+}
+
+const std::string& ShardSet::file(std::uint64_t row) const {
+  return shards_.at(index_->records<RowRecord>("rows")[row].shard).path;
 }
 
 std::uint64_t ShardSet::rows() const { return index_->records<RowRecord>("rows").size(); }
@@ -135,6 +177,7 @@ Cell ShardSet::cell(std::uint64_t row) const {
   return {.file = shards_.at(record.shard).path,
           .offset = record.entry.offset,
           .size = record.entry.size,
+          .stamp = versions_ ? std::optional(pinned_version(record.shard)) : std::nullopt,
           .checksum = record.entry.checksum,
           .address = {.column = addresses_[record.shard],
                       .cells_before = record.cells_before,

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "shardwave/dataio/audio/summary.h"
@@ -16,12 +19,14 @@ namespace shardwave {
 class ShardSet {
  public:
   /// The paths in `shards` start at `folder`. `codec` is empty for a column that is not audio.
-  /// Throws DataError if a shard is missing, cut short or not the one that is listed.
+  /// Throws DataError if a shard is missing, cut short or not the one that is listed. At a URL that may show
+  /// only when a shard is first used, as IoError: a thousand ranks cannot each ask for every shard.
   ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> shards, const std::string& codec,
            const OpenOptions& options);
 
   std::uint64_t rows() const;
   const ShardEntry& entry(std::uint64_t row) const;
+  const std::string& file(std::uint64_t row) const;
   Cell cell(std::uint64_t row) const;
 
   std::uint64_t identity() const { return identity_; }
@@ -32,6 +37,8 @@ class ShardSet {
   AudioSummary audio_summary() const;
 
  private:
+  FileStamp pinned_version(std::uint64_t shard) const;
+
   /// With absolute paths.
   std::vector<ShardInfo> shards_;
   std::uint64_t identity_ = 0;
@@ -39,6 +46,11 @@ class ShardSet {
   /// Each shard has its own, so that a cache stays warm when others are appended.
   std::vector<std::uint64_t> addresses_;
   IndexPtr index_;
+  /// At a URL: the time in the stamp of each shard that has been used, else 0.
+  std::shared_ptr<std::vector<std::atomic<std::int64_t>>> versions_;
 };
+
+/// Asks a store for many shards at once, ahead of work that needs them all. Does nothing for a folder.
+void look_up_shards(const std::filesystem::path& folder, const std::vector<ShardInfo>& shards);
 
 }  // namespace shardwave

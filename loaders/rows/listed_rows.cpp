@@ -29,7 +29,8 @@ IndexPtr index_of(const std::filesystem::path& file, std::span<const Dataset> da
   for (const Dataset& dataset : datasets)
     meant.push_back({dataset.split(), dataset.splits(), dataset.rows(), dataset.metas().identity()});
   const std::optional<FileStamp> settled = settled_stamp_of(file);
-  const FileStamp stamp = settled ? *settled : File::open_regular(file).stamp();
+  if (!settled) open_file(file);  // Says why it is not there.
+  const FileStamp stamp = settled.value_or(FileStamp{});
   return open_index({.source = file,
                      .kind = "row-list-1 " + to_text(meant),
                      .inputs = checksum(record_bytes(stamp)),

@@ -101,6 +101,34 @@ def test_a_changed_object_is_noticed_and_its_old_bytes_leave_the_cache(serve, si
     assert any("if-match" in request.headers for request in server.requests) == ("validator" not in habits)
 
 
+def prepare_shards(shardwave, tmp_path, folder, seed):
+    write_clips(tmp_path / f"clips-{seed}", count=40, seed=seed)
+    shardwave("prepare", tmp_path / f"clips-{seed}", folder, "--shard-bytes", "1")
+
+
+def test_an_indexed_dataset_opens_without_asking_for_each_shard(shardwave, serve, site, tmp_path):
+    prepare_shards(shardwave, tmp_path, site / "set", seed=0)
+    server = serve(Files(site))
+    first = shardwave.array(f"{server.url}/set", 7)
+    assert len({request.path for request in server.requests}) > 40
+    server.requests.clear()
+    np.testing.assert_array_equal(shardwave.array(f"{server.url}/set", 7), first)
+    assert len({request.path for request in server.requests}) < 6
+
+
+@pytest.mark.parametrize("has_read", [False, True])
+def test_a_replaced_shard_is_no_bad_row_after_another_open(shardwave, serve, site, tmp_path, has_read):
+    prepare_shards(shardwave, tmp_path, site / "set", seed=0)
+    prepare_shards(shardwave, tmp_path, tmp_path / "other", seed=1)
+    url = f"{serve(Files(site)).url}/set"
+    old = package().Dataset(url)
+    old[7 if has_read else 8]
+    shutil.copytree(tmp_path / "other", site / "set", copy_function=shutil.copy, dirs_exist_ok=True)
+    assert epoch_of(url) == epoch_of(site / "set")
+    with pytest.raises(OSError, match="was changed or deleted"):
+        old[7]
+
+
 def test_a_stall_ends_at_the_deadline(shardwave, serve, site, values):
     server = serve(Files(site))
     url, env = f"{server.url}/data/set", {"SHARDWAVE_HTTP_TIMEOUT": "0.5"}
