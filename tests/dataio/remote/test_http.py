@@ -1,5 +1,6 @@
 """Datasets on web servers, and stores that behave in ways that SeaweedFS does not."""
 
+import shutil
 import subprocess
 import sys
 import textwrap
