@@ -9,8 +9,11 @@ import soundfile
 import soxr
 from suite import report
 from suite.chart import ratios_svg
+from suite.race import Entry
 from suite.results import Figures, Result, Target
+from suite.roster import DATALOADER
 from suite.sameness import DifferentSamples, check_batch
+from suite.trials import Turn
 from suite.work import Recording, Work
 
 
@@ -54,6 +57,25 @@ def test_only_the_named_crops_pass(songs, tmp_path, kind):
     for spoil in WRONG_CROPS.values():
         with pytest.raises(DifferentSamples):
             check_batch(work, batch | spoil(batch))
+
+
+@pytest.mark.trainer
+@pytest.mark.parametrize("dtype", ["int16", "float32"])
+def test_the_crops_of_the_peers_pass(songs, tmp_path, dtype):
+    from suite.contenders.batching import Crops
+
+    def open_song(song):
+        return lambda start: soundfile.read(song.path, 44_100, start, dtype=dtype)[0]
+
+    work = Work("crops", tmp_path, rows=2, batch_size=2, recordings=songs[0])
+    batch = Crops(work, open_song)([1, 0])
+    assert 0 < check_batch(work, batch | {"audio": batch["audio"].numpy()}) < 1e-4
+
+
+@pytest.mark.parametrize(("disk_bytes", "warns"), [([4096, 4096, 10**8], False), ([0, 10**8, 10**8], True)])
+def test_a_warm_figure_from_the_disk_brings_a_warning(capsys, disk_bytes, warns):
+    Entry(DATALOADER, {}, None, [Turn(1, 1, 0, read) for read in disk_bytes]).warn_unless_warm()
+    assert ("DataLoader read from a disk" in capsys.readouterr().err) == warns
 
 
 def test_arrays_must_be_equal(tmp_path):

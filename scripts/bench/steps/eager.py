@@ -1,7 +1,6 @@
 """The peer's process: it makes a recipe's data and first weights, and trains on shardwave's batches."""
 
 import copy
-import ctypes
 import json
 import math
 import time
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from suite.heap import keep_freed_memory
 from torch.utils.flop_counter import FlopCounterMode
 
 from steps.draws import Draws, KeyedDraws
@@ -30,14 +30,6 @@ def recipe_named(name: str) -> Recipe:
 @cache
 def first_weights(name: str) -> dict[str, dict[str, torch.Tensor]]:
     return {phase: copy.deepcopy(net.state_dict()) for phase, net in recipe_named(name).networks.items()}
-
-
-def keep_freed_memory() -> None:
-    """As shardwave-train does, which spares PyTorch the same page faults."""
-    trim_threshold, mmap_threshold = -1, -3
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(mmap_threshold, 32 << 20)
-    mallopt(trim_threshold, 2**31 - 1)
 
 
 def prepare(name: str, folder: Path, threads: int) -> tuple[str, str]:

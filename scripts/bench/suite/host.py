@@ -24,6 +24,8 @@ import numpy as np
 import torch
 
 from . import usage
+from .heap import keep_freed_memory
+from .roster import OURS
 from .trials import Turn
 from .work import Batch, Batches, Settings, Work, readers_in
 
@@ -49,8 +51,17 @@ class Runner:
         self._contender = contender
         self._bytes_before = bytes_before
 
+    def _tune_heap(self, work: Work) -> None:
+        """Not in the kinds of work whose memory is compared, where it would count against the peer."""
+        if not self._contender.__name__.endswith(f".{OURS.module}") and work.kind not in (
+            "crops",
+            "manifest",
+        ):
+            keep_freed_memory()
+
     def start(self, work: Work, settings: Settings) -> tuple[float, Batch]:
         """The seconds until the first batch, and that batch."""
+        self._tune_heap(work)
         self._work = work
         self._workers = readers_in(settings)
         started = time.perf_counter()
@@ -83,6 +94,7 @@ class Runner:
 
     def write(self, work: Work, folder: Path, settings: Settings) -> tuple[float, float]:
         """The seconds, and the CPU time, until the contender's own format is on the disk."""
+        self._tune_heap(work)
         cpu_before, started = usage.cpu_seconds([os.getpid()]), time.perf_counter()
         self._contender.write(work, folder, **settings)
         for path in folder.rglob("*"):

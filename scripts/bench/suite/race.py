@@ -18,6 +18,8 @@ from .work import Batch, Settings, Work, readers_in
 
 FINALISTS = 3
 """How many peers are measured at length. The others keep the figure of their best probe."""
+STRAY_BYTES = 1 << 20
+"""What a warm turn may read from a disk."""
 
 
 def describe(settings: Settings) -> str:
@@ -37,6 +39,10 @@ class Entry:
     def figures(self) -> Figures:
         rates, cpu_s = [turn.rate for turn in self.turns], [turn.cpu_s for turn in self.turns]
         return Figures(self.contender.name, rates, cpu_s, describe(self.settings), self.probes)
+
+    def warn_unless_warm(self) -> None:
+        if 2 * sum(turn.disk_bytes > STRAY_BYTES for turn in self.turns) > len(self.turns):
+            print(f"  warning: {self.contender.name} read from a disk in most warm turns", file=sys.stderr)
 
 
 def best_of(entries: list[Entry]) -> Entry:
@@ -147,6 +153,8 @@ class Race:
         finalists = self.entries[: 1 + FINALISTS] + limits
         for entry in finalists:
             entry.turns.clear()
+        # A kernel that reclaims idle pages may have taken some while the others were probed.
+        page_cache.warm(sorted({file for entry in finalists for file in self.files_of(entry.contender)}))
         for _ in range(self.rounds):
             for entry in finalists:
                 if entry.contender.name not in self.absent:
@@ -154,6 +162,8 @@ class Race:
                         seconds = self.turn_s / 2 if entry.contender is bare else self.turn_s
                         entry.turns.append(entry.trial.turn(seconds, settle_s=self.turn_s / 10))
         self.close()
+        for entry in finalists:
+            entry.warn_unless_warm()
         self.entries = [entry for entry in self.entries if entry.contender.name not in self.absent]
         return None if bare.name in self.absent else limits[0].figures()
 

@@ -18,7 +18,7 @@ from .results import Options
 from .usage import group_members
 from .work import Batch, Settings, Work
 
-PATIENCE_S = 60
+PATIENCE_S = 120
 
 
 class Failure(Exception):

@@ -18,7 +18,8 @@ from common import CPUS
 from ..work import CLIP_FRAMES, LATENT_COLUMNS, SOURCE_HZ, SPEECH_HZ, TARGET_HZ, TRACE_SHAPE, Batches, Work
 from .files import mapped
 
-FILTER_TAPS = 128
+FILTER_TAPS = 90
+"""The multiply-adds for each output of our filter of 128 taps, once it is folded about its mirrors."""
 Loop = Callable[[], Iterator[float]]
 """Works without end, and yields the samples that each piece of work stands for."""
 

@@ -111,7 +111,10 @@ class Crops:
             start = random.randrange(0, self._songs[row].frames - SOURCE_HZ, SOURCE_HZ // COMMON_GRID_HZ)
             with self._locks[row]:
                 samples = readers[row](start)
-            out[:] = soxr.resample(as_float(samples), SOURCE_HZ, TARGET_HZ, "HQ").T
+            # Given each channel apart, soxr returns them so, and nothing is interleaved on the way.
+            planar = np.empty(samples.T.shape, np.float32)
+            as_float(samples.T, planar)
+            out[:] = soxr.resample(planar.T, SOURCE_HZ, TARGET_HZ, "HQ").T
             starts.append(start / SOURCE_HZ)
         return {"audio": audio, "row": rows, "start_s": starts}
 
