@@ -53,10 +53,8 @@ class Runner:
 
     def _tune_heap(self, work: Work) -> None:
         """Not in the kinds of work whose memory is compared, where it would count against the peer."""
-        if not self._contender.__name__.endswith(f".{OURS.module}") and work.kind not in (
-            "crops",
-            "manifest",
-        ):
+        is_ours = self._contender.__name__.endswith(f".{OURS.module}")
+        if not is_ours and work.kind not in ("crops", "manifest"):
             keep_freed_memory()
 
     def start(self, work: Work, settings: Settings) -> tuple[float, Batch]:
