@@ -80,7 +80,14 @@ def test_running_out_of_its_memory_is_told_in_a_line(simulated_gpus, run):
     assert re.search(r"GPU is out of memory \(.* \d+ bytes\); .*micro_batch_size.*\n$", result.stderr)
 
 
-def test_what_is_missing_is_named(shardwave, simulated_gpus, run, tmp_path):
+def test_a_gpu_that_runs_no_kernel_is_refused_at_the_start(simulated_gpus, run):
+    message = simulated_gpus.error(*run.arguments, *BRIEFLY, env={"SIMULATED_GPU_BYTES": "1"})
+    assert "cuda:0 cannot be used (CUDA out of memory" in message
+    assert not run.folder.exists()
+
+
+def test_what_is_missing_is_named(shardwave, simulated_gpus, run, tmp_path, monkeypatch):
+    monkeypatch.delenv("SHARDWAVE_GPU_MODULE", raising=False)
     train = [*run.arguments, "device=cuda"]
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
     assert "no GPU can be used" in simulated_gpus.error(*train, env=hidden, status=2)
@@ -118,7 +125,9 @@ def test_a_task_may_see_only_its_own_gpu(gpus, run):
 def last_words_of_rank_0(gpus, run, faults, disturb=lambda rank: None):
     """Two ranks train until rank 0 fails, which must also run the user's command."""
     told = run.folder.with_name("told")
-    keys = ["train.steps=1000000", "run.log_every=100", "run.checkpoint_every=50", "parallel.timeout_s=8"]
+    keys = ["train.steps=1000000", "run.log_every=100", "run.checkpoint_every=50"]
+    # NCCL's start and the loading of the first kernels fall within the deadline too.
+    keys.append(f"parallel.timeout_s={45 if gpus.is_real else 8}")
     command = [gpus.shardwave.path, *run.arguments, *BRIEFLY, *keys]
     command.append(f"run.on_failure=printenv SHARDWAVE_ERROR > {told}")
     ranks = [

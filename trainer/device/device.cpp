@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/device/gpu.h"
@@ -32,18 +33,33 @@ at::Tensor pinned_like(const at::Tensor& tensor) {
   return at::empty(tensor.sizes(), at::dtype(tensor.dtype()).pinned_memory(true));
 }
 
+/// Returns a stream for uploads. It runs a kernel, so that a GPU that is taken, full or too old fails here.
+c10::Stream start_gpu(at::Device device) {
+  try {
+    const c10::impl::VirtualGuardImpl gpus(at::kCUDA);
+    gpus.setDevice(device);
+    at::globalContext().lazyInitDevice(at::kCUDA);
+    at::ones({1}, device);
+    return gpus.getStreamFromGlobalPool(device);
+  } catch (const c10::Error& error) {
+    const std::string& reason = error.msg();
+    throw IoError({},
+                  fmt::format("{} cannot be used ({})", device.str(), reason.substr(0, reason.find('\n'))),
+                  "check in nvidia-smi that this GPU is free, and that LibTorch supports its model");
+  }
+}
+
 }  // namespace
 
 void choose_device(DeviceKind kind, const Ranks& ranks) {
   if (kind == DeviceKind::kCpu || chosen_gpu) return;
   const at::Device device(at::kCUDA, static_cast<c10::DeviceIndex>(gpu_of(ranks)));
-  const c10::impl::VirtualGuardImpl gpus(at::kCUDA);
-  gpus.setDevice(device);
-  at::globalContext().lazyInitDevice(at::kCUDA);
   // cuDNN's attention builds a new plan for each new length, and batches differ in theirs.
   at::globalContext().setSDPUseCuDNN(false);
+  // Its convolutions round float32 to 10 bits by default, and not every command has a train.tf32.
+  at::globalContext().setAllowTF32CuDNN(false);
   chosen_gpu = {.device = device,
-                .uploads = gpus.getStreamFromGlobalPool(device),
+                .uploads = start_gpu(device),
                 .tells_of_waits = std::getenv("SHARDWAVE_GPU_WAITS") != nullptr};
   if (chosen_gpu->tells_of_waits) gpu_module().warn_of_synchronizations();
 }

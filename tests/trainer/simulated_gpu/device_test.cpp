@@ -59,6 +59,16 @@ TEST_F(Device, NoiseIsThatOfTheCpu) {
   }
 }
 
+TEST_F(Device, ConvolutionsKeepAllBitsOfFloat32) {
+  // Only a real GPU would round, so the switch is checked too.
+  EXPECT_FALSE(at::globalContext().allowTF32CuDNN());
+  const Noise noise(RandomKey(5), 0);
+  const at::Tensor x = noise.normal("x", at::empty({2, 64, 256}));
+  const at::Tensor weight = noise.normal("weight", at::empty({64, 64, 3}));
+  const at::Tensor on_gpu = at::conv1d(to_device(x), to_device(weight));
+  EXPECT_TRUE(on_gpu.cpu().allclose(at::conv1d(x, weight), 0, 1e-3));
+}
+
 TEST_F(Device, AnUploadAndAReadbackDoNotMakeTheHostWaitForLaterWork) {
   const at::Tensor host = at::arange(1000, at::kFloat);
   const auto round_trip = [&] {
