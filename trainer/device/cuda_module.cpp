@@ -28,6 +28,8 @@ class CudaModule final : public GpuModule {
     // GPU go on with half a sum; and to dump its records it polls the store, which the roll call needs.
     ::setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0", /*replace=*/1);
     ::setenv("TORCH_NCCL_DUMP_ON_TIMEOUT", "0", /*replace=*/0);
+    // If CUDA holds that watchdog, its monitor too would abort the process before our default deadline.
+    ::setenv("TORCH_NCCL_ENABLE_MONITORING", "0", /*replace=*/0);
     const auto options = c10d::ProcessGroupNCCL::Options::create();
     options->timeout = timeout;
     options->group_name = "0";
