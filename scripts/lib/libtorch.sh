@@ -26,7 +26,7 @@ version_of_libtorch() {
     awk '$2 == "TORCH_VERSION_MAJOR" { major = $3 } $2 == "TORCH_VERSION_MINOR" { minor = $3 } END { print major "." minor }' || true
 }
 
-has_gpu() { has nvidia-smi && nvidia-smi -L 2>/dev/null | grep -q '^GPU'; }
+has_gpu() { has nvidia-smi && nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null; }
 
 fetch_from_conda() {
   local tool prefix=$deps/torch
