@@ -17,7 +17,7 @@ if any(BUILD.glob("python/shardwave/_core.*.so")):
     sys.path.insert(0, str(BUILD / "python"))
     os.environ["PYTHONPATH"] = str(BUILD / "python")
 else:
-    collect_ignore = ["python", "examples"]
+    collect_ignore = ["python", "examples", "stored"]
 
 
 class Shardwave:

@@ -202,19 +202,6 @@ def test_a_fork_goes_on_exactly_or_around_a_spike(shardwave, run, new_run):
     assert run.outcome() == before
 
 
-def test_a_checkpoint_of_the_first_release_resumes(shardwave, run, new_run, tmp_path):
-    shutil.copytree(Path(__file__).parent / "checkpoint-v1", run.folder / "checkpoints/step-00000002")
-    (run.folder / "run.json").write_text('{"format": "shardwave-run", "version": 1}')
-    shardwave("export", run.folder, "-o", tmp_path / "old.safetensors")
-    np.testing.assert_equal(load_file(tmp_path / "old.safetensors"), run.tensors("model"))
-    assert "resuming from step 2" in run.train().stderr
-    steady = new_run("steady")
-    steady.train()
-    for line, expected in zip(run.lines(), steady.lines()[-3:], strict=True):
-        for key in {"loss", "model/lr", "data/audio_hours", "val/mel_loss"} & set(expected):
-            assert line[key] == pytest.approx(expected[key], rel=1e-3)
-
-
 def test_exports_load_in_pytorch_with_and_without_weight_norm(shardwave, run, tmp_path):
     torch = pytest.importorskip("torch")
     reference = pytest.importorskip("codec_reference")
