@@ -1,12 +1,10 @@
-#include <malloc.h>
-
 #include <array>
-#include <limits>
 #include <string>
 #include <vector>
 
 #include "shardwave/cli/console.h"
 #include "shardwave/cli/train/commands.h"
+#include "shardwave/cli/train/heap.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/launch/abandon.h"
 #include "shardwave/trainer/launch/launcher.h"
@@ -15,16 +13,6 @@ namespace shardwave::cli {
 namespace {
 
 constexpr std::array kCommands{train_command, eval_command, sample_command, encode_command, export_command};
-
-/// Each step frees and allocates the same tensors. By default glibc returns them to the kernel, and they come
-/// back a page fault at a time.
-void keep_freed_memory() {
-#ifdef __GLIBC__
-  constexpr int kLargestThresholdBytes = 32 * 1024 * 1024;
-  ::mallopt(M_MMAP_THRESHOLD, kLargestThresholdBytes);
-  ::mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
-#endif
-}
 
 int dispatch(const std::vector<std::string>& words) {
   Invocation invocation{.command_line = words};

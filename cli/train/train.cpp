@@ -4,6 +4,7 @@
 
 #include "shardwave/cli/console.h"
 #include "shardwave/cli/train/commands.h"
+#include "shardwave/cli/train/heap.h"
 #include "shardwave/cli/train/report.h"
 #include "shardwave/trainer/launch/abandon.h"
 #include "shardwave/trainer/launch/launcher.h"
@@ -58,6 +59,7 @@ class TrainCommand final : public Command {
                    as_json);
       return;
     }
+    if (config.strategy != Strategy::kDdp && ranks.world_size > 1) give_back_freed_memory();
     // A log reader that goes away must not end the run.
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     const auto work = [&] { return launches ? launch(config) : train_as_rank(config, ranks, as_json); };

@@ -2,7 +2,6 @@
 
 #include <ATen/record_function.h>
 #include <fmt/core.h>
-#include <malloc.h>
 
 #include <algorithm>
 #include <array>
@@ -17,15 +16,6 @@
 
 namespace shardwave {
 namespace {
-
-/// Gathered blocks come and go among activations that stay. In glibc's heap that leaves holes as large as all
-/// that sharding saves.
-void give_back_freed_tensors() {
-#ifdef __GLIBC__
-  constexpr int kOwnMappingBytes = 1024 * 1024;
-  ::mallopt(M_MMAP_THRESHOLD, kOwnMappingBytes);
-#endif
-}
 
 /// Runs `work` with the whole network at `values`, and then puts its own back.
 void with_values(Placement& placement, const Shares& values, const std::function<void()>& work) {
@@ -133,7 +123,6 @@ Learner::Learner(const TrainConfig& config, const CropFormat& crops, const Team&
     : state_(std::make_unique<State>(State{.config = config, .team = team})) {
   computing([&] {
     configure_libtorch(config, cpus_per_rank(team.ranks()));
-    if (is_sharded() && model_device().is_cpu()) give_back_freed_tensors();
     state_->recipe = config.recipe->build(crops);
     const std::vector<Phase> phases = state_->recipe->phases();
     check_groups(phases);

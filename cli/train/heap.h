@@ -1,0 +1,14 @@
+#pragma once
+
+// How this process treats the memory of tensors on the CPU. Each call must precede the first tensor.
+namespace shardwave::cli {
+
+/// Each step frees and allocates the same tensors. By default glibc returns them to the kernel, and they come
+/// back a page fault at a time.
+void keep_freed_memory();
+
+/// For sharded training, whose gathered blocks come and go among activations that stay. In glibc's heap that
+/// would leave holes as large as all that sharding saves.
+void give_back_freed_memory();
+
+}  // namespace shardwave::cli
