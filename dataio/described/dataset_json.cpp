@@ -228,9 +228,7 @@ class SplitReader {
       const auto encoding = static_cast<CellEncoding>(
           column.choice("encoding", {kCellEncodingNames.begin(), kCellEncodingNames.end()}));
       const PackedColumn packed{folder_, counted_shards(column), encoding, packed_arrays(column, encoding)};
-      return LazyColumn{name, [packed, options = options_] {
-                          return open_shard_column(packed, options);
-                        }};
+      return LazyColumn{name, [packed, options = options_] { return open_shard_column(packed, options); }};
     }
     const std::string path = path_in(column, "path");
     if (storage == ColumnStorage::kHdf5) return hdf5_column(name, path, column);

@@ -127,7 +127,11 @@ ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> s
     });
   }
   const auto build = [&](IndexWriter& writer) {
-    look_up_shards(folder, shards_);
+    if (versions_) {
+      look_up_shards(folder, shards_);
+      SectionWriter& stamps = writer.section("stamps");
+      for (const ShardInfo& shard : shards_) stamps.add(stamp_of(shard.path).value_or(FileStamp{}));
+    }
     return write_rows(writer, shards_, codec);
   };
   index_ = open_index({.source = folder,
@@ -151,10 +155,14 @@ FileStamp ShardSet::pinned_version(std::uint64_t shard) const {
   std::atomic<std::int64_t>& version = (*versions_)[shard];
   if (version == 0) {
     const std::optional<FileStamp> stamp = stamp_of(info.path);
+    // One that was uploaded again has another stamp, and the same footer.
+    const bool is_listed = stamp && stamp->size == info.bytes &&
+                           (stamp == index_->records<FileStamp>("stamps")[shard] ||
+                            to_hex(read_footer(*open_file(info.path)).entries_checksum) == info.checksum);
     // No fault of a row, so it must not be skipped as one.
-    if (!stamp || stamp->size != info.bytes ||
-        to_hex(read_footer(*open_file(info.path)).entries_checksum) != info.checksum) {
-      throw IoError({.file = info.path}, "was changed or deleted, and is not the shard that dataset.json listed",
+    if (!is_listed) {
+      throw IoError({.file = info.path},
+                    "was changed or deleted, and is not the shard that dataset.json listed",
                     "restore it; or start again, if the whole dataset was replaced");
     }
     version = stamp->modified_ns;
