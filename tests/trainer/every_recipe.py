@@ -20,6 +20,7 @@ def codec(tmp_path, _, *more):
 RECIPES = {
     "codec": codec,
     "codec with RVQ": lambda *fixtures: codec(*fixtures, "model.bottleneck=rvq"),
+    "codec in one pass": lambda *fixtures: codec(*fixtures, "train.one_generator_pass=true"),
     "latent-diffusion": latent_runs.settings,
     "flow matching": functools.partial(flow_runs.settings, objective="flow_matching"),
     "MeanFlow": functools.partial(flow_runs.settings, objective="meanflow"),

@@ -20,6 +20,16 @@ CLIPS = {"model": 2, "discriminator": 1000}
 WEIGHTS = {"mel_loss": 15, "waveform_loss": 3, "kl_loss": 0.01, "feature_loss": 2, "adversarial_loss": 0.7}
 DISCRIMINATOR_WEIGHT = 0.5
 WEIGHT_DECAY = 0.1
+AS_THE_ORACLE = [
+    f"optimizer.lr={RATES['model']}",
+    f"optimizer.discriminator_lr={RATES['discriminator']}",
+    f"optimizer.grad_clip={CLIPS['model']}",
+    f"optimizer.weight_decay={WEIGHT_DECAY}",
+    f"loss.adversarial={WEIGHTS['adversarial_loss']}",
+    f"loss.discriminator={DISCRIMINATOR_WEIGHT}",
+    "run.checkpoint_every=1",
+    "run.eval_batches=1",
+]
 
 
 def noise(seed, *path):
@@ -83,10 +93,10 @@ class Oracle:
         optimizer.step()
         return {f"{name}/grad_norm": norm.item(), f"{name}/lr": rate}
 
-    def train(self, audio, step):
+    def train(self, audio, step, judged_noise="discriminator"):
         """Returns the step's metrics."""
         seed = SMALL["train"]["seed"]
-        fake, _ = self.networks["model"](audio, noise(seed, "train", step, "model"))
+        fake, _ = self.networks["model"](audio, noise(seed, "train", step, judged_noise))
         judged = reference.discriminator_loss(*map(self.networks["discriminator"], (fake.detach(), audio)))
         metrics = self.update("discriminator", DISCRIMINATOR_WEIGHT * judged, step)
         terms = self.terms(audio, noise(seed, "train", step, "model"))
@@ -103,22 +113,22 @@ def assert_close(actual, expected, name):
     )
 
 
+@pytest.mark.parametrize("more", [[], ["train.micro_batch_size=2"]])
+def test_one_generator_pass_gives_both_phases_the_same_noise(new_run, tmp_path, more):
+    clip = noisy_tones(0, FRAMES)
+    run = new_run("run", write_clips(tmp_path / "same", [clip] * SLOTS))
+    run.train(*AS_THE_ORACLE, "train.one_generator_pass=true", *more)
+    expected = Oracle(run, -2, 2).train(torch.tensor(clip.T).expand(SLOTS, -1, -1), 3, judged_noise="model")
+    assert run.metrics()[-2] == pytest.approx({"step": 4} | expected, rel=1e-4)
+
+
 @pytest.mark.parametrize("channels", [1, 2])
 def test_a_step_an_evaluation_and_a_sample_match_pytorch(new_run, tmp_path, channels):
     # Every crop of this dataset is the one clip, whatever the order.
     clip = noisy_tones(0, FRAMES)[:, :channels]
     audio = torch.tensor(clip.T).expand(SLOTS, -1, -1)
     run = new_run("run", write_clips(tmp_path / "same", [clip] * SLOTS))
-    run.train(
-        f"optimizer.lr={RATES['model']}",
-        f"optimizer.discriminator_lr={RATES['discriminator']}",
-        f"optimizer.grad_clip={CLIPS['model']}",
-        f"optimizer.weight_decay={WEIGHT_DECAY}",
-        f"loss.adversarial={WEIGHTS['adversarial_loss']}",
-        f"loss.discriminator={DISCRIMINATOR_WEIGHT}",
-        "run.checkpoint_every=1",
-        "run.eval_batches=1",
-    )
+    run.train(*AS_THE_ORACLE)
     *_, trained, validated = run.metrics()
 
     # The last step, by which no bias is zero and no Snake frequency is one.

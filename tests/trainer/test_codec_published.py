@@ -44,8 +44,8 @@ def saved_model(file, **changes):
     return model
 
 
-def stages_of_the_dropping_slots():
-    key = (SEED, "train", 0, "model")
+def stages_of_the_dropping_slots(phase):
+    key = (SEED, "train", 0, phase)
 
     def below(count, *path):
         return reference.random_key(*key, *path) * count >> 64
@@ -110,9 +110,9 @@ def test_losses_gradients_and_scores_match_with_all_three_kinds_of_discriminator
     gan = dac.nn.loss.GANLoss(judges)
     real = AudioSignal(torch.tensor(clip.T).repeat(SLOTS, 1, 1), RATE)
 
-    stages = stages_of_the_dropping_slots()
-    assert stages[: SLOTS // 2].min() < STAGES
-    monkeypatch.setattr(torch, "randint", lambda *_: stages)
+    draws = [stages_of_the_dropping_slots(phase) for phase in ("discriminator", "model")]
+    assert all(draw[: SLOTS // 2].min() < STAGES for draw in draws)
+    monkeypatch.setattr(torch, "randint", lambda *_: draws.pop(0))
     judged = gan.discriminator_loss(AudioSignal(model(real.audio_data)["audio"].detach(), RATE), real)
     assert_gradients(run, "discriminator", judges, judged)
     _, terms = losses_of(model, gan, real)

@@ -255,6 +255,7 @@ std::shared_ptr<const RecipeConfig> read_codec_config(Settings& settings) {
   config->model = read_model(settings);
   config->discriminator = read_discriminator(settings);
   config->loss = read_loss(settings);
+  config->shares_noise = settings.flag("train.one_generator_pass", false);
   config->model_optimizer =
       read_optimizer(settings, {.lr = 1.5e-4, .grad_clip = 10, .beta1 = 0.8, .beta2 = 0.99});
   config->discriminator_optimizer = config->model_optimizer;

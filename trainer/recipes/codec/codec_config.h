@@ -79,6 +79,8 @@ struct CodecConfig final : RecipeConfig {
   CodecLossConfig loss;
   OptimizerConfig model_optimizer;
   OptimizerConfig discriminator_optimizer;
+  /// Both phases then see the same draws of the bottleneck.
+  bool shares_noise = false;
 
   std::vector<std::string> fixed_sections() const override {
     return {"model", "discriminator", "data.feature_column"};

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/recipes/codec/autoencoder.h"
 #include "shardwave/trainer/recipes/codec/losses.h"
@@ -33,6 +35,14 @@ class CodecRecipe final : public Recipe {
                       .parameters = &autoencoder_parameters_,
                       .optimizer = config_.model_optimizer,
                       .loss_of_pass = std::bind_front(&CodecRecipe::model_phase, this)});
+    if (!config_.shares_noise && is_noisy()) {
+      for (Phase& phase : phases) {
+        phase.loss = [this, loss_of = std::exchange(phase.loss_of_pass, nullptr)](const Batch& batch,
+                                                                                  const Noise& noise) {
+          return loss_of(shared_pass(batch, noise));
+        };
+      }
+    }
     return phases;
   }
 
@@ -81,6 +91,11 @@ class CodecRecipe final : public Recipe {
     std::vector<Verdict> fake;
     std::vector<Verdict> real;
   };
+
+  bool is_noisy() const {
+    const AutoencoderConfig& model = config_.model;
+    return !model.feature_column && (model.bottleneck != Bottleneck::kRvq || model.quantizer_dropout > 0);
+  }
 
   Pass run(const Batch& batch, const Noise& noise, double quantizer_dropout) const {
     const at::Tensor real = input(batch, "audio");
