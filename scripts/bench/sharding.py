@@ -11,7 +11,8 @@ CONFIG = Path(__file__).resolve().parents[2] / "configs" / "waveform-diffusion.y
 RANKS = 4
 SETTINGS = [
     *("model.hidden_size=640", "model.num_heads=10", "model.depth=17", "model.length=1280"),
-    *(f"data.global_batch_size={RANKS}", "ema.kind=none", "train.steps=3", "train.epochs=", "train.threads=1"),
+    *(f"data.global_batch_size={RANKS}", "ema.kind=none", "train.steps=3", "train.epochs="),
+    "train.threads=1",
     *("run.interval_unit=steps", "run.checkpoint_every=0", "run.eval_batches=0", "run.samples=0"),
 ]
 WAYS = [("ddp", False), ("shard_grad_op", False), ("full_shard", False), ("full_shard", True)]
