@@ -1,0 +1,35 @@
+"""The manual has every key of the configs, and no other."""
+
+import re
+
+import pytest
+from codec_runs import CONFIGS
+from every_recipe import RECIPES
+
+pytestmark = pytest.mark.trainer
+
+DOCS = CONFIGS.parent / "docs"
+COMMON_PAGES = ["training", "checkpoints", "monitoring"]
+
+
+def keys_in_tables(manual):
+    tables = re.findall(r"^\| Key \|.*\n((?:\|.*\n)+)", manual, re.MULTILINE)
+    cells = [row.split("|")[1] for table in tables for row in table.splitlines()]
+    return {key for cell in cells for key in re.findall(r"`([a-z]+\.[a-z_0-9]+)`", cell)}
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_the_keys_of_a_recipe_are_those_of_its_pages(shardwave, tmp_path, name):
+    arguments = ["train", *RECIPES[name](tmp_path, shardwave), f"run.dir={tmp_path / 'run'}"]
+    config = shardwave.json(*arguments, "--dry-run")["config"]
+    pages = [*COMMON_PAGES, f"recipes/{config['recipe']}"]
+    manual = "".join((DOCS / f"{page}.md").read_text() for page in pages)
+    keys = {
+        f"{part}.{key}" for part, section in config.items() if isinstance(section, dict) for key in section
+    }
+    assert {key for key in keys if f"`{key}`" not in manual and f"`{key}." not in manual} == set()
+
+    # Some keys exist only when another has a certain value.
+    source = "".join(file.read_text() for file in (CONFIGS.parent / "trainer").rglob("*.cpp"))
+    assert "train.steps" in keys_in_tables(manual)
+    assert {key for key in keys_in_tables(manual) - keys if f'"{key}"' not in source} == set()
