@@ -1,3 +1,5 @@
+find_package(CLI11 REQUIRED)
+
 # What both executables parse and print with.
 shardwave_library(cli arguments.cpp console.cpp)
 target_link_libraries(shardwave_cli PUBLIC shardwave::dataio PRIVATE CLI11::CLI11)

@@ -1,7 +1,7 @@
-# Libraries that several folders use. scripts/lib/packages.sh names the Debian package of each.
+# What the four data libraries link. The installed package reads this file too, since they are static.
+# scripts/lib/packages.sh names the Debian package of each.
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(simdjson REQUIRED)
@@ -9,3 +9,9 @@ find_package(TBB REQUIRED COMPONENTS tbb)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy>=1.0)
+pkg_check_modules(samplerate REQUIRED IMPORTED_TARGET samplerate)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET sndfile>=1.1 flac libmpg123>=1.27 ogg opus vorbis)
+pkg_check_modules(encoders REQUIRED IMPORTED_TARGET flac libebur128)
+pkg_check_modules(lzf REQUIRED IMPORTED_TARGET liblzf)
+pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle>=3)

@@ -59,6 +59,7 @@ if(LibTorch_FOUND AND NOT TARGET LibTorch::LibTorch)
     endif()
   endforeach()
 
+  set(LibTorch_LIBRARY_DIR "${libraries}")
   set(LibTorch_HAS_CUDA 0)
   if(EXISTS "${libraries}/libtorch_cuda.so")
     set(LibTorch_HAS_CUDA 1)

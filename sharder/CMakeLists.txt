@@ -1,3 +1,2 @@
-pkg_check_modules(encoders REQUIRED IMPORTED_TARGET GLOBAL flac libebur128)
 shardwave_library(sharder)
 target_link_libraries(shardwave_sharder PUBLIC shardwave::dataio PRIVATE PkgConfig::encoders ZLIB::ZLIB)

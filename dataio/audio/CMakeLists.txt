@@ -1,8 +1,5 @@
 option(SHARDWAVE_FFMPEG "Read AAC, M4A, WebM and more through FFmpeg's libraries" ON)
 
-pkg_check_modules(hwy REQUIRED IMPORTED_TARGET GLOBAL libhwy>=1.0)
-pkg_check_modules(samplerate REQUIRED IMPORTED_TARGET GLOBAL samplerate)
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL sndfile>=1.1 flac libmpg123>=1.27 ogg opus vorbis)
 target_link_libraries(shardwave_dataio PRIVATE PkgConfig::hwy PkgConfig::samplerate PkgConfig::codecs)
 
 function(shardwave_audio_sources)

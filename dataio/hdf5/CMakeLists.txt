@@ -1,6 +1,5 @@
 # libhdf5 is not linked but loaded on first use (library.h says why), so this finds its headers and its soname.
 find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
-pkg_check_modules(lzf REQUIRED IMPORTED_TARGET GLOBAL liblzf)
 
 set(hdf5_library ${HDF5_C_LIBRARIES})
 list(FILTER hdf5_library INCLUDE REGEX "libhdf5[^/]*\\.so")
@@ -15,3 +14,11 @@ set_source_files_properties(library.cpp TARGET_DIRECTORY shardwave_dataio
   PROPERTIES COMPILE_DEFINITIONS "SHARDWAVE_HDF5_LIBRARY=\"${hdf5_library}\"")
 target_include_directories(shardwave_dataio SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 target_link_libraries(shardwave_dataio PRIVATE PkgConfig::lzf ${CMAKE_DL_LIBS})
+
+option(SHARDWAVE_WHEEL_HDF5 "Put a copy of libhdf5 into the wheel, as scripts/wheel does" OFF)
+if(SKBUILD AND SHARDWAVE_WHEEL_HDF5)
+  # auditwheel cannot see a library that is not linked, but adds what this one needs. Its folder is searched.
+  cmake_path(GET hdf5_library FILENAME soname)
+  file(REAL_PATH "${hdf5_library}" hdf5_file)
+  install(PROGRAMS "${hdf5_file}" DESTINATION shardwave.libs RENAME "${soname}")
+endif()

@@ -1,6 +1,5 @@
 # libcurl is not linked but loaded on first use (curl_library.h says why), so only its headers are needed.
 pkg_check_modules(curl REQUIRED libcurl>=7.68)
-pkg_check_modules(nettle REQUIRED IMPORTED_TARGET GLOBAL nettle>=3)
 
 set_source_files_properties(curl_library.cpp TARGET_DIRECTORY shardwave_dataio
   PROPERTIES COMPILE_DEFINITIONS "SHARDWAVE_CURL_FOLDER=\"${curl_LIBDIR}\"")
