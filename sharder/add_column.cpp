@@ -49,8 +49,7 @@ class ColumnWriter {
   Json recipe() const {
     std::uint64_t identity = 0;
     for (const Dataset& split : splits_)
-      identity = checksum(fmt::format("{} {}", split.split(), state_of(split, split.column_names()).version),
-                          identity);
+      identity = with_part(identity, split.split(), state_of(split, split.column_names()).version);
     Json recipe;
     for (const NewColumn& column : options_.columns) {
       const Rate rate = column.rate.value_or(Rate{});

@@ -1,7 +1,5 @@
 #include "shardwave/sharder/prepare.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -40,7 +38,7 @@ std::vector<SourceSplit> open_splits(const std::string& source, const PrepareOpt
 std::string identity_of(const std::vector<SourceSplit>& splits) {
   std::uint64_t identity = 0;
   for (const SourceSplit& split : splits)
-    identity = checksum(fmt::format("{} {}", split.dataset().split(), split.identity()), identity);
+    identity = with_part(identity, split.dataset().split(), split.identity());
   return to_hex(identity);
 }
 

@@ -1,5 +1,7 @@
 #include "shardwave/sharder/source_state.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -58,6 +60,10 @@ SourceState state_of(const Dataset& dataset, const std::vector<std::string>& col
   }
   for (const std::uint64_t stamp : stamps) version = checksum(record_bytes(stamp), version);
   return {.files = {files.begin(), files.end()}, .version = version};
+}
+
+std::uint64_t with_part(std::uint64_t hash, std::string_view name, std::uint64_t identity) {
+  return checksum(fmt::format("{} {}", name, identity), hash);
 }
 
 }  // namespace shardwave

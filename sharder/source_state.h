@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "shardwave/dataio/dataset.h"
@@ -18,5 +19,8 @@ struct SourceState {
 };
 
 SourceState state_of(const Dataset& dataset, const std::vector<std::string>& columns);
+
+/// `hash` with a named column or split folded in. Prepared, overlaid and staged datasets store such hashes.
+std::uint64_t with_part(std::uint64_t hash, std::string_view name, std::uint64_t identity);
 
 }  // namespace shardwave

@@ -12,6 +12,7 @@
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/sharder/pack/split_writer.h"
+#include "shardwave/sharder/source_state.h"
 
 namespace shardwave {
 namespace {
@@ -152,7 +153,7 @@ Json SourceSplit::empty_section() const {
 std::uint64_t SourceSplit::identity() const {
   std::uint64_t identity = dataset_.metas().identity();
   for (const SourceColumn& column : columns_)
-    identity = checksum(fmt::format("{} {}", column.name, column.column().identity()), identity);
+    identity = with_part(identity, column.name, column.column().identity());
   return with_excluded(identity);
 }
 

@@ -55,7 +55,7 @@ std::uint64_t SplitShare::identity() const {
                                                 shuffle_seed_.has_value(), shuffle_seed_.value_or(0)),
                                     dataset_.metas().identity());
   for (const std::string& name : columns_)
-    identity = checksum(fmt::format("{} {}", name, dataset_.column(name).identity()), identity);
+    identity = with_part(identity, name, dataset_.column(name).identity());
   return identity;
 }
 
