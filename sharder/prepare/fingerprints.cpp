@@ -5,8 +5,6 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
-#include "shardwave/dataio/io/noting_storage.h"
-#include "shardwave/sharder/prepare/row_encoder.h"
 
 namespace shardwave {
 namespace {
@@ -14,11 +12,6 @@ namespace {
 constexpr std::int64_t kProbe = 4096;
 
 enum class Depth : std::uint8_t { kForm, kProbed, kWhole };
-
-std::uint64_t hash_of(const Array& array, std::uint64_t seed) {
-  return checksum(array.bytes(), checksum(std::as_bytes(std::span(array.shape())),
-                                          seed + static_cast<std::uint64_t>(array.dtype())));
-}
 
 std::uint64_t hash_of_samples(const AudioColumn& audio, std::uint64_t row, Depth depth, std::uint64_t hash) {
   const AudioFormat format = audio.format(row);
@@ -56,9 +49,7 @@ std::uint64_t content_hash(const SourceSplit& split, std::uint64_t row, Depth de
 std::uint64_t hash_of_stored(const AudioColumn& audio, std::uint64_t row, const Storage& storage,
                              std::uint64_t hash) {
   if (audio.stored_as() == CellEncoding::kRaw) return hash_of_samples(audio, row, Depth::kWhole, hash);
-  const NotingStorage noting(storage);
-  audio.will_read(row, noting);
-  const Cell& cell = noting.ranges().at(0).cell;
+  const Cell cell = cell_of(audio, row, storage);
   if (cell.checksum) return checksum(record_bytes(*cell.checksum), hash);
   // The many rows that are cut from one long file each take only a sample of it.
   const bool is_whole = is_whole_cell(audio, row);
@@ -77,12 +68,24 @@ std::uint64_t hash_of_stored(const AudioColumn& audio, std::uint64_t row, const 
 
 }  // namespace
 
-std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage) {
+std::uint64_t hash_of(const Array& array, std::uint64_t seed) {
+  return checksum(array.bytes(), checksum(std::as_bytes(std::span(array.shape())),
+                                          seed + static_cast<std::uint64_t>(array.dtype())));
+}
+
+std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage,
+                         const WholeValues& at_hand) {
   std::uint64_t key = checksum(split.dataset().split() + to_text(split.dataset().metas().row(row)));
   for (const SourceColumn& column : split.columns()) {
     if (column.audio) key = hash_of_stored(*column.audio, row, storage, key);
-    if (column.arrays != nullptr) key = hash_of(column.arrays->read(row, storage), key);
-    if (column.text != nullptr) key = checksum(column.text->read(row, storage), key);
+    if (column.arrays != nullptr) {
+      const auto known = at_hand.arrays.find(column.name);
+      key = hash_of(known != at_hand.arrays.end() ? known->second : column.arrays->read(row, storage), key);
+    }
+    if (column.text != nullptr) {
+      const auto known = at_hand.texts.find(column.name);
+      key = checksum(known != at_hand.texts.end() ? known->second : column.text->read(row, storage), key);
+    }
   }
   return key;
 }

@@ -4,13 +4,17 @@
 #include <map>
 #include <vector>
 
-#include "shardwave/sharder/prepare/source_split.h"
+#include "shardwave/sharder/prepare/row_encoder.h"
 
 namespace shardwave {
 
+/// Of its type, shape and values. The keys of published datasets depend on it.
+std::uint64_t hash_of(const Array& array, std::uint64_t seed);
+
 /// By which a later run knows a row again: its metas, its arrays and the bytes of its audio. Published
-/// datasets depend on it.
-std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage);
+/// datasets depend on it. What is `at_hand` is not read again.
+std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage,
+                         const WholeValues& at_hand = {});
 
 /// For each of `rows` whose audio and arrays all equal those of an earlier one, the first such row.
 /// It decodes only rows that share their length with another, and all of a row only if a short probe matches.

@@ -140,8 +140,10 @@ void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& sp
   const auto encode = [&](const Task& task) {
     Outcome outcome{.task = task};
     try {
-      outcome.row = encode_row(split_of(task), task.planned, storage, job.work_folder());
-      if (task.planned.segment == 0) outcome.key = key_of_row(split_of(task), task.planned.row, retrying);
+      WholeValues whole;
+      outcome.row = encode_row(split_of(task), task.planned, storage, job.work_folder(), &whole);
+      if (task.planned.segment == 0)
+        outcome.key = key_of_row(split_of(task), task.planned.row, retrying, whole);
       if (options.dedupe) outcome.content = content_of(split_of(task), outcome.row);
     } catch (const DataError& fault) {
       outcome.fault = fault;

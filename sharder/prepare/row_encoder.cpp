@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/columns/file_table.h"
@@ -53,12 +54,13 @@ void amplify(const Planar& samples, float gain) {
 class RowEncoder {
  public:
   RowEncoder(const SourceSplit& split, const PlannedRow& planned, const Storage& storage,
-             const std::filesystem::path& spool_folder)
+             const std::filesystem::path& spool_folder, WholeValues* whole)
       : split_(split),
         options_(split.options()),
         planned_(planned),
         storage_(storage),
-        spool_folder_(spool_folder) {}
+        spool_folder_(spool_folder),
+        whole_(whole) {}
 
   EncodedRow encode() && {
     row_.metas = split_.dataset().metas().row(planned_.row);
@@ -70,7 +72,7 @@ class RowEncoder {
       } else if (column.arrays != nullptr) {
         add_arrays(column);
       } else {
-        new_cell().bytes.append(bytes_of(column.text->read(planned_.row, storage_)));
+        add_text(column);
       }
       if (row_.loudest_db) break;
     }
@@ -99,8 +101,15 @@ class RowEncoder {
           planned_.segment, column.arrays->shape(planned_.row, storage_)[axis], form.rate.value().hz());
       stretch = {axis, frames.first, frames.count};
     }
-    row_.cells.push_back(encode_array(column.arrays->read_stretch(planned_.row, stretch, storage_),
-                                      column.encoding, spool_folder_));
+    const Array values = column.arrays->read_stretch(planned_.row, stretch, storage_);
+    row_.cells.push_back(encode_array(values, column.encoding, spool_folder_));
+    if (whole_ != nullptr && !stretch) whole_->arrays.emplace(column.name, values);
+  }
+
+  void add_text(const SourceColumn& column) {
+    std::string text = column.text->read(planned_.row, storage_);
+    new_cell().bytes.append(bytes_of(text));
+    if (whole_ != nullptr) whole_->texts.emplace(column.name, std::move(text));
   }
 
   void add_audio(const SourceColumn& column) {
@@ -147,9 +156,7 @@ class RowEncoder {
   }
 
   void keep(const SourceColumn& column, const AudioFormat& format) {
-    const NotingStorage noting(storage_);
-    column.audio->will_read(planned_.row, noting);
-    const Cell& stored = noting.ranges().at(0).cell;
+    const Cell stored = cell_of(*column.audio, planned_.row, storage_);
     const ByteSourcePtr bytes = storage_.open(stored);
     if (!is_whole_cell(*column.audio, planned_.row)) {
       throw UsageError({.file = stored.file, .row = planned_.row},
@@ -169,19 +176,27 @@ class RowEncoder {
   const PlannedRow& planned_;
   const Storage& storage_;
   const std::filesystem::path& spool_folder_;
+  WholeValues* whole_;
   EncodedRow row_;
   float gain_ = 1;
 };
 
 }  // namespace
 
+Cell cell_of(const AudioColumn& audio, std::uint64_t row, const Storage& storage) {
+  const NotingStorage noting(storage);
+  audio.will_read(row, noting);
+  return noting.ranges().at(0).cell;
+}
+
 bool is_whole_cell(const AudioColumn& audio, std::uint64_t row) {
   return audio.files() == nullptr || AudioScan(audio.files()->scan(row)).format == audio.format(row);
 }
 
 EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage,
-                      const std::filesystem::path& spool_folder) {
-  return naming_row(planned.row, [&] { return RowEncoder(split, planned, storage, spool_folder).encode(); });
+                      const std::filesystem::path& spool_folder, WholeValues* whole) {
+  return naming_row(planned.row,
+                    [&] { return RowEncoder(split, planned, storage, spool_folder, whole).encode(); });
 }
 
 }  // namespace shardwave

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "shardwave/sharder/pack/plan.h"
@@ -21,12 +23,20 @@ struct EncodedRow {
   std::optional<double> loudest_db;
 };
 
+/// By column, the arrays and texts of one row that have been read whole.
+struct WholeValues {
+  std::map<std::string, Array> arrays;
+  std::map<std::string, std::string> texts;
+};
+
+/// The cell that holds a row's samples.
+Cell cell_of(const AudioColumn& audio, std::uint64_t row, const Storage& storage);
 /// False for a row that is some of the frames or channels of a file.
 bool is_whole_cell(const AudioColumn& audio, std::uint64_t row);
 
 /// Reads and encodes one row or segment, in memory that does not grow with its length. Throws DataError for a
-/// bad one.
+/// bad one. What it reads whole goes into `whole`, unless that is null.
 EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage,
-                      const std::filesystem::path& spool_folder);
+                      const std::filesystem::path& spool_folder, WholeValues* whole = nullptr);
 
 }  // namespace shardwave
