@@ -14,6 +14,7 @@
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/inspect/row_reading.h"
 #include "shardwave/sharder/cache/cell_piece.h"
+#include "shardwave/sharder/prepare/fingerprints.h"
 
 namespace shardwave {
 namespace {
@@ -174,8 +175,7 @@ class RowChecker::Check {
   }
 
   void check_array(const Checked& column, const Array& array) {
-    content_ = checksum(array.bytes(), checksum(std::as_bytes(std::span(array.shape())),
-                                                content_ + static_cast<std::uint64_t>(array.dtype())));
+    content_ = hash_of(array, content_);
     const auto size = options_.codebook_sizes.find(column.name);
     const bool holds_tokens = size != options_.codebook_sizes.end();
     const double least = holds_tokens ? 0 : std::numeric_limits<double>::lowest();
