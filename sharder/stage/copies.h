@@ -1,14 +1,15 @@
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <string>
 
 #include "shardwave/sharder/stage/stage_plan.h"
 
-// Each gives a file with the share's rows of the file at `path`, under no name yet.
 namespace shardwave {
 
-void copy_of_cell(const StageContext& context, const Cell& cell, const Append& append);
+void append_cell(const StageContext& context, const Cell& cell, const Append& append);
+
+// Each gives a file with the share's rows of the file at `path`, under no name yet.
 Copy copy_of_whole(const StageContext& context, const std::string& path);
 Copy copy_of_memmap(const StageContext& context, const SplitShare& share, const std::string& path);
 
@@ -17,16 +18,5 @@ std::optional<Copy> copy_of_npy(const StageContext& context, const SplitShare& s
                                 const std::string& path);
 std::optional<Copy> copy_of_hdf5(const StageContext& context, const SplitShare& share,
                                  const std::string& path, const std::string& key);
-
-/// A path as a row has it, and the one that it should have. Empty if it can stay.
-using Renaming = std::function<std::optional<std::pair<std::string, std::string>>(std::uint64_t row)>;
-
-/// `rename` may be null.
-Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path,
-                   const Renaming& rename, bool any_values = false);
-
-/// The text of a row of a manifest with each value `from` changed to `to`. Empty if that cannot be done.
-std::optional<std::string> renamed_row(const Metas& metas, std::uint64_t row, const std::string& from,
-                                       const std::string& to);
 
 }  // namespace shardwave

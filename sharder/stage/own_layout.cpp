@@ -10,6 +10,7 @@
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/sharder/stage/copies.h"
+#include "shardwave/sharder/stage/metas_copy.h"
 #include "shardwave/sharder/stage/stage_folder.h"
 
 namespace shardwave {
@@ -98,7 +99,7 @@ class LayoutPlanner {
           must_rename_ = true;
         }
         const auto write = [&context = context_, files, row](const Append& append) {
-          copy_of_cell(context, files->cell(row), append);
+          append_cell(context, files->cell(row), append);
         };
         if (!put(name, source, Copy{.bytes = files->cell(row).size, .write = write})) return false;
       }
