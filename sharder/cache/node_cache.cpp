@@ -197,8 +197,8 @@ std::optional<File> NodeCache::lock_for_fetch(CellPieces pieces) const {
   const std::uint64_t start = pieces.front().position();
   const std::uint64_t offset =
       ((pieces.front().cell->address.column * kColumnSpacing) + start) % (std::uint64_t{1} << 62U);
-  std::optional<File>
-      file;  // A handle of its own, since locks on a shared one would not exclude our threads.
+  // A handle of its own, since locks on a shared one would not exclude our threads.
+  std::optional<File> file;
   on_disk([&] {
     std::ignore = file.emplace(folder_.open(kFetchesName))
                       .lock(kPatience, offset, pieces.back().end_position() - start);

@@ -20,7 +20,6 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-constexpr const char* kDoneName = kStageDoneName;
 constexpr const char* kFormat = "shardwave-stage";
 // These lie in the hidden folder.
 constexpr const char* kClaimName = "claim.json";
@@ -69,7 +68,7 @@ bool is_there(const stdfs::path& path) {
 }  // namespace
 
 bool is_reserved_name(const std::string& name) {
-  return name == kDoneName || name == kDescriptionName || name.starts_with(kStageFolderName);
+  return name == kStageDoneName || name == kDescriptionName || name.starts_with(kStageFolderName);
 }
 
 StageFolder::StageFolder(FileSystem& fs, stdfs::path path, Share node, std::uint64_t fingerprint,
@@ -100,8 +99,12 @@ StageFolder::StageFolder(FileSystem& fs, stdfs::path path, Share node, std::uint
   // The share may be an earlier launch's, and must now count as this one's.
   if (const Json claim = stored(kClaimName);
       claim != claim_ && claim.is_object() && claim["fingerprint"] == claim_["fingerprint"]) {
-    write_atomically(fs_, own_ / kClaimName, bytes_of(to_text(claim_) + "\n"));
+    write_claim();
   }
+}
+
+void StageFolder::write_claim() const {
+  write_atomically(fs_, own_ / kClaimName, bytes_of(to_text(claim_) + "\n"));
 }
 
 std::int64_t StageFolder::mark() const {
@@ -152,7 +155,7 @@ std::optional<std::vector<std::string>> StageFolder::changed_files() const {
 }
 
 bool StageFolder::is_finished() const {
-  return stored(kClaimName) == claim_ && stamp_of(path_ / kDoneName) &&
+  return stored(kClaimName) == claim_ && stamp_of(path_ / kStageDoneName) &&
          changed_files() == std::vector<std::string>();
 }
 
@@ -186,14 +189,14 @@ void StageFolder::reserve(const std::vector<std::string>& names) {
   for (const std::string& name : wanted) {
     if (!ours.contains(name)) refuse_if_there(name);
   }
-  if (!changed) refuse_if_there(kDoneName);
+  if (!changed) refuse_if_there(kStageDoneName);
   if (!lease_.emplace(own_ / kStageLeaseName, O_RDWR | O_CREAT).lock(std::chrono::seconds(1))) {
     throw IoError({.file = path_}, "must be staged anew, but a running job reads it",
                   "stop that job, or name another folder");
   }
 
   const bool resumes = stored(kClaimName) == claim_ && listed == wanted;
-  remove_owned(kDoneName);
+  remove_owned(kStageDoneName);
   remove_owned(std::string(kDescriptionName));
   fs_.sync_folder(path_);
   for (const std::string& name : resumes ? changed.value_or(std::vector<std::string>()) : owned)
@@ -209,7 +212,7 @@ void StageFolder::reserve(const std::vector<std::string>& names) {
   AtomicFile list(fs_, own_ / kStageNamesName);
   for (const std::string& name : wanted) list.append(bytes_of({name.c_str(), name.size() + 1}));
   list.commit();
-  write_atomically(fs_, own_ / kClaimName, bytes_of(to_text(claim_) + "\n"));
+  write_claim();
 }
 
 void StageFolder::describe(const Json& description) {
@@ -227,7 +230,7 @@ void StageFolder::finish(const std::vector<std::uint64_t>& checksums) const {
     records.append(bytes_of(to_text(record) + "\n"));
   }
   records.commit();
-  write_atomically(fs_, path_ / kDoneName, {});
+  write_atomically(fs_, path_ / kStageDoneName, {});
 }
 
 void StageFolder::report(const Error& error) const noexcept {

@@ -64,6 +64,7 @@ class StageFolder {
     const StageFolder& folder_;
   };
 
+  void write_claim() const;
   std::int64_t mark() const;
   Json stored(const char* name) const;
   std::vector<std::string> owned_names() const;
