@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,28 +40,5 @@ LoaderOptions with_bench_defaults(const Dataset& dataset, LoaderOptions options)
 
 /// Whether those defaults suit the dataset. Otherwise only bench_rows() serves without further options.
 bool fits_batches(const Dataset& dataset);
-
-struct RowBenchOptions {
-  /// Unset: all CPUs.
-  std::optional<int> threads;
-  /// Empty: read the source directly.
-  std::filesystem::path cache_dir;
-  std::optional<std::uint64_t> cache_limit;
-  Observer observer;
-};
-
-struct RowBenchResult {
-  std::vector<std::string> columns;
-  int threads = 0;
-  /// The rest is measured after a warm-up.
-  std::uint64_t rows = 0;
-  /// Of the decoded values.
-  std::uint64_t bytes = 0;
-  double wall_s = 0;
-  double cpu_s = 0;
-};
-
-/// Reads all array columns of rows in a random order, in parallel, for about `duration_s`.
-RowBenchResult bench_rows(const Dataset& dataset, const RowBenchOptions& options, double duration_s);
 
 }  // namespace shardwave

@@ -47,8 +47,7 @@ std::string bottleneck_of(const BenchResult& result, const Dataset& dataset, con
   }
   if (longest_s == reading_s && is_idle && !options.cache_dir.empty())
     return "The threads wait for the cache's disk, or for CPUs: use a faster --cache-dir, or stop other work "
-           "on "
-           "this machine.";
+           "on this machine.";
   if (is_idle)
     return "The threads get little CPU time: stop other work on this machine, lower --threads, or raise "
            "--batch-size.";

@@ -9,6 +9,7 @@
 #include "shardwave/cli/commands/loader_arguments.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/inspect/bottleneck.h"
+#include "shardwave/inspect/row_bench.h"
 #include "shardwave/inspect/wording.h"
 
 namespace shardwave::cli {
