@@ -52,15 +52,13 @@ class Report : public Command {
 
  private:
   std::string on_run() const {
-    const VerifyOptions& checks = options_.checks;
     const OpenOptions& open = source_.options;
-    const bool checks_data =
-        checks.deep || !checks.ignore.empty() || !checks.against.empty() || !checks.codebook_sizes.empty();
     const bool opens_data = source_.split || !open.root.empty() || !open.metas.empty() ||
                             !open.files.empty() ||
                             !(open.fields.path + open.fields.text + open.dataset_key).empty() ||
                             open.fields.names_times() || open.channels_last || open.max_samples;
-    if (checks_data || opens_data || samples_ || wants_statistics_ || statistics_rows_ || skips_checks_)
+    if (options_.checks.chooses_checks() || opens_data || samples_ || wants_statistics_ || statistics_rows_ ||
+        skips_checks_)
       throw UsageError({.file = source_.path}, "is a run, and those options are for datasets",
                        "leave them out");
     return report_on_run(source_.path, open.observer);

@@ -159,8 +159,7 @@ DatasetReport report_on_dataset(const std::string& source, const ReportOptions& 
   if (options.samples > kMostSamples)
     throw UsageError({}, fmt::format("--samples cannot be {}", options.samples),
                      fmt::format("choose up to {}", kMostSamples));
-  if (!options.verifies &&
-      (checks.deep || !checks.ignore.empty() || !checks.against.empty() || !checks.codebook_sizes.empty()))
+  if (!options.verifies && checks.chooses_checks())
     throw UsageError({}, "--no-verify leaves nothing for the other checks to do", "choose one or the other");
   // Verifying rebuilds indexes, which would give each of their warnings again.
   const Json summary = summarise_whole_splits(source, options);

@@ -29,6 +29,11 @@ struct VerifyOptions {
   std::uint64_t limit = 1000;
   /// Where to write the list of rows at fault. Empty: nowhere.
   std::filesystem::path list;
+
+  /// Whether anything asks for other checks than the default ones.
+  bool chooses_checks() const {
+    return deep || !ignore.empty() || !against.empty() || !codebook_sizes.empty();
+  }
 };
 
 struct VerifyResult {
