@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
 #include "shardwave/cli/arguments.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/sharder/share.h"
 
 namespace shardwave::cli {
@@ -21,6 +23,12 @@ inline void declare_task(Arguments& arguments, std::optional<Share>& task, const
                   Arguments::parse("--task", text.substr(0, slash), task.emplace().index);
                   Arguments::parse("--task", text.substr(slash + 1), task->count);
                 });
+}
+
+/// What a task says when it has finished and others have not.
+inline std::string task_done_line(const Share& task, const std::string& out, std::uint64_t unfinished_parts) {
+  return fmt::format("Task {} of {} is done. {} is whole once other tasks have written {} more", task.index,
+                     task.count, out, counted(unfinished_parts, "part"));
 }
 
 }  // namespace shardwave::cli

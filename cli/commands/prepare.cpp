@@ -108,9 +108,7 @@ class Prepare : public Command {
 
   void print_text(const PrepareResult& result) const {
     if (result.unfinished_parts > 0) {
-      print_line(fmt::format("Task {} of {} is done. {} is whole once other tasks have written {} more",
-                             options_.task.index, options_.task.count, out_,
-                             counted(result.unfinished_parts, "part")));
+      print_line(task_done_line(options_.task, out_, result.unfinished_parts));
       return;
     }
     print_line(result.was_up_to_date ? fmt::format("{} is up to date", out_)

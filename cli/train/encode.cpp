@@ -128,9 +128,7 @@ class EncodeCommand final : public Command {
     if (as_json) {
       print_line(to_text(result));
     } else if (unfinished_parts > 0) {
-      print_line(fmt::format("Task {} of {} is done. {} is whole once other tasks have written {} more",
-                             options_.task.index, options_.task.count, out_,
-                             counted(unfinished_parts, "part")));
+      print_line(task_done_line(options_.task, out_, unfinished_parts));
     } else {
       print_text(result);
     }
