@@ -33,6 +33,7 @@ inline RandomKey crop_key(std::uint64_t seed, std::uint64_t step, std::uint64_t 
   return RandomKey(seed).with("crops").with(step).with(slot);
 }
 
+/// Uniform from 0 to `latest`; 0 if that is negative, as when a crop fits nowhere in its row.
 inline std::int64_t start_up_to(std::int64_t latest, RandomKey key) {
   return latest <= 0 ? 0 : static_cast<std::int64_t>(key.below(static_cast<std::uint64_t>(latest) + 1));
 }
@@ -48,11 +49,6 @@ class Order {
   std::uint64_t steps_per_epoch() const;
 
   std::uint64_t row(std::uint64_t step, std::uint64_t slot) const;
-  /// Uniform over the starts at which the crop fits in its row; 0 if it fits nowhere.
-  std::int64_t crop_start(std::uint64_t step, std::uint64_t slot, std::int64_t row_frames,
-                          std::int64_t crop_frames) const {
-    return start_up_to(row_frames - crop_frames, crop_key(settings_.seed, step, slot));
-  }
   /// Any row of the window that this slot is in.
   std::uint64_t any_in_window(std::uint64_t step, std::uint64_t slot, RandomKey key) const;
   /// Any row of the slot's lane. Over all slots, each row is equally likely.

@@ -101,11 +101,11 @@ TEST(Order, BatchesOfSortedDataAreAsMixedAsAUniformShuffle) {
 }
 
 TEST(Order, CropsReachBothEndsOfARowAndNoFurther) {
-  const Order order({.rows = 1, .global_batch_size = 1});
   std::set<std::int64_t> starts;
-  for (std::uint64_t step = 0; step < 200; ++step) starts.insert(order.crop_start(step, 0, 104, 100));
+  for (std::uint64_t step = 0; step < 200; ++step)
+    starts.insert(start_up_to(104 - 100, crop_key(0, step, 0)));
   EXPECT_THAT(starts, testing::ElementsAre(0, 1, 2, 3, 4));
-  EXPECT_EQ(order.crop_start(5, 0, 99, 100), 0);
+  EXPECT_EQ(start_up_to(99 - 100, crop_key(0, 5, 0)), 0);
 }
 
 // Saved states mean these very rows. If this fails, raise kOrderVersion and keep the old order for old
@@ -114,7 +114,7 @@ TEST(Order, VersionOneIsFrozen) {
   const Order order(order_settings_for(42, 1'000'003, std::uint64_t{1} << 36U, 48));
   const std::vector<std::uint64_t> rows{order.row(0, 0), order.row(1, 47), order.row(1'000'000'000, 7)};
   EXPECT_THAT(rows, testing::ElementsAre(547391, 852550, 510488));
-  EXPECT_EQ(order.crop_start(9, 3, 1'000'000, 48'000), 118106);
+  EXPECT_EQ(start_up_to(1'000'000 - 48'000, crop_key(42, 9, 3)), 118106);
 }
 
 }  // namespace
