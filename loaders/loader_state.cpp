@@ -11,7 +11,6 @@
 namespace shardwave {
 namespace {
 
-constexpr const char* kFormat = "shardwave-loader-state";
 constexpr int kVersion = 2;
 constexpr const char* kName = "loader state";
 
@@ -162,7 +161,7 @@ Json from_version_1(Json state) {
 }
 
 Json in_newest_version(const Json& saved) {
-  check_format(saved, kFormat, kVersion, kName);
+  check_format(saved, kLoaderStateFormat, kVersion, kName);
   if (!member(saved, "settings").is_object()) throw_damaged("settings");
   return saved["version"] == 1 ? from_version_1(saved) : saved;
 }
@@ -350,7 +349,7 @@ Json to_state(const LoaderPosition& position, const LoaderSettings& settings, co
               const Sampler& sampler) {
   Json sources;
   for (const OpenSource& source : settings.sources) sources.push_back(data_of(source, settings));
-  return {{"format", kFormat},
+  return {{"format", kLoaderStateFormat},
           {"version", kVersion},
           {"step", position.step},
           {"at_epoch_end", position.at_epoch_end},

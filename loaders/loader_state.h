@@ -9,6 +9,8 @@
 
 namespace shardwave {
 
+inline constexpr const char* kLoaderStateFormat = "shardwave-loader-state";
+
 struct LoaderPosition {
   /// Of the next batch.
   std::int64_t step = 0;

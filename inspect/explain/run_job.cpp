@@ -6,6 +6,7 @@
 
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/loaders/loader_state.h"
 
 namespace shardwave {
 namespace {
@@ -36,7 +37,7 @@ Json read_loader_state(const fs::path& file) {
   const Json document = parse_json(read_text_file(file), file);
   const Json::json_pointer in_checkpoint("/state/loader");
   const Json& state = document.contains(in_checkpoint) ? document[in_checkpoint] : document;
-  if (!state.is_object() || state.value("format", Json()) != "shardwave-loader-state")
+  if (!state.is_object() || state.value("format", Json()) != kLoaderStateFormat)
     throw DataError({.file = file}, "holds no loader state", "save what state_dict() returns as JSON");
   return state;
 }
