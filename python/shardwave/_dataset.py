@@ -17,7 +17,10 @@ Resampler = Literal["auto", "libsamplerate"]
 
 
 class OpenOptions(TypedDict, total=False):
-    """How to open a source. These are the command line's flags of the same names."""
+    """How to open a source. These are the command line's flags of the same names.
+
+    The last two are what `shardwave index` does, and its `--beside`.
+    """
 
     root: Path | None
     path_field: str | None
