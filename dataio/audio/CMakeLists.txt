@@ -18,7 +18,6 @@ if(SHARDWAVE_FFMPEG)
   endif()
   string(REGEX MATCH "^[0-9]+" avcodec_major "${ffmpeg_libavcodec_VERSION}")
   target_include_directories(shardwave_dataio SYSTEM PRIVATE ${ffmpeg_INCLUDE_DIRS})
-  target_link_libraries(shardwave_dataio PRIVATE ${CMAKE_DL_LIBS})
   shardwave_audio_sources(FILES ffmpeg/library.cpp
                           PROPERTY COMPILE_DEFINITIONS SHARDWAVE_FFMPEG_FOLDER="${ffmpeg_libavcodec_LIBDIR}")
   shardwave_audio_sources(FILES ffmpeg/absent.cpp PROPERTY HEADER_FILE_ONLY ON)

@@ -13,7 +13,7 @@ string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" hdf5_library "${hdf5_libra
 set_source_files_properties(library.cpp TARGET_DIRECTORY shardwave_dataio
   PROPERTIES COMPILE_DEFINITIONS "SHARDWAVE_HDF5_LIBRARY=\"${hdf5_library}\"")
 target_include_directories(shardwave_dataio SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
-target_link_libraries(shardwave_dataio PRIVATE PkgConfig::lzf ${CMAKE_DL_LIBS})
+target_link_libraries(shardwave_dataio PRIVATE PkgConfig::lzf)
 
 option(SHARDWAVE_WHEEL_HDF5 "Put a copy of libhdf5 into the wheel, as scripts/wheel does" OFF)
 if(SKBUILD AND SHARDWAVE_WHEEL_HDF5)

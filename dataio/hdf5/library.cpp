@@ -1,13 +1,12 @@
 #include "shardwave/dataio/hdf5/library.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <array>
 #include <cstdio>
-#include <filesystem>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/shared_library.h"
 
 namespace shardwave {
 namespace {
@@ -18,17 +17,14 @@ std::exception_ptr deferred_fault;
 decltype(&H5Idec_ref) release_id = nullptr;
 
 [[noreturn]] void throw_not_loaded() {
-  const char* cause = ::dlerror();
-  throw IoError({}, fmt::format("the HDF5 library cannot be loaded ({})", cause == nullptr ? "" : cause),
+  throw IoError({}, fmt::format("the HDF5 library cannot be loaded ({})", loading_fault()),
                 "install the one that shardwave was built with, or build shardwave again");
 }
 
 void* load_library() {
-  const std::filesystem::path built_with = SHARDWAVE_HDF5_LIBRARY;
-  for (const std::filesystem::path& path : {built_with, built_with.filename()}) {
-    if (void* library = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
-  }
-  throw_not_loaded();
+  void* const library = open_shared_library(SHARDWAVE_HDF5_LIBRARY);
+  if (library == nullptr) throw_not_loaded();
+  return library;
 }
 
 using Cause = std::array<char, 256>;
@@ -57,14 +53,14 @@ std::string remedy_for(std::string_view cause) {
 
 void* find_hdf5_symbol(const char* name) {
   static void* const library = load_library();
-  void* symbol = ::dlsym(library, name);
+  void* symbol = find_symbol(library, name);
   if (symbol == nullptr) throw_not_loaded();
   return symbol;
 }
 
 Hdf5Lock::Hdf5Lock() : lock_(library_mutex) {
   if (release_id == nullptr) {
-    // Nothing is ever written, and a shutdown at exit would pull files from under threads that still read.
+    // Written files are closed at once, and a shutdown at exit would pull files from under reading threads.
     H5(H5dont_atexit)();
     H5(H5open)();
     release_id = &H5(H5Idec_ref);

@@ -1,30 +1,27 @@
 #include "shardwave/dataio/remote/curl_library.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <cstdlib>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/shared_library.h"
 #include "shardwave/dataio/remote/fork_guard.h"
 
 namespace shardwave {
 namespace {
 
-[[noreturn]] void throw_not_loaded(const char* cause) {
-  throw IoError({},
-                fmt::format("URLs need libcurl, which cannot be loaded: {}", cause == nullptr ? "" : cause),
+[[noreturn]] void throw_not_loaded(std::string_view cause) {
+  throw IoError({}, fmt::format("URLs need libcurl, which cannot be loaded: {}", cause),
                 "install it on this machine");
 }
 
 Curl load() {
-  // By its path first, since the search path of Python or the trainer may lead to conda's.
-  void* library = ::dlopen(SHARDWAVE_CURL_FOLDER "/libcurl.so.4", RTLD_LAZY);
-  if (library == nullptr) library = ::dlopen("libcurl.so.4", RTLD_LAZY);
-  if (library == nullptr) throw_not_loaded(::dlerror());
+  void* const library = open_shared_library(SHARDWAVE_CURL_FOLDER "/libcurl.so.4");
+  if (library == nullptr) throw_not_loaded(loading_fault());
   const auto find = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(::dlsym(library, name));
-    if (function == nullptr) throw_not_loaded(::dlerror());
+    function = reinterpret_cast<Function>(find_symbol(library, name));
+    if (function == nullptr) throw_not_loaded(loading_fault());
   };
   Curl functions;
 #define SHARDWAVE_FIND(name) find(functions.name, "curl_" #name);

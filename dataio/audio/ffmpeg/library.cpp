@@ -1,6 +1,5 @@
 #include "shardwave/dataio/audio/ffmpeg/library.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -9,6 +8,7 @@
 
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/shared_library.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
@@ -26,11 +26,10 @@ struct Loaded {
 
 Loaded load() {
   Loaded loaded;
-  void* library = ::dlopen(fmt::format("{}/{}", SHARDWAVE_FFMPEG_FOLDER, kLibrary).c_str(), RTLD_LAZY);
-  if (library == nullptr) library = ::dlopen(kLibrary, RTLD_LAZY);
-  if (library == nullptr) return {.fault = ::dlerror()};
+  void* const library = open_shared_library(fmt::format("{}/{}", SHARDWAVE_FFMPEG_FOLDER, kLibrary));
+  if (library == nullptr) return {.fault = loading_fault()};
   const auto find = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(::dlsym(library, name));
+    function = reinterpret_cast<Function>(find_symbol(library, name));
     if (function == nullptr) loaded.fault = fmt::format("{} has no {}", kLibrary, name);
   };
 #define SHARDWAVE_FIND(name) find(loaded.functions.name, #name);
