@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <optional>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
@@ -23,12 +23,6 @@ std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view first = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(first.size() + 1, text.size()));
   return first;
-}
-
-std::optional<std::size_t> parse_count(std::string_view text) {
-  std::size_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(count) : std::nullopt;
 }
 
 /// Empty for an unknown filter.
@@ -55,7 +49,7 @@ const Json* follow(const Json& value, std::string_view path) {
   const Json* next = nullptr;
   if (value.is_object()) {
     if (const auto found = value.find(std::string(step)); found != value.end()) next = &*found;
-  } else if (const auto position = parse_count(step);
+  } else if (const auto position = parse_whole<std::size_t>(step);
              value.is_array() && position && *position < value.size()) {
     next = &value[*position];
   }
@@ -107,7 +101,8 @@ NamePattern::Slot NamePattern::parse_slot(std::string_view text) const {
   }
   if (slot.field.empty()) refuse("has braces that name no field", "write {row} or a field such as {id}");
   if (!format.empty()) {
-    const auto width = parse_count(format.substr(0, format.size() - (format.ends_with('d') ? 1 : 0)));
+    const auto width =
+        parse_whole<std::size_t>(format.substr(0, format.size() - (format.ends_with('d') ? 1 : 0)));
     if (!format.starts_with('0') || !width || *width > kMaxWidth)
       refuse(fmt::format("has the unknown format '{}'", format), "pad with zeros like {row:06}");
     slot.width = *width;

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <vector>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
@@ -29,11 +29,9 @@ std::vector<std::string_view> pieces(std::string_view text, char separator) {
 
 /// A negative one counts from the end.
 std::int64_t position(std::string_view text, std::int64_t length, std::string_view name) {
-  std::int64_t number = 0;
-  const auto [end, code] = std::from_chars(text.begin(), text.end(), number);
-  if (code != std::errc() || end != text.end())
-    refuse(name, fmt::format("has '{}' for an index", excerpt(text)));
-  return number < 0 ? number + length : number;
+  const std::optional<std::int64_t> number = parse_whole<std::int64_t>(text);
+  if (!number) refuse(name, fmt::format("has '{}' for an index", excerpt(text)));
+  return *number < 0 ? *number + length : *number;
 }
 
 }  // namespace

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <future>
 #include <vector>
 
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/remote/requests.h"
 
 namespace shardwave {
@@ -22,19 +22,14 @@ struct Extent {
   std::uint64_t object_size = 0;
 };
 
-std::optional<std::uint64_t> count_in(std::string_view text) {
-  std::uint64_t count = 0;
-  const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), count);
-  return code == std::errc() && end == text.data() + text.size() ? std::optional(count) : std::nullopt;
-}
-
 Extent extent_of(const HttpResponse& response, const Url& url) {
   const bool is_range = response.status == 206;
   const std::string range = response.header("content-range");  // As in "bytes 0-99/1000".
   const std::size_t digits = range.find(' ') + 1;
-  const auto start = is_range ? count_in(range.substr(digits, range.find('-') - digits)) : 0;
-  const auto size =
-      count_in(is_range ? range.substr(range.find('/') + 1) : response.header("content-length"));
+  const auto start =
+      is_range ? parse_whole<std::uint64_t>(range.substr(digits, range.find('-') - digits)) : 0;
+  const auto size = parse_whole<std::uint64_t>(is_range ? range.substr(range.find('/') + 1)
+                                                        : response.header("content-length"));
   constexpr const char* kRemedy = "use a server that answers range requests, or copy the data to a disk";
   if (!start || !size) throw IoError({.file = url.text()}, "its server does not tell its size", kRemedy);
   if (!is_range && *size > kMostBytesWithoutRanges) {

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
@@ -37,11 +37,9 @@ bool is_host_and_port(std::string_view text) {
 
 /// The byte that `text` starts with, if it is written as %XX.
 std::optional<char> escape_in(std::string_view text) {
-  unsigned value = 0;
-  if (text.size() < 3 || text[0] != '%' ||
-      std::from_chars(&text[1], &text[2] + 1, value, 16).ptr != &text[2] + 1)
-    return std::nullopt;
-  return static_cast<char>(value);
+  if (text.size() < 3 || text[0] != '%') return std::nullopt;
+  const std::optional<unsigned> value = parse_whole<unsigned>(text.substr(1, 2), 16);
+  return value ? std::optional(static_cast<char>(*value)) : std::nullopt;
 }
 
 /// Empty if it climbs above the root.

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -14,13 +13,14 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/io/file.h"
 
 namespace shardwave {
 namespace {
 
 using Names = std::vector<std::string>;
-constexpr std::size_t kNowhere = std::string_view::npos;
+constexpr std::size_t kNone = std::string_view::npos;
 
 void check_count(std::uint64_t count) {
   if (count <= kMaxTars) return;
@@ -33,23 +33,19 @@ void append(Names& names, Names more) {
   std::ranges::move(more, std::back_inserter(names));
 }
 
-std::optional<std::int64_t> parse_bound(std::string_view text) {
-  std::uint32_t bound = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), bound);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional<std::int64_t>(bound)
-                                                                  : std::nullopt;
-}
+/// Wider than it can be, so that differences are signed.
+std::optional<std::int64_t> parse_bound(std::string_view text) { return parse_whole<std::uint32_t>(text); }
 
 /// The numbers of "FIRST..LAST" or "FIRST..LAST..STEP". None if `text` is something else.
 Names range_of(std::string_view text) {
   const std::size_t dots = text.find("..");
-  if (dots == kNowhere) return {};
+  if (dots == kNone) return {};
   const std::size_t more_dots = text.find("..", dots + 2);
   const std::string_view from = text.substr(0, dots);
   const std::string_view to = text.substr(0, more_dots).substr(dots + 2);
   const auto first = parse_bound(from);
   const auto last = parse_bound(to);
-  const auto step = parse_bound(more_dots == kNowhere ? "1" : text.substr(more_dots + 2));
+  const auto step = parse_bound(more_dots == kNone ? "1" : text.substr(more_dots + 2));
   if (!first || !last || step.value_or(0) == 0) return {};
   const auto is_padded = [](std::string_view bound) { return bound.size() > 1 && bound.starts_with('0'); };
   const std::size_t width = is_padded(from) || is_padded(to) ? std::max(from.size(), to.size()) : 1;
@@ -89,7 +85,7 @@ Names choices_of(std::string_view text, std::size_t open, const std::vector<std:
 Names expand(std::string_view text) {
   Names names{""};
   std::size_t done = 0;
-  for (std::size_t open = text.find('{'); open != kNowhere; open = text.find('{', std::max(open + 1, done))) {
+  for (std::size_t open = text.find('{'); open != kNone; open = text.find('{', std::max(open + 1, done))) {
     const std::vector<std::size_t> separators = separators_of(text, open);
     const Names choices = choices_of(text, open, separators);
     if (choices.empty()) continue;
@@ -111,10 +107,10 @@ std::string with_plain_braces(std::string pattern) {
   using Pair = std::pair<std::string_view, std::string_view>;
   for (const auto& [opener, closer] :
        {Pair{"_OP_", "_CL_"}, Pair{"(", ")"}, Pair{"[", "]"}, Pair{"<", ">"}}) {
-    for (std::size_t open = pattern.find(opener); open != kNowhere; open = pattern.find(opener, open + 1)) {
+    for (std::size_t open = pattern.find(opener); open != kNone; open = pattern.find(opener, open + 1)) {
       const std::size_t start = open + opener.size();
       const std::size_t close = pattern.find(closer, start);
-      if (close == kNowhere) break;
+      if (close == kNone) break;
       const std::string inner = pattern.substr(start, close - start);
       if (opener == "_OP_" || !range_of(inner).empty())
         pattern.replace(open, close + closer.size() - open, fmt::format("{{{}}}", inner));
@@ -137,7 +133,7 @@ Names expand_braces(const std::string& pattern) {
 }
 
 Names expand_wildcards(const std::string& pattern) {
-  if (pattern.find_first_of("*?[") == kNowhere || stamp_of(pattern)) return {pattern};
+  if (pattern.find_first_of("*?[") == kNone || stamp_of(pattern)) return {pattern};
   glob_t matches{};
   // A folder that cannot be listed must not shorten the dataset unseen.
   const auto is_fatal = [](const char*, int code) { return code == ENOENT || code == ENOTDIR ? 0 : 1; };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -12,6 +11,7 @@
 #include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/json_rows.h"
 #include "shardwave/dataio/sources/folder_listing.h"
@@ -40,9 +40,8 @@ Json parse_value(std::string_view text) {
 }
 
 Json parse_class(std::string_view text) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? Json(number) : Json(text);
+  const std::optional<std::int64_t> number = parse_whole<std::int64_t>(text);
+  return number ? Json(*number) : Json(text);
 }
 
 Json read_value(const TarMember& member, bool is_json, const std::string& tar,

@@ -1,7 +1,6 @@
 #include "shardwave/dataio/tar/tar_header.h"
 
-#include <charconv>
-
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
@@ -11,17 +10,11 @@ using namespace std::string_view_literals;
 
 std::string_view until_zero(std::string_view field) { return field.substr(0, field.find('\0')); }
 
-std::optional<std::uint64_t> parse_digits(std::string_view text, int base) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
 /// Octal digits or, from 8 GiB on, GNU's big-endian bytes after a marker.
 std::optional<std::uint64_t> parse_field(std::string_view field) {
   if (field.front() != '\x80') {
     const std::string_view digits = trimmed(until_zero(field));
-    return digits.empty() ? 0 : parse_digits(digits, 8);
+    return digits.empty() ? 0 : parse_whole<std::uint64_t>(digits, 8);
   }
   std::uint64_t number = 0;
   for (const char byte : field.substr(1)) {
@@ -69,7 +62,7 @@ bool parse_pax_records(std::string_view text, TarExtension& extension) {
   // A record is "LENGTH KEY=VALUE\n", and its length counts all of it.
   while (!text.empty() && text.front() != '\0') {
     const std::size_t space = text.find(' ');
-    const std::uint64_t length = parse_digits(text.substr(0, space), 10).value_or(0);
+    const std::uint64_t length = parse_whole<std::uint64_t>(text.substr(0, space)).value_or(0);
     if (length > text.size() || space >= length || text[length - 1] != '\n') return false;
     const std::string_view record = text.substr(space + 1, length - space - 2);
     text.remove_prefix(length);
@@ -83,7 +76,7 @@ bool parse_pax_records(std::string_view text, TarExtension& extension) {
     if (key == "GNU.sparse.name") sparse_name = value;
     if (key.starts_with("GNU.sparse.")) extension.sparse = true;
     if (key != "size") continue;
-    extension.size = parse_digits(value, 10);
+    extension.size = parse_whole<std::uint64_t>(value);
     if (!extension.size) return false;
   }
   if (sparse_name) extension.name = *sparse_name;
