@@ -17,6 +17,7 @@
 #include "shardwave/dataio/hdf5/box_runs.h"
 #include "shardwave/dataio/hdf5/chunk_filters.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/io/stamp_checks.h"
 
 namespace shardwave {
 namespace {
@@ -120,10 +121,7 @@ struct ArrayTable::State {
   std::uint64_t noted(const char* name) const { return index->summary().at("arrays").at(name); }
 
   const Hdf5File& library_file() {
-    if (stamp_of(path) != stamp) {
-      throw IoError({.file = path}, "changed after it was indexed",
-                    "run `shardwave index` on the dataset and start again");
-    }
+    if (stamp_of(path) != stamp) throw_changed_after_indexing(path);
     const std::scoped_lock lock(opening);
     return through_library ? *through_library : through_library.emplace(path);
   }

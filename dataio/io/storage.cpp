@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/io/cell_source.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/io/stamp_checks.h"
 #include "shardwave/dataio/remote/objects.h"
 
 namespace shardwave {
@@ -20,9 +21,7 @@ class FileCell : public CellSource {
   FileCell(Recent<const File>& files, Cell opened) : CellSource(std::move(opened)), files_(files) {
     file_ = files.get(key(), [&] { return std::make_shared<const File>(File::open_regular(cell().file)); });
     with_handle([&] {
-      if (!cell().stamp || file_->stamp() == *cell().stamp) return;
-      throw IoError({.file = cell().file}, "changed after it was indexed",
-                    "run `shardwave index` on the dataset and start again");
+      if (cell().stamp && file_->stamp() != *cell().stamp) throw_changed_after_indexing(cell().file);
     });
   }
 

@@ -12,6 +12,7 @@
 #include "shardwave/dataio/arrays/stretch_into.h"
 #include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/io/stamp_checks.h"
 
 namespace shardwave {
 namespace {
@@ -122,11 +123,6 @@ class FortranRows : public RowsInFile {
   mutable std::mutex mutex_;
   mutable std::optional<Array> all_rows_;
 };
-
-FileStamp existing_stamp(const std::string& path) {
-  if (const std::optional<FileStamp> stamp = settled_stamp_of(path)) return *stamp;
-  throw IoError({.file = path}, "no such file", "check the path");
-}
 
 }  // namespace
 

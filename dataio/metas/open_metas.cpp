@@ -8,6 +8,7 @@
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/io/stamp_checks.h"
 #include "shardwave/dataio/io/storage.h"
 #include "shardwave/dataio/metas/row_index.h"
 
@@ -120,10 +121,7 @@ class IndexedMetas : public Metas {
 IndexPtr open_row_index(const std::string& path, FileStamp stamp, const OpenOptions& options, RowPass pass) {
   const auto build = [&](IndexWriter& writer) {
     Json summary = write_row_index(open_file(path), writer, options.observer, pass);
-    if (stamp_of(path) != stamp) {
-      throw IoError({.file = path}, "changed while it was being indexed",
-                    "wait until it is written, and start again");
-    }
+    check_unchanged_while_indexing(path, stamp);
     return summary;
   };
   return open_index({.source = path,
@@ -137,11 +135,10 @@ IndexPtr open_row_index(const std::string& path, FileStamp stamp, const OpenOpti
 
 std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptions& options,
                                         NotedValues* notes, Lines lines) {
-  const std::optional<FileStamp> stamp = settled_stamp_of(path);
-  if (!stamp) throw IoError({.file = path}, "no such file", "check the path");
+  const FileStamp stamp = existing_stamp(path);
   const auto open = [&](Quotes quotes) {
-    return std::make_shared<IndexedMetas>(path, *stamp,
-                                          open_row_index(path, *stamp, options, {quotes, notes, lines}));
+    return std::make_shared<IndexedMetas>(path, stamp,
+                                          open_row_index(path, stamp, options, {quotes, notes, lines}));
   };
   try {
     return open(Quotes::kAsTheHeaderShows);
