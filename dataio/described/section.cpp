@@ -14,12 +14,8 @@
 namespace shardwave {
 namespace {
 
-std::string spelling(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : to_text(value);
-}
-
 std::optional<std::int64_t> whole_number(const Json& value, std::int64_t least) {
-  const std::optional<double> number = parse_number(spelling(value));
+  const std::optional<double> number = parse_number(plain_text(value));
   if (!number || !(*number >= static_cast<double>(least) && *number < 0x1p53) ||
       *number != std::floor(*number))
     return std::nullopt;
@@ -90,14 +86,12 @@ Shape Section::shape(const std::string& key) const {
 
 std::string Section::field_of(const Metas& metas, const std::string& key) const {
   if (const std::optional<std::string> field = find_field(metas, text(key))) return *field;
-  std::vector<std::string> fields;
-  for (const FieldSummary& field : metas.fields()) fields.push_back(field.name);
   refuse(key, fmt::format("names '{}', which is not a field of the metas", excerpt(text(key))),
-         suggest(excerpt(text(key)), fields));
+         suggest(excerpt(text(key)), field_names(metas)));
 }
 
 bool Section::flag(const std::string& key) const {
-  const std::string word = has(key) ? lower_case(trimmed(spelling(value(key)))) : "false";
+  const std::string word = has(key) ? lower_case(trimmed(plain_text(value(key)))) : "false";
   if (word != "true" && word != "1" && word != "false" && word != "0")
     refuse_value(key, "write true or false");
   return word == "true" || word == "1";

@@ -138,8 +138,7 @@ LazyColumn with_timing(LazyColumn column, const Section& section, const std::sha
                 .field_is_seconds = section.has("duration_field"),
                 .metas = metas};
   if (section.has("rate")) {
-    const Json& rate = section.value("rate");
-    timing.rate = parse_rate(rate.is_string() ? rate.get<std::string>() : to_text(rate));
+    timing.rate = parse_rate(plain_text(section.value("rate")));
     if (!timing.rate) section.refuse_value("rate", R"(write frames per second, like 25 or "44100/2048")");
   }
   if (section.has("time_axis")) timing.axis = section.integer("time_axis", 0);

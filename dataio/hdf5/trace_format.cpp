@@ -22,10 +22,7 @@ std::string letters_at(const Hdf5File& file, const std::string& key) {
   return fmt::format("{}", fmt::join(file.texts(key), ""));
 }
 
-std::string text_in(const Json& value) {
-  if (value.is_null()) return "";
-  return value.is_string() ? value.get<std::string>() : to_text(value);
-}
+std::string text_in(const Json& value) { return value.is_null() ? "" : plain_text(value); }
 
 bool is_component_order(const std::string& letters) {
   std::bitset<256> seen;

@@ -8,6 +8,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/metas/fields.h"
 
 namespace shardwave {
 namespace {
@@ -133,7 +134,7 @@ class JoinedMetas : public Metas {
 
 std::string split_in(const Json& value) {
   if (value.is_null()) return std::string(kUnassigned);
-  const std::string name = lower_case(trimmed(value.is_string() ? value.get<std::string>() : to_text(value)));
+  const std::string name = lower_case(trimmed(plain_text(value)));
   return name.empty() ? std::string(kUnassigned) : valid_utf8(name);
 }
 

@@ -75,6 +75,12 @@ bool counts_milliseconds(std::string_view name) {
          (lower.ends_with("ms") && is_usual_name(name));
 }
 
+std::vector<std::string> field_names(const Metas& metas) {
+  std::vector<std::string> names;
+  for (FieldSummary& field : metas.fields()) names.push_back(std::move(field.name));
+  return names;
+}
+
 std::optional<std::string> find_field(const Metas& metas, std::string_view name) {
   const std::vector<std::string> found = spellings_of(name, metas.fields());
   return found.empty() ? std::nullopt : std::optional(found.front());
@@ -82,9 +88,9 @@ std::optional<std::string> find_field(const Metas& metas, std::string_view name)
 
 std::vector<std::string> fields_for(FieldRole role, const std::string& named, const Metas& metas,
                                     const std::string& file) {
-  const std::vector<FieldSummary> fields = metas.fields();
-  std::vector<std::string> names;
   if (named.empty()) {
+    const std::vector<FieldSummary> fields = metas.fields();
+    std::vector<std::string> names;
     for (const std::string_view usual : kUsualNames.at(static_cast<std::size_t>(role))) {
       std::ranges::move(spellings_of(usual, fields), std::back_inserter(names));
     }
@@ -92,8 +98,8 @@ std::vector<std::string> fields_for(FieldRole role, const std::string& named, co
   }
   if (const std::optional<std::string> found = find_field(metas, named)) return {*found};
   if (named == kNoField) return {};
-  std::ranges::transform(fields, std::back_inserter(names), &FieldSummary::name);
-  throw UsageError({.file = file}, fmt::format("has no field '{}'", named), suggest(named, names));
+  throw UsageError({.file = file}, fmt::format("has no field '{}'", named),
+                   suggest(named, field_names(metas)));
 }
 
 bool may_serve(FieldRole role, const std::string& named, std::string_view field) {
@@ -150,6 +156,20 @@ std::optional<double> number_in(const Json& value, std::string_view name, const 
   const std::string shown = !number ? excerpt(to_text(value)) : (std::isnan(*number) ? "NaN" : "infinite");
   throw DataError(metas.place(row), fmt::format("'{}' is {}", name, shown),
                   "write a finite number, or leave it out");
+}
+
+std::string plain_text(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : to_text(value);
+}
+
+bool is_missing_value(const Json& value) {
+  return value.is_null() || (value.is_number_float() && std::isnan(value.get<double>()));
+}
+
+Json pick_among(const Json& row, std::span<const std::string> names) {
+  Json values = Json::array();
+  for (const std::string& name : names) values.push_back(row.contains(name) ? row[name] : Json());
+  return values;
 }
 
 }  // namespace shardwave

@@ -16,6 +16,8 @@ enum class FieldRole : std::uint8_t { kPath, kOffset, kDuration, kEnd, kText };
 /// Given in place of a field's name, it turns the usual ones off.
 inline constexpr std::string_view kNoField = "none";
 
+std::vector<std::string> field_names(const Metas& metas);
+
 /// The metas' own spelling of `name`.
 std::optional<std::string> find_field(const Metas& metas, std::string_view name);
 
@@ -42,5 +44,14 @@ bool has_ambiguous_comma(std::string_view text);
 /// Throws DataError for anything else, NaN and infinities included.
 std::optional<double> number_in(const Json& value, std::string_view name, const Metas& metas,
                                 std::uint64_t row);
+
+/// A string as it is, and any other value as JSON.
+std::string plain_text(const Json& value);
+
+/// Null, or the NaN by which pandas writes missing text.
+bool is_missing_value(const Json& value);
+
+/// The values of `row` in the fields `names`, as Metas::pick gives them.
+Json pick_among(const Json& row, std::span<const std::string> names);
 
 }  // namespace shardwave

@@ -1,14 +1,12 @@
 #include "shardwave/dataio/metas/metas.h"
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/metas/fields.h"
 
 namespace shardwave {
 
 Json Metas::pick(std::uint64_t row, std::span<const std::string> names) const {
-  const Json whole = this->row(row);
-  Json values = Json::array();
-  for (const std::string& name : names) values.push_back(whole.contains(name) ? whole[name] : Json());
-  return values;
+  return pick_among(this->row(row), names);
 }
 
 Json Metas::pick_from(const Storage& /*storage*/, std::uint64_t row,

@@ -14,9 +14,7 @@ namespace shardwave {
 
 std::string require_field(const Metas& metas, const std::string& name) {
   if (const std::optional<std::string> field = find_field(metas, name)) return *field;
-  std::vector<std::string> known;
-  for (const FieldSummary& field : metas.fields()) known.push_back(field.name);
-  throw UsageError({}, fmt::format("no row has the field '{}'", name), suggest(name, known));
+  throw UsageError({}, fmt::format("no row has the field '{}'", name), suggest(name, field_names(metas)));
 }
 
 RowFilter::RowFilter(const std::vector<std::string>& conditions, const Metas& metas) : metas_(metas) {
@@ -47,7 +45,7 @@ RowFilter::RowFilter(const std::vector<std::string>& conditions, const Metas& me
 
 bool RowFilter::Condition::is_met_by(const Json& value) const {
   if (value.is_null()) return if_less && if_greater;
-  const std::string spelt = value.is_string() ? value.get<std::string>() : to_text(value);
+  const std::string spelt = plain_text(value);
   if (spelt == text) return if_equal;
   const std::optional<double> own = parse_local_number(spelt);
   // Long ids that differ may be one number.

@@ -1,6 +1,5 @@
 #include "shardwave/dataio/metas/text_column.h"
 
-#include <cmath>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
@@ -32,10 +31,7 @@ class FieldText : public TextColumn {
 
 std::string first_text(const Json& values) {
   for (const Json& value : values) {
-    if (value.is_string()) return value;
-    // NaN is how pandas writes missing text.
-    if (value.is_null() || (value.is_number_float() && std::isnan(value.get<double>()))) continue;
-    return value.is_array() ? first_text(value) : to_text(value);
+    if (!is_missing_value(value)) return value.is_array() ? first_text(value) : plain_text(value);
   }
   return "";
 }

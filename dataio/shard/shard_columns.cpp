@@ -12,6 +12,7 @@
 #include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/shard/shard_set.h"
 
 namespace shardwave {
@@ -45,11 +46,7 @@ class ShardMetas : public InShards<Metas> {
   /// A disk's small reads are cheaper than the cache's, and a store's are not.
   Json pick_from(const Storage& storage, std::uint64_t row,
                  std::span<const std::string> names) const override {
-    if (!is_url(shards().file(row))) return pick(row, names);
-    const Json whole = row_from(storage, row);
-    Json values = Json::array();
-    for (const std::string& name : names) values.push_back(whole.contains(name) ? whole[name] : Json());
-    return values;
+    return is_url(shards().file(row)) ? pick_among(row_from(storage, row), names) : pick(row, names);
   }
 
  private:

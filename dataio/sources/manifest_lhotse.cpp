@@ -28,9 +28,7 @@ const Json& member(const Json& object, const char* name) {
   return found == object.end() ? none : *found;
 }
 
-std::string shown(const Json& value) {
-  return excerpt(value.is_string() ? value.get<std::string>() : to_text(value));
-}
+std::string shown(const Json& value) { return excerpt(plain_text(value)); }
 
 /// The audio of one row.
 struct Excerpt {

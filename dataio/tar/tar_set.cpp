@@ -12,6 +12,7 @@
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/journal.h"
 #include "shardwave/dataio/io/storage.h"
+#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/row_syntax.h"
 #include "shardwave/dataio/tar/tar_scan.h"
 
@@ -220,12 +221,6 @@ Json TarSet::row(std::uint64_t row) const { return row_from(local_storage(), row
 
 Json TarSet::pick_from(const Storage& storage, std::uint64_t row, std::span<const std::string> names) const {
   return pick_among(row_from(storage, row), names);
-}
-
-Json pick_among(const Json& row, std::span<const std::string> names) {
-  Json values = Json::array();
-  for (const std::string& name : names) values.push_back(row.value(name, Json()));
-  return values;
 }
 
 }  // namespace shardwave

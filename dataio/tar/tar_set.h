@@ -58,7 +58,4 @@ class TarSet : public Metas {
   TarSummary summary_;
 };
 
-/// The values of `row` in the fields `names`, as Metas::pick gives them.
-Json pick_among(const Json& row, std::span<const std::string> names);
-
 }  // namespace shardwave
