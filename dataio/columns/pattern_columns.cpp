@@ -12,7 +12,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/fields.h"
-#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/file_names.h"
 #include "shardwave/dataio/sources/span_fields.h"
 
 namespace shardwave {

@@ -11,7 +11,7 @@
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/python_json.h"
 #include "shardwave/dataio/metas/table_rows.h"
-#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/file_names.h"
 
 namespace shardwave {
 namespace {

@@ -21,33 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kAudioSuffixes =
-    " aac ac3 aif aifc aiff amr ape au caf eac3 flac m4a m4b mka mp2 mp3 oga ogg opus rf64 snd sph spx tta"
-    " voc w64 wav wave weba webm wma wv ";
-/// What commonly lies among audio. Files of any other name are tried by their content.
-constexpr std::string_view kOtherSuffixes =
-    " avif bin bmp ckpt csv cue gif gz h5 hdf5 heic heif html jpeg jpg json jsonl lab log lrc m3u mat md mid"
-    " midi npy npz parquet pdf pkl png pt py safetensors sh shard tar textgrid tgz tif tiff tsv txt webp xml"
-    " yaml yml zip ";
-/// Such files mostly hold audio, so one that does not is worth a warning.
-constexpr std::string_view kVideoSuffixes = " 3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mxf ogv wmv ";
-
-bool has_suffix_among(std::string_view name, std::string_view suffixes) {
-  const std::size_t dot = name.rfind('.');
-  if (dot == std::string_view::npos || name.find(' ', dot) != std::string_view::npos) return false;
-  return suffixes.find(" " + lower_case(name.substr(dot + 1)) + " ") != std::string_view::npos;
-}
-
-/// Nothing if the name does not tell.
-std::optional<FolderContent> content_by_name(std::string_view name) {
-  if (has_audio_suffix(name)) return FolderContent::kAudio;
-  if (has_tar_suffix(name)) return FolderContent::kTars;
-  if (has_array_suffix(name)) return FolderContent::kArrays;
-  if (has_suffix_among(name, " txt ")) return FolderContent::kText;
-  if (has_suffix_among(name, kOtherSuffixes)) return FolderContent::kNothing;
-  return std::nullopt;
-}
-
 struct Verdict {
   FolderContent content = FolderContent::kNothing;
   /// Why a file that may hold audio is left out.
@@ -66,7 +39,7 @@ FileStamp stamp_if_any(const fs::path& path) {
 Verdict look_into(const fs::path& file) {
   try {
     const ByteSourcePtr source = open_file(file);
-    const bool is_video = has_suffix_among(file.filename().native(), kVideoSuffixes);
+    const bool is_video = has_video_suffix(file.filename().native());
     // The scan is for its message.
     const bool is_audio = looks_like_audio(source) || (is_video && !scan_audio(source).empty());
     return {.content = is_audio ? FolderContent::kAudio : FolderContent::kNothing};
@@ -231,16 +204,5 @@ std::string_view FolderListing::path(std::uint64_t position) const {
 }
 
 std::uint64_t FolderListing::identity() const { return index_->summary().at("identity"); }
-
-bool is_clutter(std::string_view name) { return name.starts_with('.') || name == "__MACOSX"; }
-
-bool has_audio_suffix(std::string_view name) { return has_suffix_among(name, kAudioSuffixes); }
-
-bool has_array_suffix(std::string_view name) { return has_suffix_among(name, " npy npz pt pth "); }
-
-bool has_tar_suffix(std::string_view name) {
-  if (has_suffix_among(name, " bz2 gz lz4 xz zst ")) name = name.substr(0, name.rfind('.'));
-  return has_suffix_among(name, " tar tbz2 tgz txz ");
-}
 
 }  // namespace shardwave

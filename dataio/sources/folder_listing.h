@@ -6,11 +6,9 @@
 
 #include "shardwave/dataio/index/index.h"
 #include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/sources/file_names.h"
 
 namespace shardwave {
-
-/// What a folder is taken to hold: the first of these that it has. Text must be most of its files.
-enum class FolderContent : std::uint8_t { kAudio, kTars, kArrays, kText, kNothing };
 
 /// The files of one kind below a folder, in byte order of their relative paths. A cheap handle; thread-safe.
 class FolderListing {
@@ -29,15 +27,5 @@ class FolderListing {
  private:
   IndexPtr index_;
 };
-
-/// Whether a file or folder is one that tools leave among the data: hidden, or Apple's resource forks.
-bool is_clutter(std::string_view name);
-
-/// Whether the name's last suffix, in any case, is that of an audio format.
-bool has_audio_suffix(std::string_view name);
-/// Of a .npy, .npz or .pt file.
-bool has_array_suffix(std::string_view name);
-/// Of a tar, plain or compressed.
-bool has_tar_suffix(std::string_view name);
 
 }  // namespace shardwave

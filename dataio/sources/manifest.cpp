@@ -13,7 +13,7 @@
 #include "shardwave/dataio/metas/noted_values.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
-#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/file_names.h"
 #include "shardwave/dataio/sources/kinds.h"
 #include "shardwave/dataio/sources/manifest_audio.h"
 #include "shardwave/dataio/sources/manifest_lhotse.h"

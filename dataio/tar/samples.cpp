@@ -14,7 +14,7 @@
 #include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/json_rows.h"
-#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/file_names.h"
 
 namespace shardwave {
 namespace {

@@ -9,7 +9,7 @@
 #include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/text_column.h"
-#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/file_names.h"
 #include "shardwave/dataio/sources/kinds.h"
 #include "shardwave/dataio/sources/span_fields.h"
 #include "shardwave/dataio/tar/find_tars.h"
