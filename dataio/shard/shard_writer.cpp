@@ -33,15 +33,6 @@ void ShardWriter::end_row(const AudioFormat& format) {
   if (!piece_.empty()) piece_checksums_.push_back(checksum(piece_));
   for (std::uint64_t& piece : piece_checksums_) piece ^= entries_.back().checksum;
   if (piece_checksums_.size() > 1) file_.append(std::as_bytes(std::span(piece_checksums_)));
-  start_row();
-}
-
-void ShardWriter::drop_row() {
-  file_.shrink_to(row_start_);
-  start_row();
-}
-
-void ShardWriter::start_row() {
   row_start_ = file_.size();
   row_checksum_ = {};
   piece_.clear();

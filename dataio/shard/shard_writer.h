@@ -18,8 +18,6 @@ class ShardWriter {
   /// Adds to the cell of the row that is being written.
   void append(Bytes bytes);
   void end_row(const AudioFormat& format = {});
-  /// Takes back what was appended since the last end_row().
-  void drop_row();
 
   std::uint64_t rows() const { return entries_.size(); }
   std::uint64_t bytes() const { return file_.size(); }
@@ -28,8 +26,6 @@ class ShardWriter {
   ShardInfo commit();
 
  private:
-  void start_row();
-
   std::string name_;
   AtomicFile file_;
   std::vector<ShardEntry> entries_;

@@ -179,6 +179,16 @@ class Walker {
   std::map<std::size_t, Link> links_;
 };
 
+/// Empty if the file that starts with `head` is not compressed.
+std::string_view compression_of(std::string_view head) {
+  if (head.starts_with("\x1F\x8B")) return "gzip";
+  if (head.starts_with("BZh")) return "bzip2";
+  if (head.starts_with("\3757zXZ")) return "xz";
+  if (head.starts_with("\x28\xB5\x2F\xFD")) return "zstd";
+  if (head.starts_with("\x04\x22\x4D\x18")) return "lz4";
+  return {};
+}
+
 void refuse_other_content(std::string_view head, const std::string& file) {
   if (const std::string_view compression = compression_of(head); !compression.empty()) {
     throw DataError({.file = file},
@@ -199,15 +209,6 @@ void refuse_other_content(std::string_view head, const std::string& file) {
 
 bool is_tar(std::string_view head) {
   return head.size() >= kTarBlockBytes && parse_tar_header(head.substr(0, kTarBlockBytes)).has_value();
-}
-
-std::string_view compression_of(std::string_view head) {
-  if (head.starts_with("\x1F\x8B")) return "gzip";
-  if (head.starts_with("BZh")) return "bzip2";
-  if (head.starts_with("\3757zXZ")) return "xz";
-  if (head.starts_with("\x28\xB5\x2F\xFD")) return "zstd";
-  if (head.starts_with("\x04\x22\x4D\x18")) return "lz4";
-  return {};
 }
 
 std::vector<TarMember> list_tar(const ByteSource& tar) {

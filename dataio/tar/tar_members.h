@@ -23,9 +23,6 @@ struct TarMember {
 /// Whether a file that starts with `head` is a plain tar.
 bool is_tar(std::string_view head);
 
-/// "gzip", "xz" and so on for a file that starts with `head`. Empty if it is not compressed.
-std::string_view compression_of(std::string_view head);
-
 /// The files in a V7, ustar, GNU or pax tar, or in several that were joined end to end. Only headers are
 /// read. Throws DataError if it is compressed, cut short or damaged.
 std::vector<TarMember> list_tar(const ByteSource& tar);

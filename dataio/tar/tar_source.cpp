@@ -120,8 +120,6 @@ Table open_tars(const std::string& source, const TarFiles& files, const std::str
 
 std::optional<Source> recognise_tars(const Candidate& candidate, const OpenOptions& options) {
   const bool is_manifest = candidate.kind == Candidate::Kind::kFile && is_tarred_manifest(candidate.path);
-  // Without its paths, a manifest is only a table.
-  if (is_manifest && options.fields.path == kNoField) return std::nullopt;
   std::optional<TarFiles> files = find_tars(candidate, options);
   if (!files) return std::nullopt;
   return Source{.takes = {.fields = true, .metas = !is_manifest},
