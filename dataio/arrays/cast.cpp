@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/arrays/finite.h"
 #include "shardwave/dataio/arrays/to_float32.h"
 #include "shardwave/dataio/core/error.h"
@@ -151,8 +152,7 @@ Array with_axis_moved(const Array& array, std::size_t from, std::size_t to) {
   // Either way it is a number of matrices, each of which is transposed.
   const std::size_t rows = to_front ? before : length;
   const std::size_t columns = to_front ? length : after;
-  if (rows == 1 || columns == 1)
-    return {array.dtype(), shape, {std::make_shared<Array>(array), array.bytes().data()}};
+  if (rows == 1 || columns == 1) return reshaped(array, shape);
   const std::size_t size = size_of(array.dtype()) * (to_front ? after : 1);
   auto* copy = transpose<0>;
   if (size == 2) copy = transpose<2>;

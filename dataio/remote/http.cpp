@@ -24,9 +24,8 @@ using Clock = std::chrono::steady_clock;
 
 template <class Handle, auto Free>
 struct CurlFree {
-  void operator()(Handle* handle) const noexcept {
-    (curl().*Free)(handle);
-  }  // NOLINT(bugprone-exception-escape)
+  // NOLINTNEXTLINE(bugprone-exception-escape): a handle exists only once the library is loaded.
+  void operator()(Handle* handle) const noexcept { (curl().*Free)(handle); }
 };
 template <class Handle, auto Free>
 using CurlPtr = std::unique_ptr<Handle, CurlFree<Handle, Free>>;

@@ -17,7 +17,7 @@ constexpr std::size_t kLongestPath = 4095;
 
 bool is_command(std::string_view path) { return path.ends_with('|') || path.starts_with("pipe:"); }
 
-bool is_url(std::string_view path) {
+bool looks_like_url(std::string_view path) {
   const std::size_t colon = path.find(':');
   return colon != std::string_view::npos && colon < path.find('/') && path.substr(colon).starts_with("://");
 }
@@ -37,7 +37,7 @@ std::string local_path(const ManifestAudio& audio, const Metas& metas, std::uint
                     fmt::format("'{}' is a shell command, which is never run", excerpt(path)),
                     "save its output as an audio file and name that");
   }
-  if (is_url(path)) {
+  if (looks_like_url(path)) {
     throw DataError(metas.place(row), fmt::format("'{}' is a URL, which is not fetched", excerpt(path)),
                     "download the audio and name the file");
   }
@@ -52,7 +52,7 @@ std::string local_path(const ManifestAudio& audio, const Metas& metas, std::uint
 
 /// Whether local_path() would return it as it is.
 bool is_plain(std::string_view path) {
-  return trimmed(path).size() == path.size() && !is_command(path) && !is_url(path) &&
+  return trimmed(path).size() == path.size() && !is_command(path) && !looks_like_url(path) &&
          path.size() <= kLongestPath && path.find('\\') == std::string_view::npos;
 }
 
