@@ -59,6 +59,12 @@ JobDescription job_of_run(const fs::path& folder, const std::string& source, con
   OpenOptions options = opening;
   if (options.root.empty()) options.root = text("/data/root");
   if (!text("/data/split").empty()) options.split = text("/data/split");
+  if (options.dataset_key.empty()) options.dataset_key = text("/data/dataset_key");
+  if (setting("/data/channels_last") == true) options.channels_last = true;
+  // 0 stands for all rows.
+  if (const Json most = setting("/data/max_samples");
+      !options.max_samples && most.is_number_unsigned() && most > 0)
+    options.max_samples = most.get<std::uint64_t>();
 
   JobDescription job{.sources = {{Dataset(data, options)}},
                      .state = latest_state_in(folder / "checkpoints", opening.observer),
@@ -67,7 +73,8 @@ JobDescription job_of_run(const fs::path& folder, const std::string& source, con
   if (job.state.is_null() && stamp_of(folder / "loader.json"))
     job.state = read_loader_state(folder / "loader.json");
   if (!job.state.is_null()) return job;
-  job.options = {{"columns", "audio"}, {"seed", setting("/train/seed")}};
+  const std::string column = text("/data/column");
+  job.options = {{"columns", column.empty() ? "audio" : column}, {"seed", setting("/train/seed")}};
   for (const char* key : {"global_batch_size", "seconds", "sample_rate", "channels", "crops_per_row"})
     job.options[key] = setting(fmt::format("/data/{}", key));
   return job;

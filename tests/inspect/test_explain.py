@@ -2,6 +2,7 @@
 
 import json
 
+import h5py
 import numpy as np
 import pytest
 import soundfile
@@ -169,6 +170,21 @@ def test_a_run_keeps_its_own_settings(shardwave, clips, tmp_path):
     assert "its own seed" in shardwave.error("explain", run, "--steps=1", "--seed=4", status=2)
     for command in ["inspect", "verify"]:
         assert "is a run" in shardwave(command, run).stderr
+
+
+def test_a_run_opens_an_hdf5_file_as_its_config_says(shardwave, tmp_path):
+    source, run = tmp_path / "traces.h5", tmp_path / "run"
+    with h5py.File(source, "w") as file:
+        file["noise"] = np.ones((12, 50, 2), "f4")
+        file["quakes"] = np.ones((20, 50, 2), "f4")
+    run.mkdir()
+    (run / "run.json").write_text('{"format": "shardwave-run", "version": 1}')
+    data = {"source": str(source), "global_batch_size": 4, "column": "waveform"}
+    data |= {"dataset_key": "quakes", "channels_last": True, "max_samples": 8}
+    (run / "config.json").write_text(json.dumps({"data": data, "train": {"seed": 3}}))
+    result = shardwave.json("explain", run, "--steps=0", "-o", tmp_path / "out")
+    assert result["steps_per_epoch"] == 2
+    assert np.load(tmp_path / "out/step-0/waveform.npy").shape == (4, 2, 50)
 
 
 def test_a_staged_share_says_that_it_is_one(shardwave, tmp_path):
