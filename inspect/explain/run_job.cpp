@@ -61,6 +61,10 @@ JobDescription job_of_run(const fs::path& folder, const std::string& source, con
   if (!text("/data/split").empty()) options.split = text("/data/split");
   if (options.dataset_key.empty()) options.dataset_key = text("/data/dataset_key");
   if (setting("/data/channels_last") == true) options.channels_last = true;
+  if (!text("/data/npz_dir").empty()) {
+    if (opening.root.empty()) options.root = text("/data/npz_dir");
+    options.files.try_emplace("*", "{row}.npz");
+  }
   // 0 stands for all rows.
   if (const Json most = setting("/data/max_samples");
       !options.max_samples && most.is_number_unsigned() && most > 0)

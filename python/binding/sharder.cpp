@@ -97,7 +97,7 @@ Job start_stage(const Path& source, const Path& folder, nb::dict given) {
 }
 
 Share rank_or_array_task() {
-  const Ranks ranks = ranks_from_environment();
+  const Ranks ranks = ranks_from_any_launcher();
   return ranks.world_size > 1 ? Share{ranks.rank, ranks.world_size} : task_from_environment();
 }
 

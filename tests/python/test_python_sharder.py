@@ -152,7 +152,8 @@ def test_add_column_resumes_after_the_functions_error(manifest, tmp_path):
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
 
 
-def test_ranks_divide_a_column(manifest, tmp_path):
+@pytest.mark.parametrize(("own", "count"), [("RANK", "WORLD_SIZE"), ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")])
+def test_ranks_divide_a_column(manifest, tmp_path, own, count):
     code = """
         def make(dataset, rows):
             print(*rows)
@@ -160,7 +161,7 @@ def test_ranks_divide_a_column(manifest, tmp_path):
         sw.add_column(sys.argv[1], sys.argv[2], "pair", make, shard_rows=4)
     """
     ranks = [
-        start_script(code, manifest, tmp_path / "a", env={"RANK": str(rank), "WORLD_SIZE": "3"})
+        start_script(code, manifest, tmp_path / "a", env={own: str(rank), count: "3"})
         for rank in range(3)
     ]
     shares = [[int(word) for word in output_of(rank)[0].split()] for rank in ranks]
