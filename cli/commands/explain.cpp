@@ -6,6 +6,7 @@
 #include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/loader_arguments.h"
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/inspect/explain/run_job.h"
 #include "shardwave/inspect/report/report.h"
 
@@ -27,9 +28,7 @@ StepRange parse_steps(const std::string& text) {
 }
 
 void print_substitution(const Json& bad) {
-  const auto plain = [](const Json& text) {
-    return text.is_string() ? text.get<std::string>() : to_text(text);
-  };
+  const auto plain = [](const Json& text) { return plain_text(text); };
   std::string outcome = "the slot was masked";
   if (!bad["substitute"].is_null()) outcome = fmt::format("row {} took the slot", to_text(bad["substitute"]));
   if (!bad["substitute_file"].is_null()) outcome += ": " + plain(bad["substitute_file"]);

@@ -13,6 +13,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/inspect/pictures/draw.h"
 #include "shardwave/inspect/row_view.h"
 
@@ -33,7 +34,7 @@ void print_row(const Json& row) {
   }
   for (const auto& [field, value] : row["metas"].items()) {
     if (row["columns"].contains(field) && row["columns"][field].value("text", Json()) == value) continue;
-    print_line(fmt::format("{}: {}", field, value.is_string() ? value.get<std::string>() : to_text(value)));
+    print_line(fmt::format("{}: {}", field, plain_text(value)));
   }
 }
 

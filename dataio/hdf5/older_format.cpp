@@ -228,6 +228,8 @@ void OlderFormat::note_tree(std::string_view header) {
   const std::uint64_t room = field(header, 6, 4) - kNodePrefixBytes - kChecksumBytes;
   const auto record_bytes = static_cast<std::uint16_t>(field(header, 10, 2));
   const std::uint64_t root_depth = field(header, 12, 2);
+  // No tree of 2^64 records is deeper, and the list of nodes left grows with the depth.
+  if (root_depth > 64) return;
   // A pointer is an address, the child's records and, unless that is a leaf, the records below it.
   const std::uint64_t count_bytes = bytes_for(room / record_bytes);
   std::vector<std::uint64_t> pointer_bytes{0};

@@ -5,6 +5,7 @@
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/inspect/report/charts.h"
 #include "shardwave/inspect/report/report.h"
 #include "shardwave/inspect/report/sample_view.h"
@@ -115,8 +116,7 @@ Html row_card(const Dataset& dataset, std::uint64_t row) {
   std::vector<Fact> fields;
   try {
     const Json metas = dataset.metas().row(row);
-    for (const auto& [field, value] : metas.items())
-      fields.push_back({field, shortened(value.is_string() ? value.get<std::string>() : to_text(value))});
+    for (const auto& [field, value] : metas.items()) fields.push_back({field, shortened(plain_text(value))});
   } catch (const DataError& fault) {
     fields.push_back({"metas", fault.finding()});
   }

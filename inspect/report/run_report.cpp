@@ -9,6 +9,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/sources/folder_listing.h"
 #include "shardwave/inspect/report/charts.h"
 #include "shardwave/inspect/report/report.h"
@@ -169,7 +170,7 @@ Html config_section(const Json& config) {
   const std::function<void(const std::string&, const Json&)> add = [&](const std::string& key,
                                                                        const Json& value) {
     if (!value.is_object()) {
-      facts.push_back({key, value.is_string() ? value.get<std::string>() : to_text(value)});
+      facts.push_back({key, plain_text(value)});
       return;
     }
     for (const auto& [name, member] : value.items())

@@ -262,8 +262,7 @@ class RowChecker::Check {
                  ? 0
                  : checksum(std::filesystem::path(files->name(row_)).lexically_normal().native());
     }
-    const std::string group =
-        metas[field].is_string() ? metas[field].get<std::string>() : to_text(metas[field]);
+    const std::string group = plain_text(metas[field]);
     // `prepare` falls back on ids and row numbers, which may start again in each split.
     const bool is_count = group.find_first_not_of("0123456789") == std::string::npos;
     if (is_count && checker_.has_checksums_) return 0;

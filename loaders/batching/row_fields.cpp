@@ -22,12 +22,7 @@ Array scalar(Value value) {
   return array;
 }
 
-std::string text_in(const Json& value) {
-  if (value.is_string()) return value;
-  // NaN is how pandas writes missing text.
-  return value.is_null() || (value.is_number_float() && std::isnan(value.get<double>())) ? ""
-                                                                                         : to_text(value);
-}
+std::string text_in(const Json& value) { return is_missing_value(value) ? "" : plain_text(value); }
 
 double real_in(const Json& value, const std::string& name, const Metas& metas, std::uint64_t row) {
   if (value.is_number()) return value;
