@@ -42,6 +42,15 @@ def test_a_frozen_encoder_keeps_its_weights_and_stays_in_float32(new_run, bottle
     assert second.metrics()[-1][own_loss] == first.metrics()[-1][own_loss]
 
 
+def test_freezing_an_encoder_that_was_never_trained_gets_a_warning(new_run):
+    first, second = map(new_run, ["first", "second"])
+    frozen, warning = "model.frozen_encoder=true", "keeps the encoder at its random first weights"
+    assert warning not in first.train("--dry-run").stderr
+    assert warning in first.train(frozen, "train.steps=1").stderr
+    assert warning not in first.train(frozen, "--dry-run").stderr
+    assert warning not in second.train(frozen, f"train.init_from={first.folder}", "--dry-run").stderr
+
+
 def test_bfloat16_gives_nearly_the_losses_of_float32(new_run):
     exact, rounded = map(new_run, ["exact", "rounded"])
     exact.train(*SCALES, *TRANSFORMER, "train.steps=1")

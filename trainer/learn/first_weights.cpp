@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
-#include "shardwave/trainer/learn/computing.h"
+#include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/learn/weights.h"
 #include "shardwave/trainer/optim/optimizer.h"
 #include "shardwave/trainer/run/checkpoints.h"
@@ -99,10 +100,6 @@ OptimizerStates load_first_weights(const InitConfig& init, const Recipe& recipe,
       states[phase.name] = checked_optimizer_state(phase, origin.optimizer_state(phase, match), init.from);
   }
   return states;
-}
-
-void check_first_weights(const TrainConfig& config, const CropFormat& crops, const Observer& observer) {
-  computing([&] { load_first_weights(config.init, *config.recipe->build(crops), observer); });
 }
 
 }  // namespace shardwave

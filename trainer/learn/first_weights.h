@@ -18,7 +18,4 @@ using OptimizerStates = std::map<std::string, std::map<std::string, at::Tensor>>
 /// the optimisers' state with `train.init_optimizer`.
 OptimizerStates load_first_weights(const InitConfig& init, const Recipe& recipe, const Observer& observer);
 
-/// Throws what that would throw, and keeps nothing.
-void check_first_weights(const TrainConfig& config, const CropFormat& crops, const Observer& observer);
-
 }  // namespace shardwave

@@ -73,6 +73,22 @@ void check_groups(const std::vector<Phase>& phases) {
   }
 }
 
+std::vector<NetworkSize> sizes_of(const std::vector<Phase>& phases, const EmaConfig& ema) {
+  std::vector<NetworkSize> sizes;
+  for (const Phase& phase : phases) {
+    std::uint64_t model_bytes = 0;
+    for (const Parameters::Entry& entry : phase.parameters->all()) model_bytes += entry.tensor.nbytes();
+    const std::int64_t count = phase.parameters->value_count();
+    const std::uint64_t models = 1 + (&phase == &phases.back() ? ema.groups().size() : 0);
+    const std::uint64_t states = phase.optimizer.kind == OptimizerConfig::Kind::kAdamW ? 2 : 3;
+    sizes.push_back({.name = phase.name,
+                     .parameters = count,
+                     .checkpoint_bytes = (models * model_bytes) +
+                                         (states * sizeof(float) * static_cast<std::uint64_t>(count))});
+  }
+  return sizes;
+}
+
 }  // namespace
 
 struct Learner::State {
@@ -209,6 +225,10 @@ Metrics Learner::settle() {
   });
 }
 
+std::vector<NetworkSize> Learner::network_sizes() const {
+  return sizes_of(state_->recipe->phases(), state_->config.ema);
+}
+
 double Learner::frames_per_token() const { return state_->recipe->frames_per_token(); }
 
 std::int64_t Learner::ema_count() const { return state_->updaters.back().ema().count(); }
@@ -236,24 +256,14 @@ void Learner::with_weights(bool of_ema, const std::function<void(const Recipe&)>
   computing(lent);
 }
 
-std::vector<NetworkSize> network_sizes(const TrainConfig& config, const CropFormat& crops) {
+std::vector<NetworkSize> check_networks(const TrainConfig& config, const CropFormat& crops, bool is_new_run,
+                                        const Observer& observer) {
   return computing([&] {
-    const std::unique_ptr<Recipe> built = config.recipe->build(crops);
-    const std::vector<Phase> phases = built->phases();
+    const std::unique_ptr<Recipe> recipe = config.recipe->build(crops);
+    const std::vector<Phase> phases = recipe->phases();
     check_groups(phases);
-    std::vector<NetworkSize> sizes;
-    for (const Phase& phase : phases) {
-      std::uint64_t model_bytes = 0;
-      for (const Parameters::Entry& entry : phase.parameters->all()) model_bytes += entry.tensor.nbytes();
-      const std::int64_t count = phase.parameters->value_count();
-      const std::uint64_t models = 1 + (&phase == &phases.back() ? config.ema.groups().size() : 0);
-      const std::uint64_t states = phase.optimizer.kind == OptimizerConfig::Kind::kAdamW ? 2 : 3;
-      sizes.push_back({.name = phase.name,
-                       .parameters = count,
-                       .checkpoint_bytes = (models * model_bytes) +
-                                           (states * sizeof(float) * static_cast<std::uint64_t>(count))});
-    }
-    return sizes;
+    if (is_new_run && !config.init.from.empty()) load_first_weights(config.init, *recipe, observer);
+    return sizes_of(phases, config.ema);
   });
 }
 

@@ -21,6 +21,13 @@ struct LearnerOrigin {
   const Dataset* training_set = nullptr;
 };
 
+struct NetworkSize {
+  std::string name;
+  std::int64_t parameters = 0;
+  /// With its optimiser and EMA.
+  std::uint64_t checkpoint_bytes = 0;
+};
+
 /// A recipe with its optimisers and its EMA: all of training that needs tensors, behind an interface that
 /// does not. All ranks make the same calls, but where it says otherwise.
 class Learner {
@@ -47,6 +54,8 @@ class Learner {
   /// The same for the last step. All other calls see a step only after this.
   Metrics settle();
 
+  /// One for each phase. For any rank alone.
+  std::vector<NetworkSize> network_sizes() const;
   double frames_per_token() const;
   /// The updates in the EMA, and its whole averages, which only rank 0 gets.
   std::int64_t ema_count() const;
@@ -61,14 +70,9 @@ class Learner {
   std::unique_ptr<State> state_;
 };
 
-struct NetworkSize {
-  std::string name;
-  std::int64_t parameters = 0;
-  /// With its optimiser and EMA.
-  std::uint64_t checkpoint_bytes = 0;
-};
-
-/// One for each phase. It touches no memory for the weights.
-std::vector<NetworkSize> network_sizes(const TrainConfig& config, const CropFormat& crops);
+/// Throws what a Learner would for the networks, and with `is_new_run` for `train.init_from`. Without that
+/// it touches no memory for the weights.
+std::vector<NetworkSize> check_networks(const TrainConfig& config, const CropFormat& crops, bool is_new_run,
+                                        const Observer& observer);
 
 }  // namespace shardwave

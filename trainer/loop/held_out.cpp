@@ -19,11 +19,10 @@ constexpr const char* kUsualValidationSplit = "val";
 /// How many rows are looked at to find long ones.
 constexpr std::uint64_t kClipCandidates = 256;
 
-std::string validation_split(const TrainConfig& config, const Observer& observer) {
+/// Opens the training split only if it has to.
+std::string find_validation_split(const TrainConfig& config, const Observer& observer) {
   if (config.val_split) return *config.val_split;
-  const std::vector<std::string> splits = open_split(config, config.loader.split, observer).splits();
-  return std::ranges::find(splits, kUsualValidationSplit) != splits.end() ? kUsualValidationSplit
-                                                                          : config.loader.split;
+  return validation_split(config, open_split(config, config.loader.split, observer));
 }
 
 LoaderOptions fixed_options(LoaderOptions options, const CropFormat& crops, const Observer& observer) {
@@ -79,11 +78,16 @@ Dataset open_split(const TrainConfig& config, const std::string& split, const Ob
   });
 }
 
+std::string validation_split(const TrainConfig& config, const Dataset& training_set) {
+  const bool has_usual = std::ranges::count(training_set.splits(), kUsualValidationSplit) > 0;
+  return config.val_split.value_or(has_usual ? kUsualValidationSplit : config.loader.split);
+}
+
 HeldOut::HeldOut(const TrainConfig& config, const CropFormat& crops, const std::optional<std::string>& split,
                  const Observer& observer)
     : config_(config),
       options_(fixed_options(config.loader, crops, observer)),
-      split_(split ? *split : validation_split(config, observer)),
+      split_(split ? *split : find_validation_split(config, observer)),
       dataset_(open_split(config, split_, observer)) {
   const CropFormat own = crop_format_of(shuffled({}), options_);
   config.recipe->check(own);

@@ -13,11 +13,13 @@ namespace shardwave {
 /// A split of `data.source`, which must have the recipe's audio if it wants any.
 Dataset open_split(const TrainConfig& config, const std::string& split, const Observer& observer);
 
+/// `data.val_split`, else `val` if the source has it, else the training split.
+std::string validation_split(const TrainConfig& config, const Dataset& training_set);
+
 /// A split that is scored or sampled: always with the same crops, and without random augmentations.
 class HeldOut {
  public:
-  /// With no `split`: `data.val_split`, else `val`, else the training split. Checks it against the recipe.
-  /// `config` outlives this object.
+  /// With no `split`, the validation split. Checks it against the recipe. `config` outlives this object.
   HeldOut(const TrainConfig& config, const CropFormat& crops, const std::optional<std::string>& split,
           const Observer& observer);
 

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/sharder/cache/cache_folder.h"
-#include "shardwave/trainer/learn/first_weights.h"
 #include "shardwave/trainer/run/run_folder.h"
 
 namespace shardwave {
@@ -39,22 +41,7 @@ void check_checkpoint_room(const TrainConfig& config, const RunPlan& plan, const
                               config.run.dir.string(), finding, at_once));
 }
 
-}  // namespace
-
-RunPlan plan_of(const TrainConfig& config, const TrainData& data, int world_size, const Observer& observer) {
-  const Dataset& validation_set = data.validation().dataset();
-  RunPlan plan{.world_size = world_size,
-               .first_step = data.training_loader().step(),
-               .training_rows = data.training_set().rows(),
-               .validation_split = data.validation().split(),
-               .validation_rows = validation_set.rows(),
-               .crops = data.crops(),
-               .networks = network_sizes(config, data.crops()),
-               .last_step = config.steps,
-               .steps_per_epoch = data.training_loader().steps_per_epoch()};
-  for (const NetworkSize& network : plan.networks) plan.checkpoint_bytes += network.checkpoint_bytes;
-  check_cache(config, data, plan);
-  check_checkpoint_room(config, plan, observer);
+void warn_of_likely_mistakes(const TrainConfig& config, const RunPlan& plan, const Observer& observer) {
   const bool validates = config.run.eval_batches > 0 || config.run.samples > 0;
   if (validates && !config.val_split && plan.validation_split == config.loader.split) {
     observer.warn(
@@ -62,6 +49,32 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, int world_size
                     "make one with `shardwave prepare --val-fraction`, or set data.val_split",
                     config.source));
   }
+  const bool starts_at_random = plan.first_step == 0 && config.init.from.empty();
+  if (starts_at_random && config.resolved.value("model.frozen_encoder", false)) {
+    observer.warn(
+        "model.frozen_encoder keeps the encoder at its random first weights; name a trained codec in "
+        "train.init_from");
+  }
+}
+
+}  // namespace
+
+RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<NetworkSize> networks,
+                int world_size, const Observer& observer) {
+  const Dataset& validation_set = data.validation().dataset();
+  RunPlan plan{.world_size = world_size,
+               .first_step = data.training_loader().step(),
+               .training_rows = data.training_set().rows(),
+               .validation_split = data.validation().split(),
+               .validation_rows = validation_set.rows(),
+               .crops = data.crops(),
+               .networks = std::move(networks),
+               .last_step = config.steps,
+               .steps_per_epoch = data.training_loader().steps_per_epoch()};
+  for (const NetworkSize& network : plan.networks) plan.checkpoint_bytes += network.checkpoint_bytes;
+  check_cache(config, data, plan);
+  check_checkpoint_room(config, plan, observer);
+  warn_of_likely_mistakes(config, plan, observer);
   return plan;
 }
 
@@ -72,8 +85,8 @@ RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& obse
   const std::optional<Checkpoint> checkpoint = RunFolder(real_file_system(), counted).resume_point(observer);
   if (checkpoint) data.resume_at(checkpoint->state.at("loader"));
   data.change_order(counted.steps);
-  if (!checkpoint && !config.init.from.empty()) check_first_weights(config, data.crops(), observer);
-  return plan_of(counted, data, world_size, observer);
+  return plan_of(counted, data, check_networks(counted, data.crops(), !checkpoint, observer), world_size,
+                 observer);
 }
 
 }  // namespace shardwave

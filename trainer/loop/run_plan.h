@@ -7,6 +7,7 @@ namespace shardwave {
 
 /// For `data` that stands where the run goes on. Throws IoError if a disk lacks the room. Call it after all
 /// other checks, so that its warnings never come ahead of an error.
-RunPlan plan_of(const TrainConfig& config, const TrainData& data, int world_size, const Observer& observer);
+RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<NetworkSize> networks,
+                int world_size, const Observer& observer);
 
 }  // namespace shardwave

@@ -58,9 +58,7 @@ class Loop {
 
   /// The others get the leader's state over the network, so they never read the run folder.
   void start() {
-    check_agreement(team_, config_.resolved,
-                    {{"the training data", describe_data(loader())},
-                     {"the validation data", describe_data(data_.validation().shuffled(team_.ranks()))}});
+    check_agreement(team_, config_.resolved, data_.facts());
     team_.connect_gpus();
     if (team_.is_leader()) {
       open_run_folder();
@@ -87,7 +85,8 @@ class Loop {
         watcher_.observer);
     if (checkpoint) restore(checkpoint->state, checkpoint->step);
     data_.change_order(config_.steps);
-    const RunPlan plan = plan_of(config_, data_, team_.ranks().world_size, watcher_.observer);
+    const RunPlan plan =
+        plan_of(config_, data_, learner_->network_sizes(), team_.ranks().world_size, watcher_.observer);
     // Nothing in the folder has changed before this point, so a refused resume costs nothing.
     recorder_.emplace(config_, std::move(folder), checkpoint, watcher_);
     recorder_->note_order(loader().state_dict());

@@ -6,6 +6,7 @@
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/trainer/loop/crop_format.h"
 #include "shardwave/trainer/loop/remedies.h"
+#include "shardwave/trainer/parallel/agreement.h"
 
 namespace shardwave {
 namespace {
@@ -42,10 +43,11 @@ TrainData::TrainData(const TrainConfig& config, const Ranks& ranks, const Observ
     : config_(config),
       loader_(open_loader(config, ranks, observer)),
       crops_(checked_crops(config, loader_)),
-      validation_(config, crops_, std::nullopt, observer) {
+      validation_(config, crops_, validation_split(config, training_set()), observer) {
   if (validation_.split() != config.loader.split) config.recipe->check_values(training_set());
-  // Only for their checks.
-  validation_.shuffled(ranks);
+  facts_ = {{"the training data", describe_data(loader_)},
+            {"the validation data", describe_data(validation_.shuffled(ranks))}};
+  // Only for its checks.
   if (config.test_split) HeldOut(config, crops_, config.test_split, observer).in_order({});
 }
 

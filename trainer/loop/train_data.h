@@ -17,6 +17,8 @@ class TrainData {
   const Dataset& training_set() const { return loader_.dataset(); }
   /// The training set again, if the source has no held-out split.
   const HeldOut& validation() const { return validation_; }
+  /// For check_agreement.
+  const Json& facts() const { return facts_; }
 
   /// Moves the loader to where a checkpoint's was. Throws UsageError if that had other data or settings.
   void resume_at(const Json& loader_state);
@@ -28,6 +30,7 @@ class TrainData {
   Loader loader_;
   CropFormat crops_;
   HeldOut validation_;
+  Json facts_;
 };
 
 }  // namespace shardwave
