@@ -7,6 +7,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/trainer/launch/roster.h"
+#include "shardwave/trainer/parallel/agreement.h"
 
 namespace shardwave {
 namespace {
@@ -24,14 +25,8 @@ void require_shared_folder(const Checkpoints& checkpoints, const Team& team) {
   const std::filesystem::path probe = checkpoints.folder() / fmt::format(".step-probe-{}.partial", token);
   if (team.is_leader()) make_folders(probe);
   team.wait_for_all();
-  std::vector<double> is_blind(static_cast<std::size_t>(team.ranks().world_size));
-  is_blind[static_cast<std::size_t>(team.ranks().rank)] = stamp_of(probe) ? 0 : 1;
-  team.sum(is_blind);
+  const std::vector<int> blind = ranks_where(team, !stamp_of(probe));
   if (team.is_leader()) remove_tree(probe);
-  std::vector<int> blind;
-  for (std::size_t rank = 0; rank < is_blind.size(); ++rank) {
-    if (is_blind[rank] > 0) blind.push_back(static_cast<int>(rank));
-  }
   if (blind.empty()) return;
   team.wait_for_all();
   throw UsageError({.file = checkpoints.folder().parent_path()},

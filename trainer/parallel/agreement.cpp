@@ -56,18 +56,11 @@ std::string first_difference(const Json& own, const Json& leaders, int rank) {
 }
 
 void compare(const Team& team, const Json& values, const char* remedy) {
-  const Ranks& ranks = team.ranks();
   // Both sides pass through text, so that they are compared in the same form.
   const std::string text = to_text(values);
   const std::string difference =
-      first_difference(Json::parse(text), Json::parse(team.broadcast(text)), ranks.rank);
-  std::vector<double> differs(static_cast<std::size_t>(ranks.world_size));
-  differs[static_cast<std::size_t>(ranks.rank)] = difference.empty() ? 0 : 1;
-  team.sum(differs);
-  std::vector<int> others;
-  for (int rank = 0; rank < ranks.world_size; ++rank) {
-    if (differs[static_cast<std::size_t>(rank)] > 0) others.push_back(rank);
-  }
+      first_difference(Json::parse(text), Json::parse(team.broadcast(text)), team.ranks().rank);
+  const std::vector<int> others = ranks_where(team, !difference.empty());
   if (others.empty()) return;
   const std::string first = team.broadcast(difference, others.front());
   team.wait_for_all();
@@ -75,6 +68,17 @@ void compare(const Team& team, const Json& values, const char* remedy) {
 }
 
 }  // namespace
+
+std::vector<int> ranks_where(const Team& team, bool holds) {
+  std::vector<double> flags(static_cast<std::size_t>(team.ranks().world_size));
+  flags[static_cast<std::size_t>(team.ranks().rank)] = holds ? 1 : 0;
+  team.sum(flags);
+  std::vector<int> ranks;
+  for (std::size_t rank = 0; rank < flags.size(); ++rank) {
+    if (flags[rank] > 0) ranks.push_back(static_cast<int>(rank));
+  }
+  return ranks;
+}
 
 void check_agreement(const Team& team, const Json& config, const Json& facts) {
   if (team.ranks().world_size == 1) return;

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/trainer/parallel/team.h"
 
 namespace shardwave {
 
 class Loader;
+
+/// The ranks on which `holds` is true, in rising order. A collective.
+std::vector<int> ranks_where(const Team& team, bool holds);
 
 /// Throws the same UsageError on all ranks if any differs from rank 0 in a key of its resolved `config` or in
 /// one of `facts`, an object of named values. Keys that concern only one machine may differ.
