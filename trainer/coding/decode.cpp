@@ -26,7 +26,7 @@ at::Tensor reconstruct(const TrainedCodec& codec, const AudioColumn& audio, std:
 at::Tensor decode_column(const TrainedCodec& codec, const Dataset& dataset, const std::string& name,
                          std::uint64_t row) {
   const std::optional<Rate> rate = column_of_frames(dataset, name).summary().rate;
-  const double own_hz = codec.sample_rate_hz() / static_cast<double>(codec.hop());
+  const double own_hz = codec.frame_rate_hz();
   if (rate && !is_same_rate(rate->hz(), own_hz)) {
     throw UsageError(
         {.file = dataset.source()},

@@ -16,6 +16,7 @@
 #include "shardwave/trainer/coding/rows.h"
 #include "shardwave/trainer/coding/semantic_features.h"
 #include "shardwave/trainer/coding/trained_codec.h"
+#include "shardwave/trainer/config/limits.h"
 #include "shardwave/trainer/infer/trained_model.h"
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/nn/arrays.h"
@@ -310,11 +311,10 @@ std::uint64_t write_columns(const std::string& source, const std::filesystem::pa
 
 std::uint64_t encode(const std::string& source, const std::filesystem::path& out,
                      const EncodeOptions& options) {
-  constexpr int kMostThreads = 4096;
   if (options.threads) {
-    if (*options.threads < 1 || *options.threads > kMostThreads)
+    if (*options.threads < 1 || *options.threads > kMaxThreads)
       throw UsageError({}, fmt::format("--threads cannot be {}", *options.threads),
-                       fmt::format("choose from 1 to {}", kMostThreads));
+                       fmt::format("choose from 1 to {}", kMaxThreads));
     at::set_num_threads(*options.threads);
   }
   return computing([&] { return write_columns(source, out, options); },

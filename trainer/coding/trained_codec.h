@@ -37,6 +37,7 @@ class TrainedCodec {
   int channels() const;
   /// Samples per frame.
   std::int64_t hop() const;
+  double frame_rate_hz() const { return sample_rate_hz() / static_cast<double>(hop()); }
   std::int64_t latent_dim() const;
   /// Both are 0 for a VAE.
   std::int64_t codebooks() const;

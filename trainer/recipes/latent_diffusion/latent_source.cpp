@@ -63,7 +63,7 @@ LatentSource::LatentSource(const LatentDiffusionConfig& config, const CropFormat
     rate_hz_ = own ? own : config.rate_hz;
   } else {
     const TrainedCodec& codec = codec_.emplace(config.codec);
-    rate_hz_ = codec.sample_rate_hz() / static_cast<double>(codec.hop());
+    rate_hz_ = codec.frame_rate_hz();
     check_codec(config, codec);
   }
   for (const ConditionerConfig& conditioner : config.conditioners) {

@@ -30,7 +30,7 @@ TrainedCodec open_codec(const std::filesystem::path& path) {
 void check_codec_rate(const TrainedCodec& codec, const std::filesystem::path& path,
                       std::optional<double> rate_hz) {
   if (!rate_hz) return;
-  const double own = codec.sample_rate_hz() / static_cast<double>(codec.hop());
+  const double own = codec.frame_rate_hz();
   require(is_same_rate(own, *rate_hz), path,
           fmt::format("has {:g} frames a second, but the data has {:g}", own, *rate_hz));
 }
