@@ -5,6 +5,21 @@
 #include "shardwave/trainer/nn/precision.h"
 
 namespace shardwave {
+namespace {
+
+/// `terms` are ratio()s, or means over `count` of something.
+void add_terms(RunningMeans& means, const NamedTensors& terms, double count) {
+  for (const auto& [name, anywhere] : terms) {
+    const at::Tensor term = anywhere.cpu();
+    if (term.numel() == 2) {
+      means.add(name, term[0].item<double>(), term[1].item<double>());
+    } else {
+      means.add(name, count > 0 ? term.item<double>() * count : 0, count);
+    }
+  }
+}
+
+}  // namespace
 
 Metrics validate(const Recipe& recipe, const TrainConfig& config, const HeldOut& data, const Team& team,
                  std::optional<std::int64_t> batches, const Observer& observer) {

@@ -3,7 +3,6 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/recipes/recipe.h"
-#include "shardwave/trainer/run/running_means.h"
 
 // What training, scoring and sampling all do around a recipe.
 namespace shardwave {
@@ -36,18 +35,6 @@ inline void configure_libtorch(const TrainConfig& config, int default_threads) {
   at::set_num_threads(config.threads.value_or(default_threads));
   at::globalContext().setFloat32MatmulPrecision(config.tf32 ? "high" : "highest");
   at::globalContext().setAllowTF32CuDNN(config.tf32);
-}
-
-/// `terms` are ratio()s, or means over `count` of something.
-inline void add_terms(RunningMeans& means, const NamedTensors& terms, double count) {
-  for (const auto& [name, anywhere] : terms) {
-    const at::Tensor term = anywhere.cpu();
-    if (term.numel() == 2) {
-      means.add(name, term[0].item<double>(), term[1].item<double>());
-    } else {
-      means.add(name, count > 0 ? term.item<double>() * count : 0, count);
-    }
-  }
 }
 
 }  // namespace shardwave
