@@ -143,6 +143,21 @@ CodecLossConfig read_loss(Settings& settings) {
   return loss;
 }
 
+std::shared_ptr<const RecipeConfig> read_config(Settings& settings) {
+  settings.prefer({{"data.seconds", "1"}, {"run.best_metric", "val/mel_loss"}});
+  auto config = std::make_shared<CodecConfig>();
+  config->model = read_model(settings);
+  config->discriminator = read_discriminator(settings);
+  config->loss = read_loss(settings);
+  config->shares_noise = settings.flag("train.one_generator_pass", false);
+  config->model_optimizer =
+      read_optimizer(settings, {.lr = 1.5e-4, .grad_clip = 10, .beta1 = 0.8, .beta2 = 0.99});
+  config->discriminator_optimizer = config->model_optimizer;
+  config->discriminator_optimizer.lr = settings.number("optimizer.discriminator_lr", 3e-4);
+  config->discriminator_optimizer.grad_clip = settings.number("optimizer.discriminator_grad_clip", 1000.0);
+  return config;
+}
+
 /// A list for model.decoder_rates that multiplies to `hop`.
 Integers strides_for(std::int64_t hop) {
   Integers strides;
@@ -247,25 +262,6 @@ void CodecConfig::check(const CropFormat& crops) const {
   }
 }
 
-namespace {
-
-std::shared_ptr<const RecipeConfig> read_codec_config(Settings& settings) {
-  settings.prefer({{"data.seconds", "1"}, {"run.best_metric", "val/mel_loss"}});
-  auto config = std::make_shared<CodecConfig>();
-  config->model = read_model(settings);
-  config->discriminator = read_discriminator(settings);
-  config->loss = read_loss(settings);
-  config->shares_noise = settings.flag("train.one_generator_pass", false);
-  config->model_optimizer =
-      read_optimizer(settings, {.lr = 1.5e-4, .grad_clip = 10, .beta1 = 0.8, .beta2 = 0.99});
-  config->discriminator_optimizer = config->model_optimizer;
-  config->discriminator_optimizer.lr = settings.number("optimizer.discriminator_lr", 3e-4);
-  config->discriminator_optimizer.grad_clip = settings.number("optimizer.discriminator_grad_clip", 1000.0);
-  return config;
-}
-
-}  // namespace
-
-RecipeKind codec_recipe() { return {.name = "codec", .read = read_codec_config}; }
+RecipeKind codec_recipe() { return {.name = "codec", .read = read_config}; }
 
 }  // namespace shardwave

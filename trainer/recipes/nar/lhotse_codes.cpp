@@ -14,7 +14,7 @@
 namespace shardwave {
 namespace {
 
-namespace fs = std::filesystem;
+namespace stdfs = std::filesystem;
 
 /// A cut's files, without their suffix. Their folder is reached through a link beside the description: in the
 /// pattern it would be part of the data's identity, and a run could not follow its move.
@@ -22,17 +22,17 @@ constexpr const char* kLink = "codes_dir";
 constexpr const char* kStem = "/{supervisions[0].id|strip=small/,medium/,large/}";
 
 /// Ranks on several nodes may do this at once, so each writes under a name of its own.
-fs::path kept(const std::string& description, const fs::path& codes) {
-  const fs::path parent = index_folder().empty() ? fs::temp_directory_path() : index_folder();
-  const fs::path folder = parent / ("cuts-" + to_hex(checksum(description + codes.native())));
-  fs::path file = folder / "cuts.json";
+stdfs::path kept(const std::string& description, const stdfs::path& codes) {
+  const stdfs::path parent = index_folder().empty() ? stdfs::temp_directory_path() : index_folder();
+  const stdfs::path folder = parent / ("cuts-" + to_hex(checksum(description + codes.native())));
+  stdfs::path file = folder / "cuts.json";
   make_folders(folder);
   std::error_code failure;
-  fs::create_directory_symlink(codes, folder / kLink, failure);
+  stdfs::create_directory_symlink(codes, folder / kLink, failure);
   if (failure && failure != std::errc::file_exists)
     throw_system_error(folder / kLink, "write", failure.value());
   if (stamp_of(file)) return file;
-  const fs::path own = fmt::format("{}.{:x}", file.native(), std::random_device()());
+  const stdfs::path own = fmt::format("{}.{:x}", file.native(), std::random_device()());
   write_atomically(real_file_system(), own, bytes_of(description));
   real_file_system().rename(own, file);
   return file;
@@ -41,7 +41,7 @@ fs::path kept(const std::string& description, const fs::path& codes) {
 }  // namespace
 
 Dataset LhotseCodes::open(const std::string& train_cuts, const OpenOptions& options) const {
-  if (std::error_code ignored; !fs::is_directory(folder, ignored))
+  if (std::error_code ignored; !stdfs::is_directory(folder, ignored))
     throw UsageError({.file = folder}, "data.codes_dir is not a folder",
                      "name the one with the .pt and .txt files");
   const std::string stem = fmt::format("{}{}", kLink, kStem);
@@ -50,14 +50,14 @@ Dataset LhotseCodes::open(const std::string& train_cuts, const OpenOptions& opti
       {"storage", "files"}, {"pattern", stem + ".pt"}, {"rate", frame_rate_hz}, {"time_axis", 1}};
   columns[text_column] = {{"storage", "files"}, {"pattern", stem + ".txt"}};
   Json description{{"format", kDescriptionFormat}, {"version", kDescriptionVersion}};
-  const auto add_split = [&](const char* name, const fs::path& cuts) {
-    if (std::error_code ignored; !fs::is_regular_file(cuts, ignored))
+  const auto add_split = [&](const char* name, const stdfs::path& cuts) {
+    if (std::error_code ignored; !stdfs::is_regular_file(cuts, ignored))
       throw UsageError({.file = cuts}, "is no file of Lhotse cuts", "name one, or leave out data.codes_dir");
-    description["splits"][name] = {{"metas", fs::absolute(cuts).string()}, {"columns", columns}};
+    description["splits"][name] = {{"metas", stdfs::absolute(cuts).string()}, {"columns", columns}};
   };
   add_split("train", train_cuts);
   if (!val_cuts.empty()) add_split("val", val_cuts);
-  return Dataset(kept(to_text(description, 2), fs::absolute(folder)), options);
+  return Dataset(kept(to_text(description, 2), stdfs::absolute(folder)), options);
 }
 
 void LhotseCodes::check_rate(const Dataset& split) const {

@@ -13,7 +13,7 @@
 namespace shardwave {
 namespace {
 
-namespace fs = std::filesystem;
+namespace stdfs = std::filesystem;
 
 /// A key that only has another name here.
 struct Renamed {
@@ -22,7 +22,6 @@ struct Renamed {
 };
 
 constexpr auto kRenamed = std::to_array<Renamed>({{"training.seed", "train.seed"},
-                                                  {"training.global_batch_size", "data.global_batch_size"},
                                                   {"training.learning_rate", "optimizer.lr"},
                                                   {"training.weight_decay", "optimizer.weight_decay"},
                                                   {"training.epochs", "train.epochs"},
@@ -34,7 +33,7 @@ constexpr auto kRenamed = std::to_array<Renamed>({{"training.seed", "train.seed"
 /// too.
 class Translation {
  public:
-  Translation(const Json& document, fs::path file) : file_(std::move(file)) { add(document, ""); }
+  Translation(const Json& document, stdfs::path file) : file_(std::move(file)) { add(document, ""); }
 
   Json finish() && {
     for (const char* key : {"model.in_channels", "model.length", "training.global_batch_size",
@@ -51,8 +50,7 @@ class Translation {
     const Json use_amp = take("training.use_amp", true);
     if (!use_amp.is_boolean()) refuse("training.use_amp", "is no truth value", "give true or false");
     const std::int64_t interval = take_count("output.checkpoint_every_epochs", 5, 1);
-    Json ours{{"recipe", "waveform-diffusion"},
-              {"data.dataset_key", "data"},
+    Json ours{{"data.dataset_key", "data"},
               {"data.threads", std::max<std::int64_t>(1, take_count("training.num_workers", 8, 0))},
               {"train.precision", use_amp.get<bool>() ? "float16" : "float32"},
               {"run.interval_unit", "epochs"},
@@ -95,11 +93,11 @@ class Translation {
   }
 
   /// Empty if unset.
-  fs::path take_path(const char* key) {
+  stdfs::path take_path(const char* key) {
     const Json value = take(key);
     if (value.is_null()) return {};
     const std::string path = value.is_string() ? value.get<std::string>() : to_text(value);
-    return path.starts_with("~/") ? fs::path(path) : file_.parent_path() / path;
+    return path.starts_with("~/") ? stdfs::path(path) : file_.parent_path() / path;
   }
 
   void translate_accumulation() {
@@ -134,9 +132,10 @@ class Translation {
   }
 
   void translate_paths() {
-    if (const fs::path data = take_path("data.train_h5"); !data.empty()) keys_["data.source"] = data.string();
-    if (const fs::path run = take_path("output.directory"); !run.empty()) keys_["run.dir"] = run.string();
-    const fs::path checkpoint = take_path("training.resume_checkpoint");
+    if (const stdfs::path data = take_path("data.train_h5"); !data.empty())
+      keys_["data.source"] = data.string();
+    if (const stdfs::path run = take_path("output.directory"); !run.empty()) keys_["run.dir"] = run.string();
+    const stdfs::path checkpoint = take_path("training.resume_checkpoint");
     if (checkpoint.extension() == ".pt") {
       refuse("training.resume_checkpoint",
              "names a .pt file, whose optimiser and place in the data cannot be resumed",
@@ -145,13 +144,13 @@ class Translation {
     if (!checkpoint.empty()) keys_["train.fork_from"] = checkpoint.string();
   }
 
-  fs::path file_;
+  stdfs::path file_;
   Json keys_ = Json::object();
 };
 
 }  // namespace
 
-Json translate_swag_config(const Json& document, const fs::path& file) {
+Json translate_swag_config(const Json& document, const stdfs::path& file) {
   const bool is_theirs =
       document.contains("training") && document.contains("diffusion") && document.contains("model");
   return is_theirs ? Translation(document, file).finish() : Json();
