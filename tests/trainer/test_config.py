@@ -5,7 +5,7 @@ import re
 
 import pytest
 import yaml
-from codec_runs import CONFIGS, SMALL
+from codec_runs import SMALL
 
 pytestmark = pytest.mark.trainer
 
@@ -108,14 +108,6 @@ def test_the_command_line_wins(run):
     assert config["train"]["steps"] == 100_000
     assert config["discriminator"]["periods"] == [5, 7]
     assert config["optimizer"]["lr"] == 2
-
-
-def test_the_manual_lists_every_key(run):
-    pages = ["training", "checkpoints", "monitoring", "recipes/codec"]
-    manual = "".join((CONFIGS.parent / f"docs/{page}.md").read_text() for page in pages)
-    sections = {name: keys for name, keys in resolved(run).items() if isinstance(keys, dict)}
-    keys = {f"{name}.{key}" for name, section in sections.items() for key in section}
-    assert {key for key in keys if f"`{key}`" not in manual} == set()
 
 
 def test_help_has_an_example(shardwave):

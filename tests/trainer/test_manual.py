@@ -24,12 +24,12 @@ def test_the_keys_of_a_recipe_are_those_of_its_pages(shardwave, tmp_path, name):
     config = shardwave.json(*arguments, "--dry-run")["config"]
     pages = [*COMMON_PAGES, f"recipes/{config['recipe']}"]
     manual = "".join((DOCS / f"{page}.md").read_text() for page in pages)
-    keys = {
-        f"{part}.{key}" for part, section in config.items() if isinstance(section, dict) for key in section
-    }
-    assert {key for key in keys if f"`{key}`" not in manual and f"`{key}." not in manual} == set()
+    sections = {part: section for part, section in config.items() if isinstance(section, dict)}
+    values = {f"{part}.{key}": value for part, section in sections.items() for key, value in section.items()}
+    for key, value in values.items():
+        assert f"`{key}`" in manual or (isinstance(value, dict) and f"`{key}." in manual), key
 
     # Some keys exist only when another has a certain value.
     source = "".join(file.read_text() for file in (CONFIGS.parent / "trainer").rglob("*.cpp"))
     assert "train.steps" in keys_in_tables(manual)
-    assert {key for key in keys_in_tables(manual) - keys if f'"{key}"' not in source} == set()
+    assert {key for key in keys_in_tables(manual) - values.keys() if f'"{key}"' not in source} == set()
