@@ -78,8 +78,4 @@ class SafetensorsFile {
   std::map<std::string, std::string> metadata_;
 };
 
-inline void read_safetensors(const std::filesystem::path& path, const NamedArrays& arrays) {
-  SafetensorsFile(path).fill(arrays);
-}
-
 }  // namespace shardwave

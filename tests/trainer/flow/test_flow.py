@@ -174,6 +174,13 @@ def test_a_run_resumes_after_its_npz_files_have_moved(run, tmp_path):
     assert [line["step"] for line in run.lines("loss")] == [1, 2]
 
 
+def test_explain_makes_a_batch_again_from_the_npz_files(run, tmp_path, rows):
+    run.train()
+    (step,) = run.shardwave.json("explain", run.folder, "--steps", 0, "-o", tmp_path / "again")["steps"]
+    expected = [rows[row]["mean"] for row in step["rows"]]
+    np.testing.assert_array_equal(np.load(tmp_path / "again/step-0/mean.npy"), expected)
+
+
 def refusal(run, *more, status=2):
     """The error, after any warnings."""
     result = run.shardwave(*run.arguments, *more, check=False)
