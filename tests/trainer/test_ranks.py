@@ -85,7 +85,12 @@ def test_tasks_of_srun_may_differ_in_what_concerns_their_machine(run, new_run, c
     alone.train()
     elsewhere = new_run("elsewhere", shutil.copytree(clips, tmp_path / "mounted-elsewhere"))
     note = f"run.on_finish=env > {tmp_path}/variables"
-    own = [f"data.cache_dir={tmp_path}/cache", "data.threads=1", "train.micro_batch_size=2"]
+    own = [
+        f"data.cache_dir={tmp_path}/cache",
+        "data.threads=1",
+        "data.io_threads=2",
+        "train.micro_batch_size=2",
+    ]
     leader, _ = as_tasks_of_srun(partial(run.train, note), partial(elsewhere.train, *own))
     assert "on 2 ranks" in leader.stderr
     assert_same_up_to_rounding(run, alone)

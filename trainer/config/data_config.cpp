@@ -80,6 +80,8 @@ void read_reading(Settings& settings, LoaderOptions& loader) {
   loader.on_bad_row = settings.one_of<OnBadRow>("data.on_bad_row", {"fail", "substitute"});
   loader.bad_row_budget = settings.number<Integer>("data.bad_row_budget", loader.bad_row_budget);
   loader.threads = optional_count(settings, "data.threads", kMaxThreads);
+  loader.io_threads =
+      static_cast<int>(settings.number<Integer>("data.io_threads", loader.io_threads, {1, 256}));
   loader.prefetch_batches =
       static_cast<int>(settings.number<Integer>("data.prefetch_batches", loader.prefetch_batches, {1, 1024}));
 }

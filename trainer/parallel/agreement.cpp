@@ -22,7 +22,8 @@ constexpr std::array kKeysOfOneMachine{
     "data.latent_mean", "data.latent_std", "data.empty_text_features", "data.empty_pooled_text", "data.codec",
     "sample.codec", "tokenizer.model",
     // Resources.
-    "*.threads", "data.cache_limit", "data.prefetch_batches", "train.micro_batch_size", "parallel.timeout_s",
+    "*[._]threads", "data.cache_limit", "data.prefetch_batches", "train.micro_batch_size",
+    "parallel.timeout_s",
     // What only rank 0 acts on.
     "train.init_*", "train.fork_from", "run.on_*", "run.command_timeout_s", "run.tensorboard", "profile.*"};
 
