@@ -37,9 +37,10 @@ class Arguments {
   }
 
   template <class Number>
-  void number(const std::string& name, const std::string& placeholder, const std::string& help,
+  void number(const std::string& names, const std::string& placeholder, const std::string& help,
               Number& target) {
-    add(name, placeholder, help, [name, &target](const std::string& value) { parse(name, value, target); });
+    const std::string name = names.substr(0, names.find(','));
+    add(names, placeholder, help, [name, &target](const std::string& value) { parse(name, value, target); });
   }
 
   /// Throws UsageError, which names the option.

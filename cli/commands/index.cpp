@@ -18,7 +18,7 @@ class BuildIndex : public Command {
 
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "all");
-    arguments.flag("--beside", "Keep the index beside the source, for a team to share",
+    arguments.flag("--beside,--index-beside", "Keep the index beside the source, for a team to share",
                    source_.options.index_beside);
   }
 

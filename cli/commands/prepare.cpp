@@ -55,8 +55,8 @@ class Prepare : public Command {
     arguments.number("--min-seconds", "S", "Only rows that last so long", options_.min_seconds);
     arguments.number("--max-seconds", "S", "Only rows that last no longer", options_.max_seconds);
     arguments.flag("--dedupe", "Drop rows whose samples equal an earlier row's", options_.dedupe);
-    arguments.number("--drop-silence", "DB", "Drop rows or segments that stay below this level, like -60",
-                     options_.silence_db);
+    arguments.number("--drop-silence,--silence-db", "DB",
+                     "Drop rows or segments that stay below this level, like -60", options_.silence_db);
     arguments.add("--on-bad-row", "ACTION", "fail (default) or skip", [this](const std::string& action) {
       if (action != "fail" && action != "skip") {
         throw UsageError({}, fmt::format("--on-bad-row cannot be '{}'", action), "choose from fail, skip");
@@ -71,9 +71,10 @@ class Prepare : public Command {
     arguments.number("--segment-seconds", "S", "Cut each row into segments of this length",
                      options_.segment_seconds);
     arguments.flag("--keep-tail", "Keep a row's last segment although it is shorter", options_.keep_tail);
-    arguments.number("--peak", "DB", "Bring each row's peak to this level, like -1", options_.peak_db);
-    arguments.number("--loudness", "LUFS", "Bring each row to this EBU R128 loudness, like -23",
-                     options_.loudness_lufs);
+    arguments.number("--peak,--peak-db", "DB", "Bring each row's peak to this level, like -1",
+                     options_.peak_db);
+    arguments.number("--loudness,--loudness-lufs", "LUFS",
+                     "Bring each row to this EBU R128 loudness, like -23", options_.loudness_lufs);
   }
 
   void declare_output(Arguments& arguments) {
@@ -85,7 +86,8 @@ class Prepare : public Command {
     arguments.text("--group-field", "NAME",
                    "Rows that agree in it go to one side (default: their file, or 'id')",
                    options_.group_field);
-    arguments.number("--shuffle", "SEED", "Write the rows in a random order", options_.shuffle_seed);
+    arguments.number("--shuffle,--shuffle-seed", "SEED", "Write the rows in a random order",
+                     options_.shuffle_seed);
     arguments.add(
         "--shard-bytes", "SIZE", "About so much in each shard (default: 16MiB to 1GiB, by the data's size)",
         [this](const std::string& size) { options_.shard_bytes = parse_bytes(size, "--shard-bytes"); });

@@ -24,11 +24,11 @@ class Stage : public Command {
                      nodes_);
     arguments.number("--node-rank", "K", "Which of them this is, from 0", node_rank_);
     declare_columns(arguments, options_.columns);
-    arguments.number("--shuffle", "SEED", "Deal rows to the nodes at random, not in runs",
+    arguments.number("--shuffle,--shuffle-seed", "SEED", "Deal rows to the nodes at random, not in runs",
                      options_.shuffle_seed);
     arguments.flag("--replace", "Take DIR over from another node", options_.replace);
-    arguments.number("--timeout", "S", "How long to wait for the rank that copies (default: 21600)",
-                     options_.timeout_s);
+    arguments.number("--timeout,--timeout-seconds", "S",
+                     "How long to wait for the rank that copies (default: 21600)", options_.timeout_s);
   }
 
   void run(bool as_json) override {

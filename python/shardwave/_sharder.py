@@ -83,6 +83,7 @@ def prepare(
     group_field: str | None = None,
     encoding: Literal["pcm16", "float32", "flac", "flac24", "keep", "hdf5", "memmap"] = "pcm16",
     shard_bytes: int | str | None = None,
+    on_bad_row: Literal["fail", "skip"] = "fail",
     skip_bad_rows: bool = False,
     append: bool = False,
     task: tuple[int, int] | None = None,
@@ -94,7 +95,10 @@ def prepare(
 
     With `task=(k, n)`, or in a SLURM array, it writes only that share.
     """
-    given = _options_among(locals(), "out")
+    given = _options_among(locals(), "out", "on_bad_row")
+    if on_bad_row not in ("fail", "skip"):
+        raise usage_error(f"on_bad_row cannot be {on_bad_row!r}", "choose from fail, skip")
+    given["skip_bad_rows"] = skip_bad_rows or on_bad_row == "skip"
     given |= {"columns": list_of(columns), "where": list_of(where)}
     given["shard_bytes"] = None if shard_bytes is None else str(shard_bytes)
     result = finish(_core.prepare(path_of(source, "source"), path_of(out, "out"), given), progress)

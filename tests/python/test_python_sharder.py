@@ -1,3 +1,4 @@
+import inspect
 import threading
 from fractions import Fraction
 
@@ -46,6 +47,8 @@ import shardwave as sw
             },
             "--val-fraction 0.3 --group-field snr --loudness -20 --drop-silence -60 --split train",
         ),
+        ({"peak_db": -3, "shuffle_seed": 5}, "--peak-db -3 --shuffle-seed 5"),
+        ({"loudness_lufs": -20, "silence_db": -60}, "--loudness-lufs -20 --silence-db -60"),
     ],
 )
 def test_prepare_writes_what_the_command_does(shardwave, manifest, tmp_path, options, flags):
@@ -56,6 +59,28 @@ def test_prepare_writes_what_the_command_does(shardwave, manifest, tmp_path, opt
     assert (result.rejected, result.clipped_samples) == (expected["rejected"], expected["clipped_samples"])
     assert not result.was_up_to_date
     assert sw.prepare(manifest, tmp_path / "python", **options).was_up_to_date
+
+
+@pytest.mark.parametrize("function", [sw.prepare, sw.stage])
+def test_each_argument_is_a_flag_of_the_command(shardwave, function):
+    parameters = inspect.signature(function).parameters.values()
+    names = {each.name for each in parameters if each.kind == each.KEYWORD_ONLY} - {
+        "progress",
+        "skip_bad_rows",
+    }
+    flags = shardwave(function.__name__, "--list-words").stdout.split()
+    assert len(names) > 5
+    assert {"--" + name.replace("_", "-") for name in names} <= set(flags)
+
+
+def test_prepare_skips_bad_rows_only_if_told_to(tmp_path):
+    source, out = write_manifest(tmp_path / "clips", rows=5), tmp_path / "out"
+    (source.parent / "0001.wav").write_bytes(b"not audio")
+    with pytest.raises(sw.UsageError, match="on_bad_row cannot be 'substitute'"):
+        sw.prepare(source, out, on_bad_row="substitute")
+    with pytest.raises(sw.DataError, match=r"0001\.wav"):
+        sw.prepare(source, out, on_bad_row="fail")
+    assert sw.prepare(source, out, on_bad_row="skip").rejected == {"bad": 1}
 
 
 def test_prepare_in_tasks_with_bad_rows_and_appending(other_manifest, tmp_path, caplog):
@@ -161,8 +186,7 @@ def test_ranks_divide_a_column(manifest, tmp_path, own, count):
         sw.add_column(sys.argv[1], sys.argv[2], "pair", make, shard_rows=4)
     """
     ranks = [
-        start_script(code, manifest, tmp_path / "a", env={own: str(rank), count: "3"})
-        for rank in range(3)
+        start_script(code, manifest, tmp_path / "a", env={own: str(rank), count: "3"}) for rank in range(3)
     ]
     shares = [[int(word) for word in output_of(rank)[0].split()] for rank in ranks]
     assert shares == [list(range(8)), list(range(8, 16)), list(range(16, 23))]
