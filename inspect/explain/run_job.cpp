@@ -76,9 +76,15 @@ JobDescription job_of_run(const fs::path& folder, const std::string& source, con
   if (stamp_of(folder / "bad-rows.jsonl")) job.bad_row_log = folder / "bad-rows.jsonl";
   if (job.state.is_null() && stamp_of(folder / "loader.json"))
     job.state = read_loader_state(folder / "loader.json");
+  // A state holds only a checksum of what the filters kept.
+  for (const char* key : {"where", "min_seconds", "max_seconds"}) {
+    if (const Json filter = setting(fmt::format("/data/{}", key)); !filter.is_null())
+      job.options[key] = filter;
+  }
   if (!job.state.is_null()) return job;
   const std::string column = text("/data/column");
-  job.options = {{"columns", column.empty() ? "audio" : column}, {"seed", setting("/train/seed")}};
+  job.options["columns"] = column.empty() ? "audio" : column;
+  job.options["seed"] = setting("/train/seed");
   for (const char* key : {"global_batch_size", "seconds", "sample_rate", "channels", "crops_per_row"})
     job.options[key] = setting(fmt::format("/data/{}", key));
   return job;
