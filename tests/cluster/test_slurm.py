@@ -154,3 +154,16 @@ def test_an_array_prepares_what_one_process_does(shardwave, clips, sbatch, tmp_p
     expected = files_in(tmp_path / "by-one")
     assert len(expected) > 4
     assert files_in(tmp_path / "by-array") == expected
+
+
+def test_a_wrapped_array_prepares_and_every_task_may_stage(shardwave, clips, sbatch, processes, tmp_path):
+    data = tmp_path / "data"
+    sbatch("--array=0-3", "--wrap", f"shardwave prepare {clips} {data} --shard-bytes 4000").output()
+    rows = shardwave.json("inspect", clips)["splits"]["train"]["rows"]
+    # The nodes share one disk here, so each needs a folder of its own.
+    stage = f"shardwave stage {data} {tmp_path}/$SLURMD_NODENAME"
+    processes.start("srun", "--nodelist=node[09-10]", "--ntasks=3", "sh", "-c", stage).output()
+    shares = [
+        shardwave.json("inspect", tmp_path / node)["splits"]["train"]["rows"] for node in ("node09", "node10")
+    ]
+    assert sorted(shares) == [rows // 2, rows - rows // 2]
