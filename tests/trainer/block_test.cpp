@@ -23,7 +23,7 @@ struct Network {
   Tensors gradients(at::ScalarType type) {
     parameters.initialize(RandomKey(1));
     const auto function = [this](const Tensors& inputs) {
-      events += "f";
+      events += 'f';
       const at::Tensor hidden = at::linear(inputs[0], weight).tanh();
       return Tensors{hidden, hidden.exp()};
     };
@@ -32,7 +32,7 @@ struct Network {
       const Autocast autocast(type);
       for (int call = 0; call < 2; ++call) x = block({x, {}}, function)[0];
     }
-    events += "|";
+    events += '|';
     widened(x).square().sum().backward();
     return {weight.grad(), outside.grad()};
   }
@@ -63,7 +63,7 @@ TEST(Block, NeedsItsWeightsOnlyBetweenGatherAndRelease) {
       if (hidden_values.defined()) memory.copy_(hidden_values);
     };
     network.control().release = [&] {
-      network.events += ")";
+      network.events += ')';
       hidden_values = memory.clone();
       memory.fill_(std::numeric_limits<double>::quiet_NaN());
     };

@@ -32,7 +32,7 @@ std::string remedy_for_divergence(const TrainConfig& config, std::int64_t first,
 
 /// `term` is a ratio(), or a mean over `count` of something.
 at::Tensor sum_and_count(const at::Tensor& term, double count) {
-  const at::Tensor value = to_device(term.detach()).to(at::kDouble);
+  at::Tensor value = to_device(term.detach()).to(at::kDouble);
   if (value.numel() == 2) return value;
   if (count <= 0) return value.new_zeros({2});
   return at::constant_pad_nd(value.reshape({1}) * count, {0, 1}, count);

@@ -28,7 +28,8 @@ at::Tensor laid_out_as(const at::Tensor& model, c10::Storage storage, c10::Dispa
 
 /// With the same layout.
 c10::Storage uploaded(const c10::Storage& host) {
-  c10::Storage storage(c10::Storage::use_byte_size_t(), host.nbytes(), c10::GetAllocator(at::kCUDA), true);
+  c10::Storage storage(c10::Storage::use_byte_size_t(), host.sym_nbytes(), c10::GetAllocator(at::kCUDA),
+                       true);
   if (host.nbytes() > 0) std::memcpy(storage.mutable_data(), host.data(), host.nbytes());
   return storage;
 }

@@ -22,7 +22,8 @@ thread_local std::size_t thread_stream = 0;
 std::atomic<bool> warns = false;
 
 void note_synchronization(std::string_view operation) {
-  if (warns) TORCH_WARN("called a synchronizing CUDA operation: ", operation);
+  if (!warns) return;
+  TORCH_WARN("called a synchronizing CUDA operation: ", operation);
 }
 
 class GpuAllocator final : public c10::DeviceAllocator {

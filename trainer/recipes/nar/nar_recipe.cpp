@@ -161,7 +161,7 @@ class NarRecipe final : public Recipe {
     return utterances;
   }
 
-  at::Tensor targets_of(const Utterances& utterances) const {
+  static at::Tensor targets_of(const Utterances& utterances) {
     std::vector<at::Tensor> targets;
     for (const Utterance& item : utterances) targets.push_back(item.continuation().select(1, item.level));
     return to_device(at::cat(targets));
