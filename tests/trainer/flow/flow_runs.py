@@ -9,7 +9,6 @@ import yaml
 
 runs = pytest.importorskip("generator_runs")
 
-OBJECTIVES = ("flow_matching", "meanflow")
 CHANNELS, FRAMES, TOKENS, TEXT_DIM, POOLED_DIM = 3, 8, 5, 6, 4
 SEED = 7
 SMALL = {
