@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).parent
+# A rank whose peer is killed before they have met waits this long, and by default half an hour.
+TIMEOUT_S = 30
 
 
 @dataclass
@@ -43,7 +45,7 @@ class PythonJob(Job):
     def command(self, steps):
         mixture = dict(zip(map(str, self.sources), (0.7, 0.3), strict=True))
         arguments = {"run": str(self.run), "notes": str(self.notes), "steps": steps, "pause": self.pause}
-        arguments["options"] = {"source": mixture} | self.cache
+        arguments |= {"timeout_s": TIMEOUT_S, "options": {"source": mixture} | self.cache}
         return [sys.executable, HERE / "soak_rank.py", json.dumps(arguments)]
 
     def saved(self):
@@ -72,6 +74,7 @@ class TrainerJob(Job):
             "data.source": self.sources[0],
             "data.on_bad_row": "substitute",
             "data.seconds": 0.064,
+            "parallel.timeout_s": TIMEOUT_S,
             "schedule.kind": "constant",
             "train.steps": steps,
             "train.threads": 1,

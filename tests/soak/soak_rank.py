@@ -4,6 +4,7 @@ import hashlib
 import json
 import sys
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -13,9 +14,9 @@ from torch import nn
 import shardwave
 
 
-def train(run, notes, steps, pause, options):
+def train(run, notes, steps, pause, timeout_s, options):
     torch.set_num_threads(1)
-    dist.init_process_group("gloo")
+    dist.init_process_group("gloo", timeout=timedelta(seconds=timeout_s))
     loader = shardwave.Loader(
         **options,
         global_batch_size=16,
