@@ -126,7 +126,7 @@ def crops_job(work: Work, open_song: Callable[[Recording], ReadSecond]) -> Job:
 def utterances_job(work: Work, read: Callable[[Path], Samples]) -> Job:
     def fetch(rows: list[int]) -> Batch:
         lengths = np.array([work.recordings[row].frames for row in rows])
-        audio = empty((len(rows), 1, lengths.max()))
+        audio = empty((len(rows), 1, int(lengths.max())))
         for out, row, length in zip(audio.numpy(), rows, lengths, strict=True):
             as_float(read(work.recordings[row].path).T, out[:, :length])
             out[:, length:] = 0
