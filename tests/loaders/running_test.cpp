@@ -55,12 +55,14 @@ TEST_F(RunningTest, AStallNamesItsStageAndFileAndTheBatchComesAfterAll) {
   const Slots expected = Job(corpus.alone(), options).take(1);
   std::latch release(1);
   origin.before_read = [&](std::uint64_t) { release.wait(); };
+  // It has no timeout, which a busy machine could reach within the shortest wait.
+  Loader patient(corpus.alone(), options);
+  EXPECT_FALSE(patient.wait(1ms));
   std::string warnings;
   options.observer.warn = [&](std::string_view text) { warnings += text; };
   options.stall_seconds = 0.01;
   options.timeout_seconds = 0.05;
   Loader loader(corpus.alone(), options);
-  EXPECT_FALSE(loader.wait(1ms));
   const auto says_where =
       testing::ContainsRegex(R"(clips/[0-9]+\.wav: no batch for .* s, while fetching this)");
   // On a busy machine the first timeout may come before any thread has begun.
