@@ -31,6 +31,32 @@ Json latest_state_in(const fs::path& checkpoints, const Observer& observer) {
   return {};
 }
 
+Json setting(const Json& config, const std::string& path) {
+  return config.contains(Json::json_pointer(path)) ? config[Json::json_pointer(path)] : Json();
+}
+
+std::string text_setting(const Json& config, const std::string& path) {
+  const Json value = setting(config, path);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+OpenOptions opening_of(const Json& config, const OpenOptions& opening) {
+  OpenOptions options = opening;
+  if (options.root.empty()) options.root = text_setting(config, "/data/root");
+  if (!text_setting(config, "/data/split").empty()) options.split = text_setting(config, "/data/split");
+  if (options.dataset_key.empty()) options.dataset_key = text_setting(config, "/data/dataset_key");
+  if (setting(config, "/data/channels_last") == true) options.channels_last = true;
+  if (!text_setting(config, "/data/npz_dir").empty()) {
+    if (opening.root.empty()) options.root = text_setting(config, "/data/npz_dir");
+    options.files.try_emplace("*", "{row}.npz");
+  }
+  // 0 stands for all rows.
+  if (const Json most = setting(config, "/data/max_samples");
+      !options.max_samples && most.is_number_unsigned() && most > 0)
+    options.max_samples = most.get<std::uint64_t>();
+  return options;
+}
+
 }  // namespace
 
 Json read_loader_state(const fs::path& file) {
@@ -45,32 +71,13 @@ Json read_loader_state(const fs::path& file) {
 JobDescription job_of_run(const fs::path& folder, const std::string& source, const OpenOptions& opening) {
   const fs::path file = folder / "config.json";
   const Json config = parse_json(read_text_file(file), file);
-  const auto setting = [&](const std::string& path) {
-    return config.contains(Json::json_pointer(path)) ? config[Json::json_pointer(path)] : Json();
-  };
-  const auto text = [&](const std::string& path) {
-    return setting(path).is_string() ? setting(path).get<std::string>() : "";
-  };
-  const std::string data = source.empty() ? text("/data/source") : source;
+  const std::string data = source.empty() ? text_setting(config, "/data/source") : source;
   if (data.empty()) throw DataError({.file = file}, "has no data.source", "name the data with --source");
   if (source.empty() && !is_url(data) && !stamp_of(data) && data.find_first_of("*?[{") == std::string::npos)
     throw UsageError({.file = file}, fmt::format("its data.source, {}, is not found from here", data),
                      "name the data with --source");
-  OpenOptions options = opening;
-  if (options.root.empty()) options.root = text("/data/root");
-  if (!text("/data/split").empty()) options.split = text("/data/split");
-  if (options.dataset_key.empty()) options.dataset_key = text("/data/dataset_key");
-  if (setting("/data/channels_last") == true) options.channels_last = true;
-  if (!text("/data/npz_dir").empty()) {
-    if (opening.root.empty()) options.root = text("/data/npz_dir");
-    options.files.try_emplace("*", "{row}.npz");
-  }
-  // 0 stands for all rows.
-  if (const Json most = setting("/data/max_samples");
-      !options.max_samples && most.is_number_unsigned() && most > 0)
-    options.max_samples = most.get<std::uint64_t>();
 
-  JobDescription job{.sources = {{Dataset(data, options)}},
+  JobDescription job{.sources = {{Dataset(data, opening_of(config, opening))}},
                      .state = latest_state_in(folder / "checkpoints", opening.observer),
                      .observer = opening.observer};
   if (stamp_of(folder / "bad-rows.jsonl")) job.bad_row_log = folder / "bad-rows.jsonl";
@@ -78,15 +85,15 @@ JobDescription job_of_run(const fs::path& folder, const std::string& source, con
     job.state = read_loader_state(folder / "loader.json");
   // A state holds only a checksum of what the filters kept.
   for (const char* key : {"where", "min_seconds", "max_seconds"}) {
-    if (const Json filter = setting(fmt::format("/data/{}", key)); !filter.is_null())
+    if (const Json filter = setting(config, fmt::format("/data/{}", key)); !filter.is_null())
       job.options[key] = filter;
   }
   if (!job.state.is_null()) return job;
-  const std::string column = text("/data/column");
+  const std::string column = text_setting(config, "/data/column");
   job.options["columns"] = column.empty() ? "audio" : column;
-  job.options["seed"] = setting("/train/seed");
+  job.options["seed"] = setting(config, "/train/seed");
   for (const char* key : {"global_batch_size", "seconds", "sample_rate", "channels", "crops_per_row"})
-    job.options[key] = setting(fmt::format("/data/{}", key));
+    job.options[key] = setting(config, fmt::format("/data/{}", key));
   return job;
 }
 
