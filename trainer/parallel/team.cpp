@@ -140,6 +140,20 @@ class LoneAverager final : public GradientAverager {
   void backward(const at::Tensor& loss) override { loss.backward(); }
 };
 
+class FixedReducer final : public c10d::Reducer {
+ public:
+  FixedReducer(const std::vector<at::Tensor>& parameters, const c10::intrusive_ptr<c10d::ProcessGroup>& group)
+      : c10d::Reducer(parameters, fixed_buckets(parameters), group,
+                      /*expect_sparse_gradients=*/{}, kBucketBytes,
+                      /*find_unused_parameters=*/false, /*gradient_as_bucket_view=*/true,
+                      /*param_names=*/{}, kBucketBytes,
+                      /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false,
+                      /*bucket_bytes_cap_list=*/{}) {
+    // Until its buckets count as rebuilt, it notes the order of the gradients of every step, without bound.
+    has_rebuilt_bucket_ = true;
+  }
+};
+
 class BucketAverager final : public GradientAverager {
  public:
   BucketAverager(const std::vector<at::Tensor>& parameters,
@@ -148,12 +162,7 @@ class BucketAverager final : public GradientAverager {
       : roll_call_(roll_call),
         watchdog_(watchdog),
         waited_(waited),
-        reducer_(new c10d::Reducer(parameters, fixed_buckets(parameters), group,
-                                   /*expect_sparse_gradients=*/{}, kBucketBytes,
-                                   /*find_unused_parameters=*/false, /*gradient_as_bucket_view=*/true,
-                                   /*param_names=*/{}, kBucketBytes,
-                                   /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false,
-                                   /*bucket_bytes_cap_list=*/{})) {
+        reducer_(new FixedReducer(parameters, group)) {
     for (const at::Tensor& parameter : parameters)
       parameter.register_hook([last = last_gradient_](const at::Tensor&) { *last = Clock::now(); });
   }
@@ -181,7 +190,7 @@ class BucketAverager final : public GradientAverager {
   Clock::duration& waited_;
   std::shared_ptr<Clock::time_point> last_gradient_ = std::make_shared<Clock::time_point>();
   /// Held by pointer, since its destructor is declared as throwing.
-  std::unique_ptr<c10d::Reducer> reducer_;
+  std::unique_ptr<FixedReducer> reducer_;
 };
 
 }  // namespace
