@@ -11,6 +11,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
 include(Dependencies)
 include(Targets)
+include(QuickBuild)
 
 add_subdirectory(dataio)
 add_subdirectory(sharder)

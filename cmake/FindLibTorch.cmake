@@ -1,5 +1,5 @@
 # Finds LibTorch under LIBTORCH_ROOT, which is an unpacked LibTorch archive, the `torch` folder of a wheel or
-# a conda prefix, and defines the target LibTorch::LibTorch. For a CUDA build it also sets LibTorch_HAS_CUDA, and
+# a conda prefix, and defines the target LibTorch::LibTorch. For a CUDA build it also
 # defines LibTorch::CUDA.
 #
 # LibTorch's own CMake package is not used: a CUDA build's needs the CUDA toolkit even for CPU work, and it
@@ -66,4 +66,5 @@ if(LibTorch_FOUND AND NOT TARGET LibTorch::LibTorch)
     include(LibTorchCuda)
     libtorch_cuda_target("${libraries}" "${exposed}")
   endif()
+  target_compile_definitions(LibTorch::LibTorch INTERFACE SHARDWAVE_LIBTORCH_HAS_CUDA=${LibTorch_HAS_CUDA})
 endif()

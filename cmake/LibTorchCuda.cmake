@@ -1,12 +1,12 @@
-# Defines LibTorch::CUDA for the CUDA build of LibTorch in `libraries`, or warns of what is missing. Nothing here
-# is compiled for the GPU, so headers are enough, and those in a wheel's own packages come before a toolkit's.
+# Defines LibTorch::CUDA for the CUDA build of LibTorch in `libraries`, or warns of what is missing. Kernels are
+# compiled at run time, so headers are enough, and those in a wheel's own packages come before a toolkit's.
 function(libtorch_cuda_target libraries exposed)
   get_filename_component(packages "${libraries}/../.." ABSOLUTE)
   file(GLOB folders "${packages}/nvidia/*" "${libraries}/../targets/*")
   # Of those packages, only Triton has the crt/ headers from CUDA 13 on.
   list(APPEND folders "${libraries}/.." "${packages}/triton/backends/nvidia" ${CUDAToolkit_ROOT} $ENV{CUDA_HOME}
        /usr/local/cuda)
-  foreach(header cuda_runtime.h cublas_v2.h cusparse.h cusolverDn.h nccl.h crt/host_config.h)
+  foreach(header cuda_runtime.h nvrtc.h cublas_v2.h cusparse.h cusolverDn.h nccl.h crt/host_config.h)
     unset(found)
     find_path(found ${header} HINTS ${folders} PATH_SUFFIXES include NO_CACHE)
     if(NOT found)
@@ -26,6 +26,10 @@ function(libtorch_cuda_target libraries exposed)
   # already. `import torch` loads these ahead too.
   file(GLOB ahead "${packages}/nvidia/*/lib/libnvrtc.so.*" "${packages}/nvidia/*/lib/libnvrtc-builtins.so.*"
        "${packages}/nvidia/*/lib/libnvJitLink.so.*" "${packages}/nvidia/*/lib/libcublasLt.so.*")
+  if(NOT ahead)
+    find_library(nvrtc nvrtc HINTS ${folders} PATH_SUFFIXES lib lib64 NO_CACHE REQUIRED)
+    set(ahead "${nvrtc}")
+  endif()
   # cudart is called by inline code in LibTorch's headers.
   file(GLOB runtime "${packages}/nvidia/*/lib/libcudart.so.*")
 

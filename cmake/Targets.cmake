@@ -11,6 +11,11 @@ function(shardwave_warnings target)
   endif()
 endfunction()
 
+# For code that runs once in a command, or leaves its work to a library: more optimisation only lengthens the build.
+function(shardwave_optimise_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
 # Makes the current folder the library shardwave::<name>. Its headers appear as "shardwave/<name>/..." only
 # to targets that link it, so an include against the direction of the design does not compile.
 # Without a list of sources, it takes all below the folder.

@@ -18,6 +18,13 @@ if(SHARDWAVE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "${SHARDWAVE_CCACHE}")
 endif()
 
+# Messages then name our sources without the checkout's place, which also lets checkouts share ccache's results.
+add_compile_options("-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # By default GCC collects its garbage from 128 MB on, which a precompiled header alone exceeds.
+  add_compile_options(--param=ggc-min-heapsize=1200000)
+endif()
+
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold SHARDWAVE_HAS_MOLD)
 if(SHARDWAVE_HAS_MOLD)

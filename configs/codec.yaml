@@ -47,6 +47,7 @@ schedule:
 
 train:
   steps: 100000
+  gpu_precision: bfloat16
 
 run:
   log_every: 25

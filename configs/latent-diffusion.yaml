@@ -44,6 +44,7 @@ schedule:
 train:
   steps: 1_000_000
   seed: 42
+  gpu_precision: float16
 
 sample:
   sampler: dpmpp-2m-sde

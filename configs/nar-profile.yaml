@@ -37,6 +37,7 @@ schedule:
 train:
   steps: 4
   micro_batch_size: 8
+  gpu_precision: float16
 
 profile:
   steps: [3]

@@ -38,6 +38,7 @@ schedule:
 train:
   steps: 600000
   micro_batch_size: 8
+  gpu_precision: float16
 
 run:
   log_every: 1

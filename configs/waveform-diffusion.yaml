@@ -31,6 +31,7 @@ ema:
 train:
   epochs: 100
   micro_batch_size: 16
+  gpu_precision: float16
 
 sample:
   respacing: 250

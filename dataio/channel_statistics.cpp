@@ -13,7 +13,7 @@
 namespace shardwave {
 namespace {
 
-constexpr int kVersion = 1;
+constexpr int kStatisticsVersion = 1;
 constexpr const char* kRemedy = "make it anew from this data, by `shardwave inspect SRC --stats -o FILE`";
 
 Json member(const Json& object, const char* key) { return object.contains(key) ? object[key] : Json(); }
@@ -22,8 +22,10 @@ Json member(const Json& object, const char* key) { return object.contains(key) ?
 
 void write_channel_statistics(const std::filesystem::path& file, const std::string& split,
                               const std::map<std::string, ChannelStatistics>& columns) {
-  Json document{
-      {"format", kStatisticsFormat}, {"version", kVersion}, {"split", split}, {"columns", Json::object()}};
+  Json document{{"format", kStatisticsFormat},
+                {"version", kStatisticsVersion},
+                {"split", split},
+                {"columns", Json::object()}};
   for (const auto& [name, column] : columns)
     document["columns"][name] = {{"frames", column.frames}, {"mean", column.mean}, {"std", column.deviation}};
   write_atomically(real_file_system(), file, bytes_of(to_text(document, 1) + "\n"));
@@ -32,7 +34,7 @@ void write_channel_statistics(const std::filesystem::path& file, const std::stri
 ChannelStatistics read_channel_statistics(const std::filesystem::path& file, const std::string& column,
                                           std::size_t channels) {
   const Json document = parse_json(read_text_file(file), file);
-  check_format(document, kStatisticsFormat, kVersion, file);
+  check_format(document, kStatisticsFormat, kStatisticsVersion, file);
   const Json columns = member(document, "columns");
   if (!columns.contains(column)) {
     std::vector<std::string> known;

@@ -12,7 +12,7 @@
 namespace shardwave {
 namespace {
 
-constexpr int kVersion = 1;
+constexpr int kRowListVersion = 1;
 
 /// Blank lines and comments are left out.
 void for_each_line(const std::filesystem::path& file,
@@ -49,9 +49,9 @@ Json entry_in(std::string_view line, const Place& place) {
   if (Json& row = entry["row"];
       row.is_number_float() && row >= 0 && row < 0x1p53 && row == row.get<std::uint64_t>())
     row = row.get<std::uint64_t>();
-  if (entry.value("version", Json(kVersion)) != kVersion)
+  if (entry.value("version", Json(kRowListVersion)) != kRowListVersion)
     throw DataError(place, "is of a version that this shardwave does not know",
-                    fmt::format(R"(upgrade shardwave, which reads "version": {})", kVersion));
+                    fmt::format(R"(upgrade shardwave, which reads "version": {})", kRowListVersion));
   if (!entry["row"].is_number_unsigned()) {
     throw DataError(place, fmt::format("'{}' names no row", excerpt(line)),
                     R"(write a row's number on each line, or an object such as {"row": 12})");
@@ -103,7 +103,7 @@ std::vector<std::size_t> datasets_of(const Json& entry, const Place& place,
 }  // namespace
 
 Json row_list_entry(const Dataset& dataset, std::uint64_t row) {
-  return {{"version", kVersion},
+  return {{"version", kRowListVersion},
           {"split", dataset.split()},
           {"metas", to_hex(dataset.metas().identity())},
           {"row", row}};

@@ -212,6 +212,17 @@ std::uint64_t add_column(const std::string& source, const stdfs::path& out, cons
   return add_columns(source, out, one, make_rows, fs);
 }
 
+std::vector<std::string> makers_in(const stdfs::path& out) {
+  const Json recipe = PackJob::recipe_in(out);
+  std::vector<std::string> makers;
+  if (!recipe.contains("made_by")) return makers;
+  // A single text counts as a list of itself.
+  for (const Json& maker : recipe["made_by"]) {
+    if (maker.is_string()) makers.push_back(maker);
+  }
+  return makers;
+}
+
 std::uint64_t add_columns(const std::string& source, const stdfs::path& out, const AddColumnsOptions& options,
                           const MakeRows& make, FileSystem& fs) {
   options.task.check("tasks");

@@ -71,6 +71,9 @@ struct AddColumnsOptions {
 using MakeRows = std::function<std::vector<std::vector<Array>>(const Dataset& split, std::uint64_t first,
                                                                std::uint64_t count)>;
 
+/// The `made_by` of each column that `out` holds or has begun.
+std::vector<std::string> makers_in(const std::filesystem::path& out);
+
 /// Like add_column, for several columns from one pass over the rows.
 std::uint64_t add_columns(const std::string& source, const std::filesystem::path& out,
                           const AddColumnsOptions& options, const MakeRows& make,

@@ -65,9 +65,10 @@ class Shardwave:
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_indexes(tmp_path_factory):
+def _private_indexes_and_no_gpu(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHARDWAVE_INDEX_DIR", str(tmp_path_factory.mktemp("indexes")))
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
         yield
 
 

@@ -19,34 +19,34 @@ set(declarations "RecipeKind ${declarations};")
 configure_file(recipes/kinds.cpp.in kinds.cpp @ONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "_module\\.cpp$")
-shardwave_library(trainer ${sources} "${CMAKE_CURRENT_BINARY_DIR}/kinds.cpp")
+list(FILTER sources EXCLUDE REGEX "_module[a-z_]*\\.cpp$")
+# These include nothing of LibTorch, whose precompiled header would only slow them down.
+set(plain_pattern "/trainer/(config|launch|loop|run|watch|recipes|nn/simd)/[^/]*$")
+set(plain_sources ${sources})
+list(FILTER plain_sources INCLUDE REGEX "${plain_pattern}")
+list(FILTER sources EXCLUDE REGEX "${plain_pattern}")
+
+shardwave_library(trainer ${sources})
 target_link_libraries(shardwave_trainer
   PUBLIC shardwave::loaders shardwave::sharder fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE yaml-cpp::yaml-cpp $<LINK_ONLY:PkgConfig::hwy> ${CMAKE_DL_LIBS} LibTorch::LibTorch)
+  PRIVATE yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS} LibTorch::LibTorch)
+shardwave_optimise_lightly(shardwave_trainer)
+shardwave_quick_build(shardwave_trainer HEADERS <ATen/ATen.h> <ATen/Parallel.h> <torch/csrc/autograd/custom_function.h>)
 
-set(tensor_sources ${sources})
-# The files that work with tensors share one precompiled header. These others include nothing of LibTorch.
-list(FILTER sources INCLUDE REGEX "/trainer/(config|launch|loop|run|watch)/[^/]*$|_config\\.cpp$|/(registry|schedule)\\.cpp$")
-set_source_files_properties(${sources} "${CMAKE_CURRENT_BINARY_DIR}/kinds.cpp" PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-target_precompile_headers(shardwave_trainer PRIVATE <shardwave/trainer/nn/aten.h>)
-# The arithmetic is in LibTorch, so more optimisation here would only lengthen the build.
-target_compile_options(shardwave_trainer PRIVATE $<$<CONFIG:Release>:-O1>)
-# But for these kernels, which include nothing of it.
+add_library(shardwave_trainer_plain OBJECT ${plain_sources} "${CMAKE_CURRENT_BINARY_DIR}/kinds.cpp")
+target_include_directories(shardwave_trainer_plain PRIVATE "${PROJECT_BINARY_DIR}/include/trainer")
+target_link_libraries(shardwave_trainer_plain PRIVATE shardwave::loaders shardwave::sharder yaml-cpp::yaml-cpp)
+shardwave_warnings(shardwave_trainer_plain)
+shardwave_optimise_lightly(shardwave_trainer_plain)
+shardwave_quick_build(shardwave_trainer_plain)
+target_sources(shardwave_trainer PRIVATE $<TARGET_OBJECTS:shardwave_trainer_plain>)
+# The only arithmetic that is not LibTorch's.
 file(GLOB kernels CONFIGURE_DEPENDS nn/simd/*.cpp)
-set_source_files_properties(${kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_OPTIONS "${hwy_CFLAGS};$<$<CONFIG:Release>:-O2>")
-option(SHARDWAVE_QUICK_TRAINER "Do not optimise the code that includes LibTorch, for a build that is only a check" OFF)
-if(SHARDWAVE_QUICK_TRAINER)
-  list(REMOVE_ITEM tensor_sources ${sources})
-  list(FILTER tensor_sources EXCLUDE REGEX "/simd/")
-  set_source_files_properties(${tensor_sources}
-    "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/shardwave_trainer.dir/cmake_pch.hxx.cxx" PROPERTIES COMPILE_OPTIONS -O0)
-endif()
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "${hwy_CFLAGS};$<$<CONFIG:Release>:-O2>")
 
 # Loaded on first use, from beside the executable. Their headers say why.
-function(trainer_module name source library)
-  add_library(${name} MODULE ${source})
+function(trainer_module name library)
+  add_library(${name} MODULE ${ARGN})
   set_target_properties(${name} PROPERTIES
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin" CXX_VISIBILITY_PRESET hidden)
   target_include_directories(${name} PRIVATE $<TARGET_PROPERTY:shardwave_trainer,INCLUDE_DIRECTORIES>)
@@ -57,13 +57,22 @@ function(trainer_module name source library)
 endfunction()
 
 pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET sentencepiece)
-trainer_module(shardwave-sentencepiece recipes/nar/sentencepiece_module.cpp PkgConfig::sentencepiece)
+trainer_module(shardwave-sentencepiece PkgConfig::sentencepiece recipes/nar/sentencepiece_module.cpp)
 
-set_source_files_properties(device/gpu.cpp PROPERTIES
-  COMPILE_DEFINITIONS SHARDWAVE_LIBTORCH_HAS_CUDA=${LibTorch_HAS_CUDA} SKIP_PRECOMPILE_HEADERS ON)
+# The text that NVRTC compiles at run time: these files end to end, without their includes.
+set(kernel_source "")
+foreach(file prelude.cu ../../../dataio/core/random.h values.h draws.h snake.h schedule_free.h entries.cu)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS device/kernels/${file})
+  file(READ device/kernels/${file} text)
+  string(REGEX REPLACE "#(include|pragma once)[^\n]*" "" text "${text}")
+  string(APPEND kernel_source "${text}")
+endforeach()
+configure_file(device/kernel_source.cpp.in kernel_source.cpp @ONLY)
+
 if(TARGET LibTorch::CUDA)
-  trainer_module(shardwave-cuda device/cuda_module.cpp LibTorch::CUDA)
-  target_compile_options(shardwave-cuda PRIVATE -O0)
+  trainer_module(shardwave-cuda LibTorch::CUDA device/cuda_module.cpp device/cuda_module_kernels.cpp
+                 "${CMAKE_CURRENT_BINARY_DIR}/kernel_source.cpp")
+  shardwave_optimise_lightly(shardwave-cuda)
 else()
   # One that was built for another LibTorch.
   file(REMOVE "${PROJECT_BINARY_DIR}/bin/shardwave-cuda.so")

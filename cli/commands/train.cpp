@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 
 #include "shardwave/cli/commands/commands.h"
@@ -10,9 +11,15 @@
 namespace shardwave::cli {
 
 void hand_over_to_trainer(std::vector<std::string> words) {
-  std::string trainer = std::filesystem::read_symlink("/proc/self/exe").replace_filename("shardwave-train");
+  // The command that pip installs says where it has found the trainer's.
+  const char* named = std::getenv("SHARDWAVE_TRAINER");
+  std::string trainer =
+      named != nullptr && *named != '\0'
+          ? named
+          : std::filesystem::read_symlink("/proc/self/exe").replace_filename("shardwave-train");
   if (!stamp_of(trainer)) {
-    throw UsageError({}, "this build has no trainer", "run scripts/setup without --data-only");
+    throw UsageError({}, "this build has no trainer",
+                     "install the wheel shardwave_train, or run scripts/setup without --data-only");
   }
   std::vector<char*> arguments{trainer.data()};
   for (std::string& word : words) arguments.push_back(word.data());

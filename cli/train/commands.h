@@ -32,13 +32,18 @@ struct LocalRanks {
   bool must_launch(const Ranks& ranks) const;
 };
 
+/// Finds and takes this rank's device. Only rank 0 warns.
+void take_device(DeviceKind wanted, const Ranks& ranks);
+
 /// RUN, key=value and the choice of weights.
 struct ModelArguments {
   std::string path;
   ModelOptions options;
 
   void declare(Arguments& arguments);
+  /// On the CPU.
   TrainedModel open(const Ranks& ranks = {}) const;
+  DeviceKind device() const;
 };
 
 const char* name_of(Weights weights);

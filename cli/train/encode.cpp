@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
+#include <array>
+
 #include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/task_argument.h"
 #include "shardwave/cli/train/commands.h"
@@ -48,12 +50,16 @@ class EncodeCommand final : public Command {
     local_ranks_.declare(arguments);
     declare_task(arguments, task_, "as in torchrun, srun or the SLURM array");
     arguments.number("--threads", "N", "Of each rank (default: its share of the CPUs)", options_.threads);
-    arguments.add(
-        "--device", "cpu|cuda", "Where the codecs run (default: cpu)", [this](const std::string& name) {
-          if (name != "cpu" && name != "cuda")
-            throw UsageError({}, fmt::format("--device cannot be '{}'", excerpt(name)), "choose cpu or cuda");
-          device_ = name == "cuda" ? DeviceKind::kCuda : DeviceKind::kCpu;
-        });
+    arguments.add("--device", "auto|cpu|cuda", "Where the codecs run (default: a GPU if there is one)",
+                  [this](const std::string& name) {
+                    if (name != "auto" && name != "cpu" && name != "cuda")
+                      throw UsageError({}, fmt::format("--device cannot be '{}'", excerpt(name)),
+                                       "choose auto, cpu or cuda");
+                    device_ = device_among(std::array{"device=" + name});
+                  });
+    arguments.add("--precision", "NAME",
+                  "float32, tf32, bfloat16 or float16 (default: on a GPU, that of the codec's training)",
+                  [this](const std::string& name) { options_.arithmetic = Arithmetic::named(name); });
     declare_semantic(arguments);
   }
 
@@ -67,7 +73,7 @@ class EncodeCommand final : public Command {
       if (invocation_.exit_status == 0) print(0, as_json);
       return;
     }
-    choose_device(device_, ranks);
+    if (!options_.codecs.empty() || device_ != DeviceKind::kAuto) take_device(device_, ranks);
     options_.source = source_.options;
     if (ranks.rank != 0) options_.source.observer.progress = Observer().progress;
     options_.task = ranks.world_size > 1 ? Share{ranks.rank, ranks.world_size}
@@ -150,7 +156,7 @@ class EncodeCommand final : public Command {
   SourceArguments source_;
   std::string out_;
   EncodeOptions options_;
-  DeviceKind device_ = DeviceKind::kCpu;
+  DeviceKind device_ = DeviceKind::kAuto;
   LocalRanks local_ranks_;
   std::optional<Share> task_;
 };

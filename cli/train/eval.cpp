@@ -38,6 +38,7 @@ class EvalCommand final : public Command {
       return;
     }
     const Observer observer = ranks.rank == 0 ? console_observer() : Observer();
+    take_device(model_.device(), ranks);
     const TrainedModel model = model_.open(ranks);
     model.take_device();
     const TrainConfig& config = model.config();

@@ -56,6 +56,8 @@ Lines describe(const TrainConfig& config, const RunPlan& plan) {
                                    counted(plan.training_rows, "row"), config.loader.split,
                                    plan.validation_rows, plan.validation_split)),
       labelled("batch", describe_batches(config, plan.crops)),
+      labelled("device", fmt::format("{}, in {}{}", config.device == DeviceKind::kCuda ? "GPU" : "CPU",
+                                     name_of(plan.precision), plan.tf32 ? " with TF32" : "")),
   };
   for (const NetworkSize& network : plan.networks)
     lines.push_back(labelled(network.name, with_commas(network.parameters) + " parameters"));
@@ -116,6 +118,8 @@ void print_plan(const TrainConfig& config, const RunPlan& plan, bool as_json) {
   }
   Json parameters = Json::object();
   for (const NetworkSize& network : plan.networks) parameters[network.name] = network.parameters;
+  Json resolved = config.resolved;
+  resolved.update({{"train.precision", name_of(plan.precision)}, {"train.tf32", plan.tf32}});
   Json cache;
   if (plan.cache)
     cache = {{"room_bytes", plan.cache_room_bytes},
@@ -133,7 +137,7 @@ void print_plan(const TrainConfig& config, const RunPlan& plan, bool as_json) {
                       {"steps_per_epoch", plan.steps_per_epoch},
                       {"checkpoint_bytes", plan.checkpoint_bytes},
                       {"cache", cache},
-                      {"config", nest_sections(config.resolved)}};
+                      {"config", nest_sections(resolved)}};
   print_line(to_text(document));
 }
 

@@ -7,7 +7,6 @@
 #include "shardwave/cli/train/report.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/trainer/coding/decode.h"
-#include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/infer/sampling.h"
 
 namespace shardwave::cli {
@@ -48,6 +47,7 @@ class SampleCommand final : public Command {
       decode(as_json);
       return;
     }
+    take_device(model_.device(), {});
     const TrainedModel model = model_.open();
     model.take_device();
     const TrainConfig& config = model.config();
@@ -75,11 +75,11 @@ class SampleCommand final : public Command {
     // Only a model of ours has settings and averages to choose from; open() tells so of another.
     const ModelOptions& chosen = model_.options;
     const auto names_device = [](const std::string& key) {
-      return key == "device=cpu" || key == "device=cuda";
+      return key == "device=auto" || key == "device=cpu" || key == "device=cuda";
     };
     const bool is_published = std::ranges::all_of(chosen.overrides, names_device) && !chosen.weights &&
                               !chosen.ema_width && is_published_codec(model_.path);
-    choose_device(device_among(chosen.overrides), {});
+    take_device(model_.device(), {});
     const std::vector<std::filesystem::path> files =
         is_published ? decode_to_wav(model_.path, decoding_) : decode_to_wav(model_.open(), decoding_);
     if (as_json) {

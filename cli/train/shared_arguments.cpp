@@ -27,6 +27,10 @@ bool LocalRanks::must_launch(const Ranks& ranks) const {
   return true;
 }
 
+void take_device(DeviceKind wanted, const Ranks& ranks) {
+  choose_device(find_device(wanted, ranks, ranks.rank == 0 ? console_observer() : Observer()), ranks);
+}
+
 void ModelArguments::declare(Arguments& arguments) {
   arguments.text("RUN", "", "A run folder, a checkpoint such as RUN/best, or an exported file", path);
   arguments.add_repeatable("key=value", "", "Settings that replace the run's",
@@ -44,11 +48,12 @@ void ModelArguments::declare(Arguments& arguments) {
 TrainedModel ModelArguments::open(const Ranks& ranks) const {
   ModelOptions observed = options;
   if (ranks.rank == 0) observed.observer = console_observer();
-  choose_device(device_among(options.overrides), ranks);
   TrainedModel model(path, observed);
   model.take_threads(cpus_per_rank(ranks));
   return model;
 }
+
+DeviceKind ModelArguments::device() const { return device_among(options.overrides); }
 
 const char* name_of(Weights weights) { return weights == Weights::kEma ? "ema" : "live"; }
 

@@ -4,8 +4,11 @@
 
 #include "shardwave/cli/console.h"
 #include "shardwave/cli/train/commands.h"
+#include "shardwave/cli/train/config_name.h"
 #include "shardwave/cli/train/heap.h"
 #include "shardwave/cli/train/report.h"
+#include "shardwave/trainer/coding/shared_codecs.h"
+#include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/launch/abandon.h"
 #include "shardwave/trainer/launch/launcher.h"
 #include "shardwave/trainer/launch/stop_signals.h"
@@ -36,11 +39,12 @@ class TrainCommand final : public Command {
   Help help() const override {
     return {"train",
             "Train a recipe; the same command again resumes the run. docs/training.md lists the keys",
-            "shardwave train configs/codec-tiny.yaml data.source=songs/ run.dir=runs/first --nproc 2"};
+            "shardwave train codec-tiny data.source=songs/ run.dir=runs/first --nproc 2"};
   }
 
   void declare(Arguments& arguments) override {
-    arguments.text("CONFIG", "", "A YAML or JSON file", config_path_);
+    arguments.text("CONFIG", "", "A YAML or JSON file, or the name of a config that comes with shardwave",
+                   config_path_);
     arguments.add_repeatable("key=value", "", "Settings that replace the file's",
                              [this](const std::string& setting) { overrides_.push_back(setting); });
     local_ranks_.declare(arguments);
@@ -51,12 +55,15 @@ class TrainCommand final : public Command {
   void run(bool as_json) override {
     const Ranks ranks = ranks_from_any_launcher();
     const bool launches = local_ranks_.must_launch(ranks);
-    const TrainConfig config = load_train_config(config_path_, overrides_);
+    TrainConfig config = load_train_config(config_file_for(config_path_), overrides_);
+    const Ranks planned =
+        launches ? Ranks{.world_size = local_ranks_.count, .local_world_size = local_ranks_.count} : ranks;
+    // The ranks of our own launcher find their devices themselves.
+    const bool warns = ranks.rank == 0 && (dry_run_ || !launches);
+    set_device(config, find_device(config.device, planned, warns ? console_observer() : Observer()));
     if (dry_run_) {
       if (ranks.rank == 0)
-        print_plan(config,
-                   plan_run(config, launches ? local_ranks_.count : ranks.world_size, console_observer()),
-                   as_json);
+        print_plan(config, plan_run(config, planned.world_size, console_observer()), as_json);
       return;
     }
     if (config.strategy != Strategy::kDdp && ranks.world_size > 1) give_back_freed_memory();
@@ -78,6 +85,7 @@ class TrainCommand final : public Command {
     // weights.
     config.init.from.clear();
     plan_run(config, local_ranks_.count, {.progress = console_observer().progress});
+    forget_shared_codecs();
     watch_stop_signals();
     return launch_ranks(local_ranks_.count, invocation_.command_line);
   }

@@ -90,7 +90,7 @@ fs::path data_folder(const Section& config, const OpenOptions& options) {
                 "fix it, or name the folder by --root");
 }
 
-MemmapLayout layout_of(const MemmapKind& kind, const Section& config, const Observer& observer) {
+MemmapLayout layout_of_kind(const MemmapKind& kind, const Section& config, const Observer& observer) {
   const auto assume = [&](const std::string& key, const std::string& value) {
     observer.warn(
         fmt::format("{}: has no '{}', so it is taken to be {}", config.file().native(), key, value));
@@ -125,7 +125,7 @@ Table open_split(const Section& config, const OpenOptions& options) {
   for (const MemmapKind* kind : kKinds) {
     const std::string path = path_in(kind->file_key(options.split));
     if (path.empty()) continue;
-    const MemmapLayout layout = layout_of(*kind, config, options.observer);
+    const MemmapLayout layout = layout_of_kind(*kind, config, options.observer);
     const CountedColumn memmap = open_memmap_column(path, layout);
     description["columns"][kind->name] = {{"storage", "memmap"},
                                           {"path", config.text(kind->file_key(options.split))},

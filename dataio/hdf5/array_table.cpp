@@ -47,7 +47,7 @@ struct SharedChunk {
 };
 
 /// What keeping a chunk costs beside its values.
-constexpr std::uint64_t kEntryBytes = 512;
+constexpr std::uint64_t kTableEntryBytes = 512;
 
 }  // namespace
 
@@ -115,8 +115,8 @@ struct ArrayTable::State {
         index(std::move(opened)),
         identity(noted("identity")),
         address(checksum(std::filesystem::weakly_canonical(path).native(), identity)),
-        shared_chunks(
-            std::max<std::uint64_t>(1, kChunkCacheBytes / (noted("largest_chunk_bytes") + kEntryBytes))) {}
+        shared_chunks(std::max<std::uint64_t>(
+            1, kChunkCacheBytes / (noted("largest_chunk_bytes") + kTableEntryBytes))) {}
 
   std::uint64_t noted(const char* name) const { return index->summary().at("arrays").at(name); }
 

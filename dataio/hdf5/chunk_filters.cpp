@@ -16,7 +16,7 @@ extern "C" {
 namespace shardwave {
 namespace {
 
-constexpr std::size_t kChecksumBytes = 4;
+constexpr std::size_t kFletcherBytes = 4;
 /// Neither deflate nor LZF can shrink anything further.
 constexpr std::size_t kBestRatio = 1032;
 
@@ -92,10 +92,10 @@ std::uint32_t fletcher32(Bytes bytes) {
 
 Array without_checksum(const Array& checked) {
   const Bytes bytes = checked.bytes();
-  if (bytes.size() < kChecksumBytes) throw_damaged("is too short for its fletcher32 checksum");
-  const Bytes payload = bytes.first(bytes.size() - kChecksumBytes);
+  if (bytes.size() < kFletcherBytes) throw_damaged("is too short for its fletcher32 checksum");
+  const Bytes payload = bytes.first(bytes.size() - kFletcherBytes);
   std::uint32_t stored = 0;
-  std::memcpy(&stored, bytes.last(kChecksumBytes).data(), kChecksumBytes);
+  std::memcpy(&stored, bytes.last(kFletcherBytes).data(), kFletcherBytes);
   const std::uint32_t actual = fletcher32(payload);
   // HDF5 before 1.6.3 swapped the bytes of each half.
   const std::uint32_t early = ((actual & 0x00FF00FFU) << 8U) | ((actual >> 8U) & 0x00FF00FFU);
@@ -120,7 +120,7 @@ Array decode_chunk(Array stored, const ArrayEncoding& encoding, std::uint64_t sk
       if (width > 1) stored = unshuffle(stored.bytes(), width, into);
     } else if (*filter != ChunkFilter::kNone) {
       const std::size_t checksums_inside = std::count(filter, applied.rend(), ChunkFilter::kFletcher32);
-      stored = decompress(*filter, stored.bytes(), size + (checksums_inside * kChecksumBytes), into);
+      stored = decompress(*filter, stored.bytes(), size + (checksums_inside * kFletcherBytes), into);
     }
   }
   if (stored.bytes().size() != size)

@@ -1,6 +1,7 @@
 #include "shardwave/dataio/io/file_system.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -49,7 +50,7 @@ FileSystem& real_file_system() {
 
 std::filesystem::path partial_path(const std::filesystem::path& path) {
   require_writable_place(path);
-  return path.parent_path() / ("." + path.filename().string() + ".partial");
+  return path.parent_path() / fmt::format(".{}.partial", path.filename().native());
 }
 
 AtomicFile::AtomicFile(FileSystem& fs, std::filesystem::path path)

@@ -11,11 +11,10 @@
 namespace shardwave {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
-
 /// Within a value, a comment starts only after a blank.
 std::string_view without_comment(std::string_view line) {
-  for (std::size_t at = line.find_first_of("#;"); at != kNone; at = line.find_first_of("#;", at + 1)) {
+  for (std::size_t at = line.find_first_of("#;"); at != std::string_view::npos;
+       at = line.find_first_of("#;", at + 1)) {
     if (at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t' || line[at - 1] == ']')
       return line.substr(0, at);
   }
@@ -31,8 +30,9 @@ std::string unquoted(std::string_view text) {
 std::string section_name(std::string_view text) {
   text = trimmed(text);
   const std::size_t blank = text.find_first_of(" \t");
-  return blank == kNone ? std::string(text)
-                        : std::string(text.substr(0, blank)) + ' ' + unquoted(text.substr(blank));
+  return blank == std::string_view::npos
+             ? std::string(text)
+             : std::string(text.substr(0, blank)) + ' ' + unquoted(text.substr(blank));
 }
 
 class Parser {
@@ -47,7 +47,7 @@ class Parser {
       return true;
     }
     const std::size_t sign = line.find_first_of("=:");
-    if (section_ == nullptr || sign == kNone || sign == 0) return false;
+    if (section_ == nullptr || sign == std::string_view::npos || sign == 0) return false;
     const std::string key = lower_case(trimmed(line.substr(0, sign)));
     const std::string value = unquoted(line.substr(sign + 1));
     const std::size_t indent = whole.find_first_not_of(" \t");

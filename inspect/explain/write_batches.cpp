@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Columns and fields may have any name.
-std::string file_name_of(std::string_view name) {
+std::string safe_file_name(std::string_view name) {
   std::string safe;
   for (const char letter : name) {
     const bool is_plain = letter != '/' && letter != '%' && static_cast<unsigned char>(letter) >= ' ' &&
@@ -51,7 +51,7 @@ void write_clips(const Batch& batch, const Loader& loader, const std::string& co
     if (frames == 0) continue;
     const Planar clip{&all.values<float>()[place * shape[1] * shape[2]], static_cast<int>(shape[1]), frames,
                       shape[2]};
-    write_wav(folder / fmt::format("{}-slot-{}-row-{}.wav", file_name_of(column), batch.first_slot + place,
+    write_wav(folder / fmt::format("{}-slot-{}-row-{}.wav", safe_file_name(column), batch.first_slot + place,
                                    batch["row"].values<std::int64_t>()[place]),
               clip, rate_hz, PcmEncoding::kFloat32);
   }
@@ -95,7 +95,7 @@ std::vector<fs::path> write_batches(const JobDescription& job, StepRange steps, 
     if (!job.bad_row_log.empty()) warn_of_other_rows(batch, logged[batch.step], job.observer);
     const fs::path& own = written.emplace_back(folder_of(batch.step));
     make_folders(own);
-    for (const auto& [name, array] : batch.arrays) write_npy(own / (file_name_of(name) + ".npy"), array);
+    for (const auto& [name, array] : batch.arrays) write_npy(own / (safe_file_name(name) + ".npy"), array);
     if (!batch.texts.empty())
       write_atomically(real_file_system(), own / "texts.json", bytes_of(to_text(batch.texts, 2) + "\n"));
     for (const std::string& name : loader.dataset().column_names()) {

@@ -25,7 +25,7 @@ constexpr const char* kRunFormat = "shardwave-run";
 constexpr int kRunVersion = 1;
 constexpr const char* kStepTime = "time/step_s";
 constexpr const char* kWaitTime = "time/data_wait_s";
-constexpr std::size_t kMostSamples = 24;
+constexpr std::size_t kMostRunSamples = 24;
 
 Curves read_metrics(const fs::path& file, const Observer& observer) {
   Curves curves;
@@ -98,7 +98,7 @@ double setting(const Json& config, const char* section, const char* key) {
   return has_it ? config[section][key].get<double>() : 0;
 }
 
-Html overview(const Curves& curves, const Json& config) {
+Html run_overview(const Curves& curves, const Json& config) {
   double steps = 0;
   for (const auto& [name, curve] : curves) steps = std::max(steps, curve.back().step);
   const double planned = setting(config, "train", "steps");
@@ -149,11 +149,11 @@ Html metrics_section(const std::string& heading, const Curves& curves, bool of_l
   return card_section(heading, cards);
 }
 
-Html samples_section(const fs::path& folder) {
+Html run_samples_section(const fs::path& folder) {
   std::vector<std::string> names = names_in(folder);
   std::erase_if(names, [](const std::string& name) { return is_clutter(name) || !has_audio_suffix(name); });
   std::ranges::sort(names);
-  names.resize(std::min(names.size(), kMostSamples));
+  names.resize(std::min(names.size(), kMostRunSamples));
   // "0-original" and "0-reconstruction" go together.
   std::map<std::string, Html> groups;
   for (const std::string& name : names) {
@@ -198,8 +198,8 @@ std::string report_on_run(const fs::path& folder, const Observer& observer) {
   const Json config = stamp_of(folder / "config.json") ? read_json("config.json") : Json::object();
   const Curves curves = read_metrics(folder / "metrics.jsonl", observer);
   return Html::page("training run", folder,
-                    overview(curves, config) + metrics_section("Losses by step", curves, true) +
-                        speed_section(curves, config) + samples_section(folder / "samples") +
+                    run_overview(curves, config) + metrics_section("Losses by step", curves, true) +
+                        speed_section(curves, config) + run_samples_section(folder / "samples") +
                         metrics_section("Other metrics", curves, false) + config_section(config));
 }
 

@@ -85,6 +85,20 @@ PackJob::~PackJob() {
   }
 }
 
+Json PackJob::recipe_in(const stdfs::path& out) {
+  // In this order, since another task may turn the one into the other meanwhile.
+  for (const auto& [file, place] : {std::pair(out / kUnfinishedMarkerName / kPlanName, "/recipe"),
+                                    std::pair(out / kDescriptionName, "/prepared/recipe")}) {
+    try {
+      const Json stored = read_json(file);
+      return stored.is_object() ? stored.value(Json::json_pointer(place), Json()) : Json();
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): if it is there and unreadable, the job will say so.
+    }
+  }
+  return {};
+}
+
 void PackJob::remove_work_but(std::string_view kept) const {
   for (const std::string& name : names_in(work_)) {
     if (name != kLockName && name != kept) remove_tree(work_ / name);

@@ -27,6 +27,9 @@ class PackJob {
   ~PackJob();
 
   const std::filesystem::path& work_folder() const { return work_; }
+  /// The recipe of what `out` holds or has begun, or null. It takes no lock, and changes nothing.
+  static Json recipe_in(const std::filesystem::path& out);
+
   /// The dataset.json, if there is one.
   const std::optional<Json>& published() const { return published_; }
 

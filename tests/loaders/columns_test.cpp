@@ -16,19 +16,19 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr std::int64_t kRows = 9;
+constexpr std::int64_t kColumnRows = 9;
 
 /// Rows of 20 s in every kind of storage. Each value is its row's number times 100, plus its time in seconds.
 class ColumnsTest : public testing::Test {
  protected:
   ColumnsTest() {
     write_file(temp / "vae.bin", ramps(25));
-    write_file(temp / "codes.npy", npy_header(DType::kFloat32, {kRows, 200}) + ramps(10));
+    write_file(temp / "codes.npy", npy_header(DType::kFloat32, {kColumnRows, 200}) + ramps(10));
     const Hdf5Envelope envelope =
-        hdf5_envelope("data", DType::kFloat32, {kRows, 40'000}, 2000, temp / "hollow");
+        hdf5_envelope("data", DType::kFloat32, {kColumnRows, 40'000}, 2000, temp / "hollow");
     write_file(temp / "waves.h5", envelope.head + ramps(2000) + envelope.tail);
     std::string metas;
-    for (std::int64_t row = 0; row < kRows; ++row) {
+    for (std::int64_t row = 0; row < kColumnRows; ++row) {
       const std::string stem = temp / std::to_string(row);
       save_wav(stem + ".wav", {{160'000, 8000, 1}, ramp(row, 8000)}, PcmEncoding::kFloat32);
       write_file(stem + ".npy",
@@ -60,7 +60,7 @@ class ColumnsTest : public testing::Test {
 
   static std::string ramps(int rate_hz) {
     std::string bytes;
-    for (std::int64_t row = 0; row < kRows; ++row)
+    for (std::int64_t row = 0; row < kColumnRows; ++row)
       bytes += text_of(std::as_bytes(std::span<const float>(ramp(row, rate_hz))));
     return bytes;
   }

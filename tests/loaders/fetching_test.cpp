@@ -13,15 +13,16 @@
 namespace shardwave::test {
 namespace {
 
-constexpr int kRateHz = 48'000;
-constexpr std::uint64_t kSecondBytes = std::uint64_t{2} * kRateHz;
+constexpr int kFetchedRateHz = 48'000;
+constexpr std::uint64_t kSecondBytes = std::uint64_t{2} * kFetchedRateHz;
 
 /// Counts what a loader with a cache reads from its source.
 class FetchingTest : public testing::Test {
  protected:
   /// The rows are links to one file, which saves making much noise.
   std::uint64_t make_rows(int count, double seconds) const {
-    save_wav(temp / "noise.wav", noise({static_cast<std::int64_t>(seconds * kRateHz), kRateHz, 1}, 0));
+    save_wav(temp / "noise.wav",
+             noise({static_cast<std::int64_t>(seconds * kFetchedRateHz), kFetchedRateHz, 1}, 0));
     std::filesystem::create_directory(source);
     for (int row = 0; row < count; ++row)
       std::filesystem::create_hard_link(temp / "noise.wav", source + "/" + std::to_string(row) + ".wav");

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 import yaml
 from safetensors.numpy import load_file
+from scipy.io import wavfile
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 RATE = 8000
@@ -50,7 +50,7 @@ def noisy_tones(seed, frames):
 def write_clips(folder, clips):
     folder.mkdir(parents=True)
     for number, clip in enumerate(clips):
-        soundfile.write(folder / f"{number:02}.wav", clip, RATE, subtype="FLOAT")
+        wavfile.write(folder / f"{number:02}.wav", RATE, np.asarray(clip, np.float32))
     return folder
 
 

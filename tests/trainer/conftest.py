@@ -1,5 +1,6 @@
 import pytest
 from codec_runs import Run, noisy_tones, write_clips
+from gpu_runs import cpu_runs
 from gpus import Gpus
 
 
@@ -26,3 +27,9 @@ def gpus(request, shardwave):
 @pytest.fixture
 def simulated_gpus(shardwave):
     return Gpus(shardwave, "simulated")
+
+
+@pytest.fixture(scope="session")
+def on_cpu(shardwave, tmp_path_factory):
+    """Gives a recipe's command, and the folder in which that ran on the CPU."""
+    return cpu_runs(shardwave, tmp_path_factory)

@@ -7,14 +7,17 @@ import subprocess
 
 import pytest
 
+# As it was before conftest.py hid the GPUs from all other tests.
+VISIBLE = os.environ.get("CUDA_VISIBLE_DEVICES")
+
 
 @functools.cache
 def real_gpus():
     """As entries for CUDA_VISIBLE_DEVICES."""
     if not shutil.which("nvidia-smi"):
         return []
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return [entry for entry in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if entry]
+    if VISIBLE is not None:
+        return [entry for entry in VISIBLE.split(",") if entry]
     listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
     return [str(i) for i in range(sum(line.startswith("GPU") for line in listing.splitlines()))]
 

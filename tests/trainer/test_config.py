@@ -5,7 +5,7 @@ import re
 
 import pytest
 import yaml
-from codec_runs import SMALL
+from codec_runs import CONFIGS, SMALL
 
 pytestmark = pytest.mark.trainer
 
@@ -111,4 +111,19 @@ def test_the_command_line_wins(run):
 
 
 def test_help_has_an_example(shardwave):
-    assert "shardwave train configs/codec-tiny.yaml" in shardwave("train", "--help").stdout
+    assert "shardwave train codec-tiny data.source=" in shardwave("train", "--help").stdout
+
+
+def test_a_bare_name_is_a_config_that_comes_with_the_trainer(shardwave, clips, tmp_path):
+    keys = [f"data.source={clips}", f"run.dir={tmp_path / 'run'}", "--dry-run"]
+    (tmp_path / "codec-tiny").mkdir()
+    named = shardwave.json("train", "codec-tiny", *keys, cwd=tmp_path)
+    assert named == shardwave.json("train", CONFIGS / "codec-tiny.yaml", *keys)
+    assert "write codec-tiny for" in shardwave.error("train", "configs/codec-tiny.yaml", *keys, cwd=tmp_path)
+    assert "codec, codec-tiny, " in shardwave.error("train", "codek", *keys, cwd=tmp_path, status=2)
+
+
+def test_a_command_gets_the_users_search_path_and_not_the_wheels(run, tmp_path):
+    variables = {"LD_LIBRARY_PATH": "/of/the/wheel:/mine", "SHARDWAVE_USERS_LIBRARY_PATH": "/mine"}
+    run.train("train.steps=1", f"run.on_finish=printenv LD_LIBRARY_PATH > {tmp_path / 'seen'}", env=variables)
+    assert (tmp_path / "seen").read_text() == "/mine\n"

@@ -21,7 +21,7 @@ def test_one_rank_equals_two_and_resuming_is_exact(shardwave, tmp_path, recipe):
     alone, pair = tmp_path / "alone", tmp_path / "pair"
     on_two = [f"run.dir={pair}", "train.micro_batch_size=2", "--nproc", "2"]
     shardwave(*command, f"run.dir={alone}")
-    shardwave(*command, *on_two)
+    assert "strides" not in shardwave(*command, *on_two).stderr
     for line, expected in zip(metrics(pair), metrics(alone), strict=True):
         assert line == pytest.approx(expected, rel=1e-3, abs=1e-6)
     weights = load_file(pair / "last/model.safetensors")
@@ -58,3 +58,17 @@ def test_sixteen_bits_stay_near_float32(shardwave, tmp_path, recipe):
         rounded = losses(precision)
         assert rounded != exact
         assert rounded == pytest.approx(exact, rel=0.03), precision
+
+
+@pytest.mark.parametrize("recipe", ["codec", "flow matching", "waveform-diffusion"])
+def test_the_ranks_share_the_samples_and_make_those_of_one(shardwave, tmp_path, recipe):
+    command = ["train", *RECIPES[recipe](tmp_path, shardwave), *COMMON, "train.steps=1", "optimizer.lr=1e-30"]
+    # A round of all ranks and a shorter one, whose batch is not full.
+    command += ["run.samples=7", "sample.batch_size=2", "run.eval_batches=0"]
+    made = {}
+    for ranks in (1, 3):
+        shardwave(*command, f"run.dir={tmp_path / str(ranks)}", "--nproc", ranks)
+        files = {file.name: file.read_bytes() for file in (tmp_path / str(ranks)).glob("samples/*")}
+        made[ranks] = files, [line for line in metrics(tmp_path / str(ranks)) if "loss" not in line]
+    assert made[3] == made[1]
+    assert made[1][0]["samples.jsonl"].count(b"\n") == 7

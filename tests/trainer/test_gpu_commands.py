@@ -8,11 +8,11 @@ import subprocess
 
 import numpy as np
 import pytest
-import soundfile
 from codec_runs import Run, noisy_tones, write_clips
 from gpus import cuda_module
 from latent_diffusion import latent_runs
 from live_runs import as_tasks_of_srun, last_step, variables_of_srun, wait_until
+from scipy.io import wavfile
 
 pytestmark = pytest.mark.trainer
 
@@ -29,13 +29,13 @@ def test_a_run_from_a_gpu_serves_on_either_device(shardwave, gpus, run, clips, t
         key = ["device=cuda"] * (device == "cuda")
         scored = gpus("eval", run.folder, *key, "--json", env=env)
         decoded = gpus("sample", run.folder, *key, "--input", clips / "00.wav", "-o", f"{out}.wav", env=env)
-        codec = ["--codec", run.folder, "--dtype", "float32", "--semantic", 4]
+        codec = ["--codec", run.folder, "--dtype", "float32", "--semantic", 4, "--precision", "float32"]
         encoded = gpus("encode", clips, out, *codec, "--device", device, env=env)
         # Only work on the GPU has waits to tell of.
         assert {"synchronizing" in result.stderr for result in (scored, decoded, encoded)} == {bool(key)}
         results[device] = [
             list(json.loads(scored.stdout)["metrics"].values()),
-            soundfile.read(f"{out}.wav")[0],
+            wavfile.read(f"{out}.wav")[1],
             shardwave.array(out, 3, "--column", "vae"),
             shardwave.array(out, 3, "--column", "semantic"),
         ]
@@ -49,19 +49,25 @@ def test_a_frozen_codec_encodes_and_decodes_there(shardwave, gpus, tmp_path):
     codec.train(*NO_DISCRIMINATOR, "train.steps=1")
     config = latent_runs.model_json(["seconds_start"])
     del config["model"]["pretransform"]
-    keys = ["data.frames=120", f"data.codec={codec.folder}", "run.log_every=4", "optimizer.eps=1e-4"]
+    keys = [
+        "data.frames=120",
+        f"data.codec={codec.folder}",
+        "run.log_every=4",
+        "optimizer.eps=1e-4",
+        "train.gpu_precision=",
+    ]
     train = ["train", *latent_runs.arguments_for(tmp_path, config, clips), *keys]
     shardwave(*train, f"run.dir={tmp_path / 'cpu'}")
     told = gpus(*train, f"run.dir={tmp_path / 'gpu'}", "device=cuda", env={"SHARDWAVE_GPU_WAITS": "1"})
     assert "waits in step 2:\nwaits in step 3:\nwaits in step 4:\n" in told.stderr
     gpus("sample", tmp_path / "gpu", "device=cuda", "-o", tmp_path / "heard")
-    expected = soundfile.read(tmp_path / "cpu/samples/0-sample.wav")[0]
+    expected = wavfile.read(tmp_path / "cpu/samples/0-sample.wav")[1]
     for folder in ("gpu/samples", "heard"):
-        np.testing.assert_allclose(soundfile.read(tmp_path / folder / "0-sample.wav")[0], expected, atol=1e-3)
+        np.testing.assert_allclose(wavfile.read(tmp_path / folder / "0-sample.wav")[1], expected, atol=1e-3)
 
 
 def test_the_log_and_the_profile_account_for_its_memory(gpus, run):
-    gpus(*run.arguments, *BRIEFLY, "train.steps=2", "profile.steps=2")
+    gpus(*run.arguments, *BRIEFLY, "train.steps=2", "profile.steps=2", "profile.rows=1000")
     weights = sum(values.nbytes for values in run.tensors("model").values())
     for line in run.lines():
         held, peak, reserved = (
@@ -72,6 +78,9 @@ def test_the_log_and_the_profile_account_for_its_memory(gpus, run):
     profile = run.folder / "profile/step-00000002"
     assert 0 < json.loads((profile / "memory.json").read_text())["peak"]["bytes"] < peak
     assert (profile / "kernels-by-time.txt").exists() == gpus.is_real
+    table = "operators-by-gpu-time.txt" if gpus.is_real else "operators-by-time.txt"
+    rows = [line.split() for line in (profile / table).read_text().splitlines()]
+    assert [float(row[0]) > 0 for row in rows if row[-1] == "shardwave_snake_backward"] == [True]
 
 
 def test_running_out_of_its_memory_is_told_in_a_line(simulated_gpus, run):

@@ -1,48 +1,16 @@
 """Each recipe trains on a GPU as it does on the CPU, and does not make the host wait."""
 
-import re
 import shutil
 from functools import partial
 
 import numpy as np
 import pytest
+from every_recipe import RECIPES, metrics
+from gpu_runs import STRATEGIES, WAITS, assert_same_curve, assert_waits_only_to_log
 from live_runs import as_tasks_of_srun
 from safetensors.numpy import load_file
-from test_every_recipe import COMMON, RECIPES, metrics
 
 pytestmark = pytest.mark.trainer
-
-STRATEGIES = ["ddp", "shard_grad_op", "full_shard"]
-SCHEDULE = ["train.steps=5", "run.log_every=3", "run.checkpoint_every=3", "run.samples=1"]
-WAITS = {"SHARDWAVE_GPU_WAITS": "1"}
-
-
-@pytest.fixture(scope="module")
-def on_cpu(shardwave, tmp_path_factory):
-    """Gives a recipe's command, and the folder in which that ran on the CPU."""
-    runs = {}
-
-    def run_of(recipe):
-        if recipe not in runs:
-            folder = tmp_path_factory.mktemp("cpu")
-            command = ["train", *RECIPES[recipe](folder, shardwave), *COMMON, *SCHEDULE]
-            shardwave(*command, f"run.dir={folder / 'run'}")
-            runs[recipe] = command, folder / "run"
-        return runs[recipe]
-
-    return run_of
-
-
-def assert_same_curve(folder, expected, tolerance):
-    for line, expected_line in zip(metrics(folder), metrics(expected), strict=True):
-        assert line == pytest.approx(expected_line, rel=tolerance, abs=1e-6)
-
-
-def assert_waits_only_to_log(result):
-    """Step 1 warms up, and steps 3 and 5 log."""
-    _, *steps = re.split(r"waits in step \d+:\n", result.stderr)
-    waits = [step.count("called a synchronizing") for step in steps]
-    assert [count > 0 for count in waits[1:]] == [False, True, False, True], result.stderr
 
 
 def usually(*cases):
@@ -122,6 +90,6 @@ def test_sixteen_bits_stay_near_float32(gpus, on_cpu, tmp_path, recipe, precisio
 )
 def test_the_other_optimizer_and_ema(shardwave, gpus, on_cpu, tmp_path, keys):
     train = partial(gpus, *on_cpu("waveform-diffusion")[0], *keys, env=WAITS)
-    train(f"run.dir={tmp_path / 'cpu'}")
+    train(f"run.dir={tmp_path / 'cpu'}", "device=cpu")
     assert_waits_only_to_log(train(f"run.dir={tmp_path / 'gpu'}", "device=cuda"))
     assert_same_curve(tmp_path / "gpu", tmp_path / "cpu", gpus.tolerance)

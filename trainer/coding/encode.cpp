@@ -17,6 +17,7 @@
 #include "shardwave/trainer/coding/semantic_features.h"
 #include "shardwave/trainer/coding/trained_codec.h"
 #include "shardwave/trainer/config/limits.h"
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/infer/trained_model.h"
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/nn/arrays.h"
@@ -83,12 +84,14 @@ Rate rate_of(const TrainedCodec& codec) {
 /// Turns rows into the wanted columns.
 class Encoder {
  public:
-  Encoder(const std::string& source, const EncodeOptions& options) : options_(options) {
+  Encoder(const std::string& source, const std::filesystem::path& out, const EncodeOptions& options)
+      : options_(options) {
     check_semantic(options.semantic);
     if (options.dtype != DType::kFloat16 && options.dtype != DType::kFloat32)
       throw UsageError({}, fmt::format("--dtype cannot be {}", name_of(options.dtype)),
                        "use float16 or float32");
     for (const std::filesystem::path& path : options.codecs) open_codec(path);
+    choose_arithmetic(out);
     choose_columns();
     OpenOptions open = options.source;
     for (const std::string& name : splits_of(source, open)) {
@@ -106,16 +109,17 @@ class Encoder {
         columns.push_back({.name = name, .made_by = semantic_origin(), .rate = features_->rate()});
       } else if (kind == Kind::kCodec) {
         columns.push_back({.name = name,
-                           .made_by = fmt::format("codes of the codec {}", to_hex(rvq_->fingerprint())),
+                           .made_by = fmt::format("codes of the codec {}{}", to_hex(rvq_->fingerprint()),
+                                                  arithmetic_.suffix()),
                            .rate = rate_of(*rvq_)});
       } else {
         const std::string what = kind == Kind::kVae    ? fmt::format("draws with seed {}", options_.seed)
                                  : kind == Kind::kMean ? "means"
                                                        : "deviations";
-        columns.push_back(
-            {.name = name,
-             .made_by = fmt::format("{} {} of the codec {}", name_of(options_.dtype), what, vae),
-             .rate = rate_of(*vae_)});
+        columns.push_back({.name = name,
+                           .made_by = fmt::format("{} {} of the codec {}{}", name_of(options_.dtype), what,
+                                                  vae, arithmetic_.suffix()),
+                           .rate = rate_of(*vae_)});
       }
     }
     return columns;
@@ -203,6 +207,22 @@ class Encoder {
     place = codec;
   }
 
+  Arithmetic usual_arithmetic() const {
+    if (model_device().is_cpu() || (!vae_ && !rvq_)) return {};
+    const Precision own = (vae_ ? vae_ : rvq_)->gpu_precision();
+    return {.precision = !rvq_ || rvq_->gpu_precision() == own ? own : Precision::kFloat32, .tf32 = true};
+  }
+
+  void choose_arithmetic(const std::filesystem::path& out) {
+    arithmetic_ =
+        options_.arithmetic.value_or(Arithmetic::recorded_in(makers_in(out)).value_or(usual_arithmetic()));
+    // Some CPUs have TF32 too, but semantic tokens are to be the same everywhere.
+    if (model_device().is_cuda()) at::globalContext().setAllowTF32CuBLAS(arithmetic_.tf32);
+    at::globalContext().setAllowTF32CuDNN(arithmetic_.tf32);
+    if (vae_) vae_ = vae_->encoding_in(arithmetic_.precision);
+    if (rvq_) rvq_ = rvq_->encoding_in(arithmetic_.precision);
+  }
+
   void choose_columns() {
     const bool has_semantic = options_.semantic.is_asked_for();
     std::ranges::transform(options_.columns, std::back_inserter(wanted_), parse_column);
@@ -284,12 +304,13 @@ class Encoder {
   std::optional<TrainedCodec> vae_;
   std::optional<TrainedCodec> rvq_;
   std::optional<SemanticFeatures> features_;
+  Arithmetic arithmetic_;
   at::Tensor centroids_;
 };
 
 std::uint64_t write_columns(const std::string& source, const std::filesystem::path& out,
                             const EncodeOptions& options) {
-  Encoder encoder(source, options);
+  Encoder encoder(source, out, options);
   AddColumnsOptions adding{.source = options.source,
                            .columns = encoder.columns(),
                            .batch_rows = 1,

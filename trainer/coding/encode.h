@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/sharder/share.h"
+#include "shardwave/trainer/coding/arithmetic.h"
 
 namespace shardwave {
 
@@ -36,6 +37,9 @@ struct EncodeOptions {
   SemanticOptions semantic;
   /// Of latents.
   DType dtype = DType::kFloat16;
+  /// Unset: that of the work which the output folder holds already. Without any, float32 on the CPU, and on a
+  /// GPU the codecs' own precision with TF32.
+  std::optional<Arithmetic> arithmetic;
   std::uint64_t seed = 0;
   std::optional<double> chunk_seconds;
   std::optional<std::uint64_t> shard_rows;

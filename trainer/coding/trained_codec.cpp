@@ -75,6 +75,11 @@ struct TrainedCodec::State {
                        "name a run, checkpoint or export of the recipe `codec`");
     }
     const auto state = std::make_shared<State>(trained.source(), config->model, trained.crops());
+    const TrainConfig& run = trained.config();
+    // A run that had a GPU has recorded its choice.
+    state->gpu_precision = run.precision != Precision::kFloat32 || run.tf32
+                               ? run.precision
+                               : run.gpu_precision.value_or(run.precision);
     const at::NoGradGuard no_grad;
     // The same declarations, so the same order.
     const std::vector<Parameters::Entry>& weights = trained.recipe().phases().back().parameters->all();
@@ -147,6 +152,7 @@ struct TrainedCodec::State {
   CropFormat crops;
   Parameters parameters;
   Autoencoder autoencoder;
+  Precision gpu_precision = Precision::kFloat32;
   mutable std::once_flag moved;
 };
 
@@ -175,6 +181,14 @@ TrainedCodec TrainedCodec::with_chunks_of(double seconds) const {
   same.chunk_seconds_ = seconds;
   return same;
 }
+
+TrainedCodec TrainedCodec::encoding_in(Precision precision) const {
+  TrainedCodec same = *this;
+  same.precision_ = precision;
+  return same;
+}
+
+Precision TrainedCodec::gpu_precision() const { return state_->gpu_precision; }
 
 int TrainedCodec::sample_rate_hz() const { return state_->crops.sample_rate_hz; }
 int TrainedCodec::channels() const { return state_->crops.channels; }
@@ -219,6 +233,7 @@ TrainedCodec::Posterior TrainedCodec::encode(std::int64_t samples, const ReadAud
   require_encoder();
   const at::Tensor result =
       state_->over_audio(chunk_seconds_, samples, read, [this](const at::Tensor& audio) {
+        const Autocast autocast(scalar_type_of(precision_));
         if (codebooks() > 0) return state_->autoencoder.quantized(audio).latents;
         const Gaussian gaussian = state_->autoencoder.posterior(audio);
         return at::stack({gaussian.mean, gaussian.deviation});
@@ -229,6 +244,7 @@ TrainedCodec::Posterior TrainedCodec::encode(std::int64_t samples, const ReadAud
 at::Tensor TrainedCodec::encode_codes(std::int64_t samples, const ReadAudio& read) const {
   state_->require_codes();
   return state_->over_audio(chunk_seconds_, samples, read, [this](const at::Tensor& audio) {
+    const Autocast autocast(scalar_type_of(precision_));
     return state_->autoencoder.quantized(audio).codes;
   });
 }

@@ -5,14 +5,15 @@
 #include <functional>
 #include <memory>
 
+#include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/nn/aten.h"
 
 namespace shardwave {
 
 class TrainedModel;
 
-/// A codec that is only used. All of it runs in float32 and without gradients, on inputs of any length.
-/// Long ones go through in overlapping chunks, whose result is that of one pass up to rounding.
+/// A codec that is only used. It runs without gradients, in float32 unless it is told otherwise, on inputs of
+/// any length. Long ones go through in overlapping chunks, whose result is that of one pass up to rounding.
 class TrainedCodec {
  public:
   struct Posterior {
@@ -32,6 +33,11 @@ class TrainedCodec {
 
   /// The same codec. Memory grows with the length of a chunk, and time with the number of overlaps.
   TrainedCodec with_chunks_of(double seconds) const;
+
+  /// The same codec, whose encoder runs under that autocast.
+  TrainedCodec encoding_in(Precision precision) const;
+  /// What its run trains in on a GPU.
+  Precision gpu_precision() const;
 
   int sample_rate_hz() const;
   int channels() const;
@@ -62,6 +68,7 @@ class TrainedCodec {
   struct State;
   std::shared_ptr<const State> state_;
   double chunk_seconds_ = kUsualChunkSeconds;
+  Precision precision_ = Precision::kFloat32;
 };
 
 }  // namespace shardwave

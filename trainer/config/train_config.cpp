@@ -54,15 +54,33 @@ void read_length(Settings& settings, TrainConfig& config) {
   }
 }
 
+constexpr std::array kPrecisionNames{"float32", "bfloat16", "float16"};
+
+void read_precision(Settings& settings, TrainConfig& config) {
+  const std::vector<std::string> names(kPrecisionNames.begin(), kPrecisionNames.end());
+  config.precision = settings.one_of<Precision>("train.precision", names);
+  config.tf32 = settings.flag("train.tf32", false);
+  config.sets_precision = settings.is_given("train.precision");
+  config.sets_tf32 = settings.is_given("train.tf32");
+  if (settings.optional_text("train.gpu_precision"))
+    config.gpu_precision = settings.one_of<Precision>("train.gpu_precision", names);
+}
+
+void default_precision(TrainConfig& config, Precision precision, bool tf32) {
+  if (!config.sets_precision) config.precision = precision;
+  if (!config.sets_tf32) config.tf32 = tf32;
+  config.resolved["train.precision"] = name_of(config.precision);
+  config.resolved["train.tf32"] = config.tf32;
+}
+
 void read_train(Settings& settings, TrainConfig& config) {
   read_length(settings, config);
   config.seed = static_cast<std::uint64_t>(settings.number<Integer>("train.seed", 0));
   config.loader.seed = config.seed;
   config.threads = optional_count(settings, "train.threads", kMaxThreads);
   config.micro_batch_size = settings.optional_number<Integer>("train.micro_batch_size", {1, kMaxBatch});
-  config.precision = settings.one_of<Precision>("train.precision", {"float32", "bfloat16", "float16"});
+  read_precision(settings, config);
   config.activation_checkpointing = settings.flag("train.activation_checkpointing", false);
-  config.tf32 = settings.flag("train.tf32", false);
   config.first_loss_scale = settings.number("train.loss_scale", 65'536.0, {0x1p-10, 0x1p60});
   const bool skips = settings.choice("train.on_nonfinite", {"fail", "skip"}) == "skip";
   const auto most_skipped = settings.number<Integer>("train.most_skipped", 100, {.low = 1});
@@ -139,7 +157,7 @@ TrainConfig read_all(const std::string& file, std::vector<ConfigEntry> entries,
   config.commands = read_commands(settings);
   config.profile = read_profile(settings);
   config.sample_batch_size = settings.number<Integer>("sample.batch_size", 8, {1, kMaxBatch});
-  config.device = settings.one_of<DeviceKind>("device", {"cpu", "cuda"});
+  config.device = read_device(settings);
   config.strategy = settings.one_of<Strategy>("parallel.strategy", {"ddp", "shard_grad_op", "full_shard"});
   config.timeout = std::chrono::seconds(settings.number<Integer>("parallel.timeout_s", 1800, kTimeout));
   settings.finish();
@@ -191,6 +209,25 @@ TrainConfig stored_train_config(const Json& resolved, const std::string& file,
   return read_all(file, config_entries_of(resolved, file, overrides), origin);
 }
 
+DeviceKind read_device(Settings& settings) {
+  return settings.one_of<DeviceKind>("device", {"auto", "cpu", "cuda"});
+}
+
+const char* name_of(Precision precision) { return kPrecisionNames.at(static_cast<std::size_t>(precision)); }
+
+void set_device(TrainConfig& config, DeviceKind device) {
+  config.device = device;
+  config.resolved["device"] = device == DeviceKind::kCuda ? "cuda" : "cpu";
+  if (device == DeviceKind::kCuda && config.gpu_precision)
+    default_precision(config, *config.gpu_precision, true);
+}
+
+void keep_precision(TrainConfig& config, const Json& saved) {
+  const auto* name = std::ranges::find(kPrecisionNames, saved.value("train.precision", "float32"));
+  default_precision(config, static_cast<Precision>(name - kPrecisionNames.begin()),
+                    saved.value("train.tf32", false));
+}
+
 TrainConfig in_steps(TrainConfig config, std::int64_t steps_per_epoch) {
   const auto steps_in = [&](std::int64_t epochs) {
     return epochs > kMaxSteps / steps_per_epoch ? kMaxSteps : epochs * steps_per_epoch;
@@ -204,8 +241,8 @@ TrainConfig in_steps(TrainConfig config, std::int64_t steps_per_epoch) {
   return config;
 }
 
-std::vector<std::string> changes_since(const Json& saved, const TrainConfig& config,
-                                       const std::string& checkpoint) {
+std::vector<std::string> changes_since(const Json& saved, TrainConfig config, const std::string& checkpoint) {
+  keep_precision(config, saved);
   const std::vector<std::string> fixed = fixed_keys(saved, config);
   std::vector<std::string> changes;
   for (const auto& item : config.resolved.items()) {

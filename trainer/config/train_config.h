@@ -75,7 +75,7 @@ struct OrderChanges {
 };
 
 enum class Precision : std::uint8_t { kFloat32, kBFloat16, kFloat16 };
-enum class DeviceKind : std::uint8_t { kCpu, kCuda };
+enum class DeviceKind : std::uint8_t { kAuto, kCpu, kCuda };
 enum class Strategy : std::uint8_t { kDdp, kShardGradOp, kFullShard };
 
 /// All settings of a run. docs/training.md describes the keys.
@@ -99,6 +99,10 @@ struct TrainConfig {
   std::optional<std::int64_t> micro_batch_size;
   Precision precision = Precision::kFloat32;
   bool tf32 = false;
+  /// With TF32, what a GPU runs in where the user has not set those two.
+  std::optional<Precision> gpu_precision;
+  bool sets_precision = false;
+  bool sets_tf32 = false;
   double first_loss_scale = 1;
   /// How many updates in a row may be skipped for a gradient that is not finite.
   std::int64_t skippable_updates = 0;
@@ -116,7 +120,7 @@ struct TrainConfig {
   /// Every key, by its dotted name, with the value in effect.
   Json resolved;
 
-  DeviceKind device = DeviceKind::kCpu;
+  DeviceKind device = DeviceKind::kAuto;
   Strategy strategy = Strategy::kDdp;
   bool activation_checkpointing = false;
 };
@@ -129,12 +133,21 @@ TrainConfig load_train_config(const std::string& path, std::span<const std::stri
 TrainConfig stored_train_config(const Json& resolved, const std::string& file,
                                 const std::filesystem::path& origin, std::span<const std::string> overrides);
 
+/// The key `device`.
+DeviceKind read_device(Settings& settings);
+const char* name_of(Precision precision);
+
+/// Puts the `device` that was found into `config`, with the precision that goes with it.
+void set_device(TrainConfig& config, DeviceKind device);
+
+/// Takes the precision and TF32 from the `saved` resolved config of a run, unless the user has set them.
+void keep_precision(TrainConfig& config, const Json& saved);
+
 /// With all that is given in epochs turned into steps.
 TrainConfig in_steps(TrainConfig config, std::int64_t steps_per_epoch);
 
 /// Compares `config` with the resolved config that `checkpoint` was saved with. Throws UsageError for a
 /// change that a run cannot survive, and describes the others.
-std::vector<std::string> changes_since(const Json& saved, const TrainConfig& config,
-                                       const std::string& checkpoint);
+std::vector<std::string> changes_since(const Json& saved, TrainConfig config, const std::string& checkpoint);
 
 }  // namespace shardwave

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "shardwave/trainer/device/cuda_module_kernels.h"
 #include "shardwave/trainer/device/gpu.h"
 
 namespace shardwave {
@@ -21,6 +22,8 @@ class CudaModule final : public GpuModule {
   void warn_of_synchronizations() const override {
     c10::cuda::warning_state().set_sync_debug_mode(c10::cuda::SyncDebugMode::L_WARN);
   }
+
+  void launch(const KernelLaunch& call, int index) const override { launch_compiled(call, index); }
 
   c10::intrusive_ptr<c10d::Backend> collectives(const c10::intrusive_ptr<c10d::Store>& store, int rank,
                                                 int world_size, std::chrono::seconds timeout) const override {

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/device/gpu.h"
@@ -51,10 +52,30 @@ c10::Stream start_gpu(at::Device device) {
 
 }  // namespace
 
+DeviceKind find_device(DeviceKind wanted, const Ranks& ranks, const Observer& observer) {
+  if (wanted != DeviceKind::kAuto) return wanted;
+  int gpus = 0;
+  try {
+    gpus = usable_gpus();
+  } catch (const UsageError& error) {
+    observer.warn(fmt::format("running on the CPU: {}; {}", error.finding(), error.remedy()));
+  }
+  if (gpus == 0) return DeviceKind::kCpu;
+  // srun may show each task only a GPU of its own.
+  const bool is_task = std::getenv("WORLD_SIZE") == nullptr && std::getenv("SLURM_PROCID") != nullptr &&
+                       ranks_from_any_launcher().world_size > 1;
+  if (is_task || ranks.local_world_size <= gpus) return DeviceKind::kCuda;
+  observer.warn(
+      fmt::format("running on the CPU: this machine shows {} for {} ranks; start one rank for each GPU, or "
+                  "set the device",
+                  counted(gpus, "GPU"), ranks.local_world_size));
+  return DeviceKind::kCpu;
+}
+
 void choose_device(DeviceKind kind, const Ranks& ranks) {
-  if (kind == DeviceKind::kCpu || chosen_gpu) return;
+  if (kind != DeviceKind::kCuda || chosen_gpu) return;
   const at::Device device(at::kCUDA, static_cast<c10::DeviceIndex>(gpu_of(ranks)));
-  // cuDNN's attention builds a new plan for each new length, and batches differ in theirs.
+  // attend() turns it on for the calls that it suits.
   at::globalContext().setSDPUseCuDNN(false);
   // Its convolutions round float32 to 10 bits by default, and not every command has a train.tf32.
   at::globalContext().setAllowTF32CuDNN(false);
@@ -65,9 +86,13 @@ void choose_device(DeviceKind kind, const Ranks& ranks) {
 }
 
 DeviceKind device_among(std::span<const std::string> settings) {
-  return Settings("", config_entries_of(Json::object(), "", settings))
-      .one_of<DeviceKind>("device", {"cpu", "cuda"});
+  Settings given("", config_entries_of(Json::object(), "", settings));
+  return read_device(given);
 }
+
+void expect_steady_shapes() { at::globalContext().setBenchmarkCuDNN(true); }
+
+bool has_steady_shapes() { return at::globalContext().benchmarkCuDNN(); }
 
 Metrics take_gpu_memory() {
   if (!chosen_gpu) return {};

@@ -13,6 +13,9 @@ class Parameters;
 /// Where the weights and batches are. The CPU, until choose_device (choice.h) takes another.
 at::Device model_device();
 
+/// Whether expect_steady_shapes (choice.h) has been called.
+bool has_steady_shapes();
+
 /// `tensor` on the model's device. The host does not wait for the copy, which runs beside the work that is
 /// queued already, and may change `tensor` at once.
 at::Tensor to_device(const at::Tensor& tensor);

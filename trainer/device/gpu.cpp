@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 
@@ -29,7 +31,7 @@ const GpuModule* load_module() {
   void* symbol = module != nullptr ? ::dlsym(module, "shardwave_gpu_module") : nullptr;
   if (symbol == nullptr) {
     throw UsageError({}, fmt::format("the module for the device cuda cannot be loaded ({})", ::dlerror()),
-                     "run scripts/setup again, and mind its warnings");
+                     "use the torch from PyPI that this trainer was built for, or set the device cpu");
   }
   // LibTorch looks for CUDA once, and keeps the answer.
   TORCH_CHECK(at::detail::getCUDAHooks().isBuilt(), "LibTorch was asked about CUDA before that was loaded");
@@ -43,13 +45,28 @@ int count_gpus() {
   } catch (const c10::Error& error) {
     const std::string& reason = error.msg();
     throw UsageError({},
-                     fmt::format("the device is cuda, but no GPU can be used ({})",
+                     fmt::format("no GPU can be used ({})",
                                  reason.substr(0, std::min(reason.find('\n'), reason.find(". ")))),
                      "check nvidia-smi and CUDA_VISIBLE_DEVICES, or use the device cpu");
   }
 }
 
+bool driver_shows_gpus() {
+  void* const driver = ::dlopen("libcuda.so.1", RTLD_NOW);
+  if (driver == nullptr) return false;
+  auto* const start = reinterpret_cast<int (*)(unsigned)>(::dlsym(driver, "cuInit"));
+  // CUDA_ERROR_STUB_LIBRARY and CUDA_ERROR_NO_DEVICE. Any other fault is one to tell of.
+  constexpr std::array kNoGpu{34, 100};
+  return start != nullptr && std::ranges::count(kNoGpu, start(0)) == 0;
+}
+
 }  // namespace
+
+int usable_gpus() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible != nullptr && *visible == '\0') return 0;
+  return std::getenv("SHARDWAVE_GPU_MODULE") != nullptr || driver_shows_gpus() ? count_gpus() : 0;
+}
 
 const GpuModule& gpu_module() {
   static const GpuModule* const module = load_module();

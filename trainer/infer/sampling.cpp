@@ -5,98 +5,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "shardwave/dataio/arrays/npy_writer.h"
-#include "shardwave/dataio/audio/wav_writer.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/hdf5/hdf5_envelope.h"
-#include "shardwave/dataio/io/file_system.h"
 #include "shardwave/trainer/device/device.h"
+#include "shardwave/trainer/infer/sample_writer.h"
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/loop/pieces.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/precision.h"
+#include "shardwave/trainer/parallel/team.h"
 
 namespace shardwave {
 namespace {
-
-/// Takes the artifacts of one batch after another.
-class SampleWriter {
- public:
-  explicit SampleWriter(const SamplingJob& job) : job_(job) { make_folders(job.folder); }
-
-  std::int64_t count() const { return std::ssize(lines_); }
-
-  /// `origins` say what each item was made from.
-  void add(std::vector<Artifact> artifacts, const std::vector<Json>& origins) {
-    const std::int64_t first = count();
-    for (const Json& origin : origins) {
-      Json line{{"version", 1}, {"number", count()}, {"files", Json::array()}};
-      line.update(origin);
-      lines_.push_back(std::move(line));
-    }
-    for (Artifact& artifact : artifacts) {
-      artifact.item += first;
-      const at::Tensor values = artifact.values.cpu();
-      artifact.values = (values.is_floating_point() ? values.to(at::kFloat) : values).contiguous();
-      if (artifact.kind == Artifact::Kind::kUnsaved) {
-        unsaved_.push_back(std::move(artifact));
-      } else if (artifact.kind == Artifact::Kind::kStacked) {
-        stacks_[artifact.name].push_back(artifact);
-      } else {
-        write(artifact);
-      }
-    }
-  }
-
-  Samples finish(const Recipe& recipe) {
-    for (const auto& [name, rows] : stacks_) write_stack(job_.folder / (name + ".h5"), rows);
-    std::string index;
-    for (const Json& line : lines_) index += to_text(line) + "\n";
-    write_atomically(real_file_system(), job_.folder / "samples.jsonl", bytes_of(index));
-    return {
-        .count = count(), .files = files_, .scores = unsaved_.empty() ? Metrics() : recipe.score(unsaved_)};
-  }
-
- private:
-  void write(const Artifact& artifact) {
-    const bool is_sound = artifact.kind == Artifact::Kind::kSound;
-    const std::string stem = fmt::format("{}-{}", artifact.item, artifact.name);
-    const std::filesystem::path& file =
-        files_.emplace_back(job_.folder / (stem + (is_sound ? ".wav" : ".npy")));
-    lines_.at(static_cast<std::size_t>(artifact.item))["files"].push_back(file.filename());
-    const Array array = array_of(artifact.values);
-    if (!is_sound) {
-      write_npy(file, array);
-      return;
-    }
-    write_wav(file,
-              {.data = array.values<float>().data(),
-               .channels = static_cast<int>(array.shape()[0]),
-               .frames = array.shape()[1]},
-              artifact.sample_rate_hz);
-    if (job_.listener) job_.listener(stem, array, artifact.sample_rate_hz);
-  }
-
-  void write_stack(const std::filesystem::path& path, const std::vector<Artifact>& rows) {
-    Shape shape = rows.front().values.sizes().vec();
-    shape.insert(shape.begin(), std::ssize(rows));
-    const int rate_hz = rows.front().sample_rate_hz;
-    const Hdf5Envelope envelope = hdf5_envelope("data", DType::kFloat32, shape,
-                                                rate_hz > 0 ? std::optional<double>(rate_hz) : std::nullopt,
-                                                partial_path(path.string() + ".layout"));
-    AtomicFile file(real_file_system(), files_.emplace_back(path));
-    file.append(bytes_of(envelope.head));
-    for (const Artifact& row : rows) file.append(array_of(row.values).bytes());
-    file.append(bytes_of(envelope.tail));
-    file.commit();
-  }
-
-  const SamplingJob& job_;
-  std::vector<Json> lines_;
-  std::vector<std::filesystem::path> files_;
-  std::vector<Artifact> unsaved_;
-  std::map<std::string, std::vector<Artifact>> stacks_;
-};
 
 std::vector<Json> origins_of(const Batch& rows) {
   std::vector<Json> origins;
@@ -108,21 +27,51 @@ std::vector<Json> origins_of(const Batch& rows) {
   return origins;
 }
 
+/// For another rank, as MessagePack.
+std::string packed(const std::vector<Artifact>& artifacts) {
+  Json list = Json::array();
+  for (const Artifact& artifact : artifacts) {
+    const auto* bytes = static_cast<const std::uint8_t*>(artifact.values.const_data_ptr());
+    list.push_back(Json::array({artifact.item, artifact.name, artifact.kind, artifact.sample_rate_hz,
+                                artifact.values.scalar_type(), artifact.values.sizes().vec(),
+                                Json::binary({bytes, bytes + artifact.values.nbytes()})}));
+  }
+  std::string text;
+  Json::to_msgpack(list, text);
+  return text;
+}
+
+std::vector<Artifact> unpacked(const std::string& text) {
+  std::vector<Artifact> artifacts;
+  for (const Json& entry : Json::from_msgpack(text)) {
+    const at::Tensor values = at::empty(entry[5].get<Shape>(), entry[4].get<at::ScalarType>());
+    std::ranges::copy(entry[6].get_binary(), static_cast<std::uint8_t*>(values.data_ptr()));
+    artifacts.push_back(
+        {.item = entry[0], .name = entry[1], .kind = entry[2], .values = values, .sample_rate_hz = entry[3]});
+  }
+  return artifacts;
+}
+
+/// All ranks go through the same batches, and take turns at making them.
 class Sampler {
  public:
   Sampler(const Recipe& recipe, const TrainConfig& config, const SamplingJob& job)
       : recipe_(recipe),
         config_(config),
         job_(job),
-        writer_(job),
-        wanted_(job.count ? *job.count : static_cast<std::int64_t>(job.data->dataset().rows())) {}
+        ranks_(job.team != nullptr ? job.team->ranks() : Ranks()),
+        wanted_(job.count ? *job.count : static_cast<std::int64_t>(job.data->dataset().rows())) {
+    if (ranks_.rank == 0) writer_.emplace(job);
+  }
 
   void from_clips(int sample_rate_hz) {
     job_.data->for_each_clip(static_cast<std::uint64_t>(wanted_), [&](std::uint64_t row, const Array& clip) {
-      std::vector<Artifact> artifacts;
-      for (const auto& [name, sound] : recipe_.sample(to_device(tensor_of(clip)), next_noise()))
-        artifacts.push_back({.name = name, .values = sound, .sample_rate_hz = sample_rate_hz});
-      add(std::move(artifacts), std::vector<Json>(1, Json{{"row", row}, {"start_s", 0}}));
+      add(std::vector<Json>(1, Json{{"row", row}, {"start_s", 0}}), [&](const Noise& noise) {
+        std::vector<Artifact> artifacts;
+        for (const auto& [name, sound] : recipe_.sample(to_device(tensor_of(clip)), noise))
+          artifacts.push_back({.name = name, .values = sound, .sample_rate_hz = sample_rate_hz});
+        return artifacts;
+      });
     });
   }
 
@@ -134,7 +83,8 @@ class Sampler {
       for (const Batch& piece : pieces_of(*batch, config_.sample_batch_size)) {
         if (left() == 0) return;
         const Batch rows = piece_of(piece, 0, std::min(piece.size, left()));
-        add(recipe_.generate({.rows = &rows, .count = rows.size}, next_noise()), origins_of(rows));
+        add(origins_of(rows),
+            [&](const Noise& noise) { return recipe_.generate({.rows = &rows, .count = rows.size}, noise); });
       }
     }
   }
@@ -143,30 +93,58 @@ class Sampler {
     const Json origin = job_.prompt ? Json{{"prompt", valid_utf8(*job_.prompt)}} : Json::object();
     while (left() > 0) {
       const std::int64_t count = std::min(config_.sample_batch_size, left());
-      add(recipe_.generate({.prompt = job_.prompt, .count = count}, next_noise()),
-          std::vector<Json>(static_cast<std::size_t>(count), origin));
+      add(std::vector<Json>(static_cast<std::size_t>(count), origin), [&](const Noise& noise) {
+        return recipe_.generate({.prompt = job_.prompt, .count = count}, noise);
+      });
     }
   }
 
-  Samples finish() { return writer_.finish(recipe_); }
+  Samples finish() {
+    if (!round_.empty()) end_round();
+    return writer_ ? writer_->finish(recipe_) : Samples();
+  }
 
  private:
-  std::int64_t left() const { return wanted_ - writer_.count(); }
-  Noise next_noise() const { return {RandomKey(job_.seed).with("sample"), writer_.count()}; }
+  std::int64_t left() const { return wanted_ - begun_; }
 
-  void add(std::vector<Artifact> artifacts, const std::vector<Json>& origins) {
-    writer_.add(std::move(artifacts), origins);
-    job_.observer.progress({.task = "sampling",
-                            .unit = "samples",
-                            .done = static_cast<std::uint64_t>(writer_.count()),
-                            .total = static_cast<std::uint64_t>(wanted_)});
+  void add(std::vector<Json> origins, const std::function<std::vector<Artifact>(const Noise&)>& make) {
+    if (std::ssize(round_) == ranks_.rank) {
+      own_ = make({RandomKey(job_.seed).with("sample"), begun_});
+      for (Artifact& artifact : own_) {
+        const at::Tensor values = artifact.values.cpu();
+        artifact.values = (values.is_floating_point() ? values.to(at::kFloat) : values).contiguous();
+      }
+    }
+    begun_ += std::ssize(origins);
+    round_.push_back(std::move(origins));
+    if (std::ssize(round_) == ranks_.world_size) end_round();
+  }
+
+  void end_round() {
+    const std::vector<std::string> others =
+        job_.team != nullptr ? job_.team->gather(writer_ ? "" : packed(own_)) : std::vector<std::string>();
+    for (std::size_t rank = 0; writer_ && rank < round_.size(); ++rank) {
+      writer_->add(rank == 0 ? own_ : unpacked(others[rank]), round_[rank]);
+      job_.observer.progress({.task = "sampling",
+                              .unit = "samples",
+                              .done = static_cast<std::uint64_t>(writer_->count()),
+                              .total = static_cast<std::uint64_t>(wanted_)});
+    }
+    own_.clear();
+    round_.clear();
   }
 
   const Recipe& recipe_;
   const TrainConfig& config_;
   const SamplingJob& job_;
-  SampleWriter writer_;
+  Ranks ranks_;
   std::int64_t wanted_;
+  std::int64_t begun_ = 0;
+  /// Only on rank 0.
+  std::optional<SampleWriter> writer_;
+  /// The origins of each rank's batch in this round, and what this rank has made of its own.
+  std::vector<std::vector<Json>> round_;
+  std::vector<Artifact> own_;
 };
 
 }  // namespace

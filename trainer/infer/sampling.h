@@ -12,6 +12,8 @@
 
 namespace shardwave {
 
+class Team;
+
 struct SamplingJob {
   std::filesystem::path folder;
   /// Unset: one for each row of `data`.
@@ -20,6 +22,8 @@ struct SamplingJob {
   /// Null with a prompt. A recipe that needs no rows only counts them.
   const HeldOut* data = nullptr;
   std::optional<std::string> prompt;
+  /// If set, all its ranks make the call and share the batches. Only rank 0 writes, and gets a result.
+  const Team* team = nullptr;
   Observer observer;
   /// Hears each sound, float32 (channels, frames), with the stem of its file and its rate.
   std::function<void(const std::string&, const Array&, int)> listener;
@@ -32,7 +36,7 @@ struct Samples {
 };
 
 /// Writes a recipe's samples, and samples.jsonl, which tells each one's row, texts and files. A sample
-/// depends on the seed and its number, and not on the batch size. It needs no other rank.
+/// depends on the seed and its number, and not on the batch size. Nor does it depend on the ranks.
 Samples make_samples(const Recipe& recipe, const TrainConfig& config, const CropFormat& crops,
                      const SamplingJob& job);
 

@@ -2,6 +2,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/config/train_config.h"
+#include "shardwave/trainer/nn/precision.h"
 #include "shardwave/trainer/recipes/recipe.h"
 
 // What training, scoring and sampling all do around a recipe.
@@ -25,16 +26,15 @@ auto computing(const Work& work,
   }
 }
 
-inline at::ScalarType scalar_type_of(Precision precision) {
-  if (precision == Precision::kFloat32) return at::kFloat;
-  return precision == Precision::kBFloat16 ? at::kBFloat16 : at::kHalf;
+inline void allow_tf32(bool is_allowed) {
+  at::globalContext().setFloat32MatmulPrecision(is_allowed ? "high" : "highest");
+  at::globalContext().setAllowTF32CuDNN(is_allowed);
 }
 
 /// Sets LibTorch up for this process.
 inline void configure_libtorch(const TrainConfig& config, int default_threads) {
   at::set_num_threads(config.threads.value_or(default_threads));
-  at::globalContext().setFloat32MatmulPrecision(config.tf32 ? "high" : "highest");
-  at::globalContext().setAllowTF32CuDNN(config.tf32);
+  allow_tf32(config.tf32);
 }
 
 }  // namespace shardwave

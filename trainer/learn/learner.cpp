@@ -142,7 +142,8 @@ Learner::Learner(const TrainConfig& config, const CropFormat& crops, const Team&
     state_->recipe = config.recipe->build(crops);
     const std::vector<Phase> phases = state_->recipe->phases();
     check_groups(phases);
-    const Checkpoint* checkpoint = team.is_leader() ? origin.find_checkpoint() : nullptr;
+    const Checkpoint* checkpoint = origin.find_checkpoint();
+    allow_tf32(config.tf32);
     std::map<std::string, NamedTensors> first;
     if (team.is_leader() && checkpoint == nullptr)
       first = first_tensors(*state_->recipe, config, *origin.training_set, observer);
@@ -162,7 +163,7 @@ Learner::Learner(const TrainConfig& config, const CropFormat& crops, const Team&
 
 Learner::~Learner() = default;
 
-bool Learner::is_sharded() const { return shardwave::is_sharded(state_->config, state_->team.ranks()); }
+bool Learner::is_sharded() const { return shardwave::is_sharded(state_->config, state_->team); }
 
 CheckpointPart Learner::checkpoint_part() const {
   return computing([&] {

@@ -14,9 +14,10 @@
 
 namespace shardwave {
 
-/// What rank 0 starts a run from.
+/// What a run starts from.
 struct LearnerOrigin {
-  /// Called once the config has proved good. Null for a new run, which `train.init_from` may give weights.
+  /// Called on all ranks once the config has proved good, and may still change its precision. Null on all but
+  /// rank 0, and for a new run, which `train.init_from` may give weights.
   std::function<const Checkpoint*()> find_checkpoint;
   const Dataset* training_set = nullptr;
 };
@@ -41,6 +42,7 @@ class Learner {
 
   /// If so, each rank stores a part of a checkpoint. Otherwise only rank 0 asks for its part.
   bool is_sharded() const;
+  /// From a GPU it is a copy, which later steps leave alone. On the CPU it is a view.
   CheckpointPart checkpoint_part() const;
   /// What a checkpoint holds beside tensors. These two are for any rank alone.
   Json state() const;

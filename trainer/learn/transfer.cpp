@@ -2,12 +2,17 @@
 
 #include <array>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/arrays.h"
 
 namespace shardwave {
 namespace {
 
-Array on_host(const at::Tensor& tensor) { return array_of(tensor.detach().cpu()); }
+/// Beside a GPU, what is on the host already is copied too, so that all of a checkpoint stands still.
+Array on_host(const at::Tensor& tensor) {
+  return array_of(tensor.detach().to(at::kCPU, tensor.scalar_type(), /*non_blocking=*/false,
+                                     /*copy=*/model_device().is_cuda()));
+}
 
 }  // namespace
 
@@ -54,8 +59,8 @@ void add_to_part(CheckpointPart& part, const std::string& group, const Shares& s
   NamedArrays& arrays = part.groups[group];
   for (const TensorShare& share : shares) {
     if (share.is_cut ? share.values.numel() == 0 : part.index > 0) continue;
-    arrays.emplace(share.name, on_host(share.values));
-    if (share.is_cut) part.whole_shapes[group][share.name] = share.shape;
+    arrays.emplace(share.name, on_host(part.count == 1 ? share.values.view(share.shape) : share.values));
+    if (share.is_cut && part.count > 1) part.whole_shapes[group][share.name] = share.shape;
   }
 }
 

@@ -92,18 +92,11 @@ void Recorder::log(std::int64_t step, const Metrics& metrics) {
   watcher_.logged(line);
 }
 
-Metrics Recorder::sample(std::int64_t step, const Recipe& recipe, const CropFormat& crops,
-                         const HeldOut& data) {
-  if (config_.run.samples == 0) return {};
-  const auto listener = [&](const std::string& name, const Array& sound, int sample_rate_hz) {
+void Recorder::take_samples(std::int64_t step, SamplingJob& job) {
+  job.folder = folder_.samples_folder();
+  job.listener = [this, step](const std::string& name, const Array& sound, int sample_rate_hz) {
     if (board_) board_->add_sound(step, name, sound, sample_rate_hz);
   };
-  return make_samples(recipe, config_, crops,
-                      {.folder = folder_.samples_folder(),
-                       .count = config_.run.samples,
-                       .data = &data,
-                       .listener = listener})
-      .scores;
 }
 
 bool Recorder::judge(std::int64_t step, const Metrics& validation) {
@@ -131,13 +124,14 @@ void Recorder::snapshot_ema(std::int64_t count, const std::vector<NamedArrays>& 
     ema_snapshots_.push_back(write_ema_snapshot(config_.run.dir, i, count, averages[i]));
 }
 
-void Recorder::save(std::int64_t step, const CheckpointFiles& files, Json state) {
+Commit Recorder::prepare_commit(std::int64_t step, Json state) {
   log_->sync();
   state["ema_snapshots"] = ema_snapshots_;
   state["kept"] = kept_;
   if (best_) state["best"] = {{"step", best_->step}, {"value", best_->value}, {"by", criterion_of(config_)}};
-  folder_.save(step, files, state, best_step(), kept_);
   saved_step_ = step;
+  return [this, step, state = std::move(state), best = best_step(),
+          kept = kept_](const CheckpointFiles& files) { folder_.save(step, files, state, best, kept); };
 }
 
 Metrics Recorder::run_command(const std::string& event, const std::string& command, std::int64_t step,

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "shardwave/trainer/infer/sampling.h"
+#include "shardwave/trainer/loop/saving.h"
 #include "shardwave/trainer/loop/train.h"
 #include "shardwave/trainer/run/metrics_log.h"
 #include "shardwave/trainer/run/run_folder.h"
@@ -23,15 +24,16 @@ class Recorder {
   /// For `explain`, until there is a checkpoint.
   void note_order(const Json& loader_state) const;
   void log(std::int64_t step, const Metrics& metrics);
-  /// Writes samples/, and returns their scores.
-  Metrics sample(std::int64_t step, const Recipe& recipe, const CropFormat& crops, const HeldOut& data);
+  /// Directs the samples of `job` to samples/ and to TensorBoard.
+  void take_samples(std::int64_t step, SamplingJob& job);
   /// Whether `validation` is the best so far, in which case the step must be saved.
   bool judge(std::int64_t step, const Metrics& validation);
   /// The step must be saved, and is never deleted.
   void keep(std::int64_t step) { kept_.insert(step); }
   void snapshot_ema(std::int64_t count, const std::vector<NamedArrays>& averages);
-  /// Commits a checkpoint, and adds what only this object knows to `state`.
-  void save(std::int64_t step, const CheckpointFiles& files, Json state);
+  /// Adds what only this object knows to `state`. The result may be called on another thread while steps go
+  /// on.
+  Commit prepare_commit(std::int64_t step, Json state);
   bool has_saved(std::int64_t step) const { return step == saved_step_; }
 
   /// Runs `run.on_evaluation`, and logs the figures that it prints.

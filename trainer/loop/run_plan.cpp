@@ -69,6 +69,8 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<Ne
                .validation_rows = validation_set.rows(),
                .crops = data.crops(),
                .networks = std::move(networks),
+               .precision = config.precision,
+               .tf32 = config.tf32,
                .last_step = config.steps,
                .steps_per_epoch = data.training_loader().steps_per_epoch()};
   for (const NetworkSize& network : plan.networks) plan.checkpoint_bytes += network.checkpoint_bytes;
@@ -81,9 +83,12 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<Ne
 RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& observer) {
   RunFolder(real_file_system(), config).check_free();
   TrainData data(config, {.world_size = world_size, .local_world_size = world_size}, observer);
-  const TrainConfig counted = in_steps(config, data.training_loader().steps_per_epoch());
+  TrainConfig counted = in_steps(config, data.training_loader().steps_per_epoch());
   const std::optional<Checkpoint> checkpoint = RunFolder(real_file_system(), counted).resume_point(observer);
-  if (checkpoint) data.resume_at(checkpoint->state.at("loader"));
+  if (checkpoint) {
+    data.resume_at(checkpoint->state.at("loader"));
+    keep_precision(counted, checkpoint->state.at("config"));
+  }
   data.change_order(counted.steps);
   return plan_of(counted, data, check_networks(counted, data.crops(), !checkpoint, observer), world_size,
                  observer);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <random>
+#include <utility>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/folders.h"
@@ -10,13 +11,6 @@
 #include "shardwave/trainer/parallel/agreement.h"
 
 namespace shardwave {
-namespace {
-
-/// A digest crosses the network as doubles, which hold this many bits of an integer exactly.
-constexpr unsigned kHalfBits = 32;
-constexpr std::size_t kValuesPerDigest = 3;
-
-}  // namespace
 
 void require_shared_folder(const Checkpoints& checkpoints, const Team& team) {
   // A name that no client of a network file system can have cached as missing. One that a kill leaves behind
@@ -36,34 +30,46 @@ void require_shared_folder(const Checkpoints& checkpoints, const Team& team) {
                    "put run.dir on a file system that all machines share, or set parallel.strategy=ddp");
 }
 
-CheckpointFiles write_parts(const Checkpoints& checkpoints, std::int64_t step, const CheckpointPart& part,
-                            const Team& team) {
-  if (team.is_leader()) checkpoints.begin(step);
-  if (part.count == 1) return checkpoints.write(step, part);
-  team.wait_for_all();
-  CheckpointFiles files = checkpoints.write(step, part);
+void Saver::start(std::int64_t step, CheckpointPart part, Commit commit) {
+  if (team_.is_leader()) checkpoints_.begin(step);
+  awaits_other_parts_ = part.count > 1;
+  if (awaits_other_parts_) team_.wait_for_all();
+  commit_ = std::move(commit);
+  work_ = std::async(std::launch::async, [this, step, part = std::move(part)]() mutable {
+    files_ = checkpoints_.write(step, std::exchange(part, {}));
+    if (files_.parts == 1) commit_(files_);
+  });
+}
 
-  const std::size_t per_rank = part.groups.size() * kValuesPerDigest;
-  std::vector<double> all(per_rank * static_cast<std::size_t>(part.count));
-  auto value = all.begin() + (static_cast<std::ptrdiff_t>(per_rank) * part.index);
-  for (const auto& [group, arrays] : part.groups) {
-    const FileDigest& digest = files.digests.at(part_file_name(group, part.index, part.count));
-    *value++ = static_cast<double>(digest.bytes);
-    *value++ = static_cast<double>(digest.checksum >> kHalfBits);
-    *value++ = static_cast<std::uint32_t>(digest.checksum);
+bool Saver::is_writing() {
+  if (work_.valid() && work_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) wait();
+  return work_.valid();
+}
+
+void Saver::commit_parts() {
+  if (!std::exchange(awaits_other_parts_, false)) return;
+  wait();
+  exchange_digests();
+  if (commit_) work_ = std::async(std::launch::async, [this] { commit_(files_); });
+}
+
+void Saver::finish() {
+  commit_parts();
+  wait();
+}
+
+void Saver::wait() {
+  if (work_.valid()) work_.get();
+}
+
+void Saver::exchange_digests() {
+  Json own = Json::object();
+  for (const auto& [name, digest] : files_.digests) own[name] = {digest.bytes, digest.checksum};
+  for (const std::string& text : team_.gather(to_text(own))) {
+    const Json digests = Json::parse(text);
+    for (const auto& [name, digest] : digests.items())
+      files_.digests[name] = {.bytes = digest.at(0), .checksum = digest.at(1)};
   }
-  team.sum(all);
-  value = all.begin();
-  const auto next = [&value] { return static_cast<std::uint64_t>(*value++); };
-  for (int index = 0; index < part.count; ++index) {
-    for (const auto& [group, arrays] : part.groups) {
-      FileDigest& digest = files.digests[part_file_name(group, index, part.count)];
-      digest.bytes = next();
-      digest.checksum = next() << kHalfBits;
-      digest.checksum |= next();
-    }
-  }
-  return files;
 }
 
 }  // namespace shardwave

@@ -26,6 +26,15 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
+/// Whether all batches have one shape.
+bool has_steady_batches(const TrainConfig& config, const CropFormat& crops) {
+  if (config.global_batch_size == 0) return false;
+  if (crops.seconds || crops.column_frames) return true;
+  return crops.sample_rate_hz == 0 && std::ranges::none_of(crops.columns, [](const auto& column) {
+           return std::ranges::count(column.second.shape, -1) > 0;
+         });
+}
+
 class Loop {
  public:
   Loop(const TrainConfig& config, const Ranks& ranks, const RunObserver& watcher)
@@ -33,7 +42,8 @@ class Loop {
         data_(config, ranks, watcher.observer),
         config_(in_steps(config, loader().steps_per_epoch())),
         team_(ranks, config.timeout),
-        checkpoints_(real_file_system(), config.run.dir / "checkpoints") {}
+        checkpoints_(real_file_system(), config.run.dir / "checkpoints"),
+        saver_(checkpoints_, team_) {}
 
   std::optional<RunResult> run() {
     start();
@@ -42,6 +52,7 @@ class Loop {
       if (recorder_) recorder_->announce_evaluation(0, validation_);
     }
     while (step() < config_.steps && !is_stopping_) advance();
+    saver_.finish();
     watcher_.stepping_ended();
     team_.wait_for_all();
     team_.disconnect_gpus();
@@ -60,16 +71,25 @@ class Loop {
   void start() {
     check_agreement(team_, config_.resolved, data_.facts());
     team_.connect_gpus();
+    if (has_steady_batches(config_, data_.crops())) expect_steady_shapes();
     if (team_.is_leader()) {
       open_run_folder();
     } else {
-      learner_ = std::make_unique<Learner>(config_, data_.crops(), team_, LearnerOrigin(), watcher_.observer);
+      const auto follow = [this] {
+        share_precision();
+        return nullptr;
+      };
+      learner_ = std::make_unique<Learner>(config_, data_.crops(), team_,
+                                           LearnerOrigin{.find_checkpoint = follow}, watcher_.observer);
     }
     const Json leaders =
         Json::parse(team_.broadcast(to_text({{"state", state()}, {"step", previous_step_}})));
     restore(leaders.at("state"), leaders.at("step"));
+    runs_command_ = !team_.broadcast(config_.commands.on_evaluation).empty();
     if (learner_->is_sharded()) require_shared_folder(checkpoints_, team_);
   }
+
+  void share_precision() { keep_precision(config_, Json::parse(team_.broadcast(to_text(config_.resolved)))); }
 
   void open_run_folder() {
     RunFolder folder(real_file_system(), config_);
@@ -77,6 +97,8 @@ class Loop {
     const auto find_checkpoint = [&] {
       folder.claim();
       checkpoint = folder.resume_point(watcher_.observer);
+      if (checkpoint) keep_precision(config_, checkpoint->state.at("config"));
+      share_precision();
       return checkpoint ? &*checkpoint : nullptr;
     };
     learner_ = std::make_unique<Learner>(
@@ -135,6 +157,8 @@ class Loop {
     if (recorder_ && is_kept) recorder_->keep(step());
     // Last, so that a checkpoint vouches for all the output of its step.
     if (is_best || is_stopping_ || is_due(config_.run.checkpoint_every) || is_kept) save();
+    // The command is told of the checkpoint.
+    if (evaluates && runs_command_) saver_.finish();
     if (recorder_ && evaluates) recorder_->announce_evaluation(step(), validation_);
     previous_step_ = step();
   }
@@ -155,16 +179,21 @@ class Loop {
 
   void save() {
     settle();
+    saver_.finish();
     if (!recorder_ && !learner_->is_sharded()) return;
-    const CheckpointFiles files = write_parts(checkpoints_, step(), learner_->checkpoint_part(), team_);
-    if (recorder_) recorder_->save(step(), files, state());
+    saver_.start(step(), learner_->checkpoint_part(),
+                 recorder_ ? recorder_->prepare_commit(step(), state()) : Commit());
+    // On the CPU, a copy for later steps to leave alone would double the memory, and writing would take their
+    // cores.
+    if (config_.device != DeviceKind::kCuda) saver_.finish();
   }
 
-  /// Agrees on stopping, and returns the sum of all ranks' `own`.
+  /// Agrees on stopping and on a checkpoint's parts, and returns the sum of all ranks' `own`.
   double exchange(double own) {
-    std::array values{own, watcher_.wants_stop() ? 1.0 : 0.0};
+    std::array values{own, watcher_.wants_stop() ? 1.0 : 0.0, saver_.is_writing() ? 1.0 : 0.0};
     team_.sum(values);
     is_stopping_ = values[1] > 0;
+    if (values[2] == 0) saver_.commit_parts();
     return values[0];
   }
 
@@ -212,9 +241,10 @@ class Loop {
       learner_->with_weights(of_ema, [&](const Recipe& recipe) {
         validation_.merge(prefixed(of_ema ? "val_ema/" : "val/", validate(recipe, config_, data_.validation(),
                                                                           team_, config_.run.eval_batches)));
-        if (samples && recorder_)
-          validation_.merge(
-              prefixed("samples/", recorder_->sample(at_step, recipe, data_.crops(), data_.validation())));
+        if (!samples || config_.run.samples == 0) return;
+        SamplingJob job{.count = config_.run.samples, .data = &data_.validation(), .team = &team_};
+        if (recorder_) recorder_->take_samples(at_step, job);
+        validation_.merge(prefixed("samples/", make_samples(recipe, config_, data_.crops(), job).scores));
       });
     };
     const bool has_ema = config_.ema.kind != EmaConfig::Kind::kNone;
@@ -233,12 +263,16 @@ class Loop {
   std::unique_ptr<Learner> learner_;
   /// Only on rank 0.
   std::optional<Recorder> recorder_;
+  /// After the recorder, which its thread uses.
+  Saver saver_;
   RunningMeans means_;
   Metrics validation_;
   /// Of the first column, in all batches so far.
   double frames_ = 0;
   std::int64_t previous_step_ = 0;
   bool is_stopping_ = false;
+  /// Whether rank 0 has a `run.on_evaluation`.
+  bool runs_command_ = false;
 };
 
 }  // namespace

@@ -24,6 +24,9 @@ struct RunPlan {
   std::uint64_t validation_rows = 0;
   CropFormat crops;
   std::vector<NetworkSize> networks;
+  /// A run that resumes may have others than its config.
+  Precision precision = Precision::kFloat32;
+  bool tf32 = false;
   std::int64_t last_step = 0;
   std::int64_t steps_per_epoch = 0;
   std::uint64_t checkpoint_bytes = 0;
@@ -63,7 +66,7 @@ struct RunObserver {
 RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& observer);
 
 /// Trains as one of `ranks`, from the run folder's newest checkpoint if it has one, up to `config.steps`.
-/// Only rank 0 gets a result.
+/// Only rank 0 gets a result. The config has its device from set_device.
 std::optional<RunResult> train(const TrainConfig& config, const Ranks& ranks, const RunObserver& watcher);
 
 }  // namespace shardwave

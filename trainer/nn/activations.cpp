@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "shardwave/trainer/device/kernels/snake.h"
+#include "shardwave/trainer/device/launch.h"
 #include "shardwave/trainer/nn/simd/activation_rows.h"
 #include "shardwave/trainer/nn/tasks.h"
 
@@ -13,7 +15,7 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-at::Tensor scale_of(const at::Tensor& alpha) { return (alpha + 1e-9).reciprocal_(); }
+at::Tensor scale_of(const at::Tensor& alpha) { return (alpha + kernels::kSnakeOffset).reciprocal_(); }
 
 /// For any device and type.
 struct Snake : torch::autograd::Function<Snake> {
@@ -37,6 +39,41 @@ struct Snake : torch::autograd::Function<Snake> {
     const at::Tensor by_alpha =
         scale * (by_angle.mul_(x).sum(at::IntArrayRef{0, 2}, /*keepdim=*/true) - scale * by_scale);
     return {std::move(by_x), by_alpha};
+  }
+};
+
+/// For contiguous `x`, and `alpha` in float32. The result has the type of `x`: the convolution that follows
+/// would round it to that anyway.
+struct GpuSnake : torch::autograd::Function<GpuSnake> {
+  static kernels::SnakeInput input_of(const at::Tensor& x, const at::Tensor& alpha) {
+    return {.rows = {.count = x.size(0) * x.size(1), .width = x.size(2)},
+            .channels = x.size(1),
+            .x = x.const_data_ptr(),
+            .alphas = alpha.const_data_ptr<float>(),
+            .element = element_of(x)};
+  }
+
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& alpha) {
+    context->save_for_backward({x, alpha});
+    at::Tensor y = x.new_empty(x.sizes());
+    launch(kernels::SnakeForward{.input = input_of(x, alpha), .y = y.data_ptr()}, {x, alpha}, {y});
+    return y;
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& gradients) {
+    const variable_list saved = context->get_saved_variables();
+    const at::Tensor& x = saved[0];
+    const at::Tensor& alpha = saved[1];
+    const kernels::SnakeInput input = input_of(x, alpha);
+    const at::Tensor by_y = gradients[0].contiguous();
+    const at::Tensor by_x = x.new_empty(x.sizes());
+    const at::Tensor by_alpha = alpha.new_empty({x.size(0), x.size(1), input.rows.threads_in_row()});
+    launch(kernels::SnakeBackward{.input = input,
+                                  .by_y = by_y.const_data_ptr(),
+                                  .by_x = by_x.data_ptr(),
+                                  .by_alpha = by_alpha.data_ptr<float>()},
+           {x, alpha, by_y}, {by_x, by_alpha});
+    return {by_x, by_alpha.sum(at::IntArrayRef{0, 2}).view(alpha.sizes())};
   }
 };
 
@@ -131,6 +168,8 @@ bool is_plain(const at::Tensor& x) { return x.is_cpu() && x.scalar_type() == at:
 
 at::Tensor apply_snake(const at::Tensor& x, const at::Tensor& alpha) {
   TORCH_CHECK(x.dim() == 3 && x.size(1) == alpha.numel(), "Snake needs one alpha for each channel");
+  if (suits_gpu_kernels(x) && alpha.scalar_type() == at::kFloat)
+    return GpuSnake::apply(x.contiguous(), alpha.contiguous());
   if (!is_plain(x) || !is_plain(alpha)) return Snake::apply(x, alpha);
   return FusedSnake::apply(x.transpose(1, 2).contiguous(), alpha.flatten().contiguous()).transpose(1, 2);
 }

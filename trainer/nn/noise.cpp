@@ -1,66 +1,43 @@
 #include "shardwave/trainer/nn/noise.h"
 
+#include <torch/csrc/autograd/custom_function.h>
+
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
 #include "shardwave/trainer/device/device.h"
+#include "shardwave/trainer/device/kernels/draws.h"
+#include "shardwave/trainer/device/launch.h"
 #include "shardwave/trainer/nn/tasks.h"
 
 namespace shardwave {
 namespace {
 
-/// The largest float below 1, to which a double would sometimes round up.
-constexpr float kBelowOne = 1 - 0x1p-24F;
-
-/// Up to so many values, a copy from the host costs less than the launches of the kernels.
-constexpr std::int64_t kMostDrawnOnHost = 2048;
-/// Bounds the temporaries on a GPU, which take 8 bytes a value.
-constexpr std::int64_t kValuesAtOnce = std::int64_t{1} << 22U;
 constexpr std::int64_t kValuesPerTask = 16'384;
 
-/// RandomKey's arithmetic for a tensor of keys. int64 wraps around as uint64 does.
-class Keys {
- public:
-  explicit Keys(at::Tensor bits) : bits_(std::move(bits)) {}
+kernels::Rows items_of(const at::Tensor& like) {
+  return {.count = like.size(0), .width = c10::multiply_integers(like.sizes().slice(1))};
+}
 
-  /// Both broadcast.
-  Keys with(const at::Tensor& positions) const { return mixed(bits_ ^ scrambled(positions.clone())); }
-  Keys with(std::uint64_t position) const { return mixed(bits_ ^ as_signed(scramble(position))); }
+std::vector<RandomKey> item_keys(const Noise& noise, std::string_view purpose, const at::Tensor& like) {
+  std::vector<RandomKey> items;
+  items.reserve(static_cast<std::size_t>(like.size(0)));
+  for (std::int64_t item = 0; item < like.size(0); ++item) items.push_back(noise.item_key(purpose, item));
+  return items;
+}
 
-  at::Tensor uniform() const { return shifted(bits_, 11).to(at::kDouble).mul_(0x1p-53); }
-  at::Tensor normal() const {
-    return (1 - uniform()).log_().mul_(-2).sqrt_().mul_(with(1).uniform().mul_(2 * std::numbers::pi).cos_());
-  }
+/// As int64.
+at::Tensor uploaded(std::vector<RandomKey> keys) {
+  static_assert(sizeof(RandomKey) == sizeof(std::int64_t));
+  return to_device(at::from_blob(keys.data(), {std::ssize(keys)}, at::kLong));
+}
 
- private:
-  static std::int64_t as_signed(std::uint64_t bits) { return static_cast<std::int64_t>(bits); }
-
-  /// Without the copies of the sign.
-  static at::Tensor shifted(const at::Tensor& bits, unsigned count) {
-    return bits.bitwise_right_shift(static_cast<int>(count)).bitwise_and_(as_signed(UINT64_MAX >> count));
-  }
-
-  /// In place.
-  static at::Tensor scrambled(const at::Tensor& x) {
-    x.bitwise_xor_(shifted(x, 30)).mul_(as_signed(0xBF58476D1CE4E5B9U));
-    x.bitwise_xor_(shifted(x, 27)).mul_(as_signed(0x94D049BB133111EBU));
-    return x.bitwise_xor_(shifted(x, 31));
-  }
-
-  static Keys mixed(const at::Tensor& seeds) {
-    return Keys(scrambled(seeds.add_(as_signed(0x9E3779B97F4A7C15U))));
-  }
-
-  at::Tensor bits_;
-};
-
-/// float32 (items, values).
+/// With the shape, type and device of `like`.
 template <class Draw>
-at::Tensor draw_on_host(const std::vector<RandomKey>& items, std::int64_t values, const Draw& draw) {
-  const at::Tensor drawn = at::empty({std::ssize(items), values}, at::kFloat);
+at::Tensor draw_on_host(const std::vector<RandomKey>& items, const at::Tensor& like, const Draw& draw) {
+  const std::int64_t values = items_of(like).width;
+  const at::Tensor drawn = at::empty(like.sizes(), at::kFloat);
   auto* const out = drawn.data_ptr<float>();
   run_tasks(at::divup(drawn.numel(), kValuesPerTask), [&](std::int64_t task) {
     const std::int64_t first = task * kValuesPerTask;
@@ -73,64 +50,76 @@ at::Tensor draw_on_host(const std::vector<RandomKey>& items, std::int64_t values
         out[i] = draw(key.with(static_cast<std::uint64_t>(i - start)));
     }
   });
-  return drawn;
+  return (like.is_cpu() ? drawn : to_device(drawn)).to(like.scalar_type());
 }
 
-template <class Draw>
-at::Tensor draw_on_gpu(const std::vector<RandomKey>& items, std::int64_t values, const Draw& draw) {
-  std::vector<std::int64_t> bits;
-  bits.reserve(items.size());
-  for (const RandomKey key : items) bits.push_back(static_cast<std::int64_t>(key.bits()));
-  const at::Tensor keys = to_device(at::tensor(bits)).unsqueeze(1);
-  const at::Tensor drawn = at::empty({keys.size(0), values}, keys.options().dtype(at::kFloat));
-  const std::int64_t width = std::max<std::int64_t>(1, kValuesAtOnce / keys.size(0));
-  for (std::int64_t first = 0; first < values; first += width) {
-    const std::int64_t end = std::min(values, first + width);
-    drawn.slice(1, first, end).copy_(draw(Keys(keys).with(at::arange(first, end, keys.options()))));
+at::Tensor draw_on_gpu(std::vector<RandomKey> items, const at::Tensor& like, bool is_normal) {
+  const at::Tensor keys = uploaded(std::move(items));
+  const at::Tensor drawn =
+      like.new_empty(like.sizes(), suits_gpu_kernels(like) ? like.scalar_type() : at::kFloat);
+  launch(kernels::Draw{.rows = items_of(like),
+                       .keys = static_cast<const RandomKey*>(keys.const_data_ptr()),
+                       .drawn = drawn.data_ptr(),
+                       .element = element_of(drawn),
+                       .is_normal = is_normal},
+         {keys}, {drawn});
+  return drawn.to(like.scalar_type());
+}
+
+kernels::DropoutFactor dropout_factor(double probability) {
+  return {.least_kept = static_cast<std::uint64_t>(std::ceil(probability * 0x1p53)),
+          .scale = static_cast<float>(1 / (1 - probability))};
+}
+
+/// One kernel in each direction. It keeps the items' keys in place of a mask.
+struct GpuDropout : torch::autograd::Function<GpuDropout> {
+  static at::Tensor dropped(const at::Tensor& values, const at::Tensor& keys, double probability) {
+    const at::Tensor x = values.contiguous();
+    at::Tensor y = x.new_empty(x.sizes());
+    launch(kernels::Dropout{.rows = items_of(x),
+                            .keys = static_cast<const RandomKey*>(keys.const_data_ptr()),
+                            .x = x.const_data_ptr(),
+                            .y = y.data_ptr(),
+                            .element = element_of(x),
+                            .factor = dropout_factor(probability)},
+           {keys, x}, {y});
+    return y;
   }
-  return drawn;
-}
 
-/// `draw` and `draw_many` are the same function, for one key and for Keys.
-template <class Draw, class DrawMany>
-at::Tensor draw_like(const Noise& noise, std::string_view purpose, const at::Tensor& like, const Draw& draw,
-                     const DrawMany& draw_many) {
-  std::vector<RandomKey> items;
-  items.reserve(static_cast<std::size_t>(like.size(0)));
-  for (std::int64_t item = 0; item < like.size(0); ++item) items.push_back(noise.item_key(purpose, item));
-  const std::int64_t values = c10::multiply_integers(like.sizes().slice(1));
-  const at::Tensor drawn = like.is_cpu() || like.numel() <= kMostDrawnOnHost
-                               ? draw_on_host(items, values, draw)
-                               : draw_on_gpu(items, values, draw_many);
-  return (like.is_cpu() ? drawn : to_device(drawn)).view(like.sizes()).to(like.scalar_type());
-}
+  static at::Tensor forward(torch::autograd::AutogradContext* context, const at::Tensor& x,
+                            const at::Tensor& keys, double probability) {
+    context->save_for_backward({keys});
+    context->saved_data["probability"] = probability;
+    return dropped(x, keys, probability);
+  }
+
+  static std::vector<at::Tensor> backward(torch::autograd::AutogradContext* context,
+                                          const std::vector<at::Tensor>& gradients) {
+    return {dropped(gradients[0], context->get_saved_variables()[0],
+                    context->saved_data["probability"].toDouble()),
+            {},
+            {}};
+  }
+};
 
 }  // namespace
 
 at::Tensor Noise::normal(std::string_view purpose, const at::Tensor& like) const {
-  return draw_like(
-      *this, purpose, like, [](RandomKey key) { return static_cast<float>(key.normal()); },
-      [](const Keys& keys) { return keys.normal(); });
+  if (like.is_cuda()) return draw_on_gpu(item_keys(*this, purpose, like), like, /*is_normal=*/true);
+  return draw_on_host(item_keys(*this, purpose, like), like,
+                      [](RandomKey key) { return kernels::normal_value(key); });
 }
 
 at::Tensor Noise::uniform(std::string_view purpose, const at::Tensor& like) const {
-  return draw_like(
-      *this, purpose, like,
-      [](RandomKey key) { return std::min(static_cast<float>(key.uniform()), kBelowOne); },
-      [](const Keys& keys) { return keys.uniform().clamp_max_(kBelowOne); });
+  if (like.is_cuda()) return draw_on_gpu(item_keys(*this, purpose, like), like, /*is_normal=*/false);
+  return draw_on_host(item_keys(*this, purpose, like), like,
+                      [](RandomKey key) { return kernels::uniform_value(key); });
 }
 
 at::Tensor Noise::dropout(std::string_view purpose, const at::Tensor& x, double probability) const {
   if (probability == 0) return x;
-  const auto scale = static_cast<float>(1 / (1 - probability));
-  // What key.uniform() >= probability gives, without a branch that would often be guessed wrong.
-  const auto least_kept = static_cast<std::uint64_t>(std::ceil(probability * 0x1p53));
-  const std::array<float, 2> factors{0, scale};
-  const auto draw = [=](RandomKey key) {
-    return factors[static_cast<std::size_t>(key.bits() >> 11U >= least_kept)];
-  };
-  return x * draw_like(*this, purpose, x, draw,
-                       [=](const Keys& keys) { return (keys.uniform() >= probability) * scale; });
+  if (suits_gpu_kernels(x)) return GpuDropout::apply(x, uploaded(item_keys(*this, purpose, x)), probability);
+  return x * draw_on_host(item_keys(*this, purpose, x), x, dropout_factor(probability));
 }
 
 at::Tensor Noise::places(std::string_view purpose, std::int64_t items) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/nn/aten.h"
 
 namespace shardwave {
@@ -18,6 +19,11 @@ class Autocast {
  private:
   at::ScalarType before_;
 };
+
+inline at::ScalarType scalar_type_of(Precision precision) {
+  if (precision == Precision::kFloat32) return at::kFloat;
+  return precision == Precision::kBFloat16 ? at::kBFloat16 : at::kHalf;
+}
 
 /// `x` in float32, unless it is in float64.
 inline at::Tensor widened(const at::Tensor& x) {

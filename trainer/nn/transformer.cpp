@@ -1,8 +1,13 @@
 #include "shardwave/trainer/nn/transformer.h"
 
+#include <algorithm>
 #include <cmath>
+#include <deque>
 #include <limits>
+#include <mutex>
+#include <tuple>
 
+#include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/precision.h"
 
 namespace shardwave {
@@ -18,6 +23,39 @@ at::Tensor unfused_attention(const at::Tensor& queries, const at::Tensor& keys, 
   return at::matmul(at::softmax(widened(scores), 3).to(values.dtype()), values);
 }
 
+/// LibTorch takes the first that can do the work of cuDNN's kernel, FlashAttention and its own.
+at::Tensor fused_attention(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                           const at::Tensor& mask) {
+  // With a mask, cuDNN's has given gradients that are NaN.
+  if (queries.is_cuda()) at::globalContext().setSDPUseCuDNN(!mask.defined() && has_steady_shapes());
+  at::Tensor heads = at::scaled_dot_product_attention(queries, keys, values,
+                                                      mask.defined() ? std::optional(mask) : std::nullopt);
+  if (queries.is_cuda()) at::globalContext().setSDPUseCuDNN(false);
+  return heads;
+}
+
+/// The cosines and sines for `turning`. All layers ask for the same few, so the latest are kept.
+std::pair<at::Tensor, at::Tensor> rotary_tables(const at::Tensor& turning) {
+  using Form = std::tuple<std::int64_t, std::int64_t, at::ScalarType, at::DeviceType>;
+  struct Tables {
+    Form form;
+    at::Tensor cos;
+    at::Tensor sin;
+  };
+  constexpr std::size_t kMostKept = 4;
+  static std::mutex mutex;
+  static auto& kept = *new std::deque<Tables>;  // CUDA may be gone before a static is destroyed.
+  const std::scoped_lock lock(mutex);
+  const Form form(turning.size(2), turning.size(3), turning.scalar_type(), turning.device().type());
+  if (const auto found = std::ranges::find(kept, form, &Tables::form); found != kept.end())
+    return {found->cos, found->sin};
+  if (kept.size() == kMostKept) kept.pop_front();
+  const at::Tensor angles =
+      sinusoid_angles(at::arange(turning.size(2), turning.options()), turning.size(3) / 2);
+  kept.push_back({.form = form, .cos = angles.cos(), .sin = angles.sin()});
+  return {kept.back().cos, kept.back().sin};
+}
+
 }  // namespace
 
 at::Tensor split_heads(const at::Tensor& tokens, std::int64_t heads) {
@@ -30,11 +68,9 @@ at::Tensor attend(const at::Tensor& queries, const at::Tensor& keys, const at::T
   if (sharers > 1)
     return attend(queries, keys.repeat_interleave(sharers, 1), values.repeat_interleave(sharers, 1), valid);
   const at::Tensor mask = valid.defined() ? valid.unsqueeze(1).unsqueeze(1) : valid;
-  const at::Tensor heads =
-      has_tangent(queries) || has_tangent(keys) || has_tangent(values)
-          ? unfused_attention(queries, keys, values, mask)
-          : at::scaled_dot_product_attention(queries, keys, values,
-                                             mask.defined() ? std::optional(mask) : std::nullopt);
+  const at::Tensor heads = has_tangent(queries) || has_tangent(keys) || has_tangent(values)
+                               ? unfused_attention(queries, keys, values, mask)
+                               : fused_attention(queries, keys, values, mask);
   return heads.transpose(1, 2).flatten(2);
 }
 
@@ -44,9 +80,7 @@ at::Tensor within(const at::Tensor& lengths, std::int64_t frames) {
 
 at::Tensor rotate(const at::Tensor& heads, std::int64_t features, RotaryPairs pairs) {
   const at::Tensor turning = widened(heads.narrow(3, 0, features));
-  const at::Tensor angles = sinusoid_angles(at::arange(heads.size(2), turning.options()), features / 2);
-  const at::Tensor cos = angles.cos();
-  const at::Tensor sin = angles.sin();
+  const auto [cos, sin] = rotary_tables(turning);
   const bool halves = pairs == RotaryPairs::kHalves;
   const std::int64_t pair_axis = halves ? 3 : 4;
   const std::vector<at::Tensor> parts =

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "shardwave/trainer/device/kernels/schedule_free.h"
+#include "shardwave/trainer/device/launch.h"
+
 namespace shardwave {
 namespace {
 
@@ -106,27 +109,19 @@ class ScheduleFreeAdamW final : public Optimizer {
         std::pow(count, config_.step_power) * std::pow(next_highest_rate_, config_.rate_power);
     next_weight_sum_ = weight_sum_.item<double>() + weight;
     const double share = next_weight_sum_ > 0 ? weight / next_weight_sum_ : 0;
-    const double correction = 1 - std::pow(config_.beta2, count);
-    // A skipped update runs too, with factors that leave each value as it is.
-    const at::Tensor is_skipped = skips.to(at::kBool);
-    const at::Tensor kept_of_squares = at::where(is_skipped, 1, at::full_like(skips, config_.beta2));
-    const at::Tensor towards_z = (1 - skips) * share;
     for (const Group& group : groups_) {
       const double rate = learning_rate * group.lr_scale;
-      for (const std::size_t i : group.members) {
-        const at::Tensor& y = parameters_[i].values;
-        const at::Tensor& z = iterates_[i].values;
-        const at::Tensor& mean_square = mean_squares_[i].values;
-        if (count == 1) z.copy_(y);
-        const at::Tensor direction = y.grad();
-        if (divisor.defined()) direction.div_(divisor);
-        direction.masked_fill_(is_skipped, 0);
-        mean_square.mul_(kept_of_squares).addcmul_(direction, direction, 1 - config_.beta2);
-        direction.div_((mean_square / correction).sqrt_().add_(config_.eps))
-            .add_(y, group.weight_decay)
-            .masked_fill_(is_skipped, 0);
-        y.lerp_(z, towards_z).add_(direction, rate * ((config_.beta1 * (1 - share)) - 1));
-        z.sub_(direction, rate);
+      const Step step{.is_first = count == 1,
+                      .correction = 1 - std::pow(config_.beta2, count),
+                      .share = share,
+                      .y_rate = rate * ((config_.beta1 * (1 - share)) - 1),
+                      .z_rate = rate,
+                      .divisor = divisor,
+                      .skips = skips};
+      if (skips.is_cuda()) {
+        update_on_gpu(group, step);
+      } else if (skips.item<float>() == 0) {
+        update_on_host(group, step);
       }
     }
   }
@@ -157,6 +152,60 @@ class ScheduleFreeAdamW final : public Optimizer {
   }
 
  private:
+  struct Step {
+    bool is_first = false;
+    double correction = 1;
+    /// Of z in the new average.
+    double share = 0;
+    double y_rate = 0;
+    double z_rate = 0;
+    at::Tensor divisor;
+    at::Tensor skips;
+  };
+
+  void update_on_host(const Group& group, const Step& step) const {
+    for (const std::size_t i : group.members) {
+      const at::Tensor& y = parameters_[i].values;
+      const at::Tensor& z = iterates_[i].values;
+      const at::Tensor& mean_square = mean_squares_[i].values;
+      if (step.is_first) z.copy_(y);
+      const at::Tensor direction = y.grad();
+      if (step.divisor.defined()) direction.div_(step.divisor);
+      mean_square.mul_(config_.beta2).addcmul_(direction, direction, 1 - config_.beta2);
+      direction.div_((mean_square / step.correction).sqrt_().add_(config_.eps)).add_(y, group.weight_decay);
+      y.lerp_(z, step.share).add_(direction, step.y_rate);
+      z.sub_(direction, step.z_rate);
+    }
+  }
+
+  void update_on_gpu(const Group& group, const Step& step) const {
+    using Kernel = kernels::ScheduleFreeUpdate;
+    const Kernel::Factors factors{.beta2 = static_cast<float>(config_.beta2),
+                                  .new_share = static_cast<float>(1 - config_.beta2),
+                                  .correction = static_cast<float>(step.correction),
+                                  .eps = static_cast<float>(config_.eps),
+                                  .weight_decay = static_cast<float>(group.weight_decay),
+                                  .towards_z = static_cast<float>(step.share),
+                                  .y_rate = static_cast<float>(step.y_rate),
+                                  .z_rate = static_cast<float>(step.z_rate),
+                                  .is_first = step.is_first};
+    for (auto member = group.members.begin(); member != group.members.end();) {
+      Kernel kernel{.factors = factors, .skips = step.skips.const_data_ptr<float>()};
+      Tensors reads{step.skips};
+      Tensors writes;
+      if (step.divisor.defined()) kernel.divisor = reads.emplace_back(step.divisor).const_data_ptr<float>();
+      for (; member != group.members.end() && kernel.count < Kernel::kMostTensors; ++member) {
+        const at::Tensor& y = parameters_[*member].values;
+        kernel.add({.y = writes.emplace_back(y).data_ptr<float>(),
+                    .z = writes.emplace_back(iterates_[*member].values).data_ptr<float>(),
+                    .mean_square = writes.emplace_back(mean_squares_[*member].values).data_ptr<float>(),
+                    .gradient = reads.emplace_back(y.grad()).const_data_ptr<float>(),
+                    .values = y.numel()});
+      }
+      launch(kernel, reads, writes);
+    }
+  }
+
   Shares parameters_;
   OptimizerConfig config_;
   std::vector<Group> groups_;

@@ -17,19 +17,24 @@ std::int64_t rounded_up(std::int64_t count, std::int64_t multiple) {
 
 }  // namespace
 
-FlatUnit::FlatUnit(const Shares& members, bool is_resident, const Team& team)
-    : team_(team), is_resident_(is_resident), is_collected_(members.size()) {
+FlatUnit::FlatUnit(const Shares& members, bool is_resident, const Wire& wire, const Team& team)
+    : team_(team),
+      is_resident_(is_resident),
+      wire_type_(wire.exact_members < members.size() ? wire.type : at::kFloat),
+      is_collected_(members.size()) {
   std::int64_t size = 0;
   for (const TensorShare& member : members) {
     offsets_.push_back(size);
     size += rounded_up(member.values.numel(), kAlignment);
+    if (offsets_.size() <= wire.exact_members) exact_values_ = size;
   }
   const Ranks& ranks = team.ranks();
   size = rounded_up(size, kAlignment * ranks.world_size);
   const std::int64_t shard_size = size / ranks.world_size;
   const std::int64_t shard_start = shard_size * ranks.rank;
   whole_ = at::empty({size}, at::device(model_device()).dtype(at::kFloat));
-  shard_ = is_resident ? whole_.narrow(0, shard_start, shard_size).zero_() : whole_.new_zeros({shard_size});
+  shard_ = is_resident && !rounds() ? whole_.narrow(0, shard_start, shard_size).zero_()
+                                    : whole_.new_zeros({shard_size});
 
   for (std::size_t i = 0; i < members.size(); ++i) {
     const TensorShare& member = members[i];
@@ -55,11 +60,34 @@ void FlatUnit::start_gather() {
     storage.set_data_ptr_noswap(storage.allocator()->allocate(whole_bytes()));
     storage.set_nbytes(whole_bytes());
   }
-  gathering_ = team_.start_gather(whole_, shard_);
+  if (!rounds()) {
+    gathering_ = team_.start_gather(whole_, shard_);
+    return;
+  }
+  const at::Tensor own = packed_shard();
+  packed_ = own.new_empty({team_.ranks().world_size * own.numel()});
+  gathering_ = team_.start_gather(packed_, own);
+}
+
+at::Tensor FlatUnit::packed_shard() const {
+  // One collective needs one size on all ranks, so each sends this much, though few of them hold exact
+  // values.
+  const at::Tensor exact = shard_.slice(0, 0, exact_values_);
+  return at::cat({shard_.to(wire_type_).view(at::kByte), exact.view(at::kByte)});
+}
+
+void FlatUnit::unpack(const at::Tensor& packed) const {
+  const at::Tensor by_rank = packed.view({team_.ranks().world_size, -1});
+  const std::int64_t rounded_bytes = shard_.numel() * static_cast<std::int64_t>(c10::elementSize(wire_type_));
+  whole_.view({by_rank.size(0), -1}).copy_(by_rank.slice(1, 0, rounded_bytes).view(wire_type_));
+  if (exact_values_ == 0) return;
+  const at::Tensor exact = by_rank.slice(1, rounded_bytes).view(at::kFloat).flatten();
+  whole_.slice(0, 0, exact_values_).copy_(exact.slice(0, 0, exact_values_));
 }
 
 void FlatUnit::finish_gather() {
   if (gathering_) std::exchange(gathering_, nullptr)();
+  if (packed_.defined()) unpack(std::exchange(packed_, at::Tensor()));
 }
 
 void FlatUnit::release() {
@@ -109,8 +137,8 @@ void FlatUnit::drop_gradients() {
 }
 
 std::uint64_t FlatUnit::held_bytes() const {
-  std::uint64_t bytes = is_resident_ ? 0 : shard_.storage().nbytes();
-  for (const at::Tensor* buffer : {&whole_, &collected_, &arriving_, &gradient_shard_})
+  std::uint64_t bytes = is_resident_ && !rounds() ? 0 : shard_.storage().nbytes();
+  for (const at::Tensor* buffer : {&whole_, &packed_, &collected_, &arriving_, &gradient_shard_})
     bytes += buffer->defined() ? buffer->storage().nbytes() : 0;
   return bytes;
 }

@@ -12,9 +12,16 @@ namespace shardwave {
 /// collective moves them all.
 class FlatUnit {
  public:
+  /// How the shards are gathered: the first `exact_members` in float32, and the others rounded to `type`. The
+  /// shares themselves are never rounded.
+  struct Wire {
+    at::ScalarType type = at::kFloat;
+    std::size_t exact_members = 0;
+  };
+
   /// The `members` become views of the buffer. That of a unit that is not resident has memory only from
   /// start_gather() to release(). `team` outlives this object.
-  FlatUnit(const Shares& members, bool is_resident, const Team& team);
+  FlatUnit(const Shares& members, bool is_resident, const Wire& wire, const Team& team);
 
   bool is_resident() const { return is_resident_; }
   const Shares& shares() const { return shares_; }
@@ -38,13 +45,23 @@ class FlatUnit {
   std::uint64_t whole_bytes() const { return whole_.nbytes(); }
 
  private:
+  bool rounds() const { return wire_type_ != at::kFloat; }
+  /// The shard in 16 bits, and then its first values again in 32, as bytes.
+  at::Tensor packed_shard() const;
+  void unpack(const at::Tensor& packed) const;
+
   const Team& team_;
   bool is_resident_;
+  at::ScalarType wire_type_;
+  /// At the start of the buffer.
+  std::int64_t exact_values_ = 0;
   std::vector<std::int64_t> offsets_;
   at::Tensor whole_;
   at::Tensor shard_;
   Shares shares_;
   Team::Finish gathering_;
+  /// All ranks' packed shards, while they are on their way.
+  at::Tensor packed_;
 
   at::Tensor collected_;
   std::vector<bool> is_collected_;

@@ -2,6 +2,7 @@
 
 #include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/device/device.h"
+#include "shardwave/trainer/nn/precision.h"
 #include "shardwave/trainer/parallel/sharded.h"
 
 namespace shardwave {
@@ -51,17 +52,19 @@ class Replicated final : public Placement {
 std::unique_ptr<Placement> Placement::make(const Parameters& parameters, const TrainConfig& config,
                                            const Team& team) {
   for (const auto& block : parameters.blocks()) block->recomputes = config.activation_checkpointing;
-  const bool shards = is_sharded(config, team.ranks());
+  const bool shards = is_sharded(config, team);
   for (const Parameters::Entry& entry : parameters.all()) {
     if (!(shards && entry.is_trained) && entry.tensor.device() != model_device())
       entry.tensor.set_data(at::empty(entry.tensor.sizes(), entry.tensor.options().device(model_device())));
   }
-  if (shards) return sharded_placement(parameters, config.strategy == Strategy::kFullShard, team);
+  if (shards)
+    return sharded_placement(parameters, config.strategy == Strategy::kFullShard,
+                             scalar_type_of(config.precision), team);
   return std::make_unique<Replicated>(parameters, team);
 }
 
-bool is_sharded(const TrainConfig& config, const Ranks& ranks) {
-  return config.strategy != Strategy::kDdp && ranks.world_size > 1;
+bool is_sharded(const TrainConfig& config, const Team& team) {
+  return config.strategy != Strategy::kDdp && team.is_group();
 }
 
 at::Tensor own_gradient_norm(const Shares& shares) {

@@ -39,7 +39,7 @@ class Placement {
 };
 
 /// Whether ranks hold parts of the optimiser's state, and so must make the same number of passes in a step.
-bool is_sharded(const TrainConfig& config, const Ranks& ranks);
+bool is_sharded(const TrainConfig& config, const Team& team);
 
 /// Of those gradients that this rank holds, as gradient_norm() gives it. Throws if one is missing.
 at::Tensor own_gradient_norm(const Shares& shares);

@@ -26,10 +26,16 @@ class GradientHook final : public torch::autograd::PostAccumulateGradHook {
   std::function<void(const at::Tensor&)> take_;
 };
 
+/// Autocast rounds the weight of a linear layer or a convolution anyway. Gains and biases keep all their
+/// bits.
+bool is_matrix(const TensorShare& share) {
+  return share.shape.size() >= 2 && (share.name.ends_with("weight") || share.name.ends_with("weight_v"));
+}
+
 /// A unit for each Block, and a last one, which is always resident, for the other parameters.
 class Sharded final : public Placement {
  public:
-  Sharded(const Parameters& parameters, bool shards_weights, const Team& team)
+  Sharded(const Parameters& parameters, bool shards_weights, at::ScalarType autocast, const Team& team)
       : team_(team), shares_(whole_shares(parameters)) {
     std::vector<bool> is_placed(shares_.size());
     for (const auto& block : parameters.blocks()) {
@@ -41,7 +47,7 @@ class Sharded final : public Placement {
       }
       if (members.empty()) continue;
       const std::size_t unit = block_count_++;
-      add_unit(members, !shards_weights);
+      add_unit(members, !shards_weights, autocast);
       if (!shards_weights) continue;
       block->gather = [this, unit](Direction direction) { gather(unit, direction); };
       block->release = [this, unit] {
@@ -52,7 +58,7 @@ class Sharded final : public Placement {
     for (std::size_t i = 0; i < shares_.size(); ++i) {
       if (!is_placed[i]) rest.push_back(i);
     }
-    if (!rest.empty()) add_unit(rest, /*is_resident=*/true);
+    if (!rest.empty()) add_unit(rest, /*is_resident=*/true, at::kFloat);
   }
 
   const Shares& shares() const override { return shares_; }
@@ -99,11 +105,15 @@ class Sharded final : public Placement {
   std::uint64_t peak_bytes() const override { return peak_bytes_; }
 
  private:
-  void add_unit(const std::vector<std::size_t>& places, bool is_resident) {
+  /// The matrices of its products travel as `wire_type`.
+  void add_unit(std::vector<std::size_t> places, bool is_resident, at::ScalarType wire_type) {
+    const auto rounded = std::ranges::stable_partition(
+        places, [&](std::size_t place) { return wire_type == at::kFloat || !is_matrix(shares_[place]); });
+    const FlatUnit::Wire wire{.type = wire_type, .exact_members = places.size() - rounded.size()};
     Shares members;
     for (const std::size_t place : places) members.push_back(shares_[place]);
     const std::size_t unit = units_.size();
-    units_.emplace_back(members, is_resident, team_);
+    units_.emplace_back(members, is_resident, wire, team_);
     for (std::size_t i = 0; i < places.size(); ++i) {
       shares_[places[i]] = units_.back().shares()[i];
       torch::autograd::impl::set_post_acc_grad_hooks(
@@ -185,8 +195,8 @@ class Sharded final : public Placement {
 }  // namespace
 
 std::unique_ptr<Placement> sharded_placement(const Parameters& parameters, bool shards_weights,
-                                             const Team& team) {
-  return std::make_unique<Sharded>(parameters, shards_weights, team);
+                                             at::ScalarType autocast, const Team& team) {
+  return std::make_unique<Sharded>(parameters, shards_weights, autocast, team);
 }
 
 }  // namespace shardwave

@@ -9,6 +9,6 @@ namespace shardwave {
 /// Each rank has an equal part of the gradients. It has all weights, unless `shards_weights`: then it has
 /// those of a Block only while that runs, or is about to.
 std::unique_ptr<Placement> sharded_placement(const Parameters& parameters, bool shards_weights,
-                                             const Team& team);
+                                             at::ScalarType autocast, const Team& team);
 
 }  // namespace shardwave

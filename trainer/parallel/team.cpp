@@ -163,8 +163,16 @@ class BucketAverager final : public GradientAverager {
         watchdog_(watchdog),
         waited_(waited),
         reducer_(new FixedReducer(parameters, group)) {
-    for (const at::Tensor& parameter : parameters)
-      parameter.register_hook([last = last_gradient_](const at::Tensor&) { *last = Clock::now(); });
+    for (const at::Tensor& parameter : parameters) {
+      parameter.register_hook(
+          [last = last_gradient_, strides = parameter.strides().vec()](const at::Tensor& gradient) {
+            *last = Clock::now();
+            // An axis of length 1 may come with any stride. Autograd keeps that, and the reducer compares it.
+            return gradient.is_contiguous() && gradient.strides() != strides
+                       ? gradient.as_strided(gradient.sizes(), strides)
+                       : gradient;
+          });
+    }
   }
 
   void backward(const at::Tensor& loss) override {
@@ -242,7 +250,7 @@ struct Team::Connection {
 void GradientAverager::accumulate(const at::Tensor& loss) { loss.backward(); }
 
 Team::Team(const Ranks& ranks, std::chrono::seconds timeout) : ranks_(ranks) {
-  if (ranks.world_size == 1) return;
+  if (ranks.world_size == 1 && std::getenv("SHARDWAVE_GROUP_OF_ONE") == nullptr) return;
   const Rendezvous meeting = rendezvous_from_environment(ranks);
   const std::string gave_up = fmt::format("rank {} gave up at the start: it cannot reach", ranks.rank);
   const PeerError no_store({}, fmt::format("{} {}", gave_up, meeting.server()),
@@ -284,11 +292,11 @@ void Team::connect_gpus() {
   std::map<double, int> users;
   for (int rank = 0; const double gpu : gpus) {
     if (const auto [first, is_new] = users.emplace(gpu, rank); !is_new) {
-      throw UsageError(
-          {},
-          fmt::format("{} on {} have the same GPU", name_ranks({first->second, rank}),
-                      connection_->nodes.at(static_cast<std::size_t>(rank))),
-          "start one rank for each GPU, and check CUDA_VISIBLE_DEVICES or srun's --gpus-per-node");
+      throw UsageError({},
+                       fmt::format("{} on {} have the same GPU", name_ranks({first->second, rank}),
+                                   connection_->nodes.at(static_cast<std::size_t>(rank))),
+                       "start one rank for each GPU, and check CUDA_VISIBLE_DEVICES or srun's "
+                       "--gpus-per-node; or set device=cpu");
     }
     ++rank;
   }
@@ -355,6 +363,26 @@ std::string Team::broadcast(std::string text, int from) const {
   text.resize(size[0]);
   broadcast(std::as_writable_bytes(std::span(text)), from);
   return text;
+}
+
+std::vector<std::string> Team::gather(std::string text) const {
+  if (!connection_) return {std::move(text)};
+  std::vector<double> sizes(static_cast<std::size_t>(ranks_.world_size));
+  sizes[static_cast<std::size_t>(ranks_.rank)] = static_cast<double>(text.size());
+  sum(sizes);
+  // Gloo wants them all of one size, which is not 0.
+  text.resize(static_cast<std::size_t>(std::ranges::max(sizes)) + 1);
+  const auto bytes_in = [](std::string& held) {
+    return at::from_blob(held.data(), {std::ssize(held)}, at::kByte);
+  };
+  std::vector<std::string> texts(is_leader() ? sizes.size() : 0, text);
+  std::vector<at::Tensor> own{bytes_in(text)};
+  std::vector<std::vector<at::Tensor>> all(is_leader() ? 1 : 0);
+  for (std::string& received : texts) all.front().push_back(bytes_in(received));
+  connection_->await([&] { return connection_->gloo->gather(all, own); });
+  for (std::size_t rank = 0; rank < texts.size(); ++rank)
+    texts[rank].resize(static_cast<std::size_t>(sizes[rank]));
+  return texts;
 }
 
 double Team::waited_s() const {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "shardwave/loaders/ranks.h"
 
@@ -30,7 +31,8 @@ class GradientAverager {
 
 /// The ranks of a job, joined through c10d: Gloo for the host, and NCCL for GPUs. Every rank makes the same
 /// calls in the same order; one that fails or exceeds the timeout throws PeerError, which names the rank at
-/// fault. A team of one opens no socket.
+/// fault. A team of one opens no socket, unless SHARDWAVE_GROUP_OF_ONE is set, with which a machine with one
+/// GPU can try NCCL and the sharding.
 class Team {
  public:
   Team(const Ranks& ranks, std::chrono::seconds timeout);
@@ -41,6 +43,9 @@ class Team {
   const Ranks& ranks() const { return ranks_; }
   /// Rank 0, which is in charge of the run folder.
   bool is_leader() const { return ranks_.rank == 0; }
+
+  /// Whether its collectives go through c10d.
+  bool is_group() const { return connection_ != nullptr; }
 
   /// Lets the collectives take tensors on the GPUs, if the ranks have chosen those. Throws UsageError if two
   /// have the same one.
@@ -58,6 +63,8 @@ class Team {
   void broadcast(std::span<std::byte> bytes, int from = 0) const;
   /// That rank's `text`.
   std::string broadcast(std::string text, int from = 0) const;
+  /// Each rank's `text` on rank 0, and nothing on the others.
+  std::vector<std::string> gather(std::string text) const;
   void wait_for_all() const;
   /// The time that this rank has spent on collectives with nothing else to do.
   double waited_s() const;
@@ -65,9 +72,9 @@ class Team {
   // On a GPU, these three make the current stream wait, and not the host.
   using Finish = std::function<void()>;
   void sum(const at::Tensor& tensor) const;
-  /// Lays all ranks' `shard` end to end in `whole`, of which it may be a view. Not for a team of one.
+  /// Lays all ranks' `shard` end to end in `whole`, of which it may be a view. Only for a group.
   [[nodiscard]] Finish start_gather(const at::Tensor& whole, const at::Tensor& shard) const;
-  /// Gives each rank its shard of the sum of all ranks' `whole`. Not for a team of one.
+  /// Gives each rank its shard of the sum of all ranks' `whole`. Only for a group.
   [[nodiscard]] Finish start_scatter_sum(const at::Tensor& shard, const at::Tensor& whole) const;
 
   /// The result must not outlive this Team.

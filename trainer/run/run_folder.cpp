@@ -18,16 +18,16 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-constexpr const char* kFormat = "shardwave-run";
-constexpr int kVersion = 1;
+constexpr const char* kRunFormat = "shardwave-run";
+constexpr int kRunVersion = 1;
 constexpr const char* kMarker = "run.json";
 constexpr const char* kLock = ".lock";
 
 bool is_run_folder(const stdfs::path& folder) {
   if (!stamp_of(folder / kMarker)) return false;
   const Json marker = Json::parse(read_text_file(folder / kMarker), nullptr, /*allow_exceptions=*/false);
-  if (!marker.contains("format") || marker["format"] != kFormat) return false;
-  check_format(marker, kFormat, kVersion, folder / kMarker);
+  if (!marker.contains("format") || marker["format"] != kRunFormat) return false;
+  check_format(marker, kRunFormat, kRunVersion, folder / kMarker);
   return true;
 }
 
@@ -81,7 +81,7 @@ void RunFolder::claim() {
   lock_ = take_lock(folder);
   if (is_run_folder(folder)) return;
   write_atomically(fs_, folder / kMarker,
-                   bytes_of(to_text({{"format", kFormat}, {"version", kVersion}}) + "\n"));
+                   bytes_of(to_text({{"format", kRunFormat}, {"version", kRunVersion}}) + "\n"));
 }
 
 std::optional<Checkpoint> RunFolder::resume_point(const Observer& observer) const {

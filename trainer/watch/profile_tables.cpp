@@ -26,6 +26,8 @@ struct Event {
   std::int64_t bytes = 0;
   std::uint64_t address = 0;
   bool is_on_gpu = false;
+  /// A kernel has that of the innermost operator that launched it.
+  std::int64_t operator_id = 0;
 };
 
 struct Cost {
@@ -54,6 +56,7 @@ std::vector<Event> read_events(const std::filesystem::path& trace) {
     if (event.is_on_gpu || category == "cpu_op" || category == "user_annotation") {
       event.name = object.at("name");
       event.length_us = object.value("dur", 0.0);
+      event.operator_id = object.value(Json::json_pointer("/args/External id"), std::int64_t{0});
       events.push_back(std::move(event));
     } else if (object.value("name", "") == "[memory]") {
       event.bytes = object.at("args").at("Bytes");
@@ -91,7 +94,10 @@ Json snapshot_of(const Blocks& blocks) {
 
 class Analysis {
  public:
-  explicit Analysis(const std::vector<Event>& events) {
+  /// With `kernels`, an operator's time is that of those which it launched.
+  explicit Analysis(const std::vector<Event>& events, const std::vector<Event>& kernels = {}) {
+    std::map<std::int64_t, double> launched_us;
+    for (const Event& kernel : kernels) launched_us[kernel.operator_id] += kernel.length_us;
     for (const Event& event : events) {
       std::vector<const Event*>& open = open_[event.thread];
       while (!open.empty() && open.back()->start_us + open.back()->length_us <= event.start_us)
@@ -102,9 +108,15 @@ class Analysis {
       }
       Cost& cost = costs_[event.name];
       ++cost.calls;
-      cost.own_us += event.length_us;
-      cost.total_us += event.length_us;
-      if (!open.empty()) costs_[open.back()->name].own_us -= event.length_us;
+      if (kernels.empty()) {
+        cost.own_us += event.length_us;
+        cost.total_us += event.length_us;
+        if (!open.empty()) costs_[open.back()->name].own_us -= event.length_us;
+      } else if (const auto launched = launched_us.extract(event.operator_id)) {
+        cost.own_us += launched.mapped();
+        cost.total_us += launched.mapped();
+        for (const Event* outer : open) costs_[outer->name].total_us += launched.mapped();
+      }
       open.push_back(&event);
     }
   }
@@ -181,6 +193,8 @@ void write_profile_tables(const std::filesystem::path& folder, std::int64_t rows
   // Where a GPU has memory, that is the one to account for.
   if (std::ranges::any_of(events, &Event::is_on_gpu))
     std::erase_if(events, [](const Event& event) { return event.name.empty() && !event.is_on_gpu; });
+  if (!kernels.empty())
+    write("operators-by-gpu-time.txt", Analysis(events, kernels).table(rows, &Cost::own_us));
   const Analysis analysis(events);
   write("operators-by-time.txt", analysis.table(rows, &Cost::own_us));
   if (!analysis.has_memory()) return;

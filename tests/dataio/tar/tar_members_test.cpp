@@ -62,7 +62,7 @@ Made random_tar(RandomKey seed) {
 }
 
 /// Empty for a DataError. Any other fault fails the test.
-std::optional<Files> try_reading(const std::string& tar) {
+std::optional<Files> try_listing(const std::string& tar) {
   Files files;
   try {
     for (const TarMember& member : list_tar(*in_memory("a.tar", tar))) {
@@ -78,7 +78,7 @@ std::optional<Files> try_reading(const std::string& tar) {
 TEST(ListTar, FindsEveryMemberHoweverItIsNamed) {
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
     const Made made = random_tar(RandomKey(seed));
-    EXPECT_EQ(try_reading(made.entries + std::string(512 * (1 + (seed % 20)), '\0')), made.files) << seed;
+    EXPECT_EQ(try_listing(made.entries + std::string(512 * (1 + (seed % 20)), '\0')), made.files) << seed;
   }
 }
 
@@ -86,8 +86,8 @@ TEST(ListTar, RefusesATarThatIsCutAnywhere) {
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     const std::string entries = random_tar(RandomKey(seed)).entries;
     for (std::size_t block = 0; block <= entries.size(); block += 512) {
-      EXPECT_FALSE(try_reading(entries.substr(0, block))) << seed << ' ' << block;
-      EXPECT_FALSE(try_reading(entries.substr(0, block + RandomKey(seed).with(block).below(512)))) << seed;
+      EXPECT_FALSE(try_listing(entries.substr(0, block))) << seed << ' ' << block;
+      EXPECT_FALSE(try_listing(entries.substr(0, block + RandomKey(seed).with(block).below(512)))) << seed;
     }
   }
 }
@@ -97,7 +97,7 @@ TEST(ListTar, DamageNeverLosesAMemberUnseen) {
     const RandomKey key(seed);
     const Made made = random_tar(key);
     const std::optional<Files> files =
-        try_reading(test::damaged(made.entries, key.with("damage")) + std::string(1024, '\0'));
+        try_listing(test::damaged(made.entries, key.with("damage")) + std::string(1024, '\0'));
     EXPECT_EQ(files.value_or(made.files).size(), made.files.size()) << seed;
   }
 }

@@ -1,13 +1,10 @@
-// The suite Device also runs on a real GPU, if SHARDWAVE_GPU_MODULE names the real module.
 #include "shardwave/trainer/device/device.h"
 
 #include <c10/core/StreamGuard.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
-#include "shardwave/trainer/device/choice.h"
+#include "on_gpu.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/noise.h"
 
@@ -16,15 +13,6 @@ namespace {
 
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-class Device : public testing::Test {
- protected:
-  void SetUp() override {
-    ::setenv("SHARDWAVE_GPU_MODULE", SIMULATED_GPU, /*replace=*/0);
-    ::setenv("SHARDWAVE_GPU_WAITS", "1", /*replace=*/1);
-    choose_device(DeviceKind::kCuda, {});
-  }
-};
 
 class SimulatedGpu : public Device {
  protected:
@@ -44,19 +32,6 @@ int waits_in(const Work& work) {
   const c10::WarningUtils::WarningHandlerGuard counting(&counter);
   work();
   return counter.count;
-}
-
-TEST_F(Device, NoiseIsThatOfTheCpu) {
-  const Noise noise(RandomKey(5), 3);
-  // Drawn on the host, on the GPU, and there in several parts.
-  for (const Shape& shape : {Shape{3, 7}, Shape{3, 50, 41}, Shape{3, 1'400'000}}) {
-    const at::Tensor host = at::ones(shape);
-    const at::Tensor gpu = to_device(host);
-    EXPECT_TRUE(noise.uniform("a", gpu).cpu().equal(noise.uniform("a", host)));
-    if (host.numel() > 10'000) continue;
-    EXPECT_TRUE(noise.dropout("b", gpu, 0.3).cpu().equal(noise.dropout("b", host, 0.3)));
-    EXPECT_TRUE(noise.normal("c", gpu).cpu().allclose(noise.normal("c", host), 1e-6, 1e-7));
-  }
 }
 
 TEST_F(Device, ConvolutionsKeepAllBitsOfFloat32) {

@@ -123,6 +123,8 @@ class Module final : public GpuModule {
 
   void warn_of_synchronizations() const override { simulated::warn_of_synchronizations(); }
 
+  void launch(const KernelLaunch& call, int /*index*/) const override { run_own_kernel(call); }
+
   c10::intrusive_ptr<c10d::Backend> collectives(const c10::intrusive_ptr<c10d::Store>& store, int rank,
                                                 int world_size, std::chrono::seconds timeout) const override {
     const char* interface = std::getenv("NCCL_SOCKET_IFNAME");

@@ -12,6 +12,10 @@ namespace at {
 class Tensor;
 }
 
+namespace shardwave {
+struct KernelLaunch;
+}
+
 // What CUDA's runtime and LibTorch's allocators do for a real GPU.
 namespace shardwave::simulated {
 
@@ -22,6 +26,9 @@ const std::vector<std::string>& visible_gpus();
 void register_runtime();
 /// Gives it a kernel for CUDA wherever it has one for the CPU.
 void register_kernels();
+
+/// Runs the threads of one of shardwave's own kernels in turn, from the last to the first.
+void run_own_kernel(const KernelLaunch& call);
 
 std::size_t current_stream();
 /// Null for an allocation without bytes.

@@ -158,13 +158,19 @@ class FlowRecipe final : public Recipe {
   at::Tensor sampled(const Clips& clips, const Noise& noise) const {
     const SampleConfig& sample = config_.sample;
     const std::int64_t count = clips.latents.size(0);
+    const bool is_guided = sample.guidance > 1;
+    const auto batched = [&](const at::Tensor& with_text, const at::Tensor& without) {
+      return is_guided ? paired(with_text, without) : with_text;
+    };
+    const Text no_text = clips.no_text.repeated(count);
+    const Text text{.tokens = batched(clips.text.tokens, no_text.tokens),
+                    .pooled = batched(clips.text.pooled, no_text.pooled)};
+    const at::Tensor valid = batched(clips.valid, clips.valid);
     const auto velocity = [&](const at::Tensor& x, double time, double next_time) {
-      const Point point{.latents = x, .valid = clips.valid, .time = x.new_full({count}, time)};
-      const at::Tensor earlier = x.new_full({count}, next_time);
-      const at::Tensor with_text = network_(point, earlier, clips.text);
-      return sample.guidance <= 1
-                 ? with_text
-                 : guide(with_text, network_(point, earlier, clips.no_text.repeated(count)), sample.guidance);
+      const at::Tensor latents = batched(x, x);
+      const Point point{.latents = latents, .valid = valid, .time = x.new_full({latents.size(0)}, time)};
+      const at::Tensor found = network_(point, x.new_full({latents.size(0)}, next_time), text);
+      return is_guided ? guide(found.slice(0, 0, count), found.slice(0, count), sample.guidance) : found;
     };
     return euler_flow(noise.normal("start", clips.latents), sample.steps, velocity, -sample.min_sigma);
   }

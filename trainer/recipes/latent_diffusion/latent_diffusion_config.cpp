@@ -12,7 +12,7 @@ namespace shardwave::latent {
 namespace {
 
 using Integer = std::int64_t;
-using Conditioners = std::vector<ConditionerConfig>;
+using ConditionerConfigs = std::vector<ConditionerConfig>;
 
 constexpr Bounds<Integer> kWidth{1, 16'384};
 constexpr Bounds<double> kShare{0, 1};
@@ -46,9 +46,9 @@ void read_scalar(Settings& settings, ConditionerConfig& config) {
   config.sample_values = settings.numbers<double>("sample.conditions." + config.id, {}, kAnyValue);
 }
 
-Conditioners read_conditioners(Settings& settings) {
+ConditionerConfigs read_conditioners(Settings& settings) {
   const auto usual_width = settings.number<Integer>("model.cond_dim", 768, kWidth);
-  Conditioners conditioners;
+  ConditionerConfigs conditioners;
   for (const std::string& id : settings.sections_in("model.conditioners")) {
     ConditionerConfig& config = conditioners.emplace_back(ConditionerConfig{.id = id});
     config.type = settings.one_of<ConditionerConfig::Type>(config.key("type"), {"number", "int", "tokens"});
@@ -65,7 +65,7 @@ Conditioners read_conditioners(Settings& settings) {
 enum class Join : std::uint8_t { kInTime, kInWidth };
 
 /// `width_key` repeats what follows from the conditioners, as stable-audio-tools has it.
-Route read_route(Settings& settings, const Conditioners& conditioners, const std::string& key,
+Route read_route(Settings& settings, const ConditionerConfigs& conditioners, const std::string& key,
                  const std::string& width_key, Join join) {
   std::vector<std::string> ids;
   for (const ConditionerConfig& config : conditioners) ids.push_back(config.id);
@@ -91,7 +91,7 @@ Route read_route(Settings& settings, const Conditioners& conditioners, const std
   return route;
 }
 
-void check_routes(Settings& settings, const DitConfig& dit, const Conditioners& conditioners) {
+void check_routes(Settings& settings, const DitConfig& dit, const ConditionerConfigs& conditioners) {
   for (std::size_t place = 0; place < conditioners.size(); ++place) {
     const auto takes = [place](const Route* route) { return std::ranges::count(route->members, place) > 0; };
     const ConditionerConfig& config = conditioners[place];
@@ -129,7 +129,7 @@ void check_heads(Settings& settings, const DitConfig& dit) {
                  "set it to true, or use a multiple of the heads' size that divides model.embed_dim");
 }
 
-DitConfig read_dit(Settings& settings, const Conditioners& conditioners) {
+DitConfig read_dit(Settings& settings, const ConditionerConfigs& conditioners) {
   DitConfig dit;
   dit.channels = settings.number("model.io_channels", dit.channels, kWidth);
   dit.patch = settings.number("model.patch_size", dit.patch, {1, 1024});

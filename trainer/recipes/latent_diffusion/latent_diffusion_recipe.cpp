@@ -47,6 +47,17 @@ at::Tensor data_deviation(const at::Tensor& latents, const at::Tensor& lengths) 
   return ratio(item_mse(latents, means.view({-1, 1, 1}), valid).sqrt().sum(), (lengths > 0).sum());
 }
 
+DitConditions paired_conditions(const DitConditions& with, const DitConditions& without) {
+  const auto sequences = [](const Sequence& first, const Sequence& second) {
+    return Sequence{.tokens = paired(first.tokens, second.tokens),
+                    .valid = paired(first.valid, second.valid)};
+  };
+  return {.context = sequences(with.context, without.context),
+          .global = paired(with.global, without.global),
+          .concat = paired(with.concat, without.concat),
+          .prepend = sequences(with.prepend, without.prepend)};
+}
+
 class LatentDiffusionRecipe final : public Recipe {
  public:
   LatentDiffusionRecipe(LatentDiffusionConfig config, const CropFormat& crops)
@@ -108,17 +119,19 @@ class LatentDiffusionRecipe final : public Recipe {
     const std::vector<Condition> conditions = conditioners_.read_for_sampling(batch, noise.first_slot());
     const at::Tensor all = at::ones({batch.size}, latents.options().dtype(at::kBool));
     const DitConditions with = conditioners_.embed(conditions, latents.size(1));
-    const DitConditions without =
-        conditioners_.embed(conditions, latents.size(1), {.context = all, .prepend = all});
+    const DitConditions both = paired_conditions(
+        with, conditioners_.embed(conditions, latents.size(1), {.context = all, .prepend = all}));
+    const at::Tensor both_valid = paired(valid, valid);
 
     std::vector<Artifact> artifacts;
     for (const double scale : sampler.guidance) {
       const Model model = [&](const at::Tensor& x, double time) {
-        const auto run = [&](const DitConditions& given) {
-          return widened(dit_({.tokens = x, .valid = valid}, x.new_full({x.size(0)}, time), given));
-        };
-        if (scale == 1) return run(with);
-        return guide(run(with), run(without), scale, sampler.guidance_rescale);
+        if (scale == 1)
+          return widened(dit_({.tokens = x, .valid = valid}, x.new_full({x.size(0)}, time), with));
+        const std::vector<at::Tensor> sides = widened(dit_({.tokens = paired(x, x), .valid = both_valid},
+                                                           x.new_full({2 * x.size(0)}, time), both))
+                                                  .chunk(2);
+        return guide(sides[0], sides[1], scale, sampler.guidance_rescale);
       };
       config_.output.add(artifacts,
                          sampler.guidance.size() == 1 ? "sample" : fmt::format("sample-cfg{}", scale),

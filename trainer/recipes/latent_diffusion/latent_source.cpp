@@ -8,6 +8,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/loaders/computed_fields.h"
 #include "shardwave/loaders/loader_options.h"
+#include "shardwave/trainer/coding/shared_codecs.h"
 #include "shardwave/trainer/nn/arrays.h"
 
 namespace shardwave::latent {
@@ -23,7 +24,7 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
 }  // namespace
 
 std::string codec_identity(const std::filesystem::path& path) {
-  return "xxh3:" + to_hex(TrainedCodec(path).fingerprint());
+  return "xxh3:" + to_hex(shared_codec(path).fingerprint());
 }
 
 void LatentDiffusionConfig::request(LoaderOptions& options) const {
@@ -31,7 +32,7 @@ void LatentDiffusionConfig::request(LoaderOptions& options) const {
   options.layout = Layout::kTimeFirst;
   options.dtypes[column] = DType::kFloat32;
   if (!codec.empty()) {
-    const TrainedCodec encoder(codec);
+    const TrainedCodec encoder = shared_codec(codec);
     options.sample_rate = options.sample_rate.value_or(encoder.sample_rate_hz());
     options.channels = options.channels.value_or(encoder.channels());
   }
@@ -62,7 +63,7 @@ LatentSource::LatentSource(const LatentDiffusionConfig& config, const CropFormat
     const std::optional<double> own = crops.columns.at(column_).rate_hz;
     rate_hz_ = own ? own : config.rate_hz;
   } else {
-    const TrainedCodec& codec = codec_.emplace(config.codec);
+    const TrainedCodec& codec = codec_.emplace(shared_codec(config.codec));
     rate_hz_ = codec.frame_rate_hz();
     check_codec(config, codec);
   }

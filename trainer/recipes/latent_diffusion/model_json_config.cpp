@@ -225,7 +225,7 @@ class Translator {
     if (top.has("sample_size")) keys_["data.frames"] = top.integer("sample_size", hop) / hop;
   }
 
-  Json keys_{{"train.seed", 42}};
+  Json keys_{{"train.seed", 42}, {"train.gpu_precision", "float16"}};
   Names scalar_ids_;
 };
 

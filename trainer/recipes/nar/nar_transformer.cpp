@@ -147,8 +147,10 @@ at::Tensor NarTransformer::operator()(const std::vector<Utterance>& utterances, 
                        at::embedding(positions, on_device(plan.positions)))
                           .unflatten(0, {std::ssize(utterances), -1});
 
+  // A mask rules out the fastest kernels of attention.
+  const bool is_padded = std::ranges::min(plan.lengths) < tokens.size(1);
   const at::Tensor valid =
-      config_.mask_padding ? within(on_device(plan.lengths), tokens.size(1)) : at::Tensor();
+      config_.mask_padding && is_padded ? within(on_device(plan.lengths), tokens.size(1)) : at::Tensor();
   for (std::size_t i = 0; i < blocks_.size(); ++i)
     tokens = blocks_[i](tokens, valid, dropout != nullptr ? std::optional(dropout->with(i)) : std::nullopt);
   return widened(prediction_(output_norm_(tokens.flatten(0, 1).index_select(0, on_device(plan.outputs)))));

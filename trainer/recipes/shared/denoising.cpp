@@ -37,6 +37,10 @@ NamedTensors binned_errors(const std::string& prefix, int bins, const at::Tensor
   return terms;
 }
 
+at::Tensor paired(const at::Tensor& conditional, const at::Tensor& unconditional) {
+  return conditional.defined() ? at::cat({conditional, unconditional}) : conditional;
+}
+
 at::Tensor guide(const at::Tensor& conditional, const at::Tensor& unconditional, double scale,
                  double rescale) {
   at::Tensor guided = at::lerp(unconditional, conditional, scale);

@@ -20,6 +20,9 @@ at::Tensor masked_mse(const at::Tensor& prediction, const at::Tensor& target, co
 NamedTensors binned_errors(const std::string& prefix, int bins, const at::Tensor& places,
                            const at::Tensor& errors, const at::Tensor& weights);
 
+/// Two batches as one, so that both sides of guidance take one pass. Undefined if they are.
+at::Tensor paired(const at::Tensor& conditional, const at::Tensor& unconditional);
+
 /// Classifier-free guidance: `scale` 1 gives `conditional`. `rescale` is the share by which the result's
 /// deviation over the last axis is brought back to that of `conditional`.
 at::Tensor guide(const at::Tensor& conditional, const at::Tensor& unconditional, double scale,

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "shardwave/trainer/coding/shared_codecs.h"
 #include "shardwave/trainer/coding/trained_codec.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/recipe.h"
@@ -19,7 +20,7 @@ void require(bool holds, const std::filesystem::path& codec, const std::string& 
 
 TrainedCodec open_codec(const std::filesystem::path& path) {
   try {
-    return TrainedCodec(path);
+    return shared_codec(path);
   } catch (const Error& error) {
     throw UsageError(
         error.place(), "sample.codec cannot be opened: " + error.finding(),

@@ -16,7 +16,7 @@ class Settings;
 struct Artifact;
 
 /// Turns what a recipe generates into Artifacts: arrays for an outside decoder, and with the key
-/// `sample.codec` sounds too. The codec is opened when needed, and not kept.
+/// `sample.codec` sounds too.
 class SampleOutput {
  public:
   SampleOutput() = default;

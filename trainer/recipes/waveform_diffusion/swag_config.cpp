@@ -53,6 +53,7 @@ class Translation {
     Json ours{{"data.dataset_key", "data"},
               {"data.threads", std::max<std::int64_t>(1, take_count("training.num_workers", 8, 0))},
               {"train.precision", use_amp.get<bool>() ? "float16" : "float32"},
+              {"train.gpu_precision", use_amp.get<bool>() ? "float16" : "float32"},
               {"run.interval_unit", "epochs"},
               {"run.log_every", 1},
               {"run.eval_every", interval},

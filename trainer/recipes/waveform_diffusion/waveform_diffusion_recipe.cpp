@@ -128,12 +128,12 @@ class WaveformDiffusionRecipe final : public Recipe {
 
   /// The variance stays that of the conditional pass.
   at::Tensor guided(const at::Tensor& x, const at::Tensor& steps, const at::Tensor& slots) const {
-    at::Tensor output = network_(x, steps, slots);
-    if (config_.sampler.guidance == 1) return output;
-    const at::Tensor prediction = output.narrow(1, 0, x.size(1));
-    const at::Tensor unconditional = network_(x, steps, at::zeros_like(slots)).narrow(1, 0, x.size(1));
-    prediction.copy_(guide(prediction, unconditional, config_.sampler.guidance));
-    return output;
+    if (config_.sampler.guidance == 1) return network_(x, steps, slots);
+    const std::vector<at::Tensor> sides =
+        network_(paired(x, x), paired(steps, steps), paired(slots, at::zeros_like(slots))).chunk(2);
+    const at::Tensor prediction = sides[0].narrow(1, 0, x.size(1));
+    prediction.copy_(guide(prediction, sides[1].narrow(1, 0, x.size(1)), config_.sampler.guidance));
+    return sides[0];
   }
 
   WaveformDiffusionConfig config_;

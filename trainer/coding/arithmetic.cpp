@@ -1,0 +1,45 @@
+#include "shardwave/trainer/coding/arithmetic.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/text.h"
+
+namespace shardwave {
+namespace {
+
+constexpr std::array<Arithmetic, 4> kArithmetics{
+    {{}, {Precision::kFloat32, true}, {Precision::kBFloat16, true}, {Precision::kFloat16, true}}};
+
+std::string_view arithmetic_name(const Arithmetic& arithmetic) {
+  return arithmetic.tf32 && arithmetic.precision == Precision::kFloat32 ? "tf32"
+                                                                        : name_of(arithmetic.precision);
+}
+
+}  // namespace
+
+Arithmetic Arithmetic::named(std::string_view name) {
+  for (const Arithmetic& known : kArithmetics) {
+    if (arithmetic_name(known) == name) return known;
+  }
+  throw UsageError({}, fmt::format("--precision cannot be '{}'", excerpt(name)),
+                   "choose float32, tf32, bfloat16 or float16");
+}
+
+std::optional<Arithmetic> Arithmetic::recorded_in(const std::vector<std::string>& makers) {
+  if (makers.empty()) return std::nullopt;
+  for (const std::string& maker : makers) {
+    for (const Arithmetic& known : kArithmetics) {
+      if (known.tf32 && maker.ends_with(known.suffix())) return known;
+    }
+  }
+  return Arithmetic();
+}
+
+std::string Arithmetic::suffix() const {
+  return tf32 ? fmt::format(", computed in {}", arithmetic_name(*this)) : "";
+}
+
+}  // namespace shardwave

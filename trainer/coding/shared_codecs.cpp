@@ -1,0 +1,24 @@
+#include "shardwave/trainer/coding/shared_codecs.h"
+
+#include <map>
+
+#include "shardwave/trainer/coding/trained_codec.h"
+
+namespace shardwave {
+namespace {
+
+std::map<std::filesystem::path, TrainedCodec>& opened_codecs() {
+  // CUDA may be gone before a static is destroyed.
+  static auto& codecs = *new std::map<std::filesystem::path, TrainedCodec>;
+  return codecs;
+}
+
+}  // namespace
+
+TrainedCodec shared_codec(const std::filesystem::path& path) {
+  return opened_codecs().try_emplace(path, path).first->second;
+}
+
+void forget_shared_codecs() { opened_codecs().clear(); }
+
+}  // namespace shardwave
