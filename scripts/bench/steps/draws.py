@@ -47,8 +47,8 @@ def uniform_of(keys: Bits) -> torch.Tensor:
 
 
 class KeyedDraws(Draws):
-    def __init__(self, seed: int, step: int) -> None:
-        self.path = (seed, "train", step, "model")
+    def __init__(self, seed: int, step: int, phase: str = "model") -> None:
+        self.path = (seed, "train", step, phase)
         self.runs = from_tests("generator_runs")
 
     def keys(self, shape: Sequence[int], *path: int | str) -> Bits:

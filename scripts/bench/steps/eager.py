@@ -42,6 +42,7 @@ def prepare(name: str, folder: Path, threads: int) -> tuple[str, str]:
     torch.save(weights, folder / "first.pt")
     config = {
         "recipe": name,
+        "device": "cpu",
         **{f"optimizer.{key}": value for key, value in OPTIMIZER.items()},
         "schedule": {"kind": "constant", "warmup": 0, "warmup_steps": 0},
         "ema": {"kind": "fixed", "decay": recipe.ema_decay} if recipe.ema_decay else {"kind": "none"},

@@ -29,7 +29,7 @@ BETAS = torch.linspace(0.1 / STEPS, 20 / STEPS, STEPS, dtype=torch.float64)
 
 
 def adapted(tokens: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
-    return torch.addcmul(shift, functional.layer_norm(tokens, [WIDTH], eps=1e-6), 1 + scale)
+    return torch.addcmul(shift, functional.layer_norm(tokens, tokens.shape[-1:], eps=1e-6), 1 + scale)
 
 
 def fused_block(block: Any, x: Tensor, condition: Tensor) -> Tensor:
