@@ -5,7 +5,15 @@ option(SHARDWAVE_UNITY "Compile neighbouring files together, with precompiled he
 # More would save little, and make the rebuild after a change to one file slower.
 set(SHARDWAVE_FILES_IN_A_UNIT 9)
 
+# GCC never writes the same precompiled header twice, so ccache is given a fixed sum in its place, and finds changes
+# through the headers in it, which -fpch-deps lists.
+function(shardwave_precompile target)
+  target_precompile_headers(${target} PRIVATE ${ARGN})
+  file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/cmake_pch.hxx.gch.sum" "${ARGN}")
+endfunction()
+
 if(SHARDWAVE_UNITY)
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-deps>)
   set(source "${PROJECT_BINARY_DIR}/common_headers.cpp")
   file(CONFIGURE OUTPUT "${source}" CONTENT "")
   add_library(shardwave_common_headers OBJECT "${source}")
@@ -14,7 +22,7 @@ if(SHARDWAVE_UNITY)
     <algorithm> <array> <atomic> <charconv> <chrono> <cmath> <condition_variable> <deque> <filesystem> <functional>
     <map> <memory> <mutex> <numeric> <optional> <set> <span> <thread> <unordered_map> <variant> <vector>
     <fmt/format.h> <nlohmann/json.hpp>)
-  target_precompile_headers(shardwave_common_headers PRIVATE ${SHARDWAVE_COMMON_HEADERS})
+  shardwave_precompile(shardwave_common_headers ${SHARDWAVE_COMMON_HEADERS})
 endif()
 
 # Joins the sources that `target` has so far, folder by folder. Names in unnamed namespaces must therefore differ
@@ -28,7 +36,7 @@ function(shardwave_quick_build target)
   if(NOT SHARDWAVE_UNITY)
     return()
   elseif(arg_HEADERS)
-    target_precompile_headers(${target} PRIVATE ${SHARDWAVE_COMMON_HEADERS} ${arg_HEADERS})
+    shardwave_precompile(${target} ${SHARDWAVE_COMMON_HEADERS} ${arg_HEADERS})
   elseif(arg_HEADERS_OF)
     target_precompile_headers(${target} REUSE_FROM ${arg_HEADERS_OF})
   elseif(NOT arg_NO_HEADERS)

@@ -12,13 +12,14 @@ endif()
 
 find_program(SHARDWAVE_CCACHE ccache)
 if(SHARDWAVE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # The base folder lets checkouts share results; the sloppiness is what precompiled headers need.
+  # The base folder lets build folders share results. The dependencies that the compiler lists save a pass of the
+  # preprocessor. The rest is what precompiled headers need.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1
+      "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 CCACHE_PCH_EXTSUM=1
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "${SHARDWAVE_CCACHE}")
 endif()
 
-# Messages then name our sources without the checkout's place, which also lets checkouts share ccache's results.
+# Messages then name our sources without the checkout's place.
 add_compile_options("-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # By default GCC collects its garbage from 128 MB on, which a precompiled header alone exceeds.

@@ -26,8 +26,7 @@ optimizer:
 
 train:
   steps: 200000
-  precision: bfloat16
-  tf32: true
+  gpu_precision: bfloat16
 
 run:
   samples: 256

@@ -33,7 +33,7 @@ struct LocalRanks {
 };
 
 /// Finds and takes this rank's device. Only rank 0 warns.
-void take_device(DeviceKind wanted, const Ranks& ranks);
+DeviceKind take_device(DeviceKind wanted, const Ranks& ranks);
 
 /// RUN, key=value and the choice of weights.
 struct ModelArguments {

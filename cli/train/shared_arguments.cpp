@@ -27,8 +27,18 @@ bool LocalRanks::must_launch(const Ranks& ranks) const {
   return true;
 }
 
-void take_device(DeviceKind wanted, const Ranks& ranks) {
-  choose_device(find_device(wanted, ranks, ranks.rank == 0 ? console_observer() : Observer()), ranks);
+DeviceKind take_device(DeviceKind wanted, const Ranks& ranks) {
+  const Observer observer = ranks.rank == 0 ? console_observer() : Observer();
+  const DeviceKind found = find_device(wanted, ranks, observer);
+  try {
+    choose_device(found, ranks);
+  } catch (const IoError& error) {
+    // One rank of several cannot leave the others' device.
+    if (wanted != DeviceKind::kAuto || ranks.world_size > 1) throw;
+    observer.warn(fmt::format("running on the CPU: {}; {}", error.finding(), error.remedy()));
+    return DeviceKind::kCpu;
+  }
+  return found;
 }
 
 void ModelArguments::declare(Arguments& arguments) {

@@ -58,9 +58,11 @@ class TrainCommand final : public Command {
     TrainConfig config = load_train_config(config_file_for(config_path_), overrides_);
     const Ranks planned =
         launches ? Ranks{.world_size = local_ranks_.count, .local_world_size = local_ranks_.count} : ranks;
-    // The ranks of our own launcher find their devices themselves.
-    const bool warns = ranks.rank == 0 && (dry_run_ || !launches);
-    set_device(config, find_device(config.device, planned, warns ? console_observer() : Observer()));
+    // The ranks of our own launcher will warn themselves.
+    const Observer told = ranks.rank == 0 && (dry_run_ || !launches) ? console_observer() : Observer();
+    set_device(config, planned.world_size == 1 && !dry_run_ && config.device == DeviceKind::kAuto
+                           ? take_device(config.device, ranks)
+                           : find_device(config.device, planned, told));
     if (dry_run_) {
       if (ranks.rank == 0)
         print_plan(config, plan_run(config, planned.world_size, console_observer()), as_json);

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from codec_runs import Run, noisy_tones, write_clips
+from codec_runs import Run, noisy_tones
 from safetensors import safe_open
 
 import shardwave as sw
@@ -33,7 +33,11 @@ def codes_of(row):
 
 
 def run_in(shardwave, parent):
-    clips = write_clips(parent / "clips", [noisy_tones(seed, 500 + 40 * seed) for seed in range(13)])
+    clips = parent / "clips"
+    clips.mkdir(parents=True)
+    # The stored runs know these files by their sizes, which depend on who writes the header.
+    for seed in range(13):
+        soundfile.write(clips / f"{seed:02}.wav", noisy_tones(seed, 500 + 40 * seed), RATE, subtype="FLOAT")
     return Run(shardwave, clips, parent / "run")
 
 

@@ -73,7 +73,9 @@ def test_the_log_and_the_profile_account_for_its_memory(gpus, run):
         held, peak, reserved = (
             line[f"memory/gpu_{name}_bytes"] for name in ("allocated", "peak", "reserved")
         )
-        assert 3 * weights <= held < peak <= reserved
+        assert 3 * weights <= held < peak
+        # In step 1, cuDNN's search gives its memory back.
+        assert peak <= reserved or (gpus.is_real and line["step"] == 1)
         assert line["memory/gpu_retries"] == 0
     profile = run.folder / "profile/step-00000002"
     assert 0 < json.loads((profile / "memory.json").read_text())["peak"]["bytes"] < peak

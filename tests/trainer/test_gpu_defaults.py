@@ -28,6 +28,12 @@ def arithmetic_of(run):
     return arithmetic(json.loads((run.folder / "config.json").read_text()))
 
 
+def on_slow_disk(gpus, gate):
+    """Variables with which no checkpoint is whole before the file `gate` exists."""
+    library = gpus.shardwave.path.parents[1] / "tests/bin/slow-disk.so"
+    return os.environ | gpus.env | {"LD_PRELOAD": str(library), "SLOW_DISK_GATE": str(gate)}
+
+
 def test_a_gpu_is_used_in_the_precision_that_the_config_has_for_it(gpus, new_run):
     on_gpu, asked, on_cpu = new_run("on-gpu"), new_run("asked"), new_run("on-cpu")
     assert "GPU, in bfloat16 with TF32" in gpus(*on_gpu.arguments, *FAST, "train.steps=1").stderr
@@ -78,7 +84,7 @@ def test_what_the_user_sets_wins(gpus, run, keys, expected):
 )
 def test_each_full_size_config_has_a_precision_for_it(name, precision):
     train = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())["train"]
-    assert train.get("gpu_precision", train.get("tf32") and train.get("precision")) == precision
+    assert (train["gpu_precision"], train.get("precision")) == (precision, None)
 
 
 def test_a_translated_config_has_one_too(shardwave, gpus, tmp_path):
@@ -122,6 +128,12 @@ def test_more_ranks_than_gpus_run_on_the_cpu_and_say_so(gpus, run):
 def test_a_gpu_that_cannot_be_used_is_told_of(simulated_gpus, run, tmp_path):
     absent = {"SHARDWAVE_GPU_MODULE": str(tmp_path / "absent.so")}
     assert "running on the CPU: the module" in simulated_gpus(*run.arguments, "--dry-run", env=absent).stderr
+
+
+def test_one_rank_leaves_a_gpu_that_is_full(simulated_gpus, run):
+    result = simulated_gpus(*run.arguments, *FAST, "train.steps=1", env={"SIMULATED_GPU_BYTES": "1"})
+    assert "running on the CPU: cuda:0 cannot be used" in result.stderr
+    assert arithmetic_of(run) == ("cpu", "float32", False)
 
 
 def test_ranks_on_unlike_devices_are_refused(simulated_gpus, run):
@@ -187,12 +199,8 @@ def test_steps_go_on_while_a_checkpoint_is_written_and_leave_it_alone(gpus, new_
     run, brief = new_run("run"), new_run("brief")
     gpus(*brief.arguments, *keys, "train.steps=2")
     gate = tmp_path / "gate"
-    held = {
-        "LD_PRELOAD": str(gpus.shardwave.path.parents[1] / "tests/bin/slow-disk.so"),
-        "SLOW_DISK_GATE": str(gate),
-    }
     command = [gpus.shardwave.path, *run.arguments, *keys]
-    with subprocess.Popen(command, env=os.environ | gpus.env | held) as process:
+    with subprocess.Popen(command, env=on_slow_disk(gpus, gate)) as process:
         try:
             wait_until(
                 lambda: (
@@ -221,3 +229,28 @@ def test_a_command_finds_its_checkpoint_whole(gpus, run, tmp_path):
         "step-00000002",
         "step-00000004",
     ]
+
+
+def test_a_codec_that_was_kept_in_float32_on_a_gpu_encodes_without_sixteen_bits(gpus, run, clips, tmp_path):
+    gpus(*run.arguments, *FAST, "train.steps=1", "train.precision=float32", "train.tf32=false")
+    gpus("export", run.folder, "-o", tmp_path / "codec.safetensors")
+    gpus("encode", clips, tmp_path / "out", "--codec", tmp_path / "codec.safetensors")
+    assert "computed in tf32" in (tmp_path / "out/dataset.json").read_text()
+
+
+@pytest.mark.parametrize("strategy", ["ddp", "full_shard"])
+def test_a_run_that_diverges_keeps_the_checkpoint_that_was_being_written(gpus, run, tmp_path, strategy):
+    gpus.need(2)
+    keys = [*BRIEFLY, f"parallel.strategy={strategy}", "--nproc", "2", "run.checkpoint_every=1"]
+    command = [gpus.shardwave.path, *run.arguments, *keys, "optimizer.lr=1e30"]
+    gate = tmp_path / "gate"
+    with subprocess.Popen(command, env=on_slow_disk(gpus, gate), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: list(run.folder.glob("checkpoints/.step-*/*.safetensors")))
+            # Step 2 diverges meanwhile, and no rank may end.
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(3)
+        finally:
+            gate.touch()
+        assert "is not finite in step 2" in process.stderr.read()
+    assert [folder.name for folder in run.checkpoints()] == ["step-00000001"]

@@ -19,6 +19,10 @@ TrainedCodec shared_codec(const std::filesystem::path& path) {
   return opened_codecs().try_emplace(path, path).first->second;
 }
 
+void take_shared_codecs_off_device() {
+  for (const auto& [path, codec] : opened_codecs()) codec.leave_device();
+}
+
 void forget_shared_codecs() { opened_codecs().clear(); }
 
 }  // namespace shardwave

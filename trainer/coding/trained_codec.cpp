@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
-#include <mutex>
+#include <utility>
 
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/core/limits.h"
@@ -76,10 +76,8 @@ struct TrainedCodec::State {
     }
     const auto state = std::make_shared<State>(trained.source(), config->model, trained.crops());
     const TrainConfig& run = trained.config();
-    // A run that had a GPU has recorded its choice.
-    state->gpu_precision = run.precision != Precision::kFloat32 || run.tf32
-                               ? run.precision
-                               : run.gpu_precision.value_or(run.precision);
+    state->gpu_precision =
+        run.precision != Precision::kFloat32 ? run.precision : run.gpu_precision.value_or(run.precision);
     const at::NoGradGuard no_grad;
     // The same declarations, so the same order.
     const std::vector<Parameters::Entry>& weights = trained.recipe().phases().back().parameters->all();
@@ -111,7 +109,7 @@ struct TrainedCodec::State {
 
   /// Not before the first use, since a codec is often opened only to check its shapes.
   void take_device() const {
-    std::call_once(moved, [this] { move_to_device(parameters); });
+    if (!std::exchange(is_on_device, true)) move_to_device(parameters);
   }
 
   /// `work` gets stretches of the audio that start where a frame does.
@@ -153,7 +151,7 @@ struct TrainedCodec::State {
   Parameters parameters;
   Autoencoder autoencoder;
   Precision gpu_precision = Precision::kFloat32;
-  mutable std::once_flag moved;
+  mutable bool is_on_device = false;
 };
 
 namespace {
@@ -189,6 +187,12 @@ TrainedCodec TrainedCodec::encoding_in(Precision precision) const {
 }
 
 Precision TrainedCodec::gpu_precision() const { return state_->gpu_precision; }
+
+void TrainedCodec::leave_device() const {
+  if (!std::exchange(state_->is_on_device, false)) return;
+  for (const Parameters::Entry& entry : state_->parameters.all())
+    entry.tensor.set_data(entry.tensor.detach().cpu());
+}
 
 int TrainedCodec::sample_rate_hz() const { return state_->crops.sample_rate_hz; }
 int TrainedCodec::channels() const { return state_->crops.channels; }

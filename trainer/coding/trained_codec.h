@@ -39,6 +39,9 @@ class TrainedCodec {
   /// What its run trains in on a GPU.
   Precision gpu_precision() const;
 
+  /// Moves the weights back to the host until the next use.
+  void leave_device() const;
+
   int sample_rate_hz() const;
   int channels() const;
   /// Samples per frame.

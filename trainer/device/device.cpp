@@ -46,7 +46,8 @@ c10::Stream start_gpu(at::Device device) {
     const std::string& reason = error.msg();
     throw IoError({},
                   fmt::format("{} cannot be used ({})", device.str(), reason.substr(0, reason.find('\n'))),
-                  "check in nvidia-smi that this GPU is free, and that LibTorch supports its model");
+                  "check in nvidia-smi that this GPU is free, and that LibTorch supports its model, or set "
+                  "the device cpu");
   }
 }
 

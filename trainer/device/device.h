@@ -16,6 +16,18 @@ at::Device model_device();
 /// Whether expect_steady_shapes (choice.h) has been called.
 bool has_steady_shapes();
 
+/// While it lives, shapes count as changing.
+class ChangingShapes {
+ public:
+  ChangingShapes() { at::globalContext().setBenchmarkCuDNN(false); }
+  ChangingShapes(const ChangingShapes&) = delete;
+  ChangingShapes& operator=(const ChangingShapes&) = delete;
+  ~ChangingShapes() { at::globalContext().setBenchmarkCuDNN(were_steady_); }
+
+ private:
+  bool were_steady_ = has_steady_shapes();
+};
+
 /// `tensor` on the model's device. The host does not wait for the copy, which runs beside the work that is
 /// queued already, and may change `tensor` at once.
 at::Tensor to_device(const at::Tensor& tensor);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/trainer/coding/shared_codecs.h"
 #include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/infer/sample_writer.h"
 #include "shardwave/trainer/learn/computing.h"
@@ -157,6 +158,8 @@ Samples make_samples(const Recipe& recipe, const TrainConfig& config, const Crop
                      "leave out --prompt; docs/recipes/ tells what each recipe samples from");
   return computing([&] {
     const at::NoGradGuard no_grad;
+    // Each item is decoded at its own length.
+    const ChangingShapes changing;
     Sampler sampler(recipe, config, job);
     {
       const Autocast autocast(scalar_type_of(config.precision));
@@ -168,6 +171,7 @@ Samples make_samples(const Recipe& recipe, const TrainConfig& config, const Crop
         sampler.from_rows();
       }
     }
+    take_shared_codecs_off_device();
     return sampler.finish();
   });
 }

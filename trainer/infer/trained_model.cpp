@@ -91,6 +91,8 @@ void TrainedModel::build(const Json& description, const ModelOptions& options) {
   if (!config_.recipe) {
     Json stored = description.at("config");
     if (!options.makes_samples && stored.contains("sample.codec")) stored["sample.codec"] = nullptr;
+    if (stored.value("device", "") == "cuda")
+      stored["train.gpu_precision"] = stored.value("train.precision", "float32");
     stored.erase("device");  // That of the machine that trained it.
     config_ = stored_train_config(stored, source_, started_in_, options.overrides);
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "shardwave/dataio/core/error.h"
 #include "shardwave/loaders/batch.h"
 #include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/parallel/team.h"
@@ -20,6 +21,12 @@ struct LearnerOrigin {
   /// rank 0, and for a new run, which `train.init_from` may give weights.
   std::function<const Checkpoint*()> find_checkpoint;
   const Dataset* training_set = nullptr;
+};
+
+/// All ranks throw it together, so they can still make collectives.
+class Divergence : public DataError {
+ public:
+  using DataError::DataError;
 };
 
 struct NetworkSize {
@@ -50,7 +57,7 @@ class Learner {
   void restore(const Json& state, std::int64_t step);
 
   /// Queues a step, which runs each phase once, and returns the figures of the step before, unless settle()
-  /// has. They are means over the global batch, the same on all ranks. Throws DataError, on all ranks, if
+  /// has. They are means over the global batch, the same on all ranks. Throws Divergence if
   /// that step had a gradient that was not finite and may not be skipped; such a one is never applied.
   Metrics train(const Batch& batch);
   /// The same for the last step. All other calls see a step only after this.

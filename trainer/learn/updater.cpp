@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "shardwave/trainer/learn/computing.h"
+#include "shardwave/trainer/learn/learner.h"
 #include "shardwave/trainer/nn/precision.h"
 
 namespace shardwave {
@@ -167,10 +168,10 @@ void Updater::skip(std::int64_t step) {
     observer_.warn(finding + ", so its update is skipped");
     return;
   }
-  throw DataError({.file = config_.run.dir},
-                  fmt::format("training diverged: {}{}", finding,
-                              skipped_in_a_row_ > 1 ? ", nor in any of the train.most_skipped before" : ""),
-                  remedy_for_divergence(config_, step + 1 - skipped_in_a_row_, step + 1));
+  throw Divergence({.file = config_.run.dir},
+                   fmt::format("training diverged: {}{}", finding,
+                               skipped_in_a_row_ > 1 ? ", nor in any of the train.most_skipped before" : ""),
+                   remedy_for_divergence(config_, step + 1 - skipped_in_a_row_, step + 1));
 }
 
 Json Updater::state() const {

@@ -51,7 +51,14 @@ class Loop {
       evaluate(0);
       if (recorder_) recorder_->announce_evaluation(0, validation_);
     }
-    while (step() < config_.steps && !is_stopping_) advance();
+    try {
+      while (step() < config_.steps && !is_stopping_) advance();
+    } catch (const Divergence&) {
+      // The run will go on from its last checkpoint, and the first rank to end has the others killed.
+      saver_.finish();
+      team_.wait_for_all();
+      throw;
+    }
     saver_.finish();
     watcher_.stepping_ended();
     team_.wait_for_all();

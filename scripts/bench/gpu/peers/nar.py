@@ -26,6 +26,8 @@ class Peer(Model):
     def __init__(self, config: Config, compiled: Compile) -> None:
         self.model, self.least_prompt = config["model"], config["data"]["min_prompt_frames"]
         self.network = from_tests("nar_reference").Network(self.model)
+        # It would plan each new length anew, and with a mask it has given gradients that are NaN.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         self.networks = {"model": self.network}
         self.run_layer = compiled(run_layer)
         names = ["text_embedding", "eos_embedding", "codec_index_embedding"]
