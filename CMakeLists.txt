@@ -4,6 +4,7 @@ project(shardwave VERSION 0.1.0 LANGUAGES C CXX)
 option(SHARDWAVE_TRAINER "Build the trainer, which needs LibTorch" ON)
 option(SHARDWAVE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDWAVE_PYTHON "Build the Python package, which needs nanobind" OFF)
+option(SHARDWAVE_UNITY "Compile neighbouring files together, with precompiled headers" ON)
 option(SHARDWAVE_WERROR "Treat warnings in shardwave's own code as errors" OFF)
 set(SHARDWAVE_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 

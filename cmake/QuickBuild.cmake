@@ -1,6 +1,5 @@
 # Most of a compiler's time goes into library headers and their templates. So neighbouring files are compiled as one,
 # after a precompiled header.
-option(SHARDWAVE_UNITY "Compile neighbouring files together, with precompiled headers" ON)
 
 # More would save little, and make the rebuild after a change to one file slower.
 set(SHARDWAVE_FILES_IN_A_UNIT 9)

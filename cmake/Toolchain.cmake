@@ -21,7 +21,7 @@ endif()
 
 # Messages then name our sources without the checkout's place.
 add_compile_options("-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+if(SHARDWAVE_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # By default GCC collects its garbage from 128 MB on, which a precompiled header alone exceeds.
   add_compile_options(--param=ggc-min-heapsize=1200000)
 endif()

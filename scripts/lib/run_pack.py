@@ -1,4 +1,4 @@
-"""Unpacks the wheels and the checks beside this file into a temporary folder, and runs parts there."""
+"""Unpacks the archive beside this file into a temporary folder, and runs parts there."""
 
 import os
 import shlex
@@ -6,17 +6,13 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import zipfile
 from pathlib import Path
 
 COMMANDS = {"shardwave": "shardwave_command", "shardwave-train": "shardwave_train"}
 
 
-def install(pack: Path, site: Path) -> None:
+def add_commands(site: Path) -> None:
     """As pip would, which the host may lack. The links make it look like a build folder to the tests."""
-    for wheel in pack.glob("*.whl"):
-        with zipfile.ZipFile(wheel) as archive:
-            archive.extractall(site)
     for program in site.glob("*/bin/*"):
         program.chmod(0o755)
     for folder in ("bin", "tests/bin"):
@@ -43,9 +39,9 @@ def main() -> int:
     pack = Path(__file__).resolve().parent
     with tempfile.TemporaryDirectory(prefix="shardwave-pack-") as scratch:
         site, checks = Path(scratch, "site"), Path(scratch, "checks")
-        install(pack, site)
-        with tarfile.open(pack / "checks.tar.gz") as archive:
-            archive.extractall(checks, filter="data")
+        with tarfile.open(pack / "shardwave-pack.tar.xz") as archive:
+            archive.extractall(scratch, filter="data")
+        add_commands(site)
         modules = [str(site), str(checks / "scripts" / "bench"), os.environ.get("PYTHONPATH")]
         variables = {"SHARDWAVE_BUILD": str(site), "PYTHONPATH": os.pathsep.join(filter(None, modules))}
         return subprocess.call([sys.executable, "-P", "-m", "gpu", *sys.argv[1:]], env=os.environ | variables)

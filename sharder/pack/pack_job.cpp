@@ -92,8 +92,8 @@ Json PackJob::recipe_in(const stdfs::path& out) {
     try {
       const Json stored = read_json(file);
       return stored.is_object() ? stored.value(Json::json_pointer(place), Json()) : Json();
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): if it is there and unreadable, the job will say so.
+    } catch (const Error&) {
+      continue;  // If it is there and unreadable, the job will say so.
     }
   }
   return {};

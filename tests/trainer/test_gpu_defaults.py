@@ -244,7 +244,9 @@ def test_a_run_that_diverges_keeps_the_checkpoint_that_was_being_written(gpus, r
     keys = [*BRIEFLY, f"parallel.strategy={strategy}", "--nproc", "2", "run.checkpoint_every=1"]
     command = [gpus.shardwave.path, *run.arguments, *keys, "optimizer.lr=1e30"]
     gate = tmp_path / "gate"
-    with subprocess.Popen(command, env=on_slow_disk(gpus, gate), stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, env=on_slow_disk(gpus, gate), stderr=subprocess.PIPE, text=True
+    ) as process:
         try:
             wait_until(lambda: list(run.folder.glob("checkpoints/.step-*/*.safetensors")))
             # Step 2 diverges meanwhile, and no rank may end.

@@ -107,9 +107,13 @@ class Sharded final : public Placement {
  private:
   /// The matrices of its products travel as `wire_type`.
   void add_unit(std::vector<std::size_t> places, bool is_resident, at::ScalarType wire_type) {
-    const auto rounded = std::ranges::stable_partition(
-        places, [&](std::size_t place) { return wire_type == at::kFloat || !is_matrix(shares_[place]); });
-    const FlatUnit::Wire wire{.type = wire_type, .exact_members = places.size() - rounded.size()};
+    const auto is_rounded = [&](std::size_t place) {
+      return wire_type != at::kFloat && is_matrix(shares_[place]);
+    };
+    std::ranges::sort(places, {}, [&](std::size_t place) { return std::pair(is_rounded(place), place); });
+    const FlatUnit::Wire wire{
+        .type = wire_type,
+        .exact_members = static_cast<std::size_t>(std::ranges::count(places, false, is_rounded))};
     Shares members;
     for (const std::size_t place : places) members.push_back(shares_[place]);
     const std::size_t unit = units_.size();

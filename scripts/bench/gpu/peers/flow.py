@@ -1,5 +1,6 @@
 """Flow matching with the modules of the tests' oracle, on whole batches."""
 
+import math
 from typing import Any
 
 import torch
@@ -52,7 +53,9 @@ class Peer(Model):
     def __init__(self, config: Config, compiled: Compile) -> None:
         reference.Conv.forward = lambda layer, x: torch.nn.Conv1d.forward(layer, x.mT).mT
         self.text_dropout = config["loss"]["text_dropout"]
-        self.network = reference.Network(config["model"])
+        model = config["model"]
+        usual_width = 256 * math.ceil(8 * model["heads"] * model["head_size"] // 3 / 256)
+        self.network = reference.Network(model | {"ffn_width": model["ffn_width"] or usual_width})
         self.networks = {"model": self.network}
         self.rotary = cosines_and_sines(
             angles_of(torch.arange(MOST_FRAMES), config["model"]["head_size"] // 2)
