@@ -1,6 +1,6 @@
 # A small quantising codec for speech at 8 kHz, with 50 frames of 8 codes a second. It has no discriminators, and
 # trains in under three minutes on two cores. docs/recipes/codec.md lists the keys.
-#   shardwave train configs/codec-tiny-rvq.yaml data.source=FOLDER run.dir=FOLDER --nproc 2
+#   shardwave train codec-tiny-rvq data.source=FOLDER run.dir=FOLDER --nproc 2
 recipe: codec
 
 data:

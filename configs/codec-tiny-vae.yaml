@@ -1,6 +1,6 @@
 # A small VAE for speech at 8 kHz, with 50 latents of 16 channels a second. It has no discriminators, and trains
 # in under three minutes on two cores. docs/recipes/codec.md lists the keys.
-#   shardwave train configs/codec-tiny-vae.yaml data.source=FOLDER run.dir=FOLDER --nproc 2
+#   shardwave train codec-tiny-vae data.source=FOLDER run.dir=FOLDER --nproc 2
 recipe: codec
 
 data:

@@ -1,6 +1,6 @@
 # MeanAudio's meanaudio_s: MeanFlow at full size, which samples in one step. With model.heads=14 it is meanaudio_l.
 # It takes the data keys of configs/flow.yaml, and starts from a run of that:
-#   shardwave train configs/flow-meanflow.yaml run.dir=runs/meanflow train.init_from=runs/flow data.source=...
+#   shardwave train flow-meanflow run.dir=runs/meanflow train.init_from=runs/flow data.source=...
 # docs/recipes/flow.md lists the keys.
 recipe: flow
 

@@ -1,6 +1,6 @@
 # A small text-to-speech flow for two cores, on the columns `mean`, `std` and `text` that `shardwave encode` makes with
 # the codec of codec-tiny-vae.yaml. docs/recipes/flow.md lists the keys.
-#   shardwave train configs/flow-tiny.yaml data.source=encoded run.dir=runs/flow sample.codec=runs/vae
+#   shardwave train flow-tiny data.source=encoded run.dir=runs/flow sample.codec=runs/vae
 #   shardwave sample runs/flow --prompt "Goodbye." -o heard
 # To go on to MeanFlow, which samples in one step, train into another run.dir with these as well:
 #   model.objective=meanflow train.init_from=runs/flow train.steps=400 optimizer.lr=1e-3

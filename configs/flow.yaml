@@ -1,5 +1,5 @@
 # MeanAudio's fluxaudio_s: flow matching at full size, on stored latents and text features.
-#   shardwave train configs/flow.yaml run.dir=runs/flow data.source=train.tsv data.npz_dir=npz/train \
+#   shardwave train flow run.dir=runs/flow data.source=train.tsv data.npz_dir=npz/train \
 #       data.val_source=val.tsv data.val_npz_dir=npz/val data.test_source=test.tsv data.test_npz_dir=npz/test \
 #       data.empty_text_features=empty_string_t5.pth data.empty_pooled_text=empty_string_clap_c.pth
 # docs/recipes/flow.md lists the keys.

@@ -1,7 +1,7 @@
 # A small DiT that turns semantic tokens into speech, in under two minutes on two cores. ENCODED has the columns
 # `vae` (16 channels, 50 frames a second) and `semantic` (128 tokens), and CODEC is the run that encoded it.
 #
-#   shardwave train configs/latent-diffusion-tiny.yaml data.source=ENCODED sample.codec=CODEC run.dir=RUN
+#   shardwave train latent-diffusion-tiny data.source=ENCODED sample.codec=CODEC run.dir=RUN
 #   shardwave sample RUN -o SAMPLES --count 8
 #
 # docs/recipes/latent-diffusion.md lists the keys.

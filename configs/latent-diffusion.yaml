@@ -2,7 +2,7 @@
 # second. Semantic tokens take the place of its text encoder. They are joined to the latents frame by frame, which
 # adds 1,867,776 parameters to the DiT; the conditioners have 3,543,040. Training needs 21 GB before activations.
 #
-#   shardwave train configs/latent-diffusion.yaml data.source=dataset.json run.dir=RUN
+#   shardwave train latent-diffusion data.source=dataset.json run.dir=RUN
 #
 # Set io_channels, frame_rate and vocabulary to the data's. docs/recipes/latent-diffusion.md lists the keys.
 recipe: latent-diffusion

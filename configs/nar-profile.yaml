@@ -1,5 +1,5 @@
 # Profiles a step of the full-size NAR model, of 8 micro-batches of 8 rows, after two steps of warming up.
-#   shardwave train configs/nar-profile.yaml data.source=CUTS.jsonl.gz data.codes_dir=FOLDER tokenizer.model=FILE run.dir=RUN
+#   shardwave train nar-profile data.source=CUTS.jsonl.gz data.codes_dir=FOLDER tokenizer.model=FILE run.dir=RUN
 # The last step is not profiled, so its time/step_s in metrics.jsonl is free of the profiler's cost.
 recipe: nar
 

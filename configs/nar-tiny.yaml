@@ -1,5 +1,5 @@
 # A small NAR model for 8 codebooks of 64 codes at 50 frames a second. It trains in about two minutes on two cores.
-#   shardwave train configs/nar-tiny.yaml data.source=ENCODED sample.codec=RVQ_RUN run.dir=RUN
+#   shardwave train nar-tiny data.source=ENCODED sample.codec=RVQ_RUN run.dir=RUN
 #   shardwave sample RUN --count 4 -o SAMPLES
 recipe: nar
 

@@ -1,5 +1,5 @@
 # VALL-E's non-autoregressive model, of 140,617,728 parameters, for EnCodec's codes at 24 kHz and 6 kbit/s.
-#   shardwave train configs/nar.yaml data.source=CUTS.jsonl.gz data.codes_dir=FOLDER tokenizer.model=FILE run.dir=RUN
+#   shardwave train nar data.source=CUTS.jsonl.gz data.codes_dir=FOLDER tokenizer.model=FILE run.dir=RUN
 # docs/recipes/nar.md lists the keys.
 recipe: nar
 

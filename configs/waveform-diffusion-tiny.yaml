@@ -1,5 +1,5 @@
 # A small diffusion transformer on half a second of mono at 8 kHz. It trains in about two minutes on two cores.
-#   shardwave train configs/waveform-diffusion-tiny.yaml data.source=SOURCE run.dir=RUN
+#   shardwave train waveform-diffusion-tiny data.source=SOURCE run.dir=RUN
 #   shardwave sample RUN --count 4 -o SAMPLES
 recipe: waveform-diffusion
 

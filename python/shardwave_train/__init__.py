@@ -3,6 +3,7 @@
 import importlib.metadata
 import importlib.util
 import os
+import runpy
 import signal
 import sys
 from pathlib import Path
@@ -30,7 +31,8 @@ def matching_torch() -> Path:
         refuse(
             f"the trainer needs torch {wanted}, and this Python has none; run `pip install torch=={wanted}`"
         )
-    found = importlib.metadata.version("torch").partition("+")[0]
+    # A torch that was built in place or copied has no metadata.
+    found = runpy.run_path(str(folder / "version.py"))["__version__"].partition("+")[0]
     if found != wanted:
         refuse(
             f"the trainer was built for torch {wanted}, but this Python has {found}; "

@@ -10,12 +10,10 @@ import pytest
 PACKAGE = Path(__file__).parents[2] / "python" / "shardwave_train"
 
 
-def install(site, name, version):
-    (site / name).mkdir(parents=True, exist_ok=True)
-    (site / name / "__init__.py").touch()
-    information = site / f"{name}-{version}.dist-info"
-    information.mkdir()
-    (information / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+def install_torch(site, version):
+    (site / "torch").mkdir(parents=True)
+    (site / "torch/__init__.py").write_text("raise ImportError('importing it would take seconds')")
+    (site / "torch/version.py").write_text(f"__version__ = {version!r}")
 
 
 @pytest.fixture
@@ -23,7 +21,9 @@ def start(tmp_path):
     """In place of the trainer, a script prints its search path and arguments. torch goes into `other`."""
     site = tmp_path / "site"
     shutil.copytree(PACKAGE, site / "shardwave_train")
-    install(site, "shardwave_train", "0.1.0+torch2.11.0")
+    information = site / "shardwave_train-0.1.0+torch2.11.0.dist-info"
+    information.mkdir()
+    (information / "METADATA").write_text("Name: shardwave_train\nVersion: 0.1.0+torch2.11.0\n")
     program = site / "shardwave_train/bin/shardwave-train"
     program.parent.mkdir()
     program.write_text('#!/bin/sh\nprintf "%s\\n" "$LD_LIBRARY_PATH" "$SHARDWAVE_USERS_LIBRARY_PATH" "$@"\n')
@@ -36,7 +36,7 @@ def start(tmp_path):
 
 
 def test_it_starts_on_torchs_libraries_wherever_they_are(start, tmp_path):
-    install(tmp_path / "other", "torch", "2.11.0+cu130")
+    install_torch(tmp_path / "other", "2.11.0+cu130")
     (tmp_path / "other/nvidia/cu13/lib").mkdir(parents=True)
     search = f"{tmp_path}/other/torch/lib:{tmp_path}/other/nvidia/cu13/lib:/mine"
     assert start().stdout.splitlines() == [search, "/mine", "train", "a b"]
@@ -47,7 +47,7 @@ def test_it_starts_on_torchs_libraries_wherever_they_are(start, tmp_path):
 )
 def test_another_torch_gets_one_message(start, tmp_path, version, finding):
     if version:
-        install(tmp_path / "other", "torch", version)
+        install_torch(tmp_path / "other", version)
     result = start()
     (message,) = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (2, "")

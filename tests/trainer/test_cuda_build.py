@@ -48,5 +48,5 @@ def test_the_nccl_backend_has_the_size_that_libtorch_gives_it(module):
         return set(re.findall(r"mov +\$(0x\w+),%e[sd]i", code))
 
     library = re.search(r"=> (\S+/libtorch_cuda\.so)", output_of("ldd", module))[1]
-    (size,) = constants_in(library, r"_ZN4c10d16ProcessGroupNCCLD0Ev")
-    assert size in constants_in(module, r"_ZN3c1013intrusive_ptrIN4c10d16ProcessGroupNCCLE\w+4makeI")
+    (size,) = constants_in(library, r"_ZN4c10d(?:5nccl2)?16ProcessGroupNCCLD0Ev")
+    assert size in constants_in(module, r"_ZNK9shardwave\w+CudaModule11collectives\w+\n")

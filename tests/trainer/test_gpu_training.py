@@ -84,8 +84,8 @@ def test_sixteen_bits_stay_near_float32(gpus, on_cpu, tmp_path, recipe, precisio
 @pytest.mark.parametrize(
     "keys",
     [
-        ["optimizer.kind=schedule_free", "schedule.kind=constant", "ema.kind=none", "ema.decay="],
-        ["ema.kind=posthoc", "ema.decay=", "ema.snapshot_every=3", "data.test_split=train"],
+        ["optimizer.kind=schedule_free", "schedule.kind=constant", "ema.kind=none"],
+        ["ema.kind=posthoc", "ema.snapshot_every=3", "data.test_split=train"],
     ],
 )
 def test_the_other_optimizer_and_ema(shardwave, gpus, on_cpu, tmp_path, keys):

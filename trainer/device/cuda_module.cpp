@@ -1,11 +1,21 @@
 #include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAFunctions.h>
-#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
 #include <cstdlib>
 
 #include "shardwave/trainer/device/cuda_module_kernels.h"
 #include "shardwave/trainer/device/gpu.h"
+
+// LibTorch 2.16 has only the successor of the earlier backend.
+#if __has_include(<torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>)
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+using Nccl = c10d::ProcessGroupNCCL;
+constexpr bool kConnectsWhenBound = false;
+#else
+#include <torch/csrc/distributed/c10d/nccl2/ProcessGroupNCCL.hpp>
+using Nccl = c10d::nccl2::ProcessGroupNCCL;
+constexpr bool kConnectsWhenBound = true;
+#endif
 
 namespace shardwave {
 namespace {
@@ -33,10 +43,12 @@ class CudaModule final : public GpuModule {
     ::setenv("TORCH_NCCL_DUMP_ON_TIMEOUT", "0", /*replace=*/0);
     // If CUDA holds that watchdog, its monitor too would abort the process before our default deadline.
     ::setenv("TORCH_NCCL_ENABLE_MONITORING", "0", /*replace=*/0);
-    const auto options = c10d::ProcessGroupNCCL::Options::create();
+    const auto options = Nccl::Options::create();
     options->timeout = timeout;
     options->group_name = "0";
-    return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rank, world_size, options);
+    auto backend = c10::make_intrusive<Nccl>(store, rank, world_size, options);
+    if (kConnectsWhenBound) backend->setBoundDeviceId(at::Device(at::kCUDA, c10::cuda::current_device()));
+    return backend;
   }
 };
 

@@ -43,7 +43,7 @@ class GpuModule {
   virtual void warn_of_synchronizations() const = 0;
   /// Queues the kernel on the current stream of that GPU.
   virtual void launch(const KernelLaunch& call, int index) const = 0;
-  /// NCCL, which joins the ranks in its first collective.
+  /// NCCL on the current GPU, which joins the ranks now or in its first collective.
   virtual c10::intrusive_ptr<c10d::Backend> collectives(const c10::intrusive_ptr<c10d::Store>& store,
                                                         int rank, int world_size,
                                                         std::chrono::seconds timeout) const = 0;
