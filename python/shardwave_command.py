@@ -1,4 +1,4 @@
-"""The command `shardwave`. It lies outside the package, which would import numpy first."""
+"""The wheel's command `shardwave`. It lies outside the package, which would import numpy first."""
 
 import os
 import shutil

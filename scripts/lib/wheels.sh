@@ -65,6 +65,9 @@ finish_wheel() {
     die "auditwheel failed: $(<"$1/log")"
   "$tools/bin/wheel" unpack --dest "$1/unpacked" "$1"/repaired/*.whl >/dev/null
   tree=$(echo "$1"/unpacked/*)
+  if [[ -f $tree/shardwave_command.py ]]; then
+    printf '[console_scripts]\nshardwave = shardwave_command:main\n' >"$(echo "$tree"/*.dist-info)/entry_points.txt"
+  fi
   if has dpkg-query; then add_licences "$tree"/*.libs; else say "Add the libraries' licences before you pass this wheel on"; fi
   mkdir -p "$2"
   "$tools/bin/wheel" pack --dest-dir "$2" "$tree" >/dev/null
