@@ -16,7 +16,7 @@ class Recent {
  public:
   explicit Recent(std::size_t capacity) : capacity_(capacity) {}
 
-  /// `make` runs outside the lock, so two threads that miss together both call it.
+  /// `make` runs outside the lock, so two threads that miss together both call it. Both get the first result.
   template <class Make>
   std::shared_ptr<Value> get(std::uint64_t key, const Make& make) {
     {
@@ -29,7 +29,7 @@ class Recent {
     std::shared_ptr<Value> value = make();
     std::shared_ptr<Value> dropped;  // Destroyed after the lock is released.
     const std::scoped_lock lock(mutex_);
-    if (by_key_.contains(key)) return value;
+    if (const auto first = by_key_.find(key); first != by_key_.end()) return first->second->second;
     by_key_[key] = by_age_.emplace(by_age_.begin(), key, value);
     if (by_age_.size() > capacity_) {
       dropped = std::move(by_age_.back().second);
