@@ -20,6 +20,9 @@ die() {
 
 has() { command -v "$1" >/dev/null; }
 
+# Prints micromamba, mamba or conda, or nothing if there is none.
+conda_tool() { command -v micromamba mamba conda | head -n 1 || true; }
+
 # Prints the comment at the top of the running script.
 usage() { sed -n '/^# shellcheck/d; 2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 

@@ -30,7 +30,7 @@ has_gpu() { has nvidia-smi && nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null
 
 fetch_from_conda() {
   local tool prefix=$deps/torch
-  tool=$(command -v micromamba mamba conda | head -n 1) || true
+  tool=$(conda_tool)
   if [[ -z $tool ]] || has_gpu; then return 1; fi
   say "Fetching LibTorch $torch_version from conda-forge into $prefix"
   rm -rf "$prefix"

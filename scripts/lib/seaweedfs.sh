@@ -7,7 +7,7 @@ install_seaweedfs() {
   local tool prefix=$deps/seaweedfs
   # Running it shows that an earlier fetch was whole.
   if [[ $("$prefix/bin/weed" version 2>/dev/null) == *" $seaweedfs_version "* ]]; then return; fi
-  tool=$(command -v micromamba mamba conda | head -n 1) || true
+  tool=$(conda_tool)
   if [[ -z $tool ]]; then
     say "Going on without SeaweedFS, which needs micromamba, mamba or conda: the tests of S3 will be skipped"
     return

@@ -10,7 +10,7 @@ python_for_wheels() {
   for python in python3 python3.{12..16} "$prefix/bin/python"; do
     if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null; then echo "$python" && return; fi
   done
-  tool=$(command -v micromamba mamba conda | head -n 1) || true
+  tool=$(conda_tool)
   [[ -n $tool ]] || die "there is no Python from 3.12 on, and no conda to fetch one; name a Python as the last argument"
   say "Fetching Python 3.12 from conda-forge into $prefix"
   mkdir -p "$deps"
