@@ -4,6 +4,8 @@
 # shellcheck source=scripts/lib/packages.sh
 source "$root/scripts/lib/packages.sh"
 
+torch_build_options=()
+
 # Prints a Python from 3.12 on, whose stable ABI lets one wheel serve all later ones.
 python_for_wheels() {
   local python tool prefix=$deps/python
@@ -86,7 +88,7 @@ make_data_wheel() {
 }
 
 # Builds the targets $2... in build-cuda, with PyPI's torch $1. One folder serves all versions, so that what does not
-# include LibTorch is compiled once.
+# include LibTorch is compiled once. The array `torch_build_options` overrides the options of the build.
 build_with_torch() {
   local libtorch options tests=OFF
   install_packages libgloo-dev libsentencepiece-dev libyaml-cpp-dev
@@ -97,7 +99,7 @@ build_with_torch() {
   say "Building with $libtorch"
   mapfile -t options < <(options_of_the_build)
   cmake -S "$root" --preset default -B "$root/build-cuda" --log-level=WARNING "-DLIBTORCH_ROOT=$libtorch" \
-    "-DSHARDWAVE_TESTS=$tests" "${options[@]/#/-D}" >/dev/null
+    "-DSHARDWAVE_TESTS=$tests" "${options[@]/#/-D}" "${torch_build_options[@]}" >/dev/null
   cmake --build "$root/build-cuda" --parallel "$jobs" --target "${@:2}" >&2
 }
 
