@@ -74,6 +74,8 @@ const Metas& Dataset::metas() const { return *state_->table.metas; }
 
 const std::string& Dataset::group_field() const { return state_->table.group_field; }
 
+const std::string& Dataset::old_rows_flag() const { return state_->table.old_rows_flag; }
+
 const std::optional<NodeShare>& Dataset::share() const { return state_->table.share; }
 
 const FileLayout& Dataset::layout() const { return state_->table.layout; }

@@ -30,6 +30,9 @@ class Dataset {
   /// The field of the metas that rows from one recording share. Empty if there is none.
   const std::string& group_field() const;
 
+  /// The flag with which the source has the rows that 0.1.0 gave it. Empty if it has them as it is.
+  const std::string& old_rows_flag() const;
+
   /// Set for a split of which `stage` has copied one node's share.
   const std::optional<NodeShare>& share() const;
   const FileLayout& layout() const;

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "shardwave/dataio/core/progress.h"
 
@@ -26,6 +27,11 @@ struct OpenOptions {
   /// Where a manifest's relative paths start. Empty: the manifest's folder, else the working directory.
   std::filesystem::path root;
   FieldNames fields;
+  /// Of offsets, ends and durations whose names do not say: "s", "ms" or "samples". Empty: seconds, unless
+  /// the rows show otherwise.
+  std::string time_unit;
+  /// The channels to take from each audio column, before any mixing. Empty: all.
+  std::vector<int> select_channels;
   /// More columns, each with a file per row: the column's name, and a pattern such as "latents/{id}.npy".
   std::map<std::string, std::string> files;
   /// The manifest that goes with tars or with an HDF5 file. Empty: look beside them.
@@ -37,6 +43,9 @@ struct OpenOptions {
   bool channels_last = false;
   /// Use only so many of an HDF5 file's rows, from the first on.
   std::optional<std::uint64_t> max_samples;
+
+  /// Give the rows that 0.1.0 gave, to which the loader states, runs and overlays of that release belong.
+  bool old_reading = false;
 
   /// Compare every file with the index. Otherwise a dataset of very many files is checked by a sample.
   bool recheck = false;

@@ -47,6 +47,8 @@ struct Table {
   std::string group_field;
   /// For whoever asks for the column "audio" where there is none. May be empty.
   std::string audio_remedy;
+  /// The flag with which the source has the rows that 0.1.0 gave it. Empty if it has them as it is.
+  std::string old_rows_flag;
   std::optional<NodeShare> share;
   FileLayout layout;
   /// Keeps `stage` from replacing the files while they are open.

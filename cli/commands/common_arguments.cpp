@@ -30,6 +30,8 @@ void SourceArguments::declare(Arguments& arguments, const std::string& split_def
   arguments.text("--offset-field", "NAME", "The field for the start in seconds", options.fields.offset);
   arguments.text("--duration-field", "NAME", "The field for the length in seconds", options.fields.duration);
   arguments.text("--end-field", "NAME", "Or the one for the end", options.fields.end);
+  arguments.text("--time-unit", "UNIT", "s, ms or samples, for times whose names do not say",
+                 options.time_unit);
   arguments.text("--text-field", "NAME", "The field for the transcript or caption", options.fields.text);
   arguments.add_repeatable("--files", "COLUMN=PATTERN",
                            "Add a column with a file per row, as codes=tokens/{id}.npy",
@@ -38,6 +40,7 @@ void SourceArguments::declare(Arguments& arguments, const std::string& split_def
   arguments.text("--dataset-key", "KEY", "The array in an HDF5 file", options.dataset_key);
   arguments.flag("--channels-last", "HDF5 waveforms are (rows, frames, channels)", options.channels_last);
   arguments.number("--max-samples", "N", "Use only the first N rows of an HDF5 file", options.max_samples);
+  arguments.flag("--old-reading", "Give the rows that shardwave 0.1.0 gave", options.old_reading);
   arguments.heading("Options");
 }
 

@@ -24,12 +24,16 @@ void check_audio_format(const AudioFormat& format, const std::string& file);
 /// `file`.
 void check_samples(const Planar& samples, std::int64_t first_frame, const std::string& file);
 
+/// A bit for each channel's loudspeaker, as in WAV's channel mask. 0: the clip states none.
+using Speakers = std::uint32_t;
+
 /// Random access to one clip. One thread at a time.
 class AudioDecoder {
  public:
   virtual ~AudioDecoder() = default;
 
   virtual AudioFormat format() const = 0;
+  virtual Speakers speakers() const { return 0; }
 
   /// Fills `out`, which has the clip's channels and lies within the clip, from the frame `first` on. The
   /// result is that slice of a full decode, whatever was read before.

@@ -78,6 +78,9 @@ OpenOptions take_open_options(Keywords& keywords, const ChannelPtr& channel) {
   keywords.take("duration_field", options.fields.duration);
   keywords.take("end_field", options.fields.end);
   keywords.take("text_field", options.fields.text);
+  keywords.take("time_unit", options.time_unit);
+  keywords.take("select_channels", options.select_channels);
+  keywords.take("old_reading", options.old_reading);
   if (const auto files = keywords.take<std::map<std::string, Path>>("files"))
     options.files.insert(files->begin(), files->end());
   keywords.take("metas", options.metas);

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from . import _core
@@ -28,6 +28,9 @@ class OpenOptions(TypedDict, total=False):
     duration_field: str | None
     end_field: str | None
     text_field: str | None
+    time_unit: Literal["s", "ms", "samples"] | None
+    select_channels: Sequence[int] | None
+    old_reading: bool
     files: Mapping[str, Path] | None
     metas: Path | None
     dataset_key: str | None
