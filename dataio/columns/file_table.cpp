@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "shardwave/dataio/columns/name_on_disk.h"
+#include "shardwave/dataio/columns/spread_checksum.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/recent.h"
@@ -22,14 +25,20 @@ namespace {
 constexpr std::uint64_t kNoFile = std::numeric_limits<std::uint64_t>::max();
 constexpr FileStamp kMissing{.size = kNoFile};
 
+/// For the checksum of a file's content. An object store sends so many in any case.
+constexpr std::uint64_t kMostBytesReadWhole = 1U << 17U;
+
 using FileRecord = FileTable::Record;
 
 struct Scanned {
   FileStamp stamp = kMissing;
   std::uint64_t size = 0;
   std::uint64_t journal_key = 0;
+  std::uint64_t content = 0;
   std::string scan;
   std::optional<std::string> remedy;
+  /// Set if the file's name is not spelled as the row has it.
+  std::optional<std::string> respelled;
 };
 
 struct Archive {
@@ -69,6 +78,7 @@ class Builder {
     for (std::uint64_t first = 0; first < files_.metas->rows(); first += kRowsAtOnce) {
       add_rows(first, std::min(kRowsAtOnce, files_.metas->rows() - first));
     }
+    writer_.section("content").add(content_.value());
     return {{"identity", identity_.value()}, {"stamps", stamps_.value()}, {"bytes", bytes_}};
   }
 
@@ -160,7 +170,16 @@ class Builder {
   Scanned scan(const FileRef& ref) const {
     if (ref.path.find('\0') != std::string::npos)
       return {.scan = "is not a file name", .remedy = "fix the row"};
-    const std::string path = full_path(files_.base, ref.path);
+    Scanned scanned = scan_at(full_path(files_.base, ref.path), ref);
+    if (scanned.stamp != kMissing) return scanned;
+    if (std::optional<std::string> name = name_on_disk(files_.base, ref.path)) {
+      scanned = scan_at(full_path(files_.base, *name), ref);
+      scanned.respelled = std::move(name);
+    }
+    return scanned;
+  }
+
+  Scanned scan_at(const std::string& path, const FileRef& ref) const {
     // On a network file system, opening an archive for each member would cost more than the scan.
     const auto look = [&] { return std::make_shared<const Archive>(path); };
     const std::shared_ptr<const Archive> archive =
@@ -174,10 +193,15 @@ class Builder {
                     .size = ref.size.value_or(stamp->size - std::min(ref.offset, stamp->size)),
                     .journal_key = hash_of(ref, checksum(record_bytes(*stamp)))};
     try {
-      std::optional<std::string> earlier = journal_.find(scanned.journal_key);
-      scanned.scan = earlier ? std::move(*earlier)
-                             : scanner_.scan(part_of(archive ? archive->bytes : open_file(path), ref.offset,
-                                                     scanned.size, path));
+      if (const std::optional<std::string> earlier = journal_.find(scanned.journal_key)) {
+        std::memcpy(&scanned.content, earlier->data(), sizeof scanned.content);
+        scanned.scan = earlier->substr(sizeof scanned.content);
+        return scanned;
+      }
+      const ByteSourcePtr bytes =
+          part_of(archive ? archive->bytes : open_file(path), ref.offset, scanned.size, path);
+      scanned.scan = scanner_.scan(bytes);
+      scanned.content = spread_checksum(*bytes, kMostBytesReadWhole);
     } catch (const DataError& error) {
       scanned.size = 0;
       scanned.scan = error.finding();
@@ -188,7 +212,7 @@ class Builder {
 
   void add_file(std::uint64_t number, const FileRef& ref, const Scanned& scanned) {
     SectionWriter& text = writer_.section("text");
-    writer_.section("files").add(FileRecord{.path = text.add_text(ref.path),
+    writer_.section("files").add(FileRecord{.path = text.add_text(scanned.respelled.value_or(ref.path)),
                                             .stamp = scanned.stamp,
                                             .offset = ref.offset,
                                             .size = scanned.size,
@@ -199,11 +223,12 @@ class Builder {
     if (scanned.remedy) {
       writer_.section("faulty").add(number);
     } else {
-      journal_.add(scanned.journal_key, scanned.scan);
+      journal_.add(scanned.journal_key, std::string(text_of(record_bytes(scanned.content))) + scanned.scan);
     }
     bytes_ += scanned.size;
     identity_.add(record_bytes(hash_of(ref, scanned.size)));
     stamps_.add(record_bytes(scanned.stamp));
+    content_.add(record_bytes(scanned.content));
   }
 
   IndexWriter& writer_;
@@ -216,6 +241,7 @@ class Builder {
   Numbers numbers_;
   RunningChecksum identity_;
   RunningChecksum stamps_;
+  RunningChecksum content_;
   std::uint64_t bytes_ = 0;
 };
 
@@ -224,8 +250,10 @@ bool files_are_unchanged(const Index& index, const std::filesystem::path& base, 
   const auto faulty = index.records<std::uint64_t>("faulty");
   const auto text = index.records<char>("text");
   const auto unchanged = [&](std::uint64_t number) {
-    const std::string path = full_path(base, records[number].path.in(text));
-    return path.find('\0') != std::string::npos || stamp_of(path).value_or(kMissing) == records[number].stamp;
+    const std::string name(records[number].path.in(text));
+    if (name.find('\0') != std::string::npos) return true;
+    const FileStamp stamp = stamp_of(full_path(base, name)).value_or(kMissing);
+    return stamp == records[number].stamp && (stamp != kMissing || !name_on_disk(base, name));
   };
   // Faulty files are the ones that people repair, so they get a sample of their own.
   return spot_check(faulty.size(), check_all, [&](std::uint64_t i) { return unchanged(faulty[i]); }) &&
@@ -247,7 +275,7 @@ FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptio
                        files_.base.lexically_relative(home_of(files_.source)).native())),
       index_(open_index(
           {.source = files_.source,
-           .kind = "files-1 " + key_,
+           .kind = "files-2 " + key_,
            .inputs = files_.metas->identity(),
            .is_current =
                [&](const Index& index) { return files_are_unchanged(index, files_.base, options.recheck); },

@@ -82,6 +82,8 @@ class FileTable {
 
   /// Of the rows' relative names and sizes.
   std::uint64_t identity() const { return identity_; }
+  /// Of the files' bytes: all of a small file, and a few blocks of a large one.
+  std::uint64_t content() const { return index_->records<std::uint64_t>("content")[0]; }
   /// Changes with anything in this table: the `inputs` for an index that is derived from it.
   std::uint64_t version() const { return version_; }
   std::uint64_t stored_bytes() const { return stored_bytes_; }

@@ -4,7 +4,7 @@
 install_data_packages() {
   install_packages g++ cmake ninja-build pkg-config \
     libcli11-dev libfmt-dev libsimdjson-dev nlohmann-json3-dev libtbb-dev libhwy-dev libxxhash-dev \
-    zlib1g-dev libdeflate-dev liblzf-dev libhdf5-dev libcurl4-openssl-dev nettle-dev \
+    zlib1g-dev libdeflate-dev liblzf-dev libhdf5-dev libcurl4-openssl-dev nettle-dev libutf8proc-dev \
     libsndfile1-dev libsamplerate0-dev libebur128-dev libmpg123-dev libflac-dev libogg-dev libvorbis-dev libopus-dev \
     libavcodec-dev libavformat-dev libavutil-dev "$@"
   # These only make builds quicker, so it goes on without them.

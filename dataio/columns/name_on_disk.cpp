@@ -1,0 +1,81 @@
+#include "shardwave/dataio/columns/name_on_disk.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+#include <unordered_map>
+
+#include "shardwave/dataio/core/recent.h"
+#include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/io/paths.h"
+
+namespace shardwave {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_plain_ascii(const std::string& text) {
+  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+}
+
+/// What is not UTF-8 comes back as it is.
+std::string normalised(const std::string& text, utf8proc_uint8_t* (*to_form)(const utf8proc_uint8_t*)) {
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> result(
+      to_form(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), &std::free);
+  return result ? reinterpret_cast<const char*>(result.get()) : text;
+}
+
+using NamesByComposed = std::unordered_map<std::string, std::string>;
+
+/// Only those that neither normal form finds. It is kept, since many rows may name files that are missing.
+std::shared_ptr<const NamesByComposed> partly_composed_names_in(const fs::path& folder) {
+  static Recent<const NamesByComposed> listings{64};
+  const FileStamp stamp = settled_stamp_of(folder).value_or(FileStamp{});
+  return listings.get(checksum(folder.native(), checksum(record_bytes(stamp))), [&] {
+    auto names = std::make_shared<NamesByComposed>();
+    std::error_code failure;
+    for (fs::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {
+      const std::string name = entry->path().filename();
+      if (is_plain_ascii(name)) continue;
+      const std::string composed = normalised(name, utf8proc_NFC);
+      if (name != composed && name != normalised(name, utf8proc_NFD)) names->emplace(composed, name);
+    }
+    return names;
+  });
+}
+
+std::optional<std::string> part_on_disk(const fs::path& folder, const std::string& part) {
+  if (is_plain_ascii(part)) return part;
+  const std::string composed = normalised(part, utf8proc_NFC);
+  for (const std::string& spelling : {part, composed, normalised(part, utf8proc_NFD)}) {
+    if (stamp_of(folder / spelling)) return spelling;
+  }
+  const auto others = partly_composed_names_in(folder);
+  return others->contains(composed) ? std::optional(others->at(composed)) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> name_on_disk(const fs::path& base, const std::string& name) {
+  if (is_plain_ascii(name)) return std::nullopt;
+  if (is_url(base.native()) || is_url(name)) {
+    // A store has no folders to look into.
+    for (const std::string& spelling : {normalised(name, utf8proc_NFC), normalised(name, utf8proc_NFD)}) {
+      if (spelling != name && is_offered(path_from(base, spelling))) return spelling;
+    }
+    return std::nullopt;
+  }
+  fs::path found;
+  for (const fs::path& part : fs::path(name)) {
+    const std::optional<std::string> spelling = part_on_disk(base / found, part);
+    if (!spelling) return std::nullopt;
+    found /= *spelling;
+  }
+  return stamp_of(base / found) ? std::optional(found.native()) : std::nullopt;
+}
+
+}  // namespace shardwave

@@ -1,0 +1,215 @@
+#include "shardwave/dataio/content.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/columns/spread_checksum.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/io/cell_source.h"
+
+// States and overlays store the result, so a change to what is sampled needs new versions of their formats.
+namespace shardwave {
+namespace {
+
+constexpr std::uint64_t kSampledRuns = 256;
+constexpr std::uint64_t kMostRowsInRun = 256;
+constexpr std::uint64_t kRunBytes = 1U << 17U;
+
+/// Learns where a row's bytes lie. What a column reads to find that out, such as a length in the metas, is
+/// not among them. One thread at a time.
+class RowLocator : public Storage {
+ public:
+  ByteSourcePtr open(const Cell& cell) const override {
+    has_checksums = has_checksums || cell.checksum;
+    return std::make_shared<Source>(*this, cell);
+  }
+
+  bool is_in_shards() const {
+    return has_checksums && std::ranges::all_of(ranges, [](const CellRange& range) {
+             return range.cell.checksum.has_value();
+           });
+  }
+
+  mutable std::vector<CellRange> ranges;
+  mutable bool has_checksums = false;
+
+ private:
+  class Source : public CellSource {
+   public:
+    Source(const RowLocator& locator, Cell opened) : CellSource(std::move(opened)), locator_(locator) {}
+
+    void will_read(std::uint64_t offset, std::uint64_t size) const override {
+      if (offset < cell().size)
+        locator_.ranges.push_back({cell(), offset, std::min(size, cell().size - offset)});
+    }
+
+   private:
+    void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
+      local_storage().open(cell())->read(offset, out);
+    }
+
+    const RowLocator& locator_;
+  };
+};
+
+/// Empty for a bad row.
+std::optional<RowLocator> locate_row(const Column& column, std::uint64_t row) {
+  try {
+    RowLocator locator;
+    column.will_read(row, locator);
+    return locator;
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+}
+
+/// For a row whose bytes have no place of their own, as in a virtual array of HDF5.
+std::uint64_t checksum_of_values(const Column& column, std::uint64_t row) {
+  try {
+    if (const auto* arrays = dynamic_cast<const ArrayColumn*>(&column))
+      return checksum(arrays->read(row, local_storage()).bytes());
+    const auto clip = dynamic_cast<const AudioColumn&>(column).open(row, local_storage());
+    const AudioFormat format = clip->format();
+    const Array samples(DType::kFloat32, {format.channels, std::min<std::int64_t>(format.frames, kRunBytes)});
+    clip->read(0, {samples.values<float>().data(), format.channels, samples.shape()[1]});
+    return checksum(samples.bytes());
+  } catch (const DataError&) {
+    return 0;
+  }
+}
+
+struct ContentSample {
+  std::uint64_t checksum = 0;
+  /// The files that it came from.
+  std::map<std::string, FileStamp> stamps;
+};
+
+/// Reads runs of neighbouring rows, spread evenly from the first to the last. In a small column they meet.
+class RowSampler {
+ public:
+  RowSampler(const Column& column, std::uint64_t rows)
+      : column_(column),
+        rows_(rows),
+        row_bytes_(std::max<std::uint64_t>(1, column.stored_bytes() / rows)),
+        run_rows_(std::min({rows, kMostRowsInRun, (kRunBytes + row_bytes_ - 1) / row_bytes_})),
+        runs_(std::min(kSampledRuns, (rows + run_rows_ - 1) / run_rows_)) {}
+
+  std::optional<RowLocator> first_readable() const {
+    for (std::uint64_t run = 0; run < runs_; ++run) {
+      if (std::optional<RowLocator> located = locate_row(column_, first_row_of(run))) return located;
+    }
+    return std::nullopt;
+  }
+
+  ContentSample sample() const {
+    ContentSample all;
+    ordered_for(
+        runs_, 1, [&](std::uint64_t run) { return sample_run(first_row_of(run)); },
+        [&](std::uint64_t, ContentSample part) {
+          all.checksum = checksum(record_bytes(part.checksum), all.checksum);
+          all.stamps.merge(part.stamps);
+        });
+    return all;
+  }
+
+ private:
+  std::uint64_t first_row_of(std::uint64_t run) const {
+    return static_cast<std::uint64_t>(static_cast<__uint128_t>(run) * (rows_ - run_rows_) /
+                                      std::max<std::uint64_t>(1, runs_ - 1));
+  }
+
+  ContentSample sample_run(std::uint64_t first) const {
+    ContentSample part;
+    std::vector<CellRange> ranges;
+    for (std::uint64_t row = first; row < first + run_rows_; ++row) {
+      const std::optional<RowLocator> located = locate_row(column_, row);
+      if (!located) continue;
+      if (located->ranges.empty())
+        part.checksum += checksum(record_bytes(row), checksum_of_values(column_, row));
+      for (const CellRange& range : located->ranges) add_once(ranges, range);
+    }
+    const bool is_small = column_.stored_bytes() <= kSampledRuns * kRunBytes;
+    const std::uint64_t most_bytes = is_small ? std::max(8 * kRunBytes, 4 * row_bytes_) : kRunBytes;
+    // A long row of a chunked array has many ranges.
+    const std::size_t stride = is_small ? 1 : 1 + (ranges.size() / (8 * run_rows_));
+    for (std::size_t i = 0; i < ranges.size(); i += stride) {
+      const CellRange& range = ranges[i];
+      const ByteSourcePtr bytes =
+          part_of(local_storage().open(range.cell), range.offset, range.size, range.cell.file);
+      part.checksum = checksum(record_bytes(spread_checksum(*bytes, most_bytes)), part.checksum);
+      if (range.cell.stamp) part.stamps.try_emplace(range.cell.file, *range.cell.stamp);
+    }
+    return part;
+  }
+
+  /// Neighbouring rows may lie in one compressed chunk.
+  static void add_once(std::vector<CellRange>& ranges, const CellRange& range) {
+    const auto is_same = [&](const CellRange& known) {
+      return known.cell.offset == range.cell.offset && known.offset == range.offset &&
+             known.cell.file == range.cell.file;
+    };
+    constexpr std::ptrdiff_t kLookedBack = 16;
+    if (std::none_of(ranges.end() - std::min(kLookedBack, std::ssize(ranges)), ranges.end(), is_same))
+      ranges.push_back(range);
+  }
+
+  const Column& column_;
+  std::uint64_t rows_;
+  std::uint64_t row_bytes_;
+  std::uint64_t run_rows_;
+  std::uint64_t runs_;
+};
+
+struct SampledFile {
+  TextRef path;
+  FileStamp stamp;
+};
+
+bool sampled_files_are_unchanged(const Index& index) {
+  const auto files = index.records<SampledFile>("files");
+  return spot_check(files.size(), true, [&](std::uint64_t i) {
+    return stamp_of(std::string(files[i].path.in(index.records<char>("text")))) == files[i].stamp;
+  });
+}
+
+Json write_sample(IndexWriter& writer, const ContentSample& sample) {
+  for (const auto& [path, stamp] : sample.stamps)
+    writer.section("files").add(SampledFile{writer.section("text").add_text(path), stamp});
+  return {{"content", sample.checksum}};
+}
+
+}  // namespace
+
+std::uint64_t content_of(const Dataset& dataset, std::string_view column, const Observer& observer) {
+  const Column& stored = dataset.column(column);
+  const auto with_identity = [&](std::uint64_t bytes) {
+    return checksum(record_bytes(bytes), stored.identity());
+  };
+  if (const FileTable* files = stored.files()) return with_identity(files->content());
+  // The identity of metas, and so of their text, is a checksum of all their bytes. So is that of shards.
+  if (dataset.rows() == 0 || dynamic_cast<const TextColumn*>(&stored) != nullptr) return stored.identity();
+  const RowSampler sampler(stored, dataset.rows());
+  const std::optional<RowLocator> first = sampler.first_readable();
+  if (!first || first->is_in_shards()) return stored.identity();
+  // Without a file to watch, an index could not tell when it is out of date.
+  if (first->ranges.empty()) return with_identity(sampler.sample().checksum);
+  const IndexPtr index =
+      open_index({.source = dataset.source(),
+                  .kind = fmt::format("content-1 {} {}", dataset.split(), column),
+                  .inputs = checksum(first->ranges.front().cell.file, stored.identity()),
+                  .is_current = sampled_files_are_unchanged,
+                  .build = [&](IndexWriter& writer) { return write_sample(writer, sampler.sample()); }},
+                 {.observer = observer});
+  return with_identity(index->summary().at("content"));
+}
+
+}  // namespace shardwave
