@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <mutex>
+#include <set>
 
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/json.h"
@@ -147,12 +149,25 @@ Json describe_split(const Dataset& dataset, const Observer& observer,
   return split;
 }
 
+/// What holds for the whole source comes up again with each split.
+std::function<void(std::string_view)> saying_each_once(const Observer& observer) {
+  struct Said {
+    std::mutex mutex;
+    std::set<std::string> warnings;
+  };
+  return [warn = observer.warn, said = std::make_shared<Said>()](std::string_view warning) {
+    const std::scoped_lock lock(said->mutex);
+    if (said->warnings.emplace(warning).second) warn(warning);
+  };
+}
+
 }  // namespace
 
 Json summarise(const std::string& source, const std::optional<std::string>& split, const OpenOptions& options,
                const std::optional<StatisticsOptions>& statistics) {
   Json summary{{"source", source}};
   OpenOptions open = options;
+  open.observer.warn = saying_each_once(options.observer);
   for (const std::string& name : split ? std::vector{*split} : splits_of(source, options)) {
     open.split = name;
     const Dataset dataset(source, open);

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/foreign_formats.h"
 #include "shardwave/dataio/sources/kinds.h"
 
 namespace shardwave {
@@ -42,10 +43,11 @@ class PathMetas : public Metas {
 };
 
 Table table_of_files(std::string format, FolderContent content, const fs::path& source,
-                     const std::shared_ptr<const PathMetas>& metas, const OpenOptions& options) {
+                     const std::shared_ptr<const PathMetas>& metas, const OpenOptions& options,
+                     const std::string& part = "") {
   const RowFiles files{
       .source = fs::absolute(source),
-      .key = "listed",
+      .key = part.empty() ? "listed" : "listed " + part,
       .base = fs::absolute(metas->base() / "."),
       .metas = metas,
       .file_of = [metas](std::uint64_t row) { return FileRef{.path = metas->path_of()(row)}; }};
@@ -60,13 +62,22 @@ Table table_of_files(std::string format, FolderContent content, const fs::path& 
   return table;
 }
 
-Table open_folder(const std::string& folder, const OpenOptions& options) {
-  const FolderListing listing(folder, options);
-  listing.warn_of_doubts(folder, options.observer);
-  if (listing.content() == FolderContent::kNothing || listing.content() == FolderContent::kTars) {
-    throw DataError({.file = folder}, "holds no audio files",
-                    "name a folder with audio in it, or the manifest, HDF5 file or tars that hold the data");
+[[noreturn]] void throw_no_data(const std::string& folder, const FolderListing& listing) {
+  const std::string file = listing.foreign_file();
+  if (const std::optional<ForeignFormat> format = foreign_format_of(file, "")) {
+    throw DataError(
+        {.file = folder},
+        fmt::format("holds no audio files, and {} is {}, which shardwave does not open", file, format->name),
+        std::string(format->remedy));
   }
+  throw DataError({.file = folder}, "holds no audio files",
+                  "name a folder with audio in it, or the manifest, HDF5 file or tars that hold the data");
+}
+
+Table open_folder(const std::string& folder, const FolderListing& listing, const OpenOptions& options) {
+  listing.warn_of_doubts(folder, options.observer);
+  if (listing.content() == FolderContent::kNothing || listing.content() == FolderContent::kTars)
+    throw_no_data(folder, listing);
   for (const char* name : {"metadata.csv", "metadata.jsonl"}) {
     if (const fs::path table = fs::path(folder) / name; stamp_of(table)) {
       options.observer.warn(
@@ -76,7 +87,7 @@ Table open_folder(const std::string& folder, const OpenOptions& options) {
   const auto path_of = [listing](std::uint64_t row) { return std::string(listing.path(row)); };
   return table_of_files("folder", listing.content(), folder,
                         std::make_shared<PathMetas>(folder, listing.size(), listing.identity(), path_of),
-                        options);
+                        options, listing.part());
 }
 
 Table open_single_file(const Candidate& candidate, const OpenOptions& options) {
@@ -95,10 +106,26 @@ Table open_single_file(const Candidate& candidate, const OpenOptions& options) {
 
 std::optional<Source> recognise_audio(const Candidate& candidate, const OpenOptions& options) {
   if (candidate.kind == Candidate::Kind::kMissing) return std::nullopt;
-  return Source{.open_split = [candidate, options] {
-    return candidate.kind == Candidate::Kind::kFolder ? open_folder(candidate.path, options)
-                                                      : open_single_file(candidate, options);
-  }};
+  if (candidate.kind == Candidate::Kind::kFile)
+    return Source{.open_split = [candidate, options] { return open_single_file(candidate, options); }};
+  const FolderListing listing(candidate.path, options);
+  const auto open = [folder = candidate.path, listing, options] {
+    return open_folder(folder, listing, options);
+  };
+  return with_splits_of({.open_split = open}, candidate.path, listing, options);
+}
+
+Source with_splits_of(Source source, const std::string& folder, const FolderListing& listing,
+                      const OpenOptions& options) {
+  source.splits = listing.splits();
+  if (listing.part().empty()) return source;
+  source.open_split = [open = std::move(source.open_split), folder, listing, observer = options.observer] {
+    listing.warn_of_unassigned(folder, observer);
+    Table table = open();
+    table.old_rows_flag = table.old_rows_flag.empty() ? "--split all" : "--old-reading";
+    return table;
+  };
+  return source;
 }
 
 }  // namespace shardwave

@@ -4,16 +4,23 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <numeric>
 #include <set>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/audio/glance.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/sources/folder_splits.h"
+#include "shardwave/dataio/sources/foreign_formats.h"
 #include "shardwave/dataio/sources/own_output.h"
 
 namespace shardwave {
@@ -53,8 +60,18 @@ struct BestFiles {
   FolderContent content = FolderContent::kText;
   std::vector<std::string> files;
   std::uint64_t seen = 0;
+  /// The largest group of files whose format is known and cannot be opened tells what the folder is.
+  std::map<std::string_view, std::pair<std::uint64_t, std::string>> foreign;
+
+  void note_foreign(const std::string& file) {
+    const std::optional<ForeignFormat> format = foreign_format_of(file, "");
+    if (!format || format->is_any_text) return;
+    auto& [count, first] = foreign[format->name];
+    if (count++ == 0 || file < first) first = file;
+  }
 
   void add(FolderContent kind, std::string file) {
+    if (kind == FolderContent::kNothing && content == FolderContent::kText) note_foreign(file);
     if (kind < content) files.clear();
     content = std::min(content, kind);
     if (kind == content) files.push_back(std::move(file));
@@ -138,11 +155,62 @@ Json add_by_content(std::vector<std::string> files, const fs::path& root, BestFi
   return doubts;
 }
 
+/// Links that branch at each level lead to one folder by more ways than could ever be walked.
+class WalkLimits {
+ public:
+  explicit WalkLimits(fs::path root) : root_(std::move(root)) {}
+
+  void check(const Subfolder& folder) {
+    constexpr std::uint64_t kMostWays = 1000;
+    if (std::cmp_greater(folder.lineage.size() - 1, kMaxNesting)) {
+      throw DataError({.file = root_ / folder.prefix.substr(0, folder.prefix.find('/'))},
+                      fmt::format("has folders more than {} levels deep", kMaxNesting),
+                      "move the files higher up, or list them in a manifest");
+    }
+    if (++ways_[checksum(folder.lineage.back().native())] <= kMostWays) return;
+    throw DataError({.file = root_},
+                    fmt::format("has links that lead to {} by more than {} ways",
+                                folder.lineage.back().native(), kMostWays),
+                    "remove the links that repeat it, or list the files in a manifest");
+  }
+
+ private:
+  fs::path root_;
+  std::unordered_map<std::uint64_t, std::uint64_t> ways_;
+};
+
+std::string section_of(std::string_view split) {
+  return split.empty() ? "files" : fmt::format("files of {}", split);
+}
+
+/// Returns the identities of all files, under "", and of each split.
+Json write_files(IndexWriter& writer, const std::vector<std::string>& files, FolderContent content) {
+  FolderSplits splits = splits_by_folder(files);
+  if (splits.empty() && content == FolderContent::kTars) splits = splits_by_file_name(files);
+  splits[""].resize(files.size());
+  std::iota(splits[""].begin(), splits[""].end(), 0);
+  std::vector<TextRef> texts;
+  texts.reserve(files.size());
+  for (const std::string& file : files) texts.push_back(writer.section("text").add_text(file));
+  Json identities;
+  for (const auto& [split, positions] : splits) {
+    SectionWriter& section = writer.section(section_of(split));
+    std::uint64_t identity = 0;
+    for (const std::uint64_t position : positions) {
+      section.add(texts[position]);
+      identity = checksum(files[position], identity);
+    }
+    identities[split] = identity;
+  }
+  return identities;
+}
+
 Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
   SectionWriter& text = writer.section("text");
   BestFiles best;
   std::vector<std::string>& files = best.files;
   std::vector<std::string> unknown;
+  WalkLimits limits(root);
   for (std::vector<Subfolder> level{{"", {fs::canonical(root)}}}; !level.empty();) {
     std::vector<Subfolder> deeper;
     ordered_for(
@@ -151,21 +219,23 @@ Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
           writer.section("folders").add(FolderRecord{text.add_text(level[i].prefix), contents.stamp});
           for (auto& [content, file] : contents.files) best.add(content, std::move(file));
           std::ranges::move(contents.unknown, std::back_inserter(unknown));
+          for (const Subfolder& folder : contents.folders) limits.check(folder);
           std::ranges::move(contents.folders, std::back_inserter(deeper));
           observer.progress({"listing", "files", files.size()});
         });
     level = std::move(deeper);
   }
   const Json doubts = add_by_content(std::move(unknown), root, best, writer, observer);
+  const auto commonest =
+      std::ranges::max_element(best.foreign, {}, [](const auto& group) { return group.second.first; });
+  const std::string foreign = commonest == best.foreign.end() ? "" : valid_utf8(commonest->second.second);
   if (best.content == FolderContent::kText && 2 * files.size() <= best.seen)
     best = {.content = FolderContent::kNothing};
   std::ranges::sort(files);
-  std::uint64_t identity = 0;
-  for (const std::string& file : files) {
-    writer.section("files").add(text.add_text(file));
-    identity = checksum(file, identity);
-  }
-  return {{"identity", identity}, {"content", best.content}, {"doubts", doubts}};
+  return {{"identities", write_files(writer, files, best.content)},
+          {"content", best.content},
+          {"doubts", doubts},
+          {"foreign", foreign}};
 }
 
 bool folders_are_unchanged(const Index& index, const fs::path& root, bool check_all) {
@@ -180,11 +250,34 @@ bool folders_are_unchanged(const Index& index, const fs::path& root, bool check_
 FolderListing::FolderListing(const std::string& folder, const OpenOptions& options)
     : index_(open_index(
           {.source = folder,
-           .kind = fmt::format("listing-3 audio-{}", kAudioScanVersion),
+           .kind = fmt::format("listing-4 audio-{}", kAudioScanVersion),
            .is_current =
                [&](const Index& index) { return folders_are_unchanged(index, folder, options.recheck); },
            .build = [&](IndexWriter& writer) { return walk(writer, folder, options.observer); }},
-          options)) {}
+          options)) {
+  const Json& identities = index_->summary().at("identities");
+  if (options.split == kAllSplits) {
+    splits_ = {options.split};
+  } else if (identities.size() > 1 && !options.old_reading && options.metas.empty()) {
+    // Metas that the user names have rows for all of the files.
+    splits_.clear();
+    for (const auto& item : identities.items()) {
+      if (!item.key().empty()) splits_.push_back(item.key());
+    }
+    if (identities.contains(options.split)) part_ = options.split;
+  }
+  section_ = section_of(part_);
+}
+
+void FolderListing::warn_of_unassigned(const std::string& folder, const Observer& observer) const {
+  const auto files = index_->records<TextRef>(section_of(kUnassignedSplit));
+  if (part_.find("train") == std::string::npos || files.size() == 0) return;
+  observer.warn(fmt::format("{}: the split '{}' has the files in no split's folder: {}{}", folder,
+                            kUnassignedSplit, files[0].in(index_->records<char>("text")),
+                            files.size() == 1 ? "" : fmt::format(" and {} more", files.size() - 1)));
+}
+
+std::string FolderListing::foreign_file() const { return index_->summary().at("foreign"); }
 
 void FolderListing::warn_of_doubts(const std::string& folder, const Observer& observer) const {
   const Json& doubts = index_->summary().at("doubts");
@@ -197,12 +290,12 @@ void FolderListing::warn_of_doubts(const std::string& folder, const Observer& ob
 
 FolderContent FolderListing::content() const { return index_->summary().at("content"); }
 
-std::uint64_t FolderListing::size() const { return index_->records<TextRef>("files").size(); }
+std::uint64_t FolderListing::size() const { return index_->records<TextRef>(section_).size(); }
 
 std::string_view FolderListing::path(std::uint64_t position) const {
-  return index_->records<TextRef>("files")[position].in(index_->records<char>("text"));
+  return index_->records<TextRef>(section_)[position].in(index_->records<char>("text"));
 }
 
-std::uint64_t FolderListing::identity() const { return index_->summary().at("identity"); }
+std::uint64_t FolderListing::identity() const { return index_->summary().at("identities").at(part_); }
 
 }  // namespace shardwave

@@ -18,4 +18,9 @@ std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenO
 /// Any other folder, and any other file, is taken for audio, unless it holds arrays or only text.
 std::optional<Source> recognise_audio(const Candidate& candidate, const OpenOptions& options);
 
+class FolderListing;
+/// Gives the splits of a folder to a source that was made from its `listing`.
+Source with_splits_of(Source source, const std::string& folder, const FolderListing& listing,
+                      const OpenOptions& options);
+
 }  // namespace shardwave

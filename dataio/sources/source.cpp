@@ -5,12 +5,15 @@
 #include <filesystem>
 #include <utility>
 
+#include "shardwave/dataio/audio/glance.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/remote/objects.h"
 #include "shardwave/dataio/remote/url.h"
+#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/foreign_formats.h"
 #include "shardwave/dataio/sources/kinds.h"
 
 namespace shardwave {
@@ -23,8 +26,35 @@ Candidate look_at(const std::string& path) {
   return {.path = path, .kind = Candidate::Kind::kFile, .head = open_file(path)->read_text(0, 4096)};
 }
 
+bool holds_audio_or_arrays(const Candidate& file) {
+  if (has_array_suffix(file.path) || file.head.starts_with("\x93NUMPY")) return true;
+  try {
+    return !is_url(file.path) && looks_like_audio(open_file(file.path));
+  } catch (const DataError&) {
+    return false;
+  }
+}
+
+/// `may_be_table`: manifests have yet to be asked.
+void refuse_foreign_format(const Candidate& file, bool may_be_table) {
+  const std::optional<ForeignFormat> format = foreign_format_of(file.path, file.head);
+  // A file that is named as audio is a row, however faulty.
+  if (file.kind != Candidate::Kind::kFile || !format || (may_be_table && format->may_be_table) ||
+      has_audio_suffix(file.path) || holds_audio_or_arrays(file)) {
+    return;
+  }
+  throw DataError({.file = file.path}, fmt::format("is {}, which shardwave does not open", format->name),
+                  std::string(format->remedy));
+}
+
 [[noreturn]] void throw_unrecognised(const Candidate& candidate) {
   const Place place{.file = candidate.path};
+  refuse_foreign_format(candidate, false);
+  if (const std::optional<ForeignFormat> format = foreign_format_of(candidate.path, "");
+      format && !format->may_be_table && candidate.path.find_first_of("*?{") != std::string::npos) {
+    throw DataError(place, fmt::format("each such file is {}, which shardwave does not open", format->name),
+                    std::string(format->remedy));
+  }
   if (has_lost_a_slash(candidate.path))
     throw UsageError(place, "has one slash where a URL has two", "pass a URL as a string, and not as a Path");
   if (!is_url(candidate.path)) throw IoError(place, "no such file or folder", "check the path");
@@ -49,12 +79,37 @@ std::optional<Source> recognise_at_url(const Candidate& candidate, const OpenOpt
   return source ? source : recognise_npy(candidate, options);
 }
 
+/// A Kaldi table or a YAML file may pass for a manifest at first sight, and then fail as one.
+template <class Work>
+auto naming_format(const Candidate& file, const Work& work) {
+  try {
+    return work();
+  } catch (const DataError& fault) {
+    const std::optional<ForeignFormat> format = foreign_format_of(file.path, file.head);
+    if (!format || format->is_any_text) throw;
+    throw DataError(fault.place(),
+                    fmt::format("is {}, and does not open as a table: {}", format->name, fault.finding()),
+                    std::string(format->remedy));
+  }
+}
+
 std::optional<Source> recognise_on_disk(const Candidate& candidate, const OpenOptions& options) {
-  for (const auto recognise : {recognise_described, recognise_hdf5, recognise_npy, recognise_tars,
-                               recognise_manifest, recognise_audio}) {
+  for (const auto recognise : {recognise_described, recognise_hdf5, recognise_npy}) {
     if (std::optional<Source> source = recognise(candidate, options)) return source;
   }
-  return std::nullopt;
+  if (std::optional<Source> tars = recognise_tars(candidate, options)) {
+    if (candidate.kind != Candidate::Kind::kFolder) return tars;
+    return with_splits_of(std::move(*tars), candidate.path, FolderListing(candidate.path, options), options);
+  }
+  refuse_foreign_format(candidate, true);
+  if (auto manifest = naming_format(candidate, [&] { return recognise_manifest(candidate, options); })) {
+    manifest->open_split = [candidate, open = manifest->open_split] {
+      return naming_format(candidate, open);
+    };
+    return manifest;
+  }
+  refuse_foreign_format(candidate, false);
+  return recognise_audio(candidate, options);
 }
 
 void refuse_idle_options(const std::string& path, const OptionsTaken& takes, const OpenOptions& options) {
@@ -66,6 +121,7 @@ void refuse_idle_options(const std::string& path, const OptionsTaken& takes, con
   refuse(!takes.root && options.files.empty() && !options.root.empty(), "--root");
   refuse(!takes.fields && !(fields.path + fields.offset + fields.duration + fields.end + fields.text).empty(),
          "a field's name");
+  refuse(!takes.fields && !options.time_unit.empty(), "--time-unit");
   refuse(!takes.metas && !options.metas.empty(), "--metas");
   refuse(!takes.hdf5 && !options.dataset_key.empty(), "--dataset-key");
   refuse(!takes.hdf5 && options.channels_last, "--channels-last");
@@ -101,6 +157,8 @@ bool is_folder_source(const std::string& source) {
 Source recognise_source(const std::string& source, const OpenOptions& options) {
   look_at_objects_anew();
   const Candidate candidate = look_at(source);
+  if (!options.metas.empty() && !is_url(options.metas.native()))
+    refuse_foreign_format(look_at(options.metas), true);
   std::optional<Source> recognised =
       (is_url(source) ? recognise_at_url : recognise_on_disk)(candidate, options);
   if (!recognised) throw_unrecognised(candidate);

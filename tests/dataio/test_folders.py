@@ -99,3 +99,26 @@ def test_what_stage_writes_inside_a_folder_is_not_listed(shardwave, tmp_path):
 
 def test_a_folder_without_audio_says_so(shardwave, tmp_path):
     assert "holds no audio files" in shardwave.error("inspect", tmp_path)
+
+
+def test_folders_nested_too_deeply_are_refused(shardwave, tmp_path):
+    deepest = tmp_path.joinpath(*["d"] * 128)
+    write_tone(deepest / "a.wav")
+    assert listed(shardwave, tmp_path) == ["d/" * 128 + "a.wav"]
+    (deepest / "d").mkdir()
+    assert "more than 128 levels deep" in shardwave.error("inspect", tmp_path)
+
+
+def test_links_that_multiply_are_refused(shardwave, tmp_path):
+    write_tone(tmp_path / "30/a.wav")
+    for level in range(30):
+        (tmp_path / str(level)).mkdir()
+        for name in "ab":
+            (tmp_path / str(level) / name).symlink_to(f"../{level + 1}")
+    assert "by more than 1000 ways" in shardwave.error("inspect", tmp_path / "0", timeout=60)
+    assert listed(shardwave, tmp_path / "29") == ["a/a.wav", "b/a.wav"]
+
+
+def test_a_time_unit_is_refused_where_there_are_no_times(shardwave, tmp_path):
+    write_tone(tmp_path / "a.wav")
+    assert "--time-unit does not apply" in shardwave.error("inspect", tmp_path, "--time-unit", "ms", status=2)
