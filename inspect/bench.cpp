@@ -6,6 +6,7 @@
 #include "shardwave/dataio/audio/polyphase_kernel.h"
 #include "shardwave/inspect/bench_timing.h"
 #include "shardwave/loaders/loader.h"
+#include "shardwave/loaders/rows/transcript.h"
 
 namespace shardwave {
 namespace {
@@ -75,7 +76,7 @@ bool fits_batches(const Dataset& dataset) {
 BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double duration_s) {
   check_bench_duration(duration_s);
   const Stopwatch start_up;
-  Loader loader(dataset, with_commonest_form(dataset, options));
+  Loader loader(dataset, with_whole_texts(dataset, with_commonest_form(dataset, options)));
   const Batch first = loader.next_endless();
   BenchResult result{.first_batch_s = start_up.wall_s(),
                      .sample_rate_hz = loader.sample_rate(),

@@ -3,15 +3,27 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <new>
+#include <system_error>
 #include <utility>
 
 #include "shardwave/dataio/core/byte_size.h"
-#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/threads.h"
+#include "shardwave/loaders/batching/transcript_check.h"
 #include "shardwave/loaders/fetch/fetch_planner.h"
 #include "shardwave/loaders/loader_state.h"
 #include "shardwave/loaders/pipeline/prefetcher.h"
 
 namespace shardwave {
+namespace {
+
+[[noreturn]] void throw_no_memory(std::int64_t step) {
+  throw UsageError(
+      {}, fmt::format("the batch of step {} does not fit in this process's memory", step),
+      "lower seconds, max_seconds, the batch size or prefetch_batches, or raise the limit (ulimit -v)");
+}
+
+}  // namespace
 
 /// The batches that are being made from one step on.
 struct Engine::Running {
@@ -37,7 +49,7 @@ struct Engine::Running {
     const LoaderOptions& options = engine.settings_.options;
     // Without a cache all reads go to the source, and no fewer should wait there than decoding threads would.
     const int least_threads = options.cache_dir.empty() ? options.threads.value_or(1) : 1;
-    return {.job = checksum(to_text(to_state({}, engine.settings_, engine.form_.audio, *sampler))),
+    return {.job = job_identity(engine.settings_, engine.form_.audio),
             .first_step = next_step,
             .steps_ahead = plan.steps_ahead,
             .threads = std::max(options.io_threads, least_threads)};
@@ -54,7 +66,8 @@ struct Engine::Running {
 
 Engine::Engine(const std::vector<LoaderSource>& mixture, const LoaderOptions& options)
     : settings_(resolve_settings(mixture, options)), form_(batch_form_of(settings_)), fields_(settings_) {
-  set_order(fresh_choices(settings_), no_changes(settings_.weights));
+  check_transcripts(settings_, form_);
+  set_order(fresh_choices(settings_), no_changes(settings_.weights, settings_.sources.size()));
   open_supply();
 }
 
@@ -86,16 +99,27 @@ void Engine::set_order(OrderChoices choices, Changes changes) {
   sampler_ = std::make_shared<Sampler>(settings_, std::move(choices), std::move(changes));
 }
 
+void Engine::change_order(Changes changes, std::int64_t from_step) {
+  sampler_ = std::make_shared<Sampler>(settings_, sampler_->choices(), std::move(changes),
+                                       Schedule::Earlier{&sampler_->schedule(), from_step});
+}
+
 Engine::Running& Engine::running_at(std::int64_t step) {
   if (running_ && running_->sampler == sampler_ && running_->next_step == step) return *running_;
   // The old threads may be stuck in a read, which the new ones must not wait for.
   std::erase_if(retiring_, [](const std::future<void>& done) {
     return done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   });
-  if (running_)
-    retiring_.push_back(
-        std::async(std::launch::async, [old = std::move(running_)]() mutable { old.reset(); }));
-  running_ = std::make_unique<Running>(*this, step);
+  try {
+    if (running_)
+      retiring_.push_back(
+          std::async(std::launch::async, [old = std::move(running_)]() mutable { old.reset(); }));
+    running_ = std::make_unique<Running>(*this, step);
+  } catch (const std::system_error& error) {
+    throw_no_thread(error);
+  } catch (const std::bad_alloc&) {
+    throw_no_memory(step);
+  }
   return *running_;
 }
 
@@ -106,9 +130,13 @@ bool Engine::wait(std::int64_t step, std::chrono::milliseconds patience) {
 Batch Engine::take(std::int64_t step) {
   Running& running = running_at(step);
   running.next_step = -1;
-  Batch batch = running.prefetcher.take();
-  running.next_step = step + 1;
-  return batch;
+  try {
+    Batch batch = running.prefetcher.take();
+    running.next_step = step + 1;
+    return batch;
+  } catch (const std::bad_alloc&) {
+    throw_no_memory(step);
+  }
 }
 
 void Engine::stop() {

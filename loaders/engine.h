@@ -28,6 +28,8 @@ class Engine {
   const Sampler& sampler() const { return *sampler_; }
   /// Leaves the order as it was if it throws.
   void set_order(OrderChoices choices, Changes changes);
+  /// The same, for changes that leave the steps before `from_step` as they are.
+  void change_order(Changes changes, std::int64_t from_step);
 
   /// True as soon as take() would not have to wait.
   bool wait(std::int64_t step, std::chrono::milliseconds patience);

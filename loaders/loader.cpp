@@ -14,6 +14,7 @@
 #include "shardwave/loaders/engine.h"
 #include "shardwave/loaders/loader_state.h"
 #include "shardwave/loaders/pipeline/abandon.h"
+#include "shardwave/loaders/state/own_changes.h"
 
 namespace shardwave {
 namespace {
@@ -83,21 +84,35 @@ struct Loader::State {
   }
 
   /// Takes `changed` for the changes, unless they differ and would alter a step that is past.
-  void change(const Changes& changed, std::int64_t from_step) {
+  void change(Changes changed, std::int64_t from_step) {
     if (changed == changes()) return;
     if (from_step < position.step || from_step > kLastStep) {
       throw UsageError(
           {}, fmt::format("a change cannot begin at step {}, as the next is {}", from_step, position.step),
           "begin it there or later, or load an earlier state first");
     }
-    engine->set_order(engine->sampler().choices(), changed);
-    const std::int64_t due = std::exchange(position.step, changed.delivered_after(position.step, 0));
+    engine->change_order(std::move(changed), from_step);
+    const std::int64_t due = std::exchange(position.step, changes().delivered_after(position.step, 0));
     const bool was_within_epoch =
-        due > changed.last_data_change().step && schedule().epoch_of(due - 1) == schedule().epoch_of(due);
+        due > changes().last_data_change().step && schedule().epoch_of(due - 1) == schedule().epoch_of(due);
     if (was_within_epoch && !options().endless &&
         schedule().epoch_of(position.step) != schedule().epoch_of(due))
       position.at_epoch_end = true;
     has_own_changes = true;
+  }
+
+  /// A restarted script makes its changes before it loads a state, and they are meant to hold. A loader that
+  /// has been in use goes back to the state alone, and then this is false if that loses any.
+  bool add_own_changes(RestoredState& restored, const ResumeOptions& resume) const {
+    const LoaderSettings& settings = engine->settings();
+    const Weights* unknown = saved_state::unknown_past_weights(restored, changes(), settings);
+    Changes all = saved_state::with_own_changes(restored, changes(), settings);
+    if (has_loaded || totals.batches > 0) return unknown == nullptr && all == restored.changes;
+    restored.changes = std::move(all);
+    if (unknown == nullptr) return true;
+    const bool begins_now = changes().weights.at(restored.position.step).step == restored.position.step;
+    saved_state::take_weights(restored, *unknown, resume.new_weights || begins_now);
+    return true;
   }
 
   /// False if the batch is still not ready, and it is not yet time to give up on it.
@@ -158,6 +173,7 @@ struct Loader::State {
   Seconds waited{};
   /// Made since the last state was loaded.
   bool has_own_changes = false;
+  bool has_loaded = false;
   LoaderTimings totals;
 };
 
@@ -215,11 +231,12 @@ Json Loader::state_dict(std::int64_t consumed) const {
 
 void Loader::load_state_dict(const Json& state, const ResumeOptions& resume) {
   Engine& engine = *state_->engine;
-  const RestoredState restored = from_state(state, engine.settings(), engine.form().audio, resume);
-  const bool drops_changes = state_->has_own_changes && restored.changes != state_->changes();
+  RestoredState restored = from_state(state, engine.settings(), engine.form().audio, resume);
+  const bool drops_changes = state_->has_own_changes && !state_->add_own_changes(restored, resume);
   engine.set_order(restored.choices, restored.changes);
   state_->move_to(restored.position);
   state_->has_own_changes = false;
+  state_->has_loaded = true;
   if (drops_changes)
     state_->options().observer.warn(
         "the state's exclusions, skips and weights replace those that were set before loading it");
@@ -244,11 +261,9 @@ void Loader::exclude_rows(const std::vector<std::uint64_t>& rows, std::size_t so
     if (row >= dataset.rows())
       throw UsageError({.file = dataset.source()},
                        fmt::format("has no row {} among its {}", row, dataset.rows()), "rows count from 0");
-    const auto [entry, is_new] = excluded.from_step.emplace(row, first);
-    entry->second = std::min(entry->second, first);
-    if (is_new) excluded.metas_hash += metas_hash_of(dataset, row);
+    exclude_row(excluded, dataset, row, first);
   }
-  state_->change(changed, first);
+  state_->change(std::move(changed), first);
 }
 
 void Loader::skip_steps(std::int64_t first, std::int64_t end) {
@@ -257,7 +272,7 @@ void Loader::skip_steps(std::int64_t first, std::int64_t end) {
                      "give an end after the first");
   Changes changed = state_->changes();
   changed.skip(first, end);
-  state_->change(changed, first);
+  state_->change(std::move(changed), first);
 }
 
 void Loader::set_weights(const std::vector<double>& weights, std::optional<std::int64_t> from_step) {
@@ -271,8 +286,8 @@ void Loader::set_weights(const std::vector<double>& weights, std::optional<std::
   const Weights whole = whole_weights(weights);
   Changes changed = state_->changes();
   // A later step's are recorded even if they are those in force, which another change may yet replace.
-  if (first < 0 || first > step() || changed.weights_at(first) != whole) changed.weights[first] = whole;
-  state_->change(changed, first);
+  if (first < 0 || first > step() || changed.weights_at(first) != whole) changed.weights.set(first, whole);
+  state_->change(std::move(changed), first);
 }
 
 std::vector<PlannedCrop> Loader::plan(std::int64_t step) const {

@@ -57,6 +57,7 @@ class Loader {
   /// out, counted since the loader was made or last moved by seek() or load_state_dict().
   Json state_dict(std::int64_t consumed) const;
   /// Throws UsageError, naming what differs, for a state from other data or settings. Any world size will do.
+  /// Changes that were made before it hold on if the loader is new; otherwise the state's replace them.
   void load_state_dict(const Json& state, const ResumeOptions& resume = {});
 
   // Deliberate changes, which the state records. All ranks must make the same. None may reach back before

@@ -31,8 +31,9 @@ enum class OnBadRow : std::uint8_t { kFail, kSubstitute };
 /// One dataset of a mixture.
 struct LoaderSource {
   Dataset dataset;
-  /// Its share of the draws, relative to the others.
-  double weight = 1;
+  /// Its share of the draws, relative to the others. If no source has one, each row of all of them comes once
+  /// in an epoch; otherwise unset means 1.
+  std::optional<double> weight;
   /// Conditions for this source alone.
   std::vector<std::string> where;
 };
@@ -53,8 +54,8 @@ struct LoaderOptions {
   /// Each row gives so many crops in an epoch, within a few batches of each other.
   int crops_per_row = 1;
 
-  /// Length of each crop. Shorter rows are padded with zeros. Unset: whole rows, which without a budget of
-  /// seconds must be of one length.
+  /// Length of each crop. Shorter rows are padded with zeros. Unset: whole rows, padded to the longest of
+  /// the global batch or of their bucket.
   std::optional<double> seconds;
   /// Unset, these are the dataset's own, which must then be the same in all rows.
   std::optional<int> sample_rate;
@@ -110,6 +111,7 @@ struct LoaderOptions {
   /// In place of `seconds`: the length of a crop in frames of the first column, which needs no rate.
   std::optional<std::int64_t> frames;
   /// Those of `columns` that do not run in the clip's time, such as features of its text. Never cropped.
+  /// A transcript, be it a column or a text field, must be named here to stand beside cropped rows.
   std::vector<std::string> whole_columns;
   Layout layout = Layout::kStored;
   /// By column or number field.

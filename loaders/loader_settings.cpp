@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "shardwave/dataio/content.h"
 #include "shardwave/loaders/option_checks.h"
+#include "shardwave/loaders/rows/transcript.h"
 
 namespace shardwave {
 namespace {
@@ -59,13 +62,32 @@ void check_unreadable(const OpenSource& source, const LoaderOptions& options) {
 
 OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, const LoaderOptions& options) {
   const std::vector<UsedColumn> columns = used_columns(source.dataset, options);
-  OpenSource opened{source.dataset, columns, KeptRows(source, columns, excluded, options)};
+  const std::string transcript = transcript_among(source.dataset, columns, options);
+  const bool needs_longest = !transcript.empty() && (options.seconds || options.frames);
+  OpenSource opened{source.dataset, columns, transcript,
+                    KeptRows(source, columns, excluded, options, needs_longest)};
   for (const UsedColumn& column : columns) {
     opened.stored_bytes += column.stored->stored_bytes();
     opened.identity += checksum(column.name, column.stored->identity());
   }
   check_unreadable(opened, options);
+  for (const UsedColumn& column : columns)
+    opened.content += checksum(column.name, content_of(source.dataset, column.name, options.observer));
   return opened;
+}
+
+Weights weights_of(const std::vector<LoaderSource>& mixture, const LoaderOptions& options) {
+  // Python gives NaN for all where it has none.
+  const bool has_none = std::ranges::all_of(
+      mixture, [](const LoaderSource& source) { return std::isnan(source.weight.value_or(NAN)); });
+  if (has_none && mixture.size() > 1 && !options.evaluate) return {};
+  std::vector<double> weights;
+  weights.reserve(mixture.size());
+  for (const LoaderSource& source : mixture) weights.push_back(has_none ? 1 : source.weight.value_or(1));
+  Weights whole = whole_weights(weights);
+  if (options.evaluate && std::ranges::max(whole) != std::ranges::min(whole))
+    throw UsageError({}, "an evaluation visits each row once, whatever the weights", "leave them out");
+  return whole;
 }
 
 }  // namespace
@@ -92,15 +114,10 @@ LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const 
   if (!options.threads) options.threads = cpus_per_rank(settings.ranks);
   options.columns = column_names_for(mixture[0].dataset, options);
 
+  settings.weights = weights_of(mixture, options);
   std::vector<Dataset> datasets;
-  std::vector<double> weights;
-  for (const LoaderSource& source : mixture) {
-    datasets.push_back(source.dataset);
-    weights.push_back(source.weight);
-  }
-  settings.weights = whole_weights(weights);
-  if (options.evaluate && std::ranges::max(settings.weights) != std::ranges::min(settings.weights))
-    throw UsageError({}, "an evaluation visits each row once, whatever the weights", "leave them out");
+  datasets.reserve(mixture.size());
+  for (const LoaderSource& source : mixture) datasets.push_back(source.dataset);
   const std::vector<ListedRows> excluded = listed_rows(options.exclude, datasets, options.observer);
   for (std::size_t i = 0; i < mixture.size(); ++i)
     settings.sources.push_back(open_source(mixture[i], excluded[i], options));

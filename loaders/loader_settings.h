@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "shardwave/loaders/order/mixer.h"
@@ -16,10 +17,13 @@ inline constexpr std::size_t kMostBadInARow = 32;
 struct OpenSource {
   Dataset dataset;
   std::vector<UsedColumn> columns;
+  /// The text in use that says what all of a row holds, so that the row must not be cut. May be empty.
+  std::string transcript;
   KeptRows kept;
-  /// These two cover the columns in use.
+  /// These three cover the columns in use.
   std::uint64_t stored_bytes = 0;
   std::uint64_t identity = 0;
+  std::uint64_t content = 0;
 
   /// Throws the DataError of one of `kept.unreadable()`.
   [[noreturn]] void throw_fault_of(std::uint64_t row) const;
@@ -30,6 +34,7 @@ struct LoaderSettings {
   /// As checked() leaves them, and with the columns and threads set.
   LoaderOptions options;
   std::vector<OpenSource> sources;
+  /// Empty if the sources are joined into one.
   Weights weights;
   Ranks ranks;
   /// Whose share the data is, if `stage` divided it among the job's nodes. Each then has an order of its own.

@@ -7,12 +7,16 @@
 #include <charconv>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/loaders/state/members.h"
+#include "shardwave/loaders/state/own_changes.h"
+#include "shardwave/loaders/state/saved_data.h"
 
 namespace shardwave {
 namespace {
 
-constexpr int kVersion = 2;
-constexpr const char* kName = "loader state";
+using namespace saved_state;
+
+constexpr int kVersion = 3;
 
 /// The options that decide which samples a step has. Filters count by the rows that they keep.
 constexpr auto kSettings = std::to_array<const char*>({"global_batch_size",
@@ -46,31 +50,13 @@ const Json& default_options() {
   return defaults;
 }
 
-[[noreturn]] void throw_damaged(std::string_view key) {
-  throw DataError({.file = kName}, fmt::format("'{}' is missing or out of range", key),
-                  "pass what state_dict() returned, unchanged");
-}
-
-const Json& member(const Json& object, const std::string& key) {
-  if (!object.contains(key)) throw_damaged(key);
-  return object[key];
-}
-
-const Json& list_in(const Json& object, const char* key, std::optional<std::size_t> size = {}) {
-  const Json& list = member(object, key);
-  if (!list.is_array() || list.size() != size.value_or(list.size())) throw_damaged(key);
-  return list;
-}
-
-std::int64_t count_of(const Json& value, const char* key, std::int64_t least, std::int64_t most) {
-  if (!value.is_number_integer() || value.get<std::int64_t>() < least || value.get<std::int64_t>() > most)
-    throw_damaged(key);
-  return value;
-}
-
-std::int64_t count_in(const Json& object, const char* key, std::int64_t least = 0,
-                      std::int64_t most = kLastStep) {
-  return count_of(member(object, key), key, least, most);
+/// Text is never cropped, so naming it changes no sample.
+std::vector<std::string> without_texts(std::vector<std::string> names, const LoaderSettings& settings) {
+  for (const std::string& field : settings.options.text_fields) std::erase(names, field);
+  for (const UsedColumn& column : settings.sources[0].columns) {
+    if (column.text != nullptr) std::erase(names, column.name);
+  }
+  return names;
 }
 
 /// Those that differ from their defaults, so that a later release can add more.
@@ -80,6 +66,7 @@ Json settings_of(const LoaderSettings& settings, const AudioTarget& audio) {
   options.channels = audio.channels;
   // `frames` counts in the first column.
   if (!options.frames) std::ranges::sort(options.columns);
+  options.whole_columns = without_texts(options.whole_columns, settings);
   std::ranges::sort(options.whole_columns);
   const Json all = to_json(options);
   Json chosen = Json::object();
@@ -87,22 +74,6 @@ Json settings_of(const LoaderSettings& settings, const AudioTarget& audio) {
     if (all[key] != default_options()[key]) chosen[key] = all[key];
   }
   return chosen;
-}
-
-Json data_of(const OpenSource& source, const LoaderSettings& settings) {
-  const std::uint64_t rows = settings.node.count > 1
-                                 ? source.dataset.share().value_or(NodeShare{}).fewest_rows
-                                 : source.dataset.rows();
-  // These only serve to say what differs. A staged share's are not the same on all nodes.
-  Json columns = Json::object();
-  for (const UsedColumn& column : source.columns) {
-    if (settings.node.count == 1) columns[column.name] = to_hex(column.stored->identity());
-  }
-  return {{"rows", rows},
-          {"identity", to_hex(source.identity)},
-          {"columns", columns},
-          {"kept_rows", settings.node.count > 1 ? rows : source.kept.rows().size()},
-          {"kept", to_hex(source.kept.hash())}};
 }
 
 Json json_of(const OrderChoices& choices, std::int64_t steps_per_epoch) {
@@ -120,7 +91,8 @@ Json json_of(const OrderChoices& choices, std::int64_t steps_per_epoch) {
 
 Json json_of(const Changes& changes) {
   Json list = Json::array();
-  for (const auto& [step, weights] : changes.weights) list.push_back({{"step", step}, {"weights", weights}});
+  for (const WeightHistory::EntryPtr& entry : changes.weights.from(0))
+    list.push_back({{"step", entry->step}, {"weights", entry->weights}});
   for (const auto& [first, end] : changes.skipped) list.push_back({{"step", first}, {"skip_to", end}});
   for (const auto& [step, source] : changes.revised) list.push_back({{"step", step}, {"revised", source}});
   for (const DataChange& change : changes.data)
@@ -187,41 +159,6 @@ void check_settings(const Json& saved, const Json& own, bool may_change_columns)
                    fmt::format("pass {}", fmt::join(remedies, ", ")));
 }
 
-std::string difference(const Json& saved, const Json& own) {
-  const bool has_same_data = saved["identity"] == own["identity"];
-  const char* count = has_same_data ? "kept_rows" : "rows";
-  std::string details =
-      fmt::format("{} rows then, {} now", to_text(member(saved, count)), to_text(own[count]));
-  const Json columns = saved.value("columns", Json());
-  for (const auto& [name, identity] : own["columns"].items()) {
-    if (saved[count] == own[count] && columns.contains(name) && columns[name] != identity)
-      details += fmt::format(", but '{}' has other files, sizes, rates or metas", name);
-  }
-  return fmt::format("other {} ({})", has_same_data ? "filters" : "data", details);
-}
-
-/// The sources whose rows are not those of the state.
-std::vector<std::size_t> changed_sources(const Json& state, const LoaderSettings& settings, bool may_change) {
-  const Json& saved = list_in(state, "sources");
-  if (saved.size() != settings.sources.size()) {
-    throw UsageError({.file = kName},
-                     fmt::format("was saved with {} sources, not {}", saved.size(), settings.sources.size()),
-                     "name the same ones; a weight may be 0");
-  }
-  std::vector<std::size_t> changed;
-  for (std::size_t i = 0; i < saved.size(); ++i) {
-    const Json own = data_of(settings.sources[i], settings);
-    if (member(saved[i], "identity") == own["identity"] && member(saved[i], "kept") == own["kept"]) continue;
-    changed.push_back(i);
-    if (may_change) continue;
-    throw UsageError({.file = kName},
-                     fmt::format("was saved with {} than {}", difference(saved[i], own),
-                                 settings.sources[i].dataset.source()),
-                     "go back to those, or load it with new_data to go on with these");
-  }
-  return changed;
-}
-
 OrderChoices choices_in(const Json& order, const LoaderSettings& settings) {
   const std::size_t sources = settings.sources.size();
   OrderChoices choices{.blocking = std::vector<std::vector<OrderChoices::Blocking>>(sources)};
@@ -250,17 +187,22 @@ void add_exclusions(ExcludedRows& excluded, const Json& change, std::int64_t ste
     throw_damaged("metas");
 }
 
+Weights weights_in(const Json& change, std::size_t sources) {
+  if (sources > 1 && list_in(change, "weights").empty()) return {};
+  Weights weights;
+  for (const Json& weight : list_in(change, "weights", sources))
+    weights.push_back(count_of(weight, "weights", 0, 1 << 30));
+  if (std::ranges::count(weights, 0) == std::ssize(weights)) throw_damaged("weights");
+  return weights;
+}
+
 Changes changes_in(const Json& state, std::size_t sources) {
   const auto last_source = static_cast<std::int64_t>(sources) - 1;
   Changes changes{.excluded = std::vector<ExcludedRows>(sources)};
   for (const Json& change : list_in(state, "changes")) {
     const std::int64_t step = count_in(change, "step");
     if (change.contains("weights")) {
-      Weights weights;
-      for (const Json& weight : list_in(change, "weights", sources))
-        weights.push_back(count_of(weight, "weights", 0, 1 << 30));
-      if (std::ranges::count(weights, 0) == std::ssize(weights)) throw_damaged("weights");
-      changes.weights[step] = weights;
+      changes.weights.set(step, weights_in(change, sources));
     } else if (change.contains("skip_to")) {
       changes.skip(step, count_in(change, "skip_to", step + 1));
     } else if (change.contains("revised")) {
@@ -274,68 +216,46 @@ Changes changes_in(const Json& state, std::size_t sources) {
       add_exclusions(changes.excluded[count_in(change, "source", 0, last_source)], change, step);
     }
   }
-  if (!changes.weights.contains(0)) throw_damaged("weights");
+  if (changes.weights.from(0).size() == changes.weights.from(1).size()) throw_damaged("weights");
   return changes;
 }
 
-/// Exclusions go by number, so they last only if the new version has the same rows there.
-void review_exclusions(ExcludedRows& excluded, const Dataset& dataset, const Observer& observer) {
-  std::uint64_t hash = 0;
-  for (const auto& [row, step] : excluded.from_step)
-    hash += row < dataset.rows() ? metas_hash_of(dataset, row) : 0;
-  if (hash == excluded.metas_hash) return;
-  observer.warn(fmt::format("{}: its rows have other numbers now, so the {} that were excluded no longer are",
-                            dataset.source(), excluded.from_step.size()));
-  excluded = {};
+/// Version 2 recorded texts among its whole_columns.
+Json saved_settings_in(const Json& state, const LoaderSettings& settings) {
+  Json saved = member(state, "settings");
+  const Json whole = saved.value("whole_columns", Json());
+  if (whole.is_array() && std::ranges::all_of(whole, &Json::is_string))
+    saved["whole_columns"] = without_texts(whole, settings);
+  return saved;
 }
 
-void take_new_data(RestoredState& restored, const std::vector<std::size_t>& changed, const Json& state,
-                   const LoaderSettings& settings) {
-  const std::int64_t step = restored.position.step;
-  std::vector<std::size_t> sources;
-  for (const std::size_t source : changed) {
-    review_exclusions(restored.changes.excluded[source], settings.sources[source].dataset,
-                      settings.options.observer);
-    const Json own = data_of(settings.sources[source], settings);
-    const Json& saved = state["sources"][source];
-    if (member(saved, "rows") == own["rows"] && member(saved, "kept") == own["kept"]) {
-      restored.changes.revised.emplace(step, source);
-    } else {
-      restored.choices.blocking[source].clear();
-      sources.push_back(source);
-    }
-  }
-  if (sources.empty()) return;
-  if (settings.has_buckets()) {
-    // The buckets move, and with them the streams of all sources.
-    restored.choices = fresh_choices(settings);
-    sources.clear();
-    while (sources.size() < settings.sources.size()) sources.push_back(sources.size());
-  }
-  const DataChange last = restored.changes.last_data_change();
-  const std::int64_t steps_per_epoch = count_in(state["order"], "steps_per_epoch", 1);
-  restored.changes.data.push_back(
-      {step, last.epoch + ((step - last.step + steps_per_epoch - 1) / steps_per_epoch), sources});
-}
-
-void take_weights(RestoredState& restored, const Weights& own, bool may_change) {
-  Changes& changes = restored.changes;
-  const Weights then = changes.weights_at(restored.position.step);
-  if (may_change) {
-    if (then != own) changes.weights[restored.position.step] = own;
-  } else if (std::ranges::none_of(changes.weights,
-                                  [&](const auto& change) { return change.second == own; })) {
-    throw UsageError(
-        {.file = kName},
-        fmt::format("was saved with weights of {}, not {}", fmt::join(then, ":"), fmt::join(own, ":")),
-        "pass those, or load it with new_weights to go on with these");
-  }
+void take_given_weights(RestoredState& restored, const Json& state, const LoaderSettings& settings,
+                        bool may_change) {
+  // Weights that were given before have had their turn, and later changes stand, even those of step 0.
+  const Json& given = member(state, "given_weights");
+  if (given == Json(settings.weights)) return;
+  // 0.1.0 took sources without weights to have equal ones.
+  const bool had_none = is_of_first_release(state) && given == Json(Weights(settings.sources.size(), 1));
+  if (had_none && settings.weights.empty() && !may_change) return;
+  take_weights(restored, settings.weights, may_change);
 }
 
 }  // namespace
 
 std::uint64_t metas_hash_of(const Dataset& dataset, std::uint64_t row) {
   return checksum(to_text(dataset.metas().row(row)), row);
+}
+
+void exclude_row(ExcludedRows& excluded, const Dataset& dataset, std::uint64_t row, std::int64_t from_step) {
+  const auto [entry, is_new] = excluded.from_step.emplace(row, from_step);
+  entry->second = std::min(entry->second, from_step);
+  if (is_new) excluded.metas_hash += metas_hash_of(dataset, row);
+}
+
+std::uint64_t job_identity(const LoaderSettings& settings, const AudioTarget& audio) {
+  Json job{settings_of(settings, audio), settings.weights};
+  for (const OpenSource& source : settings.sources) job.push_back(data_of(source, settings));
+  return checksum(to_text(job));
 }
 
 Json settings_in(const Json& saved) { return in_newest_version(saved)["settings"]; }
@@ -366,16 +286,15 @@ RestoredState from_state(const Json& saved, const LoaderSettings& settings, cons
   const Json& order = member(state, "order");
   if (count_in(order, "version", 1) > kOrderVersion)
     throw DataError({.file = kName}, "uses a newer order than this shardwave knows", "upgrade shardwave");
+  if (!resume.new_data) check_old_reading(state, settings);
   // Other columns make other data too, but the setting is the better thing to name.
-  check_settings(member(state, "settings"), settings_of(settings, audio), resume.new_data);
+  check_settings(saved_settings_in(state, settings), settings_of(settings, audio), resume.new_data);
   const std::vector<std::size_t> changed = changed_sources(state, settings, resume.new_data);
   RestoredState restored{.position = {count_in(state, "step"), member(state, "at_epoch_end") == true},
                          .choices = choices_in(order, settings),
                          .changes = changes_in(state, settings.sources.size())};
   take_new_data(restored, changed, state, settings);
-  // Weights that were given before have had their turn, and later changes stand.
-  take_weights(restored, settings.weights,
-               resume.new_weights && member(state, "given_weights") != Json(settings.weights));
+  take_given_weights(restored, state, settings, resume.new_weights);
   return restored;
 }
 

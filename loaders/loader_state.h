@@ -37,6 +37,12 @@ RestoredState from_state(const Json& saved, const LoaderSettings& settings, cons
 Json settings_in(const Json& saved);
 Weights first_weights_in(const Json& saved);
 
+/// The same on all ranks of a job, and at all its steps.
+std::uint64_t job_identity(const LoaderSettings& settings, const AudioTarget& audio);
+
+/// An earlier exclusion of the row stands.
+void exclude_row(ExcludedRows& excluded, const Dataset& dataset, std::uint64_t row, std::int64_t from_step);
+
 /// What a row adds to ExcludedRows::metas_hash.
 std::uint64_t metas_hash_of(const Dataset& dataset, std::uint64_t row);
 

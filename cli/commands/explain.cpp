@@ -91,10 +91,11 @@ class Explain : public Command {
     declare_loader_options(arguments, options_);
     arguments.add_repeatable("--mix", "SRC", "A further source of a mixture",
                              [this](const std::string& path) { mixed_.push_back(path); });
-    arguments.add("--weights", "W,W", "Of SRC and of each --mix", [this](const std::string& list) {
-      for (const std::string& weight : comma_separated(list))
-        Arguments::parse("--weights", weight, weights_.emplace_back());
-    });
+    arguments.add("--weights", "W,W", "Of SRC and of each --mix (default: each row once in an epoch)",
+                  [this](const std::string& list) {
+                    for (const std::string& weight : comma_separated(list))
+                      Arguments::parse("--weights", weight, weights_.emplace_back());
+                  });
   }
 
   void run(bool as_json) override {

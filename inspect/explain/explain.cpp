@@ -155,7 +155,8 @@ Json explain(const JobDescription& job, StepRange steps, int nodes) {
   const std::optional<BatchForm> form = form_of(settings);
   const RestoredState order =
       job.state.is_null()
-          ? RestoredState{.choices = fresh_choices(settings), .changes = no_changes(settings.weights)}
+          ? RestoredState{.choices = fresh_choices(settings),
+                          .changes = no_changes(settings.weights, settings.sources.size())}
           : from_state(job.state, settings, form.value_or(BatchForm{}).audio, {.new_data = job.new_data});
   const Sampler sampler(settings, order.choices, order.changes);
   const std::int64_t largest = std::ranges::max(order.choices.buckets, {}, &Bucket::size).size;

@@ -10,6 +10,7 @@
 #include "shardwave/inspect/explain/explain.h"
 #include "shardwave/inspect/sound.h"
 #include "shardwave/loaders/loader.h"
+#include "shardwave/loaders/rows/transcript.h"
 
 namespace shardwave {
 namespace {
@@ -84,7 +85,7 @@ std::vector<fs::path> write_batches(const JobDescription& job, StepRange steps, 
     if (stamp_of(folder_of(step)))
       throw UsageError({.file = folder_of(step)}, "exists", "remove it, or name another folder");
   }
-  LoaderOptions options = loader_options_of(job);
+  LoaderOptions options = with_whole_texts(job.sources.front().dataset, loader_options_of(job));
   options.prefetch_batches = 1;
   Loader loader(weighted_sources_of(job), options);
   if (!job.state.is_null()) loader.load_state_dict(job.state, {.new_data = job.new_data});

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 #include <utility>
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/arrays/finite.h"
+#include "shardwave/dataio/core/huge_pages.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/loaders/batching/augment.h"
+#include "shardwave/loaders/batching/padded_frames.h"
 #include "shardwave/loaders/computed_fields.h"
 
 namespace shardwave {
@@ -19,6 +22,16 @@ constexpr std::uint64_t kSilenceRedraws = 8;
 
 DataError not_finite() {
   return {{}, "a value is NaN or infinite", "mend or exclude the row, or turn check_finite off"};
+}
+
+[[noreturn]] void throw_for_want_of_substitutes(const std::vector<BadRow>& tried, bool are_others_too_long) {
+  const DataError& first = tried.at(0).fault;
+  throw DataError(first.place(),
+                  are_others_too_long && tried.size() < kMostBadInARow
+                      ? fmt::format("{}, and no good row is short enough to take its place", first.finding())
+                      : fmt::format("{}, and all {} rows that were tried in its place are bad too",
+                                    first.finding(), tried.size() - 1),
+                  first.remedy());
 }
 
 }  // namespace
@@ -64,6 +77,14 @@ class BatchBuilder::Slot {
     return std::move(values.texts);
   }
 
+  /// Other ranks cannot know that a row failed to decode, so the batch cannot grow for its substitute.
+  bool can_take_whole(const Pick& pick) const {
+    const bool has_transcript = !parts_.settings.sources[pick.source].transcript.empty();
+    if (!has_transcript && !parts_.form.follows_batch()) return true;
+    const Crop crop = cropper_.crop_of(pick, bucket_, parts_.storage);
+    return has_room_for(crop) && !(has_transcript && crop.is_cut);
+  }
+
   void mask() const {
     for (const auto& [name, array] : batch_.arrays) std::ranges::fill(own_part(name), std::byte{});
     set("row", std::int64_t{-1});
@@ -81,6 +102,25 @@ class BatchBuilder::Slot {
     batch_[name].values<Value>()[place_] = value;
   }
 
+  /// With the padding.
+  std::int64_t room_frames_of(const ColumnForm& column) const {
+    return column.follows_batch ? batch_[column.name].shape()[column.batch_time_axis + 1]
+                                : parts_.form.frames_for(column, bucket_);
+  }
+
+  bool has_room_for(const Crop& crop) const {
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      if (columns_[i].follows_batch && crop.frames[i].count > room_frames_of(columns_[i])) return false;
+    }
+    return true;
+  }
+
+  Crop crop_of(const Pick& pick, std::uint64_t redraw) const {
+    Crop crop = cropper_.crop_of(pick, bucket_, parts_.storage, redraw);
+    if (!has_room_for(crop)) throw std::logic_error("a row is longer than when its batch was planned");
+    return crop;
+  }
+
   /// Where a column's samples are decoded and augmented: in the batch itself, if it has their form.
   struct Room {
     std::size_t column = 0;
@@ -93,7 +133,7 @@ class BatchBuilder::Slot {
   Room room_for(std::size_t index) const {
     const ColumnForm& column = columns_[index];
     const std::int64_t channels = column.shape[0];
-    const std::int64_t frames = parts_.form.frames_for(column, bucket_);
+    const std::int64_t frames = room_frames_of(column);
     Room room{.column = index};
     if (column.dtype != DType::kFloat32 || (column.batch_time_axis != column.time_axis && channels > 1))
       room.scratch.emplace(DType::kFloat32, Shape{channels, frames});
@@ -104,7 +144,7 @@ class BatchBuilder::Slot {
 
   Crop fill_audio(const Pick& pick) const {
     const ColumnForm* leading = parts_.form.leading_audio();
-    if (leading == nullptr) return cropper_.crop_of(pick, bucket_, parts_.storage);
+    if (leading == nullptr) return crop_of(pick, 0);
     std::vector<Room> rooms{room_for(static_cast<std::size_t>(leading - columns_.data()))};
     Crop crop = read_loud_crop(pick, rooms[0]);
     for (std::size_t i = 0; i < columns_.size(); ++i) {
@@ -127,11 +167,11 @@ class BatchBuilder::Slot {
   /// Of crops that are all silent, the loudest.
   Crop read_loud_crop(const Pick& pick, const Room& room) const {
     const auto read = [&](std::uint64_t redraw) {
-      Crop crop = cropper_.crop_of(pick, bucket_, parts_.storage, redraw);
+      Crop crop = crop_of(pick, redraw);
       cropper_.read_audio(crop, room.column, parts_.storage, room.samples(crop));
       return crop;
     };
-    if (!options_.silence_db) return read(0);
+    if (!options_.silence_db || columns_[room.column].follows_batch) return read(0);
     std::vector<double> levels;
     while (levels.size() <= kSilenceRedraws) {
       Crop crop = read(levels.size());
@@ -150,7 +190,7 @@ class BatchBuilder::Slot {
   bool read_in_place(const Crop& crop, std::size_t index) const {
     const ColumnForm& column = columns_[index];
     const std::int64_t frames = crop.frames[index].count;
-    const std::int64_t room_frames = parts_.form.frames_for(column, bucket_);
+    const std::int64_t room_frames = room_frames_of(column);
     const bool is_padded = !column.shape.empty() && frames != room_frames;
     if (column.batch_time_axis != column.time_axis || (is_padded && column.time_axis != 0)) return false;
     const std::span<std::byte> room = own_part(column.name);
@@ -174,8 +214,8 @@ class BatchBuilder::Slot {
         throw not_finite();
       }
       if (!column.shape.empty()) {
-        values = with_axis_moved(padded(values, column.time_axis, parts_.form.frames_for(column, bucket_)),
-                                 column.time_axis, column.batch_time_axis);
+        values = with_axis_moved(padded(values, column.time_axis, room_frames_of(column)), column.time_axis,
+                                 column.batch_time_axis);
       }
       std::ranges::copy(values.bytes(), own_part(column.name).begin());
     } catch (const DataError& error) {
@@ -230,14 +270,15 @@ Batch BatchBuilder::start(std::int64_t step) const {
   const auto add = [&](const std::string& name, DType dtype) {
     batch.arrays.emplace(name, Array(dtype, {batch.size}));
   };
+  const std::vector<std::int64_t> frames =
+      padded_frames_at(planned, parts_.settings, parts_.form, parts_.sampler, parts_.storage);
   for (std::size_t i = 0; i < pools_.size(); ++i) {
     const ColumnForm& column = parts_.form.columns[i];
-    const Shape shape = column.batch_shape(
-        batch.size, parts_.form.frames_for(column, parts_.sampler.choices().buckets[planned.bucket]));
-    std::shared_ptr<std::byte> memory =
-        options.allocate ? options.allocate(array_bytes(column.dtype, shape)) : nullptr;
-    batch.arrays.emplace(column.name,
-                         Array(column.dtype, shape, memory ? std::move(memory) : pools_[i].take()));
+    const Shape shape = column.batch_shape(batch.size, frames[i]);
+    const std::size_t bytes = array_bytes(column.dtype, shape);
+    std::shared_ptr<std::byte> memory = options.allocate ? options.allocate(bytes) : nullptr;
+    if (!memory) memory = column.follows_batch ? allocate_in_huge_pages(bytes) : pools_[i].take();
+    batch.arrays.emplace(column.name, Array(column.dtype, shape, std::move(memory)));
     add(length_names_[i], DType::kInt64);
   }
   add("row", DType::kInt64);
@@ -265,10 +306,15 @@ void BatchBuilder::fill(const Batch& batch, std::int64_t place) const {
   const auto slot = static_cast<std::uint64_t>(step.slots.first + place);
   const Slot filler(*this, batch, place, parts_.sampler.choices().buckets[step.bucket]);
   Notes notes;
+  bool has_passed_long_rows = false;
   Sampler::Candidates candidates(parts_.sampler, step, slot);
   while (const std::optional<Pick> pick = candidates.next()) {
     if (std::ranges::count(notes.bad_rows, pick->row, &BadRow::row) > 0) continue;
     try {
+      if (!notes.bad_rows.empty() && !naming_row(pick->row, [&] { return filler.can_take_whole(*pick); })) {
+        has_passed_long_rows = true;
+        continue;
+      }
       notes.texts = naming_row(pick->row, [&] { return filler.fill_with(*pick); });
       for (BadRow& bad : notes.bad_rows) bad.substitute = pick->row;
       keep(batch.step, place, std::move(notes));
@@ -285,11 +331,7 @@ void BatchBuilder::fill(const Batch& batch, std::int64_t place) const {
     return;
   }
   parts_.sampler.pick(step, slot);  // Throws if all rows are excluded.
-  const DataError& first = notes.bad_rows.at(0).fault;
-  throw DataError(first.place(),
-                  fmt::format("{}, and all {} rows that were tried in its place are bad too", first.finding(),
-                              notes.bad_rows.size() - 1),
-                  first.remedy());
+  throw_for_want_of_substitutes(notes.bad_rows, has_passed_long_rows);
 }
 
 void BatchBuilder::finish(Batch& batch) const {

@@ -115,26 +115,36 @@ void set_grid(BatchForm& form, const OpenSource& source, std::span<ColumnForm* c
   }
 }
 
-void leave_uncut(const OpenSource& source, std::span<ColumnForm* const> timed) {
+/// Whether the column's rows differ in length, within a source or, if it runs in time, between sources.
+bool has_uneven_rows(const LoaderSettings& settings, std::size_t index, const AudioTarget& target) {
+  std::set<std::int64_t> lengths;
+  for (const OpenSource& source : settings.sources) {
+    if (source.columns[index].text != nullptr) continue;
+    const ColumnForm form = stored_form(source, index, target);
+    if (form.frames() == kOpenLength) return true;
+    if (form.rate) lengths.insert(form.frames());
+  }
+  return lengths.size() > 1;
+}
+
+void leave_uncut(std::span<ColumnForm* const> timed, const LoaderSettings& settings,
+                 const AudioTarget& target) {
   for (ColumnForm* column : timed) {
-    if (column->frames() == kOpenLength) {
-      refuse(source, column->name,
-             column->is_audio ? "has rows of several lengths" : "has rows of several shapes",
-             column->rate ? "set seconds, or batch_seconds in place of a batch size"
-                          : "set frames, or put it in whole_columns");
-    }
+    column->follows_batch = !column->shape.empty() && has_uneven_rows(settings, column->index, target);
+    if (column->follows_batch) column->shape[column->time_axis] = 1;
     column->rate.reset();
   }
 }
 
 /// Gives the columns that run in the clip's time the length of a crop.
-void cut(BatchForm& form, const OpenSource& source, const LoaderOptions& options) {
+void cut(BatchForm& form, const OpenSource& source, const LoaderSettings& settings) {
+  const LoaderOptions& options = settings.options;
   std::vector<ColumnForm*> timed;
   for (ColumnForm& column : form.columns) {
     if (!source.columns[column.index].is_whole) timed.push_back(&column);
   }
   if (!options.seconds && !options.frames && !form.buckets) {
-    leave_uncut(source, timed);
+    leave_uncut(timed, settings, form.audio);
     return;
   }
   if (timed.empty())
@@ -187,7 +197,7 @@ BatchForm form_of(const OpenSource& source, const AudioTarget& target, const Loa
   if (source.columns.empty())
     throw UsageError({.file = source.dataset.source()}, "has neither audio nor arrays",
                      "name a source that has");
-  cut(form, source, options);
+  cut(form, source, settings);
   return form;
 }
 
@@ -197,9 +207,13 @@ std::string description_of(const BatchForm& form, const OpenSource& source, std:
   if (found == form.columns.end()) return "text";
   std::vector<std::string> lengths;
   for (const std::int64_t length : found->shape) lengths.push_back(std::to_string(length));
-  if (!lengths.empty() && (found->rate || source.columns[index].is_whole)) lengths[found->time_axis] = "time";
+  const UsedColumn& used = source.columns[index];
+  if (!lengths.empty() && (found->rate || found->follows_batch || used.is_whole))
+    lengths[found->time_axis] = "time";
+  const std::optional<Rate> rate =
+      found->follows_batch && !used.audio ? used.arrays->summary().rate : found->rate;
   return fmt::format("{} ({}){}", found->is_audio ? "audio" : name_of(found->dtype), fmt::join(lengths, ", "),
-                     found->rate ? fmt::format(" at {} Hz", found->rate->hz()) : "");
+                     rate ? fmt::format(" at {} Hz", rate->hz()) : "");
 }
 
 void check_audio_options(const BatchForm& form, const OpenSource& source, const LoaderOptions& options) {
@@ -217,7 +231,7 @@ void check_audio_options(const BatchForm& form, const OpenSource& source, const 
   }
   if (options.channel_swap_probability > 0 && form.audio.channels < 2)
     throw UsageError({}, "audio of one channel has none to swap", "leave out channel_swap_probability");
-  if (options.loudness_lufs &&
+  if (options.loudness_lufs && !audio->follows_batch &&
       static_cast<double>(audio->frames()) < 0.4 * form.audio.sample_rate.value_or(0))
     throw UsageError({}, "loudness is not defined for crops under 0.4 s", "raise seconds, or use peak_db");
 }
@@ -269,10 +283,14 @@ std::int64_t BatchForm::frames_for(const ColumnForm& column, const Bucket& bucke
                                   column.frames());
 }
 
+bool BatchForm::follows_batch() const { return std::ranges::any_of(columns, &ColumnForm::follows_batch); }
+
 const ColumnForm* BatchForm::leading_audio() const {
+  const auto runs_in_time = [](const ColumnForm& column) { return column.rate || column.follows_batch; };
   const ColumnForm* leading = nullptr;
   for (const ColumnForm& column : columns) {
-    if (column.is_audio && (leading == nullptr || (column.rate && !leading->rate))) leading = &column;
+    if (column.is_audio && (leading == nullptr || (runs_in_time(column) && !runs_in_time(*leading))))
+      leading = &column;
   }
   return leading;
 }

@@ -24,6 +24,9 @@ struct ColumnForm {
   std::size_t batch_time_axis = 0;
   /// Unset if rows are taken whole.
   std::optional<Rate> rate;
+  /// Its rows are taken whole and differ in length, so each batch has the length of the longest row of the
+  /// global batch, and the one in `shape` means nothing.
+  bool follows_batch = false;
   /// From one point of the grid to the next.
   std::int64_t frames_per_point = 0;
 
@@ -45,6 +48,7 @@ struct BatchForm {
   std::optional<BucketRules> buckets;
 
   std::int64_t frames_for(const ColumnForm& column, const Bucket& bucket) const;
+  bool follows_batch() const;
   /// The one by which silence and levels are judged.
   const ColumnForm* leading_audio() const;
 };

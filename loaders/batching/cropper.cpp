@@ -55,7 +55,9 @@ Crop Cropper::crop_of(const Pick& pick, const Bucket& bucket, const Storage& sto
     } else if (!column.shape.empty()) {
       stored = used.arrays->shape(pick.row, storage)[column.time_axis];
     }
-    const std::int64_t frames = std::min(stored, form_.frames_for(column, bucket));
+    const std::int64_t frames =
+        column.follows_batch ? stored : std::min(stored, form_.frames_for(column, bucket));
+    crop.is_cut = crop.is_cut || stored > frames + 1;
     crop.frames.push_back({0, frames});
     if (column.rate && !crop.row_frames) crop.row_frames = stored;
     if (column.rate)

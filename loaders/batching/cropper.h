@@ -17,6 +17,8 @@ struct Crop {
   double start_s = 0;
   /// Of the whole row, in the first column that is cropped. Unset if none is.
   std::optional<std::int64_t> row_frames;
+  /// More than a frame of the row is left out.
+  bool is_cut = false;
   /// For each of the form's columns. Of audio, as converted and at that speed.
   std::vector<FrameRange> frames;
 };

@@ -11,7 +11,12 @@ FetchAhead::FetchAhead(const Supply& supply, Planner planner, const Settings& se
       settings_(settings),
       taken_(settings.first_step),
       planned_(settings.first_step) {
-  for (int i = 0; i < settings.threads; ++i) threads_.emplace_back([this] { work(stop_.get_token()); });
+  try {
+    for (int i = 0; i < settings.threads; ++i) threads_.emplace_back([this] { work(stop_.get_token()); });
+  } catch (...) {
+    stop_.request_stop();  // Those that did start are joined next.
+    throw;
+  }
 }
 
 FetchAhead::~FetchAhead() { stop_.request_stop(); }

@@ -50,11 +50,12 @@ void FetchPlanner::add_blocks(std::vector<FetchTask>& tasks, const Sampler::Step
   const Order& order = draw.stream->order();
   const Order::Stay stay = order.stay_of(draw.turn, draw.lane);
   const auto add = [&](std::uint64_t first, std::uint64_t count, std::int64_t due, std::uint64_t last_turn) {
-    const auto announce = [builder = builder_, source = draw.source,
-                           &rows = sampler_->rows_of(draw.source, step.bucket), first,
+    const auto announce = [builder = builder_, sampler = sampler_, draw, bucket = step.bucket, first,
                            count](const Storage& storage) {
-      for (std::uint64_t position = first; position < first + count; ++position)
-        builder->will_read_row(source, rows[position], storage);
+      for (std::uint64_t position = first; position < first + count; ++position) {
+        const auto [source, row] = sampler->row_at(draw, bucket, position);
+        builder->will_read_row(source, row, storage);
+      }
     };
     tasks.push_back(
         {.announce = announce,
@@ -62,7 +63,7 @@ void FetchPlanner::add_blocks(std::vector<FetchTask>& tasks, const Sampler::Step
          .last_step = settings_->sources.size() == 1 ? step_of(last_turn, draw, step.number) : due,
          .next_step = step_of(stay.next_step, draw, step.number)});
   };
-  auto& fetched = fetched_[{draw.source, draw.lane}];
+  auto& fetched = fetched_[{draw.stream, draw.lane}];
   fetched.erase(fetched.begin(), fetched.lower_bound({draw.turn, 0}));
   if (fetched.emplace(stay.last_step, stay.first_row).second)
     add(stay.first_row, stay.rows, due_step, stay.last_step);

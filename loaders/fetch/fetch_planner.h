@@ -31,8 +31,9 @@ class FetchPlanner {
   const BatchBuilder* builder_;
   CachePlan plan_;
   bool has_begun_ = false;
-  /// By source and lane: the last turn and the first position of each block that has been fetched.
-  std::map<std::pair<std::size_t, std::uint64_t>, std::set<std::pair<std::uint64_t, std::uint64_t>>> fetched_;
+  /// By stream and lane: the last turn and the first position of each block that has been fetched.
+  std::map<std::pair<const Stream*, std::uint64_t>, std::set<std::pair<std::uint64_t, std::uint64_t>>>
+      fetched_;
 };
 
 }  // namespace shardwave

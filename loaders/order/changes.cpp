@@ -1,8 +1,42 @@
 #include "shardwave/loaders/order/changes.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace shardwave {
+
+void WeightHistory::set(std::int64_t step, Weights weights) {
+  const auto place = entries_.end() - std::ssize(from(step));
+  EntryPtr entry = std::make_shared<const Entry>(Entry{step, std::move(weights)});
+  if (place != entries_.end() && (*place)->step == step) {
+    *place = std::move(entry);
+  } else {
+    entries_.insert(place, std::move(entry));
+  }
+}
+
+const WeightHistory::Entry& WeightHistory::at(std::int64_t step) const {
+  return **std::prev(std::ranges::upper_bound(entries_, step, {}, &Entry::step));
+}
+
+std::span<const WeightHistory::EntryPtr> WeightHistory::from(std::int64_t step) const {
+  return {std::ranges::lower_bound(entries_, step, {}, &Entry::step), entries_.end()};
+}
+
+bool WeightHistory::contains(const Weights& weights) const {
+  return std::ranges::find(entries_, weights, &Entry::weights) != entries_.end();
+}
+
+bool WeightHistory::operator==(const WeightHistory& other) const {
+  return std::ranges::equal(entries_, other.entries_,
+                            [](const EntryPtr& a, const EntryPtr& b) { return a == b || *a == *b; });
+}
+
+Changes no_changes(const Weights& weights, std::size_t sources) {
+  Changes changes{.excluded = std::vector<ExcludedRows>(std::max(sources, weights.size()))};
+  changes.weights.set(0, weights);
+  return changes;
+}
 
 bool Changes::excludes(std::size_t source, std::uint64_t row, std::int64_t step) const {
   const auto found = excluded[source].from_step.find(row);

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
+#include <span>
 #include <vector>
 
 #include "shardwave/loaders/order/mixer.h"
@@ -28,10 +30,35 @@ struct DataChange {
   bool operator==(const DataChange&) const = default;
 };
 
+/// Weights by their first step. Copies share their entries, since a run may change them at every step.
+/// Empty weights join the sources into one, so that each row comes once in an epoch.
+class WeightHistory {
+ public:
+  struct Entry {
+    std::int64_t step = 0;
+    Weights weights;
+
+    bool operator==(const Entry&) const = default;
+  };
+  using EntryPtr = std::shared_ptr<const Entry>;
+
+  void set(std::int64_t step, Weights weights);
+  /// The entry in force. That of step 0 has been set.
+  const Entry& at(std::int64_t step) const;
+  /// In order, those that begin at that step or later.
+  std::span<const EntryPtr> from(std::int64_t step) const;
+  bool contains(const Weights& weights) const;
+
+  bool operator==(const WeightHistory& other) const;
+
+ private:
+  std::vector<EntryPtr> entries_;
+};
+
 /// What was deliberately changed in a run, and from which step on.
 struct Changes {
-  /// By their first step. Those of step 0 are always there.
-  std::map<std::int64_t, Weights> weights;
+  /// Those of step 0 are always there.
+  WeightHistory weights;
   /// For each source.
   std::vector<ExcludedRows> excluded;
   /// The end of each run of skipped steps, by its first. No two touch.
@@ -41,7 +68,7 @@ struct Changes {
   /// The step and the source where other data took over, but with the same rows, so that the order went on.
   std::set<std::pair<std::int64_t, std::size_t>> revised;
 
-  const Weights& weights_at(std::int64_t step) const { return std::prev(weights.upper_bound(step))->second; }
+  const Weights& weights_at(std::int64_t step) const { return weights.at(step).weights; }
   bool excludes(std::size_t source, std::uint64_t row, std::int64_t step) const;
   DataChange last_data_change() const { return data.empty() ? DataChange{} : data.back(); }
   /// The step at which a source's present data took over.
@@ -54,8 +81,7 @@ struct Changes {
   bool operator==(const Changes&) const = default;
 };
 
-inline Changes no_changes(const Weights& weights) {
-  return {.weights = {{0, weights}}, .excluded = std::vector<ExcludedRows>(weights.size())};
-}
+/// Empty weights need the number of `sources`.
+Changes no_changes(const Weights& weights, std::size_t sources = 0);
 
 }  // namespace shardwave

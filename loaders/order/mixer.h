@@ -15,6 +15,7 @@ class Mixer {
  public:
   explicit Mixer(const Weights& weights);
 
+  std::size_t size() const { return sums_.size() - 1; }
   std::uint64_t total() const { return sums_.back(); }
   std::uint64_t weight(std::size_t choice) const { return sums_[choice + 1] - sums_[choice]; }
 

@@ -7,7 +7,7 @@
 
 namespace shardwave {
 
-Schedule::Schedule(ScheduleSettings settings, const Changes& changes)
+Schedule::Schedule(ScheduleSettings settings, const Changes& changes, Earlier earlier)
     : settings_(std::move(settings)), start_(changes.last_data_change()) {
   for (std::size_t source = 0; source < settings_.streams.size(); ++source) {
     const std::int64_t first_step = first_steps_.emplace_back(changes.first_step_of(source));
@@ -23,10 +23,36 @@ Schedule::Schedule(ScheduleSettings settings, const Changes& changes)
   for (std::size_t bucket = 0; bucket < bucket_count(); ++bucket) pass_steps_.push_back(pass_steps(bucket));
   steps_per_epoch_ = settings_.epoch_steps.value_or(
       std::accumulate(pass_steps_.begin(), pass_steps_.end(), std::uint64_t{0}));
+  add_joined_streams();
+  add_periods(changes, earlier);
+}
 
+void Schedule::add_joined_streams() {
+  first_steps_.push_back(start_.step);
+  std::vector<Stream>& streams = streams_.emplace_back();
+  for (std::size_t bucket = 0; bucket < bucket_count(); ++bucket) {
+    const auto rows_of = [&](const std::vector<OrderSettings>& source) { return source[bucket].rows; };
+    // The largest source decides the size of blocks.
+    OrderSettings order = (*std::ranges::max_element(settings_.streams, {}, rows_of))[bucket];
+    order.seed = RandomKey(order.seed).with("joined").with(bucket).with(start_.step).bits();
+    order.rows = 0;
+    for (const auto& source : settings_.streams) order.rows += rows_of(source);
+    streams.emplace_back(order, settings_.shuffle, settings_.replacement);
+  }
+}
+
+void Schedule::add_periods(const Changes& changes, Earlier earlier) {
+  const bool inherits = earlier.schedule != nullptr;
+  turn_counts_ = inherits ? earlier.schedule->turn_counts_ : std::make_shared<TurnCounts>();
+  if (inherits) {
+    const std::vector<PeriodPtr>& known = earlier.schedule->periods_;
+    periods_.reserve(known.size() + 1);
+    periods_.assign(known.begin(), std::ranges::lower_bound(known, earlier.step, {}, &Period::first_step));
+  }
   std::set<std::int64_t> starts(first_steps_.begin(), first_steps_.end());
-  for (const auto& change : changes.weights) starts.insert(change.first);
+  for (const WeightHistory::EntryPtr& entry : changes.weights.from(earlier.step)) starts.insert(entry->step);
   for (const DataChange& change : changes.data) starts.insert(change.step);
+  starts.erase(starts.begin(), starts.lower_bound(earlier.step));
   for (const std::int64_t step : starts) add_period(step, changes.weights_at(step));
 }
 
@@ -46,14 +72,14 @@ std::uint64_t Schedule::draws_before(const Period& period, std::int64_t step, st
 
 void Schedule::add_period(std::int64_t step, const Weights& weights) {
   Period period = period_from(step, weights);
-  for (std::size_t source = 0; source < streams_.size(); ++source) {
+  for (std::size_t source = 0; source < source_count(); ++source) {
     for (std::size_t bucket = 0; bucket < bucket_count(); ++bucket) {
       if (!shares_lanes(source, bucket)) continue;
       period.earlier_draws[{source, bucket}] =
-          step > first_steps_[source] ? draws_before(periods_.back(), step, source, bucket) : 0;
+          step > first_steps_[source] ? draws_before(*periods_.back(), step, source, bucket) : 0;
     }
   }
-  periods_.push_back(std::move(period));
+  periods_.push_back(std::make_shared<const Period>(std::move(period)));
 }
 
 std::uint64_t Schedule::pass_steps(std::size_t bucket) const {
@@ -66,8 +92,10 @@ std::uint64_t Schedule::pass_steps(std::size_t bucket) const {
 }
 
 Schedule::Period Schedule::period_from(std::int64_t step, const Weights& weights) const {
+  if (weights.empty())
+    return {step, true, Mixer(pass_steps_), std::vector(bucket_count(), Mixer(Weights(source_count())))};
   if (bucket_count() == 1 || weights.size() == 1)
-    return {step, Mixer(pass_steps_), std::vector(bucket_count(), Mixer(weights))};
+    return {step, false, Mixer(pass_steps_), std::vector(bucket_count(), Mixer(weights))};
 
   // Each source keeps its share of all draws, and draws each of its rows equally often.
   std::vector draws(bucket_count(), std::vector<double>(weights.size()));
@@ -86,11 +114,13 @@ Schedule::Period Schedule::period_from(std::int64_t step, const Weights& weights
                     static_cast<double>(settings_.streams[0][bucket].global_batch_size));
     sources.emplace_back(rounded_weights(draws[bucket]));
   }
-  return {step, Mixer(rounded_weights(steps)), sources};
+  return {step, false, Mixer(rounded_weights(steps)), sources};
 }
 
 std::uint64_t Schedule::Period::turns_before(std::int64_t step, std::size_t source, std::size_t bucket,
                                              std::uint64_t slot) const {
+  if (source == sources[bucket].size())
+    return is_joined ? buckets.count_before(bucket, step) - buckets.count_before(bucket, first_step) : 0;
   // The slots of one batch are consecutive turns of the mixer.
   const auto count_at = [&](std::int64_t at) {
     return sources[bucket].count_before(source, buckets.count_before(bucket, at) + slot);
@@ -98,8 +128,26 @@ std::uint64_t Schedule::Period::turns_before(std::int64_t step, std::size_t sour
   return count_at(step) - count_at(first_step);
 }
 
-const Schedule::Period& Schedule::period_at(std::int64_t step) const {
-  return *std::prev(std::ranges::upper_bound(periods_, step, {}, &Period::first_step));
+std::size_t Schedule::period_at(std::int64_t step) const {
+  return std::ranges::upper_bound(periods_, step, {}, &Period::first_step) - periods_.begin() - 1;
+}
+
+std::uint64_t Schedule::turn_of(std::int64_t step, std::size_t source, std::size_t bucket,
+                                std::uint64_t slot) const {
+  const std::size_t now = period_at(step);
+  const std::size_t first = period_at(first_steps_[source]);
+  const std::uint64_t in_this_period = periods_[now]->turns_before(step, source, bucket, slot);
+  if (now <= first) return in_this_period;
+  const auto turns_in = [&](std::size_t index) {
+    return periods_[index]->turns_before(periods_[index + 1]->first_step, source, bucket, slot);
+  };
+  const std::scoped_lock lock(turn_counts_->mutex);
+  TurnCounts::Count& count = turn_counts_->counts[{source, bucket, slot}];
+  if (count.index >= periods_.size() || count.period != periods_[count.index]) count = {.index = first};
+  while (count.index < now) count.turns += turns_in(count.index++);
+  while (count.index > now) count.turns -= turns_in(--count.index);
+  count.period = periods_[now];
+  return count.turns + in_this_period;
 }
 
 std::int64_t Schedule::epoch_of(std::int64_t step) const {
@@ -116,32 +164,48 @@ std::pair<std::size_t, std::uint64_t> Schedule::evaluated_at(std::int64_t step) 
 
 std::size_t Schedule::bucket_at(std::int64_t step) const {
   if (settings_.evaluate) return evaluated_at(step).first;
-  return period_at(step).buckets.choice_at(step);
+  return periods_[period_at(step)]->buckets.choice_at(step);
+}
+
+bool Schedule::find_source(Draw& draw, std::size_t bucket, std::uint64_t position) const {
+  for (draw.source = 0; draw.source < source_count(); ++draw.source) {
+    draw.positions = settings_.streams[draw.source][bucket].rows;
+    draw.position = position - draw.first_position;
+    if (draw.position < draw.positions) return true;
+    draw.first_position += draw.positions;
+  }
+  return false;
 }
 
 std::optional<Schedule::Draw> Schedule::draw(std::int64_t step, std::uint64_t slot) const {
   const std::size_t bucket = bucket_at(step);
   if (settings_.evaluate) {
-    std::uint64_t position =
+    const std::uint64_t position =
         (evaluated_at(step).second * settings_.streams[0][bucket].global_batch_size) + slot;
-    for (std::size_t source = 0; source < streams_.size(); ++source) {
-      const std::uint64_t rows = settings_.streams[source][bucket].rows;
-      if (position < rows) return Draw{.source = source, .position = position};
-      position -= rows;
-    }
-    return std::nullopt;
+    Draw draw;
+    return find_source(draw, bucket, position) ? std::optional(draw) : std::nullopt;
   }
 
-  const Period& now = period_at(step);
-  const Mixer& sources = now.sources[bucket];
-  const std::uint64_t batches = now.buckets.count_before(bucket, step);
-  const std::size_t source = sources.choice_at(batches + slot);
+  const Period& now = *periods_[period_at(step)];
   const auto rarity = [](const Mixer& mixer, std::size_t choice) {
     return static_cast<double>(mixer.total()) / static_cast<double>(mixer.weight(choice));
   };
+  if (now.is_joined) {
+    Draw draw{.stream = &streams_.back()[bucket],
+              .turn = turn_of(step, source_count(), bucket, slot),
+              .lane = slot,
+              .is_joined = true,
+              .steps_per_turn = rarity(now.buckets, bucket)};
+    find_source(draw, bucket, draw.stream->position(draw.turn, slot));
+    return draw;
+  }
+  const Mixer& sources = now.sources[bucket];
+  const std::uint64_t batches = now.buckets.count_before(bucket, step);
+  const std::size_t source = sources.choice_at(batches + slot);
   Draw draw{.source = source,
             .stream = &streams_[source][bucket],
             .lane = slot,
+            .positions = settings_.streams[source][bucket].rows,
             .steps_per_turn = rarity(now.buckets, bucket) * rarity(sources, source)};
   if (shares_lanes(source, bucket)) {
     const std::uint64_t in_batch =
@@ -153,9 +217,7 @@ std::optional<Schedule::Draw> Schedule::draw(std::int64_t step, std::uint64_t sl
     draw.lane = 0;
     draw.steps_per_turn /= static_cast<double>(settings_.streams[source][bucket].global_batch_size);
   } else {
-    draw.turn = now.turns_before(step, source, bucket, slot);
-    for (const Period* earlier = &period_at(first_steps_[source]); earlier < &now; ++earlier)
-      draw.turn += earlier->turns_before(earlier[1].first_step, source, bucket, slot);
+    draw.turn = turn_of(step, source, bucket, slot);
   }
   draw.position = draw.stream->position(draw.turn, draw.lane);
   return draw;

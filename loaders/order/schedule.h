@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "shardwave/dataio/core/recent.h"
@@ -36,12 +39,25 @@ class Schedule {
     std::uint64_t turn = 0;
     /// The slot, unless all share one lane.
     std::uint64_t lane = 0;
+    /// Among those of the source.
     std::uint64_t position = 0;
+    /// The stream has the positions of all sources, one after the other.
+    bool is_joined = false;
+    /// Where those of the source begin in the stream, and how many they are.
+    std::uint64_t first_position = 0;
+    std::uint64_t positions = 0;
     /// From one turn of this slot in this stream to the next, on average.
     double steps_per_turn = 1;
   };
 
-  Schedule(ScheduleSettings settings, const Changes& changes);
+  /// One with the same settings and data, whose weights are the same before `step`. What it has worked out
+  /// for those steps is shared, so a change costs the same however many came before it.
+  struct Earlier {
+    const Schedule* schedule;
+    std::int64_t step;
+  };
+
+  Schedule(ScheduleSettings settings, const Changes& changes, Earlier earlier = {});
 
   std::int64_t steps_per_epoch() const { return steps_per_epoch_; }
   std::int64_t epoch_of(std::int64_t step) const;
@@ -54,35 +70,57 @@ class Schedule {
   /// The steps for which one set of weights and one version of the data hold.
   struct Period {
     std::int64_t first_step = 0;
+    bool is_joined = false;
     Mixer buckets;
     /// For each bucket.
     std::vector<Mixer> sources;
     /// By source and bucket, for the streams that share lanes: the draws of earlier periods.
     std::map<std::pair<std::size_t, std::size_t>, std::uint64_t> earlier_draws;
 
+    /// The source after the last stands for all of them joined.
     std::uint64_t turns_before(std::int64_t step, std::size_t source, std::size_t bucket,
                                std::uint64_t slot) const;
   };
+  using PeriodPtr = std::shared_ptr<const Period>;
 
+  /// The turns that each slot had before the period in which it last drew.
+  struct TurnCounts {
+    struct Count {
+      std::size_t index = 0;
+      PeriodPtr period;
+      std::uint64_t turns = 0;
+    };
+    std::mutex mutex;
+    /// By source, bucket and slot.
+    std::map<std::tuple<std::size_t, std::size_t, std::uint64_t>, Count> counts;
+  };
+
+  std::size_t source_count() const { return settings_.streams.size(); }
   std::size_t bucket_count() const { return settings_.streams[0].size(); }
+  void add_joined_streams();
+  void add_periods(const Changes& changes, Earlier earlier);
   std::uint64_t pass_steps(std::size_t bucket) const;
   bool shares_lanes(std::size_t source, std::size_t bucket) const;
   std::uint64_t draws_before(const Period& period, std::int64_t step, std::size_t source,
                              std::size_t bucket) const;
   void add_period(std::int64_t step, const Weights& weights);
   Period period_from(std::int64_t step, const Weights& weights) const;
-  const Period& period_at(std::int64_t step) const;
+  std::size_t period_at(std::int64_t step) const;
+  std::uint64_t turn_of(std::int64_t step, std::size_t source, std::size_t bucket, std::uint64_t slot) const;
   std::pair<std::size_t, std::uint64_t> evaluated_at(std::int64_t step) const;
+  /// Gives `draw` the source in which that position of all sources lies. False if it is past the last.
+  bool find_source(Draw& draw, std::size_t bucket, std::uint64_t position) const;
 
   ScheduleSettings settings_;
   DataChange start_;
-  /// For each source.
+  /// These two are for each source, and then for all of them joined.
   std::vector<std::int64_t> first_steps_;
   std::vector<std::vector<Stream>> streams_;
   /// For each bucket, the steps that one pass over its rows takes.
   Weights pass_steps_;
   std::int64_t steps_per_epoch_ = 0;
-  std::vector<Period> periods_;
+  std::vector<PeriodPtr> periods_;
+  std::shared_ptr<TurnCounts> turn_counts_;
   /// By step and source, since draws_before() goes through all slots.
   mutable Recent<const std::uint64_t> counted_{4096};
 };

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "shardwave/dataio/core/threads.h"
 #include "shardwave/loaders/fetch/fetch_ahead.h"
 
 namespace shardwave {
@@ -48,7 +49,9 @@ Batch Prefetcher::take() {
 void Prefetcher::drive(const std::stop_token& stop) noexcept {
   try {
     // TBB would give no more in any case, and would say so on stderr.
-    tbb::task_arena arena(std::min(limits_.threads, tbb::info::default_concurrency()));
+    const int threads = std::min(limits_.threads, tbb::info::default_concurrency());
+    require_tbb_workers(threads - 1);
+    tbb::task_arena arena(threads);
     // A TBB task must not wait, so the pipeline ends whenever it is far enough ahead, and this thread waits.
     while (true) {
       if (fetching_ != nullptr) fetching_->wait_until_ready(started_, stop);
@@ -88,12 +91,17 @@ void Prefetcher::run_pipeline() {
 
 std::optional<Prefetcher::Task> Prefetcher::next_task() {
   std::unique_lock lock(mutex_);
-  if (stopping_ || fault_ || (!upcoming_.batch && !has_room())) return std::nullopt;
+  if (stopping_ || fault_ || upcoming_.fault || (!upcoming_.batch && !has_room())) return std::nullopt;
   if (!upcoming_.batch) {
     if (fetching_ != nullptr && !fetching_->is_ready(started_)) return std::nullopt;
     const std::int64_t step = started_++;
     lock.unlock();
-    upcoming_.batch = std::make_shared<Batch>(maker_.start(step));
+    try {
+      upcoming_.batch = std::make_shared<Batch>(maker_.start(step));
+    } catch (...) {  // The batches before it are still due.
+      upcoming_.fault = std::current_exception();
+      return upcoming_;
+    }
   }
   const std::int64_t size = upcoming_.batch->size;
   const std::int64_t places =

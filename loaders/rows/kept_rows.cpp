@@ -23,6 +23,10 @@ bool has_open_length(const UsedColumn& column) {
   return column.is_whole && column.arrays != nullptr && !column.arrays->summary().has_one_shape();
 }
 
+bool has_time_axis(const UsedColumn& column) {
+  return column.arrays != nullptr && !column.arrays->summary().shape.value_or(Shape()).empty();
+}
+
 /// Rounded up, so that a bucket always holds the last frame.
 Ticks ticks_of(std::int64_t frames, const Rate& rate) {
   const __uint128_t scaled = static_cast<__uint128_t>(frames) * rate.seconds * kTicksPerSecond;
@@ -33,13 +37,15 @@ Ticks ticks_of(std::int64_t frames, const Rate& rate) {
 class Scan {
  public:
   Scan(const Dataset& dataset, const std::vector<std::string>& where, std::span<const UsedColumn> columns,
-       std::span<const std::uint64_t> excluded, const LoaderOptions& options, bool needs_durations)
+       std::span<const std::uint64_t> excluded, const LoaderOptions& options, bool needs_durations,
+       bool needs_longest)
       : dataset_(dataset),
         filter_(where, dataset.metas()),
         columns_(columns),
         excluded_(excluded),
         options_(options),
         needs_durations_(needs_durations),
+        needs_longest_(needs_longest),
         most_frames_(columns.size()) {}
 
   Json write(IndexWriter& writer) {
@@ -60,7 +66,7 @@ class Scan {
         });
     const bool is_plain =
         rows.size() == dataset_.rows() * sizeof(std::uint64_t) && !orders_by_duration(options_);
-    Json summary{{"hash", is_plain ? 0 : hash_}, {"bins", Json::array()}};
+    Json summary{{"hash", is_plain ? 0 : hash_}, {"longest_audio", longest_audio_}, {"bins", Json::array()}};
     for (const auto& [start, bin] : histogram_.bins)
       summary["bins"].push_back({start, bin.rows, bin.sum, bin.longest});
     for (std::size_t i = 0; i < columns_.size(); ++i)
@@ -73,6 +79,7 @@ class Scan {
     bool is_kept = false;
     bool is_unreadable = false;
     Ticks duration = 1;
+    Ticks audio_duration = 0;
     /// For each column, if any has an open length.
     std::vector<std::int64_t> frames;
   };
@@ -99,16 +106,18 @@ class Scan {
         return column.arrays->shape(row, *options_.storage).at(column.arrays->summary().time_axis);
       };
       if (column.stored->unreadable().count > 0) column.stored->check_row(row);
-      if (has_open_length(column)) {
+      const bool is_measured = needs_longest_ && !column.is_whole;
+      if (has_open_length(column) || (is_measured && has_time_axis(column))) {
         finding.frames.resize(columns_.size());
         finding.frames[i] = frames();
       }
-      if (!needs_durations_ || !column.has_duration()) continue;
+      if (!(needs_durations_ || is_measured) || !column.has_duration()) continue;
       const AudioFormat format = column.audio ? column.audio->format(row) : AudioFormat{};
-      finding.duration =
-          std::max(finding.duration,
-                   column.audio ? ticks_of(format.frames, {format.sample_rate_hz, 1})
-                                : ticks_of(frames(), column.arrays->summary().rate.value_or(Rate{1, 1})));
+      const Ticks duration = column.audio
+                                 ? ticks_of(format.frames, {format.sample_rate_hz, 1})
+                                 : ticks_of(frames(), column.arrays->summary().rate.value_or(Rate{1, 1}));
+      finding.duration = std::max(finding.duration, duration);
+      if (column.audio) finding.audio_duration = std::max(finding.audio_duration, duration);
     }
     return finding;
   }
@@ -116,6 +125,7 @@ class Scan {
   void count_in(std::uint64_t row, const Finding& finding) {
     hash_ = RandomKey(hash_).with(row).with(orders_by_duration(options_) ? finding.duration : 0).bits();
     total_ += finding.duration;
+    longest_audio_ = std::max(longest_audio_, finding.audio_duration);
     if (options_.global_batch_seconds) {
       const double longest = std::ceil(options_.seconds.value_or(HUGE_VAL) * kTicksPerSecond);
       histogram_.add(static_cast<Ticks>(std::min(static_cast<double>(finding.duration), longest)));
@@ -130,9 +140,11 @@ class Scan {
   std::span<const std::uint64_t> excluded_;
   const LoaderOptions& options_;
   bool needs_durations_;
+  bool needs_longest_;
 
   std::uint64_t hash_ = 0;
   Ticks total_ = 0;
+  Ticks longest_audio_ = 0;
   DurationHistogram histogram_;
   std::vector<std::int64_t> most_frames_;
 };
@@ -155,7 +167,7 @@ RowSet::RowSet(IndexPtr index, std::string_view section)
     : index_(std::move(index)), rows_(index_->records<std::uint64_t>(section)), count_(rows_->size()) {}
 
 KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> columns,
-                   const ListedRows& excluded, const LoaderOptions& options)
+                   const ListedRows& excluded, const LoaderOptions& options, bool needs_longest)
     : source_(source.dataset.source()),
       observer_(options.observer),
       has_durations_(orders_by_duration(options)),
@@ -172,14 +184,15 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
   const bool needs_scan = std::ranges::any_of(columns, [](const UsedColumn& column) {
     return has_open_length(column) || column.stored->unreadable().count > 0;
   });
-  if (!needs_scan && !measures && where.empty() && excluded.rows.empty()) return;
+  if (!needs_scan && !needs_longest && !measures && where.empty() && excluded.rows.empty()) return;
 
-  kind_ = fmt::format("kept-rows-1 {} {} {} {} {} {} {}", dataset.split(),
+  kind_ = fmt::format("kept-rows-2 {} {} {} {} {} {} {} {}", dataset.split(),
                       to_text(Json::array({where, options.columns, options.whole_columns})),
                       options.min_seconds.value_or(-1), options.max_seconds.value_or(-1), options.by_duration,
-                      options.global_batch_seconds ? options.seconds.value_or(0) : -1, excluded.rows.empty());
+                      options.global_batch_seconds ? options.seconds.value_or(0) : -1, excluded.rows.empty(),
+                      needs_longest);
   const auto build = [&](IndexWriter& writer) {
-    return Scan(dataset, where, columns, excluded.rows, options, measures).write(writer);
+    return Scan(dataset, where, columns, excluded.rows, options, measures, needs_longest).write(writer);
   };
   index_ =
       open_index({.source = source_, .kind = kind_, .inputs = inputs_of(columns, excluded), .build = build},
@@ -199,6 +212,8 @@ std::uint64_t KeptRows::hash() const {
 std::int64_t KeptRows::most_frames_in(const std::string& column) const {
   return index_->summary().at("most_frames").at(column);
 }
+
+Ticks KeptRows::longest_audio() const { return index_->summary().at("longest_audio"); }
 
 Ticks KeptRows::duration_at(std::uint64_t position) const {
   const Records<Ticks> all = ends();

@@ -32,9 +32,9 @@ class RowSet {
 /// scan once, and is then a mapped index that all ranks share. Thread-safe.
 class KeptRows {
  public:
-  /// Throws DataError if no row is left.
+  /// Throws DataError if no row is left. With `needs_longest` it measures the columns that are cropped.
   KeptRows(const LoaderSource& source, std::span<const UsedColumn> columns, const ListedRows& excluded,
-           const LoaderOptions& options);
+           const LoaderOptions& options, bool needs_longest);
 
   const RowSet& rows() const { return rows_; }
   /// Of all that the order depends on. 0 if that is only the dataset's number of rows.
@@ -44,8 +44,10 @@ class KeptRows {
   /// unless the order needs durations, which they lack.
   const RowSet& unreadable() const { return unreadable_; }
   bool leaves_out_unreadable() const { return has_durations_; }
-  /// Of a whole column whose rows differ in length.
+  /// Of a whole column whose rows differ in length, and with `needs_longest` of all arrays that are cropped.
   std::int64_t most_frames_in(const std::string& column) const;
+  /// Of the audio that is cropped, with `needs_longest`.
+  Ticks longest_audio() const;
 
   // These need durations.
   Ticks total_duration() const;

@@ -51,13 +51,21 @@ OrderChoices fresh_choices(const LoaderSettings& settings) {
   return {.buckets = choose_buckets(histograms, bucket_rules(settings.options))};
 }
 
-Sampler::Sampler(const LoaderSettings& settings, OrderChoices choices, Changes changes)
+Sampler::Sampler(const LoaderSettings& settings, OrderChoices choices, Changes changes,
+                 Schedule::Earlier earlier)
     : settings_(settings),
       choices_(std::move(choices)),
       changes_(std::move(changes)),
       seed_(seed_of(settings)),
       rows_(rows_in_buckets(settings, choices_.buckets)),
-      schedule_(decide_streams(), changes_) {}
+      schedule_(decide_streams(), changes_, earlier) {}
+
+std::pair<std::size_t, std::uint64_t> Sampler::row_at(const Schedule::Draw& draw, std::size_t bucket,
+                                                      std::uint64_t position) const {
+  std::size_t source = draw.is_joined ? 0 : draw.source;
+  while (position >= rows_[source][bucket].size()) position -= rows_[source++][bucket].size();
+  return {source, rows_[source][bucket][position]};
+}
 
 std::uint64_t Sampler::positions_of(std::size_t source, std::size_t bucket) const {
   if (!settings_.options.by_duration) return rows_[source][bucket].size();
@@ -161,15 +169,17 @@ Pick Sampler::Candidates::pick_for(const Schedule::Draw& draw, std::uint64_t att
         sampler_.last_resort(draw.source, step_.bucket, attempt - kRandomAttempts - 1, pick.key.with("rest"));
     return pick;
   }
+  // A substitute comes from the same source, also where the stream joins several.
   const std::uint64_t position =
-      attempt == 0 ? draw.position : draw.stream->substitute(draw.turn, draw.lane, attempt);
+      attempt == 0
+          ? draw.position
+          : (draw.stream->substitute(draw.turn, draw.lane, attempt) - draw.first_position) % draw.positions;
   if (settings.options.by_duration) {
     // Each position stands for an equal stretch of all the rows' time.
     const Ticks total = kept.total_duration();
     const __uint128_t scaled =
         (static_cast<__uint128_t>(position) * total) + pick.key.with("time").below(total);
-    std::tie(pick.row, pick.place_in_row) =
-        kept.row_at(static_cast<Ticks>(scaled / draw.stream->order().settings().rows));
+    std::tie(pick.row, pick.place_in_row) = kept.row_at(static_cast<Ticks>(scaled / draw.positions));
     return pick;
   }
   pick.row = sampler_.rows_of(draw.source, step_.bucket)[position];

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "shardwave/loaders/loader_settings.h"
@@ -69,7 +70,8 @@ class Sampler {
   };
 
   /// `settings` outlives this object. Throws UsageError if a batch would leave a rank without a row.
-  Sampler(const LoaderSettings& settings, OrderChoices choices, Changes changes);
+  Sampler(const LoaderSettings& settings, OrderChoices choices, Changes changes,
+          Schedule::Earlier earlier = {});
 
   const OrderChoices& choices() const { return choices_; }
   const Changes& changes() const { return changes_; }
@@ -82,6 +84,9 @@ class Sampler {
   std::optional<Pick> pick(const Step& step, std::uint64_t slot) const;
 
   const RowSet& rows_of(std::size_t source, std::size_t bucket) const { return rows_[source][bucket]; }
+  /// The source and the row at another position in the stream of `draw`.
+  std::pair<std::size_t, std::uint64_t> row_at(const Schedule::Draw& draw, std::size_t bucket,
+                                               std::uint64_t position) const;
   /// What the order of those rows draws from: their number, or when sampling by duration that of their crops.
   std::uint64_t positions_of(std::size_t source, std::size_t bucket) const;
 

@@ -30,7 +30,8 @@ std::vector<std::string> column_names_for(const Dataset& dataset, const LoaderOp
     });
   }
   for (const std::string& name : options.whole_columns) {
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
+    if (std::ranges::count(names, name) + std::ranges::count(options.text_fields, name) == 0)
+      names.push_back(name);
   }
   return names;
 }

@@ -5,6 +5,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <pthread.h>
+#include <tbb/info.h>
 
 #include <atomic>
 #include <chrono>
@@ -12,12 +13,14 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <system_error>
 #include <thread>
 #include <tuple>
 #include <utility>
 
 #include "gil.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/core/threads.h"
 
 namespace shardwave::python {
 namespace {
@@ -95,6 +98,7 @@ struct Job::State {
     std::exception_ptr thrown;
     while (!made && !thrown) {
       try {
+        require_tbb_workers(tbb::info::default_concurrency() - 1);
         made = work([this](auto call) { ask_caller(std::move(call)); });
       } catch (const Cancelled&) {
         if (is_cancelled) {
@@ -179,7 +183,11 @@ struct Job::State {
 
 Job::Job(std::vector<ChannelPtr> channels, Work work) : state_(std::make_shared<State>()) {
   state_->channels = std::move(channels);
-  std::thread(&State::run, state_, std::move(work)).detach();
+  try {
+    std::thread(&State::run, state_, std::move(work)).detach();
+  } catch (const std::system_error& error) {
+    throw_no_thread(error);
+  }
   ++threads_at_work;
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,10 +13,13 @@ from ._errors import usage_error
 
 @dataclass(frozen=True)
 class Source:
-    """One dataset of a mixture, with its share of the draws and conditions for it alone."""
+    """One dataset of a mixture, with its share of the draws and conditions for it alone.
+
+    If no source has a weight, each row of all of them comes once in an epoch. Otherwise None means 1.
+    """
 
     dataset: Dataset | Path
-    weight: float = 1.0
+    weight: float | None = None
     where: Names = ()
 
 
@@ -50,6 +54,16 @@ def open_sources(given: Sources, split: str, root: Path | None) -> list[tuple[Da
     if not has_paths and (root is not None or any(split not in ("train", one.split) for one in opened)):
         raise usage_error("split and root cannot change a Dataset that is open", "pass them to Dataset")
     return [
-        (dataset, float(source.weight), list_of(source.where))
-        for dataset, source in zip(opened, sources, strict=True)
+        (dataset, weight, list_of(source.where))
+        for dataset, weight, source in zip(opened, _weights_of(sources), sources, strict=True)
     ]
+
+
+def _weights_of(sources: Sequence[Source]) -> list[float]:
+    """The native loader takes NaN for all sources to mean that none has a weight."""
+    if all(source.weight is None for source in sources):
+        return [math.nan] * len(sources)
+    weights = [1.0 if source.weight is None else float(source.weight) for source in sources]
+    if any(math.isnan(weight) for weight in weights):
+        raise usage_error("the weights cannot be nan", "give numbers from 0 up, and one above it")
+    return weights

@@ -51,8 +51,8 @@ TEST(Schedule, NoSourceRepeatsARowWithinAPassWhileWeightsChange) {
   constexpr std::uint64_t kSlots = 12;
   const std::vector<std::uint64_t> rows{1009, 131, 97};
   Changes changes = no_changes({5, 3, 2});
-  changes.weights[41] = {1, 0, 6};
-  changes.weights[97] = {2, 7, 1};
+  changes.weights.set(41, {1, 0, 6});
+  changes.weights.set(97, {2, 7, 1});
   const Schedule schedule(mixture_of(rows, kSlots), changes);
   std::map<std::pair<std::size_t, std::uint64_t>, std::uint64_t> next_turns;
   std::set<std::tuple<std::size_t, std::uint64_t, std::uint64_t>> seen;
@@ -73,8 +73,8 @@ TEST(Schedule, ASourceSmallerThanABatchGoesThroughAllItsRowsBeforeAnyAgain) {
     ScheduleSettings settings = mixture_of({1009, 50}, 64);
     settings.shuffle = shuffle;
     Changes changes = no_changes({7, 3});
-    changes.weights[9] = {99, 1};
-    changes.weights[150] = {1, 4};
+    changes.weights.set(9, {99, 1});
+    changes.weights.set(150, {1, 4});
     const Schedule schedule(settings, changes);
     std::set<std::pair<std::size_t, std::uint64_t>> in_passes;
     for (std::int64_t step = 0; step < 170; ++step) {
@@ -113,7 +113,7 @@ TEST(Schedule, ALargeMixtureWithBucketsIsFrozen) {
         {order_settings_for(5, rows, rows << 16U, 48), order_settings_for(5, rows / 3, rows << 16U, 20)});
   }
   Changes changes = no_changes({5, 3, 1});
-  changes.weights[1000] = {1, 1, 1};
+  changes.weights.set(1000, {1, 1, 1});
   changes.data.push_back({.step = 500, .epoch = 1, .sources = {1}});
   const Schedule schedule(settings, changes);
   RandomKey digest(0);

@@ -11,11 +11,13 @@
 
 namespace {
 std::atomic<std::uint64_t> allocated_bytes = 0;
+std::atomic<std::uint64_t> allocations = 0;
 }  // namespace
 
 // All forms that are paired with these, since AddressSanitizer would otherwise take some of them.
 [[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t& /*unused*/) noexcept {
   allocated_bytes += size;
+  ++allocations;
   return std::malloc(size == 0 ? 1 : size);
 }
 [[gnu::noinline]] void* operator new(std::size_t size) {
@@ -78,6 +80,25 @@ TEST_P(Start, TakesNoMoreWorkForMoreRows) {
 
 INSTANTIATE_TEST_SUITE_P(Of, Start, testing::ValuesIn(kWorkloadKinds),
                          [](const auto& kind) { return kind.param.name; });
+
+TEST(Weights, TakeNoMoreWorkForMoreEarlierChanges) {
+  const TempFolder folder;
+  Workload workload = SparseData{folder.path(), 100, kFrames}.memmap();
+  workload.sources.resize(16, workload.sources[0]);
+  workload.options = {.global_batch_size = 8, .world_size = 1};
+  Loader loader = workload.open(0);
+  std::vector<std::uint64_t> work;
+  for (std::int64_t step = 0; step < 200; ++step) {
+    std::vector<double> weights(16, 1);
+    weights[step % 2] = 2;
+    const std::uint64_t before = allocations;
+    loader.seek(step);
+    loader.set_weights(weights);
+    EXPECT_EQ(loader.plan(step).size(), 8);
+    work.push_back(allocations - before);
+  }
+  EXPECT_LE(work[199], work[9] + 20);
+}
 
 TEST(Waveforms, OfOneShapeAreSummedUpFromTheFirst) {
   const TempFolder folder;

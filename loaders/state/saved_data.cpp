@@ -1,0 +1,186 @@
+#include "shardwave/loaders/state/saved_data.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <string>
+
+#include "shardwave/loaders/state/members.h"
+
+namespace shardwave::saved_state {
+namespace {
+
+/// Older states, and those over staged shares, have no checksum of the content.
+bool has_same_bytes(const Json& saved, const Json& own) {
+  return !saved.contains("content") || !own.contains("content") || saved["content"] == own["content"];
+}
+
+bool is_same_source(const Json& saved, const Json& own) {
+  return member(saved, "identity") == own["identity"] && member(saved, "kept") == own["kept"] &&
+         has_same_bytes(saved, own);
+}
+
+bool has_same_order(const Json& saved, const Json& own) {
+  return member(saved, "rows") == own["rows"] && member(saved, "kept") == own["kept"];
+}
+
+std::string difference(const Json& saved, const Json& own) {
+  const bool has_same_data = saved["identity"] == own["identity"];
+  if (has_same_data && !has_same_bytes(saved, own))
+    return "other data (the files have the same names and sizes, but other bytes)";
+  const char* count = has_same_data ? "kept_rows" : "rows";
+  std::string details =
+      fmt::format("{} rows then, {} now", to_text(member(saved, count)), to_text(own[count]));
+  const Json columns = saved.value("columns", Json());
+  for (const auto& [name, identity] : own["columns"].items()) {
+    if (saved[count] == own[count] && columns.contains(name) && columns[name] != identity)
+      details += fmt::format(", but '{}' has other files, sizes, rates or metas", name);
+  }
+  return fmt::format("other {} ({})", has_same_data ? "filters" : "data", details);
+}
+
+/// "--split all" as split="all", and "--old-reading" as old_reading=True.
+std::string as_keyword(const std::string& flag) {
+  const std::size_t space = flag.find(' ');
+  std::string name = flag.substr(2, space - 2);
+  std::ranges::replace(name, '-', '_');
+  return space == std::string::npos ? name + "=True"
+                                    : fmt::format(R"({}="{}")", name, flag.substr(space + 1));
+}
+
+/// Exclusions go by number, so they last only if the new version has the same rows there.
+void review_exclusions(ExcludedRows& excluded, const Dataset& dataset, const Observer& observer) {
+  std::uint64_t hash = 0;
+  for (const auto& [row, step] : excluded.from_step)
+    hash += row < dataset.rows() ? metas_hash_of(dataset, row) : 0;
+  if (hash == excluded.metas_hash) return;
+  observer.warn(fmt::format("{}: its rows have other numbers now, so the {} that were excluded no longer are",
+                            dataset.source(), excluded.from_step.size()));
+  excluded = {};
+}
+
+/// Buckets and `by_duration` order rows by their lengths, some of which 0.1.0 read wrongly.
+bool differs_only_in_lengths(const Json& state, const Json& saved, const Json& own,
+                             const LoaderSettings& settings) {
+  return is_of_first_release(state) && (settings.has_buckets() || settings.options.by_duration) &&
+         saved["identity"] != own["identity"] && member(saved, "rows") == own["rows"] &&
+         member(saved, "kept_rows") == own["kept_rows"];
+}
+
+/// Lets the last bucket hold the longest row. False if its batches would then pass the budget.
+bool widen_last_bucket(std::vector<Bucket>& buckets, const LoaderSettings& settings) {
+  if (!settings.has_buckets()) return true;
+  Bucket& last = buckets.back();
+  last.longest = std::max(last.longest, fresh_choices(settings).buckets.back().longest);
+  const BucketRules rules = bucket_rules(settings.options);
+  return rules.padded_seconds(last.longest) * static_cast<double>(last.size) <= rules.budget_s * (1 + 1e-7);
+}
+
+/// Whether the state's buckets and epochs can go on with the lengths that the rows have now.
+bool adapt_to_lengths(RestoredState& restored, std::int64_t steps_per_epoch, const LoaderSettings& settings) {
+  OrderChoices choices = restored.choices;
+  if (!widen_last_bucket(choices.buckets, settings)) return false;
+  const Sampler sampler(settings, choices, restored.changes);
+  for (std::size_t bucket = 0; bucket < choices.buckets.size(); ++bucket) {
+    std::uint64_t rows = 0;
+    for (std::size_t source = 0; source < settings.sources.size(); ++source)
+      rows += sampler.rows_of(source, bucket).size();
+    if (rows == 0) return false;
+  }
+  if (sampler.schedule().steps_per_epoch() != steps_per_epoch) return false;
+  restored.choices = choices;
+  return true;
+}
+
+}  // namespace
+
+Json data_of(const OpenSource& source, const LoaderSettings& settings) {
+  const std::uint64_t rows = settings.node.count > 1
+                                 ? source.dataset.share().value_or(NodeShare{}).fewest_rows
+                                 : source.dataset.rows();
+  // These only serve to say what differs. A staged share's are not the same on all nodes.
+  Json columns = Json::object();
+  for (const UsedColumn& column : source.columns) {
+    if (settings.node.count == 1) columns[column.name] = to_hex(column.stored->identity());
+  }
+  Json data{{"rows", rows},
+            {"identity", to_hex(source.identity)},
+            {"columns", columns},
+            {"kept_rows", settings.node.count > 1 ? rows : source.kept.rows().size()},
+            {"kept", to_hex(source.kept.hash())}};
+  if (settings.node.count == 1) data["content"] = to_hex(source.content);
+  return data;
+}
+
+void check_old_reading(const Json& state, const LoaderSettings& settings) {
+  const Json& saved = list_in(state, "sources");
+  if (!is_of_first_release(state) || saved.size() != settings.sources.size()) return;
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    const Dataset& dataset = settings.sources[i].dataset;
+    const std::string& flag = dataset.old_rows_flag();
+    const Json own = data_of(settings.sources[i], settings);
+    if (flag.empty() || is_same_source(saved[i], own)) continue;
+    throw UsageError({.file = kName},
+                     fmt::format("was saved by shardwave 0.1.0 with {} than this release reads from {}",
+                                 difference(saved[i], own), dataset.source()),
+                     fmt::format("for the rows that it had, open the source with {}, which in Python is "
+                                 "Dataset(..., {}); or load it with new_data to go on with these",
+                                 flag, as_keyword(flag)));
+  }
+}
+
+std::vector<std::size_t> changed_sources(const Json& state, const LoaderSettings& settings, bool may_change) {
+  const Json& saved = list_in(state, "sources");
+  if (saved.size() != settings.sources.size()) {
+    throw UsageError({.file = kName},
+                     fmt::format("was saved with {} sources, not {}", saved.size(), settings.sources.size()),
+                     "name the same ones; a weight may be 0");
+  }
+  std::vector<std::size_t> changed;
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    const Json own = data_of(settings.sources[i], settings);
+    if (is_same_source(saved[i], own)) continue;
+    changed.push_back(i);
+    if (may_change) continue;
+    throw UsageError({.file = kName},
+                     fmt::format("was saved with {} than {}", difference(saved[i], own),
+                                 settings.sources[i].dataset.source()),
+                     fmt::format("go back to those, or load it with new_data to go on with these{}",
+                                 has_same_order(saved[i], own) ? " in the same order" : ""));
+  }
+  return changed;
+}
+
+void take_new_data(RestoredState& restored, const std::vector<std::size_t>& changed, const Json& state,
+                   const LoaderSettings& settings) {
+  if (changed.empty()) return;
+  const std::int64_t step = restored.position.step;
+  const std::int64_t steps_per_epoch = count_in(state["order"], "steps_per_epoch", 1);
+  std::vector<std::size_t> sources;
+  for (const std::size_t source : changed) {
+    review_exclusions(restored.changes.excluded[source], settings.sources[source].dataset,
+                      settings.options.observer);
+    const Json own = data_of(settings.sources[source], settings);
+    const Json& saved = state["sources"][source];
+    if (has_same_order(saved, own) || (differs_only_in_lengths(state, saved, own, settings) &&
+                                       adapt_to_lengths(restored, steps_per_epoch, settings))) {
+      restored.changes.revised.emplace(step, source);
+    } else {
+      restored.choices.blocking[source].clear();
+      sources.push_back(source);
+    }
+  }
+  if (sources.empty()) return;
+  if (settings.has_buckets()) {
+    // The buckets move, and with them the streams of all sources.
+    restored.choices = fresh_choices(settings);
+    sources.resize(settings.sources.size());
+    std::iota(sources.begin(), sources.end(), 0);
+  }
+  const DataChange last = restored.changes.last_data_change();
+  restored.changes.data.push_back(
+      {step, last.epoch + ((step - last.step + steps_per_epoch - 1) / steps_per_epoch), sources});
+}
+
+}  // namespace shardwave::saved_state
