@@ -46,6 +46,7 @@ OpenOptions opening_of(const Json& config, const OpenOptions& opening) {
   if (!text_setting(config, "/data/split").empty()) options.split = text_setting(config, "/data/split");
   if (options.dataset_key.empty()) options.dataset_key = text_setting(config, "/data/dataset_key");
   if (setting(config, "/data/channels_last") == true) options.channels_last = true;
+  if (setting(config, "/data/old_reading") == true) options.old_reading = true;
   if (!text_setting(config, "/data/npz_dir").empty()) {
     if (opening.root.empty()) options.root = text_setting(config, "/data/npz_dir");
     options.files.try_emplace("*", "{row}.npz");

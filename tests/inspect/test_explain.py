@@ -57,6 +57,21 @@ def test_it_reads_no_audio(shardwave, clips, tmp_path):
     assert shardwave.json(*job) == before
 
 
+def test_a_mixture_without_weights_has_each_row_once(shardwave, clips):
+    job = [clips, "--mix", clips / "00.wav", "--global-batch-size=8", "--steps=0:3"]
+    steps = shardwave.json("explain", *job)["steps"]
+    drawn = [pair for step in steps for pair in zip(step["sources"], step["rows"], strict=True)]
+    assert sorted(drawn) == [*((0, row) for row in range(23)), (1, 0)]
+
+
+def test_crops_beside_a_transcript_can_be_measured_and_made_again(shardwave, clips, tmp_path):
+    (clips / "rows.csv").write_text("path,text\n00.wav,one\n01.wav,two\n")
+    job = [clips / "rows.csv", "--columns=audio,text", "--seconds=0.05"]
+    assert shardwave.json("bench", *job, "--duration=0.01")["columns"] == ["audio", "text"]
+    shardwave("explain", *job, "--global-batch-size=2", "--steps=0", "-o", tmp_path / "out")
+    assert sorted(json.loads((tmp_path / "out/step-0/texts.json").read_text())["text"]) == ["one", "two"]
+
+
 def test_mixtures_buckets_and_logged_substitutions(shardwave, clips, tmp_path):
     job = ["explain", clips, "--steps=0:4"]
     mixed = shardwave.json(*job, "--global-batch-size=8", "--mix", clips, "--weights=3,1")

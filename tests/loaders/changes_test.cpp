@@ -151,6 +151,7 @@ TEST_F(ChangesTest, AMendedFileAndANewColumnMoveNoRow) {
   EXPECT_THAT(message_of<UsageError>([&] { Job(first.alone(), options).resume(state); }),
               HasSubstr("'audio' has other files, sizes, rates or metas"));
   options.columns = {"audio", "text"};
+  options.whole_columns = {"text"};
   Job job(first.alone(), options);
   Slots slots = job.resume(state, {.new_data = true}).take(20);
   for (Delivered& slot : slots) EXPECT_EQ(slot.bytes.erase("text"), 1);

@@ -185,10 +185,11 @@ TEST_F(ColumnsTest, AGridCoarserThanTheCropGetsAWarning) {
   EXPECT_THAT(warnings, HasSubstr("meet only every 0.2 s"));
 }
 
-TEST_F(ColumnsTest, WithoutSecondsRowsComeWholeIfTheyHaveOneShape) {
+TEST_F(ColumnsTest, WithoutSecondsRowsComeWhole) {
   options.seconds.reset();
-  EXPECT_THAT(message_of<UsageError>([&] { const Loader loader(temp.path(), options); }),
-              HasSubstr("'vae' has rows of several shapes"));
+  const Batch uneven = Loader(temp.path(), options).next_endless();
+  EXPECT_THAT(uneven["vae"].shape(),
+              testing::Contains(std::ranges::max(uneven["vae_length"].values<std::int64_t>())));
   options.columns = {"mean", "audio"};
   const Batch batch = Loader(temp.path(), options).next_endless();
   EXPECT_EQ(batch["audio"].shape(), (Shape{4, 1, 160'000}));

@@ -202,7 +202,7 @@ TEST_F(LoaderTest, AStateOfOtherSettingsDataOrVersionIsRefusedWithWhatDiffers) {
   EXPECT_THAT(message_of<UsageError>([&] { Loader(source, options).load_state_dict(state); }),
               HasSubstr("other data (23 rows then, 24 now)"));
 
-  state["version"] = 3;
+  state["version"] = 4;
   EXPECT_THAT(message_of<DataError>([&] { Loader(source, options).load_state_dict(state); }),
               HasSubstr("upgrade shardwave"));
 }
@@ -273,7 +273,6 @@ TEST_F(LoaderTest, OptionsThatMakeNoSenseAreRefusedByName) {
   EXPECT_THAT(refusal_of({.batch_size = 1, .seconds = 1e12}), HasSubstr("would pass the limit"));
   EXPECT_THAT(refusal_of({.batch_size = 1, .rank = 2, .world_size = 2}), HasSubstr("rank cannot be 2"));
   EXPECT_THAT(refusal_of({.global_batch_size = 2, .rank = 0, .world_size = 3}), HasSubstr("3 ranks no row"));
-  EXPECT_THAT(refusal_of({.batch_size = 1}), HasSubstr("several lengths; set seconds"));
   EXPECT_THAT(refusal_of({.columns = {"audio", "audio"}, .batch_size = 1, .seconds = 1}),
               HasSubstr("two arrays"));
   save_wav(temp / "clips/other.wav", noise({500, 16'000, 2}, 99));

@@ -28,7 +28,10 @@ class SamplingTest : public testing::Test {
 /// Turns on a random choice of all that affects the order and the samples.
 LoaderOptions random_options(RandomKey key) {
   const auto chance = [&](const char* name, double share) { return key.with(name).uniform() < share; };
-  LoaderOptions options{.columns = {"audio", "text"}, .seed = key.bits(), .number_fields = {"label"}};
+  LoaderOptions options{.columns = {"audio", "text"},
+                        .seed = key.bits(),
+                        .whole_columns = {"text"},
+                        .number_fields = {"label"}};
   if (chance("buckets", 0.4)) {
     options.global_batch_seconds = 2.5;
     options.batch_multiple = 5;
@@ -234,8 +237,12 @@ TEST_F(SamplingTest, AnEvaluationVisitsEachRowOnceWithTheSameCropWhateverTheBatc
 }
 
 TEST_F(SamplingTest, AnEvaluationOfStagedSharesHasEqualStepsAndMissesNoRow) {
-  options = {
-      .global_batch_size = 8, .seconds = 0.05, .world_size = 2, .evaluate = true, .text_fields = {"text"}};
+  options = {.global_batch_size = 8,
+             .seconds = 0.05,
+             .world_size = 2,
+             .evaluate = true,
+             .whole_columns = {"text"},
+             .text_fields = {"text"}};
   std::multiset<std::string> texts;
   for (const int node : {0, 1}) {
     const auto folder = temp / ("node" + std::to_string(node));

@@ -141,6 +141,15 @@ def test_a_list_goes_on_with_the_equal_weights_that_the_first_release_gave_it(ma
         state = resumed.state_dict()
 
 
+def test_the_refusal_of_an_old_state_names_the_option_for_its_rows(tmp_path):
+    for split in ("train", "test"):
+        (tmp_path / split).mkdir()
+        files(tmp_path / split, False)
+    state = as_first_release(sw.Loader(tmp_path, split="all", batch_size=2).state_dict())
+    with pytest.raises(sw.UsageError, match=r'0\.1\.0.*80 rows then, 40 now.*--split all.*split="all"'):
+        sw.Loader(tmp_path, batch_size=2).load_state_dict(state)
+
+
 def test_a_transcript_that_must_now_be_named_does_not_stop_a_resume(manifest):
     options = {"batch_size": 4, "seconds": 0.1, "columns": ["audio", "text"], "whole_columns": "text"}
     old = sw.Loader(manifest, **options)
