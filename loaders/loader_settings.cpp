@@ -8,6 +8,7 @@
 #include "shardwave/dataio/content.h"
 #include "shardwave/loaders/option_checks.h"
 #include "shardwave/loaders/rows/transcript.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -60,6 +61,12 @@ void check_unreadable(const OpenSource& source, const LoaderOptions& options) {
   }
 }
 
+std::uint64_t content_of_all(const Dataset& dataset, const std::vector<std::string>& columns, const Observer& observer) {
+  std::uint64_t sum = 0;
+  for (const std::string& name : columns) sum += checksum(name, content_of(dataset, name, observer));
+  return sum;
+}
+
 OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, const LoaderOptions& options) {
   const std::vector<UsedColumn> columns = used_columns(source.dataset, options);
   const std::string transcript = transcript_among(source.dataset, columns, options);
@@ -71,8 +78,8 @@ OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, c
     opened.identity += checksum(column.name, column.stored->identity());
   }
   check_unreadable(opened, options);
-  for (const UsedColumn& column : columns)
-    opened.content += checksum(column.name, content_of(source.dataset, column.name, options.observer));
+  opened.content = std::async(std::launch::deferred, content_of_all, source.dataset, options.columns, options.observer);
+  if (!is_url(source.dataset.source())) opened.content.get();
   return opened;
 }
 

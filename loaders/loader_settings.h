@@ -8,6 +8,7 @@
 #include "shardwave/loaders/ranks.h"
 #include "shardwave/loaders/rows/kept_rows.h"
 #include "shardwave/sharder/share.h"
+#include <future>
 
 namespace shardwave {
 
@@ -23,7 +24,8 @@ struct OpenSource {
   /// These three cover the columns in use.
   std::uint64_t stored_bytes = 0;
   std::uint64_t identity = 0;
-  std::uint64_t content = 0;
+  /// Of a source at a URL, it is fetched only when a state first needs it.
+  std::shared_future<std::uint64_t> content;
 
   /// Throws the DataError of one of `kept.unreadable()`.
   [[noreturn]] void throw_fault_of(std::uint64_t row) const;

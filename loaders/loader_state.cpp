@@ -254,7 +254,7 @@ void exclude_row(ExcludedRows& excluded, const Dataset& dataset, std::uint64_t r
 
 std::uint64_t job_identity(const LoaderSettings& settings, const AudioTarget& audio) {
   Json job{settings_of(settings, audio), settings.weights};
-  for (const OpenSource& source : settings.sources) job.push_back(data_of(source, settings));
+  for (const OpenSource& source : settings.sources) job.push_back(outline_of(source, settings));
   return checksum(to_text(job));
 }
 
@@ -268,7 +268,7 @@ Weights first_weights_in(const Json& saved) {
 Json to_state(const LoaderPosition& position, const LoaderSettings& settings, const AudioTarget& audio,
               const Sampler& sampler) {
   Json sources;
-  for (const OpenSource& source : settings.sources) sources.push_back(data_of(source, settings));
+  for (const OpenSource& source : settings.sources) sources.push_back(data_to_save(source, settings));
   return {{"format", kLoaderStateFormat},
           {"version", kVersion},
           {"step", position.step},

@@ -11,6 +11,12 @@
 namespace shardwave::saved_state {
 namespace {
 
+Json data_of(const OpenSource& source, const LoaderSettings& settings) {
+  Json data = outline_of(source, settings);
+  if (settings.node.count == 1) data["content"] = to_hex(source.content.get());
+  return data;
+}
+
 /// Older states, and those over staged shares, have no checksum of the content.
 bool has_same_bytes(const Json& saved, const Json& own) {
   return !saved.contains("content") || !own.contains("content") || saved["content"] == own["content"];
@@ -95,7 +101,7 @@ bool adapt_to_lengths(RestoredState& restored, std::int64_t steps_per_epoch, con
 
 }  // namespace
 
-Json data_of(const OpenSource& source, const LoaderSettings& settings) {
+Json outline_of(const OpenSource& source, const LoaderSettings& settings) {
   const std::uint64_t rows = settings.node.count > 1
                                  ? source.dataset.share().value_or(NodeShare{}).fewest_rows
                                  : source.dataset.rows();
@@ -104,13 +110,19 @@ Json data_of(const OpenSource& source, const LoaderSettings& settings) {
   for (const UsedColumn& column : source.columns) {
     if (settings.node.count == 1) columns[column.name] = to_hex(column.stored->identity());
   }
-  Json data{{"rows", rows},
+  return {{"rows", rows},
             {"identity", to_hex(source.identity)},
             {"columns", columns},
             {"kept_rows", settings.node.count > 1 ? rows : source.kept.rows().size()},
             {"kept", to_hex(source.kept.hash())}};
-  if (settings.node.count == 1) data["content"] = to_hex(source.content);
-  return data;
+}
+
+Json data_to_save(const OpenSource& source, const LoaderSettings& settings) {
+  try {
+    return data_of(source, settings);
+  } catch (const IoError&) {
+    return outline_of(source, settings);
+  }
 }
 
 void check_old_reading(const Json& state, const LoaderSettings& settings) {

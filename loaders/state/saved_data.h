@@ -8,7 +8,10 @@
 // What a state says of its sources, and what follows where they have changed.
 namespace shardwave::saved_state {
 
-Json data_of(const OpenSource& source, const LoaderSettings& settings);
+/// Without the checksum of the content, so it reads nothing.
+Json outline_of(const OpenSource& source, const LoaderSettings& settings);
+/// With it, unless the store that has the data fails: a checkpoint is worth more.
+Json data_to_save(const OpenSource& source, const LoaderSettings& settings);
 
 /// Throws UsageError, naming the option for the old rows, if 0.1.0 saved the state and a source is read
 /// otherwise now.

@@ -4,7 +4,7 @@ import unicodedata
 
 import numpy as np
 import pytest
-import soundfile
+from remote_data import describe
 from remote_servers import Files
 
 sw = pytest.importorskip("shardwave")
@@ -12,11 +12,13 @@ sw = pytest.importorskip("shardwave")
 
 def write_rows(folder, level):
     np.save(folder / "rows.npy", np.full((5, 100), level))
-    soundfile.write(folder / unicodedata.normalize("NFD", "été.wav"), np.full(100, level), 8000)
-    (folder / "rows.csv").write_text(unicodedata.normalize("NFC", "path\nété.wav\n"), encoding="utf-8")
+    np.save(folder / unicodedata.normalize("NFD", "été.npy"), np.full(100, level))
+    (folder / "rows.csv").write_text(unicodedata.normalize("NFC", "id\nété\n"), encoding="utf-8")
+    columns = {"x": {"storage": "files", "pattern": "{id}.npy"}}
+    describe(folder, splits={"train": {"metas": "rows.csv", "columns": columns}})
 
 
-@pytest.mark.parametrize("name", ["rows.npy", "rows.csv"])
+@pytest.mark.parametrize("name", ["rows.npy", "dataset.json"])
 def test_a_state_resumes_from_a_server_until_the_objects_are_rewritten(serve, tmp_path, name):
     write_rows(tmp_path, 0.25)
     state = sw.Loader(tmp_path / name, batch_size=1).state_dict()
