@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "shardwave/dataio/content.h"
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/loaders/option_checks.h"
 #include "shardwave/loaders/rows/transcript.h"
-#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -61,7 +61,8 @@ void check_unreadable(const OpenSource& source, const LoaderOptions& options) {
   }
 }
 
-std::uint64_t content_of_all(const Dataset& dataset, const std::vector<std::string>& columns, const Observer& observer) {
+std::uint64_t content_of_all(const Dataset& dataset, const std::vector<std::string>& columns,
+                             const Observer& observer) {
   std::uint64_t sum = 0;
   for (const std::string& name : columns) sum += checksum(name, content_of(dataset, name, observer));
   return sum;
@@ -78,7 +79,8 @@ OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, c
     opened.identity += checksum(column.name, column.stored->identity());
   }
   check_unreadable(opened, options);
-  opened.content = std::async(std::launch::deferred, content_of_all, source.dataset, options.columns, options.observer);
+  opened.content =
+      std::async(std::launch::deferred, content_of_all, source.dataset, options.columns, options.observer);
   if (!is_url(source.dataset.source())) opened.content.get();
   return opened;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <string>
 #include <vector>
 
@@ -8,7 +9,6 @@
 #include "shardwave/loaders/ranks.h"
 #include "shardwave/loaders/rows/kept_rows.h"
 #include "shardwave/sharder/share.h"
-#include <future>
 
 namespace shardwave {
 

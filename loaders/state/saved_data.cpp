@@ -111,10 +111,10 @@ Json outline_of(const OpenSource& source, const LoaderSettings& settings) {
     if (settings.node.count == 1) columns[column.name] = to_hex(column.stored->identity());
   }
   return {{"rows", rows},
-            {"identity", to_hex(source.identity)},
-            {"columns", columns},
-            {"kept_rows", settings.node.count > 1 ? rows : source.kept.rows().size()},
-            {"kept", to_hex(source.kept.hash())}};
+          {"identity", to_hex(source.identity)},
+          {"columns", columns},
+          {"kept_rows", settings.node.count > 1 ? rows : source.kept.rows().size()},
+          {"kept", to_hex(source.kept.hash())}};
 }
 
 Json data_to_save(const OpenSource& source, const LoaderSettings& settings) {

@@ -9,9 +9,10 @@ import tarfile
 import h5py
 import numpy as np
 import pytest
-import shardwave as sw
 import soundfile
 from python_inputs import RATE, samples_of, take, write_manifest
+
+import shardwave as sw
 
 ROWS = 40
 

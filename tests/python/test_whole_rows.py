@@ -5,8 +5,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
-import shardwave as sw
 from python_inputs import RATE, samples_of, take, write_manifest
+
+import shardwave as sw
 
 
 def rows_in(batches):

@@ -12,8 +12,9 @@ sw = pytest.importorskip("shardwave")
 
 def write_rows(folder, level):
     np.save(folder / "rows.npy", np.full((5, 100), level))
+    np.save(folder / "hiver.npy", np.zeros(100))
     np.save(folder / unicodedata.normalize("NFD", "été.npy"), np.full(100, level))
-    (folder / "rows.csv").write_text(unicodedata.normalize("NFC", "id\nété\n"), encoding="utf-8")
+    (folder / "rows.csv").write_text(unicodedata.normalize("NFC", "id\nhiver\nété\n"), encoding="utf-8")
     columns = {"x": {"storage": "files", "pattern": "{id}.npy"}}
     describe(folder, splits={"train": {"metas": "rows.csv", "columns": columns}})
 
