@@ -9,6 +9,7 @@
 #include "shardwave/cli/arguments.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/sharder/share.h"
 
 namespace shardwave::cli {

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "shardwave/sharder/launchers/launch.h"
+
 namespace shardwave {
 
 /// This process's place among those of a job.
@@ -12,16 +14,9 @@ struct Ranks {
   int local_world_size = 1;
 };
 
-/// Reads RANK, WORLD_SIZE and LOCAL_WORLD_SIZE, as torchrun and `shardwave train --nproc` set them.
-/// Without them it is rank 0 of 1. Throws UsageError for values that make no sense.
-Ranks ranks_from_environment();
-
-/// The same, or where those are not set, this task's place among those that srun started.
+/// As torchrun, mpirun or srun has it; without a launcher, rank 0 of 1. Throws UsageError for values that
+/// make no sense.
 Ranks ranks_from_any_launcher();
-
-/// How many ranks share this node, by torchrun's or srun's word. Without either, all if they meet on the
-/// loopback address, else 1.
-int ranks_on_this_node(int world_size);
 
 /// The slots of a global batch that one rank takes.
 struct SlotRange {

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/retrying_storage.h"
+#include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/sharder/stage/copies.h"
 #include "shardwave/sharder/stage/packed_share.h"
 #include "shardwave/sharder/stage/stage_folder.h"

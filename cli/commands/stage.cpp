@@ -20,7 +20,7 @@ class Stage : public Command {
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "");
     arguments.text("DIR", "", "A folder on this node's disk", folder_);
-    arguments.number("--nodes", "N", "How many share the data (default: as SLURM or torchrun says, else 1)",
+    arguments.number("--nodes", "N", "How many share the data (default: as the launcher says, else 1)",
                      nodes_);
     arguments.number("--node-rank", "K", "Which of them this is, from 0", node_rank_);
     declare_columns(arguments, options_.columns);

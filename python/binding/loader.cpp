@@ -5,6 +5,8 @@
 #include "bindings.h"
 #include "dataset.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/sharder/launchers/launch.h"
+#include "shardwave/sharder/stage/lone_share.h"
 #include "shared_loader.h"
 
 namespace shardwave::python {
@@ -33,6 +35,12 @@ Job open_loader(const std::vector<GivenSource>& given, nb::handle keywords, bool
         [=] { return nb::cast(new SharedLoader(std::move(*loader), lent), nb::rv_policy::take_ownership); };
   };
   return {channels, open};
+}
+
+nb::object launched_ranks(bool requires_rank) {
+  const Launch launch = launch_from_environment();
+  return nb::make_tuple(requires_rank ? std::optional(launch.required_rank()) : launch.rank,
+                        launch.world_size);
 }
 
 /// Gives False if another thread took the batch that was ready, and None at the end of an epoch.
@@ -111,6 +119,8 @@ auto bound(void (Loader::*method)(Arguments...)) {
 
 void bind_loader(nb::module_& module) {
   module.def("open_loader", open_loader);
+  module.def("launched_ranks", launched_ranks);
+  module.def("refuse_lone_share", [](const OpenDataset& opened) { refuse_lone_share(opened.dataset); });
   module.def("default_loader_options", [] { return json_to_python(to_json(LoaderOptions{})); });
   nb::class_<SharedLoader>(module, "Loader")
       .def("wait",

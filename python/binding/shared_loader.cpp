@@ -44,7 +44,8 @@ void SharedLoader::stop_all() {
 void SharedLoader::require_own_process() const {
   if (process_ == ::getpid()) return;
   throw UsageError({}, "this loader was made before the process forked, and its threads stayed behind",
-                   "make it in the process that uses it; it needs no DataLoader workers");
+                   "make it in the process that uses it; for a DataLoader, set num_workers=0, since it has "
+                   "threads of its own");
 }
 
 void SharedLoader::throw_closed() { throw UsageError({}, "this loader is closed", "make a new one"); }

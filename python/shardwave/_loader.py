@@ -1,18 +1,23 @@
 from __future__ import annotations
 
+import copy
 import math
 import operator
+import threading
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from . import _core
-from ._arguments import Names, Path, list_of, ranks_of
+from . import _core, _fit_loop, _wrappers
+from ._arguments import Names, Path, list_of
 from ._arrays import Framework, check_framework, dtype_name, from_parts, no_bfloat16
 from ._batch import POSITION_KEYS, BadRow, Batch
+from ._callers import Caller, find_caller
 from ._dataset import Dataset, Resampler
 from ._errors import usage_error
-from ._jobs import TURN_S, finish, log_warnings, logger
+from ._jobs import TURN_S, log_warnings, logger
+from ._ranked import Change, RankedLoader
 from ._sources import Sources, open_sources
 
 
@@ -52,7 +57,8 @@ class Loader:
     """Delivers one rank's batches in order, made ahead on threads of its own.
 
     Rows and crops depend on the seed, the global batch size and the step, never on ranks, threads or the
-    cache. A `for` loop is one epoch; after a `break`, the next loop goes on where that one stopped.
+    cache. A `for` loop is one epoch; after a `break`, the next loop goes on where that one stopped, but
+    that of an evaluation starts at its first row.
     docs/loader.md explains the options, and docs/python.md `source`, `framework` and `pin_memory`.
     """
 
@@ -117,7 +123,6 @@ class Loader:
         options = dict(locals())
         for own in ("self", "source", "framework", "pin_memory"):
             del options[own]
-        options |= ranks_of(rank, world_size)
         if not isinstance(dtypes, Mapping | None):
             raise usage_error(
                 f"dtypes cannot be {dtypes!r}", 'give a type for each name, like {"audio": "float16"}'
@@ -126,13 +131,27 @@ class Loader:
 
         check_framework(framework)
         self._framework = framework
-        self._is_endless = endless
+        self._is_endless, self._is_evaluation = endless, evaluate
         self._pins = pin_memory and _can_pin(framework)
         opened = open_sources(source, split, root)
         self._datasets = [dataset for dataset, _, _ in opened]
         natives = [(dataset._native, weight, conditions) for dataset, weight, conditions in opened]
-        self._native = finish(_core.open_loader(natives, options, self._pins))
+        self._ranked = RankedLoader(natives, options, self._pins, find_caller())
         self._check_names(options)
+        # Of the last global batch, where this process reads for all ranks.
+        self._shares: deque[Batch] = deque()
+        # By seek() or load_state_dict(): since the last batch, and at any time.
+        self._is_moved = self._was_ever_moved = False
+        self._has_met_framework = self._is_trained_on = False
+        # The id of the loop over an evaluation whose position the loader has.
+        self._reader: int | None = None
+        self._turn = threading.RLock()
+
+    @property
+    def _native(self) -> _core.Loader:
+        """For the ranks as they are known now."""
+        self._ranked.follow(find_caller())
+        return self._ranked.native
 
     def _check_names(self, options: dict[str, Any]) -> None:
         """What would otherwise fail only when a batch has been taken."""
@@ -149,12 +168,26 @@ class Loader:
                     raise no_bfloat16(name)
 
     def __iter__(self) -> Iterator[Batch]:
+        caller = find_caller()
+        self._ranked.follow(caller)
+        self._catch_up(caller)
+        # Lightning's sanity check breaks off whatever it validates on.
+        if self._is_evaluation or (caller.is_validating and not self._is_trained_on):
+            return _Evaluation(self)
         return _Epoch(self)
 
     def __len__(self) -> int:
         if self._is_endless:
             raise TypeError("an endless loader has no len(); see its steps_per_epoch")
-        return self.steps_per_epoch
+        steps = self.steps_per_epoch
+        return steps * self._ranked.ranks.world_size if self._ranked.ranks.serves_all else steps
+
+    def __getitems__(self, indices: object) -> NoReturn:
+        """What a DataLoader calls on a dataset that is no IterableDataset."""
+        raise usage_error(
+            "a Loader is not a dataset of rows",
+            "loop over it in place of the DataLoader, or yield from it in an IterableDataset",
+        )
 
     def __bool__(self) -> bool:
         return True
@@ -171,29 +204,68 @@ class Loader:
 
     def wait(self, seconds: float = math.inf) -> bool:
         """True as soon as next() would not have to wait; False if so many seconds pass first."""
+        self._ranked.follow(find_caller(), is_reading=True)
+        return bool(self._shares) or self._wait(seconds)
+
+    def _wait(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         while True:
             try:
-                is_ready = self._native.wait(max(0.0, min(TURN_S, deadline - time.monotonic())))
+                is_ready = self._ranked.native.wait(max(0.0, min(TURN_S, deadline - time.monotonic())))
             finally:
                 log_warnings()
             if is_ready or time.monotonic() >= deadline:
                 return is_ready
 
+    def _catch_up(self, caller: Caller) -> None:
+        """Goes to where the framework's run stands, if nobody has put the loader there."""
+        if caller.epoch is None or self._is_evaluation:
+            return
+        if caller.fit_loop is not None:
+            self._is_trained_on = True
+            state = _fit_loop.unrestored_state(caller.fit_loop, self)
+            if state is not None and not self._is_moved:
+                self.load_state_dict(state)
+        is_adrift = not (self._has_met_framework or self._was_ever_moved or self._is_endless)
+        self._has_met_framework = True
+        if is_adrift and self.epoch < caller.epoch:
+            self.seek(caller.epoch * self.steps_per_epoch)
+
     def _take(self, passes_end: bool) -> Batch | None:
+        caller = find_caller()
+        self._ranked.follow(caller, is_reading=True)
+        if not self._has_met_framework:
+            self._catch_up(caller)
+        if not self._ranked.taken:
+            knows_its_epoch = self._is_endless or self._is_evaluation or self._was_ever_moved
+            _wrappers.check_worker(self._ranked, caller, knows_its_epoch)
+        if not self._ranked.ranks.serves_all:
+            self._shares.clear()
+            return self._take_native(passes_end)
+        if not self._shares:
+            if not self._ranked.taken:
+                _wrappers.check_length(self._ranked, caller)
+            if (batch := self._take_native(passes_end)) is None:
+                return None
+            self._shares.extend(_wrappers.shares_of(batch, caller))
+        return self._shares.popleft()
+
+    def _take_native(self, passes_end: bool) -> Batch | None:
         # Waiting and taking are two calls, so that Ctrl-C in the wait leaves the batch in the loader.
         while True:
-            self.wait()
+            self._wait(math.inf)
             if self._pins:
                 from . import _pinning
 
-                _pinning.restock(self._native)
-            taken = self._native.take(passes_end)
+                _pinning.restock(self._ranked.native)
+            taken = self._ranked.native.take(passes_end)
             if taken is not False:
                 break
         log_warnings()
         if taken is None:
             return None
+        self._ranked.taken += 1
+        self._is_moved = False
         arrays, texts, bad_rows, position = taken
         batch = Batch(
             (name, _pinning.from_parts(parts) if self._pins else from_parts(parts, self._framework, name))
@@ -240,6 +312,12 @@ class Loader:
     def seek(self, step: int) -> None:
         """Moves there in constant time."""
         self._native.seek(step)
+        self._note_move()
+
+    def _note_move(self) -> None:
+        self._is_moved = self._was_ever_moved = True
+        self._ranked.taken = 0
+        self._shares.clear()
 
     def state_dict(self, consumed: int | None = None) -> dict[str, Any]:
         """The position, as plain JSON values. It is the same on all ranks.
@@ -247,13 +325,21 @@ class Loader:
         A wrapper that takes batches ahead passes how many have been `consumed`, counted since the loader was
         made or last moved by seek() or load_state_dict().
         """
-        return self._native.state_dict(consumed)
+        native = self._native
+        if consumed is None and (ahead := _fit_loop.batches_ahead(find_caller().fit_loop)):
+            consumed = max(0, self._ranked.taken - ahead)
+        return native.state_dict(consumed)
 
     def load_state_dict(
         self, state: Mapping[str, Any], *, new_data: bool = False, new_weights: bool = False
     ) -> None:
         """Resumes on any world size. Other data or weights than the state's are refused, unless meant."""
-        self._native.load_state_dict(state, new_data, new_weights)
+        kept = copy.deepcopy(state) if isinstance(state, dict) else state
+        self._ranked.follow(find_caller())
+        self._ranked.change(
+            lambda native: native.load_state_dict(kept, new_data, new_weights), replaces_all=True
+        )
+        self._note_move()
         log_warnings()
 
     def exclude_rows(self, rows: Iterable[int], *, source: int = 0, from_step: int | None = None) -> None:
@@ -261,19 +347,25 @@ class Loader:
         listed = [operator.index(row) for row in rows]
         if (least := min([source, *listed])) < 0:
             raise usage_error(f"there is no row or source {least}", "they count from 0")
-        self._native.exclude_rows(listed, source, from_step)
+        self._change(lambda native: native.exclude_rows(listed, source, from_step))
 
     def skip_steps(self, first: int, end: int) -> None:
         """The steps from `first` up to `end` are never delivered."""
-        self._native.skip_steps(first, end)
+        self._change(lambda native: native.skip_steps(first, end))
 
     def set_weights(self, weights: Iterable[float], *, from_step: int | None = None) -> None:
         """One for each source of the mixture."""
-        self._native.set_weights([float(weight) for weight in weights], from_step)
+        listed = [float(weight) for weight in weights]
+        self._change(lambda native: native.set_weights(listed, from_step))
+
+    def _change(self, change: Change) -> None:
+        self._ranked.follow(find_caller())
+        self._ranked.change(change)
 
     def plan(self, step: int) -> list[PlannedCrop]:
         """What this rank draws at a step, before any bad row or silent crop is replaced."""
-        return [PlannedCrop(*crop) for crop in self._native.plan(step)]
+        self._ranked.follow(find_caller(), is_reading=not self._ranked.ranks.serves_all)
+        return [PlannedCrop(*crop) for crop in self._ranked.native.plan(step)]
 
     def cache_sizes(self) -> CacheSizes:
         return CacheSizes(*self._native.cache_sizes())
@@ -283,7 +375,7 @@ class Loader:
 
     def close(self) -> None:
         """Stops the threads, as freeing the loader does. Batches stay valid."""
-        self._native.close()
+        self._ranked.native.close()
 
     def __enter__(self) -> Loader:
         return self
@@ -293,7 +385,8 @@ class Loader:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
-            "a Loader cannot be pickled or copied; make one in each process, and save state_dict()"
+            "a Loader cannot be pickled or copied; make one in each process, and save state_dict(); "
+            "for a DataLoader, set num_workers=0"
         )
 
 
@@ -314,6 +407,37 @@ class _Epoch(Iterator[Batch]):
             self._loader = None
             raise StopIteration
         return batch
+
+
+class _Evaluation(_Epoch):
+    """Starts at the first row, and keeps its place while other loops use the loader."""
+
+    def __init__(self, loader: Loader) -> None:
+        super().__init__(loader)
+        self._step: int | None = None
+
+    def __next__(self) -> Batch:
+        loader = self._loader
+        if loader is None:
+            raise StopIteration
+        with loader._turn:
+            if loader._reader != id(self) or self._step is None:
+                self._return_to_place(loader)
+            batch = super().__next__()
+            self._step = loader.step
+            return batch
+
+    def _return_to_place(self, loader: Loader) -> None:
+        if self._step is None:
+            # A position that was just asked for holds, so an evaluation can be resumed.
+            first = loader.epoch * loader.steps_per_epoch
+            if loader._shares or (not loader._is_moved and loader.step != first):
+                loader.seek(first)
+        elif self._step % loader.steps_per_epoch:
+            loader.seek(self._step)
+        else:
+            self._loader = None
+        loader._reader = id(self)
 
 
 def _can_pin(framework: Framework) -> bool:

@@ -24,7 +24,7 @@ install_python_tools() {
     python=python3
     if [[ -n $1 ]]; then extra=("torch==$torch_version"); fi
   fi
-  wanted=$(echo "$venv $python ${extra[*]} ${1:+lightning}" && cat "$root"/requirements-{dev,oracles}.txt)
+  wanted=$(echo "$venv $python ${extra[*]} ${1:+frameworks}" && cat "$root"/requirements-{dev,frameworks,oracles}.txt)
   if [[ -f $venv/installed && $(<"$venv/installed") == "$wanted" ]]; then return; fi
 
   say "Installing the Python tools into $venv"
@@ -40,7 +40,7 @@ import importlib.util, os; print(os.path.dirname(os.path.dirname(importlib.util.
   if [[ -n $1 ]]; then
     "$venv/bin/python" -c 'import torch' || die "the trainer's tests need PyTorch, which $venv cannot import"
     # Only now that pip sees a torch, or it would fetch another.
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check lightning
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$root/requirements-frameworks.txt"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps -r "$root/requirements-oracles.txt"
   fi
   printf '%s\n' "$wanted" >"$venv/installed"

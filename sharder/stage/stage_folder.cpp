@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 #include <set>
 #include <utility>
 
@@ -14,6 +13,8 @@
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/sharder/launchers/launch.h"
+#include "shardwave/sharder/stage/open_files.h"
 
 namespace shardwave {
 namespace {
@@ -30,16 +31,6 @@ std::string host_name() {
   std::array<char, 256> name{};
   ::gethostname(name.data(), name.size() - 1);
   return valid_utf8(name.data());
-}
-
-/// Differs after a requeue or a restart, in which nodes may trade ranks. Empty without a launcher.
-std::string launch_id() {
-  std::string id;
-  for (const char* name : {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID", "TORCHELASTIC_RUN_ID",
-                           "TORCHELASTIC_RESTART_COUNT"}) {
-    if (const char* value = std::getenv(name)) id += valid_utf8(value) + " ";
-  }
-  return id;
 }
 
 std::vector<std::string> split_file(const stdfs::path& path, char divider) {
@@ -196,6 +187,11 @@ void StageFolder::reserve(const std::vector<std::string>& names) {
   }
 
   const bool resumes = stored(kClaimName) == claim_ && listed == wanted;
+  // A trainer that reads the files itself takes no lease, and would go on with the new share's rows.
+  if (const std::optional<int> reader = resumes ? std::nullopt : process_with_open(path_, ours)) {
+    throw IoError({.file = path_}, fmt::format("must be staged anew, but process {} reads it", *reader),
+                  "stop that job, or name another folder");
+  }
   remove_owned(kStageDoneName);
   remove_owned(std::string(kDescriptionName));
   fs_.sync_folder(path_);

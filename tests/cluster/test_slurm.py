@@ -2,7 +2,10 @@
 
 import json
 import os
+import select
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -167,3 +170,93 @@ def test_a_wrapped_array_prepares_and_every_task_may_stage(shardwave, clips, sba
         shardwave.json("inspect", tmp_path / node)["splits"]["train"]["rows"] for node in ("node09", "node10")
     ]
     assert sorted(shares) == [rows // 2, rows - rows // 2]
+
+
+@pytest.fixture
+def probe(clips, tmp_path):
+    """A command that notes its loader's rank, world size and rows, and a check of the notes."""
+    notes = tmp_path / "notes"
+    notes.mkdir()
+    script = tmp_path / "probe"
+    script.write_text(
+        f"""#!{sys.executable}
+import json, os, pathlib, shardwave
+batches = list(shardwave.Loader("{clips}", batch_size=1, seconds=0.01, threads=1))
+note = [batches[0].first_slot, batches[0].global_size, [batch["row"].item() for batch in batches]]
+partial = pathlib.Path(f"{tmp_path}/{{os.getpid()}}.json")
+partial.write_text(json.dumps(note))
+partial.rename(f"{notes}/{{partial.name}}")
+"""
+    )
+    script.chmod(0o755)
+
+    def assert_ranks(count):
+        wait_until(lambda: len(list(notes.iterdir())) >= count)
+        found = sorted(json.loads(note.read_text()) for note in notes.iterdir())
+        assert [note[:2] for note in found] == [[rank, count] for rank in range(count)]
+        rows = [row for note in found for row in note[2]]
+        assert len(rows) == len(set(rows)) == 13 // count * count
+
+    return script, assert_ranks
+
+
+def test_world_size_may_be_exported_under_srun(probe, sbatch):
+    script, assert_ranks = probe
+    sbatch("--nodes=2", "--ntasks=3", "--wrap", f"export WORLD_SIZE=$SLURM_NTASKS; srun {script}").output()
+    assert_ranks(3)
+
+
+@pytest.mark.parametrize(
+    "shape", ["--nodelist=node08 --nodes=1 --ntasks=1", "--nodelist=node[09-10] --nodes=2"]
+)
+def test_a_job_submitted_from_a_step_is_one_of_one(probe, tmp_path, shape):
+    """The second job has the very shape of the step, so no variable gives it away."""
+    script, assert_ranks = probe
+    submit = f"test $SLURM_PROCID != 0 || sbatch {shape} --output={tmp_path}/job.log --wrap {script}"
+    output_of("srun", "--nodelist=node[09-10]", "--ntasks=2", "sh", "-c", submit)
+    assert_ranks(1)
+
+
+def test_a_step_inside_such_a_job_has_its_own_ranks(probe, tmp_path):
+    script, assert_ranks = probe
+    job = f"sbatch --nodes=1 --ntasks=3 --output={tmp_path}/job.log --wrap 'srun {script}'"
+    output_of("srun", "--nodelist=node09", "--ntasks=2", "sh", "-c", f"test $SLURM_PROCID != 0 || {job}")
+    assert_ranks(3)
+
+
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_what_is_typed_into_a_shell_of_several_tasks_runs_alone(probe, is_typed):
+    script, assert_ranks = probe
+    terminal, its_end = os.openpty()
+    command = ["srun", "--nodelist=node09", "--ntasks=2", "--pty", "sh" if is_typed else script]
+    with subprocess.Popen(command, stdin=its_end, stdout=its_end) as srun:
+        try:
+            # srun discards what was typed before it has set up the terminal.
+            if is_typed:
+                assert select.select([terminal], [], [], 60)[0]
+                os.write(terminal, f"{script}; exit\n".encode())
+            assert_ranks(1 if is_typed else 2)
+        finally:
+            srun.terminate()
+    os.close(terminal)
+    os.close(its_end)
+
+
+@pytest.mark.skipif(not shutil.which("mpirun.mpich"), reason="MPICH is not installed")
+def test_ranks_of_mpirun_in_a_job_are_not_the_tasks_of_its_daemons(probe, sbatch):
+    script, assert_ranks = probe
+    sbatch("--nodes=2", "--wrap", f"mpirun.mpich -n 4 {script}").output()
+    assert_ranks(4)
+
+
+def test_a_batch_script_stages_all_of_the_data(shardwave, clips, sbatch, tmp_path):
+    sbatch("--nodes=3", "--wrap", f"shardwave stage {clips} {tmp_path}/local").output()
+    assert shardwave.json("inspect", tmp_path / "local")["splits"]["train"]["rows"] == 13
+
+
+@pytest.mark.parametrize("tasks", ["0,2,4", "1,5,6", "0,3,6,9"])
+def test_a_listed_array_prepares_all_rows(shardwave, clips, sbatch, tmp_path, tasks):
+    sbatch(
+        f"--array={tasks}", "--wrap", f"shardwave prepare {clips} {tmp_path}/data --shard-bytes 4000"
+    ).output()
+    assert shardwave.json("inspect", tmp_path / "data")["splits"]["train"]["rows"] == 13

@@ -57,3 +57,77 @@ def test_every_checkpoint_resumes_the_data_where_it_was(manifest, tmp_path, ever
     assert steps[-2:] == [6, 8]
     with pytest.raises(sw.UsageError, match="epoch_steps"):
         fit(DataModule(make(endless=True)), **options)
+
+
+class Wrapper(torch.utils.data.IterableDataset):
+    def __init__(self, loader):
+        self.loader = loader
+
+    def __iter__(self):
+        yield from self.loader
+
+
+class SizedWrapper(Wrapper):
+    def __len__(self):
+        return len(self.loader)
+
+
+class Maker(lightning.LightningDataModule):
+    def __init__(self, make):
+        super().__init__()
+        self.make = make
+
+    def train_dataloader(self):
+        return self.make()
+
+
+def saver_into(folder, every=None):
+    return lightning.pytorch.callbacks.ModelCheckpoint(
+        folder, "{step}", save_top_k=-1, every_n_train_steps=every
+    )
+
+
+def loader_of(manifest, **options):
+    return sw.Loader(manifest, batch_size=7, seconds=0.1, framework="torch", **options)
+
+
+@pytest.mark.parametrize("every", [None, 1])
+@pytest.mark.parametrize("reload", [0, 1])
+def test_a_bare_loader_goes_on_from_every_checkpoint(manifest, tmp_path, every, reload):
+    data = Maker(lambda: loader_of(manifest))
+    options = {"reload_dataloaders_every_n_epochs": reload}
+    whole = fit(data, callbacks=[saver_into(tmp_path, every)], **options).trained
+    assert whole == [(step // 3, step) for step in range(9)]
+    for step in range(every or 3, 9, every or 3):
+        resumed = fit(data, tmp_path / f"step={step}.ckpt", enable_checkpointing=False, **options)
+        assert resumed.trained == whole[step:]
+
+
+def test_a_bare_loader_goes_on_where_epochs_are_not_its_own(manifest, tmp_path):
+    data = Maker(lambda: loader_of(manifest, epoch_steps=100))
+    fit(data, callbacks=[saver_into(tmp_path)], limit_train_batches=2)
+    resumed = fit(data, tmp_path / "step=2.ckpt", enable_checkpointing=False, limit_train_batches=2)
+    assert resumed.trained == [(1, 2), (1, 3), (2, 4), (2, 5)]
+
+
+def test_a_bare_endless_loader_skips_no_batch(manifest, tmp_path):
+    data = Maker(lambda: loader_of(manifest, endless=True))
+    fit(data, callbacks=[saver_into(tmp_path, 2)], max_steps=2)
+    resumed = fit(data, tmp_path / "step=2.ckpt", enable_checkpointing=False, max_steps=5)
+    assert [step for _, step in resumed.trained] == [2, 3, 4]
+
+
+@pytest.mark.parametrize("every", [None, 3])
+@pytest.mark.parametrize("wrapper", [Wrapper, SizedWrapper])
+def test_a_wrapped_loader_goes_on_with_the_trainers_epoch(manifest, tmp_path, every, wrapper):
+    data = Maker(lambda: torch.utils.data.DataLoader(wrapper(loader_of(manifest)), batch_size=None))
+    whole = fit(data, callbacks=[saver_into(tmp_path, every)]).trained
+    assert whole == [(step // 3, step) for step in range(9)]
+    assert fit(data, tmp_path / "step=3.ckpt", enable_checkpointing=False).trained == whole[3:]
+
+
+@pytest.mark.parametrize(("evaluate", "steps"), [(True, 4), (False, 3)])
+def test_the_sanity_check_takes_nothing_from_a_bare_validation(manifest, evaluate, steps):
+    data = Maker(lambda: loader_of(manifest))
+    data.val_dataloader = lambda: loader_of(manifest, evaluate=evaluate)
+    assert fit(data, enable_checkpointing=False).validated == [0, 1, *range(3 * steps)]

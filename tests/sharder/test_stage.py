@@ -353,3 +353,13 @@ def test_the_shares_of_any_source_add_up_to_it(shardwave, tmp_path, kind):
         staged += [shardwave.array(tmp_path / f"node{rank}", row, "--column", column) for row in range(rows)]
     for ours, theirs in zip(staged, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_share_that_another_program_has_open_is_not_replaced(shardwave, data, local):
+    shardwave("stage", data[0], local, *node(0, 2))
+    largest = max(local.glob("*.bin"), key=lambda file: file.stat().st_size)
+    mapped = np.memmap(largest, mode="r")
+    assert shardwave.json("stage", data[0], local, *node(0, 2))["was_reused"]
+    assert f"process {os.getpid()} reads it" in shardwave.error("stage", data[0], local, *node(0, 3))
+    del mapped
+    assert not shardwave.json("stage", data[0], local, *node(0, 3))["was_reused"]

@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/device/gpu.h"
@@ -62,9 +63,10 @@ DeviceKind find_device(DeviceKind wanted, const Ranks& ranks, const Observer& ob
     observer.warn(fmt::format("running on the CPU: {}; {}", error.finding(), error.remedy()));
   }
   if (gpus == 0) return DeviceKind::kCpu;
-  // srun may show each task only a GPU of its own.
-  const bool is_task = std::getenv("WORLD_SIZE") == nullptr && std::getenv("SLURM_PROCID") != nullptr &&
-                       ranks_from_any_launcher().world_size > 1;
+  // srun, or a script under mpirun, may show each task only a GPU of its own.
+  const Launch launch = launch_from_environment();
+  const bool is_task =
+      (launch.launcher == Launcher::kSrun || launch.launcher == Launcher::kMpi) && launch.world_size > 1;
   if (is_task || ranks.local_world_size <= gpus) return DeviceKind::kCuda;
   observer.warn(
       fmt::format("running on the CPU: this machine shows {} for {} ranks; start one rank for each GPU, or "

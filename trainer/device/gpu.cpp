@@ -11,7 +11,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/sharder/share.h"
+#include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/trainer/launch/launcher.h"
 
 namespace shardwave {
@@ -83,8 +83,7 @@ int gpu_of(const Ranks& ranks) {
         fmt::format("--nproc is {}, but this machine shows {}", ranks.local_world_size, counted(gpus, "GPU")),
         "start one rank for each GPU");
   }
-  const char* variable = std::getenv("WORLD_SIZE") != nullptr ? "LOCAL_RANK" : "SLURM_LOCALID";
-  return number_from_environment(variable, 0).value_or(ranks.rank) % gpus;
+  return launch_from_environment().local_rank.value_or(ranks.rank) % gpus;
 }
 
 }  // namespace shardwave

@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/trainer/launch/peer_error.h"
 #include "shardwave/trainer/launch/process.h"
 #include "shardwave/trainer/launch/stop_signals.h"
@@ -59,12 +60,10 @@ class RankProcess {
  public:
   RankProcess(int rank, int count, std::vector<std::string> arguments, const File& store)
       : rank_(rank), report_(memory_file()) {
-    std::vector<std::string> variables = environment_with({{"RANK", std::to_string(rank)},
-                                                           {"LOCAL_RANK", std::to_string(rank)},
-                                                           {"WORLD_SIZE", std::to_string(count)},
-                                                           {"LOCAL_WORLD_SIZE", std::to_string(count)},
-                                                           {kStoreVariable, path_of(store.descriptor())},
-                                                           {kReportVariable, path_of(report_.descriptor())}});
+    std::map<std::string, std::string> own = variables_of_local_rank(rank, count);
+    own.emplace(kStoreVariable, path_of(store.descriptor()));
+    own.emplace(kReportVariable, path_of(report_.descriptor()));
+    std::vector<std::string> variables = environment_with(own);
     const std::vector<char*> argv = null_terminated(arguments);
     const std::vector<char*> envp = null_terminated(variables);
     // By its real name, which is the one that ps and top then show.
@@ -161,8 +160,9 @@ int launch_ranks(int count, const std::vector<std::string>& arguments) {
 }
 
 std::vector<std::string> rank_variables() {
-  return {"RANK",         "LOCAL_RANK",           "WORLD_SIZE",   "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID",
-          "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", kStoreVariable, kReportVariable};
+  std::vector<std::string> names = launcher_rank_variables();
+  names.insert(names.end(), {kStoreVariable, kReportVariable});
+  return names;
 }
 
 std::optional<std::string> launcher_store_path() {
@@ -189,11 +189,10 @@ int run_as_rank(const std::function<void()>& body) {
       return 1;
     }
     // torchrun ends all ranks once one has exited, so those that wait here never get to repeat its message.
-    const char* local_rank = std::getenv("LOCAL_RANK");
-    if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr && local_rank != nullptr) {
+    if (const std::optional<int> local_rank = local_rank_under_torchrun()) {
       if (fault == Fault::kPeer) {
         std::this_thread::sleep_for(2 * kEchoPatience);
-      } else if (std::string_view(local_rank) != "0") {
+      } else if (*local_rank != 0) {
         std::this_thread::sleep_for(kEchoPatience);
       }
     }

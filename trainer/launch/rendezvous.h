@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "shardwave/loaders/ranks.h"
+#include "shardwave/sharder/launchers/slurm.h"
 
 namespace shardwave {
 
@@ -26,14 +26,8 @@ struct Rendezvous {
   std::string server() const;
 };
 
-/// Reads the variables of launch_ranks, torchrun or srun. Throws UsageError if one is missing or makes no
-/// sense.
+/// Reads the variables of launch_ranks, torchrun, mpirun or srun. Throws UsageError if one is missing or
+/// makes no sense.
 Rendezvous rendezvous_from_environment(const Ranks& ranks);
-
-/// "gpu08" of SLURM's "gpu[08-11,14],cpu3". Throws UsageError if it is no such list.
-std::string first_node_of(std::string_view list);
-
-/// SLURM's name for this machine, else its own.
-std::string name_of_this_node();
 
 }  // namespace shardwave

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/trainer/launch/network.h"
 #include "shardwave/trainer/launch/peer_error.h"
 
