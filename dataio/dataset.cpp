@@ -16,17 +16,19 @@
 namespace shardwave {
 namespace {
 
-void add_pattern_columns(Table& table, const std::filesystem::path& source, const OpenOptions& options) {
+void add_pattern_columns(Table& table, const std::filesystem::path& source, bool has_own_times,
+                         const OpenOptions& options) {
   if (options.files.empty()) return;
   const std::filesystem::path whole = absolute_path(source);
   const std::filesystem::path beside = is_folder_source(whole) ? whole : whole.parent_path();
-  for (const auto& [name, pattern] : options.files) {
-    const FilePattern files{.column = name,
-                            .pattern = pattern,
-                            .source = whole,
-                            .base = options.root.empty() ? beside : absolute_path(options.root),
-                            .metas = table.metas};
-    for (LazyColumn& column : pattern_columns(files, options)) {
+  FilePatterns files{.source = whole,
+                     .base = options.root.empty() ? beside : absolute_path(options.root),
+                     .metas = table.metas,
+                     .mixture = share_mixture(table.columns),
+                     .times = time_reading_of(options),
+                     .has_own_times = has_own_times};
+  for (auto& [name, columns] : pattern_columns(files, options.files, options)) {
+    for (LazyColumn& column : columns) {
       if (std::ranges::find(table.columns, column.name, &LazyColumn::name) != table.columns.end()) {
         throw UsageError({.file = source}, fmt::format("already has a column '{}'", column.name),
                          "give the files another name");
@@ -34,6 +36,15 @@ void add_pattern_columns(Table& table, const std::filesystem::path& source, cons
       table.columns.push_back(std::move(column));
     }
   }
+}
+
+/// A source's only split is also all of them. HDF5 files can join theirs.
+std::string split_to_open(const std::string& source, const Source& recognised, const OpenOptions& options) {
+  if (std::ranges::count(recognised.splits, options.split) > 0) return options.split;
+  if (options.split == "all" && recognised.splits.size() == 1) return recognised.splits.front();
+  if (options.split == "all" && recognised.takes.hdf5) return options.split;
+  throw UsageError({.file = source}, fmt::format("has no split '{}'", options.split),
+                   suggest(options.split, recognised.splits));
 }
 
 }  // namespace
@@ -48,16 +59,20 @@ struct Dataset::State {
 };
 
 Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_(std::make_shared<State>()) {
-  const Source recognised = recognise_source(source, options);
-  if (std::ranges::find(recognised.splits, options.split) == recognised.splits.end()) {
-    throw UsageError({.file = source}, fmt::format("has no split '{}'", options.split),
-                     suggest(options.split, recognised.splits));
-  }
+  time_unit_named(options.time_unit);
+  Source recognised = recognise_source(source, options);
+  OpenOptions own = options;
+  own.split = split_to_open(source, recognised, options);
+  if (own.split != options.split) recognised = recognise_source(source, own);
   state_->source = source;
-  state_->split = options.split;
+  state_->split = own.split;
   state_->splits = recognised.splits;
   state_->table = recognised.open_split();
-  add_pattern_columns(state_->table, source, options);
+  const bool has_own_times =
+      recognised.takes.fields || (format() == "dataset.json" && !layout().description.empty());
+  if (!has_own_times && !options.time_unit.empty())
+    throw UsageError({.file = source}, "--time-unit does not apply to this source", "leave it out");
+  add_pattern_columns(state_->table, source, has_own_times, own);
 }
 
 const std::string& Dataset::source() const { return state_->source; }
@@ -74,7 +89,16 @@ const Metas& Dataset::metas() const { return *state_->table.metas; }
 
 const std::string& Dataset::group_field() const { return state_->table.group_field; }
 
-const std::string& Dataset::old_rows_flag() const { return state_->table.old_rows_flag; }
+const std::string& Dataset::old_rows_flag() const {
+  static const std::string flag = kOldReadingFlag;
+  // Whoever finds that rows have changed has opened the columns, and only their files show some changes.
+  const std::scoped_lock lock(state_->mutex);
+  const bool is_reread = std::ranges::any_of(state_->opened, [](const auto& entry) {
+    const auto* column = dynamic_cast<const MayBeReread*>(entry.second.get());
+    return column != nullptr && column->is_reread();
+  });
+  return is_reread ? flag : state_->table.old_rows_flag;
+}
 
 const std::optional<NodeShare>& Dataset::share() const { return state_->table.share; }
 

@@ -5,9 +5,13 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "shardwave/dataio/audio/audio_file.h"
+#include "shardwave/dataio/columns/chosen_channels.h"
+#include "shardwave/dataio/columns/cut_clips.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/index/index_store.h"
@@ -26,67 +30,75 @@ struct Clip {
   std::int64_t frames = 0;
   /// As ChannelChoice::kept.
   std::uint64_t channels = 0;
+};
+
+/// A clip with its ChannelChoice::order.
+struct OrderedClip {
+  Clip clip;
+  std::vector<int> order;
 
   AudioFormat format_in(AudioFormat file) const {
-    return {frames, file.sample_rate_hz, channels == 0 ? file.channels : std::popcount(channels)};
+    const int kept = order.empty() ? std::popcount(clip.channels) : static_cast<int>(order.size());
+    return {clip.frames, file.sample_rate_hz, kept == 0 ? file.channels : kept};
   }
 };
 
 /// The index has one word for each row. Most clips fit into it; the others are in a list that it points into.
 class ClipWord {
  public:
-  static std::uint64_t of(const Clip& clip, SectionWriter& large) {
+  static std::uint64_t of(const Clip& clip, std::span<const int> order, SectionWriter& large,
+                          SectionWriter& orders) {
     const auto first = static_cast<std::uint64_t>(clip.first);
     const auto frames = static_cast<std::uint64_t>(clip.frames);
-    if (clip.channels == 0 && first >> 32U == 0 && frames >> 31U == 0) return frames << 32U | first;
-    large.add(clip);
-    return kListed | ((large.size() / sizeof(Clip)) - 1);
+    if (clip.channels == 0 && order.empty() && first >> 32U == 0 && frames >> 31U == 0)
+      return frames << 32U | first;
+    large.add(Listed{clip, orders.size() / sizeof(int), order.size()});
+    orders.append(std::as_bytes(order));
+    return kListed | ((large.size() / sizeof(Listed)) - 1);
   }
 
-  static Clip to_clip(std::uint64_t word, const Index& index) {
-    if ((word & kListed) != 0) return index.records<Clip>("large")[word & ~kListed];
-    return {static_cast<std::uint32_t>(word), static_cast<std::int64_t>(word >> 32U)};
+  static OrderedClip to_clip(std::uint64_t word, const Index& index) {
+    if ((word & kListed) == 0)
+      return {{static_cast<std::uint32_t>(word), static_cast<std::int64_t>(word >> 32U)}};
+    const Listed& listed = index.records<Listed>("large")[word & ~kListed];
+    const std::span<const int> order = index.records<int>("orders").range(listed.order_at, listed.order_size);
+    return {listed.clip, {order.begin(), order.end()}};
   }
 
  private:
+  struct Listed {
+    Clip clip;
+    std::uint64_t order_at = 0;
+    std::uint64_t order_size = 0;
+  };
+
   static constexpr std::uint64_t kListed = std::uint64_t{1} << 63U;
 };
 
-class ChosenChannels : public AudioDecoder {
+/// The fault of a row whose times do not fit its file.
+class MisfitTimes : public DataError {
  public:
-  ChosenChannels(std::unique_ptr<AudioDecoder> all, std::uint64_t kept) : all_(std::move(all)), kept_(kept) {}
+  MisfitTimes(const DataError& fault, bool was_read) : DataError(fault), was_readable(was_read) {}
 
-  AudioFormat format() const override {
-    return Clip{.frames = all_->format().frames, .channels = kept_}.format_in(all_->format());
-  }
-
-  void read(std::int64_t first, const Planar& out) override {
-    constexpr std::int64_t kBlockFrames = 1 << 15;
-    for (std::int64_t done = 0; done < out.frames; done += kBlockFrames) {
-      const Planar block = buffer_.view(all_->format().channels, std::min(kBlockFrames, out.frames - done));
-      all_->read(first + done, block);
-      int channel = 0;
-      for (std::uint64_t left = kept_; left != 0; left &= left - 1) {
-        std::ranges::copy(block.channel(std::countr_zero(left)), out.channel(channel++).begin() + done);
-      }
-    }
-  }
-
-  void will_read(std::int64_t first, std::int64_t frames) override { all_->will_read(first, frames); }
-
- private:
-  std::unique_ptr<AudioDecoder> all_;
-  std::uint64_t kept_;
-  PlanarBuffer buffer_;
+  /// By 0.1.0.
+  bool was_readable;
 };
 
-struct Located {
-  Clip clip;
+struct Located : OrderedClip {
   bool overlong = false;
+  bool is_reread = false;
 };
 
-TimeSpan span_in(const SpanOf& span_of, std::uint64_t row) {
-  return span_of ? naming_row(row, [&] { return span_of(row); }) : TimeSpan{};
+TimeSpan span_for(const SpanOf& span_of, std::uint64_t row, const AudioFormat& file) {
+  return span_of ? naming_row(row, [&] { return span_of(row, file); }) : TimeSpan{};
+}
+
+/// Whether a span that runs far past the end of the file would lie within it in milliseconds or samples.
+bool suggests_another_unit(const TimeSpan& span, const AudioFormat& file) {
+  if (!span.is_unit_assumed || !span.offset_s || span.duration_s.value_or(0) < 100) return false;
+  const double times_file = (*span.offset_s + *span.duration_s) / file.seconds();
+  return times_file > 2 && times_file <= 1.01 * std::max(file.sample_rate_hz, 48'000) &&
+         !(*span.offset_s == 0 && is_as_long_as(span, file));
 }
 
 /// std::round, which is a call into libm.
@@ -96,7 +108,7 @@ double rounded(double value) {
   return static_cast<double>(whole + (value - static_cast<double>(whole) >= 0.5 ? 1 : 0));
 }
 
-[[gnu::always_inline]] inline Located locate(const FileTable& table, std::uint64_t row,
+[[gnu::always_inline]] inline Located locate(const FileTable& table, const RowSpans& spans, std::uint64_t row,
                                              const AudioFormat& file, const TimeSpan& span) {
   if (span.channels.of != 0 && span.channels.of != file.channels) {
     throw DataError(table.files().metas->place(row),
@@ -108,10 +120,18 @@ double rounded(double value) {
   const double first = rounded(offset_s * file.sample_rate_hz);
   const double left = static_cast<double>(file.frames) - first;
   if (!(first >= 0 && left > 0)) {
-    throw DataError(table.files().metas->place(row),
-                    fmt::format("the offset of {} s lies outside {}, which lasts {:.6g} s", offset_s,
-                                table.cell(row).file, file.seconds()),
-                    "fix or remove the row (offsets are in seconds)");
+    throw MisfitTimes({table.files().metas->place(row),
+                       fmt::format("the offset of {} s lies outside {}, which lasts {:.6g} s", offset_s,
+                                   table.cell(row).file, file.seconds()),
+                       spans.remedy},
+                      false);
+  }
+  if (suggests_another_unit(span, file)) {
+    throw MisfitTimes({table.files().metas->place(row),
+                       fmt::format("the end at {} s lies far outside {}, which lasts {:.6g} s",
+                                   offset_s + *span.duration_s, table.cell(row).file, file.seconds()),
+                       spans.remedy},
+                      true);
   }
   const double duration_s = span.duration_s.value_or(file.seconds() - offset_s);
   const bool whole =
@@ -121,8 +141,10 @@ double rounded(double value) {
     throw DataError(table.files().metas->place(row),
                     fmt::format("a duration of {} s holds no audio", duration_s), "fix or remove the row");
   }
-  return {.clip = {static_cast<std::int64_t>(first), static_cast<std::int64_t>(frames), span.channels.kept},
-          .overlong = offset_s + duration_s > file.seconds() + kOverlongS};
+  const Clip clip{static_cast<std::int64_t>(first), static_cast<std::int64_t>(frames), span.channels.kept};
+  return {{clip, span.channels.order},
+          offset_s + duration_s > file.seconds() + kOverlongS,
+          !span.channels.order.empty() || (spans.was_whole ? clip.frames != file.frames : span.is_reread)};
 }
 
 /// Successive rows that are alike but for their length.
@@ -139,9 +161,13 @@ struct Block {
   std::vector<double> seconds;
   std::vector<Run> runs;
   std::vector<std::uint64_t> overlong;
+  /// By position in `clips`, for those that have one.
+  std::map<std::size_t, std::vector<int>> orders;
+  std::vector<std::uint64_t> misfits;
+  bool is_reread = false;
 
   void add(std::uint64_t row, const Located& located, const AudioScan& scan) {
-    const AudioFormat format = located.clip.format_in(scan.format);
+    const AudioFormat format = located.format_in(scan.format);
     seconds.push_back(format.seconds());
     if (runs.empty() || runs.back().sample_rate_hz != format.sample_rate_hz ||
         runs.back().channels != format.channels || runs.back().codec != scan.codec) {
@@ -149,6 +175,7 @@ struct Block {
     }
     ++runs.back().rows;
     if (located.overlong) overlong.push_back(row);
+    is_reread = is_reread || located.is_reread;
   }
 
   /// Seconds are summed row by row, so that the total does not depend on the size of a block.
@@ -168,8 +195,8 @@ struct Block {
   }
 };
 
-Block locate_rows(const FileTable& table, const SpanOf& span_of, const PlainRows& plain, std::uint64_t first,
-                  std::uint64_t count) {
+Block locate_rows(const FileTable& table, const RowSpans& row_spans, const PlainRows& plain,
+                  std::uint64_t first, std::uint64_t count) {
   std::vector<std::optional<TimeSpan>> spans;
   if (plain.spans) spans = plain.spans(first, count);
   spans.resize(count);
@@ -182,54 +209,79 @@ Block locate_rows(const FileTable& table, const SpanOf& span_of, const PlainRows
     try {
       const AudioScan scan(*stored);
       const std::optional<TimeSpan>& span = spans[i];
-      const Located located = locate(table, row, scan.format, span ? *span : span_in(span_of, row));
+      const Located located =
+          span ? locate(table, row_spans, row, scan.format, *span)
+               : locate(table, row_spans, row, scan.format, span_for(row_spans.of, row, scan.format));
       block.clips[i] = located.clip;
+      if (!located.order.empty()) block.orders[i] = located.order;
       block.add(row, located, scan);
+    } catch (const MisfitTimes& misfit) {
+      block.misfits.push_back(row);
+      block.is_reread = block.is_reread || row_spans.was_whole || misfit.was_readable;
     } catch (const DataError&) {
-      continue;  // Reading the row reports it.
+      block.is_reread = block.is_reread || row_spans.was_whole;
+      // Reading the row reports it.
     }
   }
   return block;
 }
 
-Json write_clips(IndexWriter& writer, const FileTable& table, const SpanOf& span_of, const PlainRows& plain) {
+Json write_clips(IndexWriter& writer, const FileTable& table, const RowSpans& spans, const PlainRows& plain) {
   const std::uint64_t rows = table.files().metas->rows();
   const std::uint64_t grain = plain.spans ? 2048 : 512;
   AudioSummary summary;
   RunningChecksum identity;
+  std::uint64_t of_orders = 0;
   SectionWriter& large = writer.section("large");
+  SectionWriter& orders = writer.section("orders");
   std::vector<std::uint64_t> words;
-  ordered_for((rows + grain - 1) / grain, 1,
-              [&](std::uint64_t i) {
-                return locate_rows(table, span_of, plain, i * grain, std::min(grain, rows - (i * grain)));
-              },
-              [&](std::uint64_t i, const Block& block) {
-                words.clear();
-                for (const Clip& clip : block.clips) {
-                  if (clip.frames == 0) summary.unreadable.add((i * grain) + words.size());
-                  words.push_back(ClipWord::of(clip, large));
-                }
-                writer.section("clips").append(std::as_bytes(std::span(words)));
-                identity.add(std::as_bytes(std::span(block.clips)));
-                block.add_to(summary);
-              });
-  return {{"audio", summary}, {"identity", checksum(record_bytes(identity.value()), table.identity())}};
+  RowTally misfits;
+  bool is_reread = false;
+  ordered_for(
+      (rows + grain - 1) / grain, 1,
+      [&](std::uint64_t i) {
+        return locate_rows(table, spans, plain, i * grain, std::min(grain, rows - (i * grain)));
+      },
+      [&](std::uint64_t i, const Block& block) {
+        words.clear();
+        for (const Clip& clip : block.clips) {
+          if (clip.frames == 0) summary.unreadable.add((i * grain) + words.size());
+          const auto order = block.orders.find(words.size());
+          words.push_back(ClipWord::of(
+              clip, order == block.orders.end() ? std::span<const int>() : order->second, large, orders));
+        }
+        writer.section("clips").append(std::as_bytes(std::span(words)));
+        identity.add(std::as_bytes(std::span(block.clips)));
+        for (const auto& [at, order] : block.orders)
+          of_orders = checksum(std::as_bytes(std::span(order)), of_orders + (i * grain) + at);
+        for (const std::uint64_t row : block.misfits) misfits.add(row);
+        is_reread = is_reread || block.is_reread;
+        block.add_to(summary);
+      });
+  return {{"audio", summary},
+          {"identity", checksum(record_bytes(identity.value()), table.identity() + of_orders)},
+          {"reread", is_reread},
+          {"misfit", 2 * misfits.count > rows ? Json(misfits.first) : Json()}};
 }
 
-class AudioFiles : public AudioColumn {
+class AudioFiles : public ExcerptColumn {
  public:
-  AudioFiles(RowFiles files, SpanOf span_of, const OpenOptions& options, const PlainRows& plain)
+  AudioFiles(RowFiles files, RowSpans spans, const OpenOptions& options, const PlainRows& plain)
       : table_(std::move(files), {.kind = fmt::format("audio-{}", kAudioScanVersion), .scan = scan_audio},
                options, plain.paths),
-        span_of_(std::move(span_of)),
-        index_(open_index(
-            {.source = table_.files().source,
-             .kind = "clips-3 " + table_.key(),
-             .inputs = table_.version(),
-             .build = [&](IndexWriter& writer) { return write_clips(writer, table_, span_of_, plain); }},
-            options)),
-        summary_(index_->summary().at("audio")) {}
+        spans_(std::move(spans)),
+        index_(
+            open_index({.source = table_.files().source,
+                        .kind = fmt::format("clips-4 {} {} {}", table_.key(), spans_.key, spans_.was_whole),
+                        .inputs = table_.version() + spans_.version,
+                        .build = [&](IndexWriter& writer) { return build(writer, plain); }},
+                       options)),
+        summary_(index_->summary().at("audio")) {
+    if (!options.old_reading && !index_->summary().at("misfit").is_null())
+      refuse(index_->summary().at("misfit"));
+  }
 
+  bool is_reread() const override { return index_->summary().at("reread"); }
   std::uint64_t identity() const override { return index_->summary().at("identity"); }
   std::uint64_t stored_bytes() const override { return table_.stored_bytes(); }
   const AudioSummary& summary() const override { return summary_; }
@@ -239,33 +291,76 @@ class AudioFiles : public AudioColumn {
     return clip(row).format_in(AudioScan(table_.scan(row)).format);
   }
 
+  FileExcerpt excerpt(std::uint64_t row) const override {
+    const Clip wanted = clip(row).clip;
+    const AudioFormat file = AudioScan(table_.scan(row)).format;
+    const auto seconds = [&](std::int64_t frames) {
+      return static_cast<double>(frames) / file.sample_rate_hz;
+    };
+    return {seconds(wanted.first), seconds(wanted.frames), seconds(file.frames)};
+  }
+
+  TimeSpan span_in(std::uint64_t row, const AudioFormat& file) const override {
+    return span_for(spans_.of, row, file);
+  }
+
   std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const override {
-    const Clip wanted = clip(row);
+    auto [wanted, order] = clip(row);
     auto decoder = open_audio(storage.open(table_.cell(row)), AudioScan(table_.scan(row)));
-    if (wanted.channels != 0) decoder = std::make_unique<ChosenChannels>(std::move(decoder), wanted.channels);
+    for (std::uint64_t left = wanted.channels; left != 0; left &= left - 1)
+      order.push_back(std::countr_zero(left));
+    if (!order.empty()) decoder = with_chosen_channels(std::move(decoder), std::move(order));
     return excerpt_of(std::move(decoder), wanted.first, wanted.frames);
   }
 
  private:
-  Clip clip(std::uint64_t row) const {
-    const Clip stored = ClipWord::to_clip(index_->records<std::uint64_t>("clips")[row], *index_);
-    if (stored.frames > 0) return stored;
+  /// Null if the spans stand as they are.
+  const SpanOf& revised() const {
+    const std::scoped_lock lock(mutex_);
+    if (!revised_) revised_ = spans_.revised ? spans_.revised(table_) : nullptr;
+    return *revised_;
+  }
+
+  Json build(IndexWriter& writer, const PlainRows& plain) const {
+    if (!revised()) return write_clips(writer, table_, spans_, plain);
+    RowSpans spans = spans_;
+    spans.of = revised();
+    return write_clips(writer, table_, spans, {});
+  }
+
+  OrderedClip clip(std::uint64_t row) const {
+    OrderedClip stored = ClipWord::to_clip(index_->records<std::uint64_t>("clips")[row], *index_);
+    if (stored.clip.frames > 0) return stored;
     // The index keeps no messages: locating the row again throws its fault.
     const AudioFormat file = AudioScan(table_.scan(row)).format;
-    return locate(table_, row, file, span_in(span_of_, row)).clip;
+    const Located located =
+        locate(table_, spans_, row, file, span_for(revised() ? revised() : spans_.of, row, file));
+    return {located.clip, located.order};
+  }
+
+  /// If most times cannot be meant as they were read, those that happen to fit are wrong too.
+  void refuse(std::uint64_t first_misfit) const {
+    try {
+      clip(first_misfit);
+    } catch (const DataError& fault) {
+      throw DataError(fault.place(), fault.finding() + ", and most rows fit no better",
+                      fault.remedy() + " (--old-reading keeps the rows that fit)");
+    }
   }
 
   FileTable table_;
-  SpanOf span_of_;
+  RowSpans spans_;
+  mutable std::mutex mutex_;
+  mutable std::optional<SpanOf> revised_;
   IndexPtr index_;
   AudioSummary summary_;
 };
 
 }  // namespace
 
-std::unique_ptr<AudioColumn> open_audio_files(RowFiles files, SpanOf span_of, const OpenOptions& options,
+std::unique_ptr<AudioColumn> open_audio_files(RowFiles files, RowSpans spans, const OpenOptions& options,
                                               const PlainRows& plain) {
-  return std::make_unique<AudioFiles>(std::move(files), std::move(span_of), options, plain);
+  return std::make_unique<AudioFiles>(std::move(files), std::move(spans), options, plain);
 }
 
 }  // namespace shardwave

@@ -8,26 +8,10 @@
 
 #include "shardwave/dataio/column.h"
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/columns/reread.h"
+#include "shardwave/dataio/columns/time_span.h"
 
 namespace shardwave {
-
-/// Some of a file's channels.
-struct ChannelChoice {
-  /// How many the file is said to have. 0: any number, and all are kept.
-  int of = 0;
-  /// A bit for each of the first 64. None: all are kept.
-  std::uint64_t kept = 0;
-};
-
-/// The part of its file that a row means. What is unset reaches to that end of the file.
-struct TimeSpan {
-  std::optional<double> offset_s;
-  std::optional<double> duration_s;
-  ChannelChoice channels;
-};
-
-/// Thread-safe. Throws DataError for a row whose span makes no sense.
-using SpanOf = std::function<TimeSpan(std::uint64_t row)>;
 
 /// Quick ways to many rows' files and spans, for indexing. Either may be unset. Thread-safe.
 struct PlainRows {
@@ -36,8 +20,26 @@ struct PlainRows {
   std::function<std::vector<std::optional<TimeSpan>>(std::uint64_t first, std::uint64_t count)> spans;
 };
 
-/// The column in which each row is an audio file, or the span of it that `span_of` gives.
-std::unique_ptr<AudioColumn> open_audio_files(RowFiles files, SpanOf span_of, const OpenOptions& options,
+/// Where a row lies in its file.
+struct FileExcerpt {
+  double offset_s = 0;
+  double duration_s = 0;
+  double file_s = 0;
+
+  bool is_whole() const { return duration_s == file_s; }
+};
+
+/// A column in which each row is an audio file, or a span of one.
+class ExcerptColumn : public AudioColumn, public MayBeReread {
+ public:
+  /// Throws DataError for an unreadable row.
+  virtual FileExcerpt excerpt(std::uint64_t row) const = 0;
+  /// What the row's own fields would mean in another `file`. Throws like SpanOf.
+  virtual TimeSpan span_in(std::uint64_t row, const AudioFormat& file) const = 0;
+};
+
+/// Throws DataError if the times of most rows lie outside their files.
+std::unique_ptr<AudioColumn> open_audio_files(RowFiles files, RowSpans spans, const OpenOptions& options,
                                               const PlainRows& plain = {});
 
 }  // namespace shardwave

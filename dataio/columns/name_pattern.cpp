@@ -11,6 +11,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/metas/skipped_rows.h"
 
 namespace shardwave {
 namespace {
@@ -141,7 +142,8 @@ std::string NamePattern::file_of(const Metas& metas, std::uint64_t row) const {
   const Json fields = uses_fields() ? metas.row(row) : Json();
   std::string name;
   for (const Slot& slot : slots_) {
-    std::string value = slot.field == kRow ? std::to_string(row) : name_text(follow(fields, slot.field));
+    std::string value = slot.field == kRow ? std::to_string(row_with_skipped(metas, row))
+                                           : name_text(follow(fields, slot.field));
     if (value.empty()) {
       throw DataError(
           metas.place(row),

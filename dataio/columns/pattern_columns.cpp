@@ -11,7 +11,7 @@
 #include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/sources/file_names.h"
 #include "shardwave/dataio/sources/span_fields.h"
 
@@ -27,19 +27,28 @@ bool reads_as_text(const ByteSourcePtr& file) {
   }
 }
 
-/// Such files are mostly cut already, so a row's times count only when their fields are named.
-LazyColumn audio_column(const std::string& name, RowFiles files, const OpenOptions& options) {
-  FieldNames named = name == "audio" ? options.fields : FieldNames{};
-  if (named.offset.empty()) named.offset = kNoField;
-  if (named.duration.empty() && named.end.empty()) named.duration = kNoField;
-  const SpanFields spans(files.metas, files.source, named);
-  files.key += spans.key();
-  return {name, [files, spans, options] { return open_audio_files(files, spans, options); }};
+LazyColumn audio_column(const std::string& name, const FilePatterns& shared, const RowFiles& files,
+                        const OpenOptions& options) {
+  if (shared.mixture && !options.old_reading) {
+    return {name, [files, open_mixture = shared.mixture, options] {
+              const std::shared_ptr<const ExcerptColumn> mixture = open_mixture();
+              return open_audio_files(files, mixture ? spans_of_stems(mixture) : RowSpans{}, options);
+            }};
+  }
+  TimeReading reading = shared.times;
+  if (!shared.has_own_times || options.old_reading) reading.among.emplace();
+  const bool is_main = name == "audio";
+  const SpanFields fields(files.metas, files.source,
+                          is_main || !options.old_reading ? options.fields : FieldNames{}, reading);
+  const bool was_whole = !is_main || !options.fields.names_times();
+  return {name, [files, spans = (is_main ? fields : fields.without_channels()).spans(was_whole), options] {
+            return open_audio_files(files, spans, options);
+          }};
 }
 
 /// The columns of files that are like `example`. Throws DataError if it is damaged or of no known kind.
-ExampleColumns columns_like(const ByteSourcePtr& example, const std::string& name, const RowFiles& files,
-                            const OpenOptions& options) {
+ExampleColumns columns_like(const ByteSourcePtr& example, const std::string& name, const FilePatterns& shared,
+                            const RowFiles& files, const OpenOptions& options) {
   const std::string& path = example->name();
   if (has_array_suffix(path) || (is_array_file(example->read_text(0, 64)) && !has_audio_suffix(path)))
     return array_columns_like(example, name, files, options);
@@ -49,26 +58,26 @@ ExampleColumns columns_like(const ByteSourcePtr& example, const std::string& nam
       return {.columns = {{name, [files, options] { return open_text_files(files, options); }}}};
     scan_audio(example);
   }
-  return {.columns = {audio_column(name, files, options)}};
+  return {.columns = {audio_column(name, shared, files, options)}};
 }
 
 /// Files that go by number belong to other rows once a line is deleted, and only their count shows it.
-void warn_of_surplus(const NamePattern& pattern, const FilePattern& files, const Observer& observer) {
+void warn_of_surplus(const NamePattern& pattern, const FilePatterns& files, const Observer& observer) {
   const std::string surplus = files.base / pattern.file_of(*files.metas, files.metas->rows());
   if (!is_offered(surplus)) return;
   observer.warn(fmt::format("{} exists, but the {} rows count from 0; check that rows and files still match",
                             surplus, files.metas->rows()));
 }
 
-}  // namespace
-
-std::vector<LazyColumn> pattern_columns(const FilePattern& files, const OpenOptions& options) {
-  const NamePattern pattern(files.pattern);
+std::vector<LazyColumn> columns_of_pattern(const std::string& name, const std::string& text,
+                                           const FilePatterns& files, const OpenOptions& options) {
+  const NamePattern pattern(text);
   pattern.check_fields(*files.metas);
   if (pattern.counts_rows()) warn_of_surplus(pattern, files, options.observer);
   // The key leaves the member out, so that the members of one file share an index and a place in the cache.
   const RowFiles row_files{.source = files.source,
-                           .key = fmt::format("pattern {} {}", options.split, pattern.file_part()),
+                           .key = fmt::format("pattern {} {} {}", options.split, pattern.file_part(),
+                                              has_skipped_rows(*files.metas)),
                            .base = files.base,
                            .metas = files.metas,
                            .file_of = [pattern, metas = files.metas](std::uint64_t row) {
@@ -76,12 +85,27 @@ std::vector<LazyColumn> pattern_columns(const FilePattern& files, const OpenOpti
                            }};
   if (pattern.member().empty()) {
     return columns_by_example(row_files, 0, options.observer, [&](const ByteSourcePtr& example) {
-      return columns_like(example, files.column, row_files, options);
+      return columns_like(example, name, files, row_files, options);
     });
   }
-  return {{files.column, [row_files, member = pattern.member(), options] {
+  return {{name, [row_files, member = pattern.member(), options] {
              return open_array_files(row_files, member, options);
            }}};
+}
+
+}  // namespace
+
+std::map<std::string, std::vector<LazyColumn>> pattern_columns(
+    FilePatterns& files, const std::map<std::string, std::string>& patterns, const OpenOptions& options) {
+  std::map<std::string, std::vector<LazyColumn>> columns;
+  if (const auto audio = patterns.find("audio"); audio != patterns.end()) {
+    columns["audio"] = columns_of_pattern("audio", audio->second, files, options);
+    files.mixture = share_mixture(columns["audio"]);
+  }
+  for (const auto& [name, pattern] : patterns) {
+    if (name != "audio") columns[name] = columns_of_pattern(name, pattern, files, options);
+  }
+  return columns;
 }
 
 }  // namespace shardwave

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "shardwave/dataio/columns/array_audio.h"
@@ -19,6 +20,7 @@
 #include "shardwave/dataio/memmap/memmap_column.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/open_metas.h"
+#include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/shard/shard_columns.h"
 
 namespace shardwave {
@@ -138,9 +140,11 @@ class SplitReader {
     } else if (split_.has("metas")) {
       const std::string path = path_in(split_, "metas");
       const Lines lines = split_.flag("any_values") ? Lines::kAnyValues : Lines::kObjects;
-      builder_.set_metas(open_metas(path, options_, nullptr, lines), path);
+      std::shared_ptr<const Metas> metas = open_metas(path, options_, nullptr, lines);
+      if (!parent && has_only_files()) metas = without_skipped_rows(metas, path, options_);
+      builder_.set_metas(metas, path);
     }
-    if (split_.has("columns")) read_columns(split_.section("columns"));
+    if (split_.has("columns")) read_columns(split_.section("columns"), !is_packed && !parent);
     const bool names_text = split_.has("text_field");
     if (names_text || !(is_packed || parent))
       builder_.add_text(names_text ? split_.field_of(*builder_.metas(), "text_field") : "");
@@ -152,7 +156,13 @@ class SplitReader {
                                              std::move(group_field));
     if (parent) table.share = parent->share();
     if (split_.has("share")) table.share = share_in(split_.section("share"));
-    if (!parent) table.layout = {.description = split_.json().dump(), .folder = folder_};
+    if (has_skipped_rows(*table.metas)) {
+      table.old_rows_flag = kOldReadingFlag;
+    } else if (!parent) {
+      Json description = split_.json();
+      if (!options_.time_unit.empty()) description["time_unit"] = options_.time_unit;
+      table.layout = {.description = description.dump(), .folder = folder_};
+    }
     table.lease = std::move(lease);
     return table;
   }
@@ -173,6 +183,15 @@ class SplitReader {
           {name, [handle, name] { return std::shared_ptr<const Column>(handle, &handle->column(name)); }});
     }
     return parent;
+  }
+
+  /// Rows can be left out only if no file goes by their positions.
+  bool has_only_files() const {
+    if (!split_.has("columns") || split_.has("rows")) return false;
+    const Section columns = split_.section("columns");
+    return std::ranges::all_of(columns.keys(), [&](const std::string& name) {
+      return storage_of(columns.section(name)) == ColumnStorage::kFiles;
+    });
   }
 
   std::string path_in(const Section& section, const std::string& key) const {
@@ -205,19 +224,49 @@ class SplitReader {
     builder_.set_metas(open_shard_metas(packed, fields, options_), split_.file());
   }
 
-  void read_columns(const Section& columns) {
+  void read_columns(const Section& columns, bool has_own_times) {
     // Patterns and valid lengths need the rows, which any other column may be the one to count.
-    std::vector<std::pair<Section, std::optional<LazyColumn>>> counted;
-    const Names names = columns.keys();
-    for (const std::string& name : names)
-      counted.emplace_back(columns.section(name), counted_column(name, columns.section(name)));
-    const std::shared_ptr<const Metas> metas = builder_.metas();
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      const auto& [section, column] = counted[i];
-      for (LazyColumn& made : column ? std::vector{*column} : file_columns(names[i], section, metas))
-        builder_.add(as_audio_if_named_so(with_timing(std::move(made), section, metas), metas->rows(),
-                                          split_.file(), options_));
+    std::map<std::string, std::vector<LazyColumn>> made;
+    std::map<std::string, std::string> patterns;
+    for (const std::string& name : columns.keys()) {
+      if (std::optional<LazyColumn> column = counted_column(name, columns.section(name))) {
+        made[name] = {std::move(*column)};
+      } else {
+        patterns[name] = columns.section(name).text("pattern");
+      }
     }
+    const std::shared_ptr<const Metas> metas = builder_.metas();
+    const OpenOptions options = options_with_times(*metas);
+    FilePatterns files{.source = absolute_path(split_.file()),
+                       .base = folder_,
+                       .metas = metas,
+                       .mixture = builder_.share_mixture(),
+                       .times = time_reading_of(options),
+                       .has_own_times = has_own_times && !made.contains("audio")};
+    files.times.is_described = true;
+    made.merge(pattern_columns(files, patterns, options));
+    for (const std::string& name : columns.keys()) {
+      const bool may_follow = patterns.contains(name) && name != "audio" && !options.old_reading;
+      for (LazyColumn& column : made[name]) {
+        LazyColumn timed = with_timing(std::move(column), columns.section(name), metas,
+                                       may_follow ? files.mixture : nullptr);
+        builder_.add(as_audio_if_named_so(std::move(timed), metas->rows(), split_.file(), options_));
+      }
+    }
+  }
+
+  OpenOptions options_with_times(const Metas& metas) const {
+    const auto field = [&](const char* key) {
+      return !split_.has(key) || split_.text(key) == kNoField ? split_.text_or_empty(key)
+                                                              : split_.field_of(metas, key);
+    };
+    OpenOptions options = options_;
+    options.fields = {
+        .offset = field("offset_field"), .duration = field("duration_field"), .end = field("end_field")};
+    const Names units{"s", "ms", "samples"};
+    if (options.time_unit.empty() && split_.has("time_unit"))
+      options.time_unit = units[split_.choice("time_unit", units)];
+    return options;
   }
 
   /// Empty for one with a file per row.
@@ -260,16 +309,6 @@ class SplitReader {
     return {name, [traces, options = options_] { return open_trace_column({traces}, options); }};
   }
 
-  std::vector<LazyColumn> file_columns(const std::string& name, const Section& column,
-                                       const std::shared_ptr<const Metas>& metas) const {
-    return pattern_columns({.column = name,
-                            .pattern = column.text("pattern"),
-                            .source = absolute_path(split_.file()),
-                            .base = folder_,
-                            .metas = metas},
-                           options_);
-  }
-
   const Section& split_;
   const OpenOptions& options_;
   fs::path folder_;
@@ -288,8 +327,8 @@ Source dataset_json_source(const Json& document, const fs::path& file, const Ope
   if (splits.keys().empty()) top.refuse("splits", "is empty", R"(add one, usually "train")");
   for (const std::string& name : splits.keys()) {
     const Section split = splits.section(name);
-    split.allow(
-        {"rows", "metas", "any_values", "text_field", "group_field", "columns", "share", "parent_identity"});
+    split.allow({"rows", "metas", "any_values", "text_field", "group_field", "columns", "share",
+                 "parent_identity", "offset_field", "duration_field", "end_field", "time_unit"});
     if (!split.has("columns")) continue;
     const Section columns = split.section("columns");
     for (const std::string& column : columns.keys()) storage_of(columns.section(column));

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "shardwave/dataio/columns/row_checks.h"
+#include "shardwave/dataio/columns/stems.h"
 #include "shardwave/dataio/open_options.h"
 
 namespace shardwave {
@@ -24,6 +25,8 @@ class SplitBuilder {
   std::shared_ptr<const Metas> metas() const;
 
   void add(LazyColumn column);
+  /// Of the columns so far.
+  OpenMixture share_mixture() { return shardwave::share_mixture(table_.columns); }
   /// Adds "text" from the metas, unless a column has that name. `field` may be empty, for the usual ones.
   void add_text(const std::string& field);
 

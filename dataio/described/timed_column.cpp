@@ -24,9 +24,10 @@ struct Timing {
   std::string field;
   bool field_is_seconds = false;
   std::shared_ptr<const Metas> metas;
+  OpenMixture mixture;
 };
 
-class TimedColumn : public DirectArrayColumn {
+class TimedColumn : public DirectArrayColumn, public MayBeReread {
  public:
   TimedColumn(std::shared_ptr<const Column> stored, Timing timing)
       : owned_(std::move(stored)),
@@ -44,15 +45,18 @@ class TimedColumn : public DirectArrayColumn {
     summary_.time_axis = static_cast<int>(axis);
     if (timing_.field_is_seconds && !summary_.rate)
       refuse("has a duration_field but no rate", "add its rate");
-    if (!timing_.field.empty()) (*summary_.shape)[axis] = -1;
+    if (timing_.mixture && summary_.rate) follow(timing_.mixture());
+    if (is_cut()) (*summary_.shape)[axis] = -1;
   }
+
+  bool is_reread() const override { return mixture_ != nullptr; }
 
   std::uint64_t identity() const override {
     const Rate rate = summary_.rate.value_or(Rate{});
     return checksum(
         fmt::format("{} {} {} {} {} {}", rate.frames, rate.seconds, summary_.time_axis, timing_.field,
                     timing_.field_is_seconds, timing_.field.empty() ? 0 : timing_.metas->identity()),
-        stored_->identity());
+        stored_->identity() + (mixture_ ? mixture_->identity() : 0));
   }
   std::uint64_t stored_bytes() const override { return stored_->stored_bytes(); }
   RowTally unreadable() const override { return stored_->unreadable(); }
@@ -64,7 +68,7 @@ class TimedColumn : public DirectArrayColumn {
   Shape shape(std::uint64_t row, const Storage& storage) const override {
     Shape shape = stored_->shape(row, storage);
     std::int64_t& frames = shape.at(summary_.time_axis);
-    if (!timing_.field.empty()) frames = valid_frames(row, frames, storage);
+    if (is_cut()) frames = part_of_row(row, frames, storage).count;
     return shape;
   }
 
@@ -75,7 +79,7 @@ class TimedColumn : public DirectArrayColumn {
   Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     const StretchOrAll valid = valid_stretch(row, storage);
     if (stretch && (!valid || valid->axis == stretch->axis))
-      return stored_->read_stretch(row, stretch, storage);
+      return stored_->read_stretch(row, within(valid, stretch), storage);
     return slice(stored_->read_stretch(row, valid, storage), stretch);
   }
 
@@ -84,20 +88,55 @@ class TimedColumn : public DirectArrayColumn {
     if (direct_ == nullptr) return false;
     const StretchOrAll valid = valid_stretch(row, storage);
     if (stretch && valid && valid->axis != stretch->axis) return false;
-    return direct_->read_into(row, stretch ? stretch : valid, storage, out);
+    return direct_->read_into(row, within(valid, stretch), storage, out);
   }
 
   void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
                          const Storage& storage) const override {
     const StretchOrAll valid = valid_stretch(row, storage);
-    stored_->will_read_stretch(row, stretch ? stretch : valid, storage);
+    stored_->will_read_stretch(row, within(valid, stretch), storage);
   }
 
  private:
+  bool is_cut() const { return !timing_.field.empty() || mixture_; }
+
+  void follow(std::shared_ptr<const ExcerptColumn> mixture) {
+    const auto seconds_of = [&](std::uint64_t row) {
+      return static_cast<double>(stored_->shape(row, local_storage()).at(summary_.time_axis)) /
+             summary_.rate->hz();
+    };
+    if (mixture && votes_for_stems(*mixture, seconds_of) > 0) mixture_ = std::move(mixture);
+  }
+
+  /// `stretch`, which counts from the start of `valid`, in the stored row.
+  static StretchOrAll within(const StretchOrAll& valid, StretchOrAll stretch) {
+    if (stretch && valid && valid->axis == stretch->axis) stretch->first += valid->first;
+    return stretch ? stretch : valid;
+  }
+
   StretchOrAll valid_stretch(std::uint64_t row, const Storage& storage) const {
-    if (timing_.field.empty()) return {};
-    const auto axis = static_cast<std::size_t>(summary_.time_axis);
-    return Stretch{axis, 0, shape(row, storage)[axis]};
+    if (!is_cut()) return {};
+    return part_of_row(row, stored_->shape(row, storage).at(summary_.time_axis), storage);
+  }
+
+  Stretch part_of_row(std::uint64_t row, std::int64_t stored_frames, const Storage& storage) const {
+    Stretch part{static_cast<std::size_t>(summary_.time_axis), 0, stored_frames};
+    if (mixture_) {
+      const FileExcerpt excerpt = mixture_->excerpt(row);
+      const double hz = summary_.rate->hz();
+      if (!excerpt.is_whole() && !is_cut_already(excerpt, static_cast<double>(stored_frames) / hz)) {
+        part.first = std::llround(excerpt.offset_s * hz);
+        part.count = std::min<std::int64_t>(std::max(std::llround(excerpt.duration_s * hz), 1LL),
+                                            stored_frames - part.first);
+      }
+      if (part.count < 1) {
+        throw DataError(timing_.metas->place(row),
+                        fmt::format("'{}' ends before the row starts", timing_.column),
+                        "give the row a file that is as long as its recording, or as the row");
+      }
+    }
+    if (!timing_.field.empty()) part.count = valid_frames(row, part.count, storage);
+    return part;
   }
 
   [[noreturn]] void refuse(const std::string& finding, const std::string& remedy) const {
@@ -128,15 +167,19 @@ class TimedColumn : public DirectArrayColumn {
   const DirectArrayColumn* direct_;
   Timing timing_;
   ArraySummary summary_;
+  /// Null unless the rows are cut as it is.
+  std::shared_ptr<const ExcerptColumn> mixture_;
 };
 
 }  // namespace
 
-LazyColumn with_timing(LazyColumn column, const Section& section, const std::shared_ptr<const Metas>& metas) {
+LazyColumn with_timing(LazyColumn column, const Section& section, const std::shared_ptr<const Metas>& metas,
+                       const OpenMixture& mixture) {
   Timing timing{.file = section.file(),
                 .column = column.name,
                 .field_is_seconds = section.has("duration_field"),
-                .metas = metas};
+                .metas = metas,
+                .mixture = mixture};
   if (section.has("rate")) {
     timing.rate = parse_rate(plain_text(section.value("rate")));
     if (!timing.rate) section.refuse_value("rate", R"(write frames per second, like 25 or "44100/2048")");

@@ -9,6 +9,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/metas/selected_metas.h"
 
 namespace shardwave {
 namespace {
@@ -44,44 +45,6 @@ class ComputedMetas : public Metas {
   std::uint64_t identity_;
   std::string field_;
   ValueOf value_of_;
-};
-
-class SelectedMetas : public Metas {
- public:
-  SelectedMetas(std::shared_ptr<const Metas> all, IndexPtr index, std::uint64_t identity)
-      : all_(std::move(all)),
-        index_(std::move(index)),
-        rows_(index_->records<std::uint64_t>("rows")),
-        identity_(identity) {}
-
-  std::uint64_t rows() const override { return rows_.size(); }
-  std::vector<FieldSummary> fields() const override {
-    std::vector<FieldSummary> fields = all_->fields();
-    for (std::size_t i = 0; i < fields.size(); ++i) fields[i].filled = index_->summary().at("filled").at(i);
-    return fields;
-  }
-  Json row(std::uint64_t row) const override { return all_->row(rows_[row]); }
-  Place place(std::uint64_t row) const override {
-    Place place = all_->place(rows_[row]);
-    place.row = row;
-    return place;
-  }
-  std::uint64_t identity() const override { return identity_; }
-  Json pick(std::uint64_t row, std::span<const std::string> names) const override {
-    return all_->pick(rows_[row], names);
-  }
-  Json pick_from(const Storage& storage, std::uint64_t row,
-                 std::span<const std::string> names) const override {
-    return all_->pick_from(storage, rows_[row], names);
-  }
-  std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
-  bool has_decimal_commas() const override { return all_->has_decimal_commas(); }
-
- private:
-  std::shared_ptr<const Metas> all_;
-  IndexPtr index_;
-  Records<std::uint64_t> rows_;
-  std::uint64_t identity_;
 };
 
 class JoinedMetas : public Metas {
@@ -132,35 +95,21 @@ class JoinedMetas : public Metas {
   std::uint64_t stored_bytes_ = 0;
 };
 
+constexpr std::string_view kEverySplit = "all";
+
+/// pandas writes it for a missing value, so the row may belong to any split.
+void refuse_nan_split(const Json& value, const Metas& metas, std::uint64_t row, const std::string& field) {
+  const bool is_nan = value.is_string() ? lower_case(trimmed(plain_text(value))) == "nan"
+                                        : !value.is_null() && is_missing_value(value);
+  if (!is_nan) return;
+  throw DataError(metas.place(row), fmt::format("'{}' is NaN", field),
+                  "name the row's split, or leave the field empty (--old-reading makes such rows a split)");
+}
+
 std::string split_in(const Json& value) {
   if (value.is_null()) return std::string(kUnassigned);
   const std::string name = lower_case(trimmed(plain_text(value)));
   return name.empty() ? std::string(kUnassigned) : valid_utf8(name);
-}
-
-Json write_selection(const Metas& metas, const RowSelection& selection, IndexWriter& writer) {
-  const std::vector<FieldSummary> fields = metas.fields();
-  // Only fields with gaps have to be looked at to count them.
-  std::vector<std::string> names;
-  for (const FieldSummary& field : fields) {
-    if (field.filled < metas.rows()) names.push_back(field.name);
-  }
-  std::vector<std::uint64_t> gaps(names.size());
-  if (!selection.split_field.empty()) names.push_back(selection.split_field);
-
-  std::uint64_t taken = 0;
-  for (std::uint64_t row = 0; row < metas.rows() && taken != selection.limit; ++row) {
-    const Json values = names.empty() ? Json() : metas.pick(row, names);
-    if (!selection.split_field.empty() && split_in(values.back()) != selection.split) continue;
-    writer.section("rows").add(row);
-    ++taken;
-    for (std::size_t i = 0; i < gaps.size(); ++i) gaps[i] += values[i].is_null() ? 1 : 0;
-  }
-  Json filled = Json::array();
-  auto gap = gaps.begin();
-  for (const FieldSummary& field : fields)
-    filled.push_back(taken - (field.filled < metas.rows() ? *gap++ : 0));
-  return {{"filled", filled}};
 }
 
 }  // namespace
@@ -192,7 +141,9 @@ std::vector<std::string> splits_in_field(const Metas& metas, const std::string& 
     constexpr std::size_t kMostSplits = 256;
     std::vector<std::string> splits;
     for (std::uint64_t row = 0; row < metas.rows(); ++row) {
-      std::string split = split_in(metas.pick(row, {&field, 1})[0]);
+      const Json value = metas.pick(row, {&field, 1})[0];
+      if (!options.old_reading) refuse_nan_split(value, metas, row, field);
+      std::string split = split_in(value);
       if (std::ranges::find(splits, split) != splits.end()) continue;
       if (splits.size() == kMostSplits) {
         throw DataError(metas.place(row), fmt::format("'{}' names more than {} splits", field, kMostSplits),
@@ -203,8 +154,8 @@ std::vector<std::string> splits_in_field(const Metas& metas, const std::string& 
     if (splits.size() == 1 && splits.front() == kUnassigned) splits.front() = "train";
     return Json{{"splits", splits}};
   };
-  return open_index({.source = file, .kind = "splits-1 " + field, .inputs = metas.identity(), .build = build},
-                    options)
+  const std::string kind = fmt::format("splits-2 {} {}", options.old_reading, field);
+  return open_index({.source = file, .kind = kind, .inputs = metas.identity(), .build = build}, options)
       ->summary()
       .at("splits");
 }
@@ -214,21 +165,18 @@ std::shared_ptr<const Metas> select_rows(const std::shared_ptr<const Metas>& met
   RowSelection needed{.limit = std::min(metas->rows(), selection.limit.value_or(metas->rows()))};
   const std::vector<std::string> splits = splits_in_field(*metas, file, selection.split_field, options);
   if (std::ranges::find(splits, selection.split) == splits.end()) {
-    needed.limit = 0;
+    if (selection.split != kEverySplit) needed.limit = 0;
   } else if (splits.size() > 1) {
     needed.split_field = selection.split_field;
     needed.split = selection.split;
-  } else if (needed.limit == metas->rows()) {
-    return metas;
   }
-  const std::string kind =
-      fmt::format("selection-1 {} {} {}", *needed.limit, needed.split_field, needed.split);
-  const IndexRequest request{
-      .source = file, .kind = kind, .inputs = metas->identity(), .build = [&](IndexWriter& writer) {
-        return write_selection(*metas, needed, writer);
-      }};
-  return std::make_shared<SelectedMetas>(metas, open_index(request, options),
-                                         checksum(kind, metas->identity()));
+  if (needed.split_field.empty() && needed.limit == metas->rows()) return metas;
+  const RowChoice choice{
+      .kind = fmt::format("selection-1 {} {} {}", *needed.limit, needed.split_field, needed.split),
+      .field = needed.split_field,
+      .keeps = [&](const Json& value) { return split_in(value) == needed.split; },
+      .limit = *needed.limit};
+  return std::make_shared<SelectedMetas>(metas, file, choice, options);
 }
 
 }  // namespace shardwave

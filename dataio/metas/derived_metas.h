@@ -45,6 +45,7 @@ std::vector<std::string> splits_in_field(const Metas& metas, const std::string& 
 struct RowSelection {
   /// Empty: all rows are "train".
   std::string split_field;
+  /// "all" is every row, unless a split has that name.
   std::string split;
   /// Only the first so many.
   std::optional<std::uint64_t> limit;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <span>
 
 #include "shardwave/dataio/core/json.h"
@@ -64,6 +65,26 @@ bool is_grouped(std::string_view whole, char mark) {
     whole.remove_suffix(4);
   }
   return whole.size() <= 3 && is_digits(whole) && whole.front() != '0';
+}
+
+/// Removes a quoted string or a number, and the comma after it. numpy prints lists without commas.
+std::optional<std::string> take_python_item(std::string_view& rest) {
+  std::string item;
+  std::size_t end = 1;
+  if (const char quote = rest.front(); quote == '\'' || quote == '"') {
+    for (; end < rest.size() && rest[end] != quote; ++end) {
+      if (rest[end] == '\\' && end + 1 < rest.size()) ++end;
+      item += rest[end];
+    }
+    if (end++ == rest.size()) return std::nullopt;
+  } else {
+    end = std::min(rest.find_first_of(", "), rest.size());
+    item = rest.substr(0, end);
+    if (!parse_number(item)) return std::nullopt;
+  }
+  rest = trimmed(rest.substr(end));
+  if (rest.starts_with(',')) rest = trimmed(rest.substr(1));
+  return item;
 }
 
 }  // namespace
@@ -160,6 +181,28 @@ std::optional<double> number_in(const Json& value, std::string_view name, const 
 
 std::string plain_text(const Json& value) {
   return value.is_string() ? value.get<std::string>() : to_text(value);
+}
+
+std::optional<std::vector<std::string>> items_of_list(const Json& value) {
+  std::vector<std::string> items;
+  if (value.is_array()) {
+    std::ranges::transform(value, std::back_inserter(items), plain_text);
+    return items;
+  }
+  std::string_view rest = value.is_string() ? trimmed(value.get_ref<const std::string&>()) : "";
+  if (!rest.starts_with('[') || !rest.ends_with(']')) return std::nullopt;
+  if (const Json parsed = rest.starts_with("[\"") && rest.find('[', 1) == std::string_view::npos
+                              ? Json::parse(rest, nullptr, false)
+                              : Json();
+      parsed.is_array())
+    return items_of_list(parsed);
+  rest = trimmed(rest.substr(1, rest.size() - 2));
+  while (!rest.empty()) {
+    std::optional<std::string> item = take_python_item(rest);
+    if (!item) return std::nullopt;
+    items.push_back(std::move(*item));
+  }
+  return items;
 }
 
 bool is_missing_value(const Json& value) {

@@ -29,7 +29,7 @@ std::vector<std::string> fields_for(FieldRole role, const std::string& named, co
 /// Whether fields_for() could choose `field`, whatever other fields there are.
 bool may_serve(FieldRole role, const std::string& named, std::string_view field);
 
-/// Whether a field with this name holds times in milliseconds, and not in seconds.
+/// Whether OpenOptions::old_reading takes a field with this name for milliseconds.
 bool counts_milliseconds(std::string_view name);
 
 /// Whether headers often have this name.
@@ -47,6 +47,9 @@ std::optional<double> number_in(const Json& value, std::string_view name, const 
 
 /// A string as it is, and any other value as JSON.
 std::string plain_text(const Json& value);
+
+/// The items of a list as plain_text() gives them, also from a cell such as "['a', 'b']". Empty for no list.
+std::optional<std::vector<std::string>> items_of_list(const Json& value);
 
 /// Null, or the NaN by which pandas writes missing text.
 bool is_missing_value(const Json& value);

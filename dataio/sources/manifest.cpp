@@ -12,6 +12,7 @@
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/noted_values.h"
 #include "shardwave/dataio/metas/open_metas.h"
+#include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/sources/file_names.h"
 #include "shardwave/dataio/sources/kinds.h"
@@ -73,7 +74,8 @@ WhatToNote audio_fields(const FieldNames& named) {
   return [named](std::string_view field) {
     if (named.path == kNoField) return NoteAs::kNothing;
     if (may_serve(FieldRole::kPath, named.path, field)) return NoteAs::kText;
-    const bool is_time = may_serve(FieldRole::kOffset, named.offset, field) ||
+    const bool is_time = TimeName(field).role != TimeRole::kNone ||
+                         may_serve(FieldRole::kOffset, named.offset, field) ||
                          may_serve(FieldRole::kDuration, named.duration, field) ||
                          may_serve(FieldRole::kEnd, named.end, field);
     return is_time ? NoteAs::kNumber : NoteAs::kNothing;
@@ -82,7 +84,7 @@ WhatToNote audio_fields(const FieldNames& named) {
 
 PlainRows plain_rows(const std::shared_ptr<const NotedValues>& notes, const std::string& path_field,
                      const SpanFields& spans) {
-  if (notes->rows() == 0) return {};
+  if (!notes || notes->rows() == 0) return {};
   return {
       .paths = [=](std::uint64_t first, std::uint64_t count,
                    std::string& buffer) { return notes->texts(path_field, first, count, buffer); },
@@ -91,24 +93,24 @@ PlainRows plain_rows(const std::shared_ptr<const NotedValues>& notes, const std:
 
 Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
                   const std::shared_ptr<const NotedValues>& notes, const OpenOptions& options) {
-  Table table{.format = format_of(*metas), .metas = metas};
+  Table table{.metas = metas};
   const Names paths = fields_for(FieldRole::kPath, options.fields.path, *metas, manifest);
-  const SpanFields spans(metas, manifest, options.fields);
   if (paths.empty()) {
-    if (options.fields.names_times() && !options.files.contains("audio")) {
+    if (options.fields.names_times() && options.files.empty()) {
       throw UsageError({.file = manifest}, "has no field with paths for an offset or duration to apply to",
                        "name one with --path-field, or leave out --offset-field and --duration-field");
     }
     table.audio_remedy =
         "name the field with the paths by --path-field, or build them by --files audio=PATTERN";
   } else {
-    spans.warn_of_lone_end(manifest, options);
+    const SpanFields spans(metas, manifest, options.fields, time_reading_of(options));
+    if (spans.is_reread()) table.old_rows_flag = kOldReadingFlag;
     table.group_field = paths.front();
     table.columns.push_back(manifest_audio_column(
         manifest, metas,
-        {.key = fmt::format("manifest-1 {} {}", to_text(paths), spans.key()),
+        {.key = fmt::format("manifest-2 {} {}", to_text(paths), has_skipped_rows(*metas)),
          .path_of = [metas, paths](std::uint64_t row) { return path_in(*metas, row, paths); },
-         .span_of = spans},
+         .spans = spans.spans()},
         options, plain_rows(notes, paths.front(), spans)));
   }
   if (std::optional<LazyColumn> text = text_column(metas, manifest, options))
@@ -123,12 +125,18 @@ Table open_manifest(const std::string& manifest, const OpenOptions& options) {
                      "give --root the folder in which the paths start");
   }
   const auto notes = std::make_shared<NotedValues>(audio_fields(options.fields));
-  const std::shared_ptr<const Metas> metas = open_metas(manifest, options, notes.get());
-  if (metas->rows() == 0)
+  const std::shared_ptr<const Metas> all = open_metas(manifest, options, notes.get());
+  if (all->rows() == 0)
     throw DataError({.file = manifest}, "holds no rows", "check that it is the right file");
+  const std::shared_ptr<const Metas> metas = without_skipped_rows(all, manifest, options);
   std::optional<Table> lhotse = lhotse_table(manifest, metas, options);
-  Table table = lhotse ? std::move(*lhotse) : plain_table(manifest, metas, notes, options);
-  table.layout.is_manifest = true;
+  // Notes, and those who copy a manifest, count the rows of the file.
+  const bool has_all_rows = metas == all;
+  Table table =
+      lhotse ? std::move(*lhotse) : plain_table(manifest, metas, has_all_rows ? notes : nullptr, options);
+  if (!lhotse) table.format = format_of(*all);
+  if (!has_all_rows) table.old_rows_flag = kOldReadingFlag;
+  table.layout.is_manifest = has_all_rows;
   return table;
 }
 

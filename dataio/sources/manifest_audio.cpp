@@ -101,7 +101,7 @@ LazyColumn manifest_audio_column(const std::string& manifest, const std::shared_
       return FileRef{.path = local_path(audio, *metas, row, base)};
     };
     return open_audio_files(
-        {.source = source, .key = audio.key, .base = base, .metas = metas, .file_of = file_of}, audio.span_of,
+        {.source = source, .key = audio.key, .base = base, .metas = metas, .file_of = file_of}, audio.spans,
         options, std::exchange(plain, {}));
   };
   return {"audio", open};

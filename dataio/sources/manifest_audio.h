@@ -12,11 +12,11 @@ namespace shardwave {
 
 /// How the rows of a manifest name their audio. The functions are thread-safe and throw DataError.
 struct ManifestAudio {
-  /// Changes with whatever changes the functions' results.
+  /// Changes with whatever changes the paths.
   std::string key;
   /// As it is written.
   std::function<std::string(std::uint64_t row)> path_of;
-  SpanOf span_of;
+  RowSpans spans;
 };
 
 /// The column "audio". No audio file is touched before it is opened. `plain` gives paths as they are written,

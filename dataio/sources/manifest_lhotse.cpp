@@ -169,6 +169,10 @@ std::string supervised_text(const Json& picked) {
 
 }  // namespace
 
+LazyColumn supervisions_text(const std::shared_ptr<const Metas>& metas) {
+  return text_column_from(metas, {"supervisions"}, supervised_text);
+}
+
 std::optional<Table> lhotse_table(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
                                   const OpenOptions& options) {
   const std::vector<FieldSummary> fields = metas->fields();
@@ -183,9 +187,9 @@ std::optional<Table> lhotse_table(const std::string& manifest, const std::shared
   const bool wants_audio = named.path != kNoField;
   // With a path field of their own, the rows are those of a plain manifest.
   if (wants_audio && !fields_for(FieldRole::kPath, named.path, *metas, manifest).empty()) return std::nullopt;
-  if (named.names_times()) {
+  if (named.names_times() || !options.time_unit.empty()) {
     throw UsageError({.file = manifest}, "Lhotse fixes the fields for offset and duration",
-                     "leave out --offset-field and --duration-field");
+                     "leave out --offset-field, --duration-field and --time-unit");
   }
   Table table{.format = cuts ? "lhotse cuts" : "lhotse recordings", .metas = metas};
   if (has("recording")) table.group_field = "recording";
@@ -193,18 +197,19 @@ std::optional<Table> lhotse_table(const std::string& manifest, const std::shared
     const auto excerpt_of = [metas, cuts](std::uint64_t row) {
       return cuts ? Row(*metas, row).as_cut() : Row(*metas, row).as_recording();
     };
-    table.columns.push_back(
-        manifest_audio_column(manifest, metas,
-                              {.key = "lhotse-1",
-                               .path_of = [=](std::uint64_t row) { return excerpt_of(row).path; },
-                               .span_of = [=](std::uint64_t row) { return excerpt_of(row).span; }},
-                              options));
+    table.columns.push_back(manifest_audio_column(
+        manifest, metas,
+        {.key = "lhotse-1",
+         .path_of = [=](std::uint64_t row) { return excerpt_of(row).path; },
+         .spans = {.of = [=](std::uint64_t row,
+                             const AudioFormat& /*file*/) { return excerpt_of(row).span; }}},
+        options));
   } else if (wants_audio) {
     table.audio_remedy =
         "these cuts have no recordings, so attach them or add files with --files audio=PATTERN";
   }
   if (named.text.empty() && has("supervisions")) {
-    table.columns.push_back(text_column_from(metas, {"supervisions"}, supervised_text));
+    table.columns.push_back(supervisions_text(metas));
   } else if (std::optional<LazyColumn> text = text_column(metas, manifest, options)) {
     table.columns.push_back(std::move(*text));
   }

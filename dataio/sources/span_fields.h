@@ -8,38 +8,56 @@
 #include <vector>
 
 #include "shardwave/dataio/columns/audio_files.h"
+#include "shardwave/dataio/metas/time_fields.h"
 
 namespace shardwave {
 
 class NotedValues;
 
-/// Reads a row's offset and its duration or end.
+/// Reads which part of its file a row means: its offset, its duration or end, and NeMo's channel_selector.
 class SpanFields {
  public:
-  SpanFields(std::shared_ptr<const Metas> metas, const std::string& manifest, const FieldNames& named);
+  SpanFields(std::shared_ptr<const Metas> metas, const std::string& manifest, const FieldNames& named,
+             const TimeReading& reading = {});
 
-  /// An end without a start may mean anything, and so is used only when it is named.
-  void warn_of_lone_end(const std::string& manifest, const OpenOptions& options) const;
+  /// Whether 0.1.0 read other fields, or these in other units.
+  bool is_reread() const { return is_reread_; }
+  /// For open_audio_files(). `was_whole` is as in RowSpans.
+  RowSpans spans(bool was_whole = false) const;
+  /// For files beside those that the rows were written for.
+  SpanFields without_channels() const;
 
-  /// Changes with the fields that are read.
-  std::string key() const;
+  /// As SpanOf.
+  TimeSpan operator()(std::uint64_t row, const AudioFormat& file) const;
+  /// The times that the row declares, or none if they cannot be told without its file.
   TimeSpan operator()(std::uint64_t row) const;
   /// As PlainRows::spans.
   std::vector<std::optional<TimeSpan>> plain(const NotedValues& notes, std::uint64_t first,
                                              std::uint64_t count) const;
 
  private:
-  /// `number_at` gives the number in one of `fields_`, or NaN if it holds none. Returns false if the
-  /// row has both a duration and an end, and they disagree.
-  template <class NumberAt>
-  bool fill(TimeSpan& span, const NumberAt& number_at) const;
+  struct Times;
+
+  /// `time_at` gives the time in the field at some position of `names_`.
+  template <class TimeAt>
+  Times times_from(const TimeAt& time_at) const;
+  Times times_in(const Json& values, std::uint64_t row) const;
+  /// Empty if the duration and the end disagree, or samples are counted at an unknown rate.
+  std::optional<TimeSpan> span_from(const Times& times, const AudioFormat& file) const;
 
   std::shared_ptr<const Metas> metas_;
+  TimeReading reading_;
+  std::optional<TimeUnit> unit_;
   /// For the offset, then the duration, then the end.
-  std::vector<std::string> fields_;
-  std::vector<double> units_per_second_;
+  std::vector<TimeField> fields_;
   std::size_t offsets_end_ = 0;
   std::size_t durations_end_ = 0;
+  /// Those of `fields_`, and then the two below, if the rows have them.
+  std::vector<std::string> names_;
+  std::optional<std::size_t> rate_at_;
+  std::optional<std::size_t> channels_at_;
+  bool prefers_end_ = false;
+  bool is_reread_ = false;
 };
 
 }  // namespace shardwave

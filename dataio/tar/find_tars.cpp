@@ -1,6 +1,6 @@
 #include "shardwave/dataio/tar/find_tars.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
@@ -97,21 +97,6 @@ bool may_hold_tars(const fs::path& folder) {
   return false;
 }
 
-/// Each of its fields has tars of its own, so one clip would be several rows.
-void refuse_lhotse_shar(const TarFiles& tars) {
-  const fs::path first = tars.base / tars.names.front();
-  const std::string cuts = "cuts" + first.stem().extension().native() + ".jsonl.gz";
-  if (!first.stem().has_extension() || !stamp_of(first.parent_path() / cuts)) return;
-  std::set<std::string> fields;
-  for (const fs::path name : tars.names) fields.insert(name.stem().stem());
-  const std::string field = fields.contains("recording") ? "recording" : first.stem().stem().native();
-  throw UsageError({.file = tars.source},
-                   fmt::format("is in Lhotse's Shar layout, whose fields ({}) are opened one at a time",
-                               fmt::join(fields, ", ")),
-                   fmt::format("name '{0}/{1}.*.tar' with --metas '{0}/cuts.*.jsonl.gz'",
-                               first.parent_path().native(), field));
-}
-
 std::optional<TarFiles> tars_of_folder(const std::string& folder, const OpenOptions& options) {
   if (!may_hold_tars(folder)) return std::nullopt;
   const FolderListing listing(folder, options);
@@ -124,7 +109,6 @@ std::optional<TarFiles> tars_of_folder(const std::string& folder, const OpenOpti
     return !name.ends_with(".tar") && (all.contains(fs::path(name).replace_extension()) ||
                                        all.contains(fs::path(name).replace_extension(".tar")));
   });
-  refuse_lhotse_shar(tars);
   return tars;
 }
 

@@ -70,6 +70,7 @@ class Joiner {
       tally_.start_row();
       for (const auto& [name, value] : found.fields.items()) tally_.add(name, !value.is_null());
     });
+    lines_before_ += list.rows();
   }
 
   Json summary() const {
@@ -103,6 +104,12 @@ class Joiner {
     Json fields;
   };
 
+  /// A Shar pairs lines and samples by their order, so an id may come twice.
+  bool is_in_place(std::string_view name, std::uint64_t position) const {
+    return tars_.files().keys == MemberKeys::kToLastDot && position < tars_.rows() &&
+           key_of_member(tars_.members(position).front().name, MemberKeys::kToLastDot) == name;
+  }
+
   Match match_line(const Metas& list, std::uint64_t line, const std::string& folder) const {
     Match match{.fields = list.row(line)};
     std::optional<std::uint64_t> shard_id;
@@ -114,7 +121,9 @@ class Joiner {
       match.name =
           value.is_string() ? std::string(trimmed(value.get_ref<const std::string&>())) : to_text(value);
       try {
-        match.sample = finder_.find(match.name, folder, shard_id);
+        match.sample = is_in_place(match.name, lines_before_ + line)
+                           ? lines_before_ + line
+                           : finder_.find(match.name, folder, shard_id);
       } catch (const DataError& fault) {
         throw DataError(list.place(line), fault.finding(), fault.remedy());
       }
@@ -133,6 +142,7 @@ class Joiner {
   const Names& name_fields_;
   SampleFinder finder_;
   std::vector<bool> listed_;
+  std::uint64_t lines_before_ = 0;
   FieldTally tally_;
   MemberCensus census_;
   TarOddity lost_;
@@ -167,6 +177,16 @@ ListedSamples::ListedSamples(std::shared_ptr<const TarSet> tars, const std::vect
       options);
   summary_ = TarSummary::from(index_->summary());
   for (const std::string& warning : summary_.warnings) options.observer.warn(warning);
+}
+
+std::vector<std::string> ListedSamples::listed_fields() const {
+  Names names;
+  for (const auto& list : lists_) {
+    for (std::string& name : field_names(*list)) {
+      if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+    }
+  }
+  return names;
 }
 
 std::uint64_t ListedSamples::rows() const { return index_->records<ListedRow>("rows").size(); }

@@ -28,6 +28,8 @@ class ListedSamples : public Metas {
   /// Like TarFiles::key, for the tars together with these manifests.
   const std::string& key() const { return key_; }
   const Metas& first_manifest() const { return *lists_.front(); }
+  /// Those of the manifests, without the samples' own.
+  std::vector<std::string> listed_fields() const;
   std::uint64_t sample_of(std::uint64_t row) const;
   const std::vector<MemberColumn>& columns() const { return summary_.columns; }
 

@@ -6,6 +6,8 @@
 #include <charconv>
 #include <filesystem>
 
+#include "shardwave/dataio/sources/file_names.h"
+
 namespace shardwave {
 namespace {
 
@@ -55,7 +57,7 @@ SampleFinder::SampleFinder(const TarSet& tars, bool by_folder)
   }
   for (std::uint64_t sample = 0; sample < tars.rows(); ++sample) {
     const TarSample members = tars.members(sample);
-    std::vector<std::string_view> names{key_of_member(members.front().name)};
+    std::vector<std::string_view> names{key_of_member(members.front().name, tars.files().keys)};
     for (const TarMember& member : members) {
       if (without_suffix(member.name) != names.front()) names.push_back(without_suffix(member.name));
     }
@@ -83,6 +85,12 @@ std::optional<std::uint64_t> SampleFinder::find_exactly(std::string_view name, s
 std::optional<std::uint64_t> SampleFinder::find(std::string_view name, std::string_view folder,
                                                 std::optional<std::uint64_t> shard_id) const {
   const std::uint64_t scope = scope_of(folder, numbered_ ? shard_id : std::nullopt);
+  if (tars_.files().keys == MemberKeys::kToLastDot) {
+    // What follows a dot in an id is no suffix.
+    const bool is_id = !has_audio_suffix(name);
+    if (const auto sample = find_exactly(name.substr(name.starts_with('/') ? 1 : 0), scope); sample || is_id)
+      return sample;
+  }
   const std::string_view stem = without_suffix(name);
   const std::string flat = flattened(stem);
   for (const std::string_view form :

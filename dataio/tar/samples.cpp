@@ -61,8 +61,10 @@ Json read_value(const TarMember& member, bool is_json, const std::string& tar,
 
 }  // namespace
 
-std::string_view key_of_member(std::string_view name) {
-  return name.substr(0, name.find('.', name.rfind('/') + 1));
+std::string_view key_of_member(std::string_view name, MemberKeys keys) {
+  const std::size_t first_dot = name.find('.', name.rfind('/') + 1);
+  return name.substr(
+      0, keys == MemberKeys::kToLastDot && first_dot != std::string_view::npos ? name.rfind('.') : first_dot);
 }
 
 MemberSuffix::MemberSuffix(std::string_view name)
@@ -87,7 +89,7 @@ bool MemberSuffix::holds_fields() const {
   return kind == "json" || std::ranges::count(kClassKinds, kind) > 0;
 }
 
-GroupedMembers group_members(const std::vector<TarMember>& members) {
+GroupedMembers group_members(const std::vector<TarMember>& members, MemberKeys keys) {
   GroupedMembers grouped;
   // The latest sample with each key, and with each name.
   std::unordered_map<std::string_view, std::size_t> by_key(members.size());
@@ -95,7 +97,7 @@ GroupedMembers group_members(const std::vector<TarMember>& members) {
   std::size_t previous = 0;
   for (const TarMember& member : members) {
     if (is_packed_clutter(member.name)) continue;
-    const std::string_view key = key_of_member(member.name);
+    const std::string_view key = key_of_member(member.name, keys);
     if (key.size() + 1 >= member.name.size()) {
       grouped.without_suffix.add(member.name);
       continue;

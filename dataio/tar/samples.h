@@ -14,8 +14,11 @@ namespace shardwave {
 
 using TarSample = std::vector<TarMember>;
 
+/// Lhotse's Shar has one member of data for each id, and ids may hold dots.
+enum class MemberKeys : std::uint8_t { kToFirstDot, kToLastDot };
+
 /// "d.v1/Track 2" for "d.v1/Track 2.0.wav": a dot in a folder does not count.
-std::string_view key_of_member(std::string_view name);
+std::string_view key_of_member(std::string_view name, MemberKeys keys = MemberKeys::kToFirstDot);
 
 /// What the rest of a member's name says, in lower case.
 struct MemberSuffix {
@@ -54,7 +57,7 @@ struct GroupedMembers {
 };
 
 /// Hidden files and Apple's resource forks are left out.
-GroupedMembers group_members(const std::vector<TarMember>& members);
+GroupedMembers group_members(const std::vector<TarMember>& members, MemberKeys keys);
 
 /// The object that a sample's JSON and class members add up to. `read` gives a member's bytes. Throws
 /// DataError, naming `tar` and the member.

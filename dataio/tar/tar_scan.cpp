@@ -10,8 +10,8 @@
 
 namespace shardwave {
 
-TarScan scan_tar(const ByteSource& tar) {
-  TarScan scan{.grouped = group_members(list_tar(tar))};
+TarScan scan_tar(const ByteSource& tar, MemberKeys keys) {
+  TarScan scan{.grouped = group_members(list_tar(tar), keys)};
   RunningChecksum identity;
   FieldTally tally;
   const auto read = [&](const TarMember& member) {

@@ -28,7 +28,7 @@ auto oddities_of(Scan& scan) {
 }
 
 /// Reads the headers, and the members that hold fields. Throws DataError like list_tar.
-TarScan scan_tar(const ByteSource& tar);
+TarScan scan_tar(const ByteSource& tar, MemberKeys keys = MemberKeys::kToFirstDot);
 
 /// For the journal.
 std::string pack_tar_scan(const TarScan& scan);

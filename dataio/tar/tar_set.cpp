@@ -68,7 +68,8 @@ class Builder {
     const auto scan = [&](std::uint64_t i) {
       if (const std::optional<std::string> earlier = journal_.find(journal_key(i)))
         return std::pair(unpack_tar_scan(*earlier), std::string());
-      TarScan fresh = with_place(i, [&] { return scan_tar(*open_file(files_.base / files_.names[i])); });
+      TarScan fresh =
+          with_place(i, [&] { return scan_tar(*open_file(files_.base / files_.names[i]), files_.keys); });
       std::string packed = pack_tar_scan(fresh);
       return std::pair(std::move(fresh), std::move(packed));
     };
@@ -212,7 +213,7 @@ Json TarSet::row_from(const Storage& storage, std::uint64_t sample) const {
     return bytes;
   };
   Json row = naming_row(sample, [&] { return fields_of_sample(parts, cell.file, read); });
-  row[kKeyField] = valid_utf8(key_of_member(parts.front().name));
+  row[kKeyField] = valid_utf8(key_of_member(parts.front().name, files_.keys));
   row[kTarField] = valid_utf8(files_.names[record.tar]);
   return row;
 }

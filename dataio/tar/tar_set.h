@@ -20,6 +20,7 @@ struct TarFiles {
   std::filesystem::path base;
   /// Relative to `base`, in the order of their rows.
   std::vector<std::string> names;
+  MemberKeys keys = MemberKeys::kToFirstDot;
 };
 
 /// The samples of some tars, which are the rows, with their fields as the metas. Thread-safe.

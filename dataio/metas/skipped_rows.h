@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "shardwave/dataio/metas/metas.h"
+#include "shardwave/dataio/open_options.h"
+
+// NeMo's tools reject a row by giving it a "_skipme" of true, 1 or a reason.
+namespace shardwave {
+
+/// `metas` themselves if no row is rejected. Throws DataError, naming `file`, if all are.
+std::shared_ptr<const Metas> without_skipped_rows(const std::shared_ptr<const Metas>& metas,
+                                                  const std::string& file, const OpenOptions& options);
+
+/// Whether without_skipped_rows() left some out of these.
+bool has_skipped_rows(const Metas& metas);
+
+/// The number that `row` has if the skipped rows are counted too. It may be the row after the last.
+std::uint64_t row_with_skipped(const Metas& metas, std::uint64_t row);
+
+}  // namespace shardwave
