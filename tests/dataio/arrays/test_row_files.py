@@ -146,11 +146,12 @@ def test_captions_beside_a_folder_of_audio(shardwave, tmp_path):
     assert "already has a column" in shardwave.error("inspect", tmp_path, "--files", "audio={path}", status=2)
 
 
-def test_audio_by_pattern_is_cut_only_by_named_fields(shardwave, tmp_path):
+def test_audio_by_pattern_is_cut_by_the_rows_times(shardwave, tmp_path):
     samples = np.linspace(-1, 1, 8000, dtype="f4")
     soundfile.write(tmp_path / "a.wav", samples, 8000, "FLOAT")
     manifest = write_manifest(tmp_path, {"id": "a", "start": 0.5, "duration": 0.25})
     files = ["--files", "audio={id}.wav"]
-    np.testing.assert_array_equal(shardwave.array(manifest, 0, *files)[0], samples)
+    np.testing.assert_array_equal(shardwave.array(manifest, 0, *files)[0], samples[4000:6000])
+    np.testing.assert_array_equal(shardwave.array(manifest, 0, *files, "--old-reading")[0], samples)
     named = ["--offset-field", "start", "--duration-field", "duration"]
     np.testing.assert_array_equal(shardwave.array(manifest, 0, *files, *named)[0], samples[4000:6000])

@@ -37,3 +37,20 @@ def shown_rows(shardwave, source, *arguments):
 
 def metas_of(shardwave, source):
     return [row["metas"] for row in shown_rows(shardwave, source, "--path-field", "none")]
+
+
+def write_clock(file, seconds=10.0, gain=1.0):
+    """Each sample is its own time in seconds / 128, so a row shows which span it is."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(file, gain * np.arange(round(seconds * RATE)) / (128 * RATE), RATE, "FLOAT", format="WAV")
+    return file
+
+
+def spans_of(shardwave, source, *arguments, gain=1.0):
+    """The start and end of each row, in files of write_clock()."""
+    spans = []
+    for row in range(split_of(shardwave, source, *(a for a in arguments if "--column" not in a))["rows"]):
+        samples = shardwave.array(source, row, *arguments)[0]
+        first = round(float(samples[0]) / gain * 128 * RATE)
+        spans.append((first / RATE, (first + len(samples)) / RATE))
+    return spans

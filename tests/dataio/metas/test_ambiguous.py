@@ -39,7 +39,7 @@ def test_a_rows_times_are_used(shardwave, table, text, flags, first, end):
 def test_times_that_are_in_doubt_are_named(shardwave, table):
     both = table("path,start,end,duration\na.wav,4,8,10")
     assert "rows.csv:2 (row 0): its duration is not" in shardwave.error("show", both, "--row=0")
-    assert "has 'end' but no start" in shardwave("inspect", table("path,end\na.wav,3")).stderr
+    assert "no start is known" in shardwave.error("inspect", table("path,end\na.wav,3"), status=2)
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_a_rounded_duration_means_the_whole_file(shardwave, tmp_path):
         ({"offset": 2}, "lies outside"),
         ({"offset": -1}, "lies outside"),
         ({"offset": 1e300}, "lies outside"),
-        ({"duration": 0}, "holds no audio"),
+        ({"start": 1, "duration": 0}, "holds no audio"),
         ({"start": 1, "end": 0.5}, "holds no audio"),
         ({"duration": float("nan")}, "'duration' is NaN"),
         ({"offset": float("inf")}, "'offset' is infinite"),

@@ -104,12 +104,19 @@ def test_an_empty_manifest(shardwave, tarred):
     assert "tarred_audio_manifest.json: holds no rows" in shardwave.error("inspect", tarred)
 
 
-def test_lhotse_shar_is_refused_with_the_way_to_open_it(shardwave, tmp_path):
-    write_tar(tmp_path / "recording.000000.tar", ("cut.wav", clip(0)))
-    write_tar(tmp_path / "features.000000.tar", ("cut.json", b"{}"))
-    write_lines(tmp_path / "cuts.000000.jsonl.gz", {"id": "cut", "start": 0, "duration": 0.05})
-    _, tars, _, metas, _ = shardwave.error("inspect", tmp_path, status=2).split("; ")[1].split("'")
-    assert_clips(shardwave, tars, [0], "--metas", metas)
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("onset,offset", "0.25,0.5"), ("beginMs,endMs", "250,500"), ("duration,start,stop", "0.25,2000,4000")],
+)
+def test_times_are_read_as_in_any_manifest(shardwave, tmp_path, header, cells):
+    tar = write_tar(tmp_path / "a.tar", ("a.wav", clip(0, 8000)), ("a.json", {"speech_start": 60}))
+    (tmp_path / "m.csv").write_text(f"path,{header}\na.wav,{cells}\n")
+    np.testing.assert_array_equal(shardwave.array(tar, 0, "--metas", tmp_path / "m.csv"), samples(0, 8000)[:, 2000:4000])
+
+
+def test_times_of_origin_do_not_cut_a_member_again(shardwave, tarred):
+    write_lines(tarred / "tarred_audio_manifest.json", line("_d_a.wav", 0, offset=30), line("_d_c.wav", 1, offset=0.02))
+    assert_clips(shardwave, tarred, [0, 3])
 
 
 def test_real_nemo_tars_match_tarfile_and_soundfile(shardwave, corpus):
