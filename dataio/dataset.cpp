@@ -68,11 +68,7 @@ Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_
   state_->split = own.split;
   state_->splits = recognised.splits;
   state_->table = recognised.open_split();
-  const bool has_own_times =
-      recognised.takes.fields || (format() == "dataset.json" && !layout().description.empty());
-  if (!has_own_times && !options.time_unit.empty())
-    throw UsageError({.file = source}, "--time-unit does not apply to this source", "leave it out");
-  add_pattern_columns(state_->table, source, has_own_times, own);
+  add_pattern_columns(state_->table, source, recognised.takes.fields, own);
 }
 
 const std::string& Dataset::source() const { return state_->source; }

@@ -95,7 +95,7 @@ TimeSpan span_for(const SpanOf& span_of, std::uint64_t row, const AudioFormat& f
 
 /// Whether a span that runs far past the end of the file would lie within it in milliseconds or samples.
 bool suggests_another_unit(const TimeSpan& span, const AudioFormat& file) {
-  if (!span.is_unit_assumed || !span.offset_s || span.duration_s.value_or(0) < 100) return false;
+  if (!span.may_have_another_unit()) return false;
   const double times_file = (*span.offset_s + *span.duration_s) / file.seconds();
   return times_file > 2 && times_file <= 1.01 * std::max(file.sample_rate_hz, 48'000) &&
          !(*span.offset_s == 0 && is_as_long_as(span, file));

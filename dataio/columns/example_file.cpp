@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "shardwave/dataio/columns/name_on_disk.h"
 #include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
@@ -11,9 +12,12 @@ namespace {
 
 ByteSourcePtr open_example(const RowFiles& files, std::uint64_t row) {
   const FileRef ref = files.file_of(row);
-  const std::string path =
-      is_url(files.base.native()) ? path_from(files.base, ref.path) : files.base / ref.path;
-  if (path.find('\0') != std::string::npos || !stamp_of(path)) {
+  std::string path = is_url(files.base.native()) ? path_from(files.base, ref.path) : files.base / ref.path;
+  const bool is_name = path.find('\0') == std::string::npos;
+  if (is_name && !stamp_of(path)) {
+    if (const std::optional<std::string> name = name_on_disk(files.base, ref.path)) path = files.base / *name;
+  }
+  if (!is_name || !stamp_of(path)) {
     throw DataError({.file = path}, "does not exist",
                     "fix the pattern, or name the folder that it starts in with --root");
   }

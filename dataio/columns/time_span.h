@@ -34,6 +34,9 @@ struct TimeSpan {
   bool is_unit_assumed = false;
   /// 0.1.0 read the row in another way.
   bool is_reread = false;
+
+  /// Whether it would still be a clip of some length in milliseconds.
+  bool may_have_another_unit() const { return is_unit_assumed && offset_s && duration_s.value_or(0) >= 100; }
 };
 
 /// Thread-safe. Throws DataError for a row whose span makes no sense in its `file`.

@@ -119,6 +119,14 @@ std::shared_ptr<const File> lease_in(const fs::path& folder) {
   throw IoError({.file = folder}, "is being staged anew", "wait for `shardwave stage` to end");
 }
 
+/// The options for times, by the keys of a split that they override.
+std::map<std::string, std::string> times_in(const OpenOptions& options) {
+  return {{"offset_field", options.fields.offset},
+          {"duration_field", options.fields.duration},
+          {"end_field", options.fields.end},
+          {"time_unit", options.time_unit}};
+}
+
 class SplitReader {
  public:
   SplitReader(const Section& split, const OpenOptions& options)
@@ -160,7 +168,9 @@ class SplitReader {
       table.old_rows_flag = kOldReadingFlag;
     } else if (!parent) {
       Json description = split_.json();
-      if (!options_.time_unit.empty()) description["time_unit"] = options_.time_unit;
+      for (const auto& [key, value] : times_in(options_)) {
+        if (!value.empty()) description[key] = value;
+      }
       table.layout = {.description = description.dump(), .folder = folder_};
     }
     table.lease = std::move(lease);
@@ -256,13 +266,14 @@ class SplitReader {
   }
 
   OpenOptions options_with_times(const Metas& metas) const {
-    const auto field = [&](const char* key) {
-      return !split_.has(key) || split_.text(key) == kNoField ? split_.text_or_empty(key)
-                                                              : split_.field_of(metas, key);
-    };
     OpenOptions options = options_;
-    options.fields = {
-        .offset = field("offset_field"), .duration = field("duration_field"), .end = field("end_field")};
+    const auto fill = [&](std::string& field, const char* key) {
+      if (field.empty() && split_.has(key))
+        field = split_.text(key) == kNoField ? split_.text(key) : split_.field_of(metas, key);
+    };
+    fill(options.fields.offset, "offset_field");
+    fill(options.fields.duration, "duration_field");
+    fill(options.fields.end, "end_field");
     const Names units{"s", "ms", "samples"};
     if (options.time_unit.empty() && split_.has("time_unit"))
       options.time_unit = units[split_.choice("time_unit", units)];
@@ -325,18 +336,25 @@ Source dataset_json_source(const Json& document, const fs::path& file, const Ope
   top.allow({"format", "version", "prepared", "parent", "splits"});
   const Section splits = top.section("splits");
   if (splits.keys().empty()) top.refuse("splits", "is empty", R"(add one, usually "train")");
+  bool has_own_metas = !top.has("parent");
   for (const std::string& name : splits.keys()) {
     const Section split = splits.section(name);
+    has_own_metas = has_own_metas && split.has("metas") && !split.value("metas").is_object();
     split.allow({"rows", "metas", "any_values", "text_field", "group_field", "columns", "share",
                  "parent_identity", "offset_field", "duration_field", "end_field", "time_unit"});
     if (!split.has("columns")) continue;
     const Section columns = split.section("columns");
     for (const std::string& column : columns.keys()) storage_of(columns.section(column));
   }
-  return {.splits = splits.keys(), .open_split = [document, file, options] {
-            const Section whole(document, file);
-            return SplitReader(whole.section("splits").section(options.split), options).read(whole);
-          }};
+  if (has_own_metas && !(options.fields.path + options.fields.text).empty()) {
+    throw UsageError({.file = file}, "--path-field and --text-field do not apply to this source",
+                     R"(write a column's "pattern" or the split's "text_field" in it)");
+  }
+  return {
+      .splits = splits.keys(), .takes = {.fields = has_own_metas}, .open_split = [document, file, options] {
+        const Section whole(document, file);
+        return SplitReader(whole.section("splits").section(options.split), options).read(whole);
+      }};
 }
 
 }  // namespace shardwave

@@ -231,18 +231,19 @@ class TimeFieldChooser {
       return is_start(one) || one.name.role == TimeRole::kMoment;
     };
     if (const TimeCandidate* one = lacks_start ? unread(may_start) : nullptr)
-      refuse(*one, "looks like a time, but may or may not be where a row starts", "offset-field",
-             "offset-field");
+      throw UnreadStart(refusal(*one, "looks like a time, but may or may not be where a row starts",
+                                "offset-field", "offset-field"),
+                        one->field);
     if (const TimeCandidate* one = lacks_start && !names_end ? unread(is_end) : nullptr) {
-      refuse(*one,
-             fmt::format("looks like an end, but no start is known (name one by {})",
-                         reading_.setting("offset-field", "NAME")),
-             "end-field", "end-field");
+      throw refusal(*one,
+                    fmt::format("looks like an end, but no start is known (name one by {})",
+                                reading_.setting("offset-field", "NAME")),
+                    "end-field", "end-field");
     }
     if (!lacks_end) return;
     if (const TimeCandidate* one = unread([&](const TimeCandidate& other) { return !may_start(other); })) {
-      refuse(*one, "looks like a time, but may or may not be where a row ends",
-             is_end(*one) ? "end-field" : "duration-field", "end-field");
+      throw refusal(*one, "looks like a time, but may or may not be where a row ends",
+                    is_end(*one) ? "end-field" : "duration-field", "end-field");
     }
     refuse_offset_beside_start();
   }
@@ -276,13 +277,13 @@ class TimeFieldChooser {
     }
   }
 
-  [[noreturn]] void refuse(const TimeCandidate& one, std::string_view finding, std::string_view flag,
-                           std::string_view flag_off) const {
+  UsageError refusal(const TimeCandidate& one, std::string_view finding, std::string_view flag,
+                     std::string_view flag_off) const {
     const std::string unit = has_unit(one) ? "" : " and " + reading_.setting("time-unit", "samples");
-    throw UsageError(
-        {.file = file_}, fmt::format("'{}' {}", one.field, finding),
-        fmt::format("use it by {}{}, or turn it off by {} (--old-reading passes over it too)",
-                    reading_.setting(flag, one.field), unit, reading_.setting(flag_off, kNoField)));
+    return {{.file = file_},
+            fmt::format("'{}' {}", one.field, finding),
+            fmt::format("use it by {}{}, or turn it off by {} (--old-reading passes over it too)",
+                        reading_.setting(flag, one.field), unit, reading_.setting(flag_off, kNoField))};
   }
 
   const Metas& metas_;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "shardwave/dataio/metas/metas.h"
@@ -41,6 +42,14 @@ struct TimeReading {
 
   /// "--offset-field none", or "offset_field": "none".
   std::string setting(std::string_view flag, std::string_view value) const;
+};
+
+/// The refusal of a field that may be where rows start.
+class UnreadStart : public UsageError {
+ public:
+  UnreadStart(const UsageError& refusal, std::string name) : UsageError(refusal), field(std::move(name)) {}
+
+  std::string field;
 };
 
 /// For the rows of a source that is being opened.

@@ -41,7 +41,11 @@ constexpr auto kUnitWords = std::to_array<std::pair<std::string_view, TimeUnit>>
      {" mins minute minutes ", {1.0 / 60}}});
 
 bool is_listed_in(std::string_view list, std::string_view word) {
-  return list.find(fmt::format(" {} ", word)) != std::string_view::npos;
+  if (word.empty()) return false;
+  for (std::size_t at = list.find(word); at != std::string_view::npos; at = list.find(word, at + 1)) {
+    if (at > 0 && list[at - 1] == ' ' && list.substr(at + word.size()).starts_with(' ')) return true;
+  }
+  return false;
 }
 
 std::optional<TimeUnit> unit_in(std::string_view word) {

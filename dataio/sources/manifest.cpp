@@ -70,12 +70,21 @@ void refuse_lone_document(const Metas& metas) {
                   "write an object for each clip, one to a line or in an array");
 }
 
+/// The pass over the rows asks this often, so most names are told without being taken apart.
+bool may_bound_rows(std::string_view field) {
+  constexpr auto kParts =
+      std::to_array<std::string_view>({"start", "beg", "onset", "offset", "end", "stop", "dur"});
+  const std::string name = lower_case(field);
+  return std::ranges::any_of(kParts,
+                             [&](std::string_view part) { return name.find(part) != std::string::npos; }) &&
+         TimeName(field).role != TimeRole::kNone;
+}
+
 WhatToNote audio_fields(const FieldNames& named) {
   return [named](std::string_view field) {
     if (named.path == kNoField) return NoteAs::kNothing;
     if (may_serve(FieldRole::kPath, named.path, field)) return NoteAs::kText;
-    const bool is_time = TimeName(field).role != TimeRole::kNone ||
-                         may_serve(FieldRole::kOffset, named.offset, field) ||
+    const bool is_time = may_bound_rows(field) || may_serve(FieldRole::kOffset, named.offset, field) ||
                          may_serve(FieldRole::kDuration, named.duration, field) ||
                          may_serve(FieldRole::kEnd, named.end, field);
     return is_time ? NoteAs::kNumber : NoteAs::kNothing;
@@ -91,6 +100,21 @@ PlainRows plain_rows(const std::shared_ptr<const NotedValues>& notes, const std:
       .spans = [=](std::uint64_t first, std::uint64_t count) { return spans.plain(*notes, first, count); }};
 }
 
+/// A start that is not understood does no harm if the files show that they were cut at it.
+SpanFields span_fields_of(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
+                          ManifestAudio audio, const OpenOptions& options) {
+  FieldNames named = options.fields;
+  try {
+    return {metas, manifest, named, time_reading_of(options)};
+  } catch (const UnreadStart& unread) {
+    named.offset = unread.field;
+    audio.spans = SpanFields(metas, manifest, named, {.time_unit = options.time_unit}).spans();
+    if (!are_cut_already(manifest, *metas, audio, options)) throw;
+  }
+  named.offset = kNoField;
+  return {metas, manifest, named, time_reading_of(options)};
+}
+
 Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
                   const std::shared_ptr<const NotedValues>& notes, const OpenOptions& options) {
   Table table{.metas = metas};
@@ -103,15 +127,14 @@ Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas
     table.audio_remedy =
         "name the field with the paths by --path-field, or build them by --files audio=PATTERN";
   } else {
-    const SpanFields spans(metas, manifest, options.fields, time_reading_of(options));
+    ManifestAudio audio{.key = fmt::format("manifest-2 {} {}", to_text(paths), has_skipped_rows(*metas)),
+                        .path_of = [metas, paths](std::uint64_t row) { return path_in(*metas, row, paths); }};
+    const SpanFields spans = span_fields_of(manifest, metas, audio, options);
+    audio.spans = spans.spans();
     if (spans.is_reread()) table.old_rows_flag = kOldReadingFlag;
     table.group_field = paths.front();
-    table.columns.push_back(manifest_audio_column(
-        manifest, metas,
-        {.key = fmt::format("manifest-2 {} {}", to_text(paths), has_skipped_rows(*metas)),
-         .path_of = [metas, paths](std::uint64_t row) { return path_in(*metas, row, paths); },
-         .spans = spans.spans()},
-        options, plain_rows(notes, paths.front(), spans)));
+    table.columns.push_back(
+        manifest_audio_column(manifest, metas, audio, options, plain_rows(notes, paths.front(), spans)));
   }
   if (std::optional<LazyColumn> text = text_column(metas, manifest, options))
     table.columns.push_back(std::move(*text));

@@ -6,6 +6,9 @@
 #include <filesystem>
 #include <utility>
 
+#include "shardwave/dataio/audio/audio_file.h"
+#include "shardwave/dataio/columns/cut_clips.h"
+#include "shardwave/dataio/columns/name_on_disk.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
@@ -79,7 +82,7 @@ fs::path choose_base(const fs::path& folder, const fs::path& working, const Mani
     for (std::uint64_t i = 0; i < samples; ++i) {
       try {
         const std::string path = local_path(audio, metas, i * metas.rows() / samples, base);
-        if (!path.starts_with('/') && is_there(base / path)) return base;
+        if (!path.starts_with('/') && (is_there(base / path) || name_on_disk(base, path))) return base;
       } catch (const DataError&) {
         continue;  // The column reports it.
       }
@@ -88,15 +91,40 @@ fs::path choose_base(const fs::path& folder, const fs::path& working, const Mani
   return folder;
 }
 
+fs::path base_for(const fs::path& source, const fs::path& working, const ManifestAudio& audio,
+                  const Metas& metas, const OpenOptions& options) {
+  return options.root.empty() ? choose_base(source.parent_path(), working, audio, metas)
+                              : working / options.root;
+}
+
 }  // namespace
+
+bool are_cut_already(const std::string& manifest, const Metas& metas, const ManifestAudio& audio,
+                     const OpenOptions& options) {
+  const fs::path base = base_for(fs::absolute(manifest), fs::current_path(), audio, metas, options);
+  const std::uint64_t samples = std::min<std::uint64_t>(metas.rows(), 16);
+  bool has_seen_one = false;
+  for (std::uint64_t i = 0; i < samples; ++i) {
+    const std::uint64_t row = i * metas.rows() / samples;
+    try {
+      const fs::path path = base / local_path(audio, metas, row, base);
+      if (!is_there(path)) continue;
+      const AudioFormat file = AudioScan(scan_audio(open_file(path))).format;
+      if (!is_as_long_as(audio.spans.of(row, file), file)) return false;
+      has_seen_one = true;
+    } catch (const DataError&) {
+      return false;
+    }
+  }
+  return has_seen_one;
+}
 
 LazyColumn manifest_audio_column(const std::string& manifest, const std::shared_ptr<const Metas>& metas,
                                  const ManifestAudio& audio, const OpenOptions& options, PlainRows plain) {
   if (plain.paths) plain.paths = only_plain(std::move(plain.paths));
   const auto open = [=, working = fs::current_path()]() mutable {
     const fs::path source = working / manifest;
-    const fs::path base = options.root.empty() ? choose_base(source.parent_path(), working, audio, *metas)
-                                               : working / options.root;
+    const fs::path base = base_for(source, working, audio, *metas, options);
     const auto file_of = [audio, metas, base](std::uint64_t row) {
       return FileRef{.path = local_path(audio, *metas, row, base)};
     };

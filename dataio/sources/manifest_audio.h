@@ -19,6 +19,10 @@ struct ManifestAudio {
   RowSpans spans;
 };
 
+/// Whether each of a few files is as long as its row's span, so that the span can only tell its origin.
+bool are_cut_already(const std::string& manifest, const Metas& metas, const ManifestAudio& audio,
+                     const OpenOptions& options);
+
 /// The column "audio". No audio file is touched before it is opened. `plain` gives paths as they are written,
 /// and is let go once the column is open.
 LazyColumn manifest_audio_column(const std::string& manifest, const std::shared_ptr<const Metas>& metas,

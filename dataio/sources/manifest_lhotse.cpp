@@ -93,6 +93,8 @@ class Row {
     }
     if (type == "url")
       refuse(fmt::format("the source '{}' is a URL, which is not fetched", shown(path)), kSaveAudio);
+    if (type == "shar")
+      refuse("the cut's audio lies in the tars of a Shar", "name their folder as the source");
     if (type != "file")
       refuse(fmt::format("sources of type '{}' are not supported", shown(type)), kSaveAudio);
     if (!path.is_string()) refuse("the source names no file", "fix the row");

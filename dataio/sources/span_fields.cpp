@@ -237,7 +237,8 @@ TimeSpan SpanFields::operator()(std::uint64_t row, const AudioFormat& file) cons
 
 TimeSpan SpanFields::operator()(std::uint64_t row) const {
   if (fields_.empty()) return {};
-  return span_from(times_in(metas_->pick(row, names_), row), {}).value_or(TimeSpan{});
+  const std::optional<TimeSpan> span = span_from(times_in(metas_->pick(row, names_), row), {});
+  return span && !span->may_have_another_unit() ? *span : TimeSpan{};
 }
 
 std::vector<std::optional<TimeSpan>> SpanFields::plain(const NotedValues& notes, std::uint64_t first,

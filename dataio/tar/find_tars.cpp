@@ -101,7 +101,7 @@ std::optional<TarFiles> tars_of_folder(const std::string& folder, const OpenOpti
   if (!may_hold_tars(folder)) return std::nullopt;
   const FolderListing listing(folder, options);
   if (listing.content() != FolderContent::kTars) return std::nullopt;
-  TarFiles tars{.source = fs::absolute(folder), .base = fs::absolute(folder)};
+  TarFiles tars{.source = fs::absolute(folder), .key = listing.part(), .base = fs::absolute(folder)};
   for (std::uint64_t i = 0; i < listing.size(); ++i) tars.names.emplace_back(listing.path(i));
   // Decompressing often leaves the original beside the plain tar.
   const std::set<std::string> all(tars.names.begin(), tars.names.end());

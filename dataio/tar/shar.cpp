@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -74,28 +75,27 @@ std::vector<SharField> fields_among(const TarFiles& tars) {
 }
 
 /// Adds the fields of plain values, and checks that the first field has all shards.
-void look_at_whole_folder(SharFiles& shar) {
+void look_at_whole_folders(SharFiles& shar) {
   const TarFiles& tars = shar.fields.front().tars;
-  const std::filesystem::path folder = (tars.base / tars.names.front()).parent_path();
-  std::set<std::string> shards;
-  for (const std::string& name : tars.names) {
-    shards.insert(SharName(name).shard);
-    if ((tars.base / name).parent_path() == folder) continue;
-    throw UsageError(
-        {.file = tars.source}, "holds several folders in Lhotse's Shar layout",
-        fmt::format("name one, such as {}, or join them by a pattern such as '*/*.tar'", folder.native()));
-  }
+  std::map<std::filesystem::path, std::set<std::string>> shards_in;
+  for (const std::string& name : tars.names)
+    shards_in[(tars.base / name).parent_path()].insert(SharName(name).shard);
   std::set<std::string> fields;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    const std::string file = entry.path().filename();
-    if (file.starts_with('.') || !(file.ends_with(".jsonl.gz") || file.ends_with(".jsonl"))) continue;
-    const SharName name(file);
-    if (name.field != "cuts" && shards.contains(name.shard)) fields.insert(name.field);
-    if (name.field != "cuts" || name.shard.empty() || shards.contains(name.shard)) continue;
-    throw DataError({.file = entry.path()},
-                    fmt::format("has no {}{}.tar beside it", shar.fields.front().name, name.shard),
-                    "copy that too, or name the tars that are there by a pattern");
+  for (const auto& [folder, shards] : shards_in) {
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      const std::string file = entry.path().filename();
+      if (file.starts_with('.') || !(file.ends_with(".jsonl.gz") || file.ends_with(".jsonl"))) continue;
+      const SharName name(file);
+      if (shards.contains(name.shard)) {
+        fields.insert(name.field);
+      } else if (name.field == "cuts" && !name.shard.empty()) {
+        throw DataError({.file = entry.path()},
+                        fmt::format("has no {}{}.tar beside it", shar.fields.front().name, name.shard),
+                        "copy that too, or name the tars that are there by a pattern");
+      }
+    }
   }
+  fields.erase("cuts");
   for (const std::string& field : fields) {
     auto& files = shar.values.emplace_back(field, std::vector<std::string>()).second;
     for (const std::string& name : tars.names)
@@ -172,7 +172,7 @@ std::optional<SharFiles> find_shar(const TarFiles& tars, const std::string& meta
   }
   for (const std::string& name : shar.fields.front().tars.names)
     shar.cuts.push_back({required_lines_beside(tars.base / name, "cuts")});
-  if (is_folder) look_at_whole_folder(shar);
+  if (is_folder) look_at_whole_folders(shar);
   return shar;
 }
 

@@ -13,6 +13,7 @@
 #include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/sources/file_names.h"
+#include "shardwave/dataio/sources/folder_listing.h"
 #include "shardwave/dataio/sources/kinds.h"
 #include "shardwave/dataio/sources/manifest_lhotse.h"
 #include "shardwave/dataio/sources/span_fields.h"
@@ -191,10 +192,13 @@ std::optional<Source> recognise_tars(const Candidate& candidate, const OpenOptio
   const bool is_manifest = candidate.kind == Candidate::Kind::kFile && is_tarred_manifest(candidate.path);
   std::optional<TarFiles> files = find_tars(candidate, options);
   if (!files) return std::nullopt;
-  return Source{.takes = {.fields = true, .metas = !is_manifest},
-                .open_split = [is_manifest, source = candidate.path, tars = std::move(*files), options] {
-                  return open_tars(source, tars, is_manifest ? source : options.metas.native(), options);
-                }};
+  Source recognised{.takes = {.fields = true, .metas = !is_manifest},
+                    .open_split = [is_manifest, source = candidate.path, tars = std::move(*files), options] {
+                      return open_tars(source, tars, is_manifest ? source : options.metas.native(), options);
+                    }};
+  if (candidate.kind != Candidate::Kind::kFolder) return recognised;
+  return with_splits_of(std::move(recognised), candidate.path, FolderListing(candidate.path, options),
+                        options);
 }
 
 }  // namespace shardwave

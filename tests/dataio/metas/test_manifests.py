@@ -149,3 +149,11 @@ def test_prepare_keeps_the_clips_and_their_fields(shardwave, tmp_path, noise):
     shardwave("prepare", manifest, tmp_path / "out", "--encoding=float32", "--val-fraction=0")
     np.testing.assert_array_equal(shardwave.array(tmp_path / "out", 2), noise[:, RATE:12_000])
     assert shardwave.json("show", tmp_path / "out", "--row=2")["metas"]["text"] == "part 2"
+
+
+def test_accents_that_are_composed_otherwise_on_disk(shardwave, tmp_path):
+    samples = write_noise(tmp_path / "here/e\u0301.wav")
+    manifest = saved(tmp_path / "m.jsonl", jsonl([{"path": "\xe9.wav"}]))
+    np.testing.assert_array_equal(shardwave.array(manifest, 0, cwd=tmp_path / "here"), samples)
+    by_pattern = ["--path-field=none", "--files=audio=here/{path}"]
+    np.testing.assert_array_equal(shardwave.array(manifest, 0, *by_pattern), samples)

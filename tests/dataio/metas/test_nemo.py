@@ -30,7 +30,9 @@ def listing(request, tmp_path, noise):
 
 
 def test_rejected_rows_are_left_out(shardwave, listing):
-    source = listing(*({"_skipme": value, "text": repr(value)} for value in [*SKIPPED[:2], *KEPT, *SKIPPED[2:]]))
+    source = listing(
+        *({"_skipme": value, "text": repr(value)} for value in [*SKIPPED[:2], *KEPT, *SKIPPED[2:]])
+    )
     assert [row["columns"]["text"]["text"] for row in shown_rows(shardwave, source)] == list(map(repr, KEPT))
     assert split_of(shardwave, source, "--old-reading")["rows"] == len(KEPT + SKIPPED)
     assert "_skipme" in shardwave.error("inspect", listing({"_skipme": True}))
@@ -55,7 +57,10 @@ def test_stage_leaves_them_out_too(shardwave, tmp_path_factory, listing):
 def test_a_dataset_json_of_files_leaves_them_out(shardwave, tmp_path, noise):
     saved(tmp_path / "m.jsonl", jsonl([{"path": "gone.wav", "_skipme": True}, {"path": "a.wav"}]))
     split = {"metas": "m.jsonl", "columns": {"audio": {"storage": "files", "pattern": "{path}"}}}
-    saved(tmp_path / "dataset.json", json.dumps({"format": "shardwave-dataset", "version": 1, "splits": {"train": split}}))
+    saved(
+        tmp_path / "dataset.json",
+        json.dumps({"format": "shardwave-dataset", "version": 1, "splits": {"train": split}}),
+    )
     assert split_of(shardwave, tmp_path)["rows"] == 1
     np.testing.assert_array_equal(shardwave.array(tmp_path, 0), noise)
 
@@ -67,7 +72,15 @@ def test_a_duration_of_zero_reaches_to_the_end(shardwave, listing, noise):
 
 
 def test_the_channel_selector(shardwave, listing, noise):
-    picks = [(1, [1]), ([0, 2], [0, 2]), ([2, 0], [2, 0]), (-1, [2]), ("1", [1]), ("[1, 1]", [1, 1]), (None, [0, 1, 2])]
+    picks = [
+        (1, [1]),
+        ([0, 2], [0, 2]),
+        ([2, 0], [2, 0]),
+        (-1, [2]),
+        ("1", [1]),
+        ("[1, 1]", [1, 1]),
+        (None, [0, 1, 2]),
+    ]
     selectors = [selector for selector, _ in picks] + ["average", 3, "left"]
     source = listing(*({"channel_selector": selector} for selector in selectors))
     for row, (_, channels) in enumerate(picks):

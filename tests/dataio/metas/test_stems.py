@@ -31,8 +31,12 @@ def test_every_crop_of_the_stems_sums_to_the_mixture(tmp_path, manifest):
     sw = pytest.importorskip("shardwave")
     for name, gain in (("bass", 0.25), ("drums", 0.75)):
         write_clock(tmp_path / f"mix.{name}.wav", gain=gain)
-    dataset = sw.Dataset(manifest, files={name: f"{{path|nosuffix}}.{name}.wav" for name in ("bass", "drums")})
-    loader = sw.Loader(dataset, columns=["audio", "bass", "drums"], batch_size=2, seconds=0.5, framework="numpy")
+    dataset = sw.Dataset(
+        manifest, files={name: f"{{path|nosuffix}}.{name}.wav" for name in ("bass", "drums")}
+    )
+    loader = sw.Loader(
+        dataset, columns=["audio", "bass", "drums"], batch_size=2, seconds=0.5, framework="numpy"
+    )
     batches = [batch for _ in range(5) for batch in loader]
     assert len(batches) == 5
     for batch in batches:
@@ -63,9 +67,13 @@ def test_stems_and_arrays_in_a_dataset_json(shardwave, tmp_path, manifest):
         "cut": {"storage": "files", "pattern": "{path|nosuffix}.cut.npy", "rate": 25},
     }
     splits = {"train": {"metas": manifest.name, "columns": columns}}
-    source = saved(tmp_path / "dataset.json", json.dumps({"format": "shardwave-dataset", "version": 1, "splits": splits}))
+    source = saved(
+        tmp_path / "dataset.json", json.dumps({"format": "shardwave-dataset", "version": 1, "splits": splits})
+    )
     assert spans_of(shardwave, source, "--column=bass") == CUT
     assert shardwave.array(source, 0, "--column=codes").tolist() == list(range(100, 150))
-    assert shardwave.array(source, 0, "--column=codes", "--offset=1", "--seconds=0.2").tolist() == list(range(125, 130))
+    assert shardwave.array(source, 0, "--column=codes", "--offset=1", "--seconds=0.2").tolist() == list(
+        range(125, 130)
+    )
     assert shardwave.array(source, 0, "--column=cut").tolist() == list(range(50))
     assert len(shardwave.array(source, 0, "--column=codes", "--old-reading")) == 250

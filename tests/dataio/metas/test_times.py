@@ -13,7 +13,9 @@ def table(tmp_path):
     write_clock(tmp_path / "a.wav")
 
     def write(header, *rows):
-        return saved(tmp_path / "rows.csv", "".join([f"path,{header}\n", *(f"a.wav,{row}\n" for row in rows)]))
+        return saved(
+            tmp_path / "rows.csv", "".join([f"path,{header}\n", *(f"a.wav,{row}\n" for row in rows)])
+        )
 
     return write
 
@@ -131,15 +133,26 @@ def test_the_unit_is_checked(shardwave, table, tmp_path):
 def test_times_of_origin_do_not_cut_a_clip_again(shardwave, tmp_path, scale):
     clips = [(30, 4), (1, 4), (0, 4), (2.5, 4.03), (1, 3.2)]
     rows = [
-        {"path": write_clock(tmp_path / f"{i}.wav", seconds).name, "start": at * scale, "end": (at + 4) * scale}
+        {
+            "path": write_clock(tmp_path / f"{i}.wav", seconds).name,
+            "start": at * scale,
+            "end": (at + 4) * scale,
+        }
         for i, (at, seconds) in enumerate(clips)
     ]
     assert spans_of(shardwave, saved(tmp_path / "m.jsonl", jsonl(rows))) == [(0, s) for _, s in clips]
 
 
+def test_a_start_of_any_name_is_harmless_if_the_files_are_cut(shardwave, table):
+    assert spans_of(shardwave, table("source_start,source_end", "30,40")) == [(0, 10)]
+    assert "'source_start'" in shardwave.error("inspect", table("source_start,source_end", "3,4"), status=2)
+
+
 def test_clips_and_recordings_in_one_manifest(shardwave, table, tmp_path):
     rows = [{"path": "a.wav", "offset": offset, "duration": 2} for offset in (1, 3, 5)]
-    rows += [{"path": write_clock(tmp_path / f"{at}.wav", 2).name, "offset": at, "duration": 2} for at in (1, 60)]
+    rows += [
+        {"path": write_clock(tmp_path / f"{at}.wav", 2).name, "offset": at, "duration": 2} for at in (1, 60)
+    ]
     expected = [(1, 3), (3, 5), (5, 7), (0, 2), (0, 2)]
     assert spans_of(shardwave, saved(tmp_path / "m.jsonl", jsonl(rows))) == expected
 
@@ -152,7 +165,9 @@ def test_the_old_reading_gives_the_old_spans(shardwave, table):
     assert spans_of(shardwave, table("onset,offset", "2,3.5"), "--old-reading") == [(3.5, 10)]
     assert spans_of(shardwave, table("begin_time,start_frame", "2,3"), "--old-reading") == [(0, 10)]
     assert spans_of(shardwave, table("offset,duration", "4,10"), "--old-reading") == [(4, 10)]
-    assert spans_of(shardwave, table("id,offset", "a,4"), "--old-reading", "--files=b={id}.wav", "--column=b") == [(0, 10)]
+    assert spans_of(
+        shardwave, table("id,offset", "a,4"), "--old-reading", "--files=b={id}.wav", "--column=b"
+    ) == [(0, 10)]
 
 
 def test_a_dataset_json_reads_times_as_a_manifest_does(shardwave, table, tmp_path):
@@ -169,6 +184,7 @@ def test_a_dataset_json_reads_times_as_a_manifest_does(shardwave, table, tmp_pat
     assert spans_of(shardwave, described("start_time", "30")) == [(0, 10)]
     assert '"offset_field": "none"' in shardwave.error("inspect", described("t0,t1", "2,3.5"), status=2)
     assert spans_of(shardwave, described("t0,t1", "2,3.5", offset_field="t0", end_field="t1")) == [(2, 3.5)]
+    assert spans_of(shardwave, described("t0,t1", "2,3.5"), "--offset-field=none") == [(0, 10)]
     assert spans_of(shardwave, described("t0,t1", "2,3.5", offset_field="none")) == [(0, 10)]
 
 

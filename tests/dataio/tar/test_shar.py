@@ -17,7 +17,10 @@ def write_lines(file, lines):
 
 
 def cut(row):
-    supervisions = [{"start": 0.02, "duration": 0.01, "text": str(row)}, {"start": 0, "duration": 0.01, "text": "cut"}]
+    supervisions = [
+        {"start": 0.02, "duration": 0.01, "text": str(row)},
+        {"start": 0, "duration": 0.01, "text": "cut"},
+    ]
     fields = {"id": IDS[row], "start": 0, "duration": 0.05, "channel": 0, "supervisions": supervisions}
     return fields | {"recording": RECORDING, "custom": {"lang": "old"}, "type": "MonoCut"}
 
@@ -39,7 +42,9 @@ def write_shar(folder, suffix="flac", shards=((".000000", [0, 1, 2]), (".000001"
         write_tar(folder / f"target{shard}.tar", *(m for row in rows for m in audio(row, 10 + row, 900)))
         write_tar(folder / f"emb{shard}.tar", *(m for row in rows for m in embedding(row)))
         write_lines(folder / f"cuts{shard}.jsonl.gz", map(cut, rows))
-        write_lines(folder / f"lang{shard}.jsonl.gz", ({"cut_id": IDS[row], "lang": f"l{row}"} for row in rows))
+        write_lines(
+            folder / f"lang{shard}.jsonl.gz", ({"cut_id": IDS[row], "lang": f"l{row}"} for row in rows)
+        )
     return folder
 
 
@@ -55,6 +60,13 @@ def test_a_folder_has_a_column_for_each_field(shardwave, tmp_path, suffix):
         assert shardwave.array(shar, row, "--column=emb") == [row]
         np.testing.assert_array_equal(shardwave.array(shar, row, "--column=target"), samples(10 + row, 900))
     assert "no member" in shardwave.error("show", shar, "--row=1", "--column=emb")
+
+
+def test_folders_of_splits(shardwave, tmp_path):
+    write_shar(tmp_path / "train", shards=[(".000000", [0, 1, 2])])
+    write_shar(tmp_path / "dev", shards=[(".000000", [3])])
+    assert_clips(shardwave, tmp_path, range(3))
+    np.testing.assert_array_equal(shardwave.array(tmp_path, 0, "--split=dev"), samples(3))
 
 
 def test_a_single_shard_has_no_number(shardwave, tmp_path):

@@ -111,11 +111,17 @@ def test_an_empty_manifest(shardwave, tarred):
 def test_times_are_read_as_in_any_manifest(shardwave, tmp_path, header, cells):
     tar = write_tar(tmp_path / "a.tar", ("a.wav", clip(0, 8000)), ("a.json", {"speech_start": 60}))
     (tmp_path / "m.csv").write_text(f"path,{header}\na.wav,{cells}\n")
-    np.testing.assert_array_equal(shardwave.array(tar, 0, "--metas", tmp_path / "m.csv"), samples(0, 8000)[:, 2000:4000])
+    np.testing.assert_array_equal(
+        shardwave.array(tar, 0, "--metas", tmp_path / "m.csv"), samples(0, 8000)[:, 2000:4000]
+    )
 
 
 def test_times_of_origin_do_not_cut_a_member_again(shardwave, tarred):
-    write_lines(tarred / "tarred_audio_manifest.json", line("_d_a.wav", 0, offset=30), line("_d_c.wav", 1, offset=0.02))
+    write_lines(
+        tarred / "tarred_audio_manifest.json",
+        line("_d_a.wav", 0, offset=30),
+        line("_d_c.wav", 1, offset=0.02),
+    )
     assert_clips(shardwave, tarred, [0, 3])
 
 
