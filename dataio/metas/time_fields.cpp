@@ -22,6 +22,8 @@ struct TimeCandidate {
   std::uint64_t filled = 0;
   /// Its place among the usual names of its role, which go before all others.
   std::optional<std::size_t> rank;
+  /// It is an offset beside an onset.
+  bool ends_onset = false;
   /// Of a sample of its values.
   bool has_times = false;
   bool has_dates = false;
@@ -162,6 +164,7 @@ class TimeFieldChooser {
       if (has_other_end && std::ranges::count(subjects, one.name.subject) == 0) continue;
       one.name.role = TimeRole::kEnd;
       one.rank.reset();
+      one.ends_onset = true;
     }
   }
 
@@ -184,6 +187,12 @@ class TimeFieldChooser {
       return is_start(one) && one.name.is_clear && has_unit(one);
     });
     if (clear.empty()) return;
+    // An event's onset and offset are one span, and a start beside them is another.
+    const auto is_rival = [](const TimeCandidate& one) {
+      return !one.name.is_onset && one.name.subject.empty() && one.name.unit != kInSamples;
+    };
+    const auto ends_plain_onset = [](const TimeCandidate& one) { return one.ends_onset && one.name.subject.empty(); };
+    if (std::ranges::any_of(candidates_, ends_plain_onset) && std::ranges::any_of(clear, is_rival)) return;
     const std::string& subject = clear.front().name.subject;
     // Of "clip_start" and "event_start", either may be meant.
     if (!subject.empty() && clear.back().name.subject != subject) return;
@@ -203,7 +212,10 @@ class TimeFieldChooser {
     take(chosen_.durations,
          [&](const TimeCandidate& one) { return goes_with_start(one, TimeRole::kDuration); });
     if (!has_start) return;
-    take(chosen_.ends, [&](const TimeCandidate& one) { return goes_with_start(one, TimeRole::kEnd); });
+    for (const bool of_onset : {start.is_onset, !start.is_onset}) {
+      if (!chosen_.ends.empty()) break;
+      take(chosen_.ends, [&](const TimeCandidate& one) { return one.ends_onset == of_onset && goes_with_start(one, TimeRole::kEnd); });
+    }
     if (chosen_.durations.empty() && chosen_.ends.empty()) {
       take(chosen_.durations, [&](const TimeCandidate& one) {
         return goes_with_start(one, TimeRole::kLength) && one.name.unit == start.unit;

@@ -77,6 +77,15 @@ bool add_joined_words(std::string_view text, bool is_first, std::vector<std::str
   return false;
 }
 
+/// With the wide brackets of East Asian keyboards, and the space that does not break, as spaces.
+std::string with_plain_gaps(std::string_view name) {
+  std::string plain(name);
+  for (const std::string_view gap : {"\uFF08", "\uFF09", "\u3000", "\u00A0"}) {
+    for (std::size_t at = 0; (at = plain.find(gap, at)) != std::string::npos;) plain.replace(at, gap.size(), " ");
+  }
+  return plain;
+}
+
 std::vector<std::string> words_of_name(std::string_view name) {
   constexpr std::size_t kLongestJoined = 24;
   const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
@@ -119,6 +128,15 @@ std::size_t leading_digits(std::string_view text) {
   return std::min(text.find_first_not_of("0123456789"), text.size());
 }
 
+bool names_month(std::string_view text) {
+  constexpr std::string_view kMonths = " jan feb mar apr may jun jul aug sep oct nov dec ";
+  const std::string lower = lower_case(text);
+  for (std::size_t at = 0; at + 3 <= lower.size(); ++at) {
+    if (is_listed_in(kMonths, std::string_view(lower).substr(at, 3))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<TimeUnit> time_unit_named(std::string_view name) {
@@ -129,7 +147,7 @@ std::optional<TimeUnit> time_unit_named(std::string_view name) {
 }
 
 TimeName::TimeName(std::string_view name) {
-  const std::vector<std::string> words = words_of_name(name);
+  const std::vector<std::string> words = words_of_name(with_plain_gaps(name));
   role = role_in(words);
   bool has_role_word = role == TimeRole::kLength;
   bool has_clock_word = false;
@@ -179,6 +197,7 @@ std::optional<double> parse_clock(std::string_view text) {
 
 bool is_date(std::string_view text) {
   text = trimmed(text);
+  if (text.size() < 40 && text.find_first_of("0123456789") != std::string_view::npos && names_month(text)) return true;
   const std::size_t first = leading_digits(text);
   if (first == 8 && text.size() > 8 && (text[8] == 'T' || text[8] == '_')) return true;
   if (first == 0 || first > 4 || first == text.size() ||

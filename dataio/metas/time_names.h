@@ -53,7 +53,7 @@ struct TimeName {
 /// The seconds in "1:02:03.5", "02:03,5" or pandas' "0 days 01:02:03".
 std::optional<double> parse_clock(std::string_view text);
 
-/// Whether it starts like "2024-03-01" or "1.3.2024".
+/// Whether it starts like "2024-03-01" or "1.3.2024", or is like "1 Mar 2024".
 bool is_date(std::string_view text);
 
 }  // namespace shardwave
