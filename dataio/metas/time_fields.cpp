@@ -191,7 +191,9 @@ class TimeFieldChooser {
     const auto is_rival = [](const TimeCandidate& one) {
       return !one.name.is_onset && one.name.subject.empty() && one.name.unit != kInSamples;
     };
-    const auto ends_plain_onset = [](const TimeCandidate& one) { return one.ends_onset && one.name.subject.empty(); };
+    const auto ends_plain_onset = [](const TimeCandidate& one) {
+      return one.ends_onset && one.name.subject.empty();
+    };
     if (std::ranges::any_of(candidates_, ends_plain_onset) && std::ranges::any_of(clear, is_rival)) return;
     const std::string& subject = clear.front().name.subject;
     // Of "clip_start" and "event_start", either may be meant.
@@ -214,7 +216,9 @@ class TimeFieldChooser {
     if (!has_start) return;
     for (const bool of_onset : {start.is_onset, !start.is_onset}) {
       if (!chosen_.ends.empty()) break;
-      take(chosen_.ends, [&](const TimeCandidate& one) { return one.ends_onset == of_onset && goes_with_start(one, TimeRole::kEnd); });
+      take(chosen_.ends, [&](const TimeCandidate& one) {
+        return one.ends_onset == of_onset && goes_with_start(one, TimeRole::kEnd);
+      });
     }
     if (chosen_.durations.empty() && chosen_.ends.empty()) {
       take(chosen_.durations, [&](const TimeCandidate& one) {

@@ -81,7 +81,8 @@ bool add_joined_words(std::string_view text, bool is_first, std::vector<std::str
 std::string with_plain_gaps(std::string_view name) {
   std::string plain(name);
   for (const std::string_view gap : {"\uFF08", "\uFF09", "\u3000", "\u00A0"}) {
-    for (std::size_t at = 0; (at = plain.find(gap, at)) != std::string::npos;) plain.replace(at, gap.size(), " ");
+    for (std::size_t at = 0; (at = plain.find(gap, at)) != std::string::npos;)
+      plain.replace(at, gap.size(), " ");
   }
   return plain;
 }
@@ -197,7 +198,8 @@ std::optional<double> parse_clock(std::string_view text) {
 
 bool is_date(std::string_view text) {
   text = trimmed(text);
-  if (text.size() < 40 && text.find_first_of("0123456789") != std::string_view::npos && names_month(text)) return true;
+  if (text.size() < 40 && text.find_first_of("0123456789") != std::string_view::npos && names_month(text))
+    return true;
   const std::size_t first = leading_digits(text);
   if (first == 8 && text.size() > 8 && (text[8] == 'T' || text[8] == '_')) return true;
   if (first == 0 || first > 4 || first == text.size() ||
