@@ -49,7 +49,10 @@ class Parser {
     const std::size_t sign = line.find_first_of("=:");
     if (section_ == nullptr || sign == std::string_view::npos || sign == 0) return false;
     const std::string key = lower_case(trimmed(line.substr(0, sign)));
-    const std::string value = unquoted(line.substr(sign + 1));
+    // A command's quotes are for the shell.
+    const std::string value = key == "credential_process"
+                                  ? std::string(trimmed(trimmed(whole).substr(sign + 1)))
+                                  : unquoted(line.substr(sign + 1));
     const std::size_t indent = whole.find_first_not_of(" \t");
     if (!group_.empty() && indent > group_indent_) {
       (*section_)[group_ + '.' + key] = value;

@@ -3,43 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <future>
 #include <vector>
 
-#include "shardwave/dataio/core/parse_whole.h"
+#include "shardwave/dataio/remote/answers.h"
 #include "shardwave/dataio/remote/requests.h"
 
 namespace shardwave {
 namespace {
-
-/// A server that ignores ranges sends all that comes before each.
-constexpr std::uint64_t kMostBytesWithoutRanges = 16U << 20U;
-
-/// What a success says of its body.
-struct Extent {
-  std::uint64_t start = 0;
-  std::uint64_t object_size = 0;
-};
-
-Extent extent_of(const HttpResponse& response, const Url& url) {
-  const bool is_range = response.status == 206;
-  const std::string range = response.header("content-range");  // As in "bytes 0-99/1000".
-  const std::size_t digits = range.find(' ') + 1;
-  const auto start =
-      is_range ? parse_whole<std::uint64_t>(range.substr(digits, range.find('-') - digits)) : 0;
-  const auto size = parse_whole<std::uint64_t>(is_range ? range.substr(range.find('/') + 1)
-                                                        : response.header("content-length"));
-  constexpr const char* kRemedy = "use a server that answers range requests, or copy the data to a disk";
-  if (!start || !size) throw IoError({.file = url.text()}, "its server does not tell its size", kRemedy);
-  if (!is_range && *size > kMostBytesWithoutRanges) {
-    throw IoError(
-        {.file = url.text()},
-        fmt::format("is larger than {} MiB, and its server ignores ranges", kMostBytesWithoutRanges >> 20U),
-        kRemedy);
-  }
-  return {*start, *size};
-}
 
 std::string tag_of(const HttpResponse& response) {
   const std::string etag = response.header("etag");
@@ -58,26 +29,31 @@ HttpResponse receive(Requests& requests, const ObjectVersion& object, std::uint6
   std::vector<std::string> headers = range_headers(offset, out.size());
   // Neither a weak ETag nor a date starts with a quote.
   if (object.tag.starts_with('"')) headers.push_back("If-Match: " + object.tag);
-  std::optional<std::uint64_t> to_skip;
-  return requests.get(headers, [&](const HttpResponse& response, Bytes piece) {
-    if (out.empty()) return false;
-    if (!to_skip) {
-      const Extent extent = extent_of(response, object.url);
+  const std::span<std::byte> room = out;
+  std::optional<Extent> extent;
+  std::uint64_t received = 0;
+  HttpResponse answer = requests.get(headers, [&](const HttpResponse& response, Bytes piece) {
+    if (!extent) {
       // Not every server heeds If-Match.
-      if (extent.object_size != object.size || tag_of(response) != object.tag)
-        throw_object_changed(object.url);
-      if (extent.start > offset)
-        throw IoError({.file = object.url.text()}, "its server sends other bytes than were asked for",
-                      "check the server and any proxy");
-      to_skip = offset - extent.start;
+      if (tag_of(response) != object.tag) throw_object_changed(object.url);
+      extent = extent_of(response, object.url, offset, room.size());
+      if (extent->object_size.value_or(object.size) != object.size) throw_object_changed(object.url);
     }
-    const std::size_t skipped = std::min<std::uint64_t>(*to_skip, piece.size());
-    const std::size_t taken = std::min(piece.size() - skipped, out.size());
-    *to_skip -= skipped;
-    std::memcpy(out.data(), piece.data() + skipped, taken);
+    const std::uint64_t position = extent->start + received;
+    received += piece.size();
+    check_received(*extent, received, object.url);
+    // Only its end tells the size of an object that comes in chunks.
+    if (out.empty()) return !extent->object_size;
+    piece = piece.subspan(std::min<std::uint64_t>(offset - std::min(offset, position), piece.size()));
+    const std::size_t taken = std::min(piece.size(), out.size());
+    std::ranges::copy(piece.first(taken), out.begin());
     out = out.subspan(taken);
     return true;
   });
+  if (!extent || answer.fault != HttpFault::kNone) return answer;
+  check_ended(answer, *extent, received, object.url);
+  if (!extent->object_size && received != object.size) throw_object_changed(object.url);
+  return answer;
 }
 
 void fetch_part(const ObjectVersion& object, std::uint64_t offset, std::span<std::byte> out) {
@@ -90,7 +66,8 @@ void fetch_part(const ObjectVersion& object, std::uint64_t offset, std::span<std
     if (response.status == 412 || response.status == 416 || is_missing(response))
       throw_object_changed(object.url);
     offset += wanted - out.size();
-    if (wanted - out.size() >= kHeadwayBytes) {
+    // A server may give less than is asked for, and that is no failure.
+    if (wanted - out.size() >= (response.fault == HttpFault::kNone ? 1 : kHeadwayBytes)) {
       requests.forgive();
     } else {
       requests.back_off(response);
@@ -104,13 +81,23 @@ void fetch_part(const ObjectVersion& object, std::uint64_t offset, std::span<std
 std::optional<ObjectVersion> fetch_version(const Url& url) {
   Requests requests(url);
   while (true) {
+    std::uint64_t received = 0;
     const HttpResponse response =
-        requests.get(range_headers(0, 1), [](const HttpResponse&, Bytes piece) { return piece.size() <= 1; });
+        requests.get(range_headers(0, 1), [&](const HttpResponse& head, Bytes piece) {
+          const Extent extent = extent_of(head, url, 0, 1);
+          received += piece.size();
+          check_received(extent, received, url);
+          return !extent.object_size || received <= 1;
+        });
     if (is_missing(response)) return std::nullopt;
     // Only an empty object has no first byte.
-    if (response.status == 416) return ObjectVersion{url};
-    if (response.is_success())
-      return ObjectVersion{url, extent_of(response, url).object_size, tag_of(response)};
+    const std::string range = response.header("content-range");
+    if (response.status == 416 && (range.empty() || range.ends_with("/0"))) return ObjectVersion{url};
+    if (response.is_success()) {
+      const std::optional<std::uint64_t> size = extent_of(response, url, 0, 1).object_size;
+      if (size || response.fault == HttpFault::kNone)
+        return ObjectVersion{url, size.value_or(received), tag_of(response)};
+    }
     requests.back_off(response);
   }
 }

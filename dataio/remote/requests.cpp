@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <initializer_list>
 #include <map>
 #include <mutex>
 #include <random>
@@ -13,6 +14,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/remote/asked_wait.h"
 #include "shardwave/dataio/remote/signature.h"
 #include "shardwave/dataio/remote/this_process.h"
 
@@ -41,13 +43,37 @@ StoreSettings settings_for(const Url& object) {
   });
 }
 
+/// The start of an element of S3's error. Empty if it has none.
+std::string element_in(const HttpResponse& response, const std::string& name) {
+  constexpr std::size_t kLongest = 256;
+  const std::size_t tag = response.complaint.find('<' + name + '>');
+  if (tag == std::string::npos) return "";
+  const std::string rest = response.complaint.substr(tag + name.size() + 2, kLongest);
+  return rest.substr(0, rest.find('<'));
+}
+
+/// The bucket's region, if the answer names it: in a header, an element, its message or its endpoint.
+std::string region_in(const HttpResponse& response) {
+  const auto word_after = [](const std::string& text, std::initializer_list<std::string_view> marks) {
+    for (const std::string_view mark : marks) {
+      if (const std::size_t at = text.rfind(mark); at != std::string::npos)
+        return text.substr(at + mark.size(), text.find_first_of(".'&", at + mark.size()) - at - mark.size());
+    }
+    return std::string();
+  };
+  const std::string host = '.' + element_in(response, "Endpoint");
+  for (const std::string& region :
+       {response.header("x-amz-bucket-region"), element_in(response, "Region"),
+        word_after(element_in(response, "Message"), {"expecting '", "expecting &apos;", "expecting &#39;"}),
+        word_after(host, {".s3.dualstack.", ".s3.", ".s3-"})}) {
+    if (is_region_name(region) && region != "amazonaws") return region;
+  }
+  return "";
+}
+
 /// S3's word for what went wrong. The rest of its answer repeats the request, with the key and the token.
 std::string code_in(const HttpResponse& response) {
-  constexpr std::string_view kTag = "<Code>";
-  const std::size_t tag = response.complaint.find(kTag);
-  if (tag == std::string::npos) return "";
-  const std::string rest = response.complaint.substr(tag + kTag.size(), 64);
-  const std::string code = rest.substr(0, rest.find('<'));
+  const std::string code = element_in(response, "Code").substr(0, 64);
   return std::ranges::all_of(code, [](unsigned char c) { return std::isalpha(c) != 0; }) ? code : "";
 }
 
@@ -58,9 +84,28 @@ std::string description_of(const HttpResponse& response) {
   return fmt::format("the server answers {}{}{}", response.status, code.empty() ? "" : " ", code);
 }
 
+/// As opposed to keys that are good, but not for this object.
+bool rejects_keys(const HttpResponse& response) {
+  const std::string code = code_in(response);
+  return code.find("Token") != std::string::npos || code.find("Expired") != std::string::npos ||
+         code == "InvalidAccessKeyId";
+}
+
 bool is_about_credentials(const HttpResponse& response) {
   return response.status == 401 || response.status == 403 ||
-         (response.status == 400 && code_in(response).find("Token") != std::string::npos);
+         (response.status == 400 && rejects_keys(response));
+}
+
+/// The variables, less the keys among them while their session token is `expired`.
+Environment without_expired_keys(const std::string& expired) {
+  return [expired](const char* variable) {
+    const std::string_view name = variable;
+    const bool is_key =
+        name == "AWS_ACCESS_KEY_ID" || name == "AWS_SECRET_ACCESS_KEY" || name == "AWS_SESSION_TOKEN";
+    const bool is_hidden =
+        is_key && !expired.empty() && trimmed(from_environment("AWS_SESSION_TOKEN")) == expired;
+    return is_hidden ? std::string() : from_environment(variable);
+  };
 }
 
 bool may_pass(const HttpResponse& response) {
@@ -72,13 +117,12 @@ bool may_pass(const HttpResponse& response) {
 }
 
 /// Random, so that ranks that failed together do not come back together.
-std::chrono::duration<double> pause_after(int failures, const HttpResponse& response) {
+std::chrono::duration<double> pause_after(int failures, double asked_s) {
   constexpr double kLongestS = 20;
   std::random_device random;
   const double full_s = std::min(0.1 * (1U << std::min(failures - 1, 16)), kLongestS);
   const double drawn_s = std::uniform_real_distribution(full_s / 2, full_s)(random);
-  const double asked_s = parse_number(response.header("retry-after")).value_or(0);
-  return std::chrono::duration<double>(asked_s > drawn_s ? std::min(asked_s, kLongestS) : drawn_s);
+  return std::chrono::duration<double>(asked_s + drawn_s);
 }
 
 }  // namespace
@@ -94,8 +138,8 @@ void Requests::forget_settings(const Url& object) {
 
 HttpResponse Requests::get(const std::vector<std::string>& headers, const TakeBody& take) {
   HttpResponse response = get_signed(headers, take);
-  // Once for the region, and once for the credentials.
-  for (int i = 0; i < 2 && adapt_to(response); ++i) response = get_signed(headers, take);
+  // Once for the region, and twice for the keys: those that another thread took up may have expired too.
+  for (int i = 0; i < 3 && adapt_to(response); ++i) response = get_signed(headers, take);
   if (response.status != 0)
     with_origins([&](Origins& origins) { origins.have_answered.insert(object_.origin()); });
 
@@ -129,20 +173,35 @@ HttpResponse Requests::get_signed(const std::vector<std::string>& headers, const
 /// Whether the settings have changed, so that another request may fare better.
 bool Requests::adapt_to(const HttpResponse& response) {
   if (!object_.is_s3() || response.status < 300) return false;
-  const std::string region = response.header("x-amz-bucket-region");
-  if (is_region_name(region) && region != settings_.region) {
+  if (const std::string region = region_in(response); !region.empty() && region != settings_.region) {
     settings_.region = region;
-  } else if (is_about_credentials(response)) {
-    // Keys expire during a long run, and whatever renews them writes the file again.
-    const StoreSettings fresh = read_store_settings(object_);
-    const bool is_same_store =
-        fresh.endpoint.value_or(Url{}).text() == settings_.endpoint.value_or(Url{}).text();
-    if (!is_same_store || !fresh.credentials || fresh.credentials == settings_.credentials) return false;
-    settings_.credentials = fresh.credentials;
-  } else {
+  } else if (!is_about_credentials(response) || !renew_credentials(response)) {
     return false;
   }
   with_origins([&](Origins& origins) { origins.settings[object_.origin()] = settings_; });
+  return true;
+}
+
+/// Keys expire during a long run. Whatever renews them writes the file again, or is the credential_process.
+bool Requests::renew_credentials(const HttpResponse& response) {
+  const std::optional<AwsCredentials> rejected =
+      rejects_keys(response) ? settings_.credentials : std::nullopt;
+  // Nothing can renew the variables of a running process, so temporary keys there give way to the profile.
+  const bool gives_way = rejected && !rejected->session_token.empty() &&
+                         rejected->session_token == trimmed(from_environment("AWS_SESSION_TOKEN"));
+  const std::string expired = gives_way ? rejected->session_token : settings_.expired_token;
+  StoreSettings fresh;
+  try {
+    fresh = read_store_settings(object_, without_expired_keys(expired), rejected);
+  } catch (const UsageError&) {
+    if (gives_way) return false;  // The profile has no keys to offer, and the store's answer says more.
+    throw;
+  }
+  const bool is_same_store =
+      fresh.endpoint.value_or(Url{}).text() == settings_.endpoint.value_or(Url{}).text();
+  if (!is_same_store || !fresh.credentials || fresh.credentials == settings_.credentials) return false;
+  settings_.credentials = fresh.credentials;
+  settings_.expired_token = expired;
   return true;
 }
 
@@ -162,7 +221,15 @@ void Requests::back_off(const HttpResponse& failed) {
         is_unknown ? "check the URL, the network and, for s3, AWS_ENDPOINT_URL"
                    : "check the store and run the same command again, or raise AWS_MAX_ATTEMPTS");
   }
-  std::this_thread::sleep_for(pause_after(failures_, failed));
+  constexpr double kLongestAskedS = 3600;
+  const double asked_s = asked_wait_s(failed);
+  if (asked_s > kLongestAskedS) {
+    throw IoError(
+        {.file = object_.text()},
+        fmt::format("cannot be read: {}, and asks for a wait of {:.0f} s", description_of(failed), asked_s),
+        "run the same command again after that; shardwave waits for an hour at most");
+  }
+  std::this_thread::sleep_for(pause_after(failures_, asked_s));
 }
 
 void Requests::throw_refusal(const HttpResponse& response) const {
@@ -176,8 +243,12 @@ void Requests::throw_refusal(const HttpResponse& response) const {
   if (!is_about_credentials(response))
     throw IoError(place, finding,
                   object_.is_s3() ? "check the URL, AWS_REGION and AWS_ENDPOINT_URL" : "check the URL");
-  if (!code.empty() && code != "AccessDenied")
-    throw IoError(place, finding, "check the access key, its secret, the session token and the region");
+  if (!code.empty() && code != "AccessDenied") {
+    throw IoError(
+        place, finding,
+        "check the access key, its secret, the session token and the region; keys that expire are best "
+        "given by a profile's credential_process");
+  }
   if (!object_.is_s3())
     throw AccessDenied(place, finding, "check the URL; a private object needs s3:// and credentials");
   throw AccessDenied(place, finding,

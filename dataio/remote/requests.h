@@ -35,6 +35,7 @@ class Requests {
  private:
   HttpResponse get_signed(const std::vector<std::string>& headers, const TakeBody& take) const;
   bool adapt_to(const HttpResponse& response);
+  bool renew_credentials(const HttpResponse& response);
   [[noreturn]] void throw_refusal(const HttpResponse& response) const;
 
   Url object_;

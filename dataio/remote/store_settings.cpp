@@ -12,6 +12,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/remote/aws_file.h"
+#include "shardwave/dataio/remote/credential_process.h"
 
 namespace shardwave {
 namespace {
@@ -59,7 +60,7 @@ class Sources {
             fmt::format("{} in the AWS profile '{}'", key, profile_)};
   }
 
-  std::optional<AwsCredentials> credentials() const {
+  std::optional<AwsCredentials> credentials(const std::optional<AwsCredentials>& rejected) const {
     const std::string anonymous = lower_case(find({"AWS_NO_SIGN_REQUEST"}).value);
     if (anonymous == "1" || anonymous == "true" || anonymous == "yes") return std::nullopt;
     if (auto found = checked({find({"AWS_ACCESS_KEY_ID"}).value, find({"AWS_SECRET_ACCESS_KEY"}).value,
@@ -67,14 +68,11 @@ class Sources {
                              "the environment"))
       return found;
     refuse_key("role_arn");
-    for (const AwsSection* section : {&keys_, &config_}) {
-      if (auto found =
-              checked({value_in(*section, "aws_access_key_id"), value_in(*section, "aws_secret_access_key"),
-                       value_in(*section, "aws_session_token")},
-                      fmt::format("the AWS profile '{}'", profile_)))
-        return found;
-    }
-    for (const char* key : {"sso_session", "sso_start_url", "credential_process"}) refuse_key(key);
+    if (auto found = keys_in(keys_)) return found;
+    if (const Given process = find({}, "credential_process"); !process.value.empty())
+      return checked(keys_from_process(process.value, process.name, rejected), process.name);
+    if (auto found = keys_in(config_)) return found;
+    for (const char* key : {"sso_session", "sso_start_url"}) refuse_key(key);
     return std::nullopt;
   }
 
@@ -83,6 +81,12 @@ class Sources {
   }
 
  private:
+  std::optional<AwsCredentials> keys_in(const AwsSection& section) const {
+    return checked({value_in(section, "aws_access_key_id"), value_in(section, "aws_secret_access_key"),
+                    value_in(section, "aws_session_token")},
+                   fmt::format("the AWS profile '{}'", profile_));
+  }
+
   void read_files() {
     const auto path_of = [&](const char* variable, const char* usual) {
       const std::string named = environment_(variable);
@@ -109,8 +113,10 @@ class Sources {
 
   void refuse_key(const char* key) const {
     if (const Given given = find({}, key); !given.value.empty()) {
-      throw UsageError({}, fmt::format("{} is not supported, as only keys are read", given.name),
-                       "export them first, with: eval \"$(aws configure export-credentials --format env)\"");
+      throw UsageError({}, fmt::format("{} is not supported", given.name),
+                       fmt::format("set AWS_PROFILE to a new profile with the line: credential_process = aws "
+                                   "configure export-credentials --profile {} --format process",
+                                   profile_));
     }
   }
 
@@ -169,7 +175,8 @@ bool is_region_name(const std::string& text) {
          lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string::npos;
 }
 
-StoreSettings read_store_settings(const Url& object, const Environment& environment) {
+StoreSettings read_store_settings(const Url& object, const Environment& environment,
+                                  const std::optional<AwsCredentials>& rejected) {
   const Sources sources(environment, object.is_s3());
   StoreSettings settings;
   settings.ca_bundle = sources.with_home(sources.find({"AWS_CA_BUNDLE"}, "ca_bundle").value);
@@ -181,7 +188,7 @@ StoreSettings read_store_settings(const Url& object, const Environment& environm
     settings.patience = std::chrono::milliseconds(std::llround(*seconds * 1000));
   if (!object.is_s3()) return settings;
 
-  settings.credentials = sources.credentials();
+  settings.credentials = sources.credentials(rejected);
   settings.endpoint = endpoint_in(sources.find({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, "endpoint_url"));
   settings.addressing_style = sources.find({}, "s3.addressing_style").value;
   if (const Given region = sources.find({"AWS_REGION", "AWS_DEFAULT_REGION"}, "region");

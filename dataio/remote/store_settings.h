@@ -25,6 +25,8 @@ struct StoreSettings {
   // The rest is for s3 alone.
   /// Unset: requests are not signed.
   std::optional<AwsCredentials> credentials;
+  /// The session token of keys in the variables that have expired.
+  std::string expired_token;
   std::string region = "us-east-1";
   /// Unset: AWS itself.
   std::optional<Url> endpoint;
@@ -40,8 +42,10 @@ using Environment = std::function<std::string(const char*)>;
 
 std::string from_environment(const char* name);
 
-/// From the variables and, for s3, AWS's two files. Throws UsageError, which repeats no secret.
-StoreSettings read_store_settings(const Url& object, const Environment& environment = from_environment);
+/// From the variables and, for s3, AWS's two files. Throws UsageError, which repeats no secret. A
+/// credential_process whose last keys were `rejected` is run again.
+StoreSettings read_store_settings(const Url& object, const Environment& environment = from_environment,
+                                  const std::optional<AwsCredentials>& rejected = {});
 
 /// Whether it can stand in a host's name and in a header.
 bool is_region_name(const std::string& text);

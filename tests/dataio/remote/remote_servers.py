@@ -188,7 +188,12 @@ class _Handler(BaseHTTPRequestHandler):
             return
         status, headers, body = s3_error(503, "SlowDown") if fault == 503 else server.answer(request)
         self.send_response_only(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
+        if "Transfer-Encoding" in headers:
+            pieces = [body[start : start + 5000] for start in range(0, len(body), 5000)]
+            body = b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in [*pieces, b""])
+        else:
+            headers = headers | {"Content-Length": len(body)}
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body[: len(body) // 2] if fault in ("cut", "stall") else body)

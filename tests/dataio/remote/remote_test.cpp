@@ -119,7 +119,7 @@ TEST_F(StoreSettingsTest, FaultsNameTheirPlaceAndNoSecret) {
               AllOf(HasSubstr("credentials:3"), Not(HasSubstr("hush"))));
   EXPECT_THAT(fault_in("[default]\naws_secret_access_key=hush"),
               AllOf(HasSubstr("only one"), Not(HasSubstr("hush"))));
-  EXPECT_THAT(fault_in("[default]\ncredential_process=tell hush"),
+  EXPECT_THAT(fault_in("[default]\nsso_session=hush"),
               AllOf(HasSubstr("export-credentials"), Not(HasSubstr("hush"))));
   EXPECT_THAT(fault_in("[default]\nregion=a.b/c"), HasSubstr("no region's name"));
   EXPECT_THAT(fault_in("[default]\nmax_attempts=0"), HasSubstr("from 1 on"));
