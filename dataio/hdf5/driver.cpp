@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
+#include <utility>
 
+#include "shardwave/dataio/hdf5/linked_files.h"
 #include "shardwave/dataio/hdf5/older_format.h"
 #include "shardwave/dataio/io/byte_source.h"
 
@@ -22,11 +25,21 @@ struct OpenFile : H5FD_t {
 /// While set, a read of array values is noted here and not made.
 std::optional<ChunkPlace>* noted_read = nullptr;
 
+/// Without their folders, because the library tries several places for each.
+std::set<std::string>& unopened_names() {
+  static auto& names = *new std::set<std::string>;  // Threads may run on at exit.
+  return names;
+}
+
 H5FD_t* open_bytes(const char* name, unsigned /*flags*/, hid_t /*access*/, haddr_t /*largest*/) noexcept {
   try {
-    return new OpenFile{{}, open_file(name)};
+    const std::string path = name;
+    const auto unopened = unopened_names().insert(path.substr(path.rfind('/') + 1)).first;
+    LinkedFiles::note(path);
+    auto* file = new OpenFile{{}, open_file(path)};
+    unopened_names().erase(unopened);
+    return file;
   } catch (...) {
-    // The library tries several places for a linked file, and reports it if all fail.
     return nullptr;
   }
 }
@@ -105,6 +118,11 @@ hid_t byte_source_access() {
     return list;
   }();
   return access;
+}
+
+std::string take_unopened_file() {
+  const std::set<std::string> names = std::exchange(unopened_names(), {});
+  return names.empty() ? "" : *names.begin();
 }
 
 std::optional<ChunkPlace> locate_chunk(hid_t dataset, const hsize_t* corner) {

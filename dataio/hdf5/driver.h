@@ -1,17 +1,25 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "shardwave/dataio/hdf5/hdf5_array.h"
 #include "shardwave/dataio/hdf5/library.h"
 
 namespace shardwave {
 
-// Both need an Hdf5Lock.
+// These need an Hdf5Lock.
+
+/// The library's macro for it calls functions.
+inline constexpr unsigned kHdf5ReadOnly = 0;
 
 /// File access properties under which libhdf5 reads through a ByteSource. It then takes no file lock, which
 /// many shared file systems lack, and has no file position that a fork could share.
 hid_t byte_source_access();
+
+/// A file that the library has looked for in vain since the last call, or nothing. It keeps quiet about the
+/// sources of a virtual array.
+std::string take_unopened_file();
 
 /// Where the chunk that starts at `corner` lies. Empty if it was never written, or cannot be found.
 ///

@@ -45,6 +45,14 @@ struct Hdf5Array {
   std::uint64_t offset = 0;
 };
 
+/// What a glance at an array of any type tells.
+struct ArrayContents {
+  /// An estimate, which leaves out text.
+  double bytes = 0;
+  /// Its rows are the bytes of audio files.
+  bool is_encoded_audio = false;
+};
+
 struct ChunkPlace {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;

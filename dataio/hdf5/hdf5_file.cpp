@@ -10,9 +10,11 @@ extern "C" {
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/hdf5/array_contents.h"
 #include "shardwave/dataio/hdf5/driver.h"
 #include "shardwave/dataio/hdf5/hdf5_layout.h"
 #include "shardwave/dataio/hdf5/hdf5_types.h"
+#include "shardwave/dataio/hdf5/outside_data.h"
 #include "shardwave/dataio/io/byte_source.h"
 
 namespace shardwave {
@@ -46,7 +48,10 @@ struct Hdf5File::State {
   std::optional<Hdf5Object> last_read;
 
   Hdf5Object open(const std::string& key, hid_t access = H5P_DEFAULT) const {
-    return {path, key, H5(H5Dopen2)(*file, key.c_str(), access)};
+    const hid_t id = H5(H5Dopen2)(*file, key.c_str(), access);
+    if (id >= 0) return {path, key, id};
+    shardwave::require_link_targets(*file, path, key);
+    return {path, key, H5(H5Dopen2)(*file, key.c_str(), access)};  // Again, for the library's reason.
   }
 
   std::optional<Hdf5Object> open_if_present(const std::string& key) const {
@@ -63,8 +68,7 @@ Hdf5File::Hdf5File(std::string path) : state_(std::make_unique<State>(State{.pat
   open_file(state_->path);  // For the system's reason, if there is one.
   const Hdf5Lock lock;
   register_lzf();
-  constexpr unsigned kReadOnly = 0;  // The library's macro for it calls functions.
-  state_->file = Hdf5Id(H5(H5Fopen)(state_->path.c_str(), kReadOnly, byte_source_access()));
+  state_->file = Hdf5Id(H5(H5Fopen)(state_->path.c_str(), kHdf5ReadOnly, byte_source_access()));
   if (!state_->file) throw_hdf5_error(state_->path, "open it");
 }
 
@@ -83,6 +87,16 @@ std::optional<Hdf5Entry> Hdf5File::find(const std::string& key) const {
                    .holds_numbers = number_type(*type).has_value(),
                    .type = type_name(*type),
                    .shape = object->shape()};
+}
+
+void Hdf5File::require_link_targets(const std::string& key) const {
+  const Hdf5Lock lock;
+  shardwave::require_link_targets(*state_->file, path(), key);
+}
+
+ArrayContents Hdf5File::glance_at(const std::string& key) const {
+  const Hdf5Lock lock;
+  return glance_at_array(state_->open(key));
 }
 
 std::vector<std::string> Hdf5File::keys(std::size_t limit) const {
@@ -189,6 +203,7 @@ void Hdf5File::read(const std::string& key, const Box& box, std::span<std::byte>
   const Hdf5Id type = object.type();
   const std::optional<NumberType> number = number_type(*type);
   const Hdf5Id stored = object.space();
+  take_unopened_file();
   // A linked file can change without the one that was indexed.
   if (!number || array_bytes(number->dtype, box.count) != out.size() ||
       H5(H5Sget_simple_extent_ndims)(*stored) != std::ssize(box.count)) {
@@ -203,6 +218,11 @@ void Hdf5File::read(const std::string& key, const Box& box, std::span<std::byte>
   std::ranges::fill(out, std::byte{});  // The library leaves alone what has no fill value.
   object.checked(
       H5(H5Dread)(object.id(), number->converted.value_or(*type), *wanted, *stored, H5P_DEFAULT, out.data()));
+  if (const std::string lost = take_unopened_file(); !lost.empty()) {
+    throw IoError({.file = path()},
+                  fmt::format("'{}' takes values from {}, which cannot be opened", excerpt(key), lost),
+                  "restore that file, and start again");
+  }
 }
 
 }  // namespace shardwave

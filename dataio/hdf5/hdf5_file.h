@@ -32,6 +32,10 @@ class Hdf5File {
 
   /// Empty if there is neither a group nor an array at `key`.
   std::optional<Hdf5Entry> find(const std::string& key) const;
+  /// Throws DataError if `key` cannot be found because of a link to a file that is missing.
+  void require_link_targets(const std::string& key) const;
+  /// `key` is that of an array.
+  ArrayContents glance_at(const std::string& key) const;
   /// The keys of the first `limit` objects, at any depth.
   std::vector<std::string> keys(std::size_t limit) const;
   /// The names in a group, in byte order.
@@ -42,7 +46,8 @@ class Hdf5File {
   /// The single number that is stored at `key`, or in its attribute of that name.
   std::optional<double> number(const std::string& key, const char* attribute = nullptr) const;
 
-  /// Refuses an array that is not of numbers, or that needs a filter which is not installed.
+  /// Refuses an array that is not of numbers, that needs a filter which is not installed, or whose values lie
+  /// in files that are missing.
   Hdf5Array describe(const std::string& key) const;
   /// The chunks that were written, in order.
   void list_chunks(const Hdf5Array& array, const TakeChunk& take) const;

@@ -1,6 +1,7 @@
 #include "shardwave/dataio/hdf5/hdf5_index.h"
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/hdf5/linked_files.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/io/stamp_checks.h"
 
@@ -10,14 +11,18 @@ Hdf5Index open_hdf5_index(const std::string& path, const std::string& kind, std:
                           const BuildHdf5Index& build, const OpenOptions& options) {
   const FileStamp stamp = existing_stamp(path);
   const auto build_whole = [&](IndexWriter& writer) {
+    LinkedFiles linked(path);
     Json summary = build(Hdf5File(path), stamp.size, writer);
+    linked.write(writer);
     check_unchanged_while_indexing(path, stamp);
     return summary;
   };
-  const IndexRequest request{.source = path,
-                             .kind = "hdf5-2 " + kind,
-                             .inputs = checksum(record_bytes(stamp), inputs),
-                             .build = build_whole};
+  const IndexRequest request{
+      .source = path,
+      .kind = "hdf5-3 " + kind,
+      .inputs = checksum(record_bytes(stamp), inputs),
+      .is_current = [&](const Index& index) { return LinkedFiles::are_unchanged(index, path); },
+      .build = build_whole};
   return {.path = path, .stamp = stamp, .index = open_index(request, options)};
 }
 

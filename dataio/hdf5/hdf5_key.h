@@ -10,6 +10,8 @@ namespace shardwave {
 struct Hdf5Key {
   std::string key;
   bool is_group = false;
+  /// Its shape can only be (rows, frames, channels).
+  bool has_channels_last = false;
 };
 
 /// Looks up `wanted` or, if that is empty, the only thing that can be meant. `has_trace_names`: the metas

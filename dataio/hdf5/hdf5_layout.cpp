@@ -5,6 +5,7 @@
 
 #include "shardwave/dataio/hdf5/driver.h"
 #include "shardwave/dataio/hdf5/hdf5_types.h"
+#include "shardwave/dataio/hdf5/outside_data.h"
 
 namespace shardwave {
 namespace {
@@ -100,8 +101,9 @@ Hdf5Array describe_array(const Hdf5Object& object) {
 
   const Hdf5Id creation(object.checked(H5(H5Dget_create_plist)(object.id())));
   const std::optional<ChunkFilters> filters = own_filters(object, *creation, size_of(number->dtype));
-  if (!filters || number->converted || object.is_elsewhere()) return array;
   const H5D_layout_t layout = H5(H5Pget_layout)(*creation);
+  if (layout == H5D_VIRTUAL || H5(H5Pget_external_count)(*creation) != 0) require_outside_data(object);
+  if (!filters || number->converted || object.is_elsewhere()) return array;
   if (layout == H5D_CONTIGUOUS) array.encoding.layout = describe_contiguous(object, *creation, array);
   if (layout == H5D_CHUNKED) {
     array.encoding.filters = *filters;

@@ -126,18 +126,19 @@ class Hdf5Part {
   }
 
   Table stacked_table(const OpenOptions& options) const {
-    const CountedColumn waveforms = open_stacked_column({.path = path_,
-                                                         .key = key_.key,
-                                                         .channels_last = options.channels_last,
-                                                         .max_rows = options.max_samples},
-                                                        options);
+    const bool infers_order = key_.has_channels_last && !options.channels_last && !options.old_reading;
+    const bool channels_last = options.channels_last || infers_order;
+    const CountedColumn waveforms = open_stacked_column(
+        {.path = path_, .key = key_.key, .channels_last = channels_last, .max_rows = options.max_samples},
+        options);
     if (metas_) check_same_rows({path_, waveforms.rows}, {metas_path_, metas_->rows()});
     const std::uint64_t rows = std::min(waveforms.rows, options.max_samples.value_or(waveforms.rows));
     return {.metas = metas_ ? selected(options) : blank_metas(path_, rows),
             .columns = {lazily("waveform", waveforms.column)},
+            .old_rows_flag = infers_order ? "--old-reading" : "",
             .layout = layout_of_file(
                 path_, "waveform",
-                {{"storage", "hdf5"}, {"dataset_key", key_.key}, {"channels_last", options.channels_last}},
+                {{"storage", "hdf5"}, {"dataset_key", key_.key}, {"channels_last", channels_last}},
                 metas_path_, options)};
   }
 

@@ -79,6 +79,7 @@ class TraceIndexer {
     try {
       if (key.find('\0') == std::string::npos) return file_.describe(key);
     } catch (const DataError&) {
+      file_.require_link_targets(key);
       if (const std::optional<Hdf5Entry> entry = file_.find(key); entry && !entry->is_group) throw;
     }
     throw DataError({}, fmt::format("the HDF5 file has no array '{}'", excerpt(key)),

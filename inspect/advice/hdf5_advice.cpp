@@ -77,6 +77,8 @@ Advice advise_on_hdf5(const std::filesystem::path& file) {
   for (const std::string& key : keys) {
     const std::optional<Hdf5Entry> entry = hdf5.find(key);
     if (!entry || entry->is_group) continue;
+    // The other arrays are then only its labels.
+    if (hdf5.glance_at(key).is_encoded_audio) return {};
     groups[std::filesystem::path(key).parent_path()].push_back(*entry);
     ++arrays;
   }
