@@ -3,17 +3,23 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <tbb/parallel_for.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <cstdlib>
 #include <future>
 #include <optional>
+#include <tuple>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/index/index_cleanup.h"
+#include "shardwave/dataio/index/shelf.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/io/stand_in_locks.h"
 
 namespace shardwave {
 namespace {
@@ -41,6 +47,17 @@ bool is_there(const fs::path& path) {
 
 class IndexFileSystem : public FileSystem {
  public:
+  explicit IndexFileSystem(bool replaces) : replaces_(replaces) {}
+
+  /// An index that another node has built meanwhile stays, since NFS would take it from under that node.
+  void rename(const fs::path& from, const fs::path& to) override {
+    if (!replaces_ && (::link(from.c_str(), to.c_str()) == 0 || errno == EEXIST)) {
+      ::unlink(from.c_str());
+    } else {
+      FileSystem::rename(from, to);
+    }
+  }
+
   /// Syncs on another thread while we work, which leaves little for the sync at the end to wait for. Starting
   /// the writes is not enough: a disk with a cache does most of its work when it is flushed.
   void write(const File& file, std::uint64_t offset, Bytes bytes) override {
@@ -58,30 +75,28 @@ class IndexFileSystem : public FileSystem {
   void sync_folder(const fs::path& /*folder*/) override {}
 
  private:
+  bool replaces_;
   std::uint64_t synced_ = 0;
   std::future<void> syncing_;
 };
 
-/// The files of one index in one folder.
-struct Shelf {
-  fs::path folder;
-  std::uint64_t key = 0;
-
-  fs::path file(const char* suffix) const { return folder / (to_hex(key) + suffix); }
-  fs::path index() const { return file(".index"); }
-  fs::path journal() const { return file(".journal"); }
-};
-
-IndexPtr open_if_current(const Shelf& shelf, const IndexRequest& request, const OpenOptions& options) {
-  IndexPtr index;
+/// Null unless the shelf has a whole index of these inputs.
+IndexPtr open_stored(const Shelf& shelf, const IndexRequest& request) {
   if (!is_there(shelf.index())) return nullptr;
   try {
-    index = std::make_shared<Index>(File::open_regular(shelf.index()));
+    const File file = File::open_regular(shelf.index());
+    // The lock lasts as long as the mapping, and keeps the index from being removed as outdated.
+    std::ignore = file.lock_shared({});
+    const auto index = std::make_shared<const Index>(file);
+    return index->summary().value("inputs", "") == to_hex(request.inputs) ? index : nullptr;
   } catch (const Error&) {
     return nullptr;
   }
-  const bool current = index->summary().value("inputs", "") == to_hex(request.inputs) &&
-                       (!options.recheck || index->matches_checksum()) &&
+}
+
+IndexPtr open_if_current(const Shelf& shelf, const IndexRequest& request, const OpenOptions& options) {
+  const IndexPtr index = open_stored(shelf, request);
+  const bool current = index && (!options.recheck || index->matches_checksum()) &&
                        (!request.is_current || request.is_current(*index));
   return current ? index : nullptr;
 }
@@ -106,8 +121,12 @@ IndexPtr build_unnamed(const IndexRequest& request) {
 
 File lock_for_building(const Shelf& shelf, const IndexRequest& request, const Observer& observer) {
   make_folders(shelf.folder);
-  File lock(shelf.file(".lock"), O_RDWR | O_CREAT);
-  if (lock.lock(5s)) return lock;
+  File lock(shelf.lock(), O_RDWR | O_CREAT);
+  try {
+    if (lock.lock(5s)) return lock;
+  } catch (const NoLocks&) {
+    return lock;  // The lock only saves work.
+  }
   observer.warn(fmt::format("waiting for another process that is indexing {}", request.source.string()));
   if (lock.lock(2h)) return lock;
   throw IoError({.file = lock.path()}, "has been locked for two hours", "stop the process that holds it");
@@ -130,16 +149,33 @@ void inherit_journal(const Shelf& from, const Shelf& to) {
   }
 }
 
-/// The caller holds the shelf's lock.
-IndexPtr build_on(const Shelf& shelf, const Shelf& other, const IndexRequest& request,
-                  const OpenOptions& options) {
+/// A journal keeps the scans of files that have long changed or gone, which an index does not.
+void remove_journal_if_bloated(const Shelf& shelf) {
+  constexpr std::uint64_t kFreeBytes = 1U << 20U;
+  const auto size_of_file = [](const fs::path& path) { return stamp_of(path).value_or(FileStamp{}).size; };
+  if (size_of_file(shelf.journal()) > kFreeBytes + (8 * size_of_file(shelf.index())))
+    ::unlink(shelf.journal().c_str());
+}
+
+/// The caller holds the shelf's lock, which may not keep out other nodes.
+IndexPtr build_on(const Shelf& shelf, const Shelf& other, const ShelfLabel& label,
+                  const IndexRequest& request, const OpenOptions& options) {
+  put_label(shelf, label);
+  const std::optional<FileStamp> outdated = stamp_of(shelf.index());
   if (IndexPtr index = open_if_current(shelf, request, options)) return index;
   inherit_journal(other, shelf);
-  IndexFileSystem file_system;
+  IndexFileSystem file_system(outdated.has_value());
   AtomicFile file(file_system, shelf.index());
   build(request, {shelf.folder, shelf.journal(), [&](Bytes bytes) { file.append(bytes); }});
+  if (stamp_of(shelf.index()) != outdated) {
+    if (IndexPtr index = open_if_current(shelf, request, options)) return index;
+  }
   file.commit();
-  return std::make_shared<Index>(File::open_regular(shelf.index()));
+  const IndexPtr index = open_stored(shelf, request);
+  remove_journal_if_bloated(shelf);
+  remove_outdated_indexes(shelf, label);
+  // Another node may have put an index of other inputs in its place.
+  return index ? index : build_unnamed(request);
 }
 
 }  // namespace
@@ -169,19 +205,30 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
       is_url(home.native()) || is_folder(whole)
           ? "."
           : (fs::weakly_canonical(whole.parent_path()) / whole.filename()).lexically_relative(home);
-  const Shelf shared{home / kSharedFolder, checksum(name.native(), checksum(request.kind))};
-  const Shelf own{index_folder(), checksum(home.native(), shared.key)};
+  const std::uint64_t kind = checksum(request.kind);
+  const Shelf shared{home / kSharedFolder, shelf_stem(checksum(name.native()), kind)};
+  const Shelf own{index_folder(), shelf_stem(checksum((home / name).native()), kind)};
+  const auto label_for = [&](const fs::path& folder) -> ShelfLabel {
+    // A pattern is no file, so its folder stands for it.
+    const fs::path own_name = is_there(home / name) ? name : ".";
+    return {.revision = revision_of(name == "." ? home : home / name),
+            .family = request.kind.substr(0, request.kind.find(' ')),
+            .source = is_url(home.native()) ? fs::path() : folder / own_name};
+  };
   if (options.index_beside) {
     if (is_url(home.native())) {
       throw UsageError({.file = home}, "is a URL, so no index can be kept beside it",
                        "leave out --beside; SHARDWAVE_INDEX_DIR can name a folder to share");
     }
     const File lock = lock_for_building(shared, request, options.observer);
-    return build_on(shared, own, request, options);
+    return build_on(shared, own, label_for(".."), request, options);
   }
 
   const bool has_own = !own.folder.empty() && is_there(own.index());
-  if (IndexPtr index = has_own ? open_if_current(own, request, options) : nullptr) return index;
+  if (IndexPtr index = has_own ? open_if_current(own, request, options) : nullptr) {
+    put_label(own, label_for(home));
+    return index;
+  }
   // An own index that only a full check finds outdated must be replaced, or the next open would use it.
   if (!(has_own && options.recheck)) {
     if (IndexPtr index = open_if_current(shared, request, options)) return index;
@@ -196,7 +243,7 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
                     error.place().file, error.finding()));
     return build_unnamed(request);
   }
-  return build_on(own, shared, request, options);
+  return build_on(own, shared, label_for(home), request, options);
 }
 
 bool spot_check(std::uint64_t count, bool all, const std::function<bool(std::uint64_t)>& holds) {

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <utility>
+
 namespace shardwave {
 namespace {
 
@@ -11,10 +13,25 @@ struct EntryHeader {
   std::uint64_t checksum = 0;  ///< Of the value, seeded with the key.
 };
 
-std::string read_value(const File& file, TextRef ref) {
-  std::string value(ref.size, '\0');
-  file.read(ref.offset, std::as_writable_bytes(std::span(value)));
-  return value;
+struct JournalEntry {
+  std::uint64_t key = 0;
+  std::string value;
+};
+
+/// Empty unless a whole and sound entry lies between `offset` and `end`. Where locks do not reach all nodes,
+/// another builder may overwrite entries at any time.
+std::optional<JournalEntry> read_entry(const File& file, std::uint64_t offset, std::uint64_t end) {
+  EntryHeader header;
+  if (end - offset < sizeof header ||
+      file.read_some(offset, std::as_writable_bytes(std::span(&header, 1))) < sizeof header ||
+      header.size > end - offset - sizeof header) {
+    return std::nullopt;
+  }
+  JournalEntry entry{.key = header.key, .value = std::string(header.size, '\0')};
+  const std::size_t size =
+      file.read_some(offset + sizeof header, std::as_writable_bytes(std::span(entry.value)));
+  if (size < header.size || checksum(entry.value, header.key) != header.checksum) return std::nullopt;
+  return entry;
 }
 
 }  // namespace
@@ -23,11 +40,10 @@ Journal::Journal(const std::filesystem::path& path) {
   if (path.empty()) return;
   const File& file = file_.emplace(path, O_RDWR | O_CREAT);
   const std::uint64_t end = file.stamp().size;
-  for (EntryHeader header; end - size_ >= sizeof header; size_ += sizeof header + header.size) {
-    file.read(size_, std::as_writable_bytes(std::span(&header, 1)));
-    const TextRef ref{.offset = size_ + sizeof header, .size = header.size};
-    if (ref.size > end - ref.offset || checksum(read_value(file, ref), header.key) != header.checksum) break;
-    earlier_[header.key] = ref;
+  while (const std::optional<JournalEntry> entry = read_entry(file, size_, end)) {
+    const std::uint64_t size = sizeof(EntryHeader) + entry->value.size();
+    earlier_[entry->key] = {.offset = size_, .size = size};
+    size_ += size;
   }
   file.truncate(size_);
 }
@@ -35,7 +51,9 @@ Journal::Journal(const std::filesystem::path& path) {
 std::optional<std::string> Journal::find(std::uint64_t key) const {
   const auto found = earlier_.find(key);
   if (found == earlier_.end()) return std::nullopt;
-  return read_value(file_.value(), found->second);
+  const TextRef place = found->second;
+  std::optional<JournalEntry> entry = read_entry(file_.value(), place.offset, place.offset + place.size);
+  return entry && entry->key == key ? std::optional(std::move(entry->value)) : std::nullopt;
 }
 
 void Journal::add(std::uint64_t key, std::string_view value) {

@@ -13,6 +13,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/io/stand_in_locks.h"
 #include "shardwave/dataio/remote/objects.h"
 
 namespace shardwave {
@@ -58,8 +59,17 @@ bool take_lock(const File& file, struct flock range, std::chrono::milliseconds p
   for (std::chrono::microseconds pause = 100us;;
        pause = std::min<std::chrono::microseconds>(2 * pause, 20ms)) {
     if (::fcntl(file.descriptor(), F_OFD_SETLK, &range) == 0) return true;
-    if (errno != EAGAIN && errno != EACCES && errno != EINTR) throw_system_error(file.path(), "lock", errno);
-    if (std::chrono::steady_clock::now() >= deadline) return false;
+    std::optional<StandInResult> stand_in;
+    if (means_no_locks(errno)) {
+      stand_in = try_stand_in_lock(file, range.l_type == F_WRLCK, range.l_start, range.l_len);
+    } else if (errno != EAGAIN && errno != EACCES && errno != EINTR) {
+      throw_system_error(file.path(), "lock", errno);
+    }
+    if (stand_in == StandInResult::kTaken) return true;
+    if (std::chrono::steady_clock::now() >= deadline) {
+      if (stand_in == StandInResult::kOtherProcess) throw NoLocks(file);
+      return false;
+    }
     std::this_thread::sleep_for(pause);
   }
 }
@@ -116,7 +126,9 @@ File& File::operator=(File&& other) noexcept {
 }
 
 File::~File() {
-  if (descriptor_ >= 0) ::close(descriptor_);
+  if (descriptor_ < 0) return;
+  release_stand_in_locks(descriptor_);
+  ::close(descriptor_);
 }
 
 FileStamp File::stamp() const { return stamp_from(status_of(*this)); }
@@ -179,12 +191,14 @@ bool File::lock_shared(std::chrono::milliseconds patience, std::uint64_t offset,
 void File::unlock(std::uint64_t offset, std::uint64_t size) const noexcept {
   struct flock range = lock_range(F_UNLCK, offset, size);
   ::fcntl(descriptor_, F_OFD_SETLK, &range);
+  release_stand_in_locks(descriptor_, offset, size);
 }
 
 bool File::is_locked_by_another(std::uint64_t offset, std::uint64_t size) const {
   struct flock range = lock_range(F_WRLCK, offset, size);
-  if (::fcntl(descriptor_, F_OFD_GETLK, &range) != 0) throw_system_error(path_, "lock", errno);
-  return range.l_type != F_UNLCK;
+  if (::fcntl(descriptor_, F_OFD_GETLK, &range) == 0) return range.l_type != F_UNLCK;
+  if (!means_no_locks(errno)) throw_system_error(path_, "lock", errno);
+  return has_stand_in_conflict(*this, offset, size);
 }
 
 void make_folders(const std::filesystem::path& folder) {

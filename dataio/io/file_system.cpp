@@ -11,6 +11,7 @@
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/io/temporary_names.h"
 
 namespace shardwave {
 
@@ -54,7 +55,9 @@ std::filesystem::path partial_path(const std::filesystem::path& path) {
 }
 
 AtomicFile::AtomicFile(FileSystem& fs, std::filesystem::path path)
-    : fs_(fs), path_(std::move(path)), file_(fs_.create(partial_path(path_))) {}
+    : fs_(fs), path_(std::move(path)), file_(fs_.create(temporary_path(path_))) {
+  remove_abandoned_temporaries(path_.parent_path());
+}
 
 AtomicFile::~AtomicFile() {
   if (file_) ::unlink(file_->path().c_str());

@@ -50,6 +50,8 @@ Verdict look_into(const fs::path& file) {
     // The scan is for its message.
     const bool is_audio = looks_like_audio(source) || (is_video && !scan_audio(source).empty());
     return {.content = is_audio ? FolderContent::kAudio : FolderContent::kNothing};
+  } catch (const TransientIoError&) {
+    throw;  // It says nothing of the file, which must not be left out for it.
   } catch (const Error& error) {
     return {.doubt = fmt::format("{}; {}", error.finding(), error.remedy()), .stamp = stamp_if_any(file)};
   }
@@ -238,9 +240,10 @@ Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
           {"foreign", foreign}};
 }
 
-bool folders_are_unchanged(const Index& index, const fs::path& root, bool check_all) {
+/// All are looked at, since nothing else would tell of a file that was added.
+bool folders_are_unchanged(const Index& index, const fs::path& root) {
   const auto folders = index.records<FolderRecord>("folders");
-  return spot_check(folders.size(), check_all, [&](std::uint64_t i) {
+  return spot_check(folders.size(), /*all=*/true, [&](std::uint64_t i) {
     return stamp_if_any(root / folders[i].path.in(index.records<char>("text"))) == folders[i].stamp;
   });
 }
@@ -248,13 +251,12 @@ bool folders_are_unchanged(const Index& index, const fs::path& root, bool check_
 }  // namespace
 
 FolderListing::FolderListing(const std::string& folder, const OpenOptions& options)
-    : index_(open_index(
-          {.source = folder,
-           .kind = fmt::format("listing-4 audio-{}", kAudioScanVersion),
-           .is_current =
-               [&](const Index& index) { return folders_are_unchanged(index, folder, options.recheck); },
-           .build = [&](IndexWriter& writer) { return walk(writer, folder, options.observer); }},
-          options)) {
+    : index_(
+          open_index({.source = folder,
+                      .kind = fmt::format("listing-4 audio-{}", kAudioScanVersion),
+                      .is_current = [&](const Index& index) { return folders_are_unchanged(index, folder); },
+                      .build = [&](IndexWriter& writer) { return walk(writer, folder, options.observer); }},
+                     options)) {
   const Json& identities = index_->summary().at("identities");
   if (options.split == kAllSplits) {
     splits_ = {options.split};

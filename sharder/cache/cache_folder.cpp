@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/io/stand_in_locks.h"
 #include "shardwave/sharder/cache/layout.h"
 #include "shardwave/sharder/cache/readers.h"
 
@@ -57,6 +58,7 @@ File CacheFolder::enter() const {
   if (!door.lock_shared(std::chrono::minutes(5))) {
     throw IoError({.file = path_}, "is still being cleared", "wait for `shardwave cache clear` to end");
   }
+  require_locks_or_sole_use(door);
   return door;
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 #include <utility>
 
@@ -11,6 +12,8 @@
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/io/stand_in_locks.h"
+#include "shardwave/dataio/io/temporary_names.h"
 #include "shardwave/sharder/pack/split_writer.h"
 
 namespace shardwave {
@@ -20,6 +23,8 @@ namespace stdfs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr const char* kLockName = "lock";
+constexpr const char* kTurnName = "turn";
+constexpr std::string_view kClaimPrefix = "claim-";
 constexpr const char* kPlanName = "plan.json";
 constexpr const char* kRowsName = "rows";
 constexpr const char* kPartsName = "parts";
@@ -80,7 +85,7 @@ PackJob::PackJob(FileSystem& fs, stdfs::path out, Observer observer)
 
 PackJob::~PackJob() {
   try {
-    if (has_turn_) leave();
+    if (turn_) leave();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next run removes it.
   }
 }
@@ -101,7 +106,7 @@ Json PackJob::recipe_in(const stdfs::path& out) {
 
 void PackJob::remove_work_but(std::string_view kept) const {
   for (const std::string& name : names_in(work_)) {
-    if (name != kLockName && name != kept) remove_tree(work_ / name);
+    if (name != kLockName && name != kTurnName && name != kept) remove_tree(work_ / name);
   }
 }
 
@@ -115,29 +120,52 @@ void PackJob::look_at_output() {
   published_ = std::move(description);
 }
 
-void PackJob::take_turn() {
-  // Whoever publishes removes the lock's file, and a lock on that excludes nobody.
-  while (true) {
-    if (!lock_ || !lock_->is_at_its_path()) {
-      make_folders(work_);
-      try {
-        lock_.emplace(work_ / kLockName, O_RDWR | O_CREAT);
-      } catch (const IoError&) {
-        if (stamp_of(work_)) throw;
-        continue;
-      }
-    }
-    if (!lock_->lock(10s, 0, 1)) {
-      observer_.warn(fmt::format("{}: waiting for another task to plan or to merge", out_.native()));
-      if (!lock_->lock(24h, 0, 1)) throw_busy(out_);
-    }
-    if (lock_->is_at_its_path()) break;
+bool PackJob::try_turn() {
+  if (!lock_ || !lock_->is_at_its_path()) {
+    make_folders(work_);
+    lock_.emplace(work_ / kLockName, O_RDWR | O_CREAT);
   }
-  has_turn_ = true;
+  if (!lock_->lock(10s, 0, 1) || !lock_->is_at_its_path()) return false;
+  std::unique_ptr<BusyMarker> turn = BusyMarker::take(work_ / kTurnName);
+  // Whoever publishes removes the lock's file, and a lock on that excludes nobody.
+  if (lock_->is_at_its_path()) turn_ = std::move(turn);
+  return turn_ != nullptr;
+}
+
+void PackJob::take_turn() {
+  // The folder may vanish under us as often as others publish or leave. A lasting fault comes each time.
+  constexpr int kMostFaults = 10;
+  const auto start = std::chrono::steady_clock::now();
+  bool has_warned = false;
+  for (int faults = 0; !turn_;) {
+    try {
+      if (try_turn()) break;
+    } catch (const NoLocks&) {
+      throw;
+    } catch (const IoError&) {
+      if (++faults == kMostFaults) throw;
+    }
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > 24h) throw_busy(out_);
+    if (waited > 10s && !std::exchange(has_warned, true))
+      observer_.warn(fmt::format("{}: waiting for another task to plan or to merge", out_.native()));
+  }
   look_at_output();
 }
 
-bool PackJob::lock_all_parts() const { return lock_.value().lock(2s, 1); }
+bool PackJob::lock_all_parts() const {
+  return lock_.value().lock(2s, 1) && std::ranges::all_of(names_in(work_), [&](const std::string& name) {
+           return !name.starts_with(kClaimPrefix) || BusyMarker::take(work_ / name) != nullptr;
+         });
+}
+
+/// Nobody may be writing parts.
+void PackJob::remove_temporaries() const {
+  for (const std::string& name : names_in(out_)) {
+    if (is_temporary_name(name) || (part_of_shard(name) && name.ends_with(".partial")))
+      remove_tree(out_ / name);
+  }
+}
 
 std::vector<std::string> PackJob::unpublished_files(const std::vector<std::string>& outputs) const {
   std::vector<std::string> names = names_in(out_);
@@ -161,6 +189,7 @@ void PackJob::discard_other_plan(const Json& stored, const Json& recipe) {
   // The records go first and the plan last, so that a kill leaves no record without its shards, and no shard
   // without the plan that owns it.
   remove_work_but(kPlanName);
+  remove_temporaries();
   fs_.sync_folder(work_);
   for (const std::string& name :
        is_published ? std::vector<std::string>() : unpublished_files(stored.at("outputs")))
@@ -171,16 +200,16 @@ void PackJob::discard_other_plan(const Json& stored, const Json& recipe) {
 
 void PackJob::begin(const Json& recipe, const std::vector<std::string>& outputs,
                     const std::function<Plan()>& make_plan) {
-  const Json head{{"format", kPlanFormat},
-                  {"version", 1},
-                  {"recipe", recipe},
-                  {"outputs", outputs},
-                  {"first_number", first_number_}};
+  head_ = {{"format", kPlanFormat},
+           {"version", 1},
+           {"recipe", recipe},
+           {"outputs", outputs},
+           {"first_number", first_number_}};
   if (stamp_of(work_ / kPlanName)) {
     const Json stored = read_json(work_ / kPlanName);
     check_format(stored, kPlanFormat, 1, work_ / kPlanName);
     const auto has = [&](const char* name) { return stamp_of(work_ / name).has_value(); };
-    if (stored != head || !has(kRowsName) || !has(kPartsName) || !has(kNotesName))
+    if (stored != head_ || !has(kRowsName) || !has(kPartsName) || !has(kNotesName))
       discard_other_plan(stored, recipe);
   }
   if (!stamp_of(work_ / kPlanName)) {
@@ -195,26 +224,28 @@ void PackJob::begin(const Json& recipe, const std::vector<std::string>& outputs,
     write_atomically(fs_, work_ / kRowsName, std::as_bytes(std::span(plan.rows)));
     write_atomically(fs_, work_ / kPartsName, std::as_bytes(std::span(plan.parts)));
     write_atomically(fs_, work_ / kNotesName, bytes_of(plan.notes));
-    write_atomically(fs_, work_ / kPlanName, bytes_of(to_text(head)));
+    write_atomically(fs_, work_ / kPlanName, bytes_of(to_text(head_)));
   }
   const ByteSourcePtr parts = open_file(work_ / kPartsName);
   parts_ = read_records<Part>(*parts, 0, parts->size() / sizeof(Part));
-  has_turn_ = false;
+  turn_.reset();
   lock_.value().unlock(0, 1);
 }
 
 void PackJob::leave() {
-  has_turn_ = false;
+  std::unique_ptr<BusyMarker> turn = std::move(turn_);
   const bool has_work =
       stamp_of(work_ / kPlanName) && read_json(work_ / kPlanName).at("first_number") == first_number_;
   if (!has_work) {
     remove_tree(work_ / kPlanName);
     remove_work_but({});
     remove_tree(work_ / kLockName);
+    turn.reset();
     lock_.reset();  // NFS keeps a file, and so its folder, while it is open.
     std::error_code another_has_come;
     stdfs::remove(work_, another_has_come);
   }
+  turn.reset();
   lock_.reset();
 }
 
@@ -231,6 +262,19 @@ std::vector<bool> PackJob::finished_parts() const {
   return finished;
 }
 
+/// False once another has published.
+bool PackJob::is_still_planned() const {
+  Json stored;
+  try {
+    stored = read_json(work_ / kPlanName);
+  } catch (const IoError&) {
+    if (stamp_of(work_ / kPlanName)) throw;
+    return false;
+  }
+  if (stored != head_ && stored.at("first_number") == first_number_) throw_busy(out_);
+  return stored == head_;
+}
+
 std::vector<std::uint64_t> PackJob::claim(const Share& task) {
   const auto edge = [&](int index) {
     return parts_.size() * static_cast<std::uint64_t>(index) / static_cast<std::uint64_t>(task.count);
@@ -239,9 +283,16 @@ std::vector<std::uint64_t> PackJob::claim(const Share& task) {
   const std::uint64_t end = edge(task.index + 1);
   if (first == end) return {};
   if (!lock_.value().lock(2s, 1 + first, end - first)) throw_busy(out_);
+  try {
+    claim_ = BusyMarker::take(work_ / fmt::format("{}{}-{}", kClaimPrefix, first, end));
+  } catch (const IoError&) {
+    if (is_still_planned()) throw;
+    return {};
+  }
+  if (!claim_) throw_busy(out_);
   const std::vector<bool> finished = finished_parts();
   // Looked for last, since it goes before the records do: another has published since begin().
-  if (!stamp_of(work_ / kPlanName)) return {};
+  if (!is_still_planned()) return {};
   std::vector<std::uint64_t> left;
   std::uint64_t bytes = 0;
   for (std::uint64_t part = first; part < end; ++part) {
@@ -265,12 +316,14 @@ void PackJob::forget_parts() const {
 
 std::uint64_t PackJob::merge_if_complete(const std::function<Json(const Json& notes)>& merge) {
   const std::uint64_t own_first_number = first_number_;
+  claim_.reset();
   take_turn();
   if (first_number_ == own_first_number) {
     if (const auto left = static_cast<std::uint64_t>(std::ranges::count(finished_parts(), false)); left > 0) {
       leave();
       return left;
     }
+    remove_temporaries();
     Json description = merge(read_json(work_ / kNotesName));
     description["prepared"]["parts"] = first_number_ + parts_.size();
     write_atomically(fs_, out_ / kDescriptionName, bytes_of(to_text(description, 1) + "\n"));

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/progress.h"
+#include "shardwave/dataio/io/busy_marker.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/sharder/pack/plan.h"
 #include "shardwave/sharder/share.h"
@@ -58,6 +60,9 @@ class PackJob {
 
  private:
   void take_turn();
+  bool try_turn();
+  bool is_still_planned() const;
+  void remove_temporaries() const;
   void leave();
   void remove_work_but(std::string_view kept) const;
   void look_at_output();
@@ -72,7 +77,11 @@ class PackJob {
   Observer observer_;
   /// Byte 0 is the turn to plan or merge, and each part has one after it.
   std::optional<File> lock_;
-  bool has_turn_ = false;
+  /// These say the same to the nodes that the lock does not reach.
+  std::unique_ptr<BusyMarker> turn_;
+  std::unique_ptr<BusyMarker> claim_;
+  /// What plan.json holds.
+  Json head_;
   std::optional<Json> published_;
   std::uint64_t first_number_ = 0;
   std::vector<Part> parts_;
