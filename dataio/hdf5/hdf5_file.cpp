@@ -99,6 +99,14 @@ ArrayContents Hdf5File::glance_at(const std::string& key) const {
   return glance_at_array(state_->open(key));
 }
 
+bool Hdf5File::lies_in_other_files(const std::string& key) const {
+  const Hdf5Lock lock;
+  const Hdf5Object array = state_->open(key);
+  const Hdf5Id creation(array.checked(H5(H5Dget_create_plist)(array.id())));
+  return array.is_elsewhere() || H5(H5Pget_layout)(*creation) == H5D_VIRTUAL ||
+         H5(H5Pget_external_count)(*creation) != 0;
+}
+
 std::vector<std::string> Hdf5File::keys(std::size_t limit) const {
   struct Visit {
     std::size_t limit;

@@ -36,6 +36,8 @@ class Hdf5File {
   void require_link_targets(const std::string& key) const;
   /// `key` is that of an array.
   ArrayContents glance_at(const std::string& key) const;
+  /// Whether the array is virtual, in external storage, or behind an external link.
+  bool lies_in_other_files(const std::string& key) const;
   /// The keys of the first `limit` objects, at any depth.
   std::vector<std::string> keys(std::size_t limit) const;
   /// The names in a group, in byte order.

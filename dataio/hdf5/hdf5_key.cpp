@@ -121,7 +121,9 @@ Hdf5Key choose_hdf5_key(const std::string& path, const std::string& wanted, bool
   const auto build = [&](const Hdf5File& file, std::uint64_t /*file_bytes*/, IndexWriter& writer) {
     const Hdf5Entry entry = choose(file, wanted, has_trace_names, !options.old_reading);
     writer.section("key").add_text(entry.key);
-    return Json{{"is_group", entry.is_group}, {"has_channels_last", has_channels_last(entry.shape)}};
+    return Json{{"is_group", entry.is_group},
+                {"has_channels_last", has_channels_last(entry.shape)},
+                {"lies_in_other_files", !entry.is_group && file.lies_in_other_files(entry.key)}};
   };
   const IndexPtr index =
       open_hdf5_index(path, fmt::format("key {} {} {}", has_trace_names, options.old_reading, wanted), 0,
@@ -130,7 +132,8 @@ Hdf5Key choose_hdf5_key(const std::string& path, const std::string& wanted, bool
   const Records<char> key = index->records<char>("key");
   return {.key = std::string(TextRef{.size = key.size()}.in(key)),
           .is_group = index->summary().at("is_group"),
-          .has_channels_last = index->summary().at("has_channels_last")};
+          .has_channels_last = index->summary().at("has_channels_last"),
+          .lies_in_other_files = index->summary().at("lies_in_other_files")};
 }
 
 }  // namespace shardwave

@@ -12,6 +12,8 @@ struct Hdf5Key {
   bool is_group = false;
   /// Its shape can only be (rows, frames, channels).
   bool has_channels_last = false;
+  /// A copy of the file alone would lack its values.
+  bool lies_in_other_files = false;
 };
 
 /// Looks up `wanted` or, if that is empty, the only thing that can be meant. `has_trace_names`: the metas

@@ -136,10 +136,13 @@ class Hdf5Part {
     return {.metas = metas_ ? selected(options) : blank_metas(path_, rows),
             .columns = {lazily("waveform", waveforms.column)},
             .old_rows_flag = infers_order ? "--old-reading" : "",
-            .layout = layout_of_file(
-                path_, "waveform",
-                {{"storage", "hdf5"}, {"dataset_key", key_.key}, {"channels_last", channels_last}},
-                metas_path_, options)};
+            .layout =
+                key_.lies_in_other_files
+                    ? FileLayout()
+                    : layout_of_file(
+                          path_, "waveform",
+                          {{"storage", "hdf5"}, {"dataset_key", key_.key}, {"channels_last", channels_last}},
+                          metas_path_, options)};
   }
 
  private:

@@ -103,3 +103,10 @@ def test_external_storage_must_be_there_and_whole(shardwave, tmp_path):
     )
     raw.unlink()
     assert "values.raw, which is missing" in shardwave.error("show", tmp_path / "a.h5", "--row", 5)
+
+
+def test_a_staged_copy_needs_no_source(shardwave, virtual, tmp_path):
+    shardwave("stage", virtual, tmp_path / "staged")
+    for part in tmp_path.glob("part*.h5"):
+        part.unlink()
+    np.testing.assert_array_equal(shardwave.array(tmp_path / "staged", 3), VALUES[3])
