@@ -23,7 +23,12 @@ struct AudioScan {
 
   AudioFormat format;
   std::string_view codec;
+  Speakers speakers = 0;
+  /// What is wrong with a file that can be read all the same, as in "it has stray bytes". Mostly empty.
+  std::string_view blemish;
   std::uint32_t backend = 0;
+  std::string_view size_patch;
+  std::string_view timeline;
   /// What the backend needs to seek.
   std::string_view hints;
 };

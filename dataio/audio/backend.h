@@ -4,18 +4,25 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "shardwave/dataio/audio/decoder.h"
+#include "shardwave/dataio/audio/timeline/splices.h"
 #include "shardwave/dataio/io/byte_source.h"
 
 namespace shardwave {
 
 struct BackendScan {
+  /// Of the frames as they are decoded, before `splices` move them.
   AudioFormat format;
   std::string codec;
   std::string hints;
   /// Whether some crops must decode more than kLongestRunUpS ahead of themselves.
   bool has_long_run_ups = false;
+  Speakers speakers = 0;
+  std::vector<Splice> splices;
+  /// As AudioScan::blemish.
+  std::string blemish;
 };
 
 /// One way to read audio files.

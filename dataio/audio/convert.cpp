@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "shardwave/dataio/audio/channel_mix.h"
+#include "shardwave/dataio/audio/phase_check.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
 
@@ -26,11 +27,15 @@ constexpr std::int64_t kPieceSamples = 1 << 21;
 class Remixed : public AudioDecoder {
  public:
   Remixed(std::unique_ptr<AudioDecoder> inner, int channels)
-      : inner_(std::move(inner)), channels_(channels) {}
+      : inner_(std::move(inner)),
+        channels_(channels),
+        mix_(inner_->format().channels, inner_->speakers(), channels) {}
 
   AudioFormat format() const override {
     return AudioTarget{.channels = channels_}.applied_to(inner_->format());
   }
+
+  Speakers speakers() const override { return mix_.speakers(); }
 
   void read(std::int64_t first, const Planar& out) override {
     const int channels = inner_->format().channels;
@@ -38,7 +43,8 @@ class Remixed : public AudioDecoder {
       thread_local PlanarBuffer buffer;
       const Planar in = buffer.view(channels, piece.frames);
       inner_->read(piece_first, in);
-      mix_channels(in, piece);
+      mix_.run(in, piece);
+      if (channels_ == 1) phase_.check(in, piece);
     });
   }
 
@@ -47,6 +53,8 @@ class Remixed : public AudioDecoder {
  private:
   std::unique_ptr<AudioDecoder> inner_;
   int channels_;
+  ChannelMix mix_;
+  PhaseCheck phase_{*inner_, mix_};
 };
 
 class Resampled : public AudioDecoder {
@@ -59,6 +67,8 @@ class Resampled : public AudioDecoder {
   AudioFormat format() const override {
     return AudioTarget{.sample_rate = rate_hz_}.applied_to(inner_->format());
   }
+
+  Speakers speakers() const override { return inner_->speakers(); }
 
   void read(std::int64_t first, const Planar& out) override {
     const AudioFormat stored = inner_->format();

@@ -21,7 +21,8 @@ struct AudioTarget {
 };
 
 /// A clip at another rate and channel count. A range equals that slice of the whole converted clip, and only
-/// the frames that it depends on are decoded.
+/// the frames that it depends on are decoded. A read throws DataError if the channels cancel in a mix to
+/// mono.
 std::unique_ptr<AudioDecoder> converted(std::unique_ptr<AudioDecoder> stored, const AudioTarget& target);
 
 }  // namespace shardwave

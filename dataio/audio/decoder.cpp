@@ -22,6 +22,7 @@ class Excerpt : public AudioDecoder {
     format.frames = frames_;
     return format;
   }
+  Speakers speakers() const override { return whole_->speakers(); }
   void read(std::int64_t first, const Planar& out) override { whole_->read(first_ + first, out); }
   void will_read(std::int64_t first, std::int64_t frames) override {
     whole_->will_read(first_ + first, frames);

@@ -37,7 +37,7 @@ bool is_prose(std::string_view head) {
 bool starts_with_mpeg(std::string_view head) {
   const std::optional<MpegHeader> first = parse_mpeg_header(head);
   if (!first || first->unpadded_bytes == 0) return false;
-  const std::uint64_t size = first->unpadded_bytes + first->padding_bytes;
+  const std::uint64_t size = first->bytes();
   if (size + kMpegHeaderBytes > head.size()) return false;
   const std::optional<MpegHeader> second = parse_mpeg_header(head.substr(size));
   return second && second->continues(*first);

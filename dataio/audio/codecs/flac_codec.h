@@ -17,6 +17,14 @@ inline constexpr std::size_t kMaxFlacHeaderBytes = 16;
 /// What STREAMINFO states. The length is 0 if the encoder did not know it.
 AudioFormat flac_stream_format(std::string_view stream_info);
 
+/// By the header with which `block` starts.
+inline bool is_flac_comment_block(std::string_view block) {
+  return block.size() >= 4 && (block[0] & 0x7F) == 4;
+}
+
+/// From the body of a VORBIS_COMMENT block, which may be empty. A tag in it overrides FLAC's own layouts.
+Speakers flac_speakers(std::string_view comments, int channels);
+
 struct FlacHeader {
   AudioFormat format;
   /// Of the packet, or of its first frame if the packets vary in length.
@@ -36,5 +44,8 @@ std::uint16_t flac_checksum(std::string_view bytes, std::uint16_t so_far);
 /// Decodes sound packets of up to 24 bits itself, and leaves all others to libFLAC.
 std::unique_ptr<PacketCodec> make_flac_codec(std::string_view stream_info);
 std::unique_ptr<PacketCodec> make_libflac_codec(std::string_view stream_info);
+
+/// Whether `bytes` are the start of a packet that needs more of them, rather than a whole or damaged one.
+bool flac_packet_is_cut_short(std::string_view stream_info, std::string_view bytes);
 
 }  // namespace shardwave

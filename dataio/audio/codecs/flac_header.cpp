@@ -1,9 +1,13 @@
 #include <array>
 #include <bit>
+#include <charconv>
 #include <cstring>
+#include <string>
 
 #include "shardwave/dataio/audio/codecs/flac_codec.h"
 #include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/speakers.h"
+#include "shardwave/dataio/core/text.h"
 
 // RFC 9639, sections 8.2 and 9.
 namespace shardwave {
@@ -96,6 +100,23 @@ AudioFormat flac_stream_format(std::string_view stream_info) {
   return {.frames = static_cast<std::int64_t>(bits & 0xF'FFFF'FFFFU),
           .sample_rate_hz = static_cast<int>(bits >> 44U),
           .channels = static_cast<int>(bits >> 41U & 7U) + 1};
+}
+
+Speakers flac_speakers(std::string_view comments, int channels) {
+  constexpr std::string_view kKey = "waveformatextensible_channel_mask=0x";
+  constexpr std::size_t kMaxDigits = 32;
+  // The vendor's name and the number of comments come first.
+  std::size_t at = 4 + little_endian_field(comments, 0, 4) + 4;
+  while (at + 4 <= comments.size()) {
+    const std::string_view comment = comments.substr(at + 4, little_endian_field(comments, at, 4));
+    at += 4 + comment.size();
+    const std::string head = lower_case(comment.substr(0, kKey.size() + kMaxDigits));
+    if (!head.starts_with(kKey)) continue;
+    std::uint64_t mask = 0;
+    std::from_chars(head.data() + kKey.size(), head.data() + head.size(), mask, 16);
+    return speakers_in_mask(mask, channels);
+  }
+  return usual_speakers(channels);
 }
 
 std::optional<FlacHeader> parse_flac_header(std::string_view bytes, const AudioFormat& stream) {

@@ -25,24 +25,16 @@ std::uint64_t kilobits_per_second(bool is_mpeg1, int layer, std::uint64_t code) 
   return kRows.at(static_cast<std::size_t>(row)).at(code);
 }
 
+bool is_mono(std::uint64_t header) { return (header >> 6U & 3U) == 3; }
+
 class MpegCodec : public PacketCodec {
  public:
-  MpegCodec(int channels, std::uint64_t free_bytes)
-      : channels_(channels), handle_(mpg123_new(nullptr, nullptr)) {
-    if (!handle_) throw std::bad_alloc();
-    // The scan has done the parsing and the trimming, so each packet is to give its samples at once.
-    constexpr long kFlags = MPG123_QUIET | MPG123_FORCE_FLOAT | MPG123_NO_RESYNC | MPG123_IGNORE_INFOFRAME |
-                            MPG123_IGNORE_STREAMLENGTH | MPG123_NO_READAHEAD;
-    check(mpg123_param(handle_.get(), MPG123_FLAGS, kFlags, 0));
-    check(mpg123_param(handle_.get(), MPG123_FEEDPOOL, 2, 0));
-    if (free_bytes > 0) {
-      const auto body_bytes = static_cast<long>(free_bytes - kMpegHeaderBytes);
-      check(mpg123_param(handle_.get(), MPG123_FREEFORMAT_SIZE, body_bytes, 0));
-    }
-    check(mpg123_open_feed(handle_.get()));
-  }
+  explicit MpegCodec(std::uint64_t free_bytes) : free_bytes_(free_bytes) {}
 
   std::optional<Planar> decode(std::string_view packet) override {
+    // The filters of the second channel would keep their state across a stretch of mono, however long.
+    const int channels = is_mono(big_endian_field(packet, 0, kMpegHeaderBytes)) ? 1 : 2;
+    if (channels != channels_) start(channels);
     check(mpg123_feed(handle_.get(), reinterpret_cast<const unsigned char*>(packet.data()), packet.size()));
     unsigned char* audio = nullptr;
     std::size_t bytes = 0;
@@ -64,7 +56,24 @@ class MpegCodec : public PacketCodec {
     if (status != MPG123_OK) throw std::logic_error(fmt::format("mpg123: {}", mpg123_plain_strerror(status)));
   }
 
-  int channels_;
+  void start(int channels) {
+    channels_ = channels;
+    handle_.reset(mpg123_new(nullptr, nullptr));
+    if (!handle_) throw std::bad_alloc();
+    // The scan has done the parsing and the trimming, so each packet is to give its samples at once.
+    constexpr long kFlags = MPG123_QUIET | MPG123_FORCE_FLOAT | MPG123_NO_RESYNC | MPG123_IGNORE_INFOFRAME |
+                            MPG123_IGNORE_STREAMLENGTH | MPG123_NO_READAHEAD;
+    check(mpg123_param(handle_.get(), MPG123_FLAGS, kFlags, 0));
+    check(mpg123_param(handle_.get(), MPG123_FEEDPOOL, 2, 0));
+    if (free_bytes_ > 0) {
+      const auto body_bytes = static_cast<long>(free_bytes_ - kMpegHeaderBytes);
+      check(mpg123_param(handle_.get(), MPG123_FREEFORMAT_SIZE, body_bytes, 0));
+    }
+    check(mpg123_open_feed(handle_.get()));
+  }
+
+  std::uint64_t free_bytes_;
+  int channels_ = 0;
   std::unique_ptr<mpg123_handle, Delete> handle_;
   PlanarBuffer buffer_;
 };
@@ -81,18 +90,21 @@ std::optional<MpegHeader> parse_mpeg_header(std::string_view bytes) {
     return std::nullopt;
   }
   const bool is_mpeg1 = version == 3;
-  const bool is_mono = (bits >> 6U & 3U) == 3;
   constexpr std::array<std::uint64_t, 3> kMpeg1Rates{44100, 48000, 32000};
   const std::uint64_t rate_hz = kMpeg1Rates.at(rate_code) / (version == 0 ? 4 : 4 - version);
   const std::uint64_t frames = layer == 1 ? 384 : (layer == 2 || is_mpeg1 ? 1152 : 576);
   const std::uint64_t slot_bytes = layer == 1 ? 4 : 1;
   const std::uint64_t size = frames * 125 * kilobits_per_second(is_mpeg1, layer, bit_rate_code) / rate_hz;
   constexpr std::array<std::uint64_t, 4> kSideBytes{17, 9, 32, 17};
-  return MpegHeader{.format = {static_cast<std::int64_t>(frames), static_cast<int>(rate_hz), is_mono ? 1 : 2},
-                    .layer = layer,
-                    .unpadded_bytes = size / slot_bytes * slot_bytes,
-                    .padding_bytes = (bits >> 9U & 1U) * slot_bytes,
-                    .side_bytes = kSideBytes.at((is_mpeg1 ? 2U : 0U) + (is_mono ? 1U : 0U))};
+  // Checksum, private, copyright, original and emphasis.
+  constexpr std::uint64_t kSteadyBits = 0x1010F;
+  return MpegHeader{
+      .format = {static_cast<std::int64_t>(frames), static_cast<int>(rate_hz), is_mono(bits) ? 1 : 2},
+      .layer = layer,
+      .unpadded_bytes = size / slot_bytes * slot_bytes,
+      .padding_bytes = (bits >> 9U & 1U) * slot_bytes,
+      .side_bytes = kSideBytes.at((is_mpeg1 ? 2U : 0U) + (is_mono(bits) ? 1U : 0U)),
+      .flags = bits & kSteadyBits};
 }
 
 Preroll mpeg_preroll(const MpegHeader& header) {
@@ -105,8 +117,8 @@ Preroll mpeg_preroll(const MpegHeader& header) {
           .overhead_bytes = static_cast<std::int64_t>(kMpegHeaderBytes + kChecksumBytes + header.side_bytes)};
 }
 
-std::unique_ptr<PacketCodec> make_mpeg_codec(int channels, std::uint64_t free_bytes) {
-  return std::make_unique<MpegCodec>(channels, free_bytes);
+std::unique_ptr<PacketCodec> make_mpeg_codec(std::uint64_t free_bytes) {
+  return std::make_unique<MpegCodec>(free_bytes);
 }
 
 }  // namespace shardwave

@@ -3,6 +3,7 @@
 #include "shardwave/dataio/audio/backend.h"
 #include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
+#include "shardwave/dataio/audio/ffmpeg/other_streams.h"
 #include "shardwave/dataio/audio/formats/signatures.h"
 #include "shardwave/dataio/core/error.h"
 
@@ -36,6 +37,10 @@ const char* ffmpeg_version() { return ""; }
 bool ffmpeg_finds_audio(const ByteSource& source) {
   if (const std::optional<std::string_view> name = ffmpeg_format_name(source)) refuse(source, *name);
   return false;
+}
+
+std::optional<double> start_of_other_streams(const ByteSource& /*source*/, std::optional<int> /*own*/) {
+  return std::nullopt;
 }
 
 const AudioBackend kFfmpegBackend{.scan = refuse_if_known, .open = refuse_to_open};

@@ -1,52 +1,44 @@
 #pragma once
 
 #include <cstdint>
-#include <exception>
-#include <string>
-#include <string_view>
+#include <optional>
 
-#include "shardwave/dataio/audio/ffmpeg/library.h"
-#include "shardwave/dataio/io/byte_source.h"
+#include "shardwave/dataio/audio/ffmpeg/container.h"
 
 namespace shardwave {
 
-/// The packets of a container's main audio stream. FFmpeg sees the bytes of `source` and nothing else: it
-/// gets no file name, can open nothing, and runs only parsers of formats that stand alone.
+/// The packets of a container's main audio stream.
 class FfmpegDemuxer {
  public:
   /// Throws DataError if the format is known but the file has no audio, or cannot be opened.
   explicit FfmpegDemuxer(const ByteSource& source);
-  FfmpegDemuxer(const FfmpegDemuxer&) = delete;
-  FfmpegDemuxer& operator=(const FfmpegDemuxer&) = delete;
 
   bool is_open() const { return stream_ != nullptr; }
+  const FfmpegContainer& container() const { return container_; }
   const AVStream& stream() const { return *stream_; }
-  bool is_mp4() const { return std::string_view(format_->iformat->name).starts_with("mov,"); }
+  bool is_mp4() const { return container_.is_among(" mov "); }
 
   /// The least length that the header promises. 0 for the formats that only estimate it.
   std::int64_t stated_frames() const;
+  /// When the header says that the file ends, on the clock of the packets.
+  std::optional<double> stated_end_s() const;
+  /// After the last packet: how many more the container lists.
+  std::int64_t missing_packets() const;
 
   /// Null at the end. Valid until the next call. Throws DataError for damage.
   const AVPacket* next();
+  /// Whether next() gave the last packet.
+  bool is_at_last() const { return ahead_->size == 0; }
 
  private:
-  static int read_bytes(void* user, std::uint8_t* out, int size) noexcept;
-  static std::int64_t seek_bytes(void* user, std::int64_t offset, int whence) noexcept;
+  void read_ahead();
 
-  const AVInputFormat* recognise();
-  void open(const AVInputFormat& container);
-  void choose_stream();
-  void check(int status);
-
-  const ByteSource& source_;
-  std::int64_t position_ = 0;
-  std::exception_ptr read_fault_;
-  std::string logged_error_;
-  FfmpegPtr<AVIOContext> io_;
-  FfmpegPtr<AVFormatContext> format_;
+  FfmpegContainer container_;
   FfmpegPtr<AVPacket> packet_ = ffmpeg_owned(ffmpeg().av_packet_alloc());
+  FfmpegPtr<AVPacket> ahead_ = ffmpeg_owned(ffmpeg().av_packet_alloc());
   AVStream* stream_ = nullptr;
   std::int64_t packets_ = 0;
+  bool has_started_ = false;
 };
 
 }  // namespace shardwave

@@ -8,7 +8,9 @@
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
 #include "shardwave/dataio/audio/ffmpeg/demuxer.h"
 #include "shardwave/dataio/audio/ffmpeg/ffmpeg_codec.h"
+#include "shardwave/dataio/audio/ffmpeg/packet_times.h"
 #include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/formats/ogg_reader.h"
 #include "shardwave/dataio/audio/formats/signatures.h"
 #include "shardwave/dataio/audio/kept_samples.h"
 #include "shardwave/dataio/audio/packets/packet_locator.h"
@@ -56,10 +58,10 @@ std::optional<Preroll> preroll_of(std::string_view codec) {
   return stands_alone ? std::optional(Preroll{}) : std::nullopt;
 }
 
-std::string_view side_data(const AVPacket& packet, AVPacketSideDataType type) {
-  std::size_t size = 0;
-  const std::uint8_t* const data = ffmpeg().av_packet_get_side_data(&packet, type, &size);
-  return {reinterpret_cast<const char*>(data), size};
+/// Broadcasts switch these between mono and stereo.
+bool may_change_channels(AVCodecID codec) {
+  return codec == AV_CODEC_ID_MP1 || codec == AV_CODEC_ID_MP2 || codec == AV_CODEC_ID_MP3 ||
+         codec == AV_CODEC_ID_AAC;
 }
 
 /// Decodes the whole stream once, which is the only way to learn what each packet gives.
@@ -81,26 +83,63 @@ class FfmpegScanner {
 
   BackendScan scan() {
     while (const AVPacket* packet = demuxer_.next()) {
-      const std::int64_t frames =
-          add({reinterpret_cast<const char*>(packet->data), static_cast<std::size_t>(packet->size)},
-              packet->pos >= 0 ? std::optional<std::uint64_t>(packet->pos) : std::nullopt);
-      note_padding(*packet, frames);
+      const std::int64_t frames_before = table_.frames();
+      is_cut_ = is_incomplete(*packet) ||
+                !add({reinterpret_cast<const char*>(packet->data), static_cast<std::size_t>(packet->size)},
+                     packet->pos >= 0 ? std::optional<std::uint64_t>(packet->pos) : std::nullopt);
+      if (is_cut_ && !demuxer_.is_at_last()) throw_undecodable();
+      if (!is_cut_) times_.add(*packet, table_.frames() - frames_before, format_);
     }
-    add({}, std::nullopt);
+    // After a packet that is left out, the decoder holds other samples than a reader's would.
+    if (!is_cut_ && !add({}, std::nullopt)) throw_undecodable();
     if (table_.frames() == 0) {
       throw_damaged_audio(source_, fmt::format("none of its {} audio can be decoded", codec_name_));
     }
-    if (const std::int64_t stated = demuxer_.stated_frames(); table_.frames() < stated) {
-      throw_truncated_audio(source_, fmt::format("it holds {} of its {} frames", table_.frames(), stated));
-    }
-    const std::int64_t lead_frames = lead_frames_.value_or(codec_.lead_frames());
-    format_.frames = table_.frames() - lead_frames - trailing_frames_;
+    check_end();
+    const std::int64_t lead_frames = times_.lead_frames(codec_.lead_frames());
+    format_.frames = table_.frames() - lead_frames - times_.trailing_frames();
     std::string hints = table_.finish({lead_frames, preroll_.value_or(Preroll{})}, setup_);
     const bool is_slow = restarts_ && has_long_run_ups(PacketTable(hints));
-    return {format_, codec_name_, std::move(hints), is_slow};
+    return {format_, codec_name_, std::move(hints), is_slow, codec_.speakers(), times_.splices(lead_frames),
+            blemish_};
   }
 
  private:
+  [[noreturn]] void throw_undecodable() const {
+    throw_damaged_audio(source_, fmt::format("the {} audio at {:.6g} s is cut short or cannot be decoded",
+                                             codec_name_, table_.frames() > 0 ? format_.seconds() : 0));
+  }
+
+  /// A decoder may make something of the start of a packet. Any part of plain samples is sound, though.
+  bool is_incomplete(const AVPacket& packet) const {
+    return demuxer_.is_at_last() && (packet.flags & AV_PKT_FLAG_CORRUPT) != 0 &&
+           !codec_name_.starts_with("pcm_") && demuxer_.container().is_among(" aac flv mov nut ");
+  }
+
+  /// Refuses a file that lacks more than its last packet, and notes one that lacks that.
+  void check_end() {
+    const std::int64_t packet_frames = times_.longest_packet_frames();
+    const std::int64_t missing_packets = demuxer_.missing_packets() + (is_cut_ ? 1 : 0);
+    // Encoders end with packets of a few bytes, which hold little but padding.
+    constexpr double kTailS = 0.1;
+    if (missing_packets > 1 &&
+        static_cast<double>(missing_packets * packet_frames) > kTailS * format_.sample_rate_hz)
+      throw_truncated_audio(source_, fmt::format("its last {} packets are missing", missing_packets));
+    const std::int64_t stated = demuxer_.stated_frames();
+    if (table_.frames() + packet_frames < stated)
+      throw_truncated_audio(source_, fmt::format("it holds {} of its {} frames", table_.frames(), stated));
+    const bool lacks_packet = missing_packets > 0 || table_.frames() < stated;
+    if (!lacks_packet && !demuxer_.container().ended_early()) return;
+    // Matroska and ASF put several packets in a block, which is lost as a whole.
+    constexpr double kBlockS = 0.25;
+    const double slack_s = std::max(std::min(kBlockS, format_.seconds() / 4),
+                                    1.5 * static_cast<double>(packet_frames) / format_.sample_rate_hz);
+    if (const std::optional<double> end_s = demuxer_.stated_end_s();
+        end_s && times_.end_s() + slack_s < *end_s)
+      throw_truncated_audio(source_, fmt::format("it holds {:.6g} of its {:.6g} s", times_.end_s(), *end_s));
+    note_blemish(blemish_, lacks_packet ? kCutInLastPacket : "its last bytes are missing");
+  }
+
   bool has_long_run_ups(PacketTable table) const {
     // So few are slow only because each is long, as in APE, and then they are slow everywhere.
     constexpr std::uint64_t kFewPackets = 4;
@@ -127,7 +166,8 @@ class FfmpegScanner {
                     fmt::format("convert it with `sox -t amr-{} FILE out.flac`", is_wide ? "wb" : "nb"));
   }
 
-  std::int64_t add(std::string_view packet, std::optional<std::uint64_t> near) {
+  /// False if the packet cannot be decoded.
+  bool add(std::string_view packet, std::optional<std::uint64_t> near) {
     // A table of contents can list the same bytes without end.
     packet_bytes_ += packet.size();
     if (packet_bytes_ > (2 * source_.size()) + (1 << 20) || packet.size() > kMaxAudioPacketBytes) {
@@ -141,19 +181,22 @@ class FfmpegScanner {
     const bool is_orphan = table_.frames() == 0 && table_.packets() < kMaxOrphanPackets;
     // The byte that pads a chunk to an even size may come as a packet.
     if (!samples && (is_orphan || packet.size() == 1)) samples = Planar{};
-    if (!samples) {
-      throw_damaged_audio(source_, fmt::format("the {} audio at {:.6g} s is cut short or cannot be decoded",
-                                               codec_name_, table_.frames() > 0 ? format_.seconds() : 0));
-    }
-    if (samples->frames > 0) {
-      const AudioFormat given{samples->frames, codec_.sample_rate_hz(), samples->channels};
-      check_audio_format(given, source_.name());
-      if (table_.frames() > 0) check_same_format(source_, format_, given);
-      format_ = {table_.frames() + given.frames, given.sample_rate_hz, given.channels};
-    }
+    if (!samples) return false;
+    if (samples->frames > 0) extend_format({samples->frames, codec_.sample_rate_hz(), samples->channels});
     if (restarts_) restarts_->add(packet, *samples, format_.sample_rate_hz, table_);
     table_.add(locator_.locate(packet, near), samples->frames);
-    return samples->frames;
+    return true;
+  }
+
+  void extend_format(AudioFormat given) {
+    check_audio_format(given, source_.name());
+    if (table_.frames() > 0 && given.channels + format_.channels == 3 &&
+        may_change_channels(stream_.codec_id)) {
+      given.channels = format_.channels = 2;
+      note_blemish(blemish_, kMonoAndStereo);
+    }
+    if (table_.frames() > 0) check_same_format(source_, format_, given);
+    format_ = {table_.frames() + given.frames, given.sample_rate_hz, given.channels};
   }
 
   void follow_grid() {
@@ -164,25 +207,6 @@ class FfmpegScanner {
     if (packet % grid_->spacing_packets != 0) return;
     next_restart_.frame = table_.frames();
     table_.add_restart(next_restart_);
-  }
-
-  void note_padding(const AVPacket& packet, std::int64_t frames) {
-    const std::string_view skip = side_data(packet, AV_PKT_DATA_SKIP_SAMPLES);
-    const auto lead = static_cast<std::int64_t>(little_endian_field(skip, 0, 4));
-    if (table_.packets() == 1 && lead > 0) lead_frames_ = lead;
-    if ((packet.flags & AV_PKT_FLAG_DISCARD) != 0) {  // An edit list leaves it out.
-      if (has_kept_audio_) trailing_frames_ += frames;
-      return;
-    }
-    if (frames == 0) return;
-    has_kept_audio_ = true;
-    trailing_frames_ = std::min(static_cast<std::int64_t>(little_endian_field(skip, 4, 4)), frames);
-    // MP4 gives its last packet the duration of the audio in it.
-    if (demuxer_.is_mp4() && trailing_frames_ == 0 && packet.duration > 0) {
-      const std::int64_t stated =
-          ffmpeg().av_rescale_q(packet.duration, demuxer_.stream().time_base, {1, format_.sample_rate_hz});
-      if (stated > 0 && stated < frames) trailing_frames_ = frames - stated;
-    }
   }
 
   const ByteSource& source_;
@@ -199,9 +223,9 @@ class FfmpegScanner {
   PacketTableWriter table_;
   AudioFormat format_;
   std::uint64_t packet_bytes_ = 0;
-  std::optional<std::int64_t> lead_frames_;
-  std::int64_t trailing_frames_ = 0;
-  bool has_kept_audio_ = false;
+  PacketTimes times_{source_, demuxer_};
+  std::string blemish_;
+  bool is_cut_ = false;
 };
 
 /// Where the libraries are missing, only files that surely need them are to fail for that.
@@ -209,9 +233,12 @@ bool is_worth_asking(const ByteSource& source) { return ffmpeg_is_usable() || ff
 
 std::optional<BackendScan> scan_ffmpeg(const ByteSourcePtr& source) {
   if (!is_worth_asking(*source)) return std::nullopt;
+  const std::string page_blemish = check_ogg_pages(*source);
   FfmpegDemuxer demuxer(*source);
   if (!demuxer.is_open()) return std::nullopt;
-  return FfmpegScanner(*source, demuxer).scan();
+  BackendScan scan = FfmpegScanner(*source, demuxer).scan();
+  note_blemish(scan.blemish, page_blemish);
+  return scan;
 }
 
 std::unique_ptr<AudioDecoder> open_ffmpeg(ByteSourcePtr source, const AudioFormat& format,

@@ -9,6 +9,7 @@
 #include "shardwave/dataio/audio/deinterleave.h"
 #include "shardwave/dataio/audio/formats/fields.h"
 #include "shardwave/dataio/audio/hints.h"
+#include "shardwave/dataio/audio/speakers.h"
 #include "shardwave/dataio/core/limits.h"
 
 namespace shardwave {
@@ -166,7 +167,10 @@ std::optional<Planar> FfmpegCodec::decode(std::string_view packet) {
   if (received == 0) return Planar{};
 
   sample_rate_hz_ = frames_.front()->sample_rate;
-  const Planar out = buffer_.view(frames_.front()->ch_layout.nb_channels, total);
+  const AVChannelLayout& layout = frames_.front()->ch_layout;
+  speakers_ =
+      layout.order == AV_CHANNEL_ORDER_NATIVE ? speakers_in_mask(layout.u.mask, layout.nb_channels) : 0;
+  const Planar out = buffer_.view(layout.nb_channels, total);
   std::int64_t done = 0;
   for (const FfmpegPtr<AVFrame>& frame : std::span(frames_).first(received)) {
     if (frame->ch_layout.nb_channels != out.channels || frame->decode_error_flags != 0 ||

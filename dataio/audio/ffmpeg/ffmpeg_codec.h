@@ -26,6 +26,7 @@ class FfmpegCodec : public PacketCodec {
 
   /// Of the samples that decode() gave last.
   int sample_rate_hz() const { return sample_rate_hz_; }
+  Speakers speakers() const { return speakers_; }
   /// The frames at the start that the decoder itself knows to be padding.
   std::int64_t lead_frames() const { return lead_frames_; }
   std::uint64_t noise_state() const { return noise_state_ == nullptr ? 0 : *noise_state_; }
@@ -40,6 +41,7 @@ class FfmpegCodec : public PacketCodec {
   std::uint32_t* noise_state_ = nullptr;
   bool is_open_ = false;
   int sample_rate_hz_ = 0;
+  Speakers speakers_ = 0;
   std::int64_t lead_frames_ = 0;
 };
 

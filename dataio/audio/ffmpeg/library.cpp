@@ -65,8 +65,8 @@ std::string ffmpeg_error_text(int code) {
   return text.data();
 }
 
-QuietFfmpeg::QuietFfmpeg(const void* watched, std::string* first_error)
-    : watched_(watched), first_error_(first_error), outer_(std::exchange(quiet, this)) {}
+QuietFfmpeg::QuietFfmpeg(const void* watched, std::function<void(std::string_view)> take_error)
+    : watched_(watched), take_error_(std::move(take_error)), outer_(std::exchange(quiet, this)) {}
 
 QuietFfmpeg::~QuietFfmpeg() { quiet = outer_; }
 
@@ -76,12 +76,10 @@ void QuietFfmpeg::log(void* object, int level, const char* format, va_list argum
     ffmpeg().av_log_default_callback(object, level, format, arguments);
     return;
   }
-  std::string* const first_error = quiet->first_error_;
-  if (level > AV_LOG_ERROR || object != quiet->watched_ || first_error == nullptr || !first_error->empty())
-    return;
+  if (level > AV_LOG_ERROR || object != quiet->watched_ || !quiet->take_error_) return;
   std::array<char, 200> text{};
   std::vsnprintf(text.data(), text.size(), format, arguments);
-  *first_error = valid_utf8(trimmed(text.data()));
+  quiet->take_error_(valid_utf8(trimmed(text.data())));
 }
 
 }  // namespace shardwave

@@ -6,9 +6,11 @@ extern "C" {
 #include <libavutil/opt.h>
 }
 
+#include <functional>
 #include <memory>
 #include <new>
 #include <string>
+#include <string_view>
 
 namespace shardwave {
 
@@ -67,8 +69,8 @@ FfmpegPtr<Object> ffmpeg_owned(Object* object) {
 /// are logged as before.
 class QuietFfmpeg {
  public:
-  /// The first error that `watched` logs goes to `first_error`.
-  explicit QuietFfmpeg(const void* watched = nullptr, std::string* first_error = nullptr);
+  /// The errors that `watched` logs go to `take_error`.
+  explicit QuietFfmpeg(const void* watched = nullptr, std::function<void(std::string_view)> take_error = {});
   QuietFfmpeg(const QuietFfmpeg&) = delete;
   QuietFfmpeg& operator=(const QuietFfmpeg&) = delete;
   ~QuietFfmpeg();
@@ -77,7 +79,7 @@ class QuietFfmpeg {
 
  private:
   const void* watched_;
-  std::string* first_error_;
+  std::function<void(std::string_view)> take_error_;
   const QuietFfmpeg* outer_;
 };
 

@@ -42,11 +42,21 @@ class FlacScanner {
       header = add_packet(*header);
       format.frames = table_.frames();
     }
-    if (format.frames < stated_.frames) {
-      throw_truncated_audio(source_,
-                            fmt::format("it holds {} of its {} frames", format.frames, stated_.frames));
+    const auto longest_frames = static_cast<std::int64_t>(big_endian_field(stream_info_, 2, 2));
+    const bool lacks_only_last =
+        is_cut_ && format.frames > 0 && format.frames + longest_frames >= stated_.frames;
+    if ((is_cut_ || format.frames < stated_.frames) && !lacks_only_last) {
+      throw_truncated_audio(source_, stated_.frames == 0 ? "it ends inside its first packet"
+                                                         : fmt::format("it holds {} of its {} frames",
+                                                                       format.frames, stated_.frames));
     }
-    return {.format = format, .codec = "flac", .hints = table_.finish({}, stream_info_)};
+    std::string blemish = stray_bytes_blemish(stray_bytes_, "packets");
+    if (is_cut_) note_blemish(blemish, kCutInLastPacket);
+    return {.format = format,
+            .codec = "flac",
+            .hints = table_.finish({}, stream_info_),
+            .speakers = flac_speakers(comments_, format.channels),
+            .blemish = std::move(blemish)};
   }
 
  private:
@@ -58,6 +68,7 @@ class FlacScanner {
       if ((header >> 24U & 0x7FU) == 0 && size == kFlacStreamInfoBytes) {
         stream_info_ = window_.view(offset_ + 4, size);
       }
+      if (is_flac_comment_block(window_.view(offset_, 4))) comments_ = window_.view(offset_ + 4, size);
       last = header >> 31U != 0;
       offset_ += 4 + size;
     }
@@ -69,40 +80,79 @@ class FlacScanner {
   std::optional<FlacHeader> add_packet(const FlacHeader& header) {
     const std::uint64_t limit = std::min(end_, offset_ + kMaxPacketBytes);
     std::uint16_t sum = 0;
+    bool may_have_junk = true;
     for (std::uint64_t at = offset_; at < limit;) {
-      const std::string_view bytes = window_.from(at, kMaxFlacHeaderBytes);
-      const std::optional<FlacHeader> next =
-          sum == 0 && at > offset_ ? parse_flac_header(bytes, stated_) : std::nullopt;
-      if (next && (next->number == header.number + 1 ||
-                   next->number == header.number + static_cast<std::uint64_t>(header.format.frames))) {
-        table_.add({offset_, at - offset_}, header.format.frames);
-        offset_ = at;
-        return next;
+      std::optional<FlacHeader> next;
+      if (at > offset_) next = parse_flac_header(window_.view(at, kMaxFlacHeaderBytes), stated_);
+      if (next && follows(*next, header) && (sum == 0 || std::exchange(may_have_junk, false))) {
+        if (const std::optional<std::uint64_t> size =
+                sum == 0 ? at - offset_ : whole_packet_in(at - offset_)) {
+          table_.add({offset_, *size}, header.format.frames);
+          stray_bytes_ += at - offset_ - *size;
+          offset_ = at;
+          return next;
+        }
       }
-      if (next) throw_damaged_audio(source_, fmt::format("FLAC packets are missing at byte {}", at));
+      if (next && sum == 0)
+        throw_damaged_audio(source_, fmt::format("FLAC packets are missing at byte {}", at));
+      const std::string_view bytes = window_.from(at, kMaxFlacHeaderBytes);
       const std::string_view passed = bytes.substr(0, std::min(next_sync(bytes), limit - at));
       sum = flac_checksum(passed, sum);
       at += passed.size();
     }
-    add_last_packet(header, sum == 0 && limit == end_ && offset_ < end_);
+    if (sum == 0 && limit == end_ && offset_ < end_) {
+      table_.add({offset_, end_ - offset_}, header.format.frames);
+    } else {
+      add_ragged_end(header);
+    }
     return std::nullopt;
   }
 
-  void add_last_packet(const FlacHeader& header, bool ends_the_file) {
-    // Audio can end in bytes that look like a tag, so the packet keeps them unless it ends before them.
-    const std::string_view rest = window_.view(offset_, ends_the_file ? end_ - offset_ : kMaxPacketBytes);
-    if (!ends_the_file) {
-      // Stray bytes may follow the audio, once that is known to be all there.
-      const bool is_complete = table_.frames() + header.format.frames == stated_.frames;
-      if (!is_complete || !make_flac_codec(stream_info_)->decode(rest)) {
-        throw_damaged_audio(
-            source_, fmt::format("the FLAC packet at byte {} is cut short or fails its checksum", offset_));
-      }
-      if (rest.find(std::string_view("fLaC\0\0\0\x22", 8)) != std::string_view::npos) {
-        throw_damaged_audio(source_, "a second FLAC file is joined to its end");
-      }
+  static bool follows(const FlacHeader& next, const FlacHeader& header) {
+    return next.number == header.number + 1 ||
+           next.number == header.number + static_cast<std::uint64_t>(header.format.frames);
+  }
+
+  /// The size of the packet at offset_, if a sound one ends within `limit` bytes.
+  std::optional<std::uint64_t> whole_packet_in(std::uint64_t limit) {
+    // The checksum comes out right by chance once in 64 KiB.
+    constexpr int kMaxTries = 16;
+    const std::string_view bytes = window_.view(offset_, limit);
+    std::uint16_t sum = 0;
+    int tries = 0;
+    for (std::size_t size = 1; size <= bytes.size() && tries < kMaxTries; ++size) {
+      sum = flac_checksum(bytes.substr(size - 1, 1), sum);
+      if (sum != 0) continue;
+      if (make_flac_codec(stream_info_)->decode(bytes.substr(0, size))) return size;
+      ++tries;
     }
-    table_.add({offset_, rest.size()}, header.format.frames);
+    return std::nullopt;
+  }
+
+  /// Of a file that does not end where the packet at offset_ does.
+  void add_ragged_end(const FlacHeader& header) {
+    // Audio can end in bytes that look like a tag, so those are offered too.
+    const std::optional<std::uint64_t> size = whole_packet_in(kMaxPacketBytes);
+    const std::string_view rest = window_.view(offset_, kMaxPacketBytes);
+    if (!size) {
+      is_cut_ = flac_packet_is_cut_short(stream_info_, rest.substr(0, end_ - std::min(offset_, end_)));
+      if (!is_cut_) throw_bad_packet();
+      return;
+    }
+    table_.add({offset_, *size}, header.format.frames);
+    const std::string_view after = rest.substr(*size);
+    if (table_.frames() != stated_.frames) {
+      is_cut_ = after.size() < kMaxFlacHeaderBytes && after.starts_with('\xFF');
+      if (!is_cut_) throw_bad_packet();
+    }
+    // Stray bytes may follow the audio, once that is known to be all there.
+    if (after.find(std::string_view("fLaC\0\0\0\x22", 8)) != std::string_view::npos)
+      throw_damaged_audio(source_, "a second FLAC file is joined to its end");
+  }
+
+  [[noreturn]] void throw_bad_packet() const {
+    throw_damaged_audio(
+        source_, fmt::format("the FLAC packet at byte {} is cut short or fails its checksum", offset_));
   }
 
   const ByteSource& source_;
@@ -111,7 +161,10 @@ class FlacScanner {
   std::uint64_t end_ = before_trailing_tags(source_);
   std::string stream_info_;
   AudioFormat stated_;
+  std::string comments_;
   PacketTableWriter table_;
+  std::uint64_t stray_bytes_ = 0;
+  bool is_cut_ = false;
 };
 
 std::optional<BackendScan> scan_flac(const ByteSourcePtr& source) {

@@ -6,7 +6,6 @@
 #include "shardwave/dataio/audio/backend.h"
 #include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/formats/ogg_link.h"
-#include "shardwave/dataio/audio/formats/ogg_reader.h"
 #include "shardwave/dataio/audio/formats/tags.h"
 #include "shardwave/dataio/audio/hints.h"
 
@@ -65,17 +64,17 @@ std::optional<BackendScan> scan_ogg(const ByteSourcePtr& source) {
   std::optional<BackendScan> chain;
   while (offset) {
     const std::optional<OggLinkScan> link = scan_ogg_link(*source, *offset);
-    if (!link && !chain) {
-      // FFmpeg takes the other codecs, but would pass over damaged pages.
-      OggReader pages(*source, *offset, [](std::string_view) { return true; });
-      while (pages.next() != nullptr) {
-      }
-      return std::nullopt;
-    }
+    if (!link && !chain) return std::nullopt;  // FFmpeg takes the other codecs.
     if (!link) throw_damaged_audio(*source, fmt::format("the stream from byte {} on has no audio", *offset));
     const AudioFormat& format = link->audio.format;
-    if (!chain) chain = {.format = {0, format.sample_rate_hz, format.channels}, .codec = link->audio.codec};
+    if (!chain)
+      chain = {.format = {0, format.sample_rate_hz, format.channels},
+               .codec = link->audio.codec,
+               .speakers = link->audio.speakers};
     check_same_format(*source, chain->format, format);
+    for (const Splice& splice : link->audio.splices)
+      chain->splices.push_back({chain->format.frames + std::min(splice.frame, format.frames), splice.shift});
+    if (chain->blemish.empty()) chain->blemish = link->audio.blemish;
     chain->format.frames += format.frames;
     store_hint(chain->hints, LinkHeader{format.frames, link->audio.hints.size()});
     chain->hints += link->audio.hints;

@@ -6,15 +6,20 @@
 #include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "shardwave/dataio/audio/codecs/flac_codec.h"
 #include "shardwave/dataio/audio/codecs/opus_codec.h"
 #include "shardwave/dataio/audio/codecs/vorbis_codec.h"
 #include "shardwave/dataio/audio/faults.h"
+#include "shardwave/dataio/audio/ffmpeg/other_streams.h"
 #include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/formats/ogg_granules.h"
 #include "shardwave/dataio/audio/formats/ogg_reader.h"
+#include "shardwave/dataio/audio/formats/tags.h"
 #include "shardwave/dataio/audio/hints.h"
 #include "shardwave/dataio/audio/packets/restart_finder.h"
+#include "shardwave/dataio/audio/speakers.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/recent.h"
 
@@ -37,6 +42,7 @@ struct Mapping {
   AudioFormat format;
   PacketStream stream;
   std::string setup;
+  Speakers speakers = 0;
   /// To be called for each packet in turn. Empty for one that holds no audio.
   std::function<std::optional<std::int64_t>(std::string_view packet)> frames_of;
 };
@@ -90,6 +96,7 @@ Mapping vorbis_mapping(const ByteSource& source, std::uint64_t offset, const Vor
           .format = setup->format(),
           .stream = {.preroll = {.frames = 1}},
           .setup = std::string(kVorbis).append(text_of(record_bytes(place))),
+          .speakers = usual_speakers(setup->format().channels),
           .frames_of = frames_of};
 }
 
@@ -100,16 +107,18 @@ Mapping opus_mapping(const ByteSource& source, OggReader& reader, const std::str
                     std::string(kConvertRemedy));
   }
   next_header(source, reader);  // The comments.
-  return {
-      .codec = "opus",
-      .format = {.sample_rate_hz = kOpusRateHz, .channels = static_cast<int>(big_endian_field(head, 9, 1))},
-      .stream = {static_cast<std::int64_t>(little_endian_field(head, 10, 2)), kOpusPreroll},
-      .setup = head,
-      .frames_of = [&source](std::string_view packet) {
-        const std::optional<std::int64_t> frames = opus_packet_frames(packet);
-        if (!frames && !packet.empty()) throw_damaged_audio(source, "it holds a packet that is not Opus");
-        return frames;
-      }};
+  const auto channels = static_cast<int>(big_endian_field(head, 9, 1));
+  const bool is_surround = big_endian_field(head, 18, 1) == 1;
+  return {.codec = "opus",
+          .format = {.sample_rate_hz = kOpusRateHz, .channels = channels},
+          .stream = {static_cast<std::int64_t>(little_endian_field(head, 10, 2)), kOpusPreroll},
+          .setup = head,
+          .speakers = is_surround ? usual_speakers(channels) : 0,
+          .frames_of = [&source](std::string_view packet) {
+            const std::optional<std::int64_t> frames = opus_packet_frames(packet);
+            if (!frames && !packet.empty()) throw_damaged_audio(source, "it holds a packet that is not Opus");
+            return frames;
+          }};
 }
 
 Mapping flac_mapping(const ByteSource& source, const std::string& head) {
@@ -126,32 +135,12 @@ Mapping flac_mapping(const ByteSource& source, const std::string& head) {
     so_far.frames += header->format.frames;
     return header->format.frames;
   };
-  return {.codec = "flac", .format = stated, .setup = head, .frames_of = frames_of};
+  return {.codec = "flac",
+          .format = stated,
+          .setup = head,
+          .speakers = usual_speakers(stated.channels),
+          .frames_of = frames_of};
 }
-
-/// Granule positions say how much of the first and last pages' output is padding.
-class Trim {
- public:
-  void add_page(std::int64_t granule, std::int64_t frames_so_far, bool ends_stream) {
-    // The position of the first frame: above 0 in a capture, and below 0 where frames are to be dropped.
-    const std::int64_t origin = std::min<std::int64_t>(granule, std::int64_t{1} << 62) - frames_so_far;
-    if (ends_stream) {
-      trailing_frames_ =
-          std::clamp<std::int64_t>(origin_.value_or(0) - origin, 0, frames_so_far - frames_before_);
-    } else if (!origin_) {
-      origin_ = origin;
-    }
-    frames_before_ = frames_so_far;
-  }
-
-  std::int64_t lead_frames() const { return std::max<std::int64_t>(0, -origin_.value_or(0)); }
-  std::int64_t trailing_frames() const { return trailing_frames_; }
-
- private:
-  std::optional<std::int64_t> origin_;
-  std::int64_t frames_before_ = 0;
-  std::int64_t trailing_frames_ = 0;
-};
 
 std::unique_ptr<PacketCodec> make_codec(const ByteSource& source, std::string_view setup) {
   if (setup.starts_with(kOpus)) return make_opus_codec(setup);
@@ -183,6 +172,26 @@ class OpusRestarts {
   std::unique_ptr<RestartFinder> finder_;
 };
 
+BackendScan link_scan(const ByteSource& source, const OggReader& reader, Mapping mapping,
+                      const PacketTableWriter& table, const OggGranules& granules, bool is_first_link) {
+  const std::int64_t pre_skip_frames = mapping.stream.lead_frames;
+  if (mapping.codec == "vorbis") mapping.stream.lead_frames = std::max<std::int64_t>(0, -granules.origin());
+  std::optional<double> picture_s;
+  if (is_first_link && reader.is_multiplexed()) picture_s = start_of_other_streams(source, std::nullopt);
+  check_audio_format({1, mapping.format.sample_rate_hz, mapping.format.channels}, source.name());
+  std::vector<Splice> splices =
+      granules.splices(mapping.format.sample_rate_hz, mapping.stream.lead_frames, pre_skip_frames, picture_s);
+  const std::int64_t trailing_frames = mapping.codec == "flac" ? 0 : granules.trailing_frames(splices);
+  mapping.format.frames =
+      std::max<std::int64_t>(0, table.frames() - mapping.stream.lead_frames - trailing_frames);
+  return {.format = mapping.format,
+          .codec = mapping.codec,
+          .hints = table.finish(mapping.stream, mapping.setup),
+          .speakers = mapping.speakers,
+          .splices = std::move(splices),
+          .blemish = reader.blemish()};
+}
+
 /// Only Opus that needs it is decoded: the scan starts again when that shows.
 std::optional<OggLinkScan> scan_link(const ByteSource& source, std::uint64_t offset,
                                      std::optional<OpusRestarts> restarts) {
@@ -196,24 +205,24 @@ std::optional<OggLinkScan> scan_link(const ByteSource& source, std::uint64_t off
   const bool has_several_streams = big_endian_field(head, 19, 1) > 1;
   reader.allow_one_jump();
   PacketTableWriter table;
-  Trim trim;
+  OggGranules granules;
   while ((packet = reader.next()) != nullptr) {
-    if (const auto frames = mapping.frames_of(packet->bytes)) {
+    const std::optional<std::int64_t> frames = mapping.frames_of(packet->bytes);
+    if (frames) {
       // Of several streams in a packet, only the first shows its mode.
       if (!restarts && mapping.codec == "opus" && (is_opus_speech(packet->bytes) || has_several_streams)) {
         return scan_link(source, offset, OpusRestarts(head));
       }
       if (restarts) restarts->add(source, packet->bytes, table);
       table.add(packet->pieces, *frames);
+    } else if (mapping.codec == "flac" && is_flac_comment_block(packet->bytes)) {
+      mapping.speakers = flac_speakers(std::string_view(packet->bytes).substr(4), mapping.format.channels);
     }
     if (packet->granule && table.frames() > 0)
-      trim.add_page(*packet->granule, table.frames(), packet->ends_stream);
+      granules.add_page(*packet->granule, table.frames(), frames.value_or(0), packet->ends_stream);
   }
-  if (mapping.codec == "vorbis") mapping.stream.lead_frames = trim.lead_frames();
-  const std::int64_t trailing_frames = mapping.codec == "flac" ? 0 : trim.trailing_frames();
-  mapping.format.frames =
-      std::max<std::int64_t>(0, table.frames() - mapping.stream.lead_frames - trailing_frames);
-  return OggLinkScan{{mapping.format, mapping.codec, table.finish(mapping.stream, mapping.setup)},
+  const bool is_first_link = offset == after_leading_tags(source);
+  return OggLinkScan{link_scan(source, reader, std::move(mapping), table, granules, is_first_link),
                      reader.next_link()};
 }
 

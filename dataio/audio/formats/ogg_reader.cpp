@@ -4,9 +4,11 @@
 #include <ogg/ogg.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/formats/tags.h"
 #include "shardwave/dataio/core/limits.h"
 
 namespace shardwave {
@@ -41,35 +43,63 @@ bool checksum_is_right(std::string& bytes) {
 
 }  // namespace
 
-void OggReader::check_rest_is_not_ogg() {
+std::string OggReader::blemish() const {
+  std::string noted = stray_bytes_blemish(stray_bytes_, "pages");
+  if (is_cut_) note_blemish(noted, "it ends inside its last page, of which only the whole packets are read");
+  return noted;
+}
+
+/// Moves to the next page, if there is one.
+bool OggReader::skip_stray_bytes() {
+  constexpr std::uint64_t kSearchBytes = 4096;
   for (std::uint64_t at = offset_; at + kCapture.size() <= source_.size();) {
-    const std::string_view bytes = window_.from(at, kCapture.size());
-    if (bytes.find(kCapture) != std::string_view::npos) {
-      throw_damaged_audio(source_, fmt::format("its Ogg pages break off at byte {}", offset_));
+    const std::string_view bytes = window_.from(at, kSearchBytes);
+    const std::size_t found = bytes.find(kCapture);
+    if (found == std::string_view::npos) {
+      at += bytes.size() - kCapture.size() + 1;
+      continue;
     }
-    at += bytes.size() - kCapture.size() + 1;
+    // The pages' numbers show a loss within a stream, but not that of its first or last page.
+    const std::string_view head = window_.view(at + found, kFixedHeaderBytes);
+    const bool starts_link = has_flag(head, kFirstPage);
+    if (starts_link ? past_first_pages_ && !ended_ : !serials_.contains(little_endian_field(head, 14, 4)))
+      throw_damaged_audio(source_, fmt::format("its Ogg pages break off at byte {}", offset_));
+    stray_bytes_ += at + found - offset_;
+    offset_ = at + found;
+    may_jump_ = false;
+    return true;
   }
+  // Tags may follow a stream that has ended.
+  if (!ended_) throw_damaged_audio(source_, fmt::format("its Ogg pages end early, at byte {}", offset_));
+  return false;
+}
+
+/// Of page_, in which the file ends. False if there are none.
+bool OggReader::keep_whole_packets(std::size_t stated_bytes) {
+  constexpr std::size_t kFlagsEnd = 6;
+  const bool is_last = page_.size() < kFlagsEnd || has_flag(page_, kLastPage);
+  const bool is_ours = page_.size() < kFixedHeaderBytes || little_endian_field(page_, 14, 4) == serial_;
+  // In a short file, the last page is most of the audio.
+  const bool lacks_little = 4 * (stated_bytes - page_.size()) <= audio_bytes_ + stated_bytes;
+  if (has_flag(page_, kFirstPage) || !(ended_ || (serial_ && is_last && is_ours && lacks_little)))
+    throw_truncated_audio(source_, fmt::format("it ends inside the Ogg page at byte {}", offset_));
+  is_cut_ = true;
+  return !ended_ && page_.size() > header_bytes(page_);
 }
 
 bool OggReader::load_page() {
+  const std::string_view start = window_.view(offset_, kCapture.size());
+  if (start.empty() || is_cut_ || (!kCapture.starts_with(start) && !skip_stray_bytes())) return false;
   const std::string_view head = window_.view(offset_, kFixedHeaderBytes + 255);
-  if (head.empty()) return false;
-  if (!kCapture.starts_with(head.substr(0, kCapture.size()))) {
-    check_rest_is_not_ogg();
-    // Tags may follow a stream that has ended.
-    if (ended_) return false;
-    throw_damaged_audio(source_, fmt::format("its Ogg pages end early, at byte {}", offset_));
-  }
   std::size_t size = header_bytes(head);
   if (size <= head.size()) size += sum_of(head.substr(kFixedHeaderBytes, size - kFixedHeaderBytes));
   page_ = window_.view(offset_, size);
-  if (page_.size() < size) {
-    throw_truncated_audio(source_, fmt::format("it ends inside the Ogg page at byte {}", offset_));
-  }
-  if (!checksum_is_right(page_)) {
+  if (page_.size() < size && !keep_whole_packets(size)) return false;
+  if (!is_cut_ && !checksum_is_right(page_)) {
     throw_damaged_audio(source_, fmt::format("the Ogg page at byte {} fails its checksum", offset_));
   }
-  offset_ += size;
+  if (little_endian_field(page_, 6, 8) != 0) audio_bytes_ += size;
+  offset_ += page_.size();
   return true;
 }
 
@@ -97,6 +127,7 @@ bool OggReader::next_page_of_stream() {
       return false;
     }
     past_first_pages_ = !is_first;
+    if (is_first) serials_.insert(serial);
     if (!serial_ && !is_first) return false;
     if (!serial_ && wanted_(std::string_view(page_).substr(header_bytes(page_)))) serial_ = serial;
     if (serial != serial_) continue;
@@ -106,7 +137,7 @@ bool OggReader::next_page_of_stream() {
     unread_lacing_ = std::string_view(page_).substr(kFixedHeaderBytes, unread_body_ - kFixedHeaderBytes);
     return true;
   }
-  if (!packet_.bytes.empty()) throw_truncated_audio(source_, "it ends inside an Ogg packet");
+  if (!packet_.bytes.empty() && !is_cut_) throw_truncated_audio(source_, "it ends inside an Ogg packet");
   return false;
 }
 
@@ -119,6 +150,7 @@ const OggPacket* OggReader::next() {
     const bool completes = last != std::string_view::npos;
     const std::string_view lacing = completes ? unread_lacing_.substr(0, last + 1) : unread_lacing_;
     const std::size_t size = sum_of(lacing);
+    if (unread_body_ + size > page_.size()) break;  // The file ends inside it.
     if (!dropping_packet_) {
       packet_.pieces.push_back({offset_ - page_.size() + unread_body_, size});
       packet_.bytes.append(page_, unread_body_, size);
@@ -135,6 +167,15 @@ const OggPacket* OggReader::next() {
     return &packet_;
   }
   return nullptr;
+}
+
+std::string check_ogg_pages(const ByteSource& source) {
+  const std::uint64_t offset = after_leading_tags(source);
+  if (source.read_text(offset, 4) != "OggS") return {};
+  OggReader pages(source, offset, [](std::string_view) { return true; });
+  while (pages.next() != nullptr) {
+  }
+  return pages.blemish();
 }
 
 }  // namespace shardwave

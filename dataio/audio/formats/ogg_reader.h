@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,7 +21,7 @@ struct OggPacket {
 };
 
 /// Gives the packets of one logical stream of an Ogg file (RFC 3533), with their places. Throws DataError for
-/// pages that are cut short, missing or fail their checksum.
+/// pages that are missing or fail their checksum, and for a cut before the last page.
 class OggReader {
  public:
   using Wanted = bool (*)(std::string_view first_packet);
@@ -41,11 +42,17 @@ class OggReader {
   /// After next() has given null: where the next link of a chained file begins.
   std::optional<std::uint64_t> next_link() const { return next_link_; }
 
+  /// Whether the link has other streams too.
+  bool is_multiplexed() const { return serials_.size() > 1; }
+  /// As AudioScan::blemish, for the pages so far.
+  std::string blemish() const;
+
  private:
   bool load_page();
   bool next_page_of_stream();
   void check_sequence();
-  void check_rest_is_not_ogg();
+  bool skip_stray_bytes();
+  bool keep_whole_packets(std::size_t stated_bytes);
 
   const ByteSource& source_;
   ReadWindow window_{source_};
@@ -59,11 +66,20 @@ class OggReader {
   bool may_jump_ = false;
   bool dropping_packet_ = false;
   std::optional<std::uint64_t> next_link_;
+  std::set<std::uint64_t> serials_;
+  /// Of the pages so far that are past the headers.
+  std::uint64_t audio_bytes_ = 0;
+  std::uint64_t stray_bytes_ = 0;
+  bool is_cut_ = false;
 
   std::string page_;
   std::string_view unread_lacing_;
   std::size_t unread_body_ = 0;
   OggPacket packet_;
 };
+
+/// Checks the pages of an Ogg file whose codec is left to FFmpeg, which would pass over damaged ones. Returns
+/// their blemish, which is empty for other files too.
+std::string check_ogg_pages(const ByteSource& source);
 
 }  // namespace shardwave

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <span>
@@ -9,8 +10,8 @@
 
 #include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/formats/sample_chunk.h"
 #include "shardwave/dataio/audio/formats/tags.h"
-#include "shardwave/dataio/audio/formats/wav_chunks.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 
@@ -73,7 +74,7 @@ void refuse_known_impostors(const ByteSource& source) {
   }
 }
 
-void refuse_if_cut_short(const ByteSource& source) {
+std::string refuse_if_cut_short(const ByteSource& source) {
   const std::string head = source.read_text(0, 1024);
   std::uint64_t stated = 0;
   if (head.starts_with("FORM")) stated = big_endian_field(head, 4, 4);
@@ -89,10 +90,11 @@ void refuse_if_cut_short(const ByteSource& source) {
     };
     stated = number("sample_count -i ") * number("channel_count -i ") * number("sample_n_bytes -i ");
   }
-  constexpr std::uint64_t kMiscountedBytes = 8;
-  if (stated > source.size() + kMiscountedBytes && !is_placeholder_size(stated) && stated >> 62U == 0) {
-    throw_truncated_audio(source, fmt::format("it holds {} of its {} bytes", source.size(), stated));
-  }
+  if (stated <= source.size() || is_placeholder_size(stated)) return {};
+  std::string finding = fmt::format("it holds {} of its {} bytes", source.size(), stated);
+  constexpr std::uint64_t kFewBytes = 128;
+  if (stated - source.size() > std::min(kFewBytes, source.size() / 4)) throw_truncated_audio(source, finding);
+  return finding;
 }
 
 void refuse_unrecognised(const ByteSource& source) {

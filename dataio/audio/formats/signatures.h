@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "shardwave/dataio/io/byte_source.h"
@@ -12,8 +13,8 @@ namespace shardwave {
 void refuse_known_impostors(const ByteSource& source);
 
 /// Throws DataError if the header of an AIFF, AU, W64, SPHERE or AVI file promises more than is there.
-/// libsndfile and FFmpeg would take it for a shorter file.
-void refuse_if_cut_short(const ByteSource& source);
+/// libsndfile and FFmpeg would take it for a shorter file. If only a few bytes lack, it returns that blemish.
+std::string refuse_if_cut_short(const ByteSource& source);
 
 /// Throws the DataError for a file that no backend has taken.
 [[noreturn]] void refuse_unrecognised(const ByteSource& source);

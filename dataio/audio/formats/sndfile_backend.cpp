@@ -10,6 +10,7 @@
 #include "shardwave/dataio/audio/deinterleave.h"
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
 #include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/formats/sndfile_speakers.h"
 #include "shardwave/dataio/audio/formats/tags.h"
 #include "shardwave/dataio/audio/formats/wav_chunks.h"
 #include "shardwave/dataio/audio/kept_samples.h"
@@ -32,6 +33,14 @@ class SoundFile {
 
   bool is_open() const { return file_ != nullptr; }
   const SF_INFO& info() const { return info_; }
+
+  /// Empty if the file has none that libsndfile knows.
+  std::vector<int> channel_map() const {
+    std::vector<int> map(static_cast<std::size_t>(info_.channels));
+    const auto bytes = static_cast<int>(map.size() * sizeof(int));
+    if (sf_command(file_.get(), SFC_GET_CHANNEL_MAP_INFO, map.data(), bytes) != SF_TRUE) map.clear();
+    return map;
+  }
 
   bool seek(std::int64_t frame) {
     const bool arrived = sf_seek(file_.get(), frame, SEEK_SET) == frame;
@@ -143,8 +152,8 @@ std::string codec_of(const SF_INFO& info) {
 
 class SndfileDecoder : public AudioDecoder {
  public:
-  SndfileDecoder(ByteSourcePtr source, const AudioFormat& format)
-      : source_(std::move(source)), format_(format) {}
+  SndfileDecoder(ByteSourcePtr source, const AudioFormat& format, std::string_view order)
+      : source_(std::move(source)), format_(format), order_(order) {}
 
   AudioFormat format() const override { return format_; }
 
@@ -162,8 +171,7 @@ class SndfileDecoder : public AudioDecoder {
     while (position_ < first + out.frames) {
       const std::int64_t done = position_ - first;
       const std::span<const float> samples = next(out.frames - done);
-      deinterleave(out.slice(done, position_ - first - done),
-                   [data = samples.data()](std::int64_t i) { return data[i]; });
+      copy_in_order(samples.data(), out.slice(done, position_ - first - done));
     }
     check_samples(out, first, source_->name());
   }
@@ -180,6 +188,17 @@ class SndfileDecoder : public AudioDecoder {
   }
 
  private:
+  void copy_in_order(const float* samples, const Planar& out) const {
+    if (order_.empty()) {
+      deinterleave(out, [=](std::int64_t i) { return samples[i]; });
+      return;
+    }
+    deinterleave(out, [&](std::int64_t i) {
+      const std::int64_t channel = i % out.channels;
+      return samples[i - channel + order_[static_cast<std::size_t>(channel)]];
+    });
+  }
+
   void restart() {
     file_ = std::make_unique<SoundFile>(source_);
     position_ = 0;
@@ -202,6 +221,8 @@ class SndfileDecoder : public AudioDecoder {
 
   ByteSourcePtr source_;
   AudioFormat format_;
+  /// As SndfileSpeakers::order.
+  std::string_view order_;
   std::unique_ptr<SoundFile> file_;
   std::int64_t position_ = 0;
 };
@@ -221,14 +242,17 @@ std::optional<BackendScan> scan_sndfile(const ByteSourcePtr& source) {
       frames += samples / info.channels;
   }
   const AudioFormat format{.frames = frames, .sample_rate_hz = info.samplerate, .channels = info.channels};
+  SndfileSpeakers layout = sndfile_speakers(*source, file->channel_map(), info.channels);
   return BackendScan{.format = format,
                      .codec = codec_of(info),
-                     .has_long_run_ups = !seeks_exactly(info) && format.seconds() > kLongestRunUpS};
+                     .hints = std::move(layout.order),
+                     .has_long_run_ups = !seeks_exactly(info) && format.seconds() > kLongestRunUpS,
+                     .speakers = layout.speakers};
 }
 
 std::unique_ptr<AudioDecoder> open_sndfile(ByteSourcePtr source, const AudioFormat& format,
-                                           std::string_view /*hints*/) {
-  return std::make_unique<SndfileDecoder>(std::move(source), format);
+                                           std::string_view hints) {
+  return std::make_unique<SndfileDecoder>(std::move(source), format, hints);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "shardwave/dataio/audio/formats/wav_chunks.h"
 #include "shardwave/dataio/audio/hints.h"
 #include "shardwave/dataio/audio/pcm.h"
+#include "shardwave/dataio/audio/speakers.h"
 #include "shardwave/dataio/core/error.h"
 
 namespace shardwave {
@@ -27,17 +28,20 @@ std::optional<BackendScan> scan_wav(const ByteSourcePtr& source) {
   const bool supported = (is_integer && width <= 8) || (is_float && (width == 4 || width == 8));
   if (!supported || wav->block_bytes == 0 || wav->block_bytes != wav->channels * width) return std::nullopt;
 
-  PcmLayout layout{.offset = wav->data_offset,
+  SampleExtent extent = measure_samples(*source, wav->samples);
+  PcmLayout layout{.offset = wav->samples.offset,
                    .sample_bytes = static_cast<std::uint32_t>(width),
                    .big_endian = static_cast<std::uint16_t>(wav->big_endian)};
   if (is_float) layout.type = PcmLayout::Type::kFloat;
   if (width == 1) layout.type = PcmLayout::Type::kUnsigned;
   const std::uint64_t rate_hz = std::min<std::uint64_t>(wav->sample_rate_hz, std::numeric_limits<int>::max());
-  return BackendScan{.format = {.frames = static_cast<std::int64_t>(wav->data_bytes / wav->block_bytes),
+  return BackendScan{.format = {.frames = static_cast<std::int64_t>(extent.bytes / wav->block_bytes),
                                 .sample_rate_hz = static_cast<int>(rate_hz),
                                 .channels = static_cast<int>(wav->channels)},
                      .codec = codec_name(layout),
-                     .hints = std::string(text_of(record_bytes(layout)))};
+                     .hints = std::string(text_of(record_bytes(layout))),
+                     .speakers = speakers_in_mask(wav->channel_mask, static_cast<int>(wav->channels)),
+                     .blemish = std::move(extent.blemish)};
 }
 
 std::unique_ptr<AudioDecoder> open_wav(ByteSourcePtr source, const AudioFormat& format,

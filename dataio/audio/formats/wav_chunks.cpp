@@ -1,11 +1,8 @@
 #include "shardwave/dataio/audio/formats/wav_chunks.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <string>
 
-#include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/formats/fields.h"
 #include "shardwave/dataio/audio/formats/tags.h"
 
@@ -13,7 +10,8 @@ namespace shardwave {
 namespace {
 
 constexpr std::uint64_t kChunkHeaderBytes = 8;
-constexpr std::uint64_t kFourGibibytes = std::uint64_t{1} << 32U;
+/// RF64 has this for a size that its chunk "ds64" holds.
+constexpr std::uint64_t kSeeLongSize = 0xFFFF'FFFF;
 
 struct Fields {
   std::string bytes;
@@ -24,30 +22,6 @@ struct Fields {
   }
 };
 
-/// Whether a chunk that fits the file starts at `offset`, rather than samples.
-bool chunk_starts_at(const ByteSource& source, std::uint64_t offset, bool big_endian) {
-  const Fields header{source.read_text(offset, kChunkHeaderBytes), big_endian};
-  return header.bytes.size() == kChunkHeaderBytes &&
-         std::ranges::all_of(header.bytes.substr(0, 4), [](char c) { return c >= ' ' && c <= '~'; }) &&
-         header.at(4, 4) <= source.size() - offset - kChunkHeaderBytes;
-}
-
-std::uint64_t true_data_bytes(const ByteSource& source, const WavChunks& wav, std::uint64_t stated) {
-  const std::uint64_t present = source.size() - wav.data_offset;
-  // Recorders that were stopped leave the size at 0, and programs that wrote to a pipe near its maximum.
-  if (stated == 0 || is_placeholder_size(stated) || stated >> 62U != 0) {
-    const bool is_true =
-        stated <= present && chunk_starts_at(source, wav.data_offset + stated, wav.big_endian);
-    return is_true ? stated : present;
-  }
-  // The size of a plain WAV file wraps around at 4 GiB.
-  if (stated <= present) return stated + ((present - stated) / kFourGibibytes * kFourGibibytes);
-  // Some programs count the header in.
-  constexpr std::uint64_t kMaxHeaderBytes = 128;
-  if (stated - present <= std::min(wav.data_offset, kMaxHeaderBytes)) return present;
-  throw_truncated_audio(source, fmt::format("it holds {} of its {} bytes of audio", present, stated));
-}
-
 void take_format(const Fields& format, WavChunks& wav) {
   constexpr std::uint64_t kExtensible = 0xFFFE;
   wav.codec_tag = format.at(0, 2) == kExtensible ? format.at(24, 4) : format.at(0, 2);
@@ -55,16 +29,20 @@ void take_format(const Fields& format, WavChunks& wav) {
   wav.sample_rate_hz = format.at(4, 4);
   wav.block_bytes = format.at(12, 2);
   wav.sample_bits = format.at(14, 2);
+  wav.channel_mask = format.at(0, 2) == kExtensible ? format.at(20, 4) : 0;
+}
+
+SampleChunk wav_samples(const WavChunks& wav, std::uint64_t offset, std::uint64_t bytes) {
+  const std::uint64_t last_byte = (std::max<std::uint64_t>(1, wav.sample_bits) - 1) / 8;
+  return {.style = {.big_endian = wav.big_endian},
+          .offset = offset,
+          .stated_bytes = bytes,
+          .block_bytes = std::max<std::uint64_t>(1, wav.block_bytes),
+          .top_byte = wav.big_endian ? 0 : last_byte,
+          .size_offset = offset - 4};
 }
 
 }  // namespace
-
-bool is_placeholder_size(std::uint64_t size) {
-  constexpr std::uint64_t kHalf = kFourGibibytes / 2;
-  constexpr std::uint64_t kNear = 17 << 20;
-  return (size >= kHalf - kNear && size <= kHalf + 4096) ||
-         (size >= kFourGibibytes - kNear && size < kFourGibibytes);
-}
 
 std::optional<WavChunks> find_wav_chunks(const ByteSource& source) {
   std::uint64_t offset = 0;
@@ -78,7 +56,9 @@ std::optional<WavChunks> find_wav_chunks(const ByteSource& source) {
   if (!has_text_at(head, 8, "WAVE") || !(wav.big_endian || is_long || head.starts_with("RIFF"))) {
     return std::nullopt;
   }
-  std::optional<std::uint64_t> long_data_bytes;
+  const std::uint64_t riff_offset = offset + kChunkHeaderBytes;
+  std::uint64_t riff_bytes = Fields{head, wav.big_endian}.at(4, 4);
+  std::optional<Chunk> long_sizes;
   constexpr int kMaxChunks = 10'000;
   offset += head.size();
   for (int chunk = 0; chunk < kMaxChunks && offset + kChunkHeaderBytes <= source.size(); ++chunk) {
@@ -89,11 +69,16 @@ std::optional<WavChunks> find_wav_chunks(const ByteSource& source) {
       return Fields{source.read_text(offset, std::min<std::uint64_t>(size, 40)), wav.big_endian};
     };
     if (header.bytes.starts_with("fmt ")) take_format(body(), wav);
-    if (header.bytes.starts_with("ds64")) long_data_bytes = body().at(8, 8);
+    if (header.bytes.starts_with("ds64")) long_sizes = {offset, size};
     if (header.bytes.starts_with("data")) {
-      wav.data_offset = offset;
-      wav.data_bytes =
-          true_data_bytes(source, wav, size == kFourGibibytes - 1 ? long_data_bytes.value_or(size) : size);
+      wav.samples = wav_samples(wav, offset, size);
+      if (long_sizes && size == kSeeLongSize) {
+        const Fields sizes{long_sizes->head(source, 16), wav.big_endian};
+        riff_bytes = sizes.at(0, 8);
+        wav.samples.stated_bytes = sizes.at(8, 8);
+        wav.samples.size_offset = long_sizes->offset + 8;
+      }
+      wav.samples.stated_file_end = riff_offset + riff_bytes;
       return wav;
     }
     offset += size + (size % 2);

@@ -44,6 +44,11 @@ class PacketDecoder : public AudioDecoder {
   }
 
  private:
+  /// A stereo stream may have packets of mono, which go to both sides.
+  static bool fits(const Planar& samples, const Planar& out) {
+    return samples.channels == out.channels || (samples.channels == 1 && out.channels == 2);
+  }
+
   void decode(const PacketTable::Run& run, std::int64_t first, const Planar& out) {
     const std::unique_ptr<PacketCodec> codec = make_codec_(table_.setup(), run.state);
     std::int64_t done = 0;
@@ -54,14 +59,15 @@ class PacketDecoder : public AudioDecoder {
       const std::int64_t skipped = first + done - packet.first_frame;
       // A packet of the pre-roll may fail, for want of those before it.
       if (skipped >= packet.frames) continue;
-      if (!samples || samples->frames != packet.frames || samples->channels != out.channels) {
+      if (!samples || samples->frames != packet.frames || !fits(*samples, out)) {
         const auto frame = static_cast<double>(first + done - table_.lead_frames());
         throw_damaged_audio(
             *source_, fmt::format("the audio at {:.6g} s cannot be decoded", frame / format_.sample_rate_hz));
       }
       const std::int64_t frames = std::min(packet.frames - skipped, out.frames - done);
       for (int c = 0; c < out.channels; ++c) {
-        std::ranges::copy(samples->slice(skipped, frames).channel(c), out.channel(c).begin() + done);
+        std::ranges::copy(samples->slice(skipped, frames).channel(c % samples->channels),
+                          out.channel(c).begin() + done);
       }
       done += frames;
     }

@@ -48,23 +48,6 @@ std::uint64_t take_varint(std::string_view& in) {
   return value;
 }
 
-template <class Record>
-Record record_at(std::string_view records, std::uint64_t index) {
-  take_hint_bytes(records, index * sizeof(Record));
-  return take_hint<Record>(records);
-}
-
-/// The index of the last record that starts at or before `frame`.
-template <class Record>
-std::uint64_t last_not_after(std::string_view records, std::int64_t frame) {
-  std::uint64_t low = 0;
-  for (std::uint64_t high = records.size() / sizeof(Record); high - low > 1;) {
-    const std::uint64_t middle = (low + high) / 2;
-    (record_at<Record>(records, middle).frame <= frame ? low : high) = middle;
-  }
-  return low;
-}
-
 }  // namespace
 
 void PacketTableWriter::add(std::span<const PacketPiece> pieces, std::int64_t frames) {

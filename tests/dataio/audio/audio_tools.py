@@ -70,3 +70,10 @@ def has_ffmpeg(shardwave):
 def require_ffmpeg(shardwave):
     if not has_ffmpeg(shardwave):
         pytest.skip("this build has no FFmpeg")
+
+
+def blemish(shardwave, path):
+    """What `verify` notes of a file in which it finds no fault."""
+    report = shardwave.json("verify", path)
+    assert report["ok"]
+    return "; ".join(note["finding"] for note in report["blemishes"])

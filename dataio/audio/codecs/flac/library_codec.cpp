@@ -40,6 +40,9 @@ class LibflacCodec : public PacketCodec {
     return faulty_ ? std::nullopt : samples_;
   }
 
+  /// Whether a packet ended too soon, with no fault before that.
+  bool ran_dry() const { return ran_dry_; }
+
  private:
   struct Delete {
     void operator()(FLAC__StreamDecoder* decoder) const noexcept { FLAC__stream_decoder_delete(decoder); }
@@ -52,6 +55,7 @@ class LibflacCodec : public PacketCodec {
     std::string_view& unread = self(user).unread_;
     *size = unread.copy(reinterpret_cast<char*>(out), *size);
     unread.remove_prefix(*size);
+    if (*size == 0 && !self(user).faulty_) self(user).ran_dry_ = true;
     return *size > 0 ? FLAC__STREAM_DECODER_READ_STATUS_CONTINUE : FLAC__STREAM_DECODER_READ_STATUS_ABORT;
   }
 
@@ -85,6 +89,7 @@ class LibflacCodec : public PacketCodec {
   PlanarBuffer buffer_;
   std::optional<Planar> samples_;
   bool faulty_ = false;
+  bool ran_dry_ = false;
   std::exception_ptr thrown_;
   std::unique_ptr<FLAC__StreamDecoder, Delete> decoder_;
 };
@@ -93,6 +98,11 @@ class LibflacCodec : public PacketCodec {
 
 std::unique_ptr<PacketCodec> make_libflac_codec(std::string_view stream_info) {
   return std::make_unique<LibflacCodec>(stream_info);
+}
+
+bool flac_packet_is_cut_short(std::string_view stream_info, std::string_view bytes) {
+  LibflacCodec codec(stream_info);
+  return !codec.decode(bytes) && codec.ran_dry();
 }
 
 }  // namespace shardwave
