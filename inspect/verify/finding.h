@@ -10,6 +10,7 @@
 
 namespace shardwave {
 
+/// kReadFailed and kBlemish are no faults of the data: no row is listed for them.
 enum class FaultKind : std::uint8_t {
   kUnreadable,
   kReadFailed,
@@ -21,12 +22,13 @@ enum class FaultKind : std::uint8_t {
   kDuration,
   kDuplicate,
   kLeak,
+  kBlemish,
 };
 
 /// In the same order. docs/inspecting.md explains each.
 inline constexpr auto kFaultKindNames =
     std::to_array<std::string_view>({"unreadable", "read-failed", "checksum", "misaligned", "non-finite",
-                                     "token-range", "all-zero", "duration", "duplicate", "leak"});
+                                     "token-range", "all-zero", "duration", "duplicate", "leak", "blemish"});
 
 inline std::string_view name_of(FaultKind kind) { return kFaultKindNames.at(static_cast<std::size_t>(kind)); }
 /// Throws UsageError for an unknown name.

@@ -45,7 +45,7 @@ bool has_checksums(const Dataset& dataset, const Column& column) {
     try {
       const std::vector<Cell> cells = cells_of(column, rows[i]);
       if (!cells.empty()) return cells.back().checksum.has_value();
-    } catch (const Error&) {
+    } catch (const DataError&) {
       continue;  // The row's own check reports it.
     }
   }
@@ -142,6 +142,7 @@ class RowChecker::Check {
     std::vector<Cell> cells;
     const auto locate = [&] {
       column.column->check_row(row_);
+      note_blemish(column);
       if (column.has_checksums) cells = cells_of(*column.column, row_);
     };
     const auto check_sums = [&] {
@@ -160,6 +161,15 @@ class RowChecker::Check {
     return attempt(FaultKind::kUnreadable, column.name, locate) &&
            attempt(FaultKind::kChecksum, column.name, check_sums) &&
            (!options_.deep || attempt(FaultKind::kUnreadable, column.name, check_values));
+  }
+
+  void note_blemish(const Checked& column) {
+    const FileTable* files = column.audio != nullptr ? column.audio->files() : nullptr;
+    if (files == nullptr) return;
+    const std::string_view blemish = AudioScan(files->scan(row_)).blemish;
+    if (blemish.empty()) return;
+    add(FaultKind::kBlemish, column.name, {.file = files->name(row_)}, std::string(blemish),
+        "nothing needs doing, though other programs may read the file differently");
   }
 
   void check_audio(const Checked& column) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_set>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
@@ -144,9 +145,7 @@ class Verifier {
           if (row % grain == 0 || row + 1 == rows) observer.progress({"verifying", "rows", row + 1, rows});
           if (options_.deep) split.marks.push_back(verdict.marks);
           unmarked += verdict.marks.content == 0 ? 1 : 0;
-          if (split.is_foreign) return;
-          result_.checksummed_bytes += verdict.checksummed_bytes;
-          for (const Finding& finding : verdict.findings) add(finding, &split);
+          take(verdict, split);
         });
     if (split.is_foreign && unmarked > 0) {
       observer.warn(fmt::format("{}: {} of {} rows are unreadable or all zeros, and were not compared",
@@ -154,6 +153,14 @@ class Verifier {
     }
     split.contents = {split.marks, &RowMarks::content};
     split.recordings = {split.marks, &RowMarks::recording};
+  }
+
+  void take(const RowVerdict& verdict, Split& split) {
+    if (!split.is_foreign) result_.checksummed_bytes += verdict.checksummed_bytes;
+    for (const Finding& finding : verdict.findings) {
+      // A foreign row that was not read may hide a leak.
+      if (!split.is_foreign || finding.kind == FaultKind::kReadFailed) add(finding, &split);
+    }
   }
 
   /// A leak is the fault of the side that can best spare the row: train, or else the later split.
@@ -202,6 +209,11 @@ class Verifier {
 
   void add(const Finding& finding, Split* split = nullptr) {
     if (options_.ignore.contains(finding.kind)) return;
+    if (finding.kind == FaultKind::kBlemish) {
+      const bool is_new = blemished_files_.insert(checksum(finding.place.file)).second;
+      if (is_new && ++result_.blemished_files <= options_.limit) result_.blemishes.push_back(finding);
+      return;
+    }
     if (++result_.counts[finding.kind] <= options_.limit) kept_[finding.kind].push_back(finding);
     // A failed read says nothing about the row.
     if (split == nullptr || finding.kind == FaultKind::kReadFailed) return;
@@ -222,6 +234,8 @@ class Verifier {
   /// All splits and columns could be opened.
   bool is_whole_ = true;
   std::map<FaultKind, std::vector<Finding>> kept_;
+  /// The hashes of their names.
+  std::unordered_set<std::uint64_t> blemished_files_;
   VerifyResult result_;
 };
 
@@ -230,7 +244,12 @@ class Verifier {
 std::uint64_t VerifyResult::faults() const {
   std::uint64_t sum = 0;
   for (const auto& [kind, count] : counts) sum += count;
-  return sum;
+  return sum - failed_reads();
+}
+
+std::uint64_t VerifyResult::failed_reads() const {
+  const auto found = counts.find(FaultKind::kReadFailed);
+  return found == counts.end() ? 0 : found->second;
 }
 
 VerifyResult verify_source(const std::string& source, const VerifyOptions& options) {
@@ -239,14 +258,17 @@ VerifyResult verify_source(const std::string& source, const VerifyOptions& optio
 }
 
 void to_json(Json& json, const VerifyResult& result) {
-  json = {{"ok", result.faults() == 0},
+  json = {{"ok", result.counts.empty()},
           {"rows", result.rows},
           {"checksummed_bytes", result.checksummed_bytes},
           {"faults", result.faults()},
+          {"failed_reads", result.failed_reads()},
           {"counts", Json::object()},
           {"listed_rows", result.listed_rows},
           {"unchecked_tokens", result.unchecked_tokens},
-          {"findings", result.findings}};
+          {"findings", result.findings},
+          {"blemished_files", result.blemished_files},
+          {"blemishes", result.blemishes}};
   for (const auto& [kind, count] : result.counts) json["counts"][std::string(name_of(kind))] = count;
 }
 

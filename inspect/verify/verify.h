@@ -46,11 +46,17 @@ struct VerifyResult {
   std::uint64_t listed_rows = 0;
   /// Integer columns that a deep check had no codebook size for.
   std::set<std::string> unchecked_tokens;
+  /// Of audio files that are read all the same: one for each file, up to the limit, and how many there are.
+  std::vector<Finding> blemishes;
+  std::uint64_t blemished_files = 0;
 
+  /// Of the data. Failed reads are among `findings` and `counts`, but not among these.
   std::uint64_t faults() const;
+  std::uint64_t failed_reads() const;
 };
 
-/// Faults in the data are findings. It throws only if the source cannot be recognised, or for wrong options.
+/// Faults in the data are findings, and so are failed reads of rows. It throws if the source cannot be
+/// recognised, if a read fails while it is opened, and for wrong options.
 VerifyResult verify_source(const std::string& source, const VerifyOptions& options);
 
 void to_json(Json& json, const VerifyResult& result);

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -179,6 +181,64 @@ def test_what_prepare_divides_and_cuts_is_sound(shardwave, tmp_path):
     shardwave("prepare", manifest, tmp_path / "out", "--segment-seconds=0.25", "--val-fraction=0.4")
     report = verify(shardwave, tmp_path / "out", "--deep")
     assert (report["ok"], report["rows"]) == (True, 48)
+
+
+def test_a_blemish_is_noted_once_for_its_file_and_is_no_fault(shardwave, tmp_path):
+    noise_folder(tmp_path, [32_000, 32_000])
+    content = (tmp_path / "001.wav").read_bytes()
+    (tmp_path / "001.wav").write_bytes(content[:40] + bytes(4) + content[44:])
+    rows = [{"path": f"00{row // 2}.wav", "offset": row % 2 / 4, "duration": 0.25} for row in range(4)]
+    manifest = write_lines(tmp_path / "m.jsonl", rows)
+    report = verify(shardwave, manifest, "-o", tmp_path / "bad.jsonl")
+    assert [(note["row"], os.path.basename(note["file"])) for note in report["blemishes"]] == [(2, "001.wav")]
+    assert (report["ok"], report["listed_rows"], (tmp_path / "bad.jsonl").read_text()) == (True, 0, "")
+    assert "001.wav: its header does not state its length" in shardwave("verify", manifest).stdout
+    assert verify(shardwave, manifest, "--ignore", "blemish")["blemished_files"] == 0
+
+
+@pytest.fixture
+def busy_store(tmp_path):
+    """Serves `tmp_path` on loopback, but once it `is_busy`, answers 429 for a late stretch of large files."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            file = tmp_path / self.path[1:]
+            content = file.read_bytes() if file.is_file() else b""
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            is_busy = server.is_busy and len(content) > 1 << 20 and first <= len(content) * 3 // 4 <= last
+            body = b"" if is_busy else content[first : last + 1]
+            self.send_response_only(429 if is_busy else 206 if content else 404)
+            self.send_header("ETag", '"1"')
+            self.send_header("Content-Range", f"bytes {first}-{first + len(body) - 1}/{len(content)}")
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.is_busy = False
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_failed_read_is_no_fault_of_the_data(shardwave, tmp_path, busy_store, monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    noise_folder(tmp_path, [300, 4_000_000, 301])
+    manifest = write_lines(tmp_path / "m.jsonl", [{"path": f"00{row}.wav"} for row in range(2)])
+    shardwave("prepare", manifest, tmp_path / "out")
+    url = f"http://127.0.0.1:{busy_store.server_port}/out"
+    assert verify(shardwave, url)["ok"]
+    busy_store.is_busy = True
+    report = verify(shardwave, url, "--deep", "-o", tmp_path / "bad.jsonl")
+    assert (report["faults"], report["failed_reads"], report["listed_rows"]) == (0, 1, 0)
+    assert (tmp_path / "bad.jsonl").read_text() == ""
+    result = shardwave("verify", url, "--deep", check=False)
+    assert "the check is incomplete" in result.stderr
+    assert "fault" not in result.stdout + result.stderr
+    # A leak into rows that could not be read would go unseen.
+    assert verify(shardwave, tmp_path / "002.wav", "--deep", "--against", url)["failed_reads"] == 1
 
 
 def test_real_durations_that_are_twice_the_truth(shardwave, corpus):
