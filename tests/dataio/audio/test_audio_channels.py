@@ -126,6 +126,7 @@ def test_opposite_phase_is_not_mixed_to_mono(shardwave, tmp_path, seconds, right
     for more in ([], ["--seconds", 0.005], ["--sample-rate", 16000]):
         message = shardwave.error("show", path, "--row", 0, "--channels", 1, *more, "-o", tmp_path / "a.npy")
         assert "--select-channels" in message
+        assert "a.wav" in message
     assert_close(decoded(shardwave, path), samples, 0)
 
 
@@ -145,6 +146,23 @@ def test_ordinary_stereo_is_mixed_to_mono(shardwave, tmp_path, seconds, right):
     mean = samples.mean(axis=0, keepdims=True)
     assert_close(decoded(shardwave, path, "--channels", 1), mean, 1e-7)
     assert_close(decoded(shardwave, path, "--channels", 1, "--seconds", 0.5), mean[:, : RATE // 2], 1e-7)
+
+
+def test_the_loader_names_a_file_in_opposite_phase(tmp_path):
+    package = pytest.importorskip("shardwave")
+    path = save(tmp_path / "a.wav", pair(1, lambda left, other, time: -left))
+    with pytest.raises(package.DataError, match=r"a\.wav.*--select-channels"):
+        next(iter(package.Loader(path, batch_size=1, seconds=0.3, channels=1)))
+
+
+@pytest.mark.parametrize("speed", [1, 1.1])
+def test_the_loader_mixes_by_the_layout_at_any_speed(tmp_path, speed):
+    package = pytest.importorskip("shardwave")
+    centre = in_layout(tmp_path, "3.1", 4, "a.wav", "-af", "pan=3.1|FC=FC")
+    batch = next(iter(package.Loader(centre, batch_size=1, seconds=0.3, channels=2, speeds=[speed])))
+    left, right = np.asarray(batch["audio"])[0]
+    assert left.std() > 0.05
+    assert_close(left, right, 0)
 
 
 def test_silence_is_mixed_to_mono(shardwave, tmp_path):
