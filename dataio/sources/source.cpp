@@ -12,7 +12,7 @@
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/remote/objects.h"
 #include "shardwave/dataio/remote/url.h"
-#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/sources/file_names.h"
 #include "shardwave/dataio/sources/foreign_formats.h"
 #include "shardwave/dataio/sources/kinds.h"
 
@@ -94,12 +94,8 @@ auto naming_format(const Candidate& file, const Work& work) {
 }
 
 std::optional<Source> recognise_on_disk(const Candidate& candidate, const OpenOptions& options) {
-  for (const auto recognise : {recognise_described, recognise_hdf5, recognise_npy}) {
+  for (const auto recognise : {recognise_described, recognise_hdf5, recognise_npy, recognise_tars}) {
     if (std::optional<Source> source = recognise(candidate, options)) return source;
-  }
-  if (std::optional<Source> tars = recognise_tars(candidate, options)) {
-    if (candidate.kind != Candidate::Kind::kFolder) return tars;
-    return with_splits_of(std::move(*tars), candidate.path, FolderListing(candidate.path, options), options);
   }
   refuse_foreign_format(candidate, true);
   if (auto manifest = naming_format(candidate, [&] { return recognise_manifest(candidate, options); })) {
