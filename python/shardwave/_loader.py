@@ -337,7 +337,7 @@ class Loader:
         kept = copy.deepcopy(state) if isinstance(state, dict) else state
         self._ranked.follow(find_caller())
         self._ranked.change(
-            lambda native: native.load_state_dict(kept, new_data, new_weights), replaces_all=True
+            lambda native: native.load_state_dict(kept, new_data, new_weights), loads_state=True
         )
         self._note_move()
         log_warnings()

@@ -37,6 +37,7 @@ class RankedLoader:
         self._is_from_trainer = False
         # With the step at which each was made.
         self._changes: list[tuple[int, Change]] = []
+        self._has_loaded = False
         self._reopening = threading.RLock()
         if self.is_explicit:
             given: dict[str, Any] = ranks_of(options["rank"], options["world_size"])
@@ -63,12 +64,15 @@ class RankedLoader:
             if wanted != self.ranks:
                 self._reopen(wanted)
 
-    def change(self, change: Change, *, replaces_all: bool = False) -> None:
+    def change(self, change: Change, *, loads_state: bool = False) -> None:
         """Makes a change that has to last if the loader is opened again."""
         step = self.native.step()
         change(self.native)
-        if replaces_all:
-            self._changes.clear()
+        if loads_state:
+            # Only the first state of a new loader keeps the changes that were made before it.
+            if self._has_loaded or self.native.timings()[0]:
+                self._changes.clear()
+            self._has_loaded = True
         self._changes.append((step, change))
 
     def _told_by(self, caller: Caller) -> tuple[int, int] | None:

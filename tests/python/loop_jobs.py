@@ -144,6 +144,9 @@ def spawned_rank(rank):
     plain, peeked, changed = make(), make(global_batch_size=6), make()
     next(iter(peeked))
     changed.skip_steps(1, 2)
+    restarted = make(global_batch_size=6)
+    restarted.skip_steps(2, 3)
+    restarted.load_state_dict(peeked.state_dict())
     os.environ["WORLD_SIZE"] = "2"
     counted = make()
     dist.init_process_group("gloo", init_method=f"file://{FOLDER}/store", rank=rank, world_size=2)
@@ -151,6 +154,7 @@ def spawned_rank(rank):
     seen["plain"] = rows_in(plain) + rows_in(plain)
     seen["peeked"] = rows_in(peeked.next_endless() for _ in range(7))
     seen["changed"] = rows_in(changed)
+    seen["restarted"] = rows_in(restarted)
     seen["counted"] = rows_in(counted)
     dist.destroy_process_group()
     seen["after the group"] = rows_in(counted)

@@ -90,6 +90,7 @@ def test_a_loader_made_before_the_process_group_takes_its_ranks(manifest, shares
     assert seen["plain"] == shares(0, 8)
     assert seen["peeked"] == shares(1, 8)
     assert seen["changed"] == [[rank[0], *rank[2:]] for rank in shares(0, 4)]
+    assert seen["restarted"] == [[rank[1], rank[3]] for rank in shares(0, 4)]
     assert seen["counted"] == shares(0, 4)
     assert seen["after the group"] == shares(4, 8)
 
