@@ -43,7 +43,16 @@ def test_the_options_are_those_of_cpp():
             BASE
             | {"gain_db": [-6, 0], "speeds": [0.9, 1.1], "polarity_probability": 0.5, "layout": "time_first"},
         ),
-        (1, BASE | {"evaluate": True, "columns": ["audio", "text"], "dtypes": {"audio": "float16"}}),
+        (
+            1,
+            BASE
+            | {
+                "evaluate": True,
+                "columns": ["audio", "text"],
+                "whole_columns": ["text"],
+                "dtypes": {"audio": "float16"},
+            },
+        ),
         (
             1,
             {
@@ -75,7 +84,7 @@ def test_batches_are_identical_to_those_of_cpp(shardwave, manifest, other_manife
 
 
 def test_a_loop_is_an_epoch_of_true_crops(manifest):
-    loader = loader_of(manifest, columns=["audio", "text"])
+    loader = loader_of(manifest, columns=["audio", "text"], whole_columns="text")
     assert (len(loader), loader.sample_rate, loader.channels, len(loader.dataset)) == (5, RATE, 1, 23)
     # All are held while later ones are made.
     epochs = [list(loader) for _ in range(3)]
@@ -149,7 +158,7 @@ def test_other_states_are_refused_unless_meant(manifest, other_manifest):
         loader_of({manifest: 1, other_manifest: 1}, global_batch_size=5).load_state_dict(state)
     for source, meant in [
         ({manifest: 1, other_manifest: 3}, "new_weights"),
-        ([sw.Source(manifest, where="lang=en"), other_manifest], "new_data"),
+        ([sw.Source(manifest, 1, where="lang=en"), sw.Source(other_manifest, 1)], "new_data"),
     ]:
         loader = loader_of(source)
         with pytest.raises(sw.UsageError, match=meant):
