@@ -74,10 +74,19 @@ bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<
   const Json& prepared = published.at("prepared");
   require_same_recipe(prepared.at("recipe"), recipe, out, "pass the same options, or name another folder");
   if (was_made_from(out, published, recipe["source"]["version"])) return true;
+  // Rows that 0.1.0 read otherwise would count as new, and an append would then hold them twice.
+  const auto is_read_otherwise = [](const SourceSplit& split) {
+    return !split.dataset().old_rows_flag().empty();
+  };
+  if (!prepared.contains("reading") && std::ranges::any_of(splits, is_read_otherwise)) {
+    throw UsageError(
+        {.file = out}, "was made by 0.1.0, which read other rows from such a source",
+        "name another folder for the right rows, or pass --old-reading to go on with the old ones");
+  }
   if (!splits.front().options().append) {
     // The source may only have been moved or touched, which its rows will tell.
     const bool looks_alike = std::ranges::count(prepared.at("sources"), recipe["source"]["identity"]) > 0;
-    if (looks_alike && make_plan(splits, read_packed_rows(out, published).keys).parts.empty()) return true;
+    if (looks_alike && make_plan(splits, read_packed_rows(out, published)).parts.empty()) return true;
     throw UsageError({.file = out}, "already holds a dataset made from other data",
                      "pass --append to add the new rows, or name another folder");
   }
@@ -97,6 +106,11 @@ PrepareResult prepare(const std::string& source, const stdfs::path& out, const P
     throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
   }
   Json recipe = recipe_of(options);
+  // 0.1.0 wrote pcm16 by default, and the commands that began or made its datasets go on with them.
+  if (const Json stored = PackJob::recipe_in(out);
+      options.encoding == Encoding::kAuto && stored.is_object() &&
+      stored.value("encoding", Json()) == name_of(Encoding::kPcm16))
+    recipe["encoding"] = name_of(Encoding::kPcm16);
   recipe["source"] = {{"identity", identity_of(splits)}, {"version", version_of(splits)}};
 
   PackJob job(fs, out, observer);
@@ -110,7 +124,7 @@ PrepareResult prepare(const std::string& source, const stdfs::path& out, const P
 
   const PackedRows packed = earlier ? read_packed_rows(out, *earlier) : PackedRows();
   job.begin(recipe, merge_outputs(job, splits), [&] {
-    Plan plan = make_plan(splits, packed.keys);
+    Plan plan = make_plan(splits, packed);
     if (plan.parts.empty() && !earlier)
       throw DataError({.file = source}, "no row is left to prepare",
                       "check the filters, and that its files can be read");

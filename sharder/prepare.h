@@ -15,7 +15,7 @@
 
 namespace shardwave {
 
-enum class Encoding : std::uint8_t { kPcm16, kFloat32, kFlac, kFlac24, kKeep, kHdf5, kMemmap };
+enum class Encoding : std::uint8_t { kAuto, kPcm16, kFloat32, kFlac, kFlac24, kKeep, kHdf5, kMemmap };
 
 std::string_view name_of(Encoding encoding);
 /// Throws UsageError for an unknown name.
@@ -46,7 +46,7 @@ struct PrepareOptions {
   double val_fraction = 0;
   std::string group_field;
 
-  Encoding encoding = Encoding::kPcm16;
+  Encoding encoding = Encoding::kAuto;
   std::optional<std::uint64_t> shard_bytes;
   /// Leave out rows that cannot be read, with a warning for each. Otherwise the first is thrown.
   bool skip_bad_rows = false;

@@ -79,7 +79,7 @@ class Prepare : public Command {
 
   void declare_output(Arguments& arguments) {
     arguments.heading("Writing them");
-    arguments.add("--encoding", "KIND", "pcm16 (default), float32, flac, flac24, keep, hdf5 or memmap",
+    arguments.add("--encoding", "KIND", "auto (default), pcm16, float32, flac, flac24, keep, hdf5 or memmap",
                   [this](const std::string& name) { options_.encoding = parse_encoding(name); });
     arguments.number("--val-fraction", "F", "The share of recordings that go to the split 'val'",
                      options_.val_fraction);
@@ -125,7 +125,7 @@ class Prepare : public Command {
                              reason == "filtered" ? "" : ", listed in rejected*.jsonl"));
     }
     if (result.clipped_samples > 0) {
-      print_line(fmt::format("  clipped: {}, which --encoding float32 would keep",
+      print_line(fmt::format("  clipped: {}, which a new dataset with --encoding auto would keep",
                              counted(result.clipped_samples, "sample")));
     }
   }

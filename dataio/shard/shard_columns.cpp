@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "shardwave/dataio/arrays/npy.h"
@@ -59,15 +60,35 @@ class ShardMetas : public InShards<Metas> {
   std::vector<FieldSummary> fields_;
 };
 
+/// Stored samples, at their row's scale and with its loudspeakers.
+class InForm : public AudioDecoder {
+ public:
+  InForm(std::unique_ptr<AudioDecoder> stored, SampleForm form) : stored_(std::move(stored)), form_(form) {}
+
+  AudioFormat format() const override { return stored_->format(); }
+  Speakers speakers() const override { return form_.speakers; }
+  void will_read(std::int64_t first, std::int64_t frames) override { stored_->will_read(first, frames); }
+
+  void read(std::int64_t first, const Planar& out) override {
+    stored_->read(first, out);
+    const float scale = std::ldexp(1.0F, form_.exponent);
+    for (int c = 0; c < out.channels && form_.exponent != 0; ++c) {
+      for (float& sample : out.channel(c)) sample *= scale;
+    }
+  }
+
+ private:
+  std::unique_ptr<AudioDecoder> stored_;
+  SampleForm form_;
+};
+
 class ShardSamples : public InShards<AudioColumn> {
  public:
-  ShardSamples(ShardSet cells, PcmLayout layout)
-      : InShards(std::move(cells)), layout_(layout), summary_(shards().audio_summary()) {}
+  ShardSamples(ShardSet cells, CellEncoding encoding)
+      : InShards(std::move(cells)), encoding_(encoding), summary_(shards().audio_summary()) {}
 
   const AudioSummary& summary() const override { return summary_; }
-  CellEncoding stored_as() const override {
-    return layout_.sample_bytes == 2 ? CellEncoding::kPcm16 : CellEncoding::kFloat32;
-  }
+  CellEncoding stored_as() const override { return encoding_; }
 
   AudioFormat format(std::uint64_t row) const override {
     const ShardEntry& entry = shards().entry(row);
@@ -75,11 +96,16 @@ class ShardSamples : public InShards<AudioColumn> {
   }
 
   std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const override {
-    return open_pcm(storage.open(shards().cell(row)), format(row), layout_);
+    const PcmEncoding samples =
+        sample_bytes_of(shards().entry(row)) == 2 ? PcmEncoding::kPcm16 : PcmEncoding::kFloat32;
+    auto stored = open_pcm(storage.open(shards().cell(row)), format(row), layout_of(samples));
+    const SampleForm form = shards().form(row);
+    if (form == SampleForm()) return stored;
+    return std::make_unique<InForm>(std::move(stored), form);
   }
 
  private:
-  PcmLayout layout_;
+  CellEncoding encoding_;
   AudioSummary summary_;
 };
 
@@ -209,10 +235,11 @@ class ShardNpyArrays : public InShards<ArrayColumn> {
 }  // namespace
 
 std::unique_ptr<Column> open_shard_column(const PackedColumn& packed, const OpenOptions& options) {
-  const bool is_pcm = packed.encoding == CellEncoding::kPcm16 || packed.encoding == CellEncoding::kFloat32;
+  const bool is_pcm = packed.encoding == CellEncoding::kPcm16 || packed.encoding == CellEncoding::kFloat32 ||
+                      packed.encoding == CellEncoding::kPcm;
   const std::string codec(is_pcm ? name_of(packed.encoding) : "");
   ShardSet cells(packed.folder, packed.shards, codec, options);
-  if (is_pcm) return std::make_unique<ShardSamples>(std::move(cells), layout_of(parse_pcm_encoding(codec)));
+  if (is_pcm) return std::make_unique<ShardSamples>(std::move(cells), packed.encoding);
   if (packed.encoding == CellEncoding::kAudioFile) {
     look_up_shards(packed.folder, packed.shards);  // The index of their packets checks each one's stamp.
     return std::make_unique<ShardAudioFiles>(cells, packed.folder, options);

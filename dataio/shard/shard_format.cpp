@@ -4,7 +4,7 @@
 
 namespace shardwave {
 
-static_assert(sizeof(ShardEntry) == 40 && sizeof(ShardFooter) == 32);
+static_assert(sizeof(ShardEntry) == 40 && sizeof(SampleForm) == 8 && sizeof(ShardFooter) == 32);
 
 void to_json(Json& json, const ShardInfo& info) {
   json = {{"path", info.path}, {"rows", info.rows}, {"bytes", info.bytes}, {"checksum", info.checksum}};

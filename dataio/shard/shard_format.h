@@ -7,8 +7,8 @@
 
 #include "shardwave/dataio/core/json_fwd.h"
 
-// A shard holds one column's cells for a run of rows, then a ShardEntry for each, then a ShardFooter.
-// docs/shard-format.md is the contract.
+// A shard holds one column's cells for a run of rows, then a ShardEntry for each, then in version 2 a
+// SampleForm for each, then a ShardFooter. docs/shard-format.md is the contract.
 namespace shardwave {
 
 struct ShardEntry {
@@ -21,9 +21,19 @@ struct ShardEntry {
   std::int32_t channels = 0;
 };
 
+/// What a clip has besides its format.
+struct SampleForm {
+  /// Its stored samples are multiplied by 2 to this power.
+  std::int32_t exponent = 0;
+  std::uint32_t speakers = 0;
+
+  bool operator==(const SampleForm&) const = default;
+};
+
 struct ShardFooter {
   static constexpr std::uint64_t kMagic = 0x44'52'41'48'53'57'53'89;  // "\x89SWSHARD"
-  static constexpr std::uint64_t kVersion = 1;
+  static constexpr std::uint64_t kVersionWithoutForms = 1;
+  static constexpr std::uint64_t kVersion = 2;
 
   std::uint64_t rows = 0;
   std::uint64_t entries_checksum = 0;
@@ -31,11 +41,11 @@ struct ShardFooter {
   std::uint64_t magic = kMagic;
 };
 
-enum class CellEncoding : std::uint8_t { kPcm16, kFloat32, kAudioFile, kRaw, kNpy, kUtf8 };
+enum class CellEncoding : std::uint8_t { kPcm16, kFloat32, kAudioFile, kRaw, kNpy, kUtf8, kPcm };
 
 /// As dataset.json spells them, in the same order.
 inline constexpr auto kCellEncodingNames =
-    std::to_array<std::string_view>({"pcm16", "float32", "audio_file", "raw", "npy", "utf8"});
+    std::to_array<std::string_view>({"pcm16", "float32", "audio_file", "raw", "npy", "utf8", "pcm"});
 inline std::string_view name_of(CellEncoding encoding) {
   return kCellEncodingNames.at(static_cast<std::size_t>(encoding));
 }

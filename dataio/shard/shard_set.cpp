@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
-#include "shardwave/dataio/audio/pcm.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
@@ -18,6 +18,7 @@ namespace {
 
 struct RowRecord {
   ShardEntry entry;
+  SampleForm form;
   std::uint64_t shard = 0;
   /// In its shard.
   std::uint64_t cells_before = 0;
@@ -43,7 +44,7 @@ ShardFooter read_footer(const ByteSource& file) {
   return footer;
 }
 
-std::vector<ShardEntry> read_entries(const ShardInfo& shard) {
+std::vector<RowRecord> read_entries(const ShardInfo& shard) {
   check_size(shard);
   const ByteSourcePtr file = open_file(shard.path);
   const ShardFooter footer = read_footer(*file);
@@ -54,32 +55,41 @@ std::vector<ShardEntry> read_entries(const ShardInfo& shard) {
                                 footer.version, ShardFooter::kVersion),
                     "upgrade shardwave");
   }
-  if (footer.rows != shard.rows || footer.rows > (shard.bytes - sizeof footer) / sizeof(ShardEntry)) {
+  const bool has_forms = footer.version != ShardFooter::kVersionWithoutForms;
+  const std::uint64_t row_bytes = sizeof(ShardEntry) + (has_forms ? sizeof(SampleForm) : 0);
+  if (footer.rows != shard.rows || footer.rows > (shard.bytes - sizeof footer) / row_bytes) {
     throw_damaged(shard, fmt::format("claims {} rows, but dataset.json lists {}", footer.rows, shard.rows));
   }
-  std::vector<ShardEntry> entries(footer.rows);
-  const std::span<std::byte> bytes = std::as_writable_bytes(std::span(entries));
-  const std::uint64_t cells_end = shard.bytes - sizeof footer - bytes.size();
-  file->read(cells_end, bytes);
-  if (checksum(bytes) != footer.entries_checksum || to_hex(footer.entries_checksum) != shard.checksum) {
+  const std::uint64_t cells_end = shard.bytes - sizeof footer - (footer.rows * row_bytes);
+  const std::string table = file->read_text(cells_end, footer.rows * row_bytes);
+  if (checksum(table) != footer.entries_checksum || to_hex(footer.entries_checksum) != shard.checksum) {
     throw_damaged(shard, "its table of rows does not match its checksum");
   }
-  for (const ShardEntry& entry : entries) {
+  std::vector<RowRecord> records(footer.rows);
+  for (std::size_t row = 0; row < records.size(); ++row) {
+    ShardEntry& entry = records[row].entry;
+    SampleForm& form = records[row].form;
+    std::memcpy(&entry, &table[row * sizeof entry], sizeof entry);
+    if (has_forms)
+      std::memcpy(&form, &table[(footer.rows * sizeof entry) + (row * sizeof form)], sizeof form);
     if (entry.offset > cells_end || entry.size > cells_end - entry.offset)
       throw_damaged(shard, "a row lies outside it");
   }
-  return entries;
+  return records;
 }
 
-AudioFormat checked_format(const ShardEntry& entry, const ShardInfo& shard, const std::string& codec) {
+void add_clip(AudioSummary& summary, const ShardEntry& entry, const ShardInfo& shard,
+              const std::string& codec) {
   const AudioFormat format{entry.frames, entry.sample_rate_hz, entry.channels};
   check_audio_format(format, shard.path);
-  const std::uint64_t frame_bytes =
-      layout_of(parse_pcm_encoding(codec)).sample_bytes * static_cast<std::uint64_t>(format.channels);
-  if (entry.size % frame_bytes != 0 || std::cmp_not_equal(entry.size / frame_bytes, format.frames)) {
+  const std::uint64_t width = sample_bytes_of(entry);
+  const std::string_view own = name_of(width == 2 ? CellEncoding::kPcm16 : CellEncoding::kFloat32);
+  const bool fills_cell =
+      width * static_cast<std::uint64_t>(format.frames) * static_cast<std::uint64_t>(format.channels) ==
+      entry.size;
+  if ((width != 2 && width != 4) || !fills_cell || (codec != own && codec != name_of(CellEncoding::kPcm)))
     throw_damaged(shard, fmt::format("its rows are not {}, as dataset.json says", codec));
-  }
-  return format;
+  summary.add(format, own);
 }
 
 Json write_rows(IndexWriter& writer, const std::vector<ShardInfo>& shards, const std::string& codec) {
@@ -90,17 +100,19 @@ Json write_rows(IndexWriter& writer, const std::vector<ShardInfo>& shards, const
   std::uint64_t largest = 0;
   ordered_for(
       shards.size(), 1, [&](std::uint64_t shard) { return read_entries(shards[shard]); },
-      [&](std::uint64_t shard, const std::vector<ShardEntry>& entries) {
+      [&](std::uint64_t shard, const std::vector<RowRecord>& records) {
         RowRecord record{.shard = shard};
-        for (const ShardEntry& entry : entries) {
+        for (const RowRecord& read : records) {
+          const ShardEntry& entry = read.entry;
           record.entry = entry;
+          record.form = read.form;
           rows.add(record);
           ++record.cells_before;
           record.bytes_before += entry.size;
           bytes += entry.size;
           smallest = std::min(smallest, entry.size);
           largest = std::max(largest, entry.size);
-          if (!codec.empty()) summary.add(checked_format(entry, shards[shard], codec), codec);
+          if (!codec.empty()) add_clip(summary, entry, shards[shard], codec);
         }
       });
   return {{"bytes", bytes}, {"has_one_cell_size", smallest == largest}, {"audio", summary}};
@@ -135,7 +147,7 @@ ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> s
     return write_rows(writer, shards_, codec);
   };
   index_ = open_index({.source = folder,
-                       .kind = "shards-2 " + key_,
+                       .kind = "shards-3 " + key_,
                        .inputs = listing,
                        .is_current = [&](const Index&) { return !options.recheck; },
                        .build = build},
@@ -179,6 +191,8 @@ std::uint64_t ShardSet::rows() const { return index_->records<RowRecord>("rows")
 const ShardEntry& ShardSet::entry(std::uint64_t row) const {
   return index_->records<RowRecord>("rows")[row].entry;
 }
+
+SampleForm ShardSet::form(std::uint64_t row) const { return index_->records<RowRecord>("rows")[row].form; }
 
 Cell ShardSet::cell(std::uint64_t row) const {
   const RowRecord& record = index_->records<RowRecord>("rows")[row];

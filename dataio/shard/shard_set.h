@@ -26,6 +26,7 @@ class ShardSet {
 
   std::uint64_t rows() const;
   const ShardEntry& entry(std::uint64_t row) const;
+  SampleForm form(std::uint64_t row) const;
   const std::string& file(std::uint64_t row) const;
   Cell cell(std::uint64_t row) const;
 
@@ -49,6 +50,11 @@ class ShardSet {
   /// At a URL: the time in the stamp of each shard that has been used, else 0.
   std::shared_ptr<std::vector<std::atomic<std::int64_t>>> versions_;
 };
+
+/// The bytes of each sample of a cell of samples: 2, or 4 for floats.
+inline std::uint64_t sample_bytes_of(const ShardEntry& entry) {
+  return entry.size / static_cast<std::uint64_t>(entry.frames) / static_cast<std::uint64_t>(entry.channels);
+}
 
 /// Asks a store for many shards at once, ahead of work that needs them all. Does nothing for a folder.
 void look_up_shards(const std::filesystem::path& folder, const std::vector<ShardInfo>& shards);

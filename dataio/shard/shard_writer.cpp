@@ -23,7 +23,8 @@ void ShardWriter::append(Bytes bytes) {
   }
 }
 
-void ShardWriter::end_row(const AudioFormat& format) {
+void ShardWriter::end_row(const AudioFormat& format, const SampleForm& form) {
+  forms_.push_back(form);
   entries_.push_back({.offset = row_start_,
                       .size = file_.size() - row_start_,
                       .checksum = row_checksum_.value(),
@@ -40,9 +41,13 @@ void ShardWriter::end_row(const AudioFormat& format) {
 }
 
 ShardInfo ShardWriter::commit() {
-  const Bytes entries = std::as_bytes(std::span(entries_));
-  const ShardFooter footer{.rows = rows(), .entries_checksum = checksum(entries)};
-  file_.append(entries);
+  const bool has_forms = std::ranges::any_of(forms_, [](SampleForm form) { return form != SampleForm(); });
+  std::string table(text_of(std::as_bytes(std::span(entries_))));
+  if (has_forms) table += text_of(std::as_bytes(std::span(forms_)));
+  const ShardFooter footer{.rows = rows(),
+                           .entries_checksum = checksum(table),
+                           .version = has_forms ? ShardFooter::kVersion : ShardFooter::kVersionWithoutForms};
+  file_.append(bytes_of(table));
   file_.append(record_bytes(footer));
   file_.commit();
   return {.path = name_, .rows = rows(), .bytes = bytes(), .checksum = to_hex(footer.entries_checksum)};

@@ -17,7 +17,7 @@ class ShardWriter {
 
   /// Adds to the cell of the row that is being written.
   void append(Bytes bytes);
-  void end_row(const AudioFormat& format = {});
+  void end_row(const AudioFormat& format = {}, const SampleForm& form = {});
 
   std::uint64_t rows() const { return entries_.size(); }
   std::uint64_t bytes() const { return file_.size(); }
@@ -29,6 +29,7 @@ class ShardWriter {
   std::string name_;
   AtomicFile file_;
   std::vector<ShardEntry> entries_;
+  std::vector<SampleForm> forms_;
   std::uint64_t row_start_ = 0;
   RunningChecksum row_checksum_;
   /// The row's bytes since its last whole piece.

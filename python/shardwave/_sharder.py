@@ -81,7 +81,7 @@ def prepare(
     shuffle_seed: int | None = None,
     val_fraction: float = 0.0,
     group_field: str | None = None,
-    encoding: Literal["pcm16", "float32", "flac", "flac24", "keep", "hdf5", "memmap"] = "pcm16",
+    encoding: Literal["auto", "pcm16", "float32", "flac", "flac24", "keep", "hdf5", "memmap"] = "auto",
     shard_bytes: int | str | None = None,
     on_bad_row: Literal["fail", "skip"] = "fail",
     skip_bad_rows: bool = False,

@@ -92,7 +92,8 @@ SplitWriter::SplitWriter(FileSystem& fs, const std::filesystem::path& folder, co
 void SplitWriter::add(const std::vector<EncodedCell>& cells, const Json* metas) {
   for (std::size_t i = 0; i < shards_.size(); ++i) {
     cells[i].bytes.for_each_chunk([&](Bytes bytes) { shards_[i].append(bytes); });
-    shards_[i].end_row(cells[i].format);
+    shards_[i].end_row(cells[i].format, cells[i].form);
+    if (cells[i].needs_pcm) pcm_columns_.insert(columns_[i]);
   }
   ++rows_;
   if (metas == nullptr) return;
@@ -107,6 +108,7 @@ void SplitWriter::add(const std::vector<EncodedCell>& cells, const Json* metas) 
 Json SplitWriter::commit() {
   Json part{{"rows", rows_}, {"columns", Json::object()}};
   for (std::size_t i = 0; i < shards_.size(); ++i) part["columns"][columns_[i]] = shards_[i].commit();
+  if (!pcm_columns_.empty()) part["pcm"] = pcm_columns_;
   if (metas_) part["metas"] = {{"fields", filled_}, {"shard", metas_->commit()}};
   return part;
 }
@@ -118,6 +120,8 @@ void add_to_split(Json& split, const Json& part) {
   add(split["rows"], part.at("rows"));
   for (const auto& [name, shard] : part.at("columns").items())
     split["columns"][name]["shards"].push_back(shard);
+  for (const std::string& name : part.value("pcm", std::vector<std::string>()))
+    split["columns"][name]["encoding"] = name_of(CellEncoding::kPcm);
   if (!part.contains("metas")) return;
   Json& metas = split["metas"];
   if (metas.is_null()) metas = {{"storage", "shards"}, {"fields", Json::object()}};

@@ -4,6 +4,7 @@
 #include <deque>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct EncodedCell {
   Spool bytes;
   /// Set for audio.
   AudioFormat format;
+  SampleForm form;
+  /// Only the encoding `pcm` describes these samples.
+  bool needs_pcm = false;
 };
 
 /// Raw values if the rest of their form follows from `arrays` and their size, else .npy files.
@@ -55,6 +59,7 @@ class SplitWriter {
   std::filesystem::path metas_path_;
   std::deque<ShardWriter> shards_;
   std::optional<ShardWriter> metas_;
+  std::set<std::string> pcm_columns_;
   Json filled_ = Json::object();
   std::uint64_t rows_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "shardwave/sharder/prepare/audio_encoders.h"
 
+#include <FLAC/metadata.h>
 #include <FLAC/stream_encoder.h>
 #include <fmt/core.h>
 
@@ -41,7 +42,7 @@ class PcmEncoder : public AudioEncoder {
 
 class FlacEncoder : public AudioEncoder {
  public:
-  FlacEncoder(unsigned bits, const AudioFormat& format, Spool& out)
+  FlacEncoder(unsigned bits, const AudioFormat& format, Speakers speakers, Spool& out)
       : scale_(static_cast<float>(1U << (bits - 1))), out_(out) {
     FLAC__StreamEncoder* const encoder = encoder_.get();
     if (encoder == nullptr) throw std::bad_alloc();
@@ -49,13 +50,15 @@ class FlacEncoder : public AudioEncoder {
     FLAC__stream_encoder_set_bits_per_sample(encoder, bits);
     FLAC__stream_encoder_set_sample_rate(encoder, format.sample_rate_hz);
     FLAC__stream_encoder_set_streamable_subset(encoder, 0);
+    // Without the tag, FLAC takes more than two channels for surround.
+    if (format.channels > 2 || speakers != 0) state_layout(speakers);
     if (FLAC__stream_encoder_init_stream(encoder, write, seek, tell, nullptr, this) ==
         FLAC__STREAM_ENCODER_INIT_STATUS_OK)
       return;
     if (fault_) std::rethrow_exception(fault_);
     throw DataError(
         {}, fmt::format("FLAC cannot hold {} channels at {} Hz", format.channels, format.sample_rate_hz),
-        "choose --encoding pcm16");
+        "leave out --encoding");
   }
 
   std::uint64_t add(const Planar& samples) override {
@@ -80,7 +83,20 @@ class FlacEncoder : public AudioEncoder {
  private:
   struct Delete {
     void operator()(FLAC__StreamEncoder* encoder) const noexcept { FLAC__stream_encoder_delete(encoder); }
+    void operator()(FLAC__StreamMetadata* block) const noexcept { FLAC__metadata_object_delete(block); }
   };
+
+  void state_layout(Speakers speakers) {
+    tags_.reset(FLAC__metadata_object_new(FLAC__METADATA_TYPE_VORBIS_COMMENT));
+    std::string tag = fmt::format("WAVEFORMATEXTENSIBLE_CHANNEL_MASK=0x{:04X}", speakers);
+    FLAC__StreamMetadata* block = tags_.get();
+    if (block == nullptr ||
+        FLAC__metadata_object_vorbiscomment_append_comment(
+            block, {static_cast<std::uint32_t>(tag.size()), reinterpret_cast<FLAC__byte*>(tag.data())},
+            /*copy=*/1) == 0 ||
+        FLAC__stream_encoder_set_metadata(encoder_.get(), &block, 1) == 0)
+      throw std::bad_alloc();
+  }
 
   void check(FLAC__bool has_worked) const {
     if (fault_) std::rethrow_exception(fault_);
@@ -118,15 +134,17 @@ class FlacEncoder : public AudioEncoder {
   Spool& out_;
   std::uint64_t position_ = 0;
   std::exception_ptr fault_;
+  std::unique_ptr<FLAC__StreamMetadata, Delete> tags_;
   /// Last, since deleting it may still call back.
   std::unique_ptr<FLAC__StreamEncoder, Delete> encoder_{FLAC__stream_encoder_new()};
 };
 
 }  // namespace
 
-std::unique_ptr<AudioEncoder> audio_encoder(Encoding encoding, const AudioFormat& format, Spool& out) {
+std::unique_ptr<AudioEncoder> audio_encoder(Encoding encoding, const AudioFormat& format, Speakers speakers,
+                                            Spool& out) {
   if (encoding == Encoding::kFlac || encoding == Encoding::kFlac24)
-    return std::make_unique<FlacEncoder>(encoding == Encoding::kFlac ? 16 : 24, format, out);
+    return std::make_unique<FlacEncoder>(encoding == Encoding::kFlac ? 16 : 24, format, speakers, out);
   return std::make_unique<PcmEncoder>(
       encoding == Encoding::kPcm16 ? PcmEncoding::kPcm16 : PcmEncoding::kFloat32, format, out);
 }

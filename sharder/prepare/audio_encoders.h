@@ -19,6 +19,7 @@ class AudioEncoder {
 };
 
 /// All but pcm16, flac and flac24 give float32. `out` outlives the encoder.
-std::unique_ptr<AudioEncoder> audio_encoder(Encoding encoding, const AudioFormat& format, Spool& out);
+std::unique_ptr<AudioEncoder> audio_encoder(Encoding encoding, const AudioFormat& format, Speakers speakers,
+                                            Spool& out);
 
 }  // namespace shardwave

@@ -90,6 +90,29 @@ std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Stor
   return key;
 }
 
+std::optional<std::uint64_t> media_key_of(const SourceSplit& split, std::uint64_t row, const Storage& storage,
+                                          const WholeValues& at_hand) {
+  const Dataset& dataset = split.dataset();
+  std::uint64_t key =
+      checksum(dataset.split() + to_text(dataset.metas().row(row).value(dataset.group_field(), Json())));
+  bool has_media = false;
+  for (const SourceColumn& column : split.columns()) {
+    has_media = has_media || column.text == nullptr;
+    if (column.arrays != nullptr) {
+      const auto known = at_hand.arrays.find(column.name);
+      key = hash_of(known != at_hand.arrays.end() ? known->second : column.arrays->read(row, storage), key);
+    } else if (column.audio && column.audio->stored_as() != CellEncoding::kRaw &&
+               is_whole_cell(*column.audio, row)) {
+      const Cell cell = cell_of(*column.audio, row, storage);
+      key = cell.checksum ? checksum(record_bytes(*cell.checksum), key)
+                          : checksum(storage.open(cell)->read_text(cell.size / 2, kProbe), key + cell.size);
+    } else if (column.audio) {
+      key = hash_of_samples(*column.audio, row, Depth::kProbed, key);
+    }
+  }
+  return has_media ? std::optional(key) : std::nullopt;
+}
+
 std::map<std::uint64_t, std::uint64_t> find_duplicates(const SourceSplit& split,
                                                        const std::vector<std::uint64_t>& rows) {
   std::vector<std::uint64_t> suspects = rows;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "shardwave/sharder/prepare/row_encoder.h"
@@ -15,6 +16,11 @@ std::uint64_t hash_of(const Array& array, std::uint64_t seed);
 /// datasets depend on it. What is `at_hand` is not read again.
 std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage,
                          const WholeValues& at_hand = {});
+
+/// By which a later run knows a row whose metas or texts were edited: its group, and samples of its other
+/// columns. Empty for a row that has no others.
+std::optional<std::uint64_t> media_key_of(const SourceSplit& split, std::uint64_t row, const Storage& storage,
+                                          const WholeValues& at_hand = {});
 
 /// For each of `rows` whose audio and arrays all equal those of an earlier one, the first such row.
 /// It decodes only rows that share their length with another, and all of a row only if a short probe matches.

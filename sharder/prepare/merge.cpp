@@ -34,6 +34,9 @@ std::vector<std::string> targets_of(const SourceSplit& split) {
 /// Makes `column` describe the rows of `more` too, and says whether it can.
 bool widen(Json& column, Json more) {
   more["shards"] = column["shards"];
+  const auto is_pcm = [](const Json& name) { return name == "pcm" || name == "pcm16" || name == "float32"; };
+  if (is_pcm(column["encoding"]) && is_pcm(more["encoding"]) && column["encoding"] != more["encoding"])
+    column["encoding"] = more["encoding"] = "pcm";
   if (column.contains("shape") && more.contains("shape") && column["shape"].size() == more["shape"].size()) {
     Json& shape = column["shape"];
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -104,7 +107,10 @@ PackedRows read_packed_rows(const stdfs::path& out, const Json& published) {
   PackedRows packed;
   for (std::int64_t revision = 1; revision <= published.at("prepared").at("revision"); ++revision) {
     for (const auto& [kind, hashes] :
-         {std::pair("keys", &packed.keys), std::pair("contents", &packed.contents)}) {
+         {std::pair("keys", &packed.keys), std::pair("contents", &packed.contents),
+          std::pair("media", &packed.media)}) {
+      // 0.1.0 kept none.
+      if (hashes == &packed.media && !stamp_of(out / hashes_name(kind, revision))) continue;
       const ByteSourcePtr file = open_file(out / hashes_name(kind, revision));
       std::vector<std::uint64_t> stored(file->size() / sizeof(std::uint64_t));
       file->read(0, std::as_writable_bytes(std::span(stored)));
@@ -129,9 +135,9 @@ void check_can_append(const Json& published, const std::vector<SourceSplit>& spl
 
 std::vector<std::string> merge_outputs(const PackJob& job, const std::vector<SourceSplit>& splits) {
   const std::int64_t revision = next_revision(job);
-  std::vector<std::string> names{rejected_name(revision), hashes_name("keys", revision),
+  std::vector<std::string> names{rejected_name(revision),           hashes_name("keys", revision),
                                  hashes_name("contents", revision), hashes_name("source", revision),
-                                 earlier_description_name(revision - 1)};
+                                 hashes_name("media", revision),    earlier_description_name(revision - 1)};
   for (const SourceSplit& split : splits) {
     if (!split.options().is_flat()) break;
     for (const std::string& name : targets_of(split))
@@ -144,10 +150,11 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
            const Json& notes, const stdfs::path& out) {
   const PrepareOptions& options = splits.front().options();
   Json description = job.published().value_or(Json{{"format", kDescriptionFormat},
-                                                   {"version", kDescriptionVersion},
+                                                   {"version", kPlainDescriptionVersion},
                                                    {"prepared",
                                                     {{"recipe", recipe},
                                                      {"sources", Json::array()},
+                                                     {"reading", 2},
                                                      {"revision", 0},
                                                      {"rejected", Json::object()},
                                                      {"clipped_samples", 0U}}},
@@ -173,6 +180,7 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
 
   AtomicFile keys(fs, out / hashes_name("keys", revision));
   AtomicFile contents(fs, out / hashes_name("contents", revision));
+  AtomicFile media(fs, out / hashes_name("media", revision));
   add_sections(description["splits"], splits, out);
   for (std::uint64_t part = 0; part < job.parts().size(); ++part) {
     const Json record = job.record_of(part);
@@ -181,12 +189,19 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
     list(record.at("rejected"));
     count(prepared, "clipped_samples", record.at("clipped_samples"));
     for (const std::uint64_t key : record.at("keys")) keys.append(record_bytes(key));
+    for (const std::uint64_t key : record.value("media", Json::array())) media.append(record_bytes(key));
     for (const std::uint64_t content : record.at("contents")) contents.append(record_bytes(content));
   }
   drop_empty_splits(description["splits"], job, splits);
+  for (const Json& split : description["splits"]) {
+    for (const Json& column : split.at("columns")) {
+      if (column.at("encoding") == "pcm") description["version"] = kDescriptionVersion;
+    }
+  }
   rejected.commit();
   keys.commit();
   contents.commit();
+  media.commit();
   // Apart from the description, whose bytes do not depend on when the source was written.
   write_atomically(fs, out / hashes_name("source", revision),
                    bytes_of(recipe["source"]["version"].get<std::string>()));

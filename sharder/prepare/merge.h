@@ -14,6 +14,7 @@ namespace shardwave {
 struct PackedRows {
   std::unordered_set<std::uint64_t> keys;
   std::unordered_set<std::uint64_t> contents;
+  std::unordered_set<std::uint64_t> media;
 };
 
 PackedRows read_packed_rows(const std::filesystem::path& out, const Json& published);

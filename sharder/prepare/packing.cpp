@@ -29,6 +29,7 @@ struct Outcome {
   EncodedRow row;
   std::optional<DataError> fault;
   std::optional<std::uint64_t> key;
+  std::optional<std::uint64_t> media;
   std::optional<std::uint64_t> content;
 
   std::uint64_t bytes() const {
@@ -61,13 +62,14 @@ class TasksInOrder {
   std::size_t next_row_ = 0;
 };
 
-std::optional<std::uint64_t> content_of(const SourceSplit& split, const EncodedRow& row) {
+std::optional<std::uint64_t> encoded_content_of(const SourceSplit& split, const EncodedRow& row) {
   RunningChecksum content;
   bool has_any = false;
   for (std::size_t i = 0; i < row.cells.size(); ++i) {
     if (split.columns()[i].text != nullptr) continue;
     has_any = true;
     content.add(record_bytes(row.cells[i].format));
+    if (row.cells[i].form != SampleForm()) content.add(record_bytes(row.cells[i].form));
     row.cells[i].bytes.for_each_chunk([&](Bytes bytes) { content.add(bytes); });
   }
   return has_any ? std::optional(content.value()) : std::nullopt;
@@ -82,6 +84,7 @@ class PartWriter {
   void take(const Outcome& outcome, const std::unordered_set<std::uint64_t>& packed) {
     const std::uint64_t row = outcome.task.planned.row;
     if (outcome.key) record_["keys"].push_back(*outcome.key);
+    if (outcome.media) record_["media"].push_back(*outcome.media);
     if (outcome.fault) {
       reject(reject_bad_row(split_, row, *outcome.fault), outcome);
     } else if (outcome.row.loudest_db) {
@@ -142,9 +145,11 @@ void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& sp
     try {
       WholeValues whole;
       outcome.row = encode_row(split_of(task), task.planned, storage, job.work_folder(), &whole);
-      if (task.planned.segment == 0)
+      if (task.planned.segment == 0) {
         outcome.key = key_of_row(split_of(task), task.planned.row, retrying, whole);
-      if (options.dedupe) outcome.content = content_of(split_of(task), outcome.row);
+        outcome.media = media_key_of(split_of(task), task.planned.row, retrying, whole);
+      }
+      if (options.dedupe) outcome.content = encoded_content_of(split_of(task), outcome.row);
     } catch (const DataError& fault) {
       outcome.fault = fault;
     }

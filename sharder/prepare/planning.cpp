@@ -20,11 +20,13 @@ struct Verdict {
   std::optional<DataError> fault;
   std::int64_t segments = 0;
   double bytes = 0;
+  /// Set if a packed row has the same.
+  std::optional<std::uint64_t> media;
 };
 
 class Planner {
  public:
-  explicit Planner(const std::unordered_set<std::uint64_t>& known) : known_(known) {}
+  explicit Planner(const PackedRows& packed) : packed_(packed) {}
 
   void add(const SourceSplit& split) {
     const std::size_t start = sized_.size();
@@ -83,9 +85,12 @@ class Planner {
         if (seconds < options.min_seconds.value_or(0) || seconds > options.max_seconds.value_or(seconds))
           return {.is_filtered = true};
       }
-      if (!known_.empty() && known_.contains(key_of_row(split, row, local_storage())))
-        return {.is_known = true};
-      return {.segments = split.segments(row), .bytes = split.packed_bytes(row)};
+      std::optional<std::uint64_t> media =
+          packed_.media.empty() ? std::nullopt : media_key_of(split, row, local_storage());
+      if (media && !packed_.media.contains(*media)) media.reset();
+      if (!packed_.keys.empty() && packed_.keys.contains(key_of_row(split, row, local_storage())))
+        return {.is_known = true, .media = media};
+      return {.segments = split.segments(row), .bytes = split.packed_bytes(row), .media = media};
     } catch (const DataError& fault) {
       return {.fault = fault};
     }
@@ -95,10 +100,14 @@ class Planner {
     const RowFilter filter(split.options().where, split.dataset().metas());
     const std::uint64_t count = split.dataset().rows();
     std::vector<std::uint64_t> rows;
+    std::unordered_set<std::uint64_t> still_listed;
+    std::map<std::uint64_t, std::uint64_t> media_of_new_rows;
     ordered_for(
         count, 256, [&](std::uint64_t row) { return judge(split, filter, row); },
         [&](std::uint64_t row, const Verdict& verdict) {
           if (row % 256 == 0) split.options().source.observer.progress({"planning", "rows", row, count});
+          if (verdict.media && verdict.is_known) still_listed.insert(*verdict.media);
+          if (verdict.media && !verdict.is_known) media_of_new_rows[row] = *verdict.media;
           if (verdict.fault) {
             rejected_.push_back(reject_bad_row(split, row, *verdict.fault));
           } else if (verdict.is_filtered) {
@@ -113,10 +122,18 @@ class Planner {
             sized_.push_back({{row, segment}, verdict.bytes / static_cast<double>(verdict.segments)});
           }
         });
+    // Beside the packed row, it is a second caption or the like. Without, it is that row.
+    for (const auto& [row, media] : media_of_new_rows) {
+      if (still_listed.contains(media) || split.options().dedupe) continue;
+      const Place place = split.dataset().metas().place(row);
+      throw UsageError({.file = place.file, .line = place.line, .row = row},
+                       "is in the dataset already, with other metas or text",
+                       "appending would hold it twice, so prepare the source anew in another folder");
+    }
     return rows;
   }
 
-  const std::unordered_set<std::uint64_t>& known_;
+  const PackedRows& packed_;
   std::vector<Sized> sized_;
   std::vector<std::uint64_t> split_ends_;
   Json rejected_ = Json::array();
@@ -129,8 +146,8 @@ double usual_part_bytes(double total_bytes) {
   return std::max(std::clamp(total_bytes / 256, 0x1p24, 0x1p30), total_bytes / 4096);
 }
 
-Plan make_plan(const std::vector<SourceSplit>& splits, const std::unordered_set<std::uint64_t>& known) {
-  Planner planner(known);
+Plan make_plan(const std::vector<SourceSplit>& splits, const PackedRows& packed) {
+  Planner planner(packed);
   for (const SourceSplit& split : splits) planner.add(split);
   return planner.finish(splits.front().options());
 }

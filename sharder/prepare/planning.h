@@ -1,10 +1,9 @@
 #pragma once
 
-#include <cstdint>
-#include <unordered_set>
 #include <vector>
 
 #include "shardwave/sharder/pack/plan.h"
+#include "shardwave/sharder/prepare/merge.h"
 #include "shardwave/sharder/prepare/source_split.h"
 
 namespace shardwave {
@@ -13,8 +12,9 @@ namespace shardwave {
 /// that every rank reads at its start.
 double usual_part_bytes(double total_bytes);
 
-/// Decides which rows are packed, in which order and in which parts. Rows whose key is in `known` are left
-/// out. The notes hold the list "rejected" and the count "filtered".
-Plan make_plan(const std::vector<SourceSplit>& splits, const std::unordered_set<std::uint64_t>& known);
+/// Decides which rows are packed, in which order and in which parts. Rows that are `packed` already are left
+/// out, and one that is packed with other metas is refused. The notes hold the list "rejected" and the count
+/// "filtered".
+Plan make_plan(const std::vector<SourceSplit>& splits, const PackedRows& packed);
 
 }  // namespace shardwave

@@ -13,7 +13,7 @@ namespace shardwave {
 namespace {
 
 constexpr auto kEncodingNames =
-    std::to_array<std::string_view>({"pcm16", "float32", "flac", "flac24", "keep", "hdf5", "memmap"});
+    std::to_array<std::string_view>({"auto", "pcm16", "float32", "flac", "flac24", "keep", "hdf5", "memmap"});
 
 void check_range(const std::optional<double>& value, const char* flag, double least, double most) {
   if (!value || (*value >= least && *value <= most)) return;
@@ -52,7 +52,7 @@ void check_options(const PrepareOptions& options) {
             "add that, or leave it out");
   refuse_if(options.encoding == Encoding::kKeep && (options.changes_samples() || options.segment_seconds),
             "--encoding keep copies files, and so cannot resample, mix, normalise or cut",
-            "choose flac or pcm16");
+            "leave out --encoding, or choose flac");
   refuse_if(options.append && options.is_flat(), "one flat file cannot grow while jobs read it",
             "append to a dataset of shards, or prepare anew");
   refuse_if(!options.group_field.empty() && options.val_fraction == 0, "--group-field needs --val-fraction",

@@ -8,6 +8,7 @@
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/sharder/prepare/audio_encoders.h"
+#include "shardwave/sharder/prepare/fitted_samples.h"
 #include "shardwave/sharder/prepare/levels.h"
 
 namespace shardwave {
@@ -25,6 +26,10 @@ class Chunks {
   }
 
   AudioFormat format() const { return clip_->format(); }
+  /// None for mono and stereo, which need no statement.
+  Speakers speakers() const {
+    return format().channels == 1 || clip_->speakers() == 0b11 ? 0 : clip_->speakers();
+  }
 
   template <class Visit>
   void for_each(const Visit& visit) {
@@ -130,16 +135,29 @@ class RowEncoder {
         rest = rest.slice(samples.frames, rest.frames - samples.frames);
       });
       row_.cells.push_back(encode_array(whole, column.encoding, spool_folder_));
+    } else if (column.is_fitted) {
+      const AudioFormat stored = column.audio->format(planned_.row);
+      const bool is_changed =
+          gain_ != 1 || stored.sample_rate_hz != format.sample_rate_hz || stored.channels != format.channels;
+      FittedSamples fitted(format, !is_changed && !is_lossy(*column.audio, planned_.row), spool_folder_);
+      chunks.for_each([&](const Planar& samples) {
+        amplify(samples, gain_);
+        fitted.add(samples);
+      });
+      row_.cells.push_back(std::move(fitted).finish());
     } else {
       EncodedCell& cell = new_cell();
       cell.format = format;
-      const auto encoder = audio_encoder(options_.encoding, format, cell.bytes);
+      const auto encoder = audio_encoder(options_.encoding, format, chunks.speakers(), cell.bytes);
       chunks.for_each([&](const Planar& samples) {
         amplify(samples, gain_);
         row_.clipped_samples += encoder->add(samples);
       });
       encoder->finish();
     }
+    if (column.form || column.encoding == CellEncoding::kAudioFile || chunks.speakers() == 0) return;
+    row_.cells.back().form.speakers = chunks.speakers();
+    row_.cells.back().needs_pcm = true;
   }
 
   void measure(Chunks& chunks) {
@@ -161,7 +179,7 @@ class RowEncoder {
     if (!is_whole_cell(*column.audio, planned_.row)) {
       throw UsageError({.file = stored.file, .row = planned_.row},
                        "the row is only a part of this file, which --encoding keep cannot cut",
-                       "choose flac or pcm16");
+                       "leave out --encoding, or choose flac");
     }
     EncodedCell& cell = new_cell();
     cell.format = format;
@@ -190,7 +208,8 @@ Cell cell_of(const AudioColumn& audio, std::uint64_t row, const Storage& storage
 }
 
 bool is_whole_cell(const AudioColumn& audio, std::uint64_t row) {
-  return audio.files() == nullptr || AudioScan(audio.files()->scan(row)).format == audio.format(row);
+  return audio.files() == nullptr || audio.stored_as() != CellEncoding::kAudioFile ||
+         AudioScan(audio.files()->scan(row)).format == audio.format(row);
 }
 
 EncodedRow encode_row(const SourceSplit& split, const PlannedRow& planned, const Storage& storage,

@@ -89,7 +89,8 @@ void SourceSplit::decide_on_audio(SourceColumn& made) const {
     return;
   }
   made.is_kept = options_->encoding == Encoding::kKeep;
-  if (options_->encoding == Encoding::kPcm16) {
+  made.is_fitted = options_->encoding == Encoding::kAuto;
+  if (made.is_fitted || options_->encoding == Encoding::kPcm16) {
     made.encoding = CellEncoding::kPcm16;
   } else if (options_->encoding == Encoding::kFloat32) {
     made.encoding = CellEncoding::kFloat32;
@@ -99,6 +100,9 @@ void SourceSplit::decide_on_audio(SourceColumn& made) const {
   // Arrays that pass for audio have no cells of their own to keep.
   if (made.encoding == CellEncoding::kRaw)
     made = {.name = made.name, .audio = made.audio, .encoding = CellEncoding::kFloat32};
+  // The bytes alone would lose each clip's scale.
+  if (made.encoding == CellEncoding::kPcm)
+    made = {.name = made.name, .audio = made.audio, .encoding = CellEncoding::kPcm16, .is_fitted = true};
 }
 
 void SourceSplit::check_for_cutting(SourceColumn& made) const {

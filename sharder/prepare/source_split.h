@@ -23,6 +23,8 @@ struct SourceColumn {
   CellEncoding encoding = CellEncoding::kUtf8;
   /// Its cells are copied as they are stored.
   bool is_kept = false;
+  /// Each clip gets the samples and the scale that hold it.
+  bool is_fitted = false;
   /// Set if it becomes arrays.
   std::optional<ArraySummary> form;
 

@@ -67,9 +67,9 @@ def test_a_long_recording_is_resampled_and_mixed_without_seams(shardwave, tmp_pa
     assert np.abs(audio[0] - expected)[500:-500].max() < 3e-5
 
 
-def test_clipping_is_counted(shardwave, tmp_path, out):
+def test_an_encoding_that_clips_counts_it(shardwave, tmp_path, out):
     soundfile.write(tmp_path / "loud.wav", np.array([0.5, 1.5, -1.0, -2.0, 3.0]), 8000, "FLOAT")
-    assert shardwave.json("prepare", tmp_path / "loud.wav", out)["clipped_samples"] == 3
+    assert shardwave.json("prepare", tmp_path / "loud.wav", out, "--encoding=pcm16")["clipped_samples"] == 3
     audio, _ = next(read_rows(out))["audio"]
     assert (audio[0] * 32768).tolist() == [16384, 32767, -32768, -32768, 32767]
 
@@ -290,3 +290,18 @@ def test_a_copy_never_gives_damaged_bytes_a_fresh_checksum(shardwave, tmp_path, 
         shard.seek(70_000)
         shard.write(b"rot!")
     assert "checksum" in shardwave.error(command[0], out, tmp_path / "copy", *command[1:])
+
+
+@pytest.mark.parametrize("span", [{}, {"offset": 0.01, "duration": 0.05}])
+def test_a_row_whose_metas_were_edited_is_not_appended_again(shardwave, tmp_path, out, span):
+    rows = [{"path": f"clips/{name}", "text": "teh"} | span for name in write_clips(tmp_path / "clips", 3)]
+    shardwave("prepare", write_lines(tmp_path / "rows.jsonl", rows[:2]), out)
+    before = contents(out)
+    edited = write_lines(tmp_path / "rows.jsonl", [rows[0], rows[1] | {"text": "the"}, rows[2]])
+    assert "rows.jsonl:2 (row 1): is in the dataset already" in shardwave.error(
+        "prepare", edited, out, "--append", status=2
+    )
+    assert contents(out) == before
+    more = [*rows, rows[0] | {"text": "a second caption"}, rows[1] | {"offset": 0.06, "duration": 0.05}]
+    shardwave("prepare", write_lines(tmp_path / "rows.jsonl", more), out, "--append")
+    assert [row["metas"] for row in read_rows(out)] == more
