@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "shardwave/dataio/columns/pattern_columns.h"
+#include "shardwave/dataio/columns/selected_channels.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/paths.h"
@@ -69,6 +70,7 @@ Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_
   state_->splits = recognised.splits;
   state_->table = recognised.open_split();
   add_pattern_columns(state_->table, source, recognised.takes.fields, own);
+  select_channels(state_->table, options.select_channels, source);
 }
 
 const std::string& Dataset::source() const { return state_->source; }

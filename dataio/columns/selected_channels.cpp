@@ -1,0 +1,208 @@
+#include "shardwave/dataio/columns/selected_channels.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/limits.h"
+
+namespace shardwave {
+namespace {
+
+struct Selection {
+  std::vector<int> channels;
+  std::string source;
+
+  int count() const { return static_cast<int>(channels.size()); }
+  int highest() const { return std::ranges::max(channels); }
+  std::uint64_t identity(const Column& all) const {
+    return checksum(std::as_bytes(std::span(channels)), all.identity());
+  }
+
+  template <class Fault>
+  [[noreturn]] void refuse(std::int64_t present, std::optional<std::uint64_t> row) const {
+    throw Fault({.file = source, .row = row},
+                fmt::format("has no channel {}, but only {}", highest(), present),
+                "channels count from 0; change --select-channels, or leave out such rows");
+  }
+};
+
+class SelectedClip : public AudioDecoder {
+ public:
+  SelectedClip(std::unique_ptr<AudioDecoder> all, const Selection& selection)
+      : all_(std::move(all)), selection_(selection) {}
+
+  AudioFormat format() const override {
+    AudioFormat format = all_->format();
+    format.channels = selection_.count();
+    return format;
+  }
+
+  /// A mask cannot tell of channels that are repeated or out of order.
+  Speakers speakers() const override {
+    if (std::ranges::adjacent_find(selection_.channels, std::greater_equal()) != selection_.channels.end())
+      return 0;
+    Speakers kept = 0;
+    int channel = 0;
+    for (Speakers left = all_->speakers(); left != 0; left &= left - 1) {
+      if (std::ranges::count(selection_.channels, channel++) > 0)
+        kept |= Speakers{1} << std::countr_zero(left);
+    }
+    return selection_.count() > 2 && std::popcount(kept) == selection_.count() ? kept : 0;
+  }
+
+  void read(std::int64_t first, const Planar& out) override {
+    constexpr std::int64_t kBlockFrames = 1 << 15;
+    for (std::int64_t done = 0; done < out.frames; done += kBlockFrames) {
+      const Planar block = buffer_.view(all_->format().channels, std::min(kBlockFrames, out.frames - done));
+      all_->read(first + done, block);
+      for (int place = 0; const int channel : selection_.channels)
+        std::ranges::copy(block.channel(channel), out.channel(place++).begin() + done);
+    }
+  }
+
+  void will_read(std::int64_t first, std::int64_t frames) override { all_->will_read(first, frames); }
+
+ private:
+  std::unique_ptr<AudioDecoder> all_;
+  const Selection& selection_;
+  PlanarBuffer buffer_;
+};
+
+class SelectedAudio : public AudioColumn {
+ public:
+  SelectedAudio(std::shared_ptr<const AudioColumn> all, Selection selection, std::uint64_t rows)
+      : all_(std::move(all)), selection_(std::move(selection)), summary_(all_->summary()) {
+    if (summary_.channels.empty()) return;
+    const int most = summary_.channels.rbegin()->first;
+    if (most <= selection_.highest()) selection_.refuse<UsageError>(most, std::nullopt);
+    if (summary_.channels.begin()->first <= selection_.highest()) count_unreadable(rows);
+    summary_.channels = {{selection_.count(), rows - summary_.unreadable.count}};
+  }
+
+  std::uint64_t identity() const override { return selection_.identity(*all_); }
+  std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
+  const FileTable* files() const override { return all_->files(); }
+  const AudioSummary& summary() const override { return summary_; }
+  CellEncoding stored_as() const override { return CellEncoding::kRaw; }
+
+  AudioFormat format(std::uint64_t row) const override {
+    AudioFormat format = all_->format(row);
+    if (format.channels <= selection_.highest()) selection_.refuse<DataError>(format.channels, row);
+    format.channels = selection_.count();
+    return format;
+  }
+
+  std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const override {
+    check_row(row);
+    return std::make_unique<SelectedClip>(all_->open(row, storage), selection_);
+  }
+
+ private:
+  void count_unreadable(std::uint64_t rows) {
+    summary_.unreadable = {};
+    for (std::uint64_t row = 0; row < rows; ++row) {
+      try {
+        if (all_->format(row).channels <= selection_.highest()) summary_.unreadable.add(row);
+      } catch (const DataError&) {
+        summary_.unreadable.add(row);
+      }
+    }
+  }
+
+  std::shared_ptr<const AudioColumn> all_;
+  Selection selection_;
+  AudioSummary summary_;
+};
+
+class SelectedWaveforms : public ArrayColumn {
+ public:
+  SelectedWaveforms(std::shared_ptr<const ArrayColumn> all, Selection selection)
+      : all_(std::move(all)), selection_(std::move(selection)), summary_(all_->summary()) {
+    std::int64_t& channels = summary_.shape.value().front();
+    if (channels >= 0 && channels <= selection_.highest())
+      selection_.refuse<UsageError>(channels, std::nullopt);
+    channels = selection_.count();
+  }
+
+  std::uint64_t identity() const override { return selection_.identity(*all_); }
+  std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
+  const FileTable* files() const override { return all_->files(); }
+  RowTally unreadable() const override { return all_->unreadable(); }
+  void check_row(std::uint64_t row) const override { all_->check_row(row); }
+  const ArraySummary& summary() const override { return summary_; }
+
+  Shape shape(std::uint64_t row, const Storage& storage) const override {
+    return {selection_.count(), all_->shape(row, storage).at(1)};
+  }
+  Array read(std::uint64_t row, const Storage& storage) const override {
+    return selected(all_->read(row, storage), row);
+  }
+  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
+    return is_in_time(stretch) ? selected(all_->read_stretch(row, stretch, storage), row)
+                               : ArrayColumn::read_stretch(row, stretch, storage);
+  }
+  void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
+                         const Storage& storage) const override {
+    all_->will_read_stretch(row, is_in_time(stretch) ? stretch : StretchOrAll(), storage);
+  }
+
+ private:
+  static bool is_in_time(const StretchOrAll& stretch) { return stretch && stretch->axis == 1; }
+
+  Array selected(const Array& all, std::uint64_t row) const {
+    const std::int64_t present = all.shape().front();
+    if (present <= selection_.highest()) selection_.refuse<DataError>(present, row);
+    const Array some(all.dtype(), {selection_.count(), all.shape().at(1)});
+    const std::size_t size = all.bytes().size() / static_cast<std::size_t>(present);
+    auto out = some.bytes().begin();
+    for (const int channel : selection_.channels)
+      out = std::ranges::copy(all.bytes().subspan(static_cast<std::size_t>(channel) * size, size), out).out;
+    return some;
+  }
+
+  std::shared_ptr<const ArrayColumn> all_;
+  Selection selection_;
+  ArraySummary summary_;
+};
+
+/// Null if the column has no channels.
+std::shared_ptr<const Column> with_selection(const std::shared_ptr<const Column>& all,
+                                             const std::string& name, const Selection& selection,
+                                             std::uint64_t rows) {
+  if (auto audio = std::dynamic_pointer_cast<const AudioColumn>(all))
+    return std::make_shared<SelectedAudio>(std::move(audio), selection, rows);
+  auto arrays = std::dynamic_pointer_cast<const ArrayColumn>(all);
+  if (!arrays || name != "waveform" || arrays->summary().shape.value_or(Shape()).size() != 2 ||
+      arrays->summary().time_axis != 1)
+    return nullptr;
+  return std::make_shared<SelectedWaveforms>(std::move(arrays), selection);
+}
+
+}  // namespace
+
+void select_channels(Table& table, const std::vector<int>& channels, const std::string& source) {
+  if (channels.empty()) return;
+  const Selection selection{channels, source};
+  if (std::ranges::min(channels) < 0 || std::ssize(channels) > kMaxChannels)
+    throw UsageError({}, "--select-channels names a negative channel, or too many", "count them from 0");
+  const std::uint64_t rows = table.metas->rows();
+  bool applies = false;
+  for (LazyColumn& column : table.columns) {
+    applies = applies || with_selection(column.open(), column.name, selection, rows) != nullptr;
+    column.open = [open = std::move(column.open), name = column.name, selection, rows] {
+      const std::shared_ptr<const Column> all = open();
+      const std::shared_ptr<const Column> some = with_selection(all, name, selection, rows);
+      return some ? some : all;
+    };
+  }
+  if (!applies)
+    throw UsageError({.file = source}, "has no audio for --select-channels to apply to", "leave it out");
+  // A copy of the files would have all channels.
+  table.layout = {};
+}
+
+}  // namespace shardwave
