@@ -103,6 +103,7 @@ class ColumnWriter {
                      {"version", kDescriptionVersion},
                      {"prepared", {{"recipe", recipe()}}},
                      {"parent", describe_parent(source_, options_.source, out)}};
+    description["parent"]["made_from"] = contents();
     std::vector<Json> sections(names_.size());
     for (std::uint64_t number = 0; number < job.parts().size(); ++number) {
       const Json record = job.record_of(number);
@@ -120,7 +121,41 @@ class ColumnWriter {
     return description;
   }
 
+  /// Whether the finished overlay in `out` is of the source as it is now, which may have been copied or
+  /// touched.
+  bool has_made(const Json& published, const stdfs::path& out) const {
+    Json parent = published.at("parent");
+    const Json made_from = parent.value("made_from", Json());
+    parent.erase("made_from");
+    Json now = describe_parent(source_, options_.source, out);
+    // The rows tell whether they were read alike.
+    for (Json* side : {&parent, &now}) side->erase("old_reading");
+    if (parent != now) return false;
+    const Json& stored = published.at("splits");
+    const auto has_same_rows = [&](const Dataset& split) {
+      return split.rows() == 0 ||
+             (stored.contains(split.split()) &&
+              stored[split.split()].at("parent_identity") == to_hex(split.metas().identity()));
+    };
+    if (!std::ranges::all_of(splits_, has_same_rows)) return false;
+    if (!made_from.is_null()) return made_from == contents();
+    // Version 1 has no record of the content.
+    const std::int64_t made_ns = stamp_of(out / kDescriptionName).value().modified_ns;
+    return std::ranges::all_of(splits_,
+                               [&](const Dataset& split) { return last_written_ns(split) <= made_ns; });
+  }
+
+  const std::string& old_rows_flag() const { return splits_.front().old_rows_flag(); }
+
  private:
+  Json contents() const {
+    Json all = Json::object();
+    for (const Dataset& split : splits_)
+      all[split.split()] =
+          describe_contents(split, options_.made_from.empty() ? split.column_names() : options_.made_from);
+    return all;
+  }
+
   std::vector<EncodedCell> cells_of(const std::vector<Array>& values, const Dataset& split, std::uint64_t row,
                                     std::vector<Json>& sections, const stdfs::path& spool_folder) const {
     if (values.size() != names_.size()) {
@@ -237,9 +272,12 @@ std::uint64_t add_columns(const std::string& source, const stdfs::path& out, con
   if (job.published()) {
     const Json& stored = job.published()->at("prepared").at("recipe");
     require_same_recipe(stored, recipe, out, "name another folder");
-    if (stored != recipe)
-      throw UsageError({.file = out}, "already holds a column made from other data", "name another folder");
-    return 0;
+    if (writer.has_made(*job.published(), out)) return 0;
+    const bool was_read_otherwise = job.published()->at("version") == 1 && !writer.old_rows_flag().empty();
+    throw UsageError({.file = out}, "already holds a column made from other data",
+                     was_read_otherwise
+                         ? "name another folder, or pass --old-reading for the rows that 0.1.0 read"
+                         : "name another folder");
   }
   const std::optional<SharedFile>& shared = options.shared_file;
   job.begin(recipe, shared ? std::vector{shared->name} : std::vector<std::string>(),

@@ -65,6 +65,8 @@ struct AddColumnsOptions {
   std::uint64_t shard_rows = 4096;
   Share task;
   std::optional<SharedFile> shared_file;
+  /// The parent's columns on which the values depend. Empty: all.
+  std::vector<std::string> made_from;
 };
 
 /// Returns, for each of the rows from `first` on, an array for each column.

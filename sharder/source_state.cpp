@@ -62,6 +62,27 @@ SourceState state_of(const Dataset& dataset, const std::vector<std::string>& col
   return {.files = {files.begin(), files.end()}, .version = version};
 }
 
+void for_each_file(const Dataset& dataset,
+                   const std::function<void(const std::string&, const FileStamp&)>& take) {
+  for (const std::string& file : state_of(dataset, dataset.column_names()).files)
+    take(file, stamp_of(file).value_or(FileStamp{}));
+  for (const std::string& name : dataset.column_names()) {
+    const FileTable* files = dataset.column(name).files();
+    for (std::uint64_t row = 0; files != nullptr && row < dataset.rows(); ++row) {
+      if (!files->find_scan(row)) continue;
+      const Cell cell = files->cell(row);
+      take(cell.file, cell.stamp.value_or(FileStamp{}));
+    }
+  }
+}
+
+std::int64_t last_written_ns(const Dataset& dataset) {
+  std::int64_t last = 0;
+  for_each_file(
+      dataset, [&](const std::string&, const FileStamp& stamp) { last = std::max(last, stamp.modified_ns); });
+  return last;
+}
+
 std::uint64_t with_part(std::uint64_t hash, std::string_view name, std::uint64_t identity) {
   return checksum(fmt::format("{} {}", name, identity), hash);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,12 @@ struct SourceState {
 };
 
 SourceState state_of(const Dataset& dataset, const std::vector<std::string>& columns);
+
+/// Passes each file that holds the dataset's metas or many of its rows, and each that holds one row.
+void for_each_file(const Dataset& dataset,
+                   const std::function<void(const std::string&, const FileStamp&)>& take);
+/// The latest time at which one of them was written.
+std::int64_t last_written_ns(const Dataset& dataset);
 
 /// `hash` with a named column or split folded in. Prepared, overlaid and staged datasets store such hashes.
 std::uint64_t with_part(std::uint64_t hash, std::string_view name, std::uint64_t identity);

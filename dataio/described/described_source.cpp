@@ -34,6 +34,14 @@ bool may_be_description(const fs::path& file) {
   return has_the_name || mentions(kDescriptionFormat) || mentions("_memmap") || mentions("_metas_filename");
 }
 
+/// What 0.1.0 added to a parent, or staged of one, belongs to the rows that it read there.
+void migrate_parent(Json& document, const fs::path& file) {
+  if (document.value("version", Json()) != 1 || !document.value("parent", Json()).is_object()) return;
+  if (document.contains("prepared") ||
+      (!is_url(file.native()) && stamp_of(file.parent_path() / kStageFolderName)))
+    document["parent"]["old_reading"] = true;
+}
+
 }  // namespace
 
 std::optional<Source> recognise_described(const Candidate& candidate, const OpenOptions& options) {
@@ -51,12 +59,13 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
   }
   if (is_url(file.native())) file = absolute_path(file);
   if (!stamp_of(file) || !may_be_description(file)) return std::nullopt;
-  const Json document = parse_json(read_text_file(file), file);
+  Json document = parse_json(read_text_file(file), file);
   const bool has_our_format =
       document.is_object() && document.value("format", Json()) == std::string(kDescriptionFormat);
   if (!has_our_format && is_trainer_json(document)) return trainer_json_source(document, file, options);
   // Other tools call their files dataset.json too.
   if (!has_our_format && !document.contains("splits")) return std::nullopt;
+  migrate_parent(document, file);
   return dataset_json_source(document, file, options);
 }
 

@@ -1,7 +1,11 @@
 #include "shardwave/dataio/described/parent.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <array>
 
+#include "shardwave/dataio/content.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/paths.h"
@@ -35,7 +39,35 @@ class Generation {
   static inline thread_local int depth = 0;
 };
 
+/// Data that is gone altogether cannot be mistaken for what the columns were made from.
+bool holds_other_content(const Dataset& parent, const std::string& name, const std::string& recorded) {
+  if (std::ranges::count(parent.column_names(), name) == 0) return false;
+  try {
+    const Column& column = parent.column(name);
+    return column.unreadable().count < parent.rows() && to_hex(content_of(column)) != recorded;
+  } catch (const DataError&) {
+    return false;  // Whoever wants that column is told.
+  }
+}
+
+void check_contents(const Section& section, const Dataset& parent) {
+  if (!section.has("made_from") || !section.section("made_from").has(parent.split())) return;
+  const Section columns = section.section("made_from").section(parent.split());
+  for (const std::string& name : columns.keys()) {
+    if (!holds_other_content(parent, name, columns.text(name))) continue;
+    throw DataError({.file = section.file()},
+                    fmt::format("was made from another '{}' than {} has now", name, parent.source()),
+                    "restore that dataset, or add the columns anew in another folder");
+  }
+}
+
 }  // namespace
+
+Json describe_contents(const Dataset& split, const std::vector<std::string>& columns) {
+  Json contents = Json::object();
+  for (const std::string& name : columns) contents[name] = to_hex(content_of(split.column(name)));
+  return contents;
+}
 
 Json describe_parent(const std::string& source, const OpenOptions& options, const fs::path& folder) {
   // The last name stays, since what lies beside a link is not what lies beside its target.
@@ -57,6 +89,9 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
   for (const auto& [key, field] : kFieldKeys) {
     if (!(options.fields.*field).empty()) parent[key] = options.fields.*field;
   }
+  if (!options.time_unit.empty()) parent["time_unit"] = options.time_unit;
+  if (!options.select_channels.empty()) parent["select_channels"] = options.select_channels;
+  if (options.old_reading) parent["old_reading"] = true;
   if (!options.files.empty()) parent["files"] = options.files;
   if (!options.dataset_key.empty()) parent["dataset_key"] = options.dataset_key;
   if (options.channels_last) parent["channels_last"] = true;
@@ -67,30 +102,40 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
 Dataset open_parent(const Section& parent, const OpenOptions& options) {
   const Generation generation(parent);
   parent.allow({"source", "revision", "root", "metas", "path_field", "offset_field", "duration_field",
-                "end_field", "text_field", "files", "dataset_key", "channels_last", "max_samples"});
+                "end_field", "text_field", "files", "dataset_key", "channels_last", "max_samples",
+                "time_unit", "select_channels", "old_reading", "made_from"});
   const auto path_in = [&](const char* key) {
     return parent.has(key) ? path_from(parent.file().parent_path(), parent.text(key)) : fs::path();
   };
   OpenOptions own{.split = options.split,
                   .root = path_in("root"),
+                  .time_unit = parent.text_or_empty("time_unit"),
                   .metas = path_in("metas"),
                   .dataset_key = parent.text_or_empty("dataset_key"),
                   .channels_last = parent.flag("channels_last"),
+                  .old_reading = parent.flag("old_reading"),
                   .recheck = options.recheck,
                   .index_beside = options.index_beside,
                   .observer = options.observer};
   for (const auto& [key, field] : kFieldKeys) own.fields.*field = parent.text_or_empty(key);
   if (parent.has("max_samples")) own.max_samples = parent.integer("max_samples", 0);
+  for (const Json& channel :
+       parent.has("select_channels") ? parent.value("select_channels") : Json::array()) {
+    if (!channel.is_number_unsigned()) parent.refuse_value("select_channels", "write a list like [0, 2]");
+    own.select_channels.push_back(channel);
+  }
   if (parent.has("files")) {
     const Section files = parent.section("files");
     for (const std::string& name : files.keys()) own.files[name] = files.text(name);
   }
-  const fs::path source = path_from(parent.file().parent_path(), parent.text("source"));
+  fs::path source = path_from(parent.file().parent_path(), parent.text("source"));
   if (parent.has("revision")) {
     const fs::path earlier = source / earlier_description_name(parent.integer("revision", 1));
-    if (is_offered(earlier)) return Dataset(earlier, own);
+    if (is_offered(earlier)) source = earlier;
   }
-  return Dataset(source, own);
+  const Dataset opened(source, own);
+  check_contents(parent, opened);
+  return opened;
 }
 
 }  // namespace shardwave

@@ -12,7 +12,10 @@ namespace shardwave {
 Json describe_parent(const std::string& source, const OpenOptions& options,
                      const std::filesystem::path& folder);
 
-/// Opens the split that `options` name.
+/// For the key "made_from" of that section: what these columns of one split hold now.
+Json describe_contents(const Dataset& split, const std::vector<std::string>& columns);
+
+/// Opens the split that `options` name. Throws DataError if a column in "made_from" has other content now.
 Dataset open_parent(const Section& parent, const OpenOptions& options);
 
 }  // namespace shardwave

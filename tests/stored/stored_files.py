@@ -57,7 +57,8 @@ def versioned(path):
     return path.rename(path.with_stem(f"{path.stem}-v{version_of(path)}"))
 
 
-def write_data(out, scratch):
+def write_data(out):
+    (scratch := out / "files").mkdir()
     with (scratch / "rows.jsonl").open("w") as manifest:
         for row in range(ROWS):
             soundfile.write(scratch / f"{row}.wav", samples_of(row), RATE)
@@ -66,12 +67,16 @@ def write_data(out, scratch):
     sw.prepare(scratch / "rows.jsonl", out / "dataset")
     dataset = versioned(out / "dataset")
     sw.add_column(dataset, out / "overlay", "codes", lambda _, rows: list(map(codes_of, rows)), rate=100)
+    sw.prepare(scratch / "rows.jsonl", out / "scaled-dataset", peak_db=-40)
+    sw.add_column(
+        scratch / "rows.jsonl", out / "files-overlay", "codes", lambda _, rows: list(map(codes_of, rows))
+    )
     with sw.Loader(dataset, **LOADER) as loader:
         loader.exclude_rows([2])
         for _ in range(5):
             loader.next()
         (out / "loader-state.json").write_text(json.dumps(loader.state_dict()) + "\n")
-    for name in ("flac-dataset", "overlay", "loader-state.json"):
+    for name in ("flac-dataset", "scaled-dataset", "overlay", "files-overlay", "loader-state.json"):
         versioned(out / name)
 
 
@@ -88,7 +93,7 @@ def write_training(out, scratch, shardwave):
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
     (work := folder / "work").mkdir()
-    write_data(folder, work)
+    write_data(folder)
     write_training(
         folder, work, lambda *words, cwd=None: subprocess.run(["shardwave", *words], cwd=cwd, check=True)
     )

@@ -31,12 +31,20 @@ def assert_whole(shardwave, folder):
     return dataset
 
 
-@all_of("*dataset")
+@all_of("[df]*ataset")
 def test_datasets(shardwave, stored):
     assert_whole(shardwave, stored)
 
 
-@all_of("overlay")
+@all_of("scaled-dataset")
+def test_datasets_with_a_scale_for_each_row(shardwave, stored):
+    shardwave("verify", stored, "--deep")
+    for row in range(ROWS):
+        expected = samples_of(row).T / np.abs(samples_of(row)).max() * 0.01
+        np.testing.assert_allclose(sw.Dataset(stored)[row]["audio"], expected, rtol=0, atol=0.01 * 10**-4.5)
+
+
+@all_of("*overlay")
 def test_overlays(shardwave, stored):
     dataset = assert_whole(shardwave, stored)
     for row in range(ROWS):
@@ -89,7 +97,7 @@ def test_exports(shardwave, stored, tmp_path):
 @pytest.mark.trainer
 def test_each_version_that_is_written_today_is_stored(shardwave, tmp_path):
     (out := tmp_path / "out").mkdir()
-    stored_files.write_data(out, tmp_path)
+    stored_files.write_data(out)
     stored_files.write_training(out, tmp_path, shardwave)
     assert {path.name for path in out.iterdir()} <= {path.name for path in HERE.iterdir()}
 
