@@ -6,18 +6,11 @@
 #include <cmath>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/inspect/row_reading.h"
 #include "shardwave/inspect/sound.h"
 
 namespace shardwave {
 namespace {
-
-std::vector<std::string> files_read(const NotingStorage& storage) {
-  std::vector<std::string> files;
-  for (const CellRange& range : storage.ranges()) files.push_back(range.cell.file);
-  return files;
-}
 
 void check_row_exists(const Dataset& dataset, std::uint64_t row) {
   if (row < dataset.rows()) return;
@@ -44,13 +37,13 @@ FrameRange stretch_of(std::int64_t frames, double rate_hz, const ViewOptions& vi
 
 ColumnValue read_audio(const AudioColumn& audio, std::uint64_t row, const ViewOptions& view,
                        const Place& place) {
-  const NotingStorage storage(local_storage());
+  const Storage& storage = local_storage();
   const auto clip = converted(audio.open(row, storage), view.audio);
   const AudioFormat format = clip->format();
   const FrameRange stretch = stretch_of(format.frames, format.sample_rate_hz, view, place);
   const Array samples(DType::kFloat32, {format.channels, stretch.count});
   clip->read(stretch.first, {samples.values<float>().data(), format.channels, stretch.count});
-  return {.array = samples, .sample_rate_hz = format.sample_rate_hz, .files = files_read(storage)};
+  return {.array = samples, .sample_rate_hz = format.sample_rate_hz};
 }
 
 Array read_array(const ArrayColumn& column, std::uint64_t row, const Storage& storage,
@@ -117,8 +110,8 @@ ColumnValue read_value(const Dataset& dataset, std::uint64_t row, const std::str
     if (arrays == nullptr)
       throw UsageError(place, fmt::format("the column '{}' is text", column), "leave out -o to see it");
     if (view.changes_form()) refuse_form(place, fmt::format("the column '{}' is not audio", column));
-    const NotingStorage storage(local_storage());
-    return ColumnValue{.array = read_array(*arrays, row, storage, view, place), .files = files_read(storage)};
+    const Storage& storage = local_storage();
+    return ColumnValue{.array = read_array(*arrays, row, storage, view, place)};
   });
 }
 

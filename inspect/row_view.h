@@ -28,8 +28,6 @@ struct ColumnValue {
   Array array;
   /// Set for audio.
   std::optional<int> sample_rate_hz;
-  /// What it was read from.
-  std::vector<std::string> files;
 };
 
 /// Throws UsageError for a row, column or stretch that the dataset does not have.

@@ -36,6 +36,11 @@ void SourceArguments::declare(Arguments& arguments, const std::string& split_def
   arguments.add_repeatable("--files", "COLUMN=PATTERN",
                            "Add a column with a file per row, as codes=tokens/{id}.npy",
                            [this](const std::string& given) { add_file_column(options, given); });
+  arguments.add("--select-channels", "A,B", "Take only these channels, counted from 0, before any mixing",
+                [this](const std::string& list) {
+                  for (const std::string& number : comma_separated(list))
+                    Arguments::parse("--select-channels", number, options.select_channels.emplace_back());
+                });
   arguments.text("--metas", "FILE", "The manifest that goes with tars or an HDF5 file", options.metas);
   arguments.text("--dataset-key", "KEY", "The array in an HDF5 file", options.dataset_key);
   arguments.flag("--channels-last", "HDF5 waveforms are (rows, frames, channels)", options.channels_last);
@@ -48,6 +53,12 @@ Dataset SourceArguments::open() const {
   OpenOptions chosen = options;
   chosen.split = split.value_or(options.split);
   return Dataset(path, chosen);
+}
+
+void SourceArguments::protect_in(OutputGuard& guard) const {
+  OpenOptions chosen = options;
+  chosen.split = split.value_or(options.split);
+  guard.protect(path, chosen);
 }
 
 void SourceArguments::warn_if_run() const {
@@ -70,6 +81,11 @@ std::vector<std::string> comma_separated(std::string_view names) {
 void declare_columns(Arguments& arguments, std::vector<std::string>& columns) {
   arguments.add("--columns", "A,B", "Only these columns (default: all)",
                 [&columns](const std::string& names) { columns = comma_separated(names); });
+}
+
+void declare_force(Arguments& arguments, bool& force) {
+  arguments.flag("--force", "Replace files that shardwave did not write, but never a source or an input",
+                 force);
 }
 
 void declare_audio_target(Arguments& arguments, AudioTarget& target) {

@@ -7,6 +7,7 @@
 #include "shardwave/cli/console.h"
 #include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/sharder/output_guard.h"
 
 namespace shardwave::cli {
 
@@ -20,9 +21,12 @@ struct SourceArguments {
   /// Without a default, there is no --split.
   void declare(Arguments& arguments, const std::string& split_default);
   Dataset open() const;
+  void protect_in(OutputGuard& guard) const;
   /// A run folder opens as the samples in it, which is seldom meant.
   void warn_if_run() const;
 };
+
+void declare_force(Arguments& arguments, bool& force);
 
 void declare_audio_target(Arguments& arguments, AudioTarget& target);
 

@@ -105,13 +105,14 @@ class Inspect : public Command {
     arguments.number("--stats-rows", "N", "Read only so many rows of each split", statistics_.rows);
     declare_columns(arguments, statistics_.columns);
     arguments.text("-o,--output", "FILE", "Save the means and deviations of train, or of --split", output_);
+    declare_force(arguments, force_);
     arguments.heading("Options");
   }
 
   void run(bool as_json) override {
     if (!wants_statistics_ && (output_ || statistics_.rows || !statistics_.columns.empty()))
       throw UsageError({}, "--stats-rows, --columns and -o need --stats", "add that, or leave them out");
-    if (output_) check_output_file(*output_, kStatisticsFormat);
+    if (output_) check_output_file(*output_, source_, force_, kStatisticsFormat);
     source_.warn_if_run();
     const Json summary = summarise_or_advise(as_json);
     if (output_) save_channel_statistics(summary, *output_);
@@ -157,6 +158,7 @@ class Inspect : public Command {
   bool wants_statistics_ = false;
   StatisticsOptions statistics_;
   std::optional<std::string> output_;
+  bool force_ = false;
 };
 
 }  // namespace

@@ -3,10 +3,12 @@
 #include <filesystem>
 #include <string_view>
 
+#include "shardwave/cli/commands/common_arguments.h"
+
 namespace shardwave::cli {
 
-/// Throws UsageError unless `file` can be written without loss: its folder exists, and the file is new,
-/// empty, or has `signature` near its start, as an earlier result of the same kind does.
-void check_output_file(const std::filesystem::path& file, std::string_view signature);
+/// Throws UsageError unless the folder of `file` exists, and OutputGuard lets a command on `source` write it.
+void check_output_file(const std::filesystem::path& file, const SourceArguments& source, bool force,
+                       std::string_view signature = {});
 
 }  // namespace shardwave::cli

@@ -23,6 +23,7 @@ class Report : public Command {
   void declare(Arguments& arguments) override {
     arguments.text("-o,--output", "FILE", "The page, which works offline", output_);
     arguments.require("--output");
+    declare_force(arguments, force_);
     source_.declare(arguments, "all");
     arguments.heading("For a dataset");
     arguments.number("--samples", "N", "Show so many rows of each split (default: 6)", samples_);
@@ -35,7 +36,7 @@ class Report : public Command {
   }
 
   void run(bool as_json) override {
-    check_output_file(output_, kReportSignature);
+    check_output_file(output_, source_, force_, kReportSignature);
     const bool is_run = holds_run(source_.path);
     const DatasetReport report = is_run ? DatasetReport{.html = on_run()} : on_dataset();
     write_atomically(real_file_system(), output_, bytes_of(report.html));
@@ -53,10 +54,11 @@ class Report : public Command {
  private:
   std::string on_run() const {
     const OpenOptions& open = source_.options;
-    const bool opens_data = source_.split || !open.root.empty() || !open.metas.empty() ||
-                            !open.files.empty() ||
-                            !(open.fields.path + open.fields.text + open.dataset_key).empty() ||
-                            open.fields.names_times() || open.channels_last || open.max_samples;
+    const bool opens_data =
+        source_.split || !open.root.empty() || !open.metas.empty() || !open.files.empty() ||
+        !(open.fields.path + open.fields.text + open.time_unit + open.dataset_key).empty() ||
+        open.fields.names_times() || open.channels_last || open.max_samples || open.old_reading ||
+        !open.select_channels.empty();
     if (options_.checks.chooses_checks() || opens_data || samples_ || wants_statistics_ || statistics_rows_ ||
         skips_checks_)
       throw UsageError({.file = source_.path}, "is a run, and those options are for datasets",
@@ -77,6 +79,7 @@ class Report : public Command {
 
   SourceArguments source_;
   std::string output_;
+  bool force_ = false;
   ReportOptions options_;
   std::optional<std::uint64_t> samples_;
   std::optional<std::uint64_t> statistics_rows_;

@@ -6,16 +6,17 @@
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/commands/output_file.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
 #include "shardwave/dataio/audio/wav_writer.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file_system.h"
-#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/inspect/pictures/draw.h"
 #include "shardwave/inspect/row_view.h"
+#include "shardwave/sharder/output_guard.h"
 
 namespace shardwave::cli {
 namespace {
@@ -38,20 +39,6 @@ void print_row(const Json& row) {
   }
 }
 
-/// Whether `file` is one that the value came from, or one of their kind in the source's folder.
-bool is_source_data(const std::filesystem::path& file, const Dataset& dataset, const ColumnValue& value) {
-  namespace fs = std::filesystem;
-  require_writable_place(file);
-  if (!stamp_of(file)) return false;
-  const bool is_inside = !fs::proximate(file, dataset.source()).native().starts_with("../");
-  return std::ranges::any_of(value.files, [&](const fs::path& read) {
-    if (is_url(read.native())) return false;
-    const bool is_same_kind = lower_case(file.extension().native()) ==
-                              (value.sample_rate_hz ? ".wav" : lower_case(read.extension().native()));
-    return fs::equivalent(file, read) || (is_inside && is_same_kind && dataset.format() != "prepared");
-  });
-}
-
 class Show : public Command {
  public:
   Help help() const override {
@@ -69,6 +56,7 @@ class Show : public Command {
     declare_audio_target(arguments, view_.audio);
     arguments.text("-o,--output", "FILE",
                    "Save the value as .npy, draw it as .png, or save audio as float32 .wav", output_);
+    declare_force(arguments, force_);
   }
 
   void run(bool as_json) override {
@@ -107,8 +95,11 @@ class Show : public Command {
                        "end its name in .npy, .wav or .png");
     }
     const ColumnValue value = (suffix == ".wav" ? read_sound : read_value)(dataset, row_, column, view_);
-    if (is_source_data(file, dataset, value)) {
-      throw UsageError({.file = file}, "is part of the source", "name another file");
+    check_output_file(file, source_, force_);
+    if (suffix == (value.sample_rate_hz ? ".wav" : ".npy")) {
+      OutputGuard guard;
+      source_.protect_in(guard);
+      guard.check_folder(file);
     }
     Json saved{{"file", file.native()}, {"replaced", stamp_of(file).has_value()}};
     if (suffix == ".npy") {
@@ -132,6 +123,7 @@ class Show : public Command {
   std::optional<std::string> column_;
   ViewOptions view_;
   std::optional<std::string> output_;
+  bool force_ = false;
 };
 
 }  // namespace

@@ -43,10 +43,11 @@ class Verify : public Command {
     arguments.number("--limit", "N", "Print so many faults of each kind (default: 10, or 1000 as JSON)",
                      limit_);
     arguments.text("-o,--output", "FILE", "List all rows at fault, for --exclude", options_.list);
+    declare_force(arguments, force_);
   }
 
   void run(bool as_json) override {
-    if (!options_.list.empty()) check_output_file(options_.list, R"(,"metas":")");
+    if (!options_.list.empty()) check_output_file(options_.list, source_, force_, R"(,"metas":")");
     source_.warn_if_run();
     options_.source = source_.options;
     options_.split = source_.split;
@@ -87,6 +88,7 @@ class Verify : public Command {
 
   SourceArguments source_;
   VerifyOptions options_;
+  bool force_ = false;
   std::optional<std::uint64_t> limit_;
 };
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/report.h"
@@ -21,6 +22,7 @@ class ExportCommand final : public Command {
     arguments.text("-o,--output", "FILE", "Ends in .safetensors", file_);
     arguments.require("--output");
     arguments.flag("--no-weight-norm", "Join each weight_g and weight_v into one weight", folds_);
+    declare_force(arguments, force_);
   }
 
   void run(bool as_json) override {
@@ -28,6 +30,9 @@ class ExportCommand final : public Command {
       throw UsageError({.file = file_}, "only safetensors is written",
                        "end the name in .safetensors; Python reads it with safetensors.torch.load_file");
     const TrainedModel model = model_.open();
+    OutputGuard guard(force_);
+    model.protect_in(guard);
+    guard.check(file_, kExportFormat);
     const ExportSummary summary = model.save(file_, !folds_);
     if (as_json) {
       print_line(to_text({{"model", model.source()},
@@ -47,6 +52,7 @@ class ExportCommand final : public Command {
   ModelArguments model_;
   std::filesystem::path file_;
   bool folds_ = false;
+  bool force_ = false;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/report.h"
@@ -23,6 +24,7 @@ class SampleCommand final : public Command {
   void declare(Arguments& arguments) override {
     model_.declare(arguments);
     arguments.text("-o,--output", "FOLDER", "Default: samples/ in the working directory", job_.folder);
+    declare_force(arguments, force_);
     arguments.number("--count", "N", "Default: run.samples, or 1 with a prompt", job_.count);
     arguments.flag("--all", "One for each row of the split", all_rows_);
     arguments.text("--split", "NAME", "Default: the run's validation split", split_);
@@ -49,6 +51,9 @@ class SampleCommand final : public Command {
     }
     take_device(model_.device(), {});
     const TrainedModel model = model_.open();
+    OutputGuard guard(force_);
+    model.protect_in(guard);
+    job_.guard = &guard;
     model.take_device();
     const TrainConfig& config = model.config();
     job_.observer = console_observer();
@@ -80,6 +85,7 @@ class SampleCommand final : public Command {
     const bool is_published = std::ranges::all_of(chosen.overrides, names_device) && !chosen.weights &&
                               !chosen.ema_width && is_published_codec(model_.path);
     take_device(model_.device(), {});
+    decoding_.guard = OutputGuard(force_);
     const std::vector<std::filesystem::path> files =
         is_published ? decode_to_wav(model_.path, decoding_) : decode_to_wav(model_.open(), decoding_);
     if (as_json) {
@@ -109,6 +115,7 @@ class SampleCommand final : public Command {
   SamplingJob job_{.folder = "samples"};
   std::optional<std::string> split_;
   bool all_rows_ = false;
+  bool force_ = false;
   DecodeJob decoding_;
   std::optional<std::string> column_;
   std::optional<std::uint64_t> row_;

@@ -1,5 +1,7 @@
 #include "shardwave/dataio/audio/wav_writer.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -18,7 +20,7 @@ std::string wav_header(const std::filesystem::path& path, const Planar& samples,
       std::uint64_t{layout.sample_bytes} * static_cast<unsigned>(samples.channels);
   const std::uint64_t data_bytes = frame_bytes * static_cast<std::uint64_t>(samples.frames);
   const std::uint64_t format_bytes = is_float ? 18 : 16;
-  if (data_bytes > std::numeric_limits<std::uint32_t>::max() - 64) {
+  if (data_bytes > std::numeric_limits<std::uint32_t>::max() - 128) {
     throw UsageError({.file = path}, "a WAV file cannot hold more than 4 GiB", "write a shorter part");
   }
 
@@ -27,7 +29,7 @@ std::string wav_header(const std::filesystem::path& path, const Planar& samples,
     header += text_of(record_bytes(value).first(size));
   };
   header += "RIFF";
-  put(20 + format_bytes + data_bytes, 4);
+  put(20 + format_bytes + kWavSoftwareChunk.size() + data_bytes, 4);
   header += "WAVEfmt ";
   put(format_bytes, 4);
   put(is_float ? 3 : 1, 2);
@@ -37,12 +39,21 @@ std::string wav_header(const std::filesystem::path& path, const Planar& samples,
   put(frame_bytes, 2);
   put(std::uint64_t{8} * layout.sample_bytes, 2);
   put(0, format_bytes - 16);
+  header += kWavSoftwareChunk;
   header += "data";
   put(data_bytes, 4);
   return header;
 }
 
 }  // namespace
+
+PcmEncoding unclipped_encoding(const Planar& samples) {
+  for (int c = 0; c < samples.channels; ++c) {
+    if (std::ranges::any_of(samples.channel(c), [](float sample) { return std::abs(sample) > 1; }))
+      return PcmEncoding::kFloat32;
+  }
+  return PcmEncoding::kPcm16;
+}
 
 std::string encode_wav(const Planar& samples, int sample_rate_hz, PcmEncoding encoding) {
   const std::string header = wav_header({}, samples, sample_rate_hz, encoding);

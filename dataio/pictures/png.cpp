@@ -58,7 +58,8 @@ std::string encode_png(const Picture& picture) {
   const std::string eight_bit_palette{8, 3, 0, 0, 0};
   return "\x89PNG\r\n\x1a\n" +
          chunk("IHDR", big_endian(picture.width) + big_endian(picture.height) + eight_bit_palette) +
-         chunk("PLTE", palette()) + chunk("IDAT", deflated(lines)) + chunk("IEND", "");
+         chunk("tEXt", std::string(kPngSoftwareText)) + chunk("PLTE", palette()) +
+         chunk("IDAT", deflated(lines)) + chunk("IEND", "");
 }
 
 }  // namespace shardwave

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace shardwave {
@@ -19,5 +20,8 @@ struct Picture {
 
 /// With a palette, so that the levels can be read back.
 std::string encode_png(const Picture& picture);
+
+/// Near the start of each, so that a later command can tell the file from the user's own.
+inline constexpr std::string_view kPngSoftwareText{"Software\0shardwave", 18};
 
 }  // namespace shardwave
