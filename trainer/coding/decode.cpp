@@ -9,6 +9,7 @@
 #include "shardwave/sharder/pack/split_writer.h"
 #include "shardwave/trainer/coding/rows.h"
 #include "shardwave/trainer/coding/trained_codec.h"
+#include "shardwave/trainer/infer/trained_model.h"
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
 
@@ -47,7 +48,7 @@ stdfs::path file_for(const DecodeJob& job, std::uint64_t row, std::uint64_t end)
   return job.out / fmt::format("{}-{}.wav", row, file_stem_of({job.column}, 0));
 }
 
-std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob& job) {
+std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob& job, OutputGuard guard) {
   if (job.input && stdfs::is_directory(*job.input))
     throw UsageError({.file = *job.input}, "is a folder", "name one audio file, or use --source");
   const Dataset dataset(job.input ? *job.input : job.source.value(), job.open);
@@ -60,18 +61,22 @@ std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob&
   const auto* audio = dynamic_cast<const AudioColumn*>(&dataset.column(job.column));
   const std::uint64_t end = job.first_row + std::min(job.rows, dataset.rows() - job.first_row);
   std::vector<stdfs::path> files;
+  guard.protect(dataset.source(), job.open);
   for (std::uint64_t row = job.first_row; row < end; ++row) {
-    const stdfs::path& file = files.emplace_back(file_for(job, row, end));
-    if (is_within(file, dataset.source()))
-      throw UsageError({.file = file}, "is or lies in the source", "name another place with -o");
+    guard.check(files.emplace_back(file_for(job, row, end)));
+    if (row == job.first_row) guard.check_folder(files.back());
+  }
+  for (std::uint64_t row = job.first_row; row < end; ++row) {
+    const stdfs::path& file = files[row - job.first_row];
     const at::Tensor sound = naming_row(row, [&] {
       return (audio != nullptr ? reconstruct(codec, *audio, row)
                                : decode_column(codec, dataset, job.column, row))
           .contiguous();
     });
     if (file.has_parent_path()) make_folders(file.parent_path());
-    write_wav(file, {sound.data_ptr<float>(), codec.channels(), sound.size(2)}, codec.sample_rate_hz());
-    job.open.observer.progress({"decoding", "rows", files.size(), end - job.first_row});
+    const Planar samples{sound.data_ptr<float>(), codec.channels(), sound.size(2)};
+    write_wav(file, samples, codec.sample_rate_hz(), unclipped_encoding(samples));
+    job.open.observer.progress({"decoding", "rows", row + 1 - job.first_row, end - job.first_row});
   }
   return files;
 }
@@ -86,11 +91,13 @@ bool is_published_codec(const stdfs::path& path) {
 }
 
 std::vector<stdfs::path> decode_to_wav(const TrainedModel& codec, const DecodeJob& job) {
-  return computing([&] { return decode_with(TrainedCodec(codec), job); });
+  OutputGuard guard = job.guard;
+  codec.protect_in(guard);
+  return computing([&] { return decode_with(TrainedCodec(codec), job, guard); });
 }
 
 std::vector<stdfs::path> decode_to_wav(const stdfs::path& codec, const DecodeJob& job) {
-  return computing([&] { return decode_with(TrainedCodec(codec), job); });
+  return computing([&] { return decode_with(TrainedCodec(codec), job, job.guard); });
 }
 
 }  // namespace shardwave

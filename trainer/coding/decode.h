@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/sharder/output_guard.h"
 
 namespace shardwave {
 
@@ -24,6 +25,8 @@ struct DecodeJob {
   std::uint64_t rows = 1;
   /// A folder, or for one sound a .wav file.
   std::filesystem::path out;
+  /// The codec and the data are added to it.
+  OutputGuard guard;
 };
 
 /// Whether `path` is for TrainedCodec alone: a file from PyTorch, which has no config for a TrainedModel.

@@ -168,6 +168,8 @@ class Encoder {
     return values;
   }
 
+  bool reads_audio() const { return vae_ || rvq_ || !options_.semantic.column; }
+
  private:
   static Array as_tokens(const at::Tensor& tokens) {
     return cast(array_of(tokens.cpu().contiguous()), DType::kUInt16);
@@ -249,8 +251,6 @@ class Encoder {
       throw UsageError({}, fmt::format("none of --columns uses {}", maker), "add one, or leave that out");
   }
 
-  bool reads_audio() const { return vae_ || rvq_ || !options_.semantic.column; }
-
   void check_split(const Dataset& split) {
     if (reads_audio()) split.audio().require_readable();
     if (!options_.semantic.is_asked_for()) return;
@@ -316,6 +316,8 @@ std::uint64_t write_columns(const std::string& source, const std::filesystem::pa
                            .batch_rows = 1,
                            .shard_rows = options.shard_rows.value_or(encoder.usual_shard_rows()),
                            .task = options.task};
+  if (encoder.reads_audio()) adding.made_from.emplace_back("audio");
+  if (options.semantic.column) adding.made_from.push_back(*options.semantic.column);
   if (options.semantic.is_asked_for()) {
     adding.shared_file = {.name = kCentroidsName,
                           .make = [&] { return encoder.make_centroids(); },

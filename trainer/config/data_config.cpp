@@ -86,12 +86,27 @@ void read_reading(Settings& settings, LoaderOptions& loader) {
       static_cast<int>(settings.number<Integer>("data.prefetch_batches", loader.prefetch_batches, {1, 1024}));
 }
 
+OpenOptions read_opening(Settings& settings) {
+  const auto text = [&](const char* key) { return settings.optional_text(key).value_or(""); };
+  OpenOptions opening{.root = settings.path("data.root"),
+                      .fields = {.path = text("data.path_field"),
+                                 .offset = text("data.offset_field"),
+                                 .duration = text("data.duration_field"),
+                                 .end = text("data.end_field")},
+                      .time_unit = text("data.time_unit")};
+  for (const Integer channel : settings.numbers<Integer>("data.select_channels", {}, {0, kMaxChannels - 1}))
+    opening.select_channels.push_back(static_cast<int>(channel));
+  opening.old_reading = settings.flag("data.old_reading", false);
+  return opening;
+}
+
 }  // namespace
 
 void read_data(Settings& settings, TrainConfig& config) {
   config.source = settings.path("data.source");
   settings.require("data.source", "FOLDER");
-  config.loader.root = settings.path("data.root");
+  config.opening = read_opening(settings);
+  config.loader.root = config.opening.root;
   config.loader.split = settings.text("data.split", "train");
   config.val_split = settings.optional_text("data.val_split");
   config.test_split = settings.optional_text("data.test_split");

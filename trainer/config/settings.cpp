@@ -196,7 +196,9 @@ std::string Settings::choice(const std::string& key, const std::vector<std::stri
   return choices.front();
 }
 
-std::filesystem::path Settings::path(const std::string& key) {
+std::filesystem::path Settings::path(const std::string& key) { return paths_[key] = find_path(key); }
+
+std::filesystem::path Settings::find_path(const std::string& key) {
   const std::string value = optional_text(key).value_or("");
   // One with credentials is refused here, before the resolved config is written anywhere.
   if (is_url(value)) return absolute_path(value);

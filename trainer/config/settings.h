@@ -73,8 +73,11 @@ class Settings {
 
   /// Every key that was asked for, by its dotted name, with the value in effect.
   const Json& resolved() const { return resolved_; }
+  /// What path() has given, by key.
+  const std::map<std::string, std::filesystem::path>& paths() const { return paths_; }
 
  private:
+  std::filesystem::path find_path(const std::string& key);
   const ConfigEntry* find(const std::string& key) const;
   std::optional<std::string> scalar(const std::string& key, bool may_be_empty);
   std::optional<std::vector<std::string>> list(const std::string& key);
@@ -86,6 +89,7 @@ class Settings {
   std::filesystem::path origin_;
   std::vector<ConfigEntry> preferred_;
   Json resolved_ = Json::object();
+  std::map<std::string, std::filesystem::path> paths_;
   std::optional<UsageError> wrong_;
   std::optional<UsageError> missing_;
 };

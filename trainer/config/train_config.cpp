@@ -163,6 +163,9 @@ TrainConfig read_all(const std::string& file, std::vector<ConfigEntry> entries,
   settings.finish();
   config.recipe->request(config.loader);
   config.resolved = settings.resolved();
+  for (const auto& [key, path] : settings.paths()) {
+    if (!path.empty() && key != "run.dir" && key != "data.cache_dir") config.inputs.push_back(path);
+  }
   return config;
 }
 
@@ -250,7 +253,8 @@ std::vector<std::string> changes_since(const Json& saved, TrainConfig config, co
     // A key that the checkpoint lacks is newer than it, unless the user has just named it.
     if (!saved.contains(key) && !key.starts_with("optimizer.groups.") && key != "optimizer.kind") continue;
     const Json earlier = saved.value(key, key == "optimizer.kind" ? Json("adamw") : Json());
-    if (earlier == item.value()) continue;
+    // A folder's one split in 0.1.0 is now called "all". The loader's state tells if the rows are the same.
+    if (earlier == item.value() || (key == "data.split" && item.value() == "all")) continue;
     const std::string before = to_text(earlier);
     std::string change = fmt::format("{} was {} and is now {}", key, before, to_text(item.value()));
     if (std::ranges::any_of(

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/open_options.h"
 #include "shardwave/loaders/loader_options.h"
 #include "shardwave/trainer/optim/ema_config.h"
 #include "shardwave/trainer/optim/schedule.h"
@@ -83,6 +84,8 @@ struct TrainConfig {
   std::shared_ptr<const RecipeConfig> recipe;
 
   std::string source;
+  /// Without the split and the observer.
+  OpenOptions opening;
   /// Without the ranks and the observer.
   LoaderOptions loader;
   /// 0 with a budget of seconds.
@@ -119,6 +122,8 @@ struct TrainConfig {
 
   /// Every key, by its dotted name, with the value in effect.
   Json resolved;
+  /// The files and folders that its keys name, but for run.dir and the cache.
+  std::vector<std::filesystem::path> inputs;
 
   DeviceKind device = DeviceKind::kAuto;
   Strategy strategy = Strategy::kDdp;

@@ -12,7 +12,23 @@
 
 namespace shardwave {
 
-SampleWriter::SampleWriter(const SamplingJob& job) : job_(job) { make_folders(job.folder); }
+namespace {
+
+constexpr const char* kSamplesIndexName = "samples.jsonl";
+
+}  // namespace
+
+SampleWriter::SampleWriter(const SamplingJob& job) : job_(job) {
+  if (job.guard != nullptr) job.guard->check_folder(job.folder);
+  checked(kSamplesIndexName, R"({"version":1,"number":0,"files":)");
+  make_folders(job.folder);
+}
+
+std::filesystem::path SampleWriter::checked(const std::string& name, std::string_view signature) const {
+  std::filesystem::path file = job_.folder / name;
+  if (job_.guard != nullptr) job_.guard->check(file, signature);
+  return file;
+}
 
 void SampleWriter::add(std::vector<Artifact> artifacts, const std::vector<Json>& origins) {
   const std::int64_t first = count();
@@ -34,29 +50,25 @@ void SampleWriter::add(std::vector<Artifact> artifacts, const std::vector<Json>&
 }
 
 Samples SampleWriter::finish(const Recipe& recipe) {
-  for (const auto& [name, rows] : stacks_) write_stack(job_.folder / (name + ".h5"), rows);
+  for (const auto& [name, rows] : stacks_) write_stack(checked(name + ".h5"), rows);
   std::string index;
   for (const Json& line : lines_) index += to_text(line) + "\n";
-  write_atomically(real_file_system(), job_.folder / "samples.jsonl", bytes_of(index));
+  write_atomically(real_file_system(), job_.folder / kSamplesIndexName, bytes_of(index));
   return {.count = count(), .files = files_, .scores = unsaved_.empty() ? Metrics() : recipe.score(unsaved_)};
 }
 
 void SampleWriter::write(const Artifact& artifact) {
   const bool is_sound = artifact.kind == Artifact::Kind::kSound;
   const std::string stem = fmt::format("{}-{}", artifact.item, artifact.name);
-  const std::filesystem::path& file =
-      files_.emplace_back(job_.folder / (stem + (is_sound ? ".wav" : ".npy")));
+  const std::filesystem::path& file = files_.emplace_back(checked(stem + (is_sound ? ".wav" : ".npy")));
   lines_.at(static_cast<std::size_t>(artifact.item))["files"].push_back(file.filename());
   const Array array = array_of(artifact.values);
   if (!is_sound) {
     write_npy(file, array);
     return;
   }
-  write_wav(file,
-            {.data = array.values<float>().data(),
-             .channels = static_cast<int>(array.shape()[0]),
-             .frames = array.shape()[1]},
-            artifact.sample_rate_hz);
+  const Planar sound{array.values<float>().data(), static_cast<int>(array.shape()[0]), array.shape()[1]};
+  write_wav(file, sound, artifact.sample_rate_hz, unclipped_encoding(sound));
   if (job_.listener) job_.listener(stem, array, artifact.sample_rate_hz);
 }
 
@@ -71,6 +83,7 @@ void SampleWriter::write_stack(const std::filesystem::path& path, const std::vec
   file.append(bytes_of(envelope.head));
   for (const Artifact& row : rows) file.append(array_of(row.values).bytes());
   file.append(bytes_of(envelope.tail));
+  file.append(bytes_of(kHdf5ResultMark));
   file.commit();
 }
 

@@ -22,6 +22,8 @@ class SampleWriter {
   Samples finish(const Recipe& recipe);
 
  private:
+  /// A file in the job's folder that may be written.
+  std::filesystem::path checked(const std::string& name, std::string_view signature = {}) const;
   void write(const Artifact& artifact);
   void write_stack(const std::filesystem::path& path, const std::vector<Artifact>& rows);
 

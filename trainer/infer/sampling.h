@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "shardwave/sharder/output_guard.h"
 #include "shardwave/trainer/loop/held_out.h"
 #include "shardwave/trainer/run/running_means.h"
 
@@ -16,6 +17,8 @@ class Team;
 
 struct SamplingJob {
   std::filesystem::path folder;
+  /// Null for a folder of the run's own.
+  const OutputGuard* guard = nullptr;
   /// Unset: one for each row of `data`.
   std::optional<std::int64_t> count;
   std::uint64_t seed = 0;

@@ -10,6 +10,7 @@
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/learn/weights.h"
 #include "shardwave/trainer/loop/crop_format.h"
+#include "shardwave/trainer/loop/held_out.h"
 #include "shardwave/trainer/nn/stored.h"
 #include "shardwave/trainer/optim/ema.h"
 #include "shardwave/trainer/run/ema_snapshots.h"
@@ -19,7 +20,6 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-constexpr const char* kFormat = "shardwave-model";
 constexpr int kVersion = 1;
 constexpr const char* kMetadataKey = "shardwave";
 
@@ -93,6 +93,10 @@ void TrainedModel::build(const Json& description, const ModelOptions& options) {
     if (!options.makes_samples && stored.contains("sample.codec")) stored["sample.codec"] = nullptr;
     if (stored.value("device", "") == "cuda")
       stored["train.gpu_precision"] = stored.value("train.precision", "float32");
+    // A model of 0.1.0 is scored on the rows that it was trained beside.
+    const auto names_source = [](const std::string& setting) { return setting.starts_with("data.source="); };
+    if (!stored.contains("data.old_reading") && std::ranges::none_of(options.overrides, names_source))
+      stored["data.old_reading"] = true;
     stored.erase("device");  // That of the machine that trained it.
     config_ = stored_train_config(stored, source_, started_in_, options.overrides);
   }
@@ -118,7 +122,7 @@ void TrainedModel::open_export(const ModelOptions& options) {
   }
   const WeightsFile file = read_weights(source_);
   const Json description = parse_json(file.metadata.at(kMetadataKey), source_);
-  check_format(description, kFormat, kVersion, source_);
+  check_format(description, kExportFormat, kVersion, source_);
   NamedArrays arrays;
   for (const auto& [name, tensor] : file.tensors) arrays.emplace(name, array_of(tensor));
   if (description.value("xxh3", Json()) != checksum_of(arrays))
@@ -175,6 +179,13 @@ void TrainedModel::take_device() const {
   });
 }
 
+void TrainedModel::protect_in(OutputGuard& guard) const {
+  if (!is_checkpoint(source_)) guard.protect(source_);  // save() keeps out of all checkpoints.
+  for (const stdfs::path& input : config_.inputs) guard.protect(input);
+  guard.protect(config_.source, config_.loader.split,
+                [this](const std::string& split) { return open_split(config_, split, {}); });
+}
+
 ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm) const {
   if (is_checkpoint(stdfs::absolute(file).parent_path()))
     throw UsageError({.file = file}, "lies in a checkpoint", "write the export elsewhere");
@@ -187,7 +198,7 @@ ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm) cons
     for (const char* key : {"run.on_evaluation", "run.on_finish", "run.on_stop", "run.on_failure",
                             "data.cache_dir", "data.cache_limit", "data.threads", "train.threads", "device"})
       config.erase(key);
-    const Json description{{"format", kFormat},
+    const Json description{{"format", kExportFormat},
                            {"version", kVersion},
                            {"step", step_},
                            {"weights", weights_ == Weights::kEma ? "ema" : "live"},

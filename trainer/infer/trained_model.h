@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/progress.h"
+#include "shardwave/sharder/output_guard.h"
 #include "shardwave/trainer/config/train_config.h"
 
 namespace shardwave {
@@ -25,6 +26,9 @@ struct ModelOptions {
   bool makes_samples = true;
   Observer observer;
 };
+
+/// In the header of every export.
+inline constexpr const char* kExportFormat = "shardwave-model";
 
 struct ExportSummary {
   std::int64_t tensors = 0;
@@ -53,6 +57,10 @@ class TrainedModel {
   void take_threads(int default_threads) const;
   /// Moves the weights to the device that this process has chosen. They cannot be saved from there.
   void take_device() const;
+
+  /// Keeps a command from writing over the model, its data, its first weights or any other file that it
+  /// names. This object outlives `guard`.
+  void protect_in(OutputGuard& guard) const;
 
   /// Writes the last phase's weights as safetensors, with the config in the metadata. Without `weight_norm`,
   /// each `weight_g` and `weight_v` become one `weight`.

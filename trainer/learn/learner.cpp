@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <utility>
 
 #include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/learn/first_weights.h"
@@ -96,6 +97,8 @@ struct Learner::State {
   const Team& team;
   std::unique_ptr<Recipe> recipe;
   std::deque<Updater> updaters;
+  /// Those that are settled and not handed out. They outlast a step that fails.
+  Metrics figures;
 
   /// `source_for` gives nothing for a group that is to start anew, and on all ranks but the leader.
   void fill(const std::function<TensorSource(const std::string&, const Shares&)>& source_for) {
@@ -206,7 +209,7 @@ Metrics Learner::train(const Batch& batch) {
       state_->train_only(state_->updaters.back());
       kept = state_->shared_pass(passes.piece(0));
     }
-    Metrics figures;
+    Metrics& figures = state_->figures;
     std::uint64_t held_bytes = 0;
     for (Updater& updater : state_->updaters) {
       state_->train_only(updater);
@@ -214,16 +217,20 @@ Metrics Learner::train(const Batch& batch) {
           passes, [&](const Batch& piece) { return state_->loss_of(updater, piece, kept); }, figures);
     }
     figures["memory/state_bytes"] = static_cast<double>(held_bytes);
-    return figures;
+    return std::exchange(figures, {});
   });
 }
 
 Metrics Learner::settle() {
   return computing([&] {
-    Metrics figures;
-    for (Updater& updater : state_->updaters) updater.settle(figures);
-    return figures;
+    for (Updater& updater : state_->updaters) updater.settle(state_->figures);
+    return std::exchange(state_->figures, {});
   });
+}
+
+bool Learner::has_begun_update(std::int64_t step) const {
+  return std::ranges::any_of(state_->updaters,
+                             [&](const Updater& updater) { return updater.has_queued(step); });
 }
 
 std::vector<NetworkSize> Learner::network_sizes() const {

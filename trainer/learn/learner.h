@@ -63,6 +63,9 @@ class Learner {
   /// The same for the last step. All other calls see a step only after this.
   Metrics settle();
 
+  /// After train() has thrown: whether that step has changed any weights. For any rank alone.
+  bool has_begun_update(std::int64_t step) const;
+
   /// One for each phase. For any rank alone.
   std::vector<NetworkSize> network_sizes() const;
   double frames_per_token() const;

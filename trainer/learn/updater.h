@@ -51,6 +51,8 @@ class Updater {
   /// the optimiser and the EMA up to date.
   void settle(Metrics& figures);
 
+  bool has_queued(std::int64_t step) const { return queued_ && queued_->step == step; }
+
   Json state() const;
   void restore(const Json& state);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -15,7 +16,7 @@
 namespace shardwave {
 namespace {
 
-constexpr const char* kUsualValidationSplit = "val";
+constexpr auto kUsualValidationSplits = std::to_array<const char*>({"val", "valid", "validation", "dev"});
 /// How many rows are looked at to find long ones.
 constexpr std::uint64_t kClipCandidates = 256;
 
@@ -70,8 +71,10 @@ void check_like_training(const Dataset& dataset, const std::string& split, const
 
 Dataset open_split(const TrainConfig& config, const std::string& split, const Observer& observer) {
   return naming_keys(config, [&] {
-    Dataset dataset = config.recipe->open(config.source,
-                                          {.split = split, .root = config.loader.root, .observer = observer});
+    OpenOptions opening = config.opening;
+    opening.split = split;
+    opening.observer = observer;
+    Dataset dataset = config.recipe->open(config.source, opening);
     // The loader would take arrays of that name too.
     if (std::ranges::count(config.loader.columns, "audio") > 0) dataset.audio();
     return dataset;
@@ -79,8 +82,11 @@ Dataset open_split(const TrainConfig& config, const std::string& split, const Ob
 }
 
 std::string validation_split(const TrainConfig& config, const Dataset& training_set) {
-  const bool has_usual = std::ranges::count(training_set.splits(), kUsualValidationSplit) > 0;
-  return config.val_split.value_or(has_usual ? kUsualValidationSplit : config.loader.split);
+  if (config.val_split) return *config.val_split;
+  // "all" has the rows of the others.
+  if (config.loader.split == "all") return config.loader.split;
+  const auto* usual = std::ranges::find_first_of(kUsualValidationSplits, training_set.splits());
+  return usual != kUsualValidationSplits.end() ? *usual : config.loader.split;
 }
 
 HeldOut::HeldOut(const TrainConfig& config, const CropFormat& crops, const std::optional<std::string>& split,

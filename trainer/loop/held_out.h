@@ -13,7 +13,8 @@ namespace shardwave {
 /// A split of `data.source`, which must have the recipe's audio if it wants any.
 Dataset open_split(const TrainConfig& config, const std::string& split, const Observer& observer);
 
-/// `data.val_split`, else `val` if the source has it, else the training split.
+/// `data.val_split`, else the first of `val`, `valid`, `validation` and `dev` that the source has, else the
+/// training split.
 std::string validation_split(const TrainConfig& config, const Dataset& training_set);
 
 /// A split that is scored or sampled: always with the same crops, and without random augmentations.

@@ -58,6 +58,11 @@ Recorder::Recorder(const TrainConfig& config, RunFolder folder, const std::optio
   folder_.write_config();
   log_.emplace(real_file_system(), folder_.metrics_path(),
                resumed ? std::optional(resumed->step) : std::nullopt);
+  if (resumed && resumed->state.contains(kDraftKey)) {
+    const Json last = Json::parse(log_->last_line(), nullptr, /*allow_exceptions=*/false);
+    if (last.is_object() && !last.contains("data/epochs"))
+      logged_evaluation_ = last.value("step", std::int64_t{-1});
+  }
   if (config.run.tensorboard) board_.emplace(config.run.dir / "tensorboard", resumed ? resumed->step + 1 : 0);
 }
 
@@ -92,6 +97,10 @@ void Recorder::log(std::int64_t step, const Metrics& metrics) {
   watcher_.logged(line);
 }
 
+void Recorder::log_validation(std::int64_t step, const Metrics& validation) {
+  if (logged_evaluation_ != step) log(step, validation);
+}
+
 void Recorder::take_samples(std::int64_t step, SamplingJob& job) {
   job.folder = folder_.samples_folder();
   job.listener = [this, step](const std::string& name, const Array& sound, int sample_rate_hz) {
@@ -124,14 +133,43 @@ void Recorder::snapshot_ema(std::int64_t count, const std::vector<NamedArrays>& 
     ema_snapshots_.push_back(write_ema_snapshot(config_.run.dir, i, count, averages[i]));
 }
 
-Commit Recorder::prepare_commit(std::int64_t step, Json state) {
+Json Recorder::completed(Json state) {
   log_->sync();
   state["ema_snapshots"] = ema_snapshots_;
   state["kept"] = kept_;
   if (best_) state["best"] = {{"step", best_->step}, {"value", best_->value}, {"by", criterion_of(config_)}};
+  return state;
+}
+
+Commit Recorder::prepare_commit(std::int64_t step, Json state) {
   saved_step_ = step;
-  return [this, step, state = std::move(state), best = best_step(),
-          kept = kept_](const CheckpointFiles& files) { folder_.save(step, files, state, best, kept); };
+  return [this, step, state = completed(std::move(state)), best = best_step(),
+          kept = kept_](const CheckpointFiles& files) {
+    folder_.checkpoints().commit(step, files, state);
+    folder_.tidy(step, best, kept);
+  };
+}
+
+Commit Recorder::prepare_draft(std::int64_t step, Json state) {
+  return [this, step, state = completed(std::move(state))](const CheckpointFiles& files) {
+    folder_.checkpoints().commit(step, files, state);
+    folder_.link_last(step);
+  };
+}
+
+std::function<void()> Recorder::prepare_to_confirm(std::int64_t step, Json state) {
+  saved_step_ = step;
+  return [this, step, state = completed(std::move(state)), best = best_step(), kept = kept_] {
+    folder_.checkpoints().restate(step, state);
+    folder_.tidy(step, best, kept);
+  };
+}
+
+std::function<void()> Recorder::prepare_to_discard(std::int64_t step) {
+  return [this, step, last = saved_step_] {
+    folder_.link_last(last);
+    folder_.checkpoints().remove(step);
+  };
 }
 
 Metrics Recorder::run_command(const std::string& event, const std::string& command, std::int64_t step,
@@ -192,16 +230,17 @@ Metrics Recorder::finish(std::int64_t step, const Metrics& validation) {
   return scores;
 }
 
-RunResult Recorder::conclude(std::int64_t step, const Metrics& validation) {
+RunResult Recorder::conclude(std::int64_t step, const Metrics& validation, bool stopped) {
   RunResult result{.checkpoint = folder_.checkpoints().folder_of(step),
                    .metrics = folder_.metrics_path(),
                    .samples = folder_.sample_paths(),
                    .validation = validation,
                    .step = step,
-                   .stopped = step < config_.steps};
+                   .stopped = stopped};
   if (best_ && stamp_of(folder_.checkpoints().folder_of(best_->step)))
     result.best_checkpoint = folder_.checkpoints().folder_of(best_->step);
-  if (result.stopped) {
+  if (stopped) {
+    saved_step_ = step;  // If only as a draft.
     run_command("stop", config_.commands.on_stop, step, validation, folder_.samples_folder());
   } else {
     result.test_scores = finish(step, validation);

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <regex>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +37,19 @@ constexpr auto kReworded = std::to_array<Reworded>(
       "raise data.global_batch_seconds, crop them with data.seconds, or leave them out with "
       "data.max_seconds"}});
 
+/// "--time-unit ms" becomes "data.time_unit=ms".
+std::string with_flags_as_keys(std::string text) {
+  for (const std::string flag : {"--path-field", "--offset-field", "--duration-field", "--end-field",
+                                 "--time-unit", "--select-channels", "--old-reading", "--split"}) {
+    std::string key = "data." + flag.substr(2);
+    std::ranges::replace(key, '-', '_');
+    text = std::regex_replace(text, std::regex(flag + R"( (none|all|ms|s|samples|[A-Z0-9][\w,]*)\b)"),
+                              key + "=$1");
+    text = std::regex_replace(text, std::regex(flag), flag == "--old-reading" ? key + "=true" : key);
+  }
+  return text;
+}
+
 /// Those that are set among the keys in which a recipe takes the folders of its rows' files.
 std::vector<std::string> folder_keys(const TrainConfig& config) {
   std::vector<std::string> keys;
@@ -50,7 +65,7 @@ std::vector<std::string> folder_keys(const TrainConfig& config) {
 }  // namespace
 
 std::string remedy_in_keys(const Error& error, const TrainConfig& config) {
-  std::string remedy = error.remedy();
+  std::string remedy = with_flags_as_keys(error.remedy());
   for (const auto& [loaders, ours] : kReworded) {
     if (remedy == loaders) return std::string(ours);
   }

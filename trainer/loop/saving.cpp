@@ -41,6 +41,20 @@ void Saver::start(std::int64_t step, CheckpointPart part, Commit commit) {
   });
 }
 
+void Saver::then(std::function<void()> work) {
+  if (awaits_other_parts_) {
+    commit_ = [commit = std::move(commit_), work = std::move(work)](const CheckpointFiles& files) {
+      commit(files);
+      work();
+    };
+    return;
+  }
+  work_ = std::async(std::launch::async, [before = std::move(work_), work = std::move(work)]() mutable {
+    if (before.valid()) before.get();
+    work();
+  });
+}
+
 bool Saver::is_writing() {
   if (work_.valid() && work_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) wait();
   return work_.valid();

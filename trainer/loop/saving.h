@@ -11,6 +11,9 @@ namespace shardwave {
 /// Throws UsageError on all ranks unless they see rank 0's `checkpoints`.
 void require_shared_folder(const Checkpoints& checkpoints, const Team& team);
 
+/// Marks the state of a draft: a checkpoint that was made before its step's evaluation.
+inline constexpr const char* kDraftKey = "before_evaluation";
+
 /// Makes a checkpoint of files that are written.
 using Commit = std::function<void(const CheckpointFiles&)>;
 
@@ -23,6 +26,8 @@ class Saver {
 
   /// The one before is finished, and the arrays do not change until this one is. Only rank 0 has a `commit`.
   void start(std::int64_t step, CheckpointPart part, Commit commit);
+  /// On rank 0: runs `work` on that thread once the checkpoint is committed.
+  void then(std::function<void()> work);
   /// Whether the thread is still at work. For any rank alone.
   bool is_writing();
   /// Has rank 0 commit the parts, if some are waiting for that. It waits for those that are still being

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <exception>
 #include <numeric>
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/infer/validation.h"
+#include "shardwave/trainer/launch/peer_error.h"
 #include "shardwave/trainer/learn/profiler.h"
 #include "shardwave/trainer/loop/crop_format.h"
 #include "shardwave/trainer/loop/recorder.h"
@@ -35,6 +37,9 @@ bool has_steady_batches(const TrainConfig& config, const CropFormat& crops) {
          });
 }
 
+/// Thrown by all ranks together, to leave an evaluation.
+struct Interruption : std::exception {};
+
 class Loop {
  public:
   Loop(const TrainConfig& config, const Ranks& ranks, const RunObserver& watcher)
@@ -47,12 +52,15 @@ class Loop {
 
   std::optional<RunResult> run() {
     start();
-    if (previous_step_ == 0) {
+    if (previous_step_ == 0 && !has_draft_) {
       evaluate(0);
       if (recorder_) recorder_->announce_evaluation(0, validation_);
     }
     try {
+      if (has_draft_) evaluate_draft();
       while (step() < config_.steps && !is_stopping_) advance();
+    } catch (const Interruption&) {
+      is_stopping_ = true;
     } catch (const Divergence&) {
       // The run will go on from its last checkpoint, and the first rank to end has the others killed.
       saver_.finish();
@@ -63,7 +71,8 @@ class Loop {
     watcher_.stepping_ended();
     team_.wait_for_all();
     team_.disconnect_gpus();
-    return recorder_ ? std::optional(recorder_->conclude(step(), validation_)) : std::nullopt;
+    if (!recorder_) return std::nullopt;
+    return recorder_->conclude(step(), validation_, step() < config_.steps || has_draft_);
   }
 
  private:
@@ -89,9 +98,10 @@ class Loop {
       learner_ = std::make_unique<Learner>(config_, data_.crops(), team_,
                                            LearnerOrigin{.find_checkpoint = follow}, watcher_.observer);
     }
-    const Json leaders =
-        Json::parse(team_.broadcast(to_text({{"state", state()}, {"step", previous_step_}})));
+    const Json leaders = Json::parse(
+        team_.broadcast(to_text({{"state", state()}, {"step", previous_step_}, {"draft", has_draft_}})));
     restore(leaders.at("state"), leaders.at("step"));
+    has_draft_ = leaders.at("draft");
     runs_command_ = !team_.broadcast(config_.commands.on_evaluation).empty();
     if (learner_->is_sharded()) require_shared_folder(checkpoints_, team_);
   }
@@ -113,6 +123,7 @@ class Loop {
         LearnerOrigin{.find_checkpoint = find_checkpoint, .training_set = &data_.training_set()},
         watcher_.observer);
     if (checkpoint) restore(checkpoint->state, checkpoint->step);
+    has_draft_ = checkpoint && !folder.is_foreign(*checkpoint) && checkpoint->state.contains(kDraftKey);
     data_.change_order(config_.steps);
     const RunPlan plan =
         plan_of(config_, data_, learner_->network_sizes(), team_.ranks().world_size, watcher_.observer);
@@ -158,16 +169,46 @@ class Loop {
     }
     snapshot_ema();
     if (is_due(config_.run.log_every)) log_means();
-    const bool evaluates = is_due(config_.run.eval_every);
-    const bool is_best = evaluates && exchange(evaluate(step()) ? 1 : 0) > 0;
     const bool is_kept = config_.run.keeps(previous_step_, step());
     if (recorder_ && is_kept) recorder_->keep(step());
-    // Last, so that a checkpoint vouches for all the output of its step.
-    if (is_best || is_stopping_ || is_due(config_.run.checkpoint_every) || is_kept) save();
-    // The command is told of the checkpoint.
-    if (evaluates && runs_command_) saver_.finish();
-    if (recorder_ && evaluates) recorder_->announce_evaluation(step(), validation_);
+    const bool is_wanted = is_kept || is_due(config_.run.checkpoint_every);
+    const bool evaluates = is_due(config_.run.eval_every);
     previous_step_ = step();
+    if (evaluates && (scores() || runs_command_)) {
+      // An evaluation may take longer than a job has after its warning, or fail.
+      save(/*as_draft=*/true);
+      evaluate_draft(is_wanted);
+      return;
+    }
+    // Last, so that a checkpoint vouches for all the output of its step.
+    if (is_wanted || is_stopping_) save();
+    if (recorder_ && evaluates) recorder_->announce_evaluation(step(), validation_);
+  }
+
+  bool scores() const { return config_.run.eval_batches > 0 || config_.run.samples > 0; }
+
+  /// Evaluates the step that has a draft, which then becomes a checkpoint or goes. A job that is told to stop
+  /// leaves it, and the next one goes on here.
+  void evaluate_draft(bool is_wanted = true) {
+    const std::int64_t at_step = previous_step_;
+    const auto confirm = [&] {
+      steps_unsaved_ = 0;
+      if (recorder_) saver_.then(recorder_->prepare_to_confirm(at_step, state()));
+    };
+    const bool is_best = exchange(evaluate(at_step) ? 1 : 0) > 0;
+    const bool stays = is_wanted || is_best || is_stopping_;
+    if (stays) confirm();
+    // The command is told of the checkpoint.
+    if (runs_command_) saver_.finish();
+    if (recorder_) recorder_->announce_evaluation(at_step, validation_);
+    has_draft_ = false;
+    if (runs_command_) exchange(0);
+    if (stays) return;
+    if (is_stopping_) {
+      confirm();
+    } else if (recorder_) {
+      saver_.then(recorder_->prepare_to_discard(at_step));
+    }
   }
 
   /// The only place where the host waits for the step that it has just queued.
@@ -184,12 +225,21 @@ class Loop {
     if (recorder_) recorder_->snapshot_ema(count, averages);
   }
 
-  void save() {
+  void save(bool as_draft = false) {
     settle();
     saver_.finish();
+    has_draft_ = as_draft;
+    if (!as_draft) steps_unsaved_ = 0;
     if (!recorder_ && !learner_->is_sharded()) return;
-    saver_.start(step(), learner_->checkpoint_part(),
-                 recorder_ ? recorder_->prepare_commit(step(), state()) : Commit());
+    Commit commit;
+    if (recorder_ && as_draft) {
+      Json draft = state();
+      draft[kDraftKey] = true;
+      commit = recorder_->prepare_draft(step(), std::move(draft));
+    } else if (recorder_) {
+      commit = recorder_->prepare_commit(step(), state());
+    }
+    saver_.start(step(), learner_->checkpoint_part(), std::move(commit));
     // On the CPU, a copy for later steps to leave alone would double the memory, and writing would take their
     // cores.
     if (config_.device != DeviceKind::kCuda) saver_.finish();
@@ -204,13 +254,66 @@ class Loop {
     return values[0];
   }
 
+  /// Saves what a step that failed has left as it was. Its own fault is the one to report.
+  void save_before(std::int64_t failed_step) {
+    try {
+      saver_.finish();
+      if (steps_unsaved_ == 0) return;
+      loader().seek(failed_step);
+      save();
+      saver_.finish();
+      watcher_.observer.warn(
+          fmt::format("step {} failed, so the {} before it were saved", failed_step + 1, failed_step));
+    } catch (const std::exception& error) {
+      watcher_.observer.warn(
+          fmt::format("the steps since the last checkpoint could not be saved: {}", error.what()));
+    }
+  }
+
+  /// If any rank cannot read its share, all save before that rank ends the job.
+  Batch load_batch() {
+    const std::int64_t number = step();
+    Batch batch;
+    std::exception_ptr fault;
+    try {
+      in_named_range("load_batch", [&] { batch = loader().next_endless(); });
+    } catch (const std::exception&) {
+      fault = std::current_exception();
+    }
+    std::array faults{fault ? 1.0 : 0.0};
+    team_.sum(faults);
+    if (faults[0] == 0) return batch;
+    save_before(number);
+    team_.wait_for_all();
+    if (fault) std::rethrow_exception(fault);
+    team_.wait_for_all();  // It fails once the other has gone, whose message is the one to print.
+    throw PeerError({}, "another rank could not read its batch", "see its error");
+  }
+
+  void learn(const Batch& batch) {
+    try {
+      means_.add(learner_->train(batch));
+    } catch (const Divergence&) {
+      throw;
+    } catch (const std::exception&) {
+      // The others are amid the step, so only a rank 0 that holds everything can save. A GPU would wait for
+      // them.
+      const bool is_free =
+          !team_.is_group() || (!learner_->is_sharded() && config_.device != DeviceKind::kCuda);
+      if (recorder_ && is_free && !learner_->has_begun_update(batch.step)) save_before(batch.step);
+      throw;
+    }
+    ++steps_unsaved_;
+  }
+
   void train_one_step() {
     const Clock::time_point start = Clock::now();
     const double waited_s = team_.waited_s();
-    Batch batch;
-    in_named_range("load_batch", [&] { batch = loader().next_endless(); });
-    const Clock::time_point loaded = Clock::now();
-    means_.add(learner_->train(batch));
+    const Batch batch = load_batch();
+    // Without the wait for the other ranks' batches.
+    const Clock::time_point loaded =
+        Clock::now() - std::chrono::duration_cast<Clock::duration>(Seconds(team_.waited_s() - waited_s));
+    learn(batch);
     // On the clock, or a line's time would leave out what the GPU has yet to do.
     if (is_due(config_.run.log_every)) wait_for_computation();
     const std::span lengths = batch[config_.loader.columns.front() + "_length"].values<std::int64_t>();
@@ -243,11 +346,17 @@ class Loop {
   bool evaluate(std::int64_t at_step) {
     settle();
     validation_.clear();
-    if (config_.run.eval_batches == 0 && config_.run.samples == 0) return false;
+    if (!scores()) return false;
+    const auto heed_signal = [&](const Progress&) {
+      if (!has_draft_) return;
+      exchange(0);
+      if (is_stopping_) throw Interruption();
+    };
     const auto score = [&](bool of_ema, bool samples) {
       learner_->with_weights(of_ema, [&](const Recipe& recipe) {
-        validation_.merge(prefixed(of_ema ? "val_ema/" : "val/", validate(recipe, config_, data_.validation(),
-                                                                          team_, config_.run.eval_batches)));
+        validation_.merge(prefixed(of_ema ? "val_ema/" : "val/",
+                                   validate(recipe, config_, data_.validation(), team_,
+                                            config_.run.eval_batches, {.progress = heed_signal})));
         if (!samples || config_.run.samples == 0) return;
         SamplingJob job{.count = config_.run.samples, .data = &data_.validation(), .team = &team_};
         if (recorder_) recorder_->take_samples(at_step, job);
@@ -258,7 +367,7 @@ class Loop {
     score(false, !has_ema);
     if (has_ema) score(true, true);
     if (!recorder_) return false;
-    recorder_->log(at_step, validation_);
+    recorder_->log_validation(at_step, validation_);
     return recorder_->judge(at_step, validation_);
   }
 
@@ -277,6 +386,9 @@ class Loop {
   /// Of the first column, in all batches so far.
   double frames_ = 0;
   std::int64_t previous_step_ = 0;
+  std::int64_t steps_unsaved_ = 0;
+  /// The newest checkpoint is of this step, and its evaluation is still to be done.
+  bool has_draft_ = false;
   bool is_stopping_ = false;
   /// Whether rank 0 has a `run.on_evaluation`.
   bool runs_command_ = false;

@@ -20,6 +20,9 @@ constexpr int kVersion = 2;
 constexpr int kVersionOfOnePart = 1;
 constexpr const char* kManifest = "checkpoint.json";
 
+/// The manifest of a checkpoint that was removed from a folder with files of the user's.
+constexpr const char* kExpiredManifest = ".expired.json";
+
 std::string folder_name(std::int64_t step) { return fmt::format("step-{:08}", step); }
 
 std::optional<std::int64_t> step_of(std::string_view name) {
@@ -78,6 +81,23 @@ std::optional<std::string> find_damage(const stdfs::path& folder, const Json& ma
   }
   check_format(manifest, kFormat, kVersion, folder / kManifest);
   return std::nullopt;
+}
+
+void write_manifest(FileSystem& fs, const stdfs::path& folder, Json manifest) {
+  const std::string seal = seal_of(manifest);
+  manifest["checksum"] = seal;
+  write_atomically(fs, folder / kManifest, bytes_of(to_text(manifest, 2) + "\n"));
+}
+
+/// Those in the folder that the checkpoint brought, but for its manifest. Others are the user's.
+std::vector<std::string> own_names_in(const stdfs::path& folder) {
+  const Json manifest = read_manifest(folder);
+  const Json files = manifest.is_object() ? manifest.value("files", Json()) : Json();
+  std::vector<std::string> names = names_in(folder);
+  std::erase_if(names, [&](const std::string& name) {
+    return !files.contains(name) && name != partial_path(kManifest);
+  });
+  return names;
 }
 
 Checkpoint described_by(const Json& manifest, stdfs::path folder) {
@@ -149,7 +169,8 @@ stdfs::path Checkpoints::folder_of(std::int64_t step) const { return folder_ / f
 std::vector<std::int64_t> Checkpoints::steps() const {
   std::vector<std::int64_t> steps;
   for (const std::string& name : names_in(folder_)) {
-    if (const std::optional<std::int64_t> step = step_of(name)) steps.push_back(*step);
+    const std::optional<std::int64_t> step = step_of(name);
+    if (step && !stamp_of(folder_ / name / kExpiredManifest)) steps.push_back(*step);
   }
   std::ranges::sort(steps);
   return steps;
@@ -205,22 +226,37 @@ void Checkpoints::commit(std::int64_t step, const CheckpointFiles& files, const 
                 {"state", state}};
   if (files.parts > 1) manifest["parts"] = files.parts;
   for (const auto& [name, digest] : files.digests) manifest["files"][name] = to_json(digest);
-  const std::string seal = seal_of(manifest);
-  manifest["checksum"] = seal;
-  write_atomically(fs_, partial / kManifest, bytes_of(to_text(manifest, 2) + "\n"));
+  write_manifest(fs_, partial, std::move(manifest));
   fs_.rename(partial, folder_of(step));
   fs_.sync_folder(folder_);
   fs_.sync_folder(folder_.parent_path());  // The first checkpoint also creates `folder_`.
 }
 
+void Checkpoints::restate(std::int64_t step, const Json& state) const {
+  Json manifest = read_manifest(folder_of(step));
+  manifest.at("state") = state;
+  write_manifest(fs_, folder_of(step), std::move(manifest));
+}
+
+void Checkpoints::remove(std::int64_t step) const {
+  // Either way it is renamed first, so that a kill leaves no half-deleted checkpoint under a real name.
+  const stdfs::path folder = folder_of(step);
+  const std::vector<std::string> own = own_names_in(folder);
+  const bool has_manifest = stamp_of(folder / kManifest).has_value();
+  if (names_in(folder).size() == own.size() + (has_manifest ? 1 : 0)) {
+    fs_.rename(folder, partial_path(folder));
+    remove_tree(partial_path(folder));
+  } else if (has_manifest) {
+    fs_.rename(folder / kManifest, folder / kExpiredManifest);
+    for (const std::string& name : own) remove_tree(folder / name);
+  }
+}
+
 void Checkpoints::keep_newest(std::int64_t count, const std::function<bool(std::int64_t)>& spared) const {
   const std::vector<std::int64_t> all = steps();
   for (std::int64_t i = 0; count > 0 && i < std::ssize(all) - count; ++i) {
-    if (spared && spared(all[static_cast<std::size_t>(i)])) continue;
-    // Renamed first, so that a kill leaves no half-deleted checkpoint under a real name.
-    const stdfs::path folder = folder_of(all[static_cast<std::size_t>(i)]);
-    fs_.rename(folder, partial_path(folder));
-    remove_tree(partial_path(folder));
+    const std::int64_t step = all[static_cast<std::size_t>(i)];
+    if (!spared || !spared(step)) remove(step);
   }
 }
 
@@ -229,8 +265,10 @@ void Checkpoints::clear_after(std::int64_t step) const {
     if (name.starts_with(".step-") && name.ends_with(".partial")) {
       remove_tree(folder_ / name);
     } else if (step_of(name) > step) {
-      const stdfs::path aside = folder_ / ("damaged-" + name);
-      remove_tree(aside);
+      // Under a name of its own, since the user may have put files into an earlier one.
+      const std::string stem = (stamp_of(folder_ / name / kExpiredManifest) ? "expired-" : "damaged-") + name;
+      stdfs::path aside = folder_ / stem;
+      for (int number = 2; stamp_of(aside); ++number) aside = folder_ / fmt::format("{}-{}", stem, number);
       fs_.rename(folder_ / name, aside);
     }
   }

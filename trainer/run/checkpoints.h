@@ -80,7 +80,12 @@ class Checkpoints {
   CheckpointFiles write(std::int64_t step, const CheckpointPart& part) const;
   void commit(std::int64_t step, const CheckpointFiles& files, const Json& state) const;
 
-  /// Deletes all but the newest `count` and those that are `spared`; 0 keeps all.
+  /// Gives a whole checkpoint another state, atomically.
+  void restate(std::int64_t step, const Json& state) const;
+
+  /// Deletes the checkpoint's own files. The folder stays if the user has put others there.
+  void remove(std::int64_t step) const;
+  /// Removes all but the newest `count` and those that are `spared`; 0 keeps all.
   void keep_newest(std::int64_t count, const std::function<bool(std::int64_t)>& spared = {}) const;
 
   /// Before training goes on from `step`: deletes unfinished checkpoints, and renames later ones to

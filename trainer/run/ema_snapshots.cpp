@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <regex>
 #include <set>
 
 #include "shardwave/dataio/core/error.h"
@@ -61,11 +62,11 @@ void copy_ema_snapshots(const Checkpoint& checkpoint, const stdfs::path& run) {
 }
 
 void remove_other_ema_snapshots(const stdfs::path& run, const Json& list) {
+  const std::regex own(R"(\.?update-\d+-\d+\.safetensors(\..*partial)?)");
   std::set<stdfs::path> listed;
   for (const Json& entry : list) listed.insert(snapshot_in(run, entry).file.filename());
   for (const std::string& name : names_in(run / "ema")) {
-    if ((name.starts_with("update-") || name.starts_with(".update-")) && !listed.contains(name))
-      remove_tree(run / "ema" / name);
+    if (std::regex_match(name, own) && !listed.contains(name)) remove_tree(run / "ema" / name);
   }
 }
 

@@ -137,6 +137,7 @@ Json RunFolder::inherit_from(const Checkpoint& checkpoint, const Observer& obser
 void RunFolder::link(const char* name, std::optional<std::int64_t> step) const {
   const stdfs::path path = config_.run.dir / name;
   std::error_code failure;
+  if (stamp_of(path) && !stdfs::is_symlink(path, failure)) return;  // It is the user's.
   stdfs::remove(partial_path(path), failure);
   if (!step || !stamp_of(checkpoints_.folder_of(*step))) {
     if (stdfs::is_symlink(path, failure)) stdfs::remove(path, failure);
@@ -148,10 +149,9 @@ void RunFolder::link(const char* name, std::optional<std::int64_t> step) const {
   if (!failure) stdfs::rename(partial_path(path), path, failure);
 }
 
-void RunFolder::save(std::int64_t step, const CheckpointFiles& files, const Json& state,
-                     std::optional<std::int64_t> best, const std::set<std::int64_t>& kept) const {
-  checkpoints_.commit(step, files, state);
-  link("last", step);
+void RunFolder::tidy(std::int64_t last, std::optional<std::int64_t> best,
+                     const std::set<std::int64_t>& kept) const {
+  link("last", last);
   link("best", best);
   checkpoints_.keep_newest(config_.run.keep_checkpoints, [&](std::int64_t old) {
     return old == best || kept.contains(old) || config_.run.keeps(old - 1, old);

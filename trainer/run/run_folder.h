@@ -35,9 +35,10 @@ class RunFolder {
   Json inherit_from(const Checkpoint& checkpoint, const Observer& observer) const;
   void write_config() const;
 
-  /// Commits a checkpoint, points the links `last` and `best` at theirs, and deletes those no longer wanted.
-  void save(std::int64_t step, const CheckpointFiles& files, const Json& state,
-            std::optional<std::int64_t> best, const std::set<std::int64_t>& kept) const;
+  /// Points the links `last` and `best` at their checkpoints, and deletes those no longer wanted.
+  void tidy(std::int64_t last, std::optional<std::int64_t> best, const std::set<std::int64_t>& kept) const;
+  /// Only points the link `last`.
+  void link_last(std::int64_t step) const { link("last", step); }
   /// Before training goes on from `step`: sets aside or deletes all that came after it.
   void rewind(std::int64_t step, const Json& ema_snapshots, std::optional<std::int64_t> best) const;
 
