@@ -44,7 +44,7 @@ bool holds_other_content(const Dataset& parent, const std::string& name, const s
   if (std::ranges::count(parent.column_names(), name) == 0) return false;
   try {
     const Column& column = parent.column(name);
-    return column.unreadable().count < parent.rows() && to_hex(content_of(column)) != recorded;
+    return column.unreadable().count < parent.rows() && to_hex(content_of(parent, name)) != recorded;
   } catch (const DataError&) {
     return false;  // Whoever wants that column is told.
   }
@@ -65,7 +65,7 @@ void check_contents(const Section& section, const Dataset& parent) {
 
 Json describe_contents(const Dataset& split, const std::vector<std::string>& columns) {
   Json contents = Json::object();
-  for (const std::string& name : columns) contents[name] = to_hex(content_of(split.column(name)));
+  for (const std::string& name : columns) contents[name] = to_hex(content_of(split, name));
   return contents;
 }
 
