@@ -1,6 +1,7 @@
 #include "shardwave/sharder/prepare/fingerprints.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
@@ -45,12 +46,22 @@ std::uint64_t content_hash(const SourceSplit& split, std::uint64_t row, Depth de
   }
 }
 
+using KeyPair = std::array<std::uint64_t, 2>;
+
 /// Not of decoded samples, which may differ between CPUs and between versions of a codec.
-std::uint64_t hash_of_stored(const AudioColumn& audio, std::uint64_t row, const Storage& storage,
-                             std::uint64_t hash) {
-  if (audio.stored_as() == CellEncoding::kRaw) return hash_of_samples(audio, row, Depth::kWhole, hash);
+void add_stored(KeyPair& keys, const AudioColumn& audio, std::uint64_t row, const Storage& storage) {
+  const auto add = [&](Bytes bytes) {
+    for (std::uint64_t& key : keys) key = checksum(bytes, key);
+  };
+  if (audio.stored_as() == CellEncoding::kRaw) {
+    for (std::uint64_t& key : keys) key = hash_of_samples(audio, row, Depth::kWhole, key);
+    return;
+  }
   const Cell cell = cell_of(audio, row, storage);
-  if (cell.checksum) return checksum(record_bytes(*cell.checksum), hash);
+  if (cell.checksum) {
+    add(record_bytes(*cell.checksum));
+    return;
+  }
   // The many rows that are cut from one long file each take only a sample of it.
   const bool is_whole = is_whole_cell(audio, row);
   const std::uint64_t stride = is_whole ? 1U << 20U : 1 + (cell.size / 16);
@@ -61,9 +72,10 @@ std::uint64_t hash_of_stored(const AudioColumn& audio, std::uint64_t row, const 
     const auto part =
         buffer.bytes().first(std::min<std::uint64_t>(buffer.bytes().size(), cell.size - offset));
     bytes->read(offset, part);
-    hash = checksum(part, hash);
+    add(part);
   }
-  return hash;
+  // Without the metas, only the samples tell one stretch of a file from another.
+  if (!is_whole) keys[1] = hash_of_samples(audio, row, Depth::kProbed, keys[1]);
 }
 
 }  // namespace
@@ -73,44 +85,28 @@ std::uint64_t hash_of(const Array& array, std::uint64_t seed) {
                                           seed + static_cast<std::uint64_t>(array.dtype())));
 }
 
-std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage,
-                         const WholeValues& at_hand) {
-  std::uint64_t key = checksum(split.dataset().split() + to_text(split.dataset().metas().row(row)));
-  for (const SourceColumn& column : split.columns()) {
-    if (column.audio) key = hash_of_stored(*column.audio, row, storage, key);
-    if (column.arrays != nullptr) {
-      const auto known = at_hand.arrays.find(column.name);
-      key = hash_of(known != at_hand.arrays.end() ? known->second : column.arrays->read(row, storage), key);
-    }
-    if (column.text != nullptr) {
-      const auto known = at_hand.texts.find(column.name);
-      key = checksum(known != at_hand.texts.end() ? known->second : column.text->read(row, storage), key);
-    }
-  }
-  return key;
-}
-
-std::optional<std::uint64_t> media_key_of(const SourceSplit& split, std::uint64_t row, const Storage& storage,
-                                          const WholeValues& at_hand) {
+RowKeys keys_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage,
+                    const WholeValues& at_hand) {
   const Dataset& dataset = split.dataset();
-  std::uint64_t key =
-      checksum(dataset.split() + to_text(dataset.metas().row(row).value(dataset.group_field(), Json())));
+  const Json metas = dataset.metas().row(row);
+  KeyPair keys{checksum(dataset.split() + to_text(metas)),
+               checksum(dataset.split() + to_text(metas.value(dataset.group_field(), Json())))};
   bool has_media = false;
   for (const SourceColumn& column : split.columns()) {
     has_media = has_media || column.text == nullptr;
+    if (column.audio) add_stored(keys, *column.audio, row, storage);
     if (column.arrays != nullptr) {
       const auto known = at_hand.arrays.find(column.name);
-      key = hash_of(known != at_hand.arrays.end() ? known->second : column.arrays->read(row, storage), key);
-    } else if (column.audio && column.audio->stored_as() != CellEncoding::kRaw &&
-               is_whole_cell(*column.audio, row)) {
-      const Cell cell = cell_of(*column.audio, row, storage);
-      key = cell.checksum ? checksum(record_bytes(*cell.checksum), key)
-                          : checksum(storage.open(cell)->read_text(cell.size / 2, kProbe), key + cell.size);
-    } else if (column.audio) {
-      key = hash_of_samples(*column.audio, row, Depth::kProbed, key);
+      const Array values = known != at_hand.arrays.end() ? known->second : column.arrays->read(row, storage);
+      for (std::uint64_t& key : keys) key = hash_of(values, key);
+    }
+    if (column.text != nullptr) {
+      const auto known = at_hand.texts.find(column.name);
+      keys[0] =
+          checksum(known != at_hand.texts.end() ? known->second : column.text->read(row, storage), keys[0]);
     }
   }
-  return has_media ? std::optional(key) : std::nullopt;
+  return {.row = keys[0], .media = has_media ? std::optional(keys[1]) : std::nullopt};
 }
 
 std::map<std::uint64_t, std::uint64_t> find_duplicates(const SourceSplit& split,

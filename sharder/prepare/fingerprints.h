@@ -12,15 +12,18 @@ namespace shardwave {
 /// Of its type, shape and values. The keys of published datasets depend on it.
 std::uint64_t hash_of(const Array& array, std::uint64_t seed);
 
-/// By which a later run knows a row again: its metas, its arrays and the bytes of its audio. Published
-/// datasets depend on it. What is `at_hand` is not read again.
-std::uint64_t key_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage,
-                         const WholeValues& at_hand = {});
+/// By which a later run knows a row again. Published datasets depend on them.
+struct RowKeys {
+  /// Of its metas, its texts, its arrays and the bytes of its audio.
+  std::uint64_t row = 0;
+  /// Of its group, arrays and audio, and so the same once its metas are edited. Empty for a row of text
+  /// alone.
+  std::optional<std::uint64_t> media;
+};
 
-/// By which a later run knows a row whose metas or texts were edited: its group, and samples of its other
-/// columns. Empty for a row that has no others.
-std::optional<std::uint64_t> media_key_of(const SourceSplit& split, std::uint64_t row, const Storage& storage,
-                                          const WholeValues& at_hand = {});
+/// What is `at_hand` is not read again.
+RowKeys keys_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage,
+                    const WholeValues& at_hand = {});
 
 /// For each of `rows` whose audio and arrays all equal those of an earlier one, the first such row.
 /// It decodes only rows that share their length with another, and all of a row only if a short probe matches.

@@ -28,8 +28,7 @@ struct Outcome {
   Task task;
   EncodedRow row;
   std::optional<DataError> fault;
-  std::optional<std::uint64_t> key;
-  std::optional<std::uint64_t> media;
+  std::optional<RowKeys> keys;
   std::optional<std::uint64_t> content;
 
   std::uint64_t bytes() const {
@@ -83,8 +82,8 @@ class PartWriter {
 
   void take(const Outcome& outcome, const std::unordered_set<std::uint64_t>& packed) {
     const std::uint64_t row = outcome.task.planned.row;
-    if (outcome.key) record_["keys"].push_back(*outcome.key);
-    if (outcome.media) record_["media"].push_back(*outcome.media);
+    if (outcome.keys) record_["keys"].push_back(outcome.keys->row);
+    if (outcome.keys && outcome.keys->media) record_["media"].push_back(*outcome.keys->media);
     if (outcome.fault) {
       reject(reject_bad_row(split_, row, *outcome.fault), outcome);
     } else if (outcome.row.loudest_db) {
@@ -145,10 +144,8 @@ void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& sp
     try {
       WholeValues whole;
       outcome.row = encode_row(split_of(task), task.planned, storage, job.work_folder(), &whole);
-      if (task.planned.segment == 0) {
-        outcome.key = key_of_row(split_of(task), task.planned.row, retrying, whole);
-        outcome.media = media_key_of(split_of(task), task.planned.row, retrying, whole);
-      }
+      if (task.planned.segment == 0)
+        outcome.keys = keys_of_row(split_of(task), task.planned.row, retrying, whole);
       if (options.dedupe) outcome.content = encoded_content_of(split_of(task), outcome.row);
     } catch (const DataError& fault) {
       outcome.fault = fault;

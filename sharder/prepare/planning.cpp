@@ -85,11 +85,12 @@ class Planner {
         if (seconds < options.min_seconds.value_or(0) || seconds > options.max_seconds.value_or(seconds))
           return {.is_filtered = true};
       }
-      std::optional<std::uint64_t> media =
-          packed_.media.empty() ? std::nullopt : media_key_of(split, row, local_storage());
-      if (media && !packed_.media.contains(*media)) media.reset();
-      if (!packed_.keys.empty() && packed_.keys.contains(key_of_row(split, row, local_storage())))
-        return {.is_known = true, .media = media};
+      std::optional<std::uint64_t> media;
+      if (!packed_.keys.empty()) {
+        const RowKeys keys = keys_of_row(split, row, local_storage());
+        if (keys.media && packed_.media.contains(*keys.media)) media = keys.media;
+        if (packed_.keys.contains(keys.row)) return {.is_known = true, .media = media};
+      }
       return {.segments = split.segments(row), .bytes = split.packed_bytes(row), .media = media};
     } catch (const DataError& fault) {
       return {.fault = fault};
