@@ -17,6 +17,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/core/threads.h"
 
 namespace shardwave::cli {
 namespace {
@@ -154,6 +155,10 @@ int run_guarded(const std::function<int()>& body) {
                 1);
   } catch (const std::bad_alloc&) {
     return fail("out of memory; lower the batch size or the number of threads", 1);
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::resource_unavailable_try_again)
+      return run_guarded([&]() -> int { throw_no_thread(error); });
+    return fail(fmt::format("internal error: {}; please report it", error.what()), 1);
   } catch (const std::exception& error) {
     return fail(fmt::format("internal error: {}; please report it", error.what()), 1);
   }

@@ -11,6 +11,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/core/threads.h"
 #include "shardwave/dataio/versions.h"
 
 namespace shardwave::cli {
@@ -86,6 +87,7 @@ void dispatch(std::vector<std::string> words) {
   for (const auto make : kDataCommands) {
     const std::unique_ptr<Command> command = make();
     if (known.emplace_back(command->help().name) != name) continue;
+    require_tbb_workers(available_cpus() - 1);
     run_command(*command, {words.begin() + 1, words.end()});
     return;
   }

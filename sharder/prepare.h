@@ -36,6 +36,8 @@ struct PrepareOptions {
   bool dedupe = false;
   std::optional<double> segment_seconds;
   bool keep_tail = false;
+  /// Transcripts that are meant to go whole with each segment.
+  std::vector<std::string> whole_columns;
 
   AudioTarget audio;
   std::optional<double> silence_db;

@@ -111,7 +111,12 @@ class Explain : public Command {
       throw UsageError({}, "--new-data needs --state, or a run with a checkpoint", "leave it out");
     job.new_data = new_data_;
     Json result = explain(job, steps_, nodes_);
-    if (!output_.empty()) result["written"] = write_batches(job, steps_, output_);
+    if (!output_.empty()) {
+      OutputGuard guard;
+      for (const LoaderSource& source : job.sources) guard.protect(source.dataset.source(), source_.options);
+      guard.check_folder(output_);
+      result["written"] = write_batches(job, steps_, output_);
+    }
     if (as_json) {
       print_line(to_text(result));
       return;

@@ -71,6 +71,8 @@ class Prepare : public Command {
     arguments.number("--segment-seconds", "S", "Cut each row into segments of this length",
                      options_.segment_seconds);
     arguments.flag("--keep-tail", "Keep a row's last segment although it is shorter", options_.keep_tail);
+    arguments.add("--whole-columns", "A,B", "Transcripts that are meant to go whole with each segment",
+                  [this](const std::string& names) { options_.whole_columns = comma_separated(names); });
     arguments.number("--peak,--peak-db", "DB", "Bring each row's peak to this level, like -1",
                      options_.peak_db);
     arguments.number("--loudness,--loudness-lufs", "LUFS",

@@ -46,7 +46,18 @@ OpenOptions opening_of(const Json& config, const OpenOptions& opening) {
   if (!text_setting(config, "/data/split").empty()) options.split = text_setting(config, "/data/split");
   if (options.dataset_key.empty()) options.dataset_key = text_setting(config, "/data/dataset_key");
   if (setting(config, "/data/channels_last") == true) options.channels_last = true;
-  if (setting(config, "/data/old_reading") == true) options.old_reading = true;
+  // A run of 0.1.0 lacks the key.
+  if (setting(config, "/data/old_reading") != false) options.old_reading = true;
+  for (const auto& [key, text] : {std::pair("path_field", &options.fields.path),
+                                  {"offset_field", &options.fields.offset},
+                                  {"duration_field", &options.fields.duration},
+                                  {"end_field", &options.fields.end},
+                                  {"time_unit", &options.time_unit}}) {
+    if (text->empty()) *text = text_setting(config, fmt::format("/data/{}", key));
+  }
+  if (const Json channels = setting(config, "/data/select_channels");
+      options.select_channels.empty() && channels.is_array())
+    options.select_channels = channels.get<std::vector<int>>();
   if (!text_setting(config, "/data/npz_dir").empty()) {
     if (opening.root.empty()) options.root = text_setting(config, "/data/npz_dir");
     options.files.try_emplace("*", "{row}.npz");

@@ -40,6 +40,7 @@ PrepareOptions take_prepare_options(Keywords& keywords, const ChannelPtr& channe
   keywords.take("max_seconds", options.max_seconds);
   keywords.take("dedupe", options.dedupe);
   keywords.take("segment_seconds", options.segment_seconds);
+  keywords.take("whole_columns", options.whole_columns);
   keywords.take("keep_tail", options.keep_tail);
   keywords.take("silence_db", options.silence_db);
   keywords.take("peak_db", options.peak_db);

@@ -72,6 +72,7 @@ def prepare(
     dedupe: bool = False,
     segment_seconds: float | None = None,
     keep_tail: bool = False,
+    whole_columns: Names = (),
     sample_rate: int | None = None,
     channels: int | None = None,
     resampler: Resampler = "auto",
@@ -99,7 +100,7 @@ def prepare(
     if on_bad_row not in ("fail", "skip"):
         raise usage_error(f"on_bad_row cannot be {on_bad_row!r}", "choose from fail, skip")
     given["skip_bad_rows"] = skip_bad_rows or on_bad_row == "skip"
-    given |= {"columns": list_of(columns), "where": list_of(where)}
+    given |= {"columns": list_of(columns), "where": list_of(where), "whole_columns": list_of(whole_columns)}
     given["shard_bytes"] = None if shard_bytes is None else str(shard_bytes)
     result = finish(_core.prepare(path_of(source, "source"), path_of(out, "out"), given), progress)
     return PrepareResult({name: PreparedSplit(*split) for name, split in result[0].items()}, *result[1:])

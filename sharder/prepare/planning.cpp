@@ -91,6 +91,7 @@ class Planner {
         if (keys.media && packed_.media.contains(*keys.media)) media = keys.media;
         if (packed_.keys.contains(keys.row)) return {.is_known = true, .media = media};
       }
+      split.check_transcript(row);
       return {.segments = split.segments(row), .bytes = split.packed_bytes(row), .media = media};
     } catch (const DataError& fault) {
       return {.fault = fault};

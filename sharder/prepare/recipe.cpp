@@ -50,6 +50,8 @@ void check_options(const PrepareOptions& options) {
             "choose one");
   refuse_if(options.keep_tail && !options.segment_seconds, "--keep-tail needs --segment-seconds",
             "add that, or leave it out");
+  refuse_if(!options.whole_columns.empty() && !options.segment_seconds,
+            "--whole-columns needs --segment-seconds", "add that, or leave it out");
   refuse_if(options.encoding == Encoding::kKeep && (options.changes_samples() || options.segment_seconds),
             "--encoding keep copies files, and so cannot resample, mix, normalise or cut",
             "leave out --encoding, or choose flac");

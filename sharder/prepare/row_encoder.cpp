@@ -90,6 +90,7 @@ class RowEncoder {
   void note_segment(double seconds) {
     const double start_s = seconds * static_cast<double>(planned_.segment);
     split_.note_group(planned_.row, row_.metas);
+    split_.drop_transcripts(planned_.row, row_.metas);
     Json& noted = row_.metas["segment_start_s"];
     noted = start_s + (noted.is_number() ? noted.get<double>() : 0);
     // The length of the whole recording would now be false.

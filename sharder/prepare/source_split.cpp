@@ -11,6 +11,7 @@
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/dataio/row_list.h"
+#include "shardwave/dataio/transcript.h"
 #include "shardwave/sharder/pack/split_writer.h"
 #include "shardwave/sharder/source_state.h"
 
@@ -44,6 +45,15 @@ SourceSplit::SourceSplit(Dataset dataset, const PrepareOptions& options)
         std::ranges::find_if(columns_, [](const SourceColumn& column) { return column.audio != nullptr; });
   if (first != columns_.end()) std::rotate(columns_.begin(), first, first + 1);
   check_against_options();
+  for (const std::string& name : options.whole_columns) {
+    if (std::ranges::count(dataset_.column_names(), name) == 0) require_field(dataset_.metas(), name);
+  }
+  for (const SourceColumn& column : columns_) {
+    if (options.segment_seconds && column.text != nullptr &&
+        std::ranges::count(options.whole_columns, column.name) == 0 &&
+        holds_a_transcript(dataset_, column.name, *column.text))
+      transcript_ = column.name;
+  }
   if (!options.exclude.empty())
     excluded_ =
         read_row_list(options.exclude, {&dataset_, 1}, !options.split && dataset_.splits().size() > 1)[0];
@@ -204,6 +214,30 @@ std::int64_t SourceSplit::segments(std::uint64_t row) const {
     fewest = std::min(fewest, count);
   }
   return fewest;
+}
+
+bool SourceSplit::is_cut(std::uint64_t row) const {
+  return std::ranges::any_of(lengths(row), [&](const Length& length) {
+    return frames_of(0, length.frames, length.rate_hz).count + 1 < length.frames;
+  });
+}
+
+void SourceSplit::check_transcript(std::uint64_t row) const {
+  if (transcript_.empty() || !is_cut(row)) return;
+  const Place place = dataset_.metas().place(row);
+  throw UsageError({.file = place.file, .line = place.line, .row = row},
+                   fmt::format("lasts {:.6g} s, so its segments would not match their transcript '{}'",
+                               seconds(row), transcript_),
+                   fmt::format("leave out such rows with --max-seconds, or the text with --columns; or pass "
+                               "--whole-columns {} if it holds for any part of a row",
+                               transcript_));
+}
+
+void SourceSplit::drop_transcripts(std::uint64_t row, Json& metas) const {
+  if (!options_->whole_columns.empty() || !is_cut(row)) return;
+  for (auto field = metas.begin(); field != metas.end();)
+    field = names_a_transcript(field.key()) && field.key() != group_field_ ? metas.erase(field)
+                                                                           : std::next(field);
 }
 
 double SourceSplit::packed_bytes(std::uint64_t row) const {

@@ -54,6 +54,10 @@ class SourceSplit {
   double seconds(std::uint64_t row) const;
   /// 1 if rows are not cut.
   std::int64_t segments(std::uint64_t row) const;
+  /// Throws UsageError if cutting the row would take audio from under its transcript.
+  void check_transcript(std::uint64_t row) const;
+  /// Takes out of a segment's metas the fields that fit only its whole row.
+  void drop_transcripts(std::uint64_t row, Json& metas) const;
   /// The part of a value with so many frames that a segment takes.
   FrameRange frames_of(std::int64_t segment, std::int64_t frames, double rate_hz) const;
   /// An estimate of what a whole row becomes.
@@ -74,12 +78,15 @@ class SourceSplit {
   void decide_on_audio(SourceColumn& made) const;
   void check_for_cutting(SourceColumn& made) const;
   void check_against_options() const;
+  bool is_cut(std::uint64_t row) const;
   std::vector<Length> lengths(std::uint64_t row) const;
 
   Dataset dataset_;
   const PrepareOptions* options_;
   std::vector<SourceColumn> columns_;
   std::string group_field_;
+  /// A column that no segment may have. May be empty.
+  std::string transcript_;
   std::vector<std::uint64_t> excluded_;
 };
 

@@ -283,3 +283,20 @@ def test_the_flat_layout_is_what_a_latent_diffusion_trainer_reads(shardwave, tmp
         for name in ("vae", "semantic", "codec"):
             assert (out / f"{split}_{name}.bin").read_bytes() == stored[name].tobytes()
     assert not list(out.rglob("*.shard"))
+
+
+def test_segments_never_carry_the_transcript_of_their_whole_row(shardwave, tmp_path):
+    def cut(field, name, *options):
+        rows = write_lines(tmp_path / f"{field}.jsonl", [{"path": "a.wav", field: "one two", "speaker": 7}])
+        result = shardwave("prepare", rows, tmp_path / name, *options, check=False)
+        return result.stderr or list(read_rows(tmp_path / name))
+
+    soundfile.write(tmp_path / "a.wav", np.zeros(16000), 8000)
+    assert "would not match their transcript 'text'" in cut("transcript", "refused", "--segment-seconds=1")
+    assert "would not match" in cut("text", "shortened", "--segment-seconds=1.5")
+    assert [row["text"] for row in cut("text", "fits", "--segment-seconds=2")] == ["one two"]
+    assert [row["text"] for row in cut("caption", "captions", "--segment-seconds=1")] == ["one two"] * 2
+    meant = cut("text", "meant", "--segment-seconds=1", "--whole-columns=text")
+    assert [(row["text"], row["metas"]["text"]) for row in meant] == [("one two", "one two")] * 2
+    for row in cut("text", "audio", "--segment-seconds=1", "--columns=audio"):
+        assert row["metas"].keys() == {"path", "speaker", "segment_start_s"}

@@ -17,10 +17,7 @@ struct Reworded {
 };
 
 constexpr auto kReworded = std::to_array<Reworded>(
-    {{"set frames, or put it in whole_columns", "crop them with data.frames"},
-     {"set seconds, or batch_seconds in place of a batch size",
-      "set data.seconds, or data.global_batch_seconds in place of data.global_batch_size"},
-     {"give all columns a rate in a dataset.json, or put this one in whole_columns",
+    {{"give all columns a rate in a dataset.json, or put this one in whole_columns",
       "give all columns a rate in a dataset.json"},
      {"give it one in a dataset.json, crop by frames, or put it in whole_columns",
       "give it one in a dataset.json, or crop with data.frames"},

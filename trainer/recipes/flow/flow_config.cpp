@@ -199,7 +199,7 @@ void Config::request(LoaderOptions& options) const {
   options.columns = array_columns(columns);
   options.layout = Layout::kTimeFirst;
   for (const std::string& name : options.columns) options.dtypes[name] = DType::kFloat32;
-  for (const std::string& name : {columns.text_features, columns.pooled_text}) {
+  for (const std::string& name : {columns.text_features, columns.pooled_text, columns.text}) {
     if (!name.empty()) options.whole_columns.push_back(name);
   }
   if (!columns.text.empty()) options.columns.push_back(columns.text);

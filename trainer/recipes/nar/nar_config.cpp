@@ -150,6 +150,7 @@ void NarConfig::request(LoaderOptions& options) const {
   // This lets a batch of a fixed size hold rows of any lengths. It cuts only rows that are refused anyway,
   // and the model never sees the padding.
   if (!options.global_batch_seconds) options.frames = model.positions;
+  options.whole_columns = {text_column};
 }
 
 void NarConfig::check(const CropFormat& crops) const {
