@@ -54,6 +54,7 @@ struct Dataset::State {
   std::string source;
   std::string split;
   std::vector<std::string> splits;
+  bool has_old_reading = false;
   Table table;
   std::mutex mutex;
   std::map<std::string, std::shared_ptr<const Column>> opened;
@@ -67,6 +68,7 @@ Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_
   if (own.split != options.split) recognised = recognise_source(source, own);
   state_->source = source;
   state_->split = own.split;
+  state_->has_old_reading = options.old_reading;
   state_->splits = recognised.splits;
   state_->table = recognised.open_split();
   add_pattern_columns(state_->table, source, recognised.takes.fields, own);
@@ -86,6 +88,8 @@ std::uint64_t Dataset::rows() const { return metas().rows(); }
 const Metas& Dataset::metas() const { return *state_->table.metas; }
 
 const std::string& Dataset::group_field() const { return state_->table.group_field; }
+
+bool Dataset::has_old_reading() const { return state_->has_old_reading; }
 
 const std::string& Dataset::old_rows_flag() const {
   static const std::string flag = kOldReadingFlag;

@@ -30,6 +30,8 @@ class Dataset {
   /// The field of the metas that rows from one recording share. Empty if there is none.
   const std::string& group_field() const;
 
+  /// Whether it was opened with OpenOptions::old_reading, which holds for conditions on its rows too.
+  bool has_old_reading() const;
   /// The flag with which the source has the rows that 0.1.0 gave it. Empty if it has them as it is.
   const std::string& old_rows_flag() const;
 

@@ -22,8 +22,8 @@ std::vector<SourceSplit> open_splits(const std::string& source, const PrepareOpt
   open.recheck = true;
   const std::vector<std::string> names =
       options.split ? std::vector{*options.split} : splits_of(source, open);
-  if (options.val_fraction > 0 &&
-      (std::ranges::count(names, "val") > 0 || std::ranges::count(names, "train") == 0)) {
+  if (options.val_fraction > 0 && (std::ranges::count(names, "val") > 0 ||
+                                   (std::ranges::count(names, "train") == 0 && options.split != "all"))) {
     throw UsageError({.file = source}, "--val-fraction needs a split 'train' and no split 'val'",
                      "leave it out, or add --split train");
   }
@@ -37,8 +37,7 @@ std::vector<SourceSplit> open_splits(const std::string& source, const PrepareOpt
 
 std::string identity_of(const std::vector<SourceSplit>& splits) {
   std::uint64_t identity = 0;
-  for (const SourceSplit& split : splits)
-    identity = with_part(identity, split.dataset().split(), split.identity());
+  for (const SourceSplit& split : splits) identity = with_part(identity, split.name(), split.identity());
   return to_hex(identity);
 }
 

@@ -77,7 +77,7 @@ std::vector<LazyColumn> columns_of_pattern(const std::string& name, const std::s
   // The key leaves the member out, so that the members of one file share an index and a place in the cache.
   const RowFiles row_files{.source = files.source,
                            .key = fmt::format("pattern {} {} {}", options.split, pattern.file_part(),
-                                              has_skipped_rows(*files.metas)),
+                                              skipped_rows_key(*files.metas)),
                            .base = files.base,
                            .metas = files.metas,
                            .file_of = [pattern, metas = files.metas](std::uint64_t row) {

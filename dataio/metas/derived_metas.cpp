@@ -106,13 +106,13 @@ void refuse_nan_split(const Json& value, const Metas& metas, std::uint64_t row, 
                   "name the row's split, or leave the field empty (--old-reading makes such rows a split)");
 }
 
+}  // namespace
+
 std::string split_in(const Json& value) {
   if (value.is_null()) return std::string(kUnassigned);
   const std::string name = lower_case(trimmed(plain_text(value)));
   return name.empty() ? std::string(kUnassigned) : valid_utf8(name);
 }
-
-}  // namespace
 
 std::shared_ptr<const Metas> blank_metas(std::string file, std::uint64_t rows) {
   return one_field_metas(std::move(file), rows, checksum(record_bytes(rows)), "", nullptr);
@@ -135,7 +135,8 @@ std::pair<std::size_t, std::uint64_t> RowRanges::locate(std::uint64_t row) const
 }
 
 std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file,
-                                         const std::string& field, const OpenOptions& options) {
+                                         const std::string& field, const OpenOptions& options,
+                                         bool may_be_none) {
   if (field.empty()) return {"train"};
   const auto build = [&](IndexWriter& /*writer*/) {
     constexpr std::size_t kMostSplits = 256;
@@ -145,6 +146,7 @@ std::vector<std::string> splits_in_field(const Metas& metas, const std::string& 
       if (!options.old_reading) refuse_nan_split(value, metas, row, field);
       std::string split = split_in(value);
       if (std::ranges::find(splits, split) != splits.end()) continue;
+      if (splits.size() == kMostSplits && may_be_none) return Json{{"splits", Json::array()}};
       if (splits.size() == kMostSplits) {
         throw DataError(metas.place(row), fmt::format("'{}' names more than {} splits", field, kMostSplits),
                         "give the field another name");
@@ -154,7 +156,7 @@ std::vector<std::string> splits_in_field(const Metas& metas, const std::string& 
     if (splits.size() == 1 && splits.front() == kUnassigned) splits.front() = "train";
     return Json{{"splits", splits}};
   };
-  const std::string kind = fmt::format("splits-2 {} {}", options.old_reading, field);
+  const std::string kind = fmt::format("splits-2 {} {} {}", options.old_reading, may_be_none, field);
   return open_index({.source = file, .kind = kind, .inputs = metas.identity(), .build = build}, options)
       ->summary()
       .at("splits");

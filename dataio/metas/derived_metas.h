@@ -37,10 +37,15 @@ class RowRanges {
   std::vector<std::uint64_t> starts_{0};
 };
 
+/// The split that a value of such a field names.
+std::string split_in(const Json& value);
+
 /// The splits that a field names, as they first appear. Rows in which it is empty are the split "unassigned"
-/// or, if that is all of them or `field` is empty, "train".
+/// or, if that is all of them or `field` is empty, "train". If the field `may_be_none` of splits, very many
+/// values give none and are no fault.
 std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file,
-                                         const std::string& field, const OpenOptions& options);
+                                         const std::string& field, const OpenOptions& options,
+                                         bool may_be_none = false);
 
 struct RowSelection {
   /// Empty: all rows are "train".

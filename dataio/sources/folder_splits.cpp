@@ -163,6 +163,14 @@ FolderSplits splits_by_folder(const std::vector<std::string>& files) {
   return splits.size() > 1 ? splits : FolderSplits();
 }
 
+bool has_held_out_split(const std::vector<std::string>& names) {
+  std::set<SplitRole> roles;
+  for (const std::string& name : names) {
+    if (const std::optional<SplitWord> found = split_word_in(name)) roles.insert(found->role);
+  }
+  return roles.size() > 1 && roles.contains(SplitRole::kTraining);
+}
+
 FolderSplits splits_by_file_name(const std::vector<std::string>& files) {
   FolderSplits splits;
   for (std::uint64_t i = 0; i < files.size(); ++i) {

@@ -20,6 +20,9 @@ using FolderSplits = std::map<std::string, std::vector<std::uint64_t>>;
 /// `files` are relative paths in byte order. Empty unless they fall into several splits.
 FolderSplits splits_by_folder(const std::vector<std::string>& files);
 
+/// Whether one of the names is for training, and another for validation or testing.
+bool has_held_out_split(const std::vector<std::string>& names);
+
 /// For shards, such as train-0001.tar. Empty unless every name tells a split, and they tell several.
 FolderSplits splits_by_file_name(const std::vector<std::string>& files);
 

@@ -8,6 +8,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/dialect.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/noted_values.h"
@@ -15,6 +16,7 @@
 #include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/sources/file_names.h"
+#include "shardwave/dataio/sources/folder_splits.h"
 #include "shardwave/dataio/sources/kinds.h"
 #include "shardwave/dataio/sources/manifest_audio.h"
 #include "shardwave/dataio/sources/manifest_lhotse.h"
@@ -24,6 +26,8 @@ namespace shardwave {
 namespace {
 
 using Names = std::vector<std::string>;
+
+constexpr const char* kSplitFieldName = "split";
 
 bool has_manifest_suffix(const std::string& path) {
   constexpr auto kSuffixes = std::to_array<std::string_view>({".jsonl", ".ndjson", ".json", ".csv", ".tsv"});
@@ -127,7 +131,7 @@ Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas
     table.audio_remedy =
         "name the field with the paths by --path-field, or build them by --files audio=PATTERN";
   } else {
-    ManifestAudio audio{.key = fmt::format("manifest-2 {} {}", to_text(paths), has_skipped_rows(*metas)),
+    ManifestAudio audio{.key = fmt::format("manifest-2 {} {}", to_text(paths), skipped_rows_key(*metas)),
                         .path_of = [metas, paths](std::uint64_t row) { return path_in(*metas, row, paths); }};
     const SpanFields spans = span_fields_of(manifest, metas, audio, options);
     audio.spans = spans.spans();
@@ -142,23 +146,46 @@ Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas
   return table;
 }
 
-Table open_manifest(const std::string& manifest, const OpenOptions& options) {
-  if (!options.root.empty() && !std::filesystem::is_directory(options.root)) {
-    throw UsageError({.file = options.root}, "is not a folder",
-                     "give --root the folder in which the paths start");
+/// All rows of a manifest, and what the pass over them noted.
+struct ManifestRows {
+  ManifestRows(const std::string& manifest, const OpenOptions& options)
+      : notes(std::make_shared<NotedValues>(audio_fields(options.fields))) {
+    if (!options.root.empty() && !std::filesystem::is_directory(options.root)) {
+      throw UsageError({.file = options.root}, "is not a folder",
+                       "give --root the folder in which the paths start");
+    }
+    all = open_metas(manifest, options, notes.get());
+    if (all->rows() == 0)
+      throw DataError({.file = manifest}, "holds no rows", "check that it is the right file");
+    usable = without_skipped_rows(all, manifest, options);
   }
-  const auto notes = std::make_shared<NotedValues>(audio_fields(options.fields));
-  const std::shared_ptr<const Metas> all = open_metas(manifest, options, notes.get());
-  if (all->rows() == 0)
-    throw DataError({.file = manifest}, "holds no rows", "check that it is the right file");
-  const std::shared_ptr<const Metas> metas = without_skipped_rows(all, manifest, options);
+
+  std::shared_ptr<NotedValues> notes;
+  std::shared_ptr<const Metas> all;
+  std::shared_ptr<const Metas> usable;
+};
+
+/// From the start alone, so that other manifests need no pass to tell their splits.
+bool may_have_splits(const std::string& manifest) {
+  std::string head;
+  TextStream(open_file(manifest)).append_to(head, 1U << 16U);
+  return lower_case(head).find(kSplitFieldName) != std::string::npos;
+}
+
+/// `split_field` is empty for all rows.
+Table open_manifest(const std::string& manifest, const ManifestRows& rows, const std::string& split_field,
+                    const OpenOptions& options) {
+  const std::shared_ptr<const Metas> metas =
+      split_field.empty() ? rows.usable : without_other_splits(rows.usable, manifest, split_field, options);
   std::optional<Table> lhotse = lhotse_table(manifest, metas, options);
   // Notes, and those who copy a manifest, count the rows of the file.
-  const bool has_all_rows = metas == all;
-  Table table =
-      lhotse ? std::move(*lhotse) : plain_table(manifest, metas, has_all_rows ? notes : nullptr, options);
-  if (!lhotse) table.format = format_of(*all);
-  if (!has_all_rows) table.old_rows_flag = kOldReadingFlag;
+  const bool has_all_rows = metas == rows.all;
+  Table table = lhotse ? std::move(*lhotse)
+                       : plain_table(manifest, metas, has_all_rows ? rows.notes : nullptr, options);
+  if (!lhotse) table.format = format_of(*rows.all);
+  if (!has_all_rows)
+    table.old_rows_flag =
+        rows.usable == rows.all && table.old_rows_flag.empty() ? "--split all" : kOldReadingFlag;
   table.layout.is_manifest = has_all_rows;
   return table;
 }
@@ -167,8 +194,23 @@ Table open_manifest(const std::string& manifest, const OpenOptions& options) {
 
 std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenOptions& options) {
   if (!is_manifest(candidate)) return std::nullopt;
-  return Source{.takes = {.root = true, .fields = true},
-                .open_split = [path = candidate.path, options] { return open_manifest(path, options); }};
+  const std::string& path = candidate.path;
+  Source source{.takes = {.root = true, .fields = true},
+                .open_split = [path, options] { return open_manifest(path, {path, options}, "", options); }};
+  if (options.split == kAllSplits && !options.old_reading && may_have_splits(path))
+    source.splits = {options.split};
+  if (options.split == kAllSplits || options.old_reading || !may_have_splits(path)) return source;
+  const ManifestRows rows(path, options);
+  std::string field = find_field(*rows.usable, kSplitFieldName).value_or("");
+  const std::vector<std::string> splits =
+      splits_in_field(*rows.usable, path, field, options, /*may_be_none=*/true);
+  if (has_held_out_split(splits)) {
+    source.splits = splits;
+  } else {
+    field.clear();
+  }
+  source.open_split = [path, rows, field, options] { return open_manifest(path, rows, field, options); };
+  return source;
 }
 
 }  // namespace shardwave

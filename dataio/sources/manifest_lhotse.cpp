@@ -12,6 +12,7 @@
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/sources/manifest_audio.h"
 
@@ -201,7 +202,7 @@ std::optional<Table> lhotse_table(const std::string& manifest, const std::shared
     };
     table.columns.push_back(manifest_audio_column(
         manifest, metas,
-        {.key = "lhotse-1",
+        {.key = "lhotse-1 " + skipped_rows_key(*metas),
          .path_of = [=](std::uint64_t row) { return excerpt_of(row).path; },
          .spans = {.of = [=](std::uint64_t row,
                              const AudioFormat& /*file*/) { return excerpt_of(row).span; }}},

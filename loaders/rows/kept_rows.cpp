@@ -40,7 +40,7 @@ class Scan {
        std::span<const std::uint64_t> excluded, const LoaderOptions& options, bool needs_durations,
        bool needs_longest)
       : dataset_(dataset),
-        filter_(where, dataset.metas()),
+        filter_(where, dataset.metas(), dataset.has_old_reading()),
         columns_(columns),
         excluded_(excluded),
         options_(options),
@@ -67,6 +67,7 @@ class Scan {
     const bool is_plain =
         rows.size() == dataset_.rows() * sizeof(std::uint64_t) && !orders_by_duration(options_);
     Json summary{{"hash", is_plain ? 0 : hash_}, {"longest_audio", longest_audio_}, {"bins", Json::array()}};
+    summary["warnings"] = filter_.warnings();
     for (const auto& [start, bin] : histogram_.bins)
       summary["bins"].push_back({start, bin.rows, bin.sum, bin.longest});
     for (std::size_t i = 0; i < columns_.size(); ++i)
@@ -181,12 +182,13 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
   }
   std::vector<std::string> where = options.where;
   where.insert(where.end(), source.where.begin(), source.where.end());
+  has_conditions_ = !where.empty();
   const bool needs_scan = std::ranges::any_of(columns, [](const UsedColumn& column) {
     return has_open_length(column) || column.stored->unreadable().count > 0;
   });
   if (!needs_scan && !needs_longest && !measures && where.empty() && excluded.rows.empty()) return;
 
-  kind_ = fmt::format("kept-rows-2 {} {} {} {} {} {} {} {}", dataset.split(),
+  kind_ = fmt::format("kept-rows-3 {} {} {} {} {} {} {} {} {}", dataset.split(), dataset.has_old_reading(),
                       to_text(Json::array({where, options.columns, options.whole_columns})),
                       options.min_seconds.value_or(-1), options.max_seconds.value_or(-1), options.by_duration,
                       options.global_batch_seconds ? options.seconds.value_or(0) : -1, excluded.rows.empty(),
@@ -199,9 +201,13 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
                  {.observer = observer_});
   rows_ = RowSet(index_, "rows");
   unreadable_ = RowSet(index_, "unreadable");
+  for (const std::string warning : index_->summary().at("warnings")) observer_.warn(warning);
   if (rows_.size() == 0 && unreadable_.size() == 0) {
-    throw DataError({.file = source_}, fmt::format("none of its {} rows passes the filters", dataset.rows()),
-                    "loosen where, min_seconds, max_seconds or exclude");
+    throw DataError(
+        {.file = source_},
+        fmt::format("none of its {} rows{} passes the filters", dataset.rows(),
+                    dataset.splits().size() > 1 ? fmt::format(" in the split '{}'", dataset.split()) : ""),
+        "loosen where, min_seconds, max_seconds or exclude");
   }
 }
 

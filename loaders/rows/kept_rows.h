@@ -39,6 +39,7 @@ class KeptRows {
   const RowSet& rows() const { return rows_; }
   /// Of all that the order depends on. 0 if that is only the dataset's number of rows.
   std::uint64_t hash() const;
+  bool has_conditions() const { return has_conditions_; }
 
   /// Those that the filters do not rule out, but in which indexing found a fault. They are among rows()
   /// unless the order needs durations, which they lack.
@@ -64,6 +65,7 @@ class KeptRows {
   std::string source_;
   std::string kind_;
   Observer observer_;
+  bool has_conditions_ = false;
   bool has_durations_;
   /// Null if no scan was needed.
   IndexPtr index_;

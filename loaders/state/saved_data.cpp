@@ -130,8 +130,11 @@ void check_old_reading(const Json& state, const LoaderSettings& settings) {
   if (!is_of_first_release(state) || saved.size() != settings.sources.size()) return;
   for (std::size_t i = 0; i < saved.size(); ++i) {
     const Dataset& dataset = settings.sources[i].dataset;
-    const std::string& flag = dataset.old_rows_flag();
     const Json own = data_of(settings.sources[i], settings);
+    // Conditions on lists, and values in quotes, kept other rows.
+    const bool may_filter_otherwise = saved[i].value("identity", Json()) == own["identity"] &&
+                                      !dataset.has_old_reading() && settings.sources[i].kept.has_conditions();
+    const std::string flag = may_filter_otherwise ? "--old-reading" : dataset.old_rows_flag();
     if (flag.empty() || is_same_source(saved[i], own)) continue;
     throw UsageError({.file = kName},
                      fmt::format("was saved by shardwave 0.1.0 with {} than this release reads from {}",

@@ -89,8 +89,8 @@ RowKeys keys_of_row(const SourceSplit& split, std::uint64_t row, const Storage& 
                     const WholeValues& at_hand) {
   const Dataset& dataset = split.dataset();
   const Json metas = dataset.metas().row(row);
-  KeyPair keys{checksum(dataset.split() + to_text(metas)),
-               checksum(dataset.split() + to_text(metas.value(dataset.group_field(), Json())))};
+  KeyPair keys{checksum(split.name() + to_text(metas)),
+               checksum(split.name() + to_text(metas.value(dataset.group_field(), Json())))};
   bool has_media = false;
   for (const SourceColumn& column : split.columns()) {
     has_media = has_media || column.text == nullptr;

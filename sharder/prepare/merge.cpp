@@ -26,7 +26,7 @@ std::int64_t next_revision(const PackJob& job) {
 
 /// The splits that rows of `split` may go to.
 std::vector<std::string> targets_of(const SourceSplit& split) {
-  const std::string& name = split.dataset().split();
+  const std::string name = split.name();
   return name == "train" && split.options().val_fraction > 0 ? std::vector<std::string>{name, "val"}
                                                              : std::vector{name};
 }
@@ -90,7 +90,7 @@ void drop_empty_splits(Json& described, const PackJob& job, const std::vector<So
     for (const std::string& name : targets_of(split)) {
       if (described[name]["rows"] != 0) continue;
       described.erase(name);
-      const char* advice = name == split.dataset().split() ? "" : "; raise --val-fraction";
+      const char* advice = name == split.name() ? "" : "; raise --val-fraction";
       options.source.observer.warn(
           fmt::format("no row is left for '{}', so there is no such split{}", name, advice));
     }

@@ -93,7 +93,7 @@ class PartWriter {
     } else if (outcome.content && packed.contains(*outcome.content)) {
       reject(rejection(split_, row, "duplicate", "equals a row that the dataset already has"), outcome);
     } else {
-      const std::string name = outcome.row.belongs_to_val ? "val" : split_.dataset().split();
+      const std::string name = outcome.row.belongs_to_val ? "val" : split_.name();
       writers_.try_emplace(name, fs_, folder_, name, number_, split_.column_names())
           .first->second.add(outcome.row.cells, &outcome.row.metas);
       clipped_samples_ += outcome.row.clipped_samples;

@@ -99,7 +99,8 @@ class Planner {
   }
 
   std::vector<std::uint64_t> select(const SourceSplit& split) {
-    const RowFilter filter(split.options().where, split.dataset().metas());
+    const RowFilter filter(split.options().where, split.dataset().metas(), split.dataset().has_old_reading());
+    for (const std::string& warning : filter.warnings()) split.options().source.observer.warn(warning);
     const std::uint64_t count = split.dataset().rows();
     std::vector<std::uint64_t> rows;
     std::unordered_set<std::uint64_t> still_listed;

@@ -268,7 +268,7 @@ std::string SourceSplit::group_of(std::uint64_t row, const Json& metas) const {
 }
 
 bool SourceSplit::belongs_to_val(std::uint64_t row, const Json& metas) const {
-  if (options_->val_fraction == 0 || dataset_.split() != "train") return false;
+  if (options_->val_fraction == 0 || name() != "train") return false;
   return RandomKey(checksum(group_of(row, metas))).uniform() < options_->val_fraction;
 }
 

@@ -38,6 +38,10 @@ class SourceSplit {
   SourceSplit(Dataset dataset, const PrepareOptions& options);
 
   const Dataset& dataset() const { return dataset_; }
+  /// In the result, where all splits as one are "train".
+  std::string name() const {
+    return dataset_.split() == "all" && options_->split ? "train" : dataset_.split();
+  }
   const PrepareOptions& options() const { return *options_; }
   /// If any is audio, the first is, and its levels decide on silence and gain.
   const std::vector<SourceColumn>& columns() const { return columns_; }

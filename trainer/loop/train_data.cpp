@@ -55,9 +55,9 @@ void TrainData::resume_at(const Json& loader_state) {
   try {
     loader_.load_state_dict(loader_state);
   } catch (const UsageError& error) {
-    if (loader_state.value("version", 0) <= 2 && !training_set().old_rows_flag().empty()) {
+    if (error.finding().find("0.1.0") != std::string::npos) {
       throw UsageError({.file = config_.run.dir}, "cannot resume: the checkpoint " + error.finding(),
-                       "0.1.0 read other rows from this source, and data.old_reading=true gives those again");
+                       "add data.old_reading=true for the rows that it had");
     }
     throw UsageError(
         {.file = config_.run.dir}, "cannot resume: the checkpoint " + error.finding(),

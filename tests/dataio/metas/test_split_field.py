@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+import soundfile
 from manifest_files import jsonl, saved
 
 
@@ -33,3 +34,30 @@ def test_all_splits_as_one(shardwave, traces):
 def test_a_manifest_is_all_of_its_splits(shardwave, tmp_path):
     source = saved(tmp_path / "m.jsonl", jsonl([{"text": "hi"}]))
     assert shardwave.json("show", source, "--row=0", "--split=all")["metas"] == {"text": "hi"}
+
+
+def test_held_out_rows_of_a_manifest_are_not_in_train(shardwave, tmp_path):
+    lines = ["Path;Split"]
+    for row, split in enumerate(["test", "Train", "dev", "train ", "", "test"]):
+        soundfile.write(tmp_path / f"{row}.wav", np.full(8, row / 8), 8000)
+        np.save(tmp_path / f"{row}.npy", np.array([row]))
+        lines.append(f"{row}.wav;{split}")
+    source = saved(tmp_path / "m.csv", "\n".join(lines))
+    shardwave("prepare", source, tmp_path / "out", "--files=number={row}.npy")
+    for split, rows in {"train": [1, 3], "test": [0, 5], "dev": [2], "unassigned": [4]}.items():
+        for data in ([source, "--files=number={row}.npy"], [tmp_path / "out"]):
+            assert shardwave.json("inspect", *data)["splits"][split]["rows"] == len(rows)
+            flags = [*data[1:], "--split", split]
+            assert shardwave.array(data[0], len(rows) - 1, *flags)[0, 0] == rows[-1] / 8
+            assert shardwave.array(data[0], len(rows) - 1, *flags, "--column=number") == [rows[-1]]
+    for flag in ("--split=all", "--old-reading"):
+        assert shardwave.array(source, 5, flag)[0, 0] == 5 / 8
+    joined = shardwave.json("prepare", source, tmp_path / "joined", "--split=all", "--val-fraction=0.5")
+    assert joined["splits"].keys() == {"train", "val"}
+    assert sum(split["rows"] for split in joined["splits"].values()) == 6
+
+
+@pytest.mark.parametrize("values", [[1, 2], ["train", "train"], ["dev", "test"], list(range(300))])
+def test_other_values_of_split_are_only_a_field(shardwave, tmp_path, values):
+    source = saved(tmp_path / "m.jsonl", jsonl([{"text": "hi", "split": value} for value in values]))
+    assert shardwave.json("show", source, "--row", len(values) - 1)["metas"]["split"] == values[-1]

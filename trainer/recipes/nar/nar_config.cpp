@@ -172,7 +172,7 @@ void NarConfig::check_values(const Dataset& split) const {
                      "change data.text_column");
   }
   if (lhotse) lhotse->check_rate(split);
-  const RowFilter filter(where, split.metas());
+  const RowFilter filter(where, split.metas(), split.has_old_reading());
   const std::optional<Rate> rate = codes.summary().rate;
   for_spread_rows(split, kRowsChecked, [&](std::uint64_t row) {
     if (!filter.keeps(row)) return;
