@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "shardwave/dataio/columns/naming_file.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/row_reading.h"
 #include "shardwave/inspect/sound.h"
@@ -42,7 +43,9 @@ ColumnValue read_audio(const AudioColumn& audio, std::uint64_t row, const ViewOp
   const AudioFormat format = clip->format();
   const FrameRange stretch = stretch_of(format.frames, format.sample_rate_hz, view, place);
   const Array samples(DType::kFloat32, {format.channels, stretch.count});
-  clip->read(stretch.first, {samples.values<float>().data(), format.channels, stretch.count});
+  naming_file(audio, row, place.file, [&] {
+    clip->read(stretch.first, {samples.values<float>().data(), format.channels, stretch.count});
+  });
   return {.array = samples, .sample_rate_hz = format.sample_rate_hz};
 }
 

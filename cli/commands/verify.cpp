@@ -12,17 +12,30 @@
 namespace shardwave::cli {
 namespace {
 
+void print_finding(const Finding& finding) {
+  const Place& place = finding.place;
+  print_line(fmt::format("  {}{}, {}: {}", finding.split, place.row ? fmt::format(" row {}", *place.row) : "",
+                         to_string(Place{.file = place.file, .line = place.line}), finding.finding));
+}
+
+void print_blemishes(const VerifyResult& result) {
+  if (result.blemished_files == 0) return;
+  print_line(fmt::format("blemish: {}, read all the same", counted(result.blemished_files, "file")));
+  for (const Finding& blemish : result.blemishes) print_finding(blemish);
+  if (const std::uint64_t more = result.blemished_files - result.blemishes.size(); more > 0)
+    print_line(fmt::format("  and {} more, which --limit shows", more));
+}
+
 void print_findings(const VerifyResult& result) {
   for (const auto& [kind, count] : result.counts) {
-    print_line(fmt::format("{}: {}", name_of(kind), counted(count, "fault")), Style::kFault);
+    print_line(fmt::format("{}: {}", name_of(kind),
+                           counted(count, kind == FaultKind::kReadFailed ? "read" : "fault")),
+               Style::kFault);
     std::uint64_t shown = 0;
     std::set<std::string> remedies;
     for (const Finding& finding : result.findings) {
       if (finding.kind != kind) continue;
-      const Place& place = finding.place;
-      print_line(fmt::format("  {}{}, {}: {}", finding.split,
-                             place.row ? fmt::format(" row {}", *place.row) : "",
-                             to_string(Place{.file = place.file, .line = place.line}), finding.finding));
+      print_finding(finding);
       if (remedies.insert(finding.remedy).second) print_line("    -> " + finding.remedy);
       ++shown;
     }
@@ -58,6 +71,14 @@ class Verify : public Command {
     } else {
       print_text(result);
     }
+    if (result.failed_reads() > 0) {
+      throw IoError(
+          {.file = source_.path},
+          fmt::format(
+              "{} failed, so the check is incomplete{}", counted(result.failed_reads(), "read"),
+              result.faults() > 0 ? fmt::format(", and {} found", counted(result.faults(), "fault")) : ""),
+          "run it again once the storage answers");
+    }
     if (result.faults() == 0) return;
     throw DataError({.file = source_.path}, fmt::format("{} found", counted(result.faults(), "fault")),
                     next_step(result));
@@ -75,8 +96,9 @@ class Verify : public Command {
   }
 
   void print_text(const VerifyResult& result) const {
+    print_blemishes(result);
     print_findings(result);
-    if (result.faults() == 0)
+    if (result.counts.empty())
       print_line(fmt::format("{}: no faults in {}", source_.path, counted(result.rows, "row")), Style::kGood);
     if (result.checksummed_bytes > 0)
       print_line(fmt::format("Compared {} with checksums.", human_bytes(result.checksummed_bytes)));

@@ -36,7 +36,7 @@ Html overview(const Json& summary, const std::optional<VerifyResult>& verified) 
   if (verified)
     tiles +=
         tile(std::to_string(verified->faults()), verified->faults() == 1 ? "fault found" : "faults found",
-             verified->faults() == 0 ? "good" : "bad");
+             verified->counts.empty() ? "good" : "bad");
   return box("tiles", tiles);
 }
 
@@ -47,6 +47,8 @@ Html findings_section(const VerifyResult& result, bool is_deep) {
                             "durations, duplicates and leaks.";
   for (const std::string& column : result.unchecked_tokens)
     scope += fmt::format(" The range of '{0}' needs --codebook-size {0}=N.", column);
+  if (result.blemished_files > 0)
+    scope += fmt::format(" shardwave verify notes blemishes in {}.", counted(result.blemished_files, "file"));
   Html cards;
   for (const auto& [kind, count] : result.counts) {
     std::vector<Fact> lines;
@@ -64,9 +66,11 @@ Html findings_section(const VerifyResult& result, bool is_deep) {
     if (lines.size() < count)
       notes +=
           box("note", fmt::format("{} more are listed by shardwave verify -o FILE.", count - lines.size()));
-    cards += box("card", Html::tag("h3", {{"class", "fault"}},
-                                   fmt::format("{}: {}", name_of(kind), counted(count, "fault"))) +
-                             fact_table(lines) + notes);
+    cards += box("card",
+                 Html::tag("h3", {{"class", "fault"}},
+                           fmt::format("{}: {}", name_of(kind),
+                                       counted(count, kind == FaultKind::kReadFailed ? "read" : "fault"))) +
+                     fact_table(lines) + notes);
   }
   return tag("h2", "Findings") + tag("p", (cards.empty() ? "None. " : "") + scope) + box("stack", cards);
 }

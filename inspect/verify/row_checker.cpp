@@ -306,7 +306,7 @@ RowChecker::RowChecker(Dataset dataset, const VerifyOptions& options, std::vecto
       if (options.deep && name == "audio" && added.audio != nullptr &&
           !find_field(dataset_.metas(), "segment_start_s"))
         spans_.emplace(std::shared_ptr<const Metas>(std::shared_ptr<void>(), &dataset_.metas()),
-                       dataset_.source(), options.source.fields);
+                       dataset_.source(), options.source.fields, time_reading_of(options.source));
     } catch (const DataError& fault) {
       const Place place{.file = fault.place().file, .line = fault.place().line};
       findings.push_back(

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "shardwave/dataio/columns/direct_arrays.h"
+#include "shardwave/dataio/columns/naming_file.h"
 
 namespace shardwave {
 namespace {
@@ -20,6 +21,7 @@ class AtSpeed : public AudioDecoder {
   AtSpeed(std::unique_ptr<AudioDecoder> inner, double speed) : inner_(std::move(inner)), speed_(speed) {}
 
   AudioFormat format() const override { return at_speed(inner_->format(), speed_); }
+  Speakers speakers() const override { return inner_->speakers(); }
   void read(std::int64_t first, const Planar& out) override { inner_->read(first, out); }
   void will_read(std::int64_t first, std::int64_t frames) override { inner_->will_read(first, frames); }
 
@@ -86,7 +88,9 @@ std::unique_ptr<AudioDecoder> Cropper::open_audio(const Crop& crop, const Column
 
 void Cropper::read_audio(const Crop& crop, std::size_t column, const Storage& storage,
                          const Planar& out) const {
-  open_audio(crop, form_.columns[column], storage)->read(crop.frames[column].first, out);
+  const ColumnForm& form = form_.columns[column];
+  naming_file(*crop.source->columns[form.index].audio, crop.row, crop.source->dataset.source(),
+              [&] { open_audio(crop, form, storage)->read(crop.frames[column].first, out); });
 }
 
 Array Cropper::read_arrays(const Crop& crop, std::size_t column, const Storage& storage) const {

@@ -6,6 +6,7 @@
 
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/columns/naming_file.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/sharder/prepare/audio_encoders.h"
 #include "shardwave/sharder/prepare/fitted_samples.h"
@@ -26,10 +27,7 @@ class Chunks {
   }
 
   AudioFormat format() const { return clip_->format(); }
-  /// None for mono and stereo, which need no statement.
-  Speakers speakers() const {
-    return format().channels == 1 || clip_->speakers() == 0b11 ? 0 : clip_->speakers();
-  }
+  Speakers speakers() const { return clip_->speakers(); }
 
   template <class Visit>
   void for_each(const Visit& visit) {
@@ -73,7 +71,7 @@ class RowEncoder {
     if (options_.segment_seconds) note_segment(*options_.segment_seconds);
     for (const SourceColumn& column : split_.columns()) {
       if (column.audio) {
-        add_audio(column);
+        naming_file(*column.audio, planned_.row, split_.dataset().source(), [&] { add_audio(column); });
       } else if (column.arrays != nullptr) {
         add_arrays(column);
       } else {
