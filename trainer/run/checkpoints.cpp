@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/io/temporary_names.h"
 
 namespace shardwave {
 namespace {
@@ -94,9 +95,8 @@ std::vector<std::string> own_names_in(const stdfs::path& folder) {
   const Json manifest = read_manifest(folder);
   const Json files = manifest.is_object() ? manifest.value("files", Json()) : Json();
   std::vector<std::string> names = names_in(folder);
-  std::erase_if(names, [&](const std::string& name) {
-    return !files.contains(name) && name != partial_path(kManifest);
-  });
+  std::erase_if(names,
+                [&](const std::string& name) { return !files.contains(name) && !is_temporary_name(name); });
   return names;
 }
 

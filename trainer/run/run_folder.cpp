@@ -9,6 +9,7 @@
 
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/io/temporary_names.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/run/ema_snapshots.h"
@@ -22,6 +23,7 @@ constexpr const char* kRunFormat = "shardwave-run";
 constexpr int kRunVersion = 1;
 constexpr const char* kMarker = "run.json";
 constexpr const char* kLock = ".lock";
+constexpr const char* kBusy = ".busy";
 
 bool is_run_folder(const stdfs::path& folder) {
   if (!stamp_of(folder / kMarker)) return false;
@@ -31,13 +33,15 @@ bool is_run_folder(const stdfs::path& folder) {
   return true;
 }
 
+[[noreturn]] void throw_taken(const stdfs::path& folder) {
+  throw IoError({.file = folder}, "another job is training in this folder",
+                "wait for it or stop it, or choose another run.dir");
+}
+
 File take_lock(const stdfs::path& folder) {
   File lock(folder / kLock, O_RDWR | O_CREAT);
   // A job that was just killed keeps its lock until the kernel has torn it down.
-  if (!lock.lock(std::chrono::seconds(3))) {
-    throw IoError({.file = folder}, "another job is training in this folder",
-                  "wait for it or stop it, or choose another run.dir");
-  }
+  if (!lock.lock(std::chrono::seconds(3))) throw_taken(folder);
   return lock;
 }
 
@@ -64,7 +68,8 @@ RunFolder::RunFolder(FileSystem& fs, const TrainConfig& config)
   if (is_run_folder(folder)) return;
   const stdfs::path& cache = config.loader.cache_dir;
   for (const std::string& name : names) {
-    if (name == kLock || name == partial_path(kMarker) || (!cache.empty() && is_within(cache, folder / name)))
+    if (name == kLock || name == kBusy || is_temporary_name(name) ||
+        (!cache.empty() && is_within(cache, folder / name)))
       continue;
     throw UsageError({.file = folder}, fmt::format("holds '{}' and is not a run folder", name),
                      "set run.dir to a new or empty folder");
@@ -79,6 +84,8 @@ void RunFolder::claim() {
   const stdfs::path& folder = config_.run.dir;
   make_folders(folder);
   lock_ = take_lock(folder);
+  busy_ = BusyMarker::take(folder / kBusy);
+  if (!busy_) throw_taken(folder);
   if (is_run_folder(folder)) return;
   write_atomically(fs_, folder / kMarker,
                    bytes_of(to_text({{"format", kRunFormat}, {"version", kRunVersion}}) + "\n"));

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <set>
 
+#include "shardwave/dataio/io/busy_marker.h"
 #include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/run/checkpoints.h"
 
@@ -54,6 +56,8 @@ class RunFolder {
   const TrainConfig& config_;
   Checkpoints checkpoints_;
   std::optional<File> lock_;
+  /// For file systems whose locks do not reach other nodes.
+  std::unique_ptr<BusyMarker> busy_;
 };
 
 }  // namespace shardwave
