@@ -113,8 +113,8 @@ class Show : public Command {
       return saved;
     }
     const Shape& shape = value.array.shape();
-    write_wav(file, {value.array.values<float>().data(), static_cast<int>(shape[0]), shape[1]},
-              value.sample_rate_hz.value(), PcmEncoding::kFloat32);
+    write_marked_wav(file, {value.array.values<float>().data(), static_cast<int>(shape[0]), shape[1]},
+                     value.sample_rate_hz.value(), PcmEncoding::kFloat32);
     return saved;
   }
 

@@ -13,7 +13,7 @@ namespace shardwave {
 namespace {
 
 std::string wav_header(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,
-                       PcmEncoding encoding) {
+                       PcmEncoding encoding, std::string_view mark = {}) {
   const PcmLayout layout = layout_of(encoding);
   const bool is_float = layout.type == PcmLayout::Type::kFloat;
   const std::uint64_t frame_bytes =
@@ -29,7 +29,7 @@ std::string wav_header(const std::filesystem::path& path, const Planar& samples,
     header += text_of(record_bytes(value).first(size));
   };
   header += "RIFF";
-  put(20 + format_bytes + kWavSoftwareChunk.size() + data_bytes, 4);
+  put(20 + format_bytes + mark.size() + data_bytes, 4);
   header += "WAVEfmt ";
   put(format_bytes, 4);
   put(is_float ? 3 : 1, 2);
@@ -39,10 +39,18 @@ std::string wav_header(const std::filesystem::path& path, const Planar& samples,
   put(frame_bytes, 2);
   put(std::uint64_t{8} * layout.sample_bytes, 2);
   put(0, format_bytes - 16);
-  header += kWavSoftwareChunk;
+  header += mark;
   header += "data";
   put(data_bytes, 4);
   return header;
+}
+
+void write_samples(const std::filesystem::path& path, const std::string& header, const Planar& samples,
+                   PcmEncoding encoding) {
+  AtomicFile file(real_file_system(), path);
+  file.append(bytes_of(header));
+  file.append(bytes_of(encode_pcm(samples, encoding).bytes));
+  file.commit();
 }
 
 }  // namespace
@@ -62,11 +70,13 @@ std::string encode_wav(const Planar& samples, int sample_rate_hz, PcmEncoding en
 
 void write_wav(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,
                PcmEncoding encoding) {
-  const std::string header = wav_header(path, samples, sample_rate_hz, encoding);
-  AtomicFile file(real_file_system(), path);
-  file.append(bytes_of(header));
-  file.append(bytes_of(encode_pcm(samples, encoding).bytes));
-  file.commit();
+  write_samples(path, wav_header(path, samples, sample_rate_hz, encoding), samples, encoding);
+}
+
+void write_marked_wav(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,
+                      PcmEncoding encoding) {
+  write_samples(path, wav_header(path, samples, sample_rate_hz, encoding, kWavSoftwareChunk), samples,
+                encoding);
 }
 
 }  // namespace shardwave

@@ -186,6 +186,7 @@ class SplitReader {
                       fmt::format("was made for other rows than {} has now", parent.source()),
                       "restore that dataset, or add the columns anew");
     }
+    check_contents(section, parent);
     const auto handle = std::make_shared<const Dataset>(parent);
     builder_.set_metas({handle, &parent.metas()}, parent.source());
     for (const std::string& name : parent.column_names()) {

@@ -50,6 +50,8 @@ bool holds_other_content(const Dataset& parent, const std::string& name, const s
   }
 }
 
+}  // namespace
+
 void check_contents(const Section& section, const Dataset& parent) {
   if (!section.has("made_from") || !section.section("made_from").has(parent.split())) return;
   const Section columns = section.section("made_from").section(parent.split());
@@ -60,8 +62,6 @@ void check_contents(const Section& section, const Dataset& parent) {
                     "restore that dataset, or add the columns anew in another folder");
   }
 }
-
-}  // namespace
 
 Json describe_contents(const Dataset& split, const std::vector<std::string>& columns) {
   Json contents = Json::object();
@@ -133,9 +133,7 @@ Dataset open_parent(const Section& parent, const OpenOptions& options) {
     const fs::path earlier = source / earlier_description_name(parent.integer("revision", 1));
     if (is_offered(earlier)) source = earlier;
   }
-  const Dataset opened(source, own);
-  check_contents(parent, opened);
-  return opened;
+  return Dataset(source, own);
 }
 
 }  // namespace shardwave

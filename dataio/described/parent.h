@@ -15,7 +15,10 @@ Json describe_parent(const std::string& source, const OpenOptions& options,
 /// For the key "made_from" of that section: what these columns of one split hold now.
 Json describe_contents(const Dataset& split, const std::vector<std::string>& columns);
 
-/// Opens the split that `options` name. Throws DataError if a column in "made_from" has other content now.
+/// Throws DataError if one of those columns of `parent` has other content now.
+void check_contents(const Section& section, const Dataset& parent);
+
+/// Opens the split that `options` name.
 Dataset open_parent(const Section& parent, const OpenOptions& options);
 
 }  // namespace shardwave

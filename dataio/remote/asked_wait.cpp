@@ -47,19 +47,21 @@ class Quotas {
   void add(const std::string& remaining, const std::string& reset) {
     const std::optional<double> seconds = seconds_until(reset, response_);
     if (!seconds) return;
-    if (parse_number(remaining) == 0.0) spent_s_ = std::max(spent_s_.value_or(0), *seconds);
-    soonest_s_ = std::min(soonest_s_.value_or(*seconds), *seconds);
+    if (parse_number(remaining) == 0.0) spent_s_ = std::max({spent_s_, 0.0, *seconds});
+    soonest_s_ = std::min(soonest_s_, *seconds);
     tells_remaining_ = tells_remaining_ || !remaining.empty();
   }
 
   double wait_s() const {
-    return spent_s_.value_or(response_.status == 429 || !tells_remaining_ ? soonest_s_.value_or(0) : 0);
+    if (spent_s_ >= 0) return spent_s_;
+    return (response_.status == 429 || !tells_remaining_) && std::isfinite(soonest_s_) ? soonest_s_ : 0;
   }
 
  private:
   const HttpResponse& response_;
-  std::optional<double> spent_s_;
-  std::optional<double> soonest_s_;
+  /// Negative while none is spent.
+  double spent_s_ = -1;
+  double soonest_s_ = HUGE_VAL;
   bool tells_remaining_ = false;
 };
 

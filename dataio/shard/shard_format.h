@@ -37,7 +37,7 @@ struct ShardFooter {
 
   std::uint64_t rows = 0;
   std::uint64_t entries_checksum = 0;
-  std::uint64_t version = kVersion;
+  std::uint64_t version = kVersionWithoutForms;
   std::uint64_t magic = kMagic;
 };
 

@@ -197,6 +197,8 @@ std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenO
   const std::string& path = candidate.path;
   Source source{.takes = {.root = true, .fields = true},
                 .open_split = [path, options] { return open_manifest(path, {path, options}, "", options); }};
+  // A table without files has nothing that could be trained on.
+  if (options.fields.path == kNoField && options.files.empty()) return source;
   if (options.split == kAllSplits && !options.old_reading && may_have_splits(path))
     source.splits = {options.split};
   if (options.split == kAllSplits || options.old_reading || !may_have_splits(path)) return source;

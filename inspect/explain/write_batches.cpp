@@ -52,9 +52,10 @@ void write_clips(const Batch& batch, const Loader& loader, const std::string& co
     if (frames == 0) continue;
     const Planar clip{&all.values<float>()[place * shape[1] * shape[2]], static_cast<int>(shape[1]), frames,
                       shape[2]};
-    write_wav(folder / fmt::format("{}-slot-{}-row-{}.wav", safe_file_name(column), batch.first_slot + place,
-                                   batch["row"].values<std::int64_t>()[place]),
-              clip, rate_hz, PcmEncoding::kFloat32);
+    write_marked_wav(
+        folder / fmt::format("{}-slot-{}-row-{}.wav", safe_file_name(column), batch.first_slot + place,
+                             batch["row"].values<std::int64_t>()[place]),
+        clip, rate_hz, PcmEncoding::kFloat32);
   }
 }
 

@@ -30,12 +30,13 @@ import shardwave as sw
         (
             {
                 "segment_seconds": 0.25,
+                "whole_columns": "text",
                 "keep_tail": True,
                 "shuffle_seed": 5,
                 "shard_bytes": "20kB",
                 "dedupe": True,
             },
-            "--segment-seconds 0.25 --keep-tail --shuffle 5 --shard-bytes 20kB --dedupe",
+            "--segment-seconds 0.25 --whole-columns text --keep-tail --shuffle 5 --shard-bytes 20kB --dedupe",
         ),
         (
             {

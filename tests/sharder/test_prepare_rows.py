@@ -69,7 +69,9 @@ def test_arrays_that_differ_in_type_and_shape(shardwave, tmp_path, out):
 
 @pytest.mark.parametrize(("tail", "counts"), [([], [2, 0, 1, 3]), (["--keep-tail"], [3, 1, 1, 4])])
 def test_segments_cut_all_columns_at_the_same_times(shardwave, timed, out, tail, counts):
-    result = shardwave.json("prepare", timed, out, "--segment-seconds=1", "--encoding=float32", *tail)
+    result = shardwave.json(
+        "prepare", timed, out, "--segment-seconds=1", "--whole-columns=text", "--encoding=float32", *tail
+    )
     assert result["rejected"] == ({} if tail else {"short": 1})
     rows = list(read_rows(out))
     assert [(row["metas"]["id"], row["metas"]["segment_start_s"]) for row in rows] == [

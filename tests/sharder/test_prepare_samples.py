@@ -126,17 +126,8 @@ def test_a_row_keeps_its_loudspeakers_or_its_lack_of_them(shardwave, tmp_path, e
     samples = np.round(noise(0, 0.4, (2000, 4)) * 32768) / 32768
     soundfile.write(source := tmp_path / "array.wav", samples, RATE, "PCM_16")
     if layout:
-        command = [
-            "ffmpeg",
-            "-v",
-            "error",
-            "-ch_layout",
-            layout,
-            "-i",
-            source,
-            source := tmp_path / "surround.wav",
-        ]
-        subprocess.run(command, check=True)
+        command = f"ffmpeg -v error -f f32le -ar {RATE} -ch_layout {layout} -i -".split()
+        subprocess.run([*command, source := tmp_path / "surround.wav"], input=samples.tobytes(), check=True)
         left = (samples[:, 0] + samples[:, 2] * 0.5**0.5) / (1 + 0.5**0.5)
         np.testing.assert_allclose(shardwave.array(source, 0, "--channels=2")[0], left, atol=1e-6)
     shardwave("prepare", source, tmp_path / "out", "--encoding", encoding)

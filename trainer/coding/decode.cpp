@@ -75,7 +75,7 @@ std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob&
     });
     if (file.has_parent_path()) make_folders(file.parent_path());
     const Planar samples{sound.data_ptr<float>(), codec.channels(), sound.size(2)};
-    write_wav(file, samples, codec.sample_rate_hz(), unclipped_encoding(samples));
+    write_marked_wav(file, samples, codec.sample_rate_hz(), unclipped_encoding(samples));
     job.open.observer.progress({"decoding", "rows", row + 1 - job.first_row, end - job.first_row});
   }
   return files;

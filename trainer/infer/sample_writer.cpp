@@ -68,7 +68,7 @@ void SampleWriter::write(const Artifact& artifact) {
     return;
   }
   const Planar sound{array.values<float>().data(), static_cast<int>(array.shape()[0]), array.shape()[1]};
-  write_wav(file, sound, artifact.sample_rate_hz, unclipped_encoding(sound));
+  write_marked_wav(file, sound, artifact.sample_rate_hz, unclipped_encoding(sound));
   if (job_.listener) job_.listener(stem, array, artifact.sample_rate_hz);
 }
 

@@ -109,7 +109,7 @@ def test_the_format_and_the_syntax_are_checked(shardwave, tmp_path):
     for old, new, finding in [
         ('"version": 1', '"version": 2, "more": 0', "upgrade shardwave"),
         ('"format": "shardwave-dataset",', "", 'it needs "format"'),
-        ('"version": 1', '"version": "2.0"', "upgrade shardwave"),
+        ('"version": 1', '"version": "3.0"', "upgrade shardwave"),
         ("[20, 4]", "[20, 4, ]", "remove the comma"),
         ('"splits"', '"split"', "did you mean 'splits'?"),
         ('"columns":', '\n"columns"', "dataset.json:2: not valid JSON"),
