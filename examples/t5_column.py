@@ -46,7 +46,7 @@ def main() -> None:
         with shardwave.Loader(
             args.out,
             columns=["audio", "t5", "text"],
-            whole_columns="t5",
+            whole_columns=["t5", "text"],
             batch_size=2,
             seconds=1.0,
             sample_rate=16_000,

@@ -9,6 +9,7 @@
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/loaders/option_checks.h"
 #include "shardwave/loaders/rows/transcript.h"
+#include "shardwave/sharder/stage/lone_share.h"
 
 namespace shardwave {
 namespace {
@@ -119,6 +120,9 @@ LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const 
   LoaderOptions& options = settings.options;
   settings.ranks = {options.rank.value_or(0), options.world_size.value_or(1),
                     ranks_on_this_node(options.world_size.value_or(1))};
+  if (!given.world_size && settings.ranks.world_size == 1) {
+    for (const LoaderSource& source : mixture) refuse_lone_share(source.dataset);
+  }
   settings.node = staged_node_of(mixture, options, settings.ranks);
   if (!options.threads) options.threads = cpus_per_rank(settings.ranks);
   options.columns = column_names_for(mixture[0].dataset, options);

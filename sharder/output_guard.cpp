@@ -55,7 +55,7 @@ bool is_listed_folder(const stdfs::path& source) {
 
 [[noreturn]] void refuse_input(const stdfs::path& file, const std::string& input) {
   throw UsageError({.file = file},
-                   fmt::format("is part of the source or input {}, which is never modified", input),
+                   fmt::format("is or lies in the source or input {}, which is never modified", input),
                    "name another file");
 }
 

@@ -32,8 +32,7 @@ class ExportCommand final : public Command {
     const TrainedModel model = model_.open();
     OutputGuard guard(force_);
     model.protect_in(guard);
-    guard.check(file_, kExportFormat);
-    const ExportSummary summary = model.save(file_, !folds_);
+    const ExportSummary summary = model.save(file_, !folds_, &guard);
     if (as_json) {
       print_line(to_text({{"model", model.source()},
                           {"step", model.step()},

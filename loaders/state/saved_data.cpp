@@ -140,7 +140,7 @@ void check_old_reading(const Json& state, const LoaderSettings& settings) {
                      fmt::format("was saved by shardwave 0.1.0 with {} than this release reads from {}",
                                  difference(saved[i], own), dataset.source()),
                      fmt::format("for the rows that it had, open the source with {}, which in Python is "
-                                 "Dataset(..., {}); or load it with new_data to go on with these",
+                                 "{}; or load it with new_data to go on with these",
                                  flag, as_keyword(flag)));
   }
 }

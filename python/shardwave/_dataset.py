@@ -16,13 +16,12 @@ if TYPE_CHECKING:
 Resampler = Literal["auto", "libsamplerate"]
 
 
-class OpenOptions(TypedDict, total=False):
+class ReadingOptions(TypedDict, total=False):
     """How to open a source. These are the command line's flags of the same names.
 
     The last two are what `shardwave index` does, and its `--beside`.
     """
 
-    root: Path | None
     path_field: str | None
     offset_field: str | None
     duration_field: str | None
@@ -38,6 +37,10 @@ class OpenOptions(TypedDict, total=False):
     max_samples: int | None
     recheck: bool
     index_beside: bool
+
+
+class OpenOptions(ReadingOptions, total=False):
+    root: Path | None
 
 
 class AudioFormat(NamedTuple):

@@ -7,18 +7,21 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
 from . import _core, _fit_loop, _wrappers
 from ._arguments import Names, Path, list_of
 from ._arrays import Framework, check_framework, dtype_name, from_parts, no_bfloat16
 from ._batch import POSITION_KEYS, BadRow, Batch
 from ._callers import Caller, find_caller
-from ._dataset import Dataset, Resampler
+from ._dataset import Dataset, ReadingOptions, Resampler
 from ._errors import usage_error
 from ._jobs import TURN_S, log_warnings, logger
 from ._ranked import Change, RankedLoader
 from ._sources import Sources, open_sources
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class PlannedCrop(NamedTuple):
@@ -119,9 +122,10 @@ class Loader:
         timeout_seconds: float | None = None,
         framework: Framework = "numpy",
         pin_memory: bool = False,
+        **reading: Unpack[ReadingOptions],
     ) -> None:
         options = dict(locals())
-        for own in ("self", "source", "framework", "pin_memory"):
+        for own in ("self", "source", "framework", "pin_memory", "reading"):
             del options[own]
         if not isinstance(dtypes, Mapping | None):
             raise usage_error(
@@ -133,7 +137,7 @@ class Loader:
         self._framework = framework
         self._is_endless, self._is_evaluation = endless, evaluate
         self._pins = pin_memory and _can_pin(framework)
-        opened = open_sources(source, split, root)
+        opened = open_sources(source, split, root, reading)
         self._datasets = [dataset for dataset, _, _ in opened]
         natives = [(dataset._native, weight, conditions) for dataset, weight, conditions in opened]
         self._ranked = RankedLoader(natives, options, self._pins, find_caller())

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ._arguments import Names, Path, list_of
-from ._dataset import Dataset
+from ._dataset import Dataset, ReadingOptions
 from ._errors import usage_error
 
 
@@ -33,8 +33,12 @@ Sources = (
 )
 
 
-def open_sources(given: Sources, split: str, root: Path | None) -> list[tuple[Dataset, float, list[str]]]:
-    """`split` and `root` are for those given as paths."""
+def open_sources(
+    given: Sources, split: str, root: Path | None, reading: ReadingOptions
+) -> list[tuple[Dataset, float, list[str]]]:
+    """`split`, `root` and `reading` are for those given as paths."""
+    if unknown := sorted(reading.keys() - ReadingOptions.__optional_keys__):
+        raise TypeError(f"Loader got an unexpected keyword argument {unknown[0]!r}")
     if isinstance(given, Mapping):
         sources = [Source(dataset, weight) for dataset, weight in given.items()]
     elif isinstance(given, Sequence) and not isinstance(given, str | bytes):
@@ -47,12 +51,14 @@ def open_sources(given: Sources, split: str, root: Path | None) -> list[tuple[Da
     opened = [
         source.dataset
         if isinstance(source.dataset, Dataset)
-        else Dataset(source.dataset, split=split, root=root)
+        else Dataset(source.dataset, split=split, root=root, **reading)
         for source in sources
     ]
     has_paths = any(not isinstance(source.dataset, Dataset) for source in sources)
     if not has_paths and (root is not None or any(split not in ("train", one.split) for one in opened)):
         raise usage_error("split and root cannot change a Dataset that is open", "pass them to Dataset")
+    if not has_paths and reading:
+        raise usage_error(f"{min(reading)} cannot change a Dataset that is open", "pass it to Dataset")
     return [
         (dataset, weight, list_of(source.where))
         for dataset, weight, source in zip(opened, _weights_of(sources), sources, strict=True)

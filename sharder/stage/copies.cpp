@@ -97,7 +97,7 @@ std::optional<Copy> copy_of_hdf5(const StageContext& context, const SplitShare& 
   if (found.is_group) return std::nullopt;
   const CountedColumn stored =
       open_stacked_column({.path = path, .key = found.key, .as_waveforms = false}, options);
-  if (stored.rows == share.rows()) return copy_of_whole(context, path);
+  if (stored.rows == share.rows() && !found.lies_in_other_files) return copy_of_whole(context, path);
   const ArraySummary& summary = stored.column->summary();
   const DType dtype = summary.dtype.value();
   if (!hdf5_can_write(dtype)) return std::nullopt;

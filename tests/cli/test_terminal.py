@@ -83,7 +83,7 @@ def test_a_closed_pipe_ends_it_quietly(shardwave, song, restore_signals):
 @pytest.mark.parametrize("command", [["verify"], ["report"], ["inspect", "--stats"]])
 def test_a_result_never_replaces_another_kind_of_file(shardwave, song, command):
     before = song.read_bytes()
-    assert "is part of the source" in shardwave.error(*command, song, "-o", song, status=2)
+    assert "is or lies in the source" in shardwave.error(*command, song, "-o", song, status=2)
     assert song.read_bytes() == before
     assert "folder does not exist" in shardwave.error(
         *command, song, "-o", song.parent / "no" / "file", status=2

@@ -28,13 +28,13 @@ def test_a_state_goes_on_or_its_refusal_names_the_option(kind):
     source, options = SOURCES[kind]
     if kind != "plain":
         with (
-            sw.Loader(sw.Dataset(FOLDER / source, **options), **LOADER) as loader,
+            sw.Loader(FOLDER / source, **LOADER, **options) as loader,
             pytest.raises(sw.Error) as refusal,
         ):
             loader.load_state_dict(RECORDS[kind]["state"])
         (named,) = re.findall(r'split="all"|old_reading=True', str(refusal.value))
         options = options | ({"split": "all"} if "split" in named else {"old_reading": True})
-    assert_goes_on(sw.Loader(sw.Dataset(FOLDER / source, **options), **LOADER), RECORDS[kind])
+    assert_goes_on(sw.Loader(FOLDER / source, **LOADER, **options), RECORDS[kind])
 
 
 def test_a_list_of_paths_goes_on_with_its_equal_weights():

@@ -20,6 +20,7 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
+constexpr const char* kFormat = "shardwave-model";
 constexpr int kVersion = 1;
 constexpr const char* kMetadataKey = "shardwave";
 
@@ -122,7 +123,7 @@ void TrainedModel::open_export(const ModelOptions& options) {
   }
   const WeightsFile file = read_weights(source_);
   const Json description = parse_json(file.metadata.at(kMetadataKey), source_);
-  check_format(description, kExportFormat, kVersion, source_);
+  check_format(description, kFormat, kVersion, source_);
   NamedArrays arrays;
   for (const auto& [name, tensor] : file.tensors) arrays.emplace(name, array_of(tensor));
   if (description.value("xxh3", Json()) != checksum_of(arrays))
@@ -186,9 +187,10 @@ void TrainedModel::protect_in(OutputGuard& guard) const {
                 [this](const std::string& split) { return open_split(config_, split, {}); });
 }
 
-ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm) const {
+ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm, const OutputGuard* guard) const {
   if (is_checkpoint(stdfs::absolute(file).parent_path()))
     throw UsageError({.file = file}, "lies in a checkpoint", "write the export elsewhere");
+  if (guard != nullptr) guard->check(file, kFormat);
   return computing([&] {
     NamedArrays arrays = arrays_of(*recipe_->phases().back().parameters);
     if (!weight_norm) arrays = without_weight_norm(std::move(arrays));
@@ -198,7 +200,7 @@ ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm) cons
     for (const char* key : {"run.on_evaluation", "run.on_finish", "run.on_stop", "run.on_failure",
                             "data.cache_dir", "data.cache_limit", "data.threads", "train.threads", "device"})
       config.erase(key);
-    const Json description{{"format", kExportFormat},
+    const Json description{{"format", kFormat},
                            {"version", kVersion},
                            {"step", step_},
                            {"weights", weights_ == Weights::kEma ? "ema" : "live"},

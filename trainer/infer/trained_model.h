@@ -27,9 +27,6 @@ struct ModelOptions {
   Observer observer;
 };
 
-/// In the header of every export.
-inline constexpr const char* kExportFormat = "shardwave-model";
-
 struct ExportSummary {
   std::int64_t tensors = 0;
   std::uint64_t bytes = 0;
@@ -64,7 +61,8 @@ class TrainedModel {
 
   /// Writes the last phase's weights as safetensors, with the config in the metadata. Without `weight_norm`,
   /// each `weight_g` and `weight_v` become one `weight`.
-  ExportSummary save(const std::filesystem::path& file, bool weight_norm = true) const;
+  ExportSummary save(const std::filesystem::path& file, bool weight_norm = true,
+                     const OutputGuard* guard = nullptr) const;
 
  private:
   void open_export(const ModelOptions& options);

@@ -31,6 +31,8 @@ constexpr const char* kStoreVariable = "SHARDWAVE_LAUNCH_STORE";
 constexpr const char* kReportVariable = "SHARDWAVE_LAUNCH_REPORT";
 /// How long a fault that may be an echo waits for its cause to show.
 constexpr std::chrono::seconds kEchoPatience(3);
+/// How long rank 0 has to save the run, once another rank has failed in a step.
+constexpr std::chrono::seconds kSavingPatience(60);
 
 /// A rank's report is its step. If it fails, one of these letters follows, and then the message.
 enum class Fault : char { kUsage = 'u', kData = 'd', kIo = 'i', kPeer = 'p', kBug = 'b' };
@@ -47,6 +49,7 @@ Fault fault_of(const std::exception& error) {
 struct Failure {
   Fault fault;
   std::string message;
+  bool is_in_step = false;
 
   [[noreturn]] void raise() const {
     if (fault == Fault::kUsage) throw UsageError({}, message, "");
@@ -89,6 +92,8 @@ class RankProcess {
     ::waitpid(pid_, nullptr, 0);
   }
 
+  int rank() const { return rank_; }
+
   bool has_ended() {
     if (pid_ != 0 && ::waitpid(pid_, &status_, WNOHANG) != 0) pid_ = 0;
     return pid_ == 0;
@@ -107,15 +112,15 @@ class RankProcess {
     if (status_ == 0 || stop_status() != 0) return std::nullopt;
     std::string report(report_.stamp().size, '\0');
     report_.read(0, std::as_writable_bytes(std::span(report)));
-    if (report.size() > kStepBytes)
-      return Failure{.fault = static_cast<Fault>(report[kStepBytes]),
-                     .message = report.substr(kStepBytes + 1)};
     std::int64_t step = 0;
-    std::memcpy(&step, report.data(), report.size());
+    std::memcpy(&step, report.data(), std::min(report.size(), kStepBytes));
+    if (report.size() > kStepBytes)
+      return Failure{static_cast<Fault>(report[kStepBytes]), report.substr(kStepBytes + 1), step > 0};
     return Failure{.fault = Fault::kIo,
                    .message = fmt::format("rank {} {}{}; check that the machine has enough memory, and run "
                                           "the same command again to resume",
-                                          rank_, describe_ending(status_), in_step(step))};
+                                          rank_, describe_ending(status_), in_step(step)),
+                   .is_in_step = step > 0};
   }
 
  private:
@@ -136,6 +141,7 @@ int launch_ranks(int count, const std::vector<std::string>& arguments) {
 
   int status = 0;
   bool asked_to_stop = false;
+  std::optional<Failure> cause;
   std::optional<Failure> echo;
   Clock::time_point deadline = Clock::time_point::max();
   while (!running.empty() && Clock::now() < deadline) {
@@ -147,14 +153,20 @@ int launch_ranks(int count, const std::vector<std::string>& arguments) {
       if (!process.has_ended()) return false;
       status = std::max(status, process.stop_status());
       const std::optional<Failure> failure = process.failure();
-      if (failure && failure->fault != Fault::kPeer) failure->raise();
-      if (failure && !echo) {
+      if (failure && failure->fault != Fault::kPeer && !cause) {
+        if (!failure->is_in_step) failure->raise();
+        cause = failure;
+        deadline = Clock::now() + kSavingPatience;
+      }
+      if (failure && !echo && !cause) {
         echo = failure;
         deadline = Clock::now() + kEchoPatience;
       }
       return true;
     });
+    if (cause && std::ranges::count(running, 0, &RankProcess::rank) == 0) break;
   }
+  if (cause) cause->raise();
   if (echo) echo->raise();
   return status != 0 && asked_to_stop ? exit_status_for(stop_signal()) : status;
 }

@@ -4,6 +4,8 @@
 
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/row_list.h"
+#include "shardwave/loaders/rows/used_column.h"
+#include "shardwave/sharder/stage/lone_share.h"
 #include "shardwave/trainer/loop/crop_format.h"
 #include "shardwave/trainer/loop/remedies.h"
 #include "shardwave/trainer/parallel/agreement.h"
@@ -28,10 +30,29 @@ Loader open_loader(const TrainConfig& config, const Ranks& ranks, const Observer
   options.world_size = ranks.world_size;
   options.observer = observer;
   if (options.on_bad_row == OnBadRow::kSubstitute) options.bad_row_log = config.run.dir / "bad-rows.jsonl";
-  return naming_keys(config, [&] { return Loader(open_split(config, options.split, observer), options); });
+  const Dataset dataset = open_split(config, options.split, observer);
+  if (ranks.world_size == 1) refuse_lone_share(dataset);
+  return naming_keys(config, [&] { return Loader(dataset, options); });
+}
+
+/// A recipe is built for crops or for buckets, and not for rows that are padded to whatever a batch holds.
+void require_one_length(const Dataset& dataset, const LoaderOptions& options) {
+  if (options.seconds || options.frames || options.global_batch_seconds) return;
+  for (const UsedColumn& column : used_columns(dataset, options)) {
+    const bool is_uneven = column.audio
+                               ? column.audio->summary().shortest_s != column.audio->summary().longest_s
+                               : column.arrays != nullptr && !column.arrays->summary().has_one_shape();
+    if (!is_uneven || column.is_whole) continue;
+    throw UsageError({.file = dataset.source()},
+                     fmt::format("the column '{}' has rows of several lengths", column.name),
+                     column.has_duration()
+                         ? "set data.seconds, or data.global_batch_seconds in place of data.global_batch_size"
+                         : "crop them with data.frames");
+  }
 }
 
 CropFormat checked_crops(const TrainConfig& config, const Loader& loader) {
+  require_one_length(loader.dataset(), config.loader);
   CropFormat crops = crop_format_of(loader, config.loader);
   config.recipe->check(crops);
   return crops;

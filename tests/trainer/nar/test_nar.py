@@ -142,6 +142,33 @@ def test_a_long_row_between_the_checked_ones_is_named_when_it_comes(new_run, tmp
     assert "70 frames, but model.positions is 64" in result.stderr
 
 
+@pytest.mark.parametrize(("ranks", "slot"), [(1, 0), (2, 0), (2, 3)])
+def test_an_error_in_a_step_saves_the_steps_before_it(new_run, tmp_path, ranks, slot):
+    lengths = [6] * 2600
+    lengths[12 + slot] = 70
+    keys = [
+        f"data.source={write_column(tmp_path / 'codes', train=made_up(lengths))}",
+        "data.shuffle=none",
+        *ONE_THREAD,
+    ]
+    keys += [
+        "data.global_batch_size=4",
+        "train.steps=5",
+        "run.eval_batches=0",
+        "run.samples=0",
+        "run.log_every=2",
+        f"--nproc={ranks}",
+    ]
+    run, steady = new_run("run", *keys), new_run("steady", *keys)
+    assert "70 frames" in run.shardwave(*run.arguments, check=False).stderr.splitlines()[-1]
+    assert [folder.name for folder in run.folder.glob("checkpoints/step-*")] == ["step-00000003"]
+    for each in (run, steady):
+        each.train(f"data.exclude_rows={12 + slot}")
+    weights = "checkpoints/step-00000005/model.safetensors"
+    assert (run.folder / weights).read_bytes() == (steady.folder / weights).read_bytes()
+    assert [line["loss"] for line in run.lines("loss")] == [line["loss"] for line in steady.lines("loss")]
+
+
 def test_a_tokenizer_may_move_but_not_change(run, shardwave, tmp_path):
     run.train()
     moved = (tmp_path / "pieces.model").rename(tmp_path / "moved.model")
