@@ -163,6 +163,11 @@ FolderSplits splits_by_folder(const std::vector<std::string>& files) {
   return splits.size() > 1 ? splits : FolderSplits();
 }
 
+bool names_a_training_split(std::string_view name) {
+  const std::optional<SplitWord> found = split_word_in(name);
+  return found && found->role == SplitRole::kTraining;
+}
+
 bool has_held_out_split(const std::vector<std::string>& names) {
   std::set<SplitRole> roles;
   for (const std::string& name : names) {

@@ -20,6 +20,8 @@ using FolderSplits = std::map<std::string, std::vector<std::uint64_t>>;
 /// `files` are relative paths in byte order. Empty unless they fall into several splits.
 FolderSplits splits_by_folder(const std::vector<std::string>& files);
 
+/// Like "train" or "train-clean-100".
+bool names_a_training_split(std::string_view name);
 /// Whether one of the names is for training, and another for validation or testing.
 bool has_held_out_split(const std::vector<std::string>& names);
 

@@ -53,7 +53,8 @@ class LayoutPlanner {
       section = Json::parse(layout.description);
       has_worked = add_described(share, section);
     } else if (share.dataset().format() == "folder" &&
-               share.dataset().column_names() == std::vector<std::string>{"audio"}) {
+               share.dataset().column_names() == std::vector<std::string>{"audio"} &&
+               share.dataset().audio().stored_as() == CellEncoding::kAudioFile) {
       has_worked = add_folder(share, section);
     }
     share.describe(section);

@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/permutation.h"
+#include "shardwave/dataio/sources/folder_splits.h"
 
 namespace shardwave {
 namespace {
@@ -18,6 +19,12 @@ std::uint64_t edge_of(int node, int nodes, std::uint64_t rows) {
       std::nearbyint(static_cast<double>(node) / nodes * static_cast<double>(rows)));
 }
 
+/// Held-out splits go whole to every node. So do those that 0.1.0 knew by another name than "train".
+bool is_divided(const Dataset& split) {
+  return split.split() == "train" ||
+         (names_a_training_split(split.split()) && !split.old_rows_flag().empty());
+}
+
 }  // namespace
 
 SplitShare::SplitShare(Dataset dataset, const StageOptions& options, Share node)
@@ -26,7 +33,7 @@ SplitShare::SplitShare(Dataset dataset, const StageOptions& options, Share node)
       state_(state_of(dataset_, columns_)) {
   const std::uint64_t whole = dataset_.rows();
   rows_ = fewest_rows_ = whole;
-  if (dataset_.split() != "train") return;
+  if (!is_divided(dataset_)) return;
   node_ = node;
   if (std::cmp_less(whole, node.count)) {
     throw UsageError({.file = dataset_.source()},
@@ -62,7 +69,7 @@ std::uint64_t SplitShare::identity() const {
 void SplitShare::describe(Json& section) const {
   section["rows"] = rows_;
   section.erase("share");
-  if (dataset_.split() != "train") return;
+  if (!is_divided(dataset_)) return;
   Json& share = section["share"] = {{"node_rank", node_.index},
                                     {"nodes", node_.count},
                                     {"whole_rows", dataset_.rows()},

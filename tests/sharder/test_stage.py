@@ -363,3 +363,16 @@ def test_a_share_that_another_program_has_open_is_not_replaced(shardwave, data, 
     assert f"process {os.getpid()} reads it" in shardwave.error("stage", data[0], local, *node(0, 3))
     del mapped
     assert not shardwave.json("stage", data[0], local, *node(0, 3))["was_reused"]
+
+
+def test_each_folder_for_training_is_divided(shardwave, tmp_path):
+    (tmp_path / "corpus").mkdir()
+    for split in ("train-clean", "train-other", "dev-clean"):
+        write_clips(tmp_path / "corpus" / split, 4)
+    shardwave("stage", tmp_path / "corpus", tmp_path / "node", "--nodes=2", "--node-rank=1")
+    splits = shardwave.json("inspect", tmp_path / "node")["splits"]
+    assert {name: split["rows"] for name, split in splits.items()} == {
+        "train-clean": 2,
+        "train-other": 2,
+        "dev-clean": 4,
+    }

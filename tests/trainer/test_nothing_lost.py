@@ -51,7 +51,7 @@ def test_the_steps_before_an_evaluation_are_saved_first(run, new_run, stop, more
 
 def test_a_kill_during_the_evaluation_command_repeats_neither_steps_nor_lines(run, new_run, tmp_path):
     settings = ["train.steps=3", "run.eval_every=2", "run.best_metric="]
-    kill = f"run.on_evaluation=test $SHARDWAVE_STEP != 2 || test -e {tmp_path}/done || {{ touch {tmp_path}/done; kill -9 $PPID; }}"
+    kill = f"run.on_evaluation=test $SHARDWAVE_STEP = 2 && mkdir {tmp_path}/once && kill -9 $PPID"
     assert subprocess.run([run.shardwave.path, *run.arguments, *settings, kill], check=False).returncode == -9
     assert "resuming from step 2" in run.train(*settings, kill).stderr
     (steady := new_run("steady")).train(*settings)
