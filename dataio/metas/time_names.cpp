@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -82,7 +83,7 @@ std::string with_plain_gaps(std::string_view name) {
   std::string plain(name);
   for (const std::string_view gap : {"\uFF08", "\uFF09", "\u3000", "\u00A0"}) {
     for (std::size_t at = 0; (at = plain.find(gap, at)) != std::string::npos;)
-      plain.replace(at, gap.size(), " ");
+      std::ranges::fill(std::span(plain).subspan(at, gap.size()), ' ');
   }
   return plain;
 }
