@@ -23,6 +23,16 @@ namespace {
 constexpr std::uint64_t kSampledRuns = 256;
 constexpr std::uint64_t kMostRowsInRun = 256;
 constexpr std::uint64_t kRunBytes = 1U << 17U;
+/// So much is read in seconds.
+constexpr std::uint64_t kMostBytesUnsampled = 1U << 29U;
+
+std::uint64_t checksum_of_all(const ByteSource& bytes) {
+  constexpr std::uint64_t kAtOnce = 1U << 20U;
+  std::uint64_t sum = 0;
+  for (std::uint64_t offset = 0; offset < bytes.size(); offset += kAtOnce)
+    sum = checksum(bytes.read_text(offset, kAtOnce), sum);
+  return sum;
+}
 
 /// Learns where a row's bytes lie. What a column reads to find that out, such as a length in the metas, is
 /// not among them. One thread at a time.
@@ -93,15 +103,16 @@ struct ContentSample {
   std::map<std::string, FileStamp> stamps;
 };
 
-/// Reads runs of neighbouring rows, spread evenly from the first to the last. In a small column they meet.
+/// Reads runs of neighbouring rows, spread evenly from the first to the last. To read it whole, they meet.
 class RowSampler {
  public:
-  RowSampler(const Column& column, std::uint64_t rows)
+  RowSampler(const Column& column, std::uint64_t rows, bool is_whole)
       : column_(column),
+        is_whole_(is_whole),
         rows_(rows),
         row_bytes_(std::max<std::uint64_t>(1, column.stored_bytes() / rows)),
         run_rows_(std::min({rows, kMostRowsInRun, (kRunBytes + row_bytes_ - 1) / row_bytes_})),
-        runs_(std::min(kSampledRuns, (rows + run_rows_ - 1) / run_rows_)) {}
+        runs_(std::min(is_whole ? rows : kSampledRuns, (rows + run_rows_ - 1) / run_rows_)) {}
 
   std::optional<RowLocator> first_readable() const {
     for (std::uint64_t run = 0; run < runs_; ++run) {
@@ -137,15 +148,15 @@ class RowSampler {
         part.checksum += checksum(record_bytes(row), checksum_of_values(column_, row));
       for (const CellRange& range : located->ranges) add_once(ranges, range);
     }
-    const bool is_small = column_.stored_bytes() <= kSampledRuns * kRunBytes;
-    const std::uint64_t most_bytes = is_small ? std::max(8 * kRunBytes, 4 * row_bytes_) : kRunBytes;
     // A long row of a chunked array has many ranges.
-    const std::size_t stride = is_small ? 1 : 1 + (ranges.size() / (8 * run_rows_));
+    const std::size_t stride = is_whole_ ? 1 : 1 + (ranges.size() / (8 * run_rows_));
     for (std::size_t i = 0; i < ranges.size(); i += stride) {
       const CellRange& range = ranges[i];
       const ByteSourcePtr bytes =
           part_of(local_storage().open(range.cell), range.offset, range.size, range.cell.file);
-      part.checksum = checksum(record_bytes(spread_checksum(*bytes, most_bytes)), part.checksum);
+      part.checksum =
+          checksum(record_bytes(is_whole_ ? checksum_of_all(*bytes) : spread_checksum(*bytes, kRunBytes)),
+                   part.checksum);
       if (range.cell.stamp) part.stamps.try_emplace(range.cell.file, *range.cell.stamp);
     }
     return part;
@@ -163,6 +174,7 @@ class RowSampler {
   }
 
   const Column& column_;
+  bool is_whole_;
   std::uint64_t rows_;
   std::uint64_t row_bytes_;
   std::uint64_t run_rows_;
@@ -182,34 +194,94 @@ bool sampled_files_are_unchanged(const Index& index) {
 }
 
 Json write_sample(IndexWriter& writer, const ContentSample& sample) {
-  for (const auto& [path, stamp] : sample.stamps)
+  // A sum, since the order of the files depends on the mount point.
+  std::uint64_t stamps = 0;
+  for (const auto& [path, stamp] : sample.stamps) {
     writer.section("files").add(SampledFile{writer.section("text").add_text(path), stamp});
-  return {{"content", sample.checksum}};
+    stamps += checksum(record_bytes(stamp));
+  }
+  return {{"content", sample.checksum}, {"stamps", stamps}};
+}
+
+std::uint64_t checksum_of_files(const FileTable& files, const Observer& observer) {
+  const std::uint64_t rows = files.files().metas->rows();
+  const auto build = [&](IndexWriter& /*writer*/) {
+    // Files are numbered as rows first name them.
+    std::vector<std::uint64_t> first_rows;
+    for (std::uint64_t row = 0, next = 0; row < rows; ++row) {
+      if (!files.find_scan(row)) continue;
+      const std::uint64_t number = files.cell(row).address.cells_before;
+      if (number >= next) first_rows.push_back(row);
+      next = std::max(next, number + 1);
+    }
+    std::uint64_t sum = 0;
+    ordered_for(
+        first_rows.size(), 1,
+        [&](std::uint64_t i) { return checksum_of_all(*local_storage().open(files.cell(first_rows[i]))); },
+        [&](std::uint64_t i, std::uint64_t own) {
+          sum = checksum(record_bytes(own), sum);
+          observer.progress({"checksumming", "files", i + 1, first_rows.size()});
+        });
+    return Json{{"content", sum}};
+  };
+  return open_index({.source = files.files().source,
+                     .kind = "bytes-1 " + files.key(),
+                     .inputs = files.version(),
+                     .build = build},
+                    {.observer = observer})
+      ->summary()
+      .at("content");
+}
+
+struct ColumnContent {
+  std::uint64_t bytes = 0;
+  std::uint64_t stamps = 0;
+};
+
+ColumnContent find_content(const Dataset& dataset, std::string_view column, bool is_whole,
+                           const Observer& observer) {
+  const Column& stored = dataset.column(column);
+  const auto with_identity = [&](std::uint64_t bytes) {
+    return checksum(record_bytes(bytes), stored.identity());
+  };
+  if (const FileTable* files = stored.files())
+    return {with_identity(is_whole ? checksum_of_files(*files, observer) : files->content()),
+            files->version()};
+  // The identity of metas, and so of their text, is a checksum of all their bytes. So is that of shards.
+  if (dataset.rows() == 0 || dynamic_cast<const TextColumn*>(&stored) != nullptr) return {stored.identity()};
+  const RowSampler sampler(stored, dataset.rows(), is_whole);
+  const std::optional<RowLocator> first = sampler.first_readable();
+  if (!first || first->is_in_shards()) return {stored.identity()};
+  // Without a file to watch, an index could not tell when it is out of date.
+  if (first->ranges.empty()) return {with_identity(sampler.sample().checksum)};
+  const IndexPtr index =
+      open_index({.source = dataset.source(),
+                  .kind = fmt::format("content-2 {} {} {}", dataset.split(), column, is_whole),
+                  .inputs = checksum(first->ranges.front().cell.file, stored.identity()),
+                  .is_current = sampled_files_are_unchanged,
+                  .build = [&](IndexWriter& writer) { return write_sample(writer, sampler.sample()); }},
+                 {.observer = observer});
+  return {with_identity(index->summary().at("content")), index->summary().at("stamps")};
+}
+
+/// Files for each row are always on a disk, while arrays may lie at a URL.
+bool is_small(const Column& column) {
+  return column.stored_bytes() <=
+         (column.files() != nullptr ? kMostBytesUnsampled : kSampledRuns * kRunBytes);
 }
 
 }  // namespace
 
 std::uint64_t content_of(const Dataset& dataset, std::string_view column, const Observer& observer) {
-  const Column& stored = dataset.column(column);
-  const auto with_identity = [&](std::uint64_t bytes) {
-    return checksum(record_bytes(bytes), stored.identity());
-  };
-  if (const FileTable* files = stored.files()) return with_identity(files->content());
-  // The identity of metas, and so of their text, is a checksum of all their bytes. So is that of shards.
-  if (dataset.rows() == 0 || dynamic_cast<const TextColumn*>(&stored) != nullptr) return stored.identity();
-  const RowSampler sampler(stored, dataset.rows());
-  const std::optional<RowLocator> first = sampler.first_readable();
-  if (!first || first->is_in_shards()) return stored.identity();
-  // Without a file to watch, an index could not tell when it is out of date.
-  if (first->ranges.empty()) return with_identity(sampler.sample().checksum);
-  const IndexPtr index =
-      open_index({.source = dataset.source(),
-                  .kind = fmt::format("content-1 {} {}", dataset.split(), column),
-                  .inputs = checksum(first->ranges.front().cell.file, stored.identity()),
-                  .is_current = sampled_files_are_unchanged,
-                  .build = [&](IndexWriter& writer) { return write_sample(writer, sampler.sample()); }},
-                 {.observer = observer});
-  return with_identity(index->summary().at("content"));
+  return find_content(dataset, column, is_small(dataset.column(column)), observer).bytes;
+}
+
+std::uint64_t whole_content_of(const Dataset& dataset, std::string_view column, const Observer& observer) {
+  return find_content(dataset, column, true, observer).bytes;
+}
+
+std::uint64_t stamps_of(const Dataset& dataset, std::string_view column) {
+  return find_content(dataset, column, is_small(dataset.column(column)), {}).stamps;
 }
 
 }  // namespace shardwave

@@ -125,8 +125,7 @@ class ColumnWriter {
   /// touched.
   bool has_made(const Json& published, const stdfs::path& out) const {
     Json parent = published.at("parent");
-    const Json made_from = parent.value("made_from", Json());
-    parent.erase("made_from");
+    const bool has_record = parent.erase("made_from") > 0;
     Json now = describe_parent(source_, options_.source, out);
     // The rows tell whether they were read alike.
     for (Json* side : {&parent, &now}) side->erase("old_reading");
@@ -138,7 +137,12 @@ class ColumnWriter {
               stored[split.split()].at("parent_identity") == to_hex(split.metas().identity()));
     };
     if (!std::ranges::all_of(splits_, has_same_rows)) return false;
-    if (!made_from.is_null()) return made_from == contents();
+    const Section recorded = Section(published, out / kDescriptionName).section("parent");
+    if (has_record) {
+      return std::ranges::none_of(splits_, [&](const Dataset& split) {
+        return find_changed_column(recorded, split, options_.source.observer).has_value();
+      });
+    }
     // Version 1 has no record of the content.
     const std::int64_t made_ns = stamp_of(out / kDescriptionName).value().modified_ns;
     return std::ranges::all_of(splits_,
@@ -152,7 +156,8 @@ class ColumnWriter {
     Json all = Json::object();
     for (const Dataset& split : splits_)
       all[split.split()] =
-          describe_contents(split, options_.made_from.empty() ? split.column_names() : options_.made_from);
+          describe_contents(split, options_.made_from.empty() ? split.column_names() : options_.made_from,
+                            options_.source.observer);
     return all;
   }
 

@@ -186,7 +186,11 @@ class SplitReader {
                       fmt::format("was made for other rows than {} has now", parent.source()),
                       "restore that dataset, or add the columns anew");
     }
-    check_contents(section, parent);
+    if (const std::optional<std::string> name = find_changed_column(section, parent, options_.observer)) {
+      throw DataError({.file = split_.file()},
+                      fmt::format("was made from another '{}' than {} has now", *name, parent.source()),
+                      "restore that dataset, or add the columns anew in another folder");
+    }
     const auto handle = std::make_shared<const Dataset>(parent);
     builder_.set_metas({handle, &parent.metas()}, parent.source());
     for (const std::string& name : parent.column_names()) {

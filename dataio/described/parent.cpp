@@ -1,7 +1,5 @@
 #include "shardwave/dataio/described/parent.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 
@@ -39,12 +37,19 @@ class Generation {
   static inline thread_local int depth = 0;
 };
 
-/// Data that is gone altogether cannot be mistaken for what the columns were made from.
-bool holds_other_content(const Dataset& parent, const std::string& name, const std::string& recorded) {
+bool holds_other_content(const Dataset& parent, const std::string& name, const Section& recorded,
+                         const Observer& observer) {
   if (std::ranges::count(parent.column_names(), name) == 0) return false;
+  const std::string content = recorded.text("content");
+  const std::string stamps = recorded.text("stamps");
+  const std::string bytes = recorded.text("bytes");
   try {
-    const Column& column = parent.column(name);
-    return column.unreadable().count < parent.rows() && to_hex(content_of(parent, name)) != recorded;
+    // Data that is gone altogether cannot be mistaken for what the columns were made from.
+    if (parent.column(name).unreadable().count == parent.rows()) return false;
+    if (to_hex(content_of(parent, name, observer)) != content) return true;
+    // Only all of the bytes tell an edit from a copy.
+    return !is_url(parent.source()) && to_hex(stamps_of(parent, name)) != stamps &&
+           to_hex(whole_content_of(parent, name, observer)) != bytes;
   } catch (const DataError&) {
     return false;  // Whoever wants that column is told.
   }
@@ -52,20 +57,24 @@ bool holds_other_content(const Dataset& parent, const std::string& name, const s
 
 }  // namespace
 
-void check_contents(const Section& section, const Dataset& parent) {
-  if (!section.has("made_from") || !section.section("made_from").has(parent.split())) return;
+std::optional<std::string> find_changed_column(const Section& section, const Dataset& parent,
+                                               const Observer& observer) {
+  if (!section.has("made_from") || !section.section("made_from").has(parent.split())) return std::nullopt;
   const Section columns = section.section("made_from").section(parent.split());
   for (const std::string& name : columns.keys()) {
-    if (!holds_other_content(parent, name, columns.text(name))) continue;
-    throw DataError({.file = section.file()},
-                    fmt::format("was made from another '{}' than {} has now", name, parent.source()),
-                    "restore that dataset, or add the columns anew in another folder");
+    if (holds_other_content(parent, name, columns.section(name), observer)) return name;
   }
+  return std::nullopt;
 }
 
-Json describe_contents(const Dataset& split, const std::vector<std::string>& columns) {
+Json describe_contents(const Dataset& split, const std::vector<std::string>& columns,
+                       const Observer& observer) {
   Json contents = Json::object();
-  for (const std::string& name : columns) contents[name] = to_hex(content_of(split, name));
+  for (const std::string& name : columns) {
+    contents[name] = {{"content", to_hex(content_of(split, name, observer))},
+                      {"stamps", to_hex(stamps_of(split, name))},
+                      {"bytes", to_hex(whole_content_of(split, name, observer))}};
+  }
   return contents;
 }
 

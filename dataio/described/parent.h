@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/described/section.h"
@@ -13,10 +14,12 @@ Json describe_parent(const std::string& source, const OpenOptions& options,
                      const std::filesystem::path& folder);
 
 /// For the key "made_from" of that section: what these columns of one split hold now.
-Json describe_contents(const Dataset& split, const std::vector<std::string>& columns);
+Json describe_contents(const Dataset& split, const std::vector<std::string>& columns,
+                       const Observer& observer);
 
-/// Throws DataError if one of those columns of `parent` has other content now.
-void check_contents(const Section& section, const Dataset& parent);
+/// One of those columns, if `parent` has other content in it now.
+std::optional<std::string> find_changed_column(const Section& section, const Dataset& parent,
+                                               const Observer& observer);
 
 /// Opens the split that `options` name.
 Dataset open_parent(const Section& parent, const OpenOptions& options);

@@ -46,6 +46,16 @@ void refuse_if_beside_the_data(const Hdf5File& file, const Hdf5Entry& array,
       "numbers, as (rows, channels, frames) or (rows, frames)");
 }
 
+void refuse_if_labels(const Hdf5File& file, const Hdf5Entry& array) {
+  const std::string name = lower_case(array.key.substr(array.key.rfind('/') + 1));
+  const bool is_named_so =
+      name == "y" || name.find("label") != std::string::npos || name.find("target") != std::string::npos;
+  if (array.shape.size() != 2 || !(is_named_so || array.type == "bool")) return;
+  throw UsageError({.file = file.path()},
+                   fmt::format("holds only {}, which looks like labels", listed({array})),
+                   "name the file with the waveforms, or this array by --dataset-key if it holds them");
+}
+
 void refuse_if_encoded(const Hdf5File& file, const Hdf5Entry& array) {
   if (array.is_group || !file.glance_at(array.key).is_encoded_audio) return;
   throw DataError(
@@ -71,6 +81,7 @@ Hdf5Entry only_waveform_array(const Hdf5File& file, bool is_wary) {
   const Place place{.file = file.path()};
   if (fitting.size() == 1 && keys.size() < kMostKeys) {
     if (is_wary) refuse_if_beside_the_data(file, fitting.front(), others);
+    if (is_wary) refuse_if_labels(file, fitting.front());
     return fitting.front();
   }
   if (!fitting.empty()) {

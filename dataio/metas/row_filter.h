@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "shardwave/dataio/metas/metas.h"
@@ -19,6 +20,8 @@ class RowFilter {
   /// A row that lacks a field meets only "!=" on it. A list meets "!=" if all of its items do, and any other
   /// condition if one does.
   bool keeps(std::uint64_t row) const;
+
+  bool asks_for(std::string_view field) const;
 
   /// A warning for each "=" and "!=" whose value no row has. It reads rows until all values are found.
   std::vector<std::string> warnings() const;

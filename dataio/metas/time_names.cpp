@@ -25,10 +25,15 @@ constexpr std::string_view kClipWords =
     " audio chunk clip cut event excerpt region seg segment selection span utt utterance wav window ";
 /// With one of these, a start or an offset is no place in the audio.
 constexpr std::string_view kForeignWords =
-    " age answer bpm byte bytes char character characters chars col column confidence count created date"
-    " datetime day db dc epoch error freq frequency gain gmt has hz id is label lat latitude line lon"
-    " longitude loudness month page paragraph pitch prob probability reason row score station strength text"
-    " timezone token tokens tuning type tz unix utc verse week words year zone ";
+    " age back bpm byte bytes char character characters chars col column confidence count created date "
+    "datetime"
+    " day db dc density epoch error freq frequency front gain gmt has hz id is lat latitude level lon "
+    "longitude"
+    " loudness month pitch prob probability rate reason score snr station strength timezone tuning type tz "
+    "unix"
+    " utc volume week year zone ";
+/// Nor with one of these, which places in a text have, unless the name also speaks of time.
+constexpr std::string_view kTextWords = " answer line page paragraph row text token tokens words ";
 /// Whole names that some tools use for times, and others for other things.
 constexpr std::string_view kTerseStarts = " t0 tmin xmin stime st ";
 constexpr std::string_view kTerseEnds = " t1 t2 tmax xmax etime ";
@@ -71,6 +76,8 @@ bool add_joined_words(std::string_view text, bool is_first, std::vector<std::str
     const std::string_view word = text.substr(0, size);
     // Otherwise "send" would be an end in seconds.
     if (!is_time_word(word) || (is_first && size < text.size() && size < 3 && word != "t")) continue;
+    // A plural, like "onsets", counts things.
+    if (!is_first && word == "s") continue;
     words.emplace_back(word);
     if (add_joined_words(text.substr(size), false, words)) return true;
     words.pop_back();
@@ -102,6 +109,12 @@ std::vector<std::string> words_of_name(std::string_view name) {
            !(to > from && is_upper(name[to]) && is_lower(name[to - 1])))
       ++to;
     std::string word = lower_case(name.substr(from, to - from));
+    // As in "start1", which is some start.
+    const std::size_t letters = word.find_last_not_of("0123456789") + 1;
+    if (letters > 2 && letters < word.size() && is_time_word(word.substr(0, letters))) {
+      words.push_back(word.substr(0, letters));
+      word.erase(0, letters);
+    }
     if (word.size() > kLongestJoined || !add_joined_words(word, true, words))
       words.push_back(std::move(word));
   }
@@ -112,7 +125,11 @@ TimeRole role_in(const std::vector<std::string>& words) {
   const auto has = [&](std::string_view list) {
     return std::ranges::any_of(words, [&](const std::string& word) { return is_listed_in(list, word); });
   };
-  if (has(kForeignWords)) return TimeRole::kNone;
+  const bool speaks_of_time = has(kClockWords) || std::ranges::any_of(words, [](const std::string& word) {
+                                return unit_in(word).has_value();
+                              });
+  const bool is_count = has(" num n ") && !has(" samples sample frames ");
+  if (has(kForeignWords) || is_count || (has(kTextWords) && !speaks_of_time)) return TimeRole::kNone;
   if (has(kDurationWords)) return TimeRole::kDuration;
   if (has(kStartWords) || has(kTerseStarts) || has(" from ")) return TimeRole::kStart;
   if (has(kEndWords) || has(kTerseEnds) || has(" to ")) return TimeRole::kEnd;

@@ -173,7 +173,7 @@ bool has_held_out_split(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (const std::optional<SplitWord> found = split_word_in(name)) roles.insert(found->role);
   }
-  return roles.size() > 1 && roles.contains(SplitRole::kTraining);
+  return roles.size() > 1;
 }
 
 FolderSplits splits_by_file_name(const std::vector<std::string>& files) {

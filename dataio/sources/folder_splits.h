@@ -22,7 +22,7 @@ FolderSplits splits_by_folder(const std::vector<std::string>& files);
 
 /// Like "train" or "train-clean-100".
 bool names_a_training_split(std::string_view name);
-/// Whether one of the names is for training, and another for validation or testing.
+/// Whether the names stand for two or more of training, validation, test and evaluation.
 bool has_held_out_split(const std::vector<std::string>& names);
 
 /// For shards, such as train-0001.tar. Empty unless every name tells a split, and they tell several.

@@ -183,6 +183,13 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
   std::vector<std::string> where = options.where;
   where.insert(where.end(), source.where.begin(), source.where.end());
   has_conditions_ = !where.empty();
+  if (dataset.splits().size() > 1 && !dataset.old_rows_flag().empty() &&
+      RowFilter(where, dataset.metas()).asks_for("split")) {
+    throw UsageError(
+        {.file = source_},
+        fmt::format("a condition on 'split' would see only the rows of the split '{}'", dataset.split()),
+        "choose the split in its place, or open all rows with --split all, which in Python is split=\"all\"");
+  }
   const bool needs_scan = std::ranges::any_of(columns, [](const UsedColumn& column) {
     return has_open_length(column) || column.stored->unreadable().count > 0;
   });

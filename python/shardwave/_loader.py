@@ -137,7 +137,7 @@ class Loader:
         self._framework = framework
         self._is_endless, self._is_evaluation = endless, evaluate
         self._pins = pin_memory and _can_pin(framework)
-        opened = open_sources(source, split, root, reading)
+        opened = open_sources(source, split, root, reading, where)
         self._datasets = [dataset for dataset, _, _ in opened]
         natives = [(dataset._native, weight, conditions) for dataset, weight, conditions in opened]
         self._ranked = RankedLoader(natives, options, self._pins, find_caller())

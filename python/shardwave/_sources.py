@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ._arguments import Names, Path, list_of
 from ._dataset import Dataset, ReadingOptions
-from ._errors import usage_error
+from ._errors import UsageError, usage_error
+
+_CONDITION_ON_SPLIT = re.compile(r"\s*split\s*[=!]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ Sources = (
 
 
 def open_sources(
-    given: Sources, split: str, root: Path | None, reading: ReadingOptions
+    given: Sources, split: str, root: Path | None, reading: ReadingOptions, where: Names
 ) -> list[tuple[Dataset, float, list[str]]]:
     """`split`, `root` and `reading` are for those given as paths."""
     if unknown := sorted(reading.keys() - ReadingOptions.__optional_keys__):
@@ -48,10 +52,19 @@ def open_sources(
     if not sources:
         raise usage_error("the mixture is empty", "name a source")
 
+    def open_path(path: Path, conditions: list[str]) -> Dataset:
+        if split == "train" and any(map(_CONDITION_ON_SPLIT.match, conditions)):
+            # In a manifest, such a condition chooses among all of the rows.
+            with contextlib.suppress(UsageError):
+                whole = Dataset(path, split="all", root=root, **reading)
+                if whole.format != "hdf5":
+                    return whole
+        return Dataset(path, split=split, root=root, **reading)
+
     opened = [
         source.dataset
         if isinstance(source.dataset, Dataset)
-        else Dataset(source.dataset, split=split, root=root, **reading)
+        else open_path(source.dataset, [*list_of(where), *list_of(source.where)])
         for source in sources
     ]
     has_paths = any(not isinstance(source.dataset, Dataset) for source in sources)

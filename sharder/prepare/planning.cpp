@@ -46,6 +46,9 @@ class Planner {
   }
 
   Plan finish(const PrepareOptions& options) const {
+    for (const auto& [warning, splits] : splits_warning_of_) {
+      if (splits == split_ends_.size()) options.source.observer.warn(warning);
+    }
     double total = 0;
     for (const Sized& one : sized_) total += one.bytes;
     const double target =
@@ -100,7 +103,7 @@ class Planner {
 
   std::vector<std::uint64_t> select(const SourceSplit& split) {
     const RowFilter filter(split.options().where, split.dataset().metas(), split.dataset().has_old_reading());
-    for (const std::string& warning : filter.warnings()) split.options().source.observer.warn(warning);
+    for (const std::string& warning : filter.warnings()) ++splits_warning_of_[warning];
     const std::uint64_t count = split.dataset().rows();
     std::vector<std::uint64_t> rows;
     std::unordered_set<std::uint64_t> still_listed;
@@ -141,6 +144,8 @@ class Planner {
   std::vector<std::uint64_t> split_ends_;
   Json rejected_ = Json::array();
   std::uint64_t filtered_ = 0;
+  /// A value that one split lacks may be in another.
+  std::map<std::string, std::size_t> splits_warning_of_;
 };
 
 }  // namespace

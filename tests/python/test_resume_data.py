@@ -254,3 +254,13 @@ def test_many_changes_of_weights_give_what_their_state_gives(tmp_path):
     fresh = sw.Loader(sources, batch_size=3)
     fresh.load_state_dict(loader.state_dict())
     assert repr([fresh.plan(step) for step in range(79, -1, -1)]) == repr(drawn[::-1])
+
+
+@pytest.mark.parametrize(("condition", "rows"), [("split!=test", [0, 1, 3, 4]), ("split=val", [1, 4])])
+def test_a_condition_on_the_split_chooses_among_all_rows(tmp_path, condition, rows):
+    soundfile.write(tmp_path / "a.wav", np.zeros(80), 8000)
+    (manifest := tmp_path / "m.csv").write_text("path,split\n" + "a.wav,train\na.wav,val\na.wav,test\n" * 2)
+    with sw.Loader(manifest, batch_size=2, evaluate=True, where=condition) as loader:
+        assert [row for batch in loader for row in batch["row"]] == rows
+    with pytest.raises(sw.UsageError, match='split="all"'):
+        sw.Loader(sw.Dataset(manifest), batch_size=2, where=condition)

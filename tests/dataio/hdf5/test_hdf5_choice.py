@@ -74,3 +74,11 @@ def test_many_frames_before_few_channels_are_channels_last(shardwave, tmp_path):
     np.testing.assert_array_equal(shardwave.array(tmp_path / "a.h5", 1, "--old-reading"), values[1])
     shardwave("stage", tmp_path / "a.h5", tmp_path / "staged")
     np.testing.assert_array_equal(shardwave.array(tmp_path / "staged", 1), values[1].T)
+
+
+@pytest.mark.parametrize(("key", "dtype"), [("target", "f4"), ("Labels", "u1"), ("matrix", bool)])
+def test_a_file_of_labels_alone_has_no_waveforms(shardwave, tmp_path, key, dtype):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({"audio_name": [b"a", b"b", b"c"], key: LABELS.astype(dtype)})
+    assert "looks like labels" in shardwave.error("show", tmp_path / "a.h5", "--row", 0, status=2)
+    np.testing.assert_array_equal(shardwave.array(tmp_path / "a.h5", 1, "--dataset-key", key), LABELS[1:2])

@@ -57,7 +57,7 @@ def test_held_out_rows_of_a_manifest_are_not_in_train(shardwave, tmp_path):
     assert sum(split["rows"] for split in joined["splits"].values()) == 6
 
 
-@pytest.mark.parametrize("values", [[1, 2], ["train", "train"], ["dev", "test"], list(range(300))])
+@pytest.mark.parametrize("values", [[1, 2], ["train", "train"], list(range(300))])
 def test_other_values_of_split_are_only_a_field(shardwave, tmp_path, values):
     source = saved(tmp_path / "m.jsonl", jsonl([{"text": "hi", "split": value} for value in values]))
     assert shardwave.json("show", source, "--row", len(values) - 1)["metas"]["split"] == values[-1]

@@ -100,10 +100,21 @@ def test_a_time_that_is_not_understood_stops_the_open(shardwave, table, header, 
         ("from,to,send,weekend,signal_to_noise", "en,de,1,0,20"),
         ("length,num_samples,total_duration,text_len", "3,5,7,2"),
         ("onset,ending", "soft,fade"),
+        ("num_onsets,onsets,n_start,numOffsets", "3,4,5,6"),
+        ("onset_rate,snr_offset,volume_offset,front_end", "3,4,5,6"),
     ],
 )
 def test_other_fields_do_not(shardwave, table, header, cells):
     assert spans_of(shardwave, table(header, cells)) == [(0, 10)]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["line_start_time,line_end_time", "label_start,label_end", "verse_start_ms,verse_end_ms", "start1,end1"],
+)
+def test_times_of_something_else_are_not_passed_over(shardwave, table, header):
+    assert "--offset-field" in shardwave("inspect", table(header, "2,3.5"), check=False).stderr
+    assert shardwave("show", table(header, "2,3.5"), "--row=0", check=False).returncode != 0
 
 
 @pytest.mark.parametrize(
