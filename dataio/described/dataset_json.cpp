@@ -146,11 +146,7 @@ class SplitReader {
     if (is_packed) {
       read_packed_metas(split_.section("metas"));
     } else if (split_.has("metas")) {
-      const std::string path = path_in(split_, "metas");
-      const Lines lines = split_.flag("any_values") ? Lines::kAnyValues : Lines::kObjects;
-      std::shared_ptr<const Metas> metas = open_metas(path, options_, nullptr, lines);
-      if (!parent && has_only_files()) metas = without_skipped_rows(metas, path, options_);
-      builder_.set_metas(metas, path);
+      read_metas_file(/*may_skip=*/!parent && has_only_files());
     }
     if (split_.has("columns")) read_columns(split_.section("columns"), !is_packed && !parent);
     const bool names_text = split_.has("text_field");
@@ -167,17 +163,28 @@ class SplitReader {
     if (has_skipped_rows(*table.metas)) {
       table.old_rows_flag = kOldReadingFlag;
     } else if (!parent) {
-      Json description = split_.json();
-      for (const auto& [key, value] : times_in(options_)) {
-        if (!value.empty()) description[key] = value;
-      }
-      table.layout = {.description = description.dump(), .folder = folder_};
+      table.layout = layout();
     }
     table.lease = std::move(lease);
     return table;
   }
 
  private:
+  void read_metas_file(bool may_skip) {
+    const std::string path = path_in(split_, "metas");
+    const Lines lines = split_.flag("any_values") ? Lines::kAnyValues : Lines::kObjects;
+    const std::shared_ptr<const Metas> metas = open_metas(path, options_, nullptr, lines);
+    builder_.set_metas(may_skip ? without_skipped_rows(metas, path, options_) : metas, path);
+  }
+
+  FileLayout layout() const {
+    Json description = split_.json();
+    for (const auto& [key, value] : times_in(options_)) {
+      if (!value.empty()) description[key] = value;
+    }
+    return {.description = description.dump(), .folder = folder_};
+  }
+
   Dataset inherit(const Section& section) {
     const Dataset parent = open_parent(section, options_);
     if (split_.has("parent_identity") &&

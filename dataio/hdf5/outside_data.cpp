@@ -73,7 +73,9 @@ std::optional<std::string> find_source_file(const std::string& name, const std::
 std::string with_block(const std::string& pattern, std::uint64_t block) {
   std::string name;
   for (std::size_t i = 0; i < pattern.size(); ++i) {
-    const bool is_block = pattern[i] == '%' && pattern[++i] == 'b';
+    const bool is_escaped = pattern[i] == '%';
+    if (is_escaped) ++i;
+    const bool is_block = is_escaped && pattern[i] == 'b';
     name += is_block ? std::to_string(block) : std::string(1, pattern[std::min(i, pattern.size() - 1)]);
   }
   return name;

@@ -136,17 +136,17 @@ std::pair<std::size_t, std::uint64_t> RowRanges::locate(std::uint64_t row) const
 
 std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file,
                                          const std::string& field, const OpenOptions& options,
-                                         bool may_be_none) {
+                                         bool is_a_guess) {
   if (field.empty()) return {"train"};
   const auto build = [&](IndexWriter& /*writer*/) {
     constexpr std::size_t kMostSplits = 256;
     std::vector<std::string> splits;
     for (std::uint64_t row = 0; row < metas.rows(); ++row) {
       const Json value = metas.pick(row, {&field, 1})[0];
-      if (!options.old_reading) refuse_nan_split(value, metas, row, field);
+      if (!options.old_reading && !is_a_guess) refuse_nan_split(value, metas, row, field);
       std::string split = split_in(value);
       if (std::ranges::find(splits, split) != splits.end()) continue;
-      if (splits.size() == kMostSplits && may_be_none) return Json{{"splits", Json::array()}};
+      if (splits.size() == kMostSplits && is_a_guess) return Json{{"splits", Json::array()}};
       if (splits.size() == kMostSplits) {
         throw DataError(metas.place(row), fmt::format("'{}' names more than {} splits", field, kMostSplits),
                         "give the field another name");
@@ -156,7 +156,7 @@ std::vector<std::string> splits_in_field(const Metas& metas, const std::string& 
     if (splits.size() == 1 && splits.front() == kUnassigned) splits.front() = "train";
     return Json{{"splits", splits}};
   };
-  const std::string kind = fmt::format("splits-2 {} {} {}", options.old_reading, may_be_none, field);
+  const std::string kind = fmt::format("splits-2 {} {} {}", options.old_reading, is_a_guess, field);
   return open_index({.source = file, .kind = kind, .inputs = metas.identity(), .build = build}, options)
       ->summary()
       .at("splits");

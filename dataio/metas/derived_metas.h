@@ -41,11 +41,11 @@ class RowRanges {
 std::string split_in(const Json& value);
 
 /// The splits that a field names, as they first appear. Rows in which it is empty are the split "unassigned"
-/// or, if that is all of them or `field` is empty, "train". If the field `may_be_none` of splits, very many
-/// values give none and are no fault.
+/// or, if that is all of them or `field` is empty, "train". If it `is_a_guess` that the field names splits,
+/// NaN is no fault, and very many values give none.
 std::vector<std::string> splits_in_field(const Metas& metas, const std::string& file,
                                          const std::string& field, const OpenOptions& options,
-                                         bool may_be_none = false);
+                                         bool is_a_guess = false);
 
 struct RowSelection {
   /// Empty: all rows are "train".

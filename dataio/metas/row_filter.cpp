@@ -84,11 +84,6 @@ bool RowFilter::meets(const Condition& condition, const Json& value) const {
   return differs ? std::ranges::all_of(*items, is_met) : std::ranges::any_of(*items, is_met);
 }
 
-bool RowFilter::asks_for(std::string_view field) const {
-  return std::ranges::any_of(fields_,
-                             [&](const std::string& own) { return lower_case(trimmed(own)) == field; });
-}
-
 std::vector<std::string> RowFilter::warnings() const {
   std::vector<std::size_t> unseen;
   for (std::size_t i = 0; i < conditions_.size(); ++i) {

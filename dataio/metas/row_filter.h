@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "shardwave/dataio/metas/metas.h"
@@ -21,7 +20,7 @@ class RowFilter {
   /// condition if one does.
   bool keeps(std::uint64_t row) const;
 
-  bool asks_for(std::string_view field) const;
+  const std::vector<std::string>& fields() const { return fields_; }
 
   /// A warning for each "=" and "!=" whose value no row has. It reads rows until all values are found.
   std::vector<std::string> warnings() const;

@@ -36,6 +36,8 @@ std::optional<SplitRole> role_of_word(std::string_view word) {
                                                              {"development", kValidation},
                                                              {"test", kTest},
                                                              {"testing", kTest},
+                                                             {"holdout", kTest},
+                                                             {"heldout", kTest},
                                                              {"eval", kEvaluation},
                                                              {"evaluation", kEvaluation}});
   for (const std::string_view suffix : {"set", "data"}) {
@@ -169,6 +171,9 @@ bool names_a_training_split(std::string_view name) {
 }
 
 bool has_held_out_split(const std::vector<std::string>& names) {
+  // As the separation corpora have them. Among other names, these are languages.
+  if (std::set<std::string>(names.begin(), names.end()) == std::set<std::string>{"tr", "cv", "tt"})
+    return true;
   std::set<SplitRole> roles;
   for (const std::string& name : names) {
     if (const std::optional<SplitWord> found = split_word_in(name)) roles.insert(found->role);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -19,6 +20,10 @@ using FolderSplits = std::map<std::string, std::vector<std::uint64_t>>;
 
 /// `files` are relative paths in byte order. Empty unless they fall into several splits.
 FolderSplits splits_by_folder(const std::vector<std::string>& files);
+
+/// The fields in which a manifest may name its rows' splits, best first.
+inline constexpr auto kSplitFields = std::to_array<const char*>(
+    {"split", "data_split", "dataset_split", "split_name", "subset", "partition", "set"});
 
 /// Like "train" or "train-clean-100".
 bool names_a_training_split(std::string_view name);

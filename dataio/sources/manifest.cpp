@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <filesystem>
 #include <utility>
 
@@ -26,8 +27,6 @@ namespace shardwave {
 namespace {
 
 using Names = std::vector<std::string>;
-
-constexpr const char* kSplitFieldName = "split";
 
 bool has_manifest_suffix(const std::string& path) {
   constexpr auto kSuffixes = std::to_array<std::string_view>({".jsonl", ".ndjson", ".json", ".csv", ".tsv"});
@@ -169,7 +168,14 @@ struct ManifestRows {
 bool may_have_splits(const std::string& manifest) {
   std::string head;
   TextStream(open_file(manifest)).append_to(head, 1U << 16U);
-  return lower_case(head).find(kSplitFieldName) != std::string::npos;
+  head = lower_case(head);
+  // Most manifests have an offset, which is no set.
+  for (std::size_t at = 0; (at = head.find("set", at)) != std::string::npos; ++at) {
+    if (at == 0 || std::isalpha(static_cast<unsigned char>(head[at - 1])) == 0) return true;
+  }
+  return std::ranges::any_of(kSplitFields, [&](std::string_view name) {
+    return name != "set" && head.find(name) != std::string::npos;
+  });
 }
 
 /// `split_field` is empty for all rows.
@@ -203,13 +209,14 @@ std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenO
     source.splits = {options.split};
   if (options.split == kAllSplits || options.old_reading || !may_have_splits(path)) return source;
   const ManifestRows rows(path, options);
-  std::string field = find_field(*rows.usable, kSplitFieldName).value_or("");
-  const std::vector<std::string> splits =
-      splits_in_field(*rows.usable, path, field, options, /*may_be_none=*/true);
-  if (has_held_out_split(splits)) {
-    source.splits = splits;
-  } else {
-    field.clear();
+  std::string field;
+  for (const char* name : kSplitFields) {
+    const std::optional<std::string> found = find_field(*rows.usable, name);
+    if (!found || !field.empty()) continue;
+    if (!has_held_out_split(splits_in_field(*rows.usable, path, *found, options, /*is_a_guess=*/true)))
+      continue;
+    field = *found;
+    source.splits = splits_in_field(*rows.usable, path, field, options);
   }
   source.open_split = [path, rows, field, options] { return open_manifest(path, rows, field, options); };
   return source;

@@ -186,10 +186,10 @@ std::optional<TimeSpan> SpanFields::span_from(const Times& times, const AudioFor
   bool uses_end = times.end.is_set();
   if (uses_end && times.duration.is_set()) {
     const double duration_s = times.duration.seconds(unit, rate);
-    if (std::abs(times.length_s(unit, rate) - duration_s) <= kRoundedTimesS) {
+    const bool agrees = std::abs(times.length_s(unit, rate) - duration_s) <= kRoundedTimesS;
+    if (!agrees && (reading_.old_reading || file.sample_rate_hz == 0)) return std::nullopt;
+    if (agrees) {
       uses_end = prefers_end_;
-    } else if (reading_.old_reading || file.sample_rate_hz == 0) {
-      return std::nullopt;
     } else if (const std::optional<TimeUnit> settled = times.settled_unit(unit_, rate)) {
       unit = *settled;
       span = {.is_reread = true};

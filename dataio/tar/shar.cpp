@@ -35,7 +35,7 @@ struct SharName {
 
 std::optional<std::string> lines_beside(const std::filesystem::path& tar, const std::string& field) {
   for (const char* suffix : {".jsonl.gz", ".jsonl"}) {
-    const std::string path = tar.parent_path() / (field + SharName(tar).shard + suffix);
+    std::string path = tar.parent_path() / (field + SharName(tar).shard + suffix);
     if (stamp_of(path)) return path;
   }
   return std::nullopt;

@@ -91,6 +91,14 @@ void add_array_members(Table& table, const TarRows& rows, const MemberColumn& co
   }
 }
 
+/// A row's choice of channels holds for its first audio alone.
+RowSpans spans_for(Table& table, const TarRows& rows, const RowFiles& files, bool is_first_audio,
+                   const OpenOptions& options) {
+  const SpanFields fields = span_fields(rows, files.source, options);
+  if (fields.is_reread()) table.old_rows_flag = kOldReadingFlag;
+  return (is_first_audio ? fields : fields.without_channels()).spans();
+}
+
 /// The columns are called after `field`, unless it is empty.
 void add_member_columns(Table& table, const TarRows& rows, const std::string& field, bool has_spans,
                         const OpenOptions& options) {
@@ -104,12 +112,9 @@ void add_member_columns(Table& table, const TarRows& rows, const std::string& fi
     const std::string name = !field.empty() ? field : (stands_in ? "audio" : column.name);
     if (holds_audio(rows, column) || stands_in) {
       has_audio = true;
-      RowSpans spans;
-      if (has_spans) {
-        const SpanFields fields = span_fields(rows, files.source, options);
-        if (fields.is_reread()) table.old_rows_flag = kOldReadingFlag;
-        spans = (std::exchange(is_first_audio, false) ? fields : fields.without_channels()).spans();
-      }
+      const RowSpans spans =
+          has_spans ? spans_for(table, rows, files, std::exchange(is_first_audio, false), options)
+                    : RowSpans();
       table.columns.push_back({name, [=] { return open_audio_files(files, spans, options); }});
     } else if (column.kind == "text") {
       table.columns.push_back({name, [=] { return open_text_files(files, options); }});

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/random.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/row_filter.h"
 
 namespace shardwave {
@@ -162,6 +163,14 @@ std::uint64_t inputs_of(std::span<const UsedColumn> columns, const ListedRows& e
   return inputs;
 }
 
+/// Whether a condition is on the field whose value, in this split's first row, is the split's name.
+bool chooses_splits(const std::vector<std::string>& where, const Dataset& dataset) {
+  const RowFilter filter(where, dataset.metas());
+  return std::ranges::any_of(filter.fields(), [&](const std::string& field) {
+    return split_in(dataset.metas().pick(0, {&field, 1})[0]) == dataset.split();
+  });
+}
+
 }  // namespace
 
 RowSet::RowSet(IndexPtr index, std::string_view section)
@@ -183,11 +192,11 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
   std::vector<std::string> where = options.where;
   where.insert(where.end(), source.where.begin(), source.where.end());
   has_conditions_ = !where.empty();
-  if (dataset.splits().size() > 1 && !dataset.old_rows_flag().empty() &&
-      RowFilter(where, dataset.metas()).asks_for("split")) {
+  if (dataset.splits().size() > 1 && !dataset.old_rows_flag().empty() && chooses_splits(where, dataset)) {
     throw UsageError(
         {.file = source_},
-        fmt::format("a condition on 'split' would see only the rows of the split '{}'", dataset.split()),
+        fmt::format("a condition on the splits' field would see only the rows of the split '{}'",
+                    dataset.split()),
         "choose the split in its place, or open all rows with --split all, which in Python is split=\"all\"");
   }
   const bool needs_scan = std::ranges::any_of(columns, [](const UsedColumn& column) {

@@ -95,7 +95,7 @@ bool adapt_to_lengths(RestoredState& restored, std::int64_t steps_per_epoch, con
     if (rows == 0) return false;
   }
   if (sampler.schedule().steps_per_epoch() != steps_per_epoch) return false;
-  restored.choices = choices;
+  restored.choices = std::move(choices);
   return true;
 }
 

@@ -24,6 +24,8 @@ class Caller:
     # The part of accelerate that takes one stream of data and deals it out to the ranks, and their number.
     dealer: Any = None
     dealt_among: int = 1
+    # accelerate's DataLoaders take each batch before they hand out the one before it.
+    looks_ahead: bool = False
     # The rank and world size that Lightning would give a DistributedSampler.
     sampler_ranks: tuple[int, int] | None = None
     # Lightning is using the loader as its data, and not running a hook of the user's.
@@ -39,6 +41,7 @@ def _note_accelerate(caller: Caller, owner: Any) -> None:
         caller.dealer, caller.dealt_among = owner, owner.num_processes
     elif isinstance(owner, module.DataLoaderDispatcher):
         caller.dealer, caller.dealt_among = owner, owner.state.num_processes
+    caller.looks_ahead = True
     caller.epoch = getattr(owner, "iteration", caller.epoch)
 
 

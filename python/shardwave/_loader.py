@@ -147,6 +147,8 @@ class Loader:
         # By seek() or load_state_dict(): since the last batch, and at any time.
         self._is_moved = self._was_ever_moved = False
         self._has_met_framework = self._is_trained_on = False
+        # The last batch is still with accelerate.
+        self._is_ahead = False
         # The id of the loop over an evaluation whose position the loader has.
         self._reader: int | None = None
         self._turn = threading.RLock()
@@ -245,16 +247,16 @@ class Loader:
             _wrappers.check_worker(self._ranked, caller, knows_its_epoch)
         if not self._ranked.ranks.serves_all:
             self._shares.clear()
-            return self._take_native(passes_end)
+            return self._take_native(passes_end, caller)
         if not self._shares:
             if not self._ranked.taken:
                 _wrappers.check_length(self._ranked, caller)
-            if (batch := self._take_native(passes_end)) is None:
+            if (batch := self._take_native(passes_end, caller)) is None:
                 return None
             self._shares.extend(_wrappers.shares_of(batch, caller))
         return self._shares.popleft()
 
-    def _take_native(self, passes_end: bool) -> Batch | None:
+    def _take_native(self, passes_end: bool, caller: Caller) -> Batch | None:
         # Waiting and taking are two calls, so that Ctrl-C in the wait leaves the batch in the loader.
         while True:
             self._wait(math.inf)
@@ -266,6 +268,7 @@ class Loader:
             if taken is not False:
                 break
         log_warnings()
+        self._is_ahead = caller.looks_ahead and taken is not None
         if taken is None:
             return None
         self._ranked.taken += 1
@@ -330,7 +333,9 @@ class Loader:
         made or last moved by seek() or load_state_dict().
         """
         native = self._native
-        if consumed is None and (ahead := _fit_loop.batches_ahead(find_caller().fit_loop)):
+        if consumed is None and (
+            ahead := _fit_loop.batches_ahead(find_caller().fit_loop) or int(self._is_ahead)
+        ):
             consumed = max(0, self._ranked.taken - ahead)
         return native.state_dict(consumed)
 

@@ -12,7 +12,7 @@ from ._arguments import Names, Path, list_of, path_of, ranks_of
 from ._arrays import Framework, Parts, check_framework, to_parts
 from ._dataset import Dataset, OpenOptions, Resampler
 from ._errors import usage_error
-from ._jobs import Progress, finish
+from ._jobs import Progress, finish, logger
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -103,7 +103,14 @@ def prepare(
     given |= {"columns": list_of(columns), "where": list_of(where), "whole_columns": list_of(whole_columns)}
     given["shard_bytes"] = None if shard_bytes is None else str(shard_bytes)
     result = finish(_core.prepare(path_of(source, "source"), path_of(out, "out"), given), progress)
-    return PrepareResult({name: PreparedSplit(*split) for name, split in result[0].items()}, *result[1:])
+    prepared = PrepareResult({name: PreparedSplit(*split) for name, split in result[0].items()}, *result[1:])
+    if prepared.clipped_samples:
+        logger.warning(
+            "%s: %d samples were clipped, which the default encoding would keep",
+            out,
+            prepared.clipped_samples,
+        )
+    return prepared
 
 
 def stage(

@@ -12,7 +12,7 @@ from ._arguments import Names, Path, list_of
 from ._dataset import Dataset, ReadingOptions
 from ._errors import UsageError, usage_error
 
-_CONDITION_ON_SPLIT = re.compile(r"\s*split\s*[=!]", re.IGNORECASE)
+_CONDITION_ON_SPLIT = re.compile(r"\s*(\w*split\w*|subset|partition|set)\s*[=!]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 #include <utility>
 
 #include "shardwave/dataio/columns/array_audio.h"
+#include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/random.h"
 #include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/row_filter.h"
@@ -24,6 +26,18 @@ std::string group_field_of(const Dataset& dataset, const PrepareOptions& options
   if (!options.group_field.empty()) return require_field(dataset.metas(), options.group_field);
   if (!dataset.group_field().empty()) return dataset.group_field();
   return find_field(dataset.metas(), "id").value_or(options.segment_seconds ? "recording" : "");
+}
+
+/// Whether there are several files, and fewer than rows.
+bool is_shared_by_some(const FileTable& files, std::uint64_t rows) {
+  std::unordered_set<std::uint64_t> numbers;
+  std::uint64_t named = 0;
+  for (std::uint64_t row = 0; row < rows; ++row) {
+    if (!files.find_scan(row)) continue;
+    numbers.insert(files.cell(row).address.cells_before);
+    ++named;
+  }
+  return numbers.size() > 1 && numbers.size() < named;
 }
 
 }  // namespace
@@ -54,9 +68,19 @@ SourceSplit::SourceSplit(Dataset dataset, const PrepareOptions& options)
         holds_a_transcript(dataset_, column.name, *column.text))
       transcript_ = column.name;
   }
+  if (options.val_fraction > 0 && options.group_field.empty() && dataset_.format() == "folder")
+    find_shared_audio();
   if (!options.exclude.empty())
     excluded_ =
         read_row_list(options.exclude, {&dataset_, 1}, !options.split && dataset_.splits().size() > 1)[0];
+}
+
+void SourceSplit::find_shared_audio() {
+  for (const SourceColumn& column : columns_) {
+    const FileTable* files = column.audio ? column.audio->files() : nullptr;
+    if (shared_audio_ == nullptr && files != nullptr && is_shared_by_some(*files, dataset_.rows()))
+      shared_audio_ = files;
+  }
 }
 
 void SourceSplit::add_column(const std::string& name) {
@@ -260,6 +284,7 @@ double SourceSplit::packed_bytes(std::uint64_t row) const {
 }
 
 std::string SourceSplit::group_of(std::uint64_t row, const Json& metas) const {
+  if (shared_audio_ != nullptr) return shared_audio_->files().file_of(row).path;
   const Json group = metas.value(group_field_, Json());
   if (group.is_null()) return metas.empty() ? std::to_string(row) : to_hex(checksum(to_text(metas)));
   // "./a.wav" is the recording "a.wav".

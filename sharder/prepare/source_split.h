@@ -78,6 +78,7 @@ class SourceSplit {
   };
 
   std::string group_of(std::uint64_t row, const Json& metas) const;
+  void find_shared_audio();
   void add_column(const std::string& name);
   void decide_on_audio(SourceColumn& made) const;
   void check_for_cutting(SourceColumn& made) const;
@@ -89,6 +90,8 @@ class SourceSplit {
   const PrepareOptions* options_;
   std::vector<SourceColumn> columns_;
   std::string group_field_;
+  /// Added audio that rows of a folder share, as the stems of one song do. It then makes their groups.
+  const FileTable* shared_audio_ = nullptr;
   /// A column that no segment may have. May be empty.
   std::string transcript_;
   std::vector<std::uint64_t> excluded_;

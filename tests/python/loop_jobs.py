@@ -90,6 +90,11 @@ def with_accelerate():
     seen["one stream"] = two_epochs(RowsOfNotedLength(make(rank=0, world_size=1)), 3)
     if accelerator.is_main_process:
         seen["state"] = early.state_dict() == bare.state_dict()
+    stopped = make()
+    steps = [
+        stopped.state_dict()["step"] for _ in accelerator.prepare(DataLoader(Rows(stopped), batch_size=3))
+    ]
+    seen["steps of states"] = steps
     for name, dataset, size in [
         ("noted length", RowsOfNotedLength(make()), 3),
         ("uneven", Batches(make(global_batch_size=5)), 1),

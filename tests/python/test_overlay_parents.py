@@ -72,3 +72,27 @@ def test_the_parent_may_be_copied_and_its_audio_deleted(tmp_path):
     for file in new.glob("clips/*.wav"):
         file.unlink()
     assert sw.Dataset(new / "peaks").read(4, "peak") == sw.Dataset(old / "peaks")[4]["peak"]
+
+
+@pytest.mark.parametrize("padding", [0, 1 << 29], ids=["small", "too large to be read at each start"])
+def test_a_short_edit_in_a_long_file(shardwave, tmp_path, padding):
+    (clips := tmp_path / "clips").mkdir()
+    samples = np.random.default_rng(0).uniform(-1, 1, 160_000)
+
+    def write():
+        soundfile.write(clips / "talk.wav", samples, 16000)
+        with (clips / "talk.wav").open("r+b") as file:
+            file.truncate(file.seek(0, 2) + padding)
+
+    write()
+    add_peaks(clips, tmp_path / "peaks")
+    with sw.Loader(clips, batch_size=1) as loader:
+        state = loader.state_dict()
+    write()
+    assert_fits(tmp_path / "peaks")
+    samples[16_000:17_000] = 0
+    write()
+    assert_refused(shardwave, clips, tmp_path / "peaks")
+    if not padding:
+        with sw.Loader(clips, batch_size=1) as loader, pytest.raises(sw.Error, match="other data"):
+            loader.load_state_dict(state)

@@ -68,6 +68,7 @@ def test_under_accelerate_each_rank_gets_its_own_share(accelerated, shares, case
 
 def test_accelerate_leaves_the_state_and_other_wrappers_as_they_are(accelerated, shares):
     assert accelerated["state"][0]
+    assert accelerated["steps of states"][0] == [1, 2, 3, 4]
     assert accelerated["not prepared"] == shares(0, 4)
     assert rows_of(*accelerated["buckets"]) == sorted(ROWS * 2)
 

@@ -302,3 +302,21 @@ def test_segments_never_carry_the_transcript_of_their_whole_row(shardwave, tmp_p
     assert [(row["text"], row["metas"]["text"]) for row in meant] == [("one two", "one two")] * 2
     for row in cut("text", "audio", "--segment-seconds=1", "--columns=audio"):
         assert row["metas"].keys() == {"path", "speaker", "segment_start_s"}
+
+
+def test_the_stems_of_a_song_stay_on_one_side(shardwave, tmp_path):
+    for song in range(12):
+        (tmp_path / f"songs/{song}").mkdir(parents=True)
+        for stem in ("mixture", "bass", "drums"):
+            soundfile.write(tmp_path / f"songs/{song}/{stem}.wav", np.zeros(10), 8000)
+    shardwave(
+        "prepare",
+        tmp_path / "songs",
+        tmp_path / "out",
+        "--files=bass={path|folder}/bass.wav",
+        "--val-fraction=0.4",
+    )
+    train, val = (
+        {path.split("/")[0] for path in paths(tmp_path / "out", split)} for split in ("train", "val")
+    )
+    assert (len(train | val), train & val) == (12, set())

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
@@ -56,6 +57,20 @@ struct Failure {
     if (fault == Fault::kData) throw DataError({}, message, "");
     if (fault == Fault::kBug) throw std::runtime_error(message);
     throw IoError({}, message, "");
+  }
+};
+
+/// What the ranks that have ended say, and so how long the others have.
+struct Failures {
+  std::optional<Failure> cause;
+  std::optional<Failure> echo;
+  Clock::time_point deadline = Clock::time_point::max();
+
+  void add(const Failure& failure) {
+    if (cause || (echo && failure.fault == Fault::kPeer)) return;
+    if (failure.fault != Fault::kPeer && !failure.is_in_step) failure.raise();
+    (failure.fault == Fault::kPeer ? echo : cause) = failure;
+    deadline = Clock::now() + (cause ? kSavingPatience : kEchoPatience);
   }
 };
 
@@ -141,10 +156,8 @@ int launch_ranks(int count, const std::vector<std::string>& arguments) {
 
   int status = 0;
   bool asked_to_stop = false;
-  std::optional<Failure> cause;
-  std::optional<Failure> echo;
-  Clock::time_point deadline = Clock::time_point::max();
-  while (!running.empty() && Clock::now() < deadline) {
+  Failures failures;
+  while (!running.empty() && Clock::now() < failures.deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     if (stop_signal() != 0 && !std::exchange(asked_to_stop, true)) {
       for (const RankProcess& process : running) process.ask_to_stop();
@@ -152,22 +165,13 @@ int launch_ranks(int count, const std::vector<std::string>& arguments) {
     running.remove_if([&](RankProcess& process) {
       if (!process.has_ended()) return false;
       status = std::max(status, process.stop_status());
-      const std::optional<Failure> failure = process.failure();
-      if (failure && failure->fault != Fault::kPeer && !cause) {
-        if (!failure->is_in_step) failure->raise();
-        cause = failure;
-        deadline = Clock::now() + kSavingPatience;
-      }
-      if (failure && !echo && !cause) {
-        echo = failure;
-        deadline = Clock::now() + kEchoPatience;
-      }
+      if (const std::optional<Failure> failure = process.failure()) failures.add(*failure);
       return true;
     });
-    if (cause && std::ranges::count(running, 0, &RankProcess::rank) == 0) break;
+    if (failures.cause && std::ranges::count(running, 0, &RankProcess::rank) == 0) break;
   }
-  if (cause) cause->raise();
-  if (echo) echo->raise();
+  if (failures.cause) failures.cause->raise();
+  if (failures.echo) failures.echo->raise();
   return status != 0 && asked_to_stop ? exit_status_for(stop_signal()) : status;
 }
 

@@ -40,9 +40,10 @@ std::string with_flags_as_keys(std::string text) {
                                  "--time-unit", "--select-channels", "--old-reading", "--split"}) {
     std::string key = "data." + flag.substr(2);
     std::ranges::replace(key, '-', '_');
-    text = std::regex_replace(text, std::regex(flag + R"( (none|all|ms|s|samples|[A-Z0-9][\w,]*)\b)"),
-                              key + "=$1");
-    text = std::regex_replace(text, std::regex(flag), flag == "--old-reading" ? key + "=true" : key);
+    const std::regex with_value(fmt::format(R"({} (none|all|ms|s|samples|[A-Z0-9][\w,]*)\b)", flag));
+    text = std::regex_replace(text, with_value, fmt::format("{}=$1", key));
+    text = std::regex_replace(text, std::regex(flag),
+                              fmt::format("{}{}", key, flag == "--old-reading" ? "=true" : ""));
   }
   return text;
 }

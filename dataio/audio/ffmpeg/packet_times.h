@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "shardwave/dataio/audio/decoder.h"
 #include "shardwave/dataio/audio/ffmpeg/demuxer.h"
 #include "shardwave/dataio/audio/timeline/splices.h"
 

@@ -61,3 +61,27 @@ def test_held_out_rows_of_a_manifest_are_not_in_train(shardwave, tmp_path):
 def test_other_values_of_split_are_only_a_field(shardwave, tmp_path, values):
     source = saved(tmp_path / "m.jsonl", jsonl([{"text": "hi", "split": value} for value in values]))
     assert shardwave.json("show", source, "--row", len(values) - 1)["metas"]["split"] == values[-1]
+
+
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [
+        ("Subset", ["train", "validation"]),
+        ("Set", ["dev", "test"]),
+        ("data_split", ["train", "holdout"]),
+        ("split", ["tr", "cv", "tt"]),
+    ],
+)
+def test_other_names_for_splits(shardwave, tmp_path, field, values):
+    source = saved(tmp_path / "m.jsonl", jsonl([{"text": "hi", field: value} for value in values]))
+    assert list(shardwave.json("inspect", source)["splits"]) == values
+
+
+def test_nan_is_a_fault_only_among_splits(shardwave, tmp_path):
+    def manifest(*values):
+        return saved(
+            tmp_path / "m.jsonl", jsonl([{"text": "hi", "set": value} for value in [*values, float("nan")]])
+        )
+
+    assert "m.jsonl:3 (row 2): 'set' is NaN" in shardwave.error("inspect", manifest("train", "test"))
+    assert shardwave.json("inspect", manifest("live", "studio"))["splits"]["train"]["rows"] == 3
