@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
@@ -20,7 +22,6 @@ namespace stdfs = std::filesystem;
 
 /// Takes the files that a manifest names by an absolute path, or by one that climbs.
 constexpr const char* kOutsideFolder = "outside";
-constexpr const char* kListingName = "files.jsonl";
 
 bool stays_inside(const stdfs::path& name) {
   return name.is_relative() && !is_url(name.native()) && std::ranges::count(name, "..") == 0;
@@ -176,14 +177,16 @@ class LayoutPlanner {
     for (std::uint64_t i = 0; i < share.rows(); ++i) {
       if (metas.row(share.row(i))["path"] != files.file_of(share.row(i)).path) return false;  // Not UTF-8.
     }
-    section = {{"metas", kListingName},
+    const std::string& split = share.dataset().split();
+    const std::string listing = split == "train" ? "files.jsonl" : fmt::format("files-{}.jsonl", split);
+    section = {{"metas", listing},
                {"group_field", "path"},
                {"columns", {{"audio", {{"storage", "files"}, {"pattern", "{path}"}}}}}};
     const auto write = [&share, &metas](const Append& append) {
       for (std::uint64_t i = 0; i < share.rows(); ++i)
         append(bytes_of(to_text(metas.row(share.row(i))) + "\n"));
     };
-    return add_row_files(share, nullptr) && put(kListingName, "", Copy{.write = write});
+    return add_row_files(share, nullptr) && put(listing, split, Copy{.write = write});
   }
 
   const StageContext& context_;

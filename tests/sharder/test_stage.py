@@ -376,3 +376,7 @@ def test_each_folder_for_training_is_divided(shardwave, tmp_path):
         "train-other": 2,
         "dev-clean": 4,
     }
+    for split in splits:
+        assert shardwave.json("show", tmp_path / "node", "--row=0", "--split", split)["metas"][
+            "path"
+        ].startswith(split)

@@ -107,7 +107,7 @@ def test_the_format_and_the_syntax_are_checked(shardwave, tmp_path):
     path = describe(tmp_path, {"vae": MEMMAP})
     text = path.read_text()
     for old, new, finding in [
-        ('"version": 1', '"version": 2, "more": 0', "upgrade shardwave"),
+        ('"version": 1', '"version": 3, "more": 0', "upgrade shardwave"),
         ('"format": "shardwave-dataset",', "", 'it needs "format"'),
         ('"version": 1', '"version": "3.0"', "upgrade shardwave"),
         ("[20, 4]", "[20, 4, ]", "remove the comma"),
