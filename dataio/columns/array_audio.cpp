@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "shardwave/dataio/arrays/to_float32.h"
+#include "shardwave/dataio/audio/speakers.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
@@ -15,8 +16,8 @@ namespace {
 class ArrayAudio : public AudioColumn {
  public:
   ArrayAudio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows, std::string file,
-             const OpenOptions* options)
-      : arrays_(std::move(arrays)), file_(std::move(file)) {
+             const OpenOptions* options, Speakers speakers)
+      : arrays_(std::move(arrays)), file_(std::move(file)), speakers_(speakers) {
     if (arrays_->summary().has_one_shape() && arrays_->unreadable().count == 0) {
       summary_ = sum_up_alike(rows);
     } else {
@@ -40,6 +41,7 @@ class ArrayAudio : public AudioColumn {
         : column_(column), row_(row), storage_(storage), format_(column.format_in(row, storage)) {}
 
     AudioFormat format() const override { return format_; }
+    Speakers speakers() const override { return speakers_in_mask(column_.speakers_, format_.channels); }
 
     void read(std::int64_t first, const Planar& out) override {
       const Array values =
@@ -109,6 +111,7 @@ class ArrayAudio : public AudioColumn {
 
   std::shared_ptr<const ArrayColumn> arrays_;
   std::string file_;
+  Speakers speakers_;
   AudioSummary summary_;
 };
 
@@ -120,8 +123,8 @@ bool can_be_audio(const ArraySummary& arrays) {
 }
 
 std::unique_ptr<AudioColumn> as_audio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows,
-                                      std::string file, const OpenOptions* options) {
-  return std::make_unique<ArrayAudio>(std::move(arrays), rows, std::move(file), options);
+                                      std::string file, const OpenOptions* options, Speakers speakers) {
+  return std::make_unique<ArrayAudio>(std::move(arrays), rows, std::move(file), options, speakers);
 }
 
 }  // namespace shardwave

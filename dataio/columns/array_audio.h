@@ -14,6 +14,7 @@ bool can_be_audio(const ArraySummary& arrays);
 /// Such arrays as audio, with their values unscaled. `file` is for messages.
 /// With `options`, the totals over the rows are kept in an index of `file`.
 std::unique_ptr<AudioColumn> as_audio(std::shared_ptr<const ArrayColumn> arrays, std::uint64_t rows,
-                                      std::string file, const OpenOptions* options = nullptr);
+                                      std::string file, const OpenOptions* options = nullptr,
+                                      Speakers speakers = 0);
 
 }  // namespace shardwave

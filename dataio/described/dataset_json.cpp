@@ -38,7 +38,7 @@ ColumnStorage storage_of(const Section& column) {
                                     {"path", "dataset_key", "channels_last"},
                                     {"pattern"},
                                     {"shards", "encoding", "dtype", "shape", "made_by"}};
-  Names known{"storage", "rate", "time_axis", "length_field", "duration_field"};
+  Names known{"storage", "rate", "time_axis", "length_field", "duration_field", "channel_mask"};
   if (!column.has("storage")) {
     for (const Names& keys : own_keys) known.insert(known.end(), keys.begin(), keys.end());
     column.allow(known);
@@ -88,15 +88,20 @@ ArraySummary packed_arrays(const Section& column, CellEncoding encoding) {
 }
 
 /// Arrays called "audio" are audio if they have its form.
-LazyColumn as_audio_if_named_so(LazyColumn column, std::uint64_t rows, const std::string& file,
+LazyColumn as_audio_if_named_so(LazyColumn column, std::uint64_t rows, const Section& section,
                                 const OpenOptions& options) {
+  const auto speakers =
+      static_cast<Speakers>(section.has("channel_mask") ? section.integer("channel_mask", 0) : 0);
+  if (column.name != "audio" && speakers != 0)
+    section.refuse("channel_mask", "is only for the column 'audio'", "leave it out");
   if (column.name != "audio") return column;
   return {column.name,
-          [open = std::move(column.open), rows, file, options]() -> std::shared_ptr<const Column> {
+          [open = std::move(column.open), rows, file = section.file().string(), options,
+           speakers]() -> std::shared_ptr<const Column> {
             std::shared_ptr<const Column> stored = open();
             auto arrays = std::dynamic_pointer_cast<const ArrayColumn>(stored);
             if (!arrays || !can_be_audio(arrays->summary())) return stored;
-            return as_audio(std::move(arrays), rows, file, &options);
+            return as_audio(std::move(arrays), rows, file, &options, speakers);
           }};
 }
 
@@ -272,7 +277,7 @@ class SplitReader {
       for (LazyColumn& column : made[name]) {
         LazyColumn timed = with_timing(std::move(column), columns.section(name), metas,
                                        may_follow ? files.mixture : nullptr);
-        builder_.add(as_audio_if_named_so(std::move(timed), metas->rows(), split_.file(), options_));
+        builder_.add(as_audio_if_named_so(std::move(timed), metas->rows(), columns.section(name), options_));
       }
     }
   }

@@ -9,7 +9,7 @@ namespace shardwave {
 inline constexpr std::string_view kDescriptionName = "dataset.json";
 inline constexpr std::string_view kDescriptionFormat = "shardwave-dataset";
 inline constexpr int kDescriptionVersion = 2;
-/// A prepared dataset without the encoding `pcm` has nothing that older readers lack.
+/// A prepared dataset without the encoding `pcm` or a channel mask has nothing that older readers lack.
 inline constexpr int kPlainDescriptionVersion = 1;
 /// A folder with the unfinished work, which lies in a dataset's folder from the start of `prepare` until its
 /// dataset.json is in place.

@@ -63,6 +63,11 @@ std::optional<SplitWord> split_word_in(std::string_view name) {
   return last;
 }
 
+/// As the corpora for separating speech have them. Among other names, these are languages.
+bool are_terse_splits(const std::set<std::string_view>& names) {
+  return names == std::set<std::string_view>{"tr", "cv", "tt"};
+}
+
 /// With its closing slash, or empty.
 std::string_view folder_part(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
 
@@ -76,6 +81,7 @@ void for_each_folder(std::string_view path, const Visit& visit) {
 
 /// Whether the subfolders of one folder are splits, and not classes, speakers or albums that sound like them.
 bool are_splits(const std::vector<std::string_view>& names, bool hold_all_files) {
+  if (names.size() == 3 && are_terse_splits({names.begin(), names.end()})) return true;
   std::set<SplitRole> roles;
   std::set<SplitRole> plain_roles;
   std::size_t others = 0;
@@ -113,7 +119,7 @@ class SplitFolders {
     // So many are recordings with a folder each, such as test_0001.
     constexpr std::size_t kMostNames = 32;
     if (split_of_name_.size() <= kMostNames) return;
-    for (auto& [name, split] : split_of_name_) split = split_word_in(name).value().word;
+    for (auto& [name, split] : split_of_name_) split = split_word_in(name).value_or(SplitWord{name}).word;
   }
 
   bool empty() const { return parents_.empty(); }
@@ -140,8 +146,9 @@ class SplitFolders {
  private:
   void add(std::string_view parent, const std::vector<std::string_view>& names) {
     parents_.insert(parent);
+    const bool is_terse = are_terse_splits({names.begin(), names.end()});
     for (const std::string_view name : names) {
-      if (split_word_in(name)) split_of_name_[lower_case(name)] = valid_utf8(lower_case(name));
+      if (is_terse || split_word_in(name)) split_of_name_[lower_case(name)] = valid_utf8(lower_case(name));
     }
   }
 
@@ -167,13 +174,11 @@ FolderSplits splits_by_folder(const std::vector<std::string>& files) {
 
 bool names_a_training_split(std::string_view name) {
   const std::optional<SplitWord> found = split_word_in(name);
-  return found && found->role == SplitRole::kTraining;
+  return name == "tr" || (found && found->role == SplitRole::kTraining);
 }
 
 bool has_held_out_split(const std::vector<std::string>& names) {
-  // As the separation corpora have them. Among other names, these are languages.
-  if (std::set<std::string>(names.begin(), names.end()) == std::set<std::string>{"tr", "cv", "tt"})
-    return true;
+  if (are_terse_splits({names.begin(), names.end()})) return true;
   std::set<SplitRole> roles;
   for (const std::string& name : names) {
     if (const std::optional<SplitWord> found = split_word_in(name)) roles.insert(found->role);

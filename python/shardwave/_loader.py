@@ -17,6 +17,7 @@ from ._callers import Caller, find_caller
 from ._dataset import Dataset, ReadingOptions, Resampler
 from ._errors import usage_error
 from ._jobs import TURN_S, log_warnings, logger
+from ._passes import Epoch, Evaluation
 from ._ranked import Change, RankedLoader
 from ._sources import Sources, open_sources
 
@@ -179,8 +180,8 @@ class Loader:
         self._catch_up(caller)
         # Lightning's sanity check breaks off whatever it validates on.
         if self._is_evaluation or (caller.is_validating and not self._is_trained_on):
-            return _Evaluation(self)
-        return _Epoch(self)
+            return Evaluation(self)
+        return Epoch(self)
 
     def __len__(self) -> int:
         if self._is_endless:
@@ -397,56 +398,6 @@ class Loader:
             "a Loader cannot be pickled or copied; make one in each process, and save state_dict(); "
             "for a DataLoader, set num_workers=0"
         )
-
-
-class _Epoch(Iterator[Batch]):
-    def __init__(self, loader: Loader) -> None:
-        self._loader: Loader | None = loader
-        self._has_begun = False
-
-    def __next__(self) -> Batch:
-        loader = self._loader
-        if loader is None:
-            raise StopIteration
-        # A loop that stopped at an epoch's last batch, as Lightning's does, must not leave the next empty.
-        while (batch := loader.next()) is None and not self._has_begun:
-            pass
-        self._has_begun = True
-        if batch is None:
-            self._loader = None
-            raise StopIteration
-        return batch
-
-
-class _Evaluation(_Epoch):
-    """Starts at the first row, and keeps its place while other loops use the loader."""
-
-    def __init__(self, loader: Loader) -> None:
-        super().__init__(loader)
-        self._step: int | None = None
-
-    def __next__(self) -> Batch:
-        loader = self._loader
-        if loader is None:
-            raise StopIteration
-        with loader._turn:
-            if loader._reader != id(self) or self._step is None:
-                self._return_to_place(loader)
-            batch = super().__next__()
-            self._step = loader.step
-            return batch
-
-    def _return_to_place(self, loader: Loader) -> None:
-        if self._step is None:
-            # A position that was just asked for holds, so an evaluation can be resumed.
-            first = loader.epoch * loader.steps_per_epoch
-            if loader._shares or (not loader._is_moved and loader.step != first):
-                loader.seek(first)
-        elif self._step % loader.steps_per_epoch:
-            loader.seek(self._step)
-        else:
-            self._loader = None
-        loader._reader = id(self)
 
 
 def _can_pin(framework: Framework) -> bool:

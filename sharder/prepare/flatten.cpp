@@ -215,7 +215,10 @@ Json flatten(FileSystem& fs, const Json& packed, const stdfs::path& work, const 
              const PrepareOptions& options) {
   Json description{{"format", kDescriptionFormat}, {"version", kDescriptionVersion}, {"splits", packed}};
   for (Json& split : description["splits"]) {
-    if (split["columns"].contains("audio")) split["columns"][kAudioAlias] = Json(split["columns"]["audio"]);
+    if (!split["columns"].contains("audio")) continue;
+    Json arrays = split["columns"]["audio"];
+    arrays.erase("channel_mask");
+    split["columns"][kAudioAlias] = std::move(arrays);
   }
   write_atomically(fs, work / kPackedName, bytes_of(to_text(description)));
   std::vector<std::pair<std::string, SplitFlattener>> flatteners;

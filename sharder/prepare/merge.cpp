@@ -195,7 +195,8 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
   drop_empty_splits(description["splits"], job, splits);
   for (const Json& split : description["splits"]) {
     for (const Json& column : split.at("columns")) {
-      if (column.at("encoding") == "pcm") description["version"] = kDescriptionVersion;
+      if (column.at("encoding") == "pcm" || column.contains("channel_mask"))
+        description["version"] = kDescriptionVersion;
     }
   }
   rejected.commit();

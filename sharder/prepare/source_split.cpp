@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <unordered_set>
 #include <utility>
 
@@ -120,6 +121,8 @@ void SourceSplit::decide_on_audio(SourceColumn& made) const {
                  .shape = Shape{common(options_->audio.channels, summary.channels), -1},
                  .rate = Rate{rate_hz, 1},
                  .time_axis = 1};
+    if (made.name == "audio" && made.form->shape.value().front() > 2)
+      made.speakers = common_speakers(*made.audio);
     return;
   }
   made.is_kept = options_->encoding == Encoding::kKeep;
@@ -137,6 +140,20 @@ void SourceSplit::decide_on_audio(SourceColumn& made) const {
   // The bytes alone would lose each clip's scale.
   if (made.encoding == CellEncoding::kPcm)
     made = {.name = made.name, .audio = made.audio, .encoding = CellEncoding::kPcm16, .is_fitted = true};
+}
+
+Speakers SourceSplit::common_speakers(const AudioColumn& audio) const {
+  std::set<Speakers> layouts;
+  for (std::uint64_t row = 0; row < dataset_.rows() && layouts.size() < 2; ++row) {
+    try {
+      layouts.insert(converted(audio.open(row, local_storage()), options_->audio)->speakers());
+    } catch (const DataError&) {
+      continue;  // Packing reports it.
+    }
+  }
+  if (layouts.size() < 2) return layouts.empty() ? 0 : *layouts.begin();
+  throw UsageError({.file = dataset_.source()}, "rows differ in their loudspeakers, so they fit no flat file",
+                   "pass --channels 2, or choose another --encoding");
 }
 
 void SourceSplit::check_for_cutting(SourceColumn& made) const {
@@ -183,8 +200,11 @@ std::vector<std::string> SourceSplit::column_names() const {
 
 Json SourceSplit::empty_section() const {
   Json section{{"rows", 0U}, {"group_field", group_field_}, {"columns", Json::object()}};
-  for (const SourceColumn& column : columns_)
-    section["columns"][column.name] = column_section(column.encoding, column.form ? &*column.form : nullptr);
+  for (const SourceColumn& column : columns_) {
+    Json& own = section["columns"][column.name] =
+        column_section(column.encoding, column.form ? &*column.form : nullptr);
+    if (column.speakers != 0) own["channel_mask"] = column.speakers;
+  }
   return section;
 }
 

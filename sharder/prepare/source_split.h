@@ -27,6 +27,8 @@ struct SourceColumn {
   bool is_fitted = false;
   /// Set if it becomes arrays.
   std::optional<ArraySummary> form;
+  /// Of all rows of audio that becomes arrays.
+  Speakers speakers = 0;
 
   const Column& column() const;
 };
@@ -79,6 +81,7 @@ class SourceSplit {
 
   std::string group_of(std::uint64_t row, const Json& metas) const;
   void find_shared_audio();
+  Speakers common_speakers(const AudioColumn& audio) const;
   void add_column(const std::string& name);
   void decide_on_audio(SourceColumn& made) const;
   void check_for_cutting(SourceColumn& made) const;

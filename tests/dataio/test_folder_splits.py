@@ -28,6 +28,8 @@ def paths_by_split(shardwave, folder, *options, split=None):
 LAYOUTS = {
     "plain": {"train": ["train/a", "train/b"], "test": ["test/c"], "valid": ["valid/d"]},
     "capitals": {"train": ["TRAIN/dr1/a"], "test": ["TEST/dr1/b"]},
+    "terse": {"tr": ["tr/mix/a"], "cv": ["cv/mix/b"], "tt": ["tt/mix/c"]},
+    "terse languages": {"train": ["cv/a", "de/b", "tr/c", "tt/d"]},
     "one level down": {
         "train-clean-100": ["Libri/train-clean-100/1/a"],
         "dev-clean": ["Libri/dev-clean/2/b"],

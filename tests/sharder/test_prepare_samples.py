@@ -120,7 +120,7 @@ def test_scaled_rows_survive_appending_copying_and_staging(shardwave, tmp_path):
         np.testing.assert_equal(stored(shardwave, tmp_path / copy), rows)
 
 
-@pytest.mark.parametrize("encoding", ["auto", "pcm16", "float32", "flac", "keep"])
+@pytest.mark.parametrize("encoding", ["auto", "pcm16", "float32", "flac", "keep", "hdf5", "memmap"])
 @pytest.mark.parametrize("layout", ["3.1", None])
 def test_a_row_keeps_its_loudspeakers_or_its_lack_of_them(shardwave, tmp_path, encoding, layout):
     samples = np.round(noise(0, 0.4, (2000, 4)) * 32768) / 32768
