@@ -26,7 +26,7 @@ def test_the_options_are_those_of_cpp():
         return None if value in ("", (), [], {}) else value
 
     parameters = dict(inspect.signature(sw.Loader).parameters)
-    for own in ("source", "framework", "pin_memory"):
+    for own in ("source", "framework", "pin_memory", "reading"):
         del parameters[own]
     assert {name: unset_alike(parameter.default) for name, parameter in parameters.items()} == {
         name: unset_alike(value) for name, value in sw._core.default_loader_options().items()
