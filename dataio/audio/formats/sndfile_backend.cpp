@@ -36,6 +36,9 @@ class SoundFile {
 
   /// Empty if the file has none that libsndfile knows.
   std::vector<int> channel_map() const {
+    // For these it sizes the map by the layout chunk, which may come first, and then reads past its end.
+    const int container = info_.format & SF_FORMAT_TYPEMASK;
+    if (container == SF_FORMAT_AIFF || container == SF_FORMAT_CAF) return {};
     std::vector<int> map(static_cast<std::size_t>(info_.channels));
     const auto bytes = static_cast<int>(map.size() * sizeof(int));
     if (sf_command(file_.get(), SFC_GET_CHANNEL_MAP_INFO, map.data(), bytes) != SF_TRUE) map.clear();
