@@ -103,12 +103,12 @@ def test_the_others_name_a_lost_rank_and_the_step(held_ranks, gate, victim, name
     held_ranks.pop(victim).send_signal(blow)
     gate.open()
     for error in errors_in_time(*held_ranks):
-        assert f"gave up in step 3: {name} is dead, frozen or cut off" in error
+        assert f"gave up in step 2: {name} is dead, frozen or cut off" in error
 
 
 def test_the_others_name_a_rank_that_is_alive_but_stalled(held_ranks):
     for error in errors_in_time(*held_ranks[1:]):
-        assert "gave up in step 3: rank 0 on alpha is alive but stalled in step 2" in error
+        assert "gave up in step 2: rank 0 on alpha is alive but stalled in step 2" in error
 
 
 def test_each_side_of_a_cut_cable_names_the_other(held_ranks, gate):

@@ -64,11 +64,11 @@ def test_the_time_limit_requeues_the_job_and_it_goes_on_with_fewer_nodes(run, al
         waiter.output()
     finally:
         output_of("scontrol", "update", "nodename=node08", "state=resume")
-    first, stop, second = (tmp_path / "job.log").read_text().partition("after step 3; the same command")
+    first, stop, second = (tmp_path / "job.log").read_text().partition("after step 2; the same command")
     assert stop
     assert "on 3 ranks" in first
     assert "on 2 ranks" in second
-    assert "resuming from step 3" in second
+    assert "resuming from step 2" in second
     assert_same_up_to_rounding(run, alone)
 
 
