@@ -1,13 +1,13 @@
 find_package(CLI11 REQUIRED)
 
 # What both executables parse and print with.
-shardwave_library(cli arguments.cpp console.cpp)
+shardwave_library(cli terminal/arguments.cpp terminal/console.cpp)
 target_link_libraries(shardwave_cli PUBLIC shardwave::dataio PRIVATE CLI11::CLI11)
 shardwave_optimise_lightly(shardwave_cli)
 shardwave_quick_build(shardwave_cli)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
-add_executable(shardwave main.cpp ${commands})
+add_executable(shardwave main.cpp terminal/common_arguments.cpp ${commands})
 target_link_libraries(shardwave PRIVATE shardwave::cli shardwave::inspect shardwave::sharder)
 target_compile_definitions(shardwave PRIVATE SHARDWAVE_VERSION="${PROJECT_VERSION}")
 shardwave_warnings(shardwave)

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/console.h"
+#include "shardwave/cli/terminal/console.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
@@ -99,6 +99,7 @@ void dispatch(std::vector<std::string> words) {
 
 int main(int argc, char** argv) {
   return shardwave::cli::run_guarded([&] {
+    shardwave::spell_options(shardwave::as_flag);
     shardwave::cli::dispatch({argv + 1, argv + argc});
     return 0;
   });

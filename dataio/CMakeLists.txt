@@ -14,6 +14,6 @@ if(SHARDWAVE_XXHASH_DISPATCH)
 endif()
 
 add_subdirectory(audio)
-add_subdirectory(hdf5)
+add_subdirectory(formats/hdf5)
 add_subdirectory(remote)
 shardwave_quick_build(shardwave_dataio)

@@ -85,9 +85,8 @@ std::optional<RowLocator> locate_row(const Column& column, std::uint64_t row) {
 /// For a row whose bytes have no place of their own, as in a virtual array of HDF5.
 std::uint64_t checksum_of_values(const Column& column, std::uint64_t row) {
   try {
-    if (const auto* arrays = dynamic_cast<const ArrayColumn*>(&column))
-      return checksum(arrays->read(row, local_storage()).bytes());
-    const auto clip = dynamic_cast<const AudioColumn&>(column).open(row, local_storage());
+    if (const auto* arrays = column.as_arrays()) return checksum(arrays->read(row, local_storage()).bytes());
+    const auto clip = column.as_audio()->open(row, local_storage());
     const AudioFormat format = clip->format();
     const Array samples(DType::kFloat32, {format.channels, std::min<std::int64_t>(format.frames, kRunBytes)});
     clip->read(0, {samples.values<float>().data(), format.channels, samples.shape()[1]});
@@ -248,7 +247,7 @@ ColumnContent find_content(const Dataset& dataset, std::string_view column, bool
     return {with_identity(is_whole ? checksum_of_files(*files, observer) : files->content()),
             files->version()};
   // The identity of metas, and so of their text, is a checksum of all their bytes. So is that of shards.
-  if (dataset.rows() == 0 || dynamic_cast<const TextColumn*>(&stored) != nullptr) return {stored.identity()};
+  if (dataset.rows() == 0 || stored.as_text() != nullptr) return {stored.identity()};
   const RowSampler sampler(stored, dataset.rows(), is_whole);
   const std::optional<RowLocator> first = sampler.first_readable();
   if (!first || first->is_in_shards()) return {stored.identity()};

@@ -11,8 +11,8 @@
 #include "shardwave/dataio/columns/selected_channels.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/formats/source.h"
 #include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/sources/source.h"
 
 namespace shardwave {
 namespace {
@@ -46,6 +46,12 @@ std::string split_to_open(const std::string& source, const Source& recognised, c
   if (options.split == "all" && recognised.takes.hdf5) return options.split;
   throw UsageError({.file = source}, fmt::format("has no split '{}'", options.split),
                    suggest(options.split, recognised.splits));
+}
+
+template <class Kind>
+const Kind& required(const Kind* column, const std::string& source, std::string_view name, const char* kind) {
+  if (column != nullptr) return *column;
+  throw UsageError({.file = source}, fmt::format("the column '{}' is not {}", name, kind), "choose another");
 }
 
 }  // namespace
@@ -91,15 +97,14 @@ const std::string& Dataset::group_field() const { return state_->table.group_fie
 
 bool Dataset::has_old_reading() const { return state_->has_old_reading; }
 
-const std::string& Dataset::old_rows_flag() const {
-  static const std::string flag = kOldReadingFlag;
+std::string Dataset::old_rows_option() const {
   // Whoever finds that rows have changed has opened the columns, and only their files show some changes.
   const std::scoped_lock lock(state_->mutex);
   const bool is_reread = std::ranges::any_of(state_->opened, [](const auto& entry) {
     const auto* column = dynamic_cast<const MayBeReread*>(entry.second.get());
     return column != nullptr && column->is_reread();
   });
-  return is_reread ? flag : state_->table.old_rows_flag;
+  return is_reread ? option("old_reading", "true") : state_->table.old_rows_option;
 }
 
 const std::optional<NodeShare>& Dataset::share() const { return state_->table.share; }
@@ -127,11 +132,15 @@ const Column& Dataset::column(std::string_view name) const {
 }
 
 const AudioColumn& Dataset::audio(std::string_view name) const {
-  const auto* audio = dynamic_cast<const AudioColumn*>(&column(name));
-  if (audio == nullptr) {
-    throw UsageError({.file = source()}, fmt::format("the column '{}' is not audio", name), "choose another");
-  }
-  return *audio;
+  return required(column(name).as_audio(), source(), name, "audio");
+}
+
+const ArrayColumn& Dataset::arrays(std::string_view name) const {
+  return required(column(name).as_arrays(), source(), name, "an array");
+}
+
+const TextColumn& Dataset::text(std::string_view name) const {
+  return required(column(name).as_text(), source(), name, "text");
 }
 
 std::vector<std::string> splits_of(const std::string& source, const OpenOptions& options) {

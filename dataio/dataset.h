@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "shardwave/dataio/open_options.h"
-#include "shardwave/dataio/table.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/table.h"
 
 namespace shardwave {
 
@@ -32,8 +32,8 @@ class Dataset {
 
   /// Whether it was opened with OpenOptions::old_reading, which holds for conditions on its rows too.
   bool has_old_reading() const;
-  /// The flag with which the source has the rows that 0.1.0 gave it. Empty if it has them as it is.
-  const std::string& old_rows_flag() const;
+  /// The option() with which the source has the rows that 0.1.0 gave it. Empty if it has them as it is.
+  std::string old_rows_option() const;
 
   /// Set for a split of which `stage` has copied one node's share.
   const std::optional<NodeShare>& share() const;
@@ -42,7 +42,10 @@ class Dataset {
   std::vector<std::string> column_names() const;
   /// A column is indexed when first asked for. Throws UsageError for a name that the dataset lacks.
   const Column& column(std::string_view name) const;
+  /// These throw it for a column of another kind too.
   const AudioColumn& audio(std::string_view name = "audio") const;
+  const ArrayColumn& arrays(std::string_view name) const;
+  const TextColumn& text(std::string_view name) const;
 
  private:
   struct State;

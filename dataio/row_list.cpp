@@ -62,8 +62,9 @@ Json entry_in(std::string_view line, const Place& place) {
 void check_split(const Json& entry, const Place& place, std::span<const Dataset> datasets, bool is_needed) {
   if (!entry.contains("split")) {
     if (!is_needed) return;
-    throw DataError(place, "does not say which split it means",
-                    R"(write it like {"split": "train", "row": 12}, or take one split by --split)");
+    throw DataError(
+        place, "does not say which split it means",
+        R"(write it like {"split": "train", "row": 12}, or take one split by )" + option("split"));
   }
   const std::string split = entry["split"].is_string() ? entry["split"].get<std::string>() : "";
   std::vector<std::string> known;

@@ -17,8 +17,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "shardwave/dataio/audio/convert/polyphase_kernel.h"
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
-#include "shardwave/dataio/audio/polyphase_kernel.h"
 
 namespace shardwave {
 namespace {

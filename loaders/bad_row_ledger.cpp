@@ -130,8 +130,8 @@ void BadRowLedger::enter(std::span<const BadRow> rows, std::optional<std::int64_
     const DataError& last = (fresh.empty() ? rows.back() : *fresh.back()).fault;
     throw DataError(
         last.place(),
-        fmt::format("{}, which makes {} bad rows with a bad_row_budget of {}", last.finding(), known_.size(),
-                    options.bad_row_budget),
+        fmt::format("{}, which makes {} bad rows with a {} of {}", last.finding(), known_.size(),
+                    option("bad_row_budget"), options.bad_row_budget),
         options.bad_row_log.empty()
             ? "mend or exclude them, or raise the budget"
             : fmt::format("raise the budget, or mend or exclude the rows in {} and start a new log",

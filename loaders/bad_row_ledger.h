@@ -5,8 +5,8 @@
 #include <span>
 
 #include "shardwave/dataio/io/file.h"
-#include "shardwave/loaders/batch.h"
-#include "shardwave/loaders/loader_settings.h"
+#include "shardwave/loaders/pipeline/batch.h"
+#include "shardwave/loaders/rows/loader_settings.h"
 
 namespace shardwave {
 

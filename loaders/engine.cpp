@@ -11,16 +11,16 @@
 #include "shardwave/dataio/core/threads.h"
 #include "shardwave/loaders/batching/transcript_check.h"
 #include "shardwave/loaders/fetch/fetch_planner.h"
-#include "shardwave/loaders/loader_state.h"
-#include "shardwave/loaders/pipeline/prefetcher.h"
+#include "shardwave/loaders/fetch/prefetcher.h"
+#include "shardwave/loaders/state/loader_state.h"
 
 namespace shardwave {
 namespace {
 
 [[noreturn]] void throw_no_memory(std::int64_t step) {
-  throw UsageError(
-      {}, fmt::format("the batch of step {} does not fit in this process's memory", step),
-      "lower seconds, max_seconds, the batch size or prefetch_batches, or raise the limit (ulimit -v)");
+  throw UsageError({}, fmt::format("the batch of step {} does not fit in this process's memory", step),
+                   fmt::format("lower {}, {}, the batch size or {}, or raise the limit (ulimit -v)",
+                               option("seconds"), option("max_seconds"), option("prefetch_batches")));
 }
 
 }  // namespace
@@ -77,12 +77,11 @@ void Engine::open_supply() {
   const LoaderOptions& options = settings_.options;
   const auto megabytes = [](std::uint64_t bytes) { return (bytes + 999'999) / 1'000'000; };
   if (const CacheSizes sizes = cache_sizes(); options.cache_limit && *options.cache_limit < sizes.least) {
-    throw UsageError(
-        {.file = options.cache_dir},
-        fmt::format("a cache_limit of {} cannot hold the batches that this node has in the making",
-                    human_bytes(*options.cache_limit)),
-        fmt::format("raise it to {}MB at least, or to {}MB to keep the node's whole share",
-                    megabytes(sizes.least), megabytes(sizes.whole_share)));
+    throw UsageError({.file = options.cache_dir},
+                     fmt::format("a {} of {} cannot hold the batches that this node has in the making",
+                                 option("cache_limit"), human_bytes(*options.cache_limit)),
+                     fmt::format("raise it to {}MB at least, or to {}MB to keep the node's whole share",
+                                 megabytes(sizes.least), megabytes(sizes.whole_share)));
   }
   supply_ = std::make_unique<Supply>(options, activities_);
   const NodeCache* cache = supply_->cache();

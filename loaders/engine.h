@@ -8,7 +8,7 @@
 #include "shardwave/loaders/batching/row_fields.h"
 #include "shardwave/loaders/fetch/cache_plan.h"
 #include "shardwave/loaders/fetch/supply.h"
-#include "shardwave/loaders/loader_reports.h"
+#include "shardwave/loaders/options/loader_reports.h"
 #include "shardwave/loaders/rows/sampler.h"
 
 namespace shardwave {

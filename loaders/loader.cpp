@@ -12,8 +12,8 @@
 #include "shardwave/loaders/bad_row_ledger.h"
 #include "shardwave/loaders/batching/planned_crops.h"
 #include "shardwave/loaders/engine.h"
-#include "shardwave/loaders/loader_state.h"
 #include "shardwave/loaders/pipeline/abandon.h"
+#include "shardwave/loaders/state/loader_state.h"
 #include "shardwave/loaders/state/own_changes.h"
 
 namespace shardwave {
@@ -141,7 +141,7 @@ struct Loader::State {
         slowest ? fmt::format(", while {} this has taken {:.1f} s", slowest->doing, slowest->seconds) : "";
     return {slowest ? slowest->place : Place{.file = engine->settings().sources[0].dataset.source()},
             fmt::format("no batch for {:.1f} s{}", waited.count(), cause),
-            "check the storage, or raise timeout_seconds"};
+            "check the storage, or raise " + option("timeout_seconds")};
   }
 
   Batch take() {
@@ -252,7 +252,7 @@ void Loader::exclude_rows(const std::vector<std::uint64_t>& rows, std::size_t so
   if (settings.node.count > 1) {
     throw UsageError({.file = dataset.source()},
                      "is a staged share, whose row numbers mean other rows on other nodes",
-                     "read the whole dataset through a cache_dir");
+                     "read the whole dataset through a " + option("cache_dir"));
   }
   const std::int64_t first = from_step.value_or(step());
   Changes changed = state_->changes();

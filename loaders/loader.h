@@ -9,18 +9,11 @@
 
 #include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/loaders/batch.h"
-#include "shardwave/loaders/loader_options.h"
-#include "shardwave/loaders/loader_reports.h"
+#include "shardwave/loaders/options/loader_options.h"
+#include "shardwave/loaders/options/loader_reports.h"
+#include "shardwave/loaders/pipeline/batch.h"
 
 namespace shardwave {
-
-/// Differences from a saved state that are meant. They hold from its step on, and later states record them.
-struct ResumeOptions {
-  /// Another version of a dataset, or other columns or filters. A source whose rows differ begins a new pass.
-  bool new_data = false;
-  bool new_weights = false;
-};
 
 /// Delivers one rank's batches in order, made ahead on threads of its own. Rows and crops depend on the seed,
 /// the global batch size and the step, never on ranks, threads or the cache. One caller at a time.

@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "shardwave/dataio/described/description.h"
-#include "shardwave/dataio/described/parent.h"
+#include "shardwave/dataio/formats/dataset_json/parent.h"
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/folders.h"
-#include "shardwave/sharder/pack/pack_job.h"
-#include "shardwave/sharder/pack/split_writer.h"
-#include "shardwave/sharder/source_state.h"
+#include "shardwave/dataio/table/description.h"
+#include "shardwave/sharder/job/pack_job.h"
+#include "shardwave/sharder/job/source_state.h"
+#include "shardwave/sharder/job/split_writer.h"
 
 namespace shardwave {
 namespace {
@@ -149,7 +149,7 @@ class ColumnWriter {
                                [&](const Dataset& split) { return last_written_ns(split) <= made_ns; });
   }
 
-  const std::string& old_rows_flag() const { return splits_.front().old_rows_flag(); }
+  std::string old_rows_option() const { return splits_.front().old_rows_option(); }
 
  private:
   Json contents() const {
@@ -194,7 +194,7 @@ class ColumnWriter {
   /// A wrong rate would shift every crop of the column against the audio. `value` is the first row's.
   void check_rate(const NewColumn& column, const Dataset& split, const Array& value) const {
     if (!column.rate || std::ranges::count(split.column_names(), "audio") == 0) return;
-    const auto* audio = dynamic_cast<const AudioColumn*>(&split.column("audio"));
+    const auto* audio = split.column("audio").as_audio();
     if (audio == nullptr || (audio->unreadable().count > 0 && audio->unreadable().first == 0)) return;
     const double audio_s = audio->format(0).seconds();
     const double own_s = static_cast<double>(value.shape()[column.time_axis]) / column.rate->hz();
@@ -278,10 +278,11 @@ std::uint64_t add_columns(const std::string& source, const stdfs::path& out, con
     const Json& stored = job.published()->at("prepared").at("recipe");
     require_same_recipe(stored, recipe, out, "name another folder");
     if (writer.has_made(*job.published(), out)) return 0;
-    const bool was_read_otherwise = job.published()->at("version") == 1 && !writer.old_rows_flag().empty();
+    const bool was_read_otherwise = job.published()->at("version") == 1 && !writer.old_rows_option().empty();
     throw UsageError({.file = out}, "already holds a column made from other data",
                      was_read_otherwise
-                         ? "name another folder, or pass --old-reading for the rows that 0.1.0 read"
+                         ? fmt::format("name another folder, or pass {} for the rows that 0.1.0 read",
+                                       option("old_reading", "true"))
                          : "name another folder");
   }
   const std::optional<SharedFile>& shared = options.shared_file;

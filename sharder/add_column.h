@@ -9,7 +9,7 @@
 
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/io/file_system.h"
-#include "shardwave/sharder/share.h"
+#include "shardwave/sharder/launchers/share.h"
 
 namespace shardwave {
 

@@ -7,13 +7,12 @@
 
 #include "shardwave/dataio/arrays/npy.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
-#include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/pictures/png.h"
-#include "shardwave/sharder/source_state.h"
+#include "shardwave/dataio/table/description.h"
+#include "shardwave/sharder/job/source_state.h"
 
 namespace shardwave {
 namespace {
@@ -130,7 +129,7 @@ void OutputGuard::check(const stdfs::path& file, std::string_view signature) con
   }
   if (is_ours || force_) return;
   throw UsageError({.file = file}, "exists, and is no earlier result of shardwave",
-                   "name another place, or pass --force to replace it");
+                   fmt::format("name another place, or pass {} to replace it", option("force", "true")));
 }
 
 }  // namespace shardwave

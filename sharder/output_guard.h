@@ -13,6 +13,9 @@
 
 namespace shardwave {
 
+/// The text chunk by which a picture is known to be a result of ours.
+inline constexpr std::string_view kPngSoftwareText{"Software\0shardwave", 18};
+
 /// The rule for every file that a command writes where the user says: never a source or an input, and
 /// otherwise only an earlier result of the same kind, unless it is forced.
 class OutputGuard {

@@ -21,7 +21,7 @@ configure_file(recipes/kinds.cpp.in kinds.cpp @ONLY)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "_module[a-z_]*\\.cpp$")
 # These include nothing of LibTorch, whose precompiled header would only slow them down.
-set(plain_pattern "/trainer/(config|launch|loop|run|watch|recipes|nn/simd)/[^/]*$")
+set(plain_pattern "/trainer/(config|launch|loop|checkpoint|metrics|data|recipes|nn/simd)/[^/]*$")
 set(plain_sources ${sources})
 list(FILTER plain_sources INCLUDE REGEX "${plain_pattern}")
 list(FILTER sources EXCLUDE REGEX "${plain_pattern}")

@@ -1,16 +1,16 @@
-#include "shardwave/inspect/bench.h"
+#include "shardwave/inspect/bench/bench.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/loader_arguments.h"
+#include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/inspect/bottleneck.h"
-#include "shardwave/inspect/row_bench.h"
-#include "shardwave/inspect/wording.h"
+#include "shardwave/inspect/bench/bottleneck.h"
+#include "shardwave/inspect/bench/row_bench.h"
+#include "shardwave/inspect/summary/wording.h"
 
 namespace shardwave::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/console.h"
+#include "shardwave/cli/terminal/console.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"

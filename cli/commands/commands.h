@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/cli/arguments.h"
+#include "shardwave/cli/terminal/arguments.h"
 
 namespace shardwave::cli {
 

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/loader_arguments.h"
+#include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/table/fields.h"
 #include "shardwave/inspect/explain/run_job.h"
 #include "shardwave/inspect/report/report.h"
 

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/inspect/summary.h"
+#include "shardwave/inspect/summary/summary.h"
 
 namespace shardwave::cli {
 namespace {

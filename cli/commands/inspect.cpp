@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/output_file.h"
+#include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/channel_statistics.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/advice/advice.h"
-#include "shardwave/inspect/summary.h"
-#include "shardwave/inspect/wording.h"
+#include "shardwave/inspect/summary/summary.h"
+#include "shardwave/inspect/summary/wording.h"
 
 namespace shardwave::cli {
 namespace {

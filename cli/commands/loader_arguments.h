@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shardwave/cli/arguments.h"
+#include "shardwave/cli/terminal/arguments.h"
 #include "shardwave/dataio/core/json.h"
 
 namespace shardwave::cli {

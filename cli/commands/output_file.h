@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/terminal/common_arguments.h"
 
 namespace shardwave::cli {
 

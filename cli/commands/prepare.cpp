@@ -1,11 +1,11 @@
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 
 #include <fmt/core.h>
 #include <tbb/global_control.h>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/common_arguments.h"
-#include "shardwave/cli/task_argument.h"
+#include "shardwave/cli/terminal/common_arguments.h"
+#include "shardwave/cli/terminal/task_argument.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/threads.h"

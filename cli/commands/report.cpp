@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/output_file.h"
 #include "shardwave/cli/commands/verify_arguments.h"
+#include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/file_system.h"

@@ -5,17 +5,17 @@
 #include <filesystem>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/common_arguments.h"
 #include "shardwave/cli/commands/output_file.h"
+#include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
-#include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file_system.h"
-#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/table/fields.h"
 #include "shardwave/inspect/pictures/draw.h"
-#include "shardwave/inspect/row_view.h"
+#include "shardwave/inspect/rows/row_view.h"
 #include "shardwave/sharder/output_guard.h"
 
 namespace shardwave::cli {

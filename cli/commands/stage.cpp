@@ -1,9 +1,9 @@
-#include "shardwave/sharder/stage.h"
+#include "shardwave/sharder/stage/stage.h"
 
 #include <fmt/core.h>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 

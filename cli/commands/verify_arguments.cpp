@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "shardwave/cli/commands/common_arguments.h"
+#include "shardwave/cli/terminal/common_arguments.h"
 
 namespace shardwave::cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shardwave/cli/arguments.h"
+#include "shardwave/cli/terminal/arguments.h"
 #include "shardwave/inspect/verify/verify.h"
 
 namespace shardwave::cli {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/cli/arguments.h"
-#include "shardwave/loaders/ranks.h"
+#include "shardwave/cli/terminal/arguments.h"
+#include "shardwave/loaders/options/ranks.h"
 #include "shardwave/trainer/infer/trained_model.h"
 
 namespace shardwave::cli {

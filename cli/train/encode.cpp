@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "shardwave/cli/commands/common_arguments.h"
-#include "shardwave/cli/task_argument.h"
+#include "shardwave/cli/terminal/common_arguments.h"
+#include "shardwave/cli/terminal/task_argument.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/columns/rate.h"
@@ -117,7 +117,7 @@ class EncodeCommand final : public Command {
       const std::vector<std::string> before = Dataset(source_.path, parent).column_names();
       for (const std::string& column : split.column_names()) {
         if (std::ranges::count(before, column) > 0) continue;
-        const ArraySummary& form = dynamic_cast<const ArrayColumn&>(split.column(column)).summary();
+        const ArraySummary& form = split.arrays(column).summary();
         Json shape = form.shape.value();
         shape[0] = nullptr;
         found["columns"][column] = {{"dtype", shardwave::name_of(form.dtype.value())},

@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
-#include "shardwave/cli/console.h"
+#include "shardwave/cli/terminal/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/report.h"
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/trainer/distributed/agreement.h"
 #include "shardwave/trainer/infer/validation.h"
 #include "shardwave/trainer/launch/launcher.h"
-#include "shardwave/trainer/parallel/agreement.h"
 
 namespace shardwave::cli {
 namespace {

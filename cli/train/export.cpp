@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "shardwave/cli/commands/common_arguments.h"
-#include "shardwave/cli/console.h"
+#include "shardwave/cli/terminal/common_arguments.h"
+#include "shardwave/cli/terminal/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/report.h"
 #include "shardwave/dataio/core/error.h"

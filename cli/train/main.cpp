@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/cli/console.h"
+#include "shardwave/cli/terminal/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/heap.h"
 #include "shardwave/dataio/core/error.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/cli/console.h"
+#include "shardwave/cli/terminal/console.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/config/settings.h"

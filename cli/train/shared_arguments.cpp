@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "shardwave/cli/console.h"
+#include "shardwave/cli/terminal/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"

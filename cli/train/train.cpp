@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "shardwave/cli/console.h"
+#include "shardwave/cli/terminal/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/config_name.h"
 #include "shardwave/cli/train/heap.h"
@@ -12,7 +12,7 @@
 #include "shardwave/trainer/launch/abandon.h"
 #include "shardwave/trainer/launch/launcher.h"
 #include "shardwave/trainer/launch/stop_signals.h"
-#include "shardwave/trainer/watch/user_command.h"
+#include "shardwave/trainer/metrics/user_command.h"
 
 namespace shardwave::cli {
 namespace {

@@ -3,14 +3,14 @@
 #include <array>
 #include <utility>
 
-#include "shardwave/dataio/audio/backend.h"
-#include "shardwave/dataio/audio/faults.h"
-#include "shardwave/dataio/audio/formats/signatures.h"
-#include "shardwave/dataio/audio/formats/size_patch.h"
-#include "shardwave/dataio/audio/hints.h"
-#include "shardwave/dataio/audio/kept_samples.h"
-#include "shardwave/dataio/audio/speakers.h"
-#include "shardwave/dataio/audio/timeline/timeline.h"
+#include "shardwave/dataio/audio/headers/signatures.h"
+#include "shardwave/dataio/audio/headers/size_patch.h"
+#include "shardwave/dataio/audio/samples/backend.h"
+#include "shardwave/dataio/audio/samples/faults.h"
+#include "shardwave/dataio/audio/samples/hints.h"
+#include "shardwave/dataio/audio/samples/kept_samples.h"
+#include "shardwave/dataio/audio/samples/speakers.h"
+#include "shardwave/dataio/audio/timeline.h"
 
 namespace shardwave {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "shardwave/dataio/audio/decoder.h"
+#include "shardwave/dataio/audio/samples/decoder.h"
 #include "shardwave/dataio/io/byte_source.h"
 
 namespace shardwave {

@@ -5,12 +5,12 @@
 #include <string>
 #include <utility>
 
-#include "shardwave/dataio/audio/backend.h"
 #include "shardwave/dataio/audio/codecs/mpeg_codec.h"
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
-#include "shardwave/dataio/audio/formats/fields.h"
-#include "shardwave/dataio/audio/formats/signatures.h"
-#include "shardwave/dataio/audio/formats/tags.h"
+#include "shardwave/dataio/audio/headers/fields.h"
+#include "shardwave/dataio/audio/headers/signatures.h"
+#include "shardwave/dataio/audio/headers/tags.h"
+#include "shardwave/dataio/audio/samples/backend.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {

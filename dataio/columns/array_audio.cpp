@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "shardwave/dataio/arrays/to_float32.h"
-#include "shardwave/dataio/audio/speakers.h"
+#include "shardwave/dataio/audio/samples/speakers.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"

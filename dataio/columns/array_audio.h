@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "shardwave/dataio/column.h"
-#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/column.h"
 
 namespace shardwave {
 

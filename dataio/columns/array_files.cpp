@@ -150,7 +150,7 @@ ExampleColumns array_columns_like(const ByteSourcePtr& example, const std::strin
   const std::vector<ArrayEntry>& arrays = file.arrays();
   if (arrays.size() > kMaxFields) {
     throw UsageError({.file = example->name()}, fmt::format("holds more than {} arrays", kMaxFields),
-                     "pick one, as in --files 'COLUMN=FILE#NAME'");
+                     "pick one, as in " + option("files", "COLUMN=FILE#NAME"));
   }
   const auto is_usable = [](const ArrayEntry& stored) { return !stored.fault; };
   // This throws the cause.

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "shardwave/dataio/columns/example_file.h"
-#include "shardwave/dataio/table.h"
+#include "shardwave/dataio/table/table.h"
 
 namespace shardwave {
 

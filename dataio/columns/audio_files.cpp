@@ -343,8 +343,9 @@ class AudioFiles : public ExcerptColumn {
     try {
       clip(first_misfit);
     } catch (const DataError& fault) {
-      throw DataError(fault.place(), fault.finding() + ", and most rows fit no better",
-                      fault.remedy() + " (--old-reading keeps the rows that fit)");
+      throw DataError(
+          fault.place(), fault.finding() + ", and most rows fit no better",
+          fault.remedy() + fmt::format(" ({} keeps the rows that fit)", option("old_reading", "true")));
     }
   }
 

@@ -6,10 +6,10 @@
 #include <optional>
 #include <vector>
 
-#include "shardwave/dataio/column.h"
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/columns/reread.h"
 #include "shardwave/dataio/columns/time_span.h"
+#include "shardwave/dataio/table/column.h"
 
 namespace shardwave {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "shardwave/dataio/audio/decoder.h"
+#include "shardwave/dataio/audio/samples/decoder.h"
 
 namespace shardwave {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "shardwave/dataio/column.h"
+#include "shardwave/dataio/table/column.h"
 
 namespace shardwave {
 

@@ -19,7 +19,7 @@ ByteSourcePtr open_example(const RowFiles& files, std::uint64_t row) {
   }
   if (!is_name || !stamp_of(path)) {
     throw DataError({.file = path}, "does not exist",
-                    "fix the pattern, or name the folder that it starts in with --root");
+                    "fix the pattern, or name the folder that it starts in with " + option("root"));
   }
   if (!files.member_of) return open_file(path);
   return part_of(open_file(path), ref.offset, ref.size.value(), path + '#' + files.member_of(row));

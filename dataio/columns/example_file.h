@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "shardwave/dataio/columns/file_table.h"
-#include "shardwave/dataio/table.h"
+#include "shardwave/dataio/table/table.h"
 
 namespace shardwave {
 

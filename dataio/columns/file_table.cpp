@@ -187,7 +187,7 @@ class Builder {
     const std::optional<FileStamp> stamp = archive ? archive->stamp : settled_stamp_of(path);
     if (!stamp) {
       return {.scan = "does not exist",
-              .remedy = "fix the path, or name the folder that it starts in with --root"};
+              .remedy = "fix the path, or name the folder that it starts in with " + option("root")};
     }
     Scanned scanned{.stamp = *stamp,
                     .size = ref.size.value_or(stamp->size - std::min(ref.offset, stamp->size)),

@@ -11,8 +11,8 @@
 
 #include "shardwave/dataio/index/index.h"
 #include "shardwave/dataio/io/storage.h"
-#include "shardwave/dataio/metas/metas.h"
-#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/metas.h"
 
 namespace shardwave {
 

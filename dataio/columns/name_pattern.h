@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "shardwave/dataio/metas/metas.h"
+#include "shardwave/dataio/table/metas.h"
 
 namespace shardwave {
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 
-#include "shardwave/dataio/column.h"
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/table/column.h"
 
 namespace shardwave {
 

@@ -8,12 +8,12 @@
 #include "shardwave/dataio/columns/audio_files.h"
 #include "shardwave/dataio/columns/example_file.h"
 #include "shardwave/dataio/columns/name_pattern.h"
+#include "shardwave/dataio/columns/span_fields.h"
 #include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/skipped_rows.h"
-#include "shardwave/dataio/sources/file_names.h"
-#include "shardwave/dataio/sources/span_fields.h"
+#include "shardwave/dataio/table/file_names.h"
 
 namespace shardwave {
 namespace {

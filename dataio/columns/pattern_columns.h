@@ -8,8 +8,8 @@
 
 #include "shardwave/dataio/columns/stems.h"
 #include "shardwave/dataio/metas/time_fields.h"
-#include "shardwave/dataio/open_options.h"
-#include "shardwave/dataio/table.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/table.h"
 
 namespace shardwave {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "shardwave/dataio/column.h"
+#include "shardwave/dataio/table/column.h"
 
 // Both give nothing for what is not a rate from 1e-6 Hz to kMaxSampleRateHz.
 namespace shardwave {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "shardwave/dataio/table.h"
+#include "shardwave/dataio/table/table.h"
 
 // For columns that come from files of their own, which have to agree on the rows.
 namespace shardwave {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
-#include "shardwave/dataio/column.h"
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/table/column.h"
 
 namespace shardwave {
 

@@ -24,9 +24,9 @@ struct Selection {
 
   template <class Fault>
   [[noreturn]] void refuse(std::int64_t present, std::optional<std::uint64_t> row) const {
-    throw Fault({.file = source, .row = row},
-                fmt::format("has no channel {}, but only {}", highest(), present),
-                "channels count from 0; change --select-channels, or leave out such rows");
+    throw Fault(
+        {.file = source, .row = row}, fmt::format("has no channel {}, but only {}", highest(), present),
+        fmt::format("channels count from 0; change {}, or leave out such rows", option("select_channels")));
   }
 };
 
@@ -188,7 +188,8 @@ void select_channels(Table& table, const std::vector<int>& channels, const std::
   if (channels.empty()) return;
   const Selection selection{channels, source};
   if (std::ranges::min(channels) < 0 || std::ssize(channels) > kMaxChannels)
-    throw UsageError({}, "--select-channels names a negative channel, or too many", "count them from 0");
+    throw UsageError({}, option("select_channels") + " names a negative channel, or too many",
+                     "count them from 0");
   const std::uint64_t rows = table.metas->rows();
   bool applies = false;
   for (LazyColumn& column : table.columns) {
@@ -200,7 +201,9 @@ void select_channels(Table& table, const std::vector<int>& channels, const std::
     };
   }
   if (!applies)
-    throw UsageError({.file = source}, "has no audio for --select-channels to apply to", "leave it out");
+    throw UsageError({.file = source},
+                     fmt::format("has no audio for {} to apply to", option("select_channels")),
+                     "leave it out");
   // A copy of the files would have all channels.
   table.layout = {};
 }

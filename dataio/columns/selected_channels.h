@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/table.h"
+#include "shardwave/dataio/table/table.h"
 
 namespace shardwave {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "shardwave/dataio/columns/audio_files.h"
-#include "shardwave/dataio/table.h"
+#include "shardwave/dataio/table/table.h"
 
 // Files that go with a row's recording, such as stems or codes, are cut as the column "audio" is.
 namespace shardwave {

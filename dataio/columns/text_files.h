@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "shardwave/dataio/column.h"
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/table/column.h"
 
 namespace shardwave {
 

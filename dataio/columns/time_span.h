@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/audio/decoder.h"
+#include "shardwave/dataio/audio/samples/decoder.h"
 
 namespace shardwave {
 

@@ -54,11 +54,11 @@ std::string to_string(const Place& place) {
   return text;
 }
 
-Error::Error(Place place, std::string finding, std::string remedy)
-    : std::runtime_error(compose(place, finding, remedy)),
+Error::Error(Place place, const std::string& finding, const std::string& remedy)
+    : std::runtime_error(compose(place, spelled(finding), spelled(remedy))),
       place_(std::move(place)),
-      finding_(std::move(finding)),
-      remedy_(std::move(remedy)) {
+      finding_(spelled(finding, &options_)),
+      remedy_(spelled(remedy, &options_)) {
   for (std::string* text : {&place_.file, &finding_, &remedy_}) *text = without_secrets(*text);
 }
 

@@ -5,6 +5,9 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "shardwave/dataio/core/spelling.h"
 
 namespace shardwave {
 
@@ -21,14 +24,17 @@ std::string to_string(const Place& place);
 /// A fault that the user can cure. what() reads "place: finding; remedy".
 class Error : public std::runtime_error {
  public:
-  Error(Place place, std::string finding, std::string remedy);
+  Error(Place place, const std::string& finding, const std::string& remedy);
 
   const Place& place() const { return place_; }
   const std::string& finding() const { return finding_; }
   const std::string& remedy() const { return remedy_; }
+  /// The ids of those that the finding and the remedy name.
+  const std::vector<std::string>& options() const { return options_; }
 
  private:
   Place place_;
+  std::vector<std::string> options_;
   std::string finding_;
   std::string remedy_;
 };

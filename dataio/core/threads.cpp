@@ -22,7 +22,8 @@ int available_cpus() {
 void throw_no_thread(const std::system_error& error) {
   throw IoError(
       {}, fmt::format("cannot start a thread ({})", error.code().message()),
-      "raise the limit on memory (ulimit -v) or on processes (ulimit -u), or lower threads and io_threads");
+      fmt::format("raise the limit on memory (ulimit -v) or on processes (ulimit -u), or lower {} and {}",
+                  option("threads"), option("io_threads")));
 }
 
 void require_tbb_workers(int count) {

@@ -218,7 +218,8 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
   if (options.index_beside) {
     if (is_url(home.native())) {
       throw UsageError({.file = home}, "is a URL, so no index can be kept beside it",
-                       "leave out --beside; SHARDWAVE_INDEX_DIR can name a folder to share");
+                       fmt::format("leave out {}; SHARDWAVE_INDEX_DIR can name a folder to share",
+                                   option("index_beside")));
     }
     const File lock = lock_for_building(shared, request, options.observer);
     return build_on(shared, own, label_for(".."), request, options);

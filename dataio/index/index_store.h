@@ -7,7 +7,7 @@
 
 #include "shardwave/dataio/index/index.h"
 #include "shardwave/dataio/index/index_writer.h"
-#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/options/open_options.h"
 
 namespace shardwave {
 

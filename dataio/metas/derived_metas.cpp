@@ -8,8 +8,8 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
-#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/selected_metas.h"
+#include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
 namespace {
@@ -103,7 +103,8 @@ void refuse_nan_split(const Json& value, const Metas& metas, std::uint64_t row, 
                                         : !value.is_null() && is_missing_value(value);
   if (!is_nan) return;
   throw DataError(metas.place(row), fmt::format("'{}' is NaN", field),
-                  "name the row's split, or leave the field empty (--old-reading makes such rows a split)");
+                  fmt::format("name the row's split, or leave the field empty ({} makes such rows a split)",
+                              option("old_reading", "true")));
 }
 
 }  // namespace

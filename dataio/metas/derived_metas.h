@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "shardwave/dataio/metas/metas.h"
-#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/metas.h"
 
 // Metas that are no file of their own. `file` is where the user finds the rows.
 namespace shardwave {

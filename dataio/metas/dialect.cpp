@@ -8,10 +8,10 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/python_json.h"
 #include "shardwave/dataio/metas/table_rows.h"
-#include "shardwave/dataio/sources/file_names.h"
+#include "shardwave/dataio/table/fields.h"
+#include "shardwave/dataio/table/file_names.h"
 
 namespace shardwave {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "shardwave/dataio/metas/dialect.h"
-#include "shardwave/dataio/metas/metas.h"
-#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/metas.h"
 
 namespace shardwave {
 

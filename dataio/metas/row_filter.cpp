@@ -8,7 +8,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
 namespace {

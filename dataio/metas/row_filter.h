@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/metas/metas.h"
+#include "shardwave/dataio/table/metas.h"
 
 namespace shardwave {
 

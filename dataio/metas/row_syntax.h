@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "shardwave/dataio/core/json_fwd.h"
-#include "shardwave/dataio/metas/metas.h"
 #include "shardwave/dataio/metas/noted_values.h"
+#include "shardwave/dataio/table/metas.h"
 
 namespace shardwave {
 

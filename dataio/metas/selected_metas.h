@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "shardwave/dataio/index/index.h"
-#include "shardwave/dataio/metas/metas.h"
-#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/metas.h"
 
 namespace shardwave {
 

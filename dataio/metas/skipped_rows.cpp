@@ -7,8 +7,8 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/derived_metas.h"
-#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/selected_metas.h"
+#include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
 namespace {

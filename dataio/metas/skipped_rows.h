@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "shardwave/dataio/metas/metas.h"
-#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/metas.h"
 
 // NeMo's tools reject a row by giving it a "_skipme" of true, 1 or a reason.
 namespace shardwave {

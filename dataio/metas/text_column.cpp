@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/open_options.h"
-#include "shardwave/dataio/table.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/table.h"
 
 namespace shardwave {
 

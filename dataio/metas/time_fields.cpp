@@ -10,7 +10,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
 namespace {
@@ -248,18 +248,18 @@ class TimeFieldChooser {
     };
     if (const TimeCandidate* one = lacks_start ? unread(may_start) : nullptr)
       throw UnreadStart(refusal(*one, "looks like a time, but may or may not be where a row starts",
-                                "offset-field", "offset-field"),
+                                "offset_field", "offset_field"),
                         one->field);
     if (const TimeCandidate* one = lacks_start && !names_end ? unread(is_end) : nullptr) {
       throw refusal(*one,
                     fmt::format("looks like an end, but no start is known (name one by {})",
-                                reading_.setting("offset-field", "NAME")),
-                    "end-field", "end-field");
+                                reading_.setting("offset_field", "NAME")),
+                    "end_field", "end_field");
     }
     if (!lacks_end) return;
     if (const TimeCandidate* one = unread([&](const TimeCandidate& other) { return !may_start(other); })) {
       throw refusal(*one, "looks like a time, but may or may not be where a row ends",
-                    is_end(*one) ? "end-field" : "duration-field", "end-field");
+                    is_end(*one) ? "end_field" : "duration_field", "end_field");
     }
     refuse_offset_beside_start();
   }
@@ -278,8 +278,8 @@ class TimeFieldChooser {
     throw UsageError({.file = file_},
                      fmt::format("'{}' beside '{}' may be where a row starts or where it ends", offset->field,
                                  start->field),
-                     fmt::format("say which by {}, or by {}", reading_.setting("offset-field", offset->field),
-                                 reading_.setting("end-field", offset->field)));
+                     fmt::format("say which by {}, or by {}", reading_.setting("offset_field", offset->field),
+                                 reading_.setting("end_field", offset->field)));
   }
 
   /// A duration beside an end tells the unit row by row.
@@ -289,17 +289,18 @@ class TimeFieldChooser {
       if (fields->empty() || !TimeName(fields->front().name).lacks_unit) continue;
       throw UsageError(
           {.file = file_}, fmt::format("'{}' does not say what it counts", fields->front().name),
-          fmt::format("set {}, or write it in seconds", reading_.setting("time-unit", "samples")));
+          fmt::format("set {}, or write it in seconds", reading_.setting("time_unit", "samples")));
     }
   }
 
-  UsageError refusal(const TimeCandidate& one, std::string_view finding, std::string_view flag,
-                     std::string_view flag_off) const {
-    const std::string unit = has_unit(one) ? "" : " and " + reading_.setting("time-unit", "samples");
+  UsageError refusal(const TimeCandidate& one, std::string_view finding, std::string_view id,
+                     std::string_view off_id) const {
+    const std::string unit = has_unit(one) ? "" : " and " + reading_.setting("time_unit", "samples");
     return {{.file = file_},
             fmt::format("'{}' {}", one.field, finding),
-            fmt::format("use it by {}{}, or turn it off by {} (--old-reading passes over it too)",
-                        reading_.setting(flag, one.field), unit, reading_.setting(flag_off, kNoField))};
+            fmt::format("use it by {}{}, or turn it off by {} ({} passes over it too)",
+                        reading_.setting(id, one.field), unit, reading_.setting(off_id, kNoField),
+                        option("old_reading", "true"))};
   }
 
   const Metas& metas_;
@@ -339,14 +340,8 @@ TimeFields old_time_fields(const Metas& metas, const std::string& file, FieldNam
 
 }  // namespace
 
-std::string TimeReading::setting(std::string_view flag, std::string_view value) const {
-  if (!is_described) {
-    const bool needs_quotes = value.find_first_of(" ()[]") != std::string_view::npos;
-    return fmt::format("--{0} {1}{2}{1}", flag, needs_quotes ? "'" : "", value);
-  }
-  std::string key(flag);
-  std::ranges::replace(key, '-', '_');
-  return fmt::format(R"("{}": "{}")", key, value);
+std::string TimeReading::setting(std::string_view id, std::string_view value) const {
+  return is_described ? fmt::format(R"("{}": "{}")", id, value) : option(id, value);
 }
 
 TimeReading time_reading_of(const OpenOptions& options) {
@@ -357,7 +352,9 @@ TimeFields choose_time_fields(const Metas& metas, const std::string& file, const
                               const TimeReading& reading) {
   const auto is_field = [](const std::string& name) { return !name.empty() && name != kNoField; };
   if (is_field(named.duration) && is_field(named.end))
-    throw UsageError({}, "--duration-field and --end-field both say where a row ends", "choose one");
+    throw UsageError(
+        {}, fmt::format("{} and {} both say where a row ends", option("duration_field"), option("end_field")),
+        "choose one");
   if (reading.old_reading) return old_time_fields(metas, file, named, reading);
   return TimeFieldChooser(metas, file, named, reading).choose();
 }

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardwave/dataio/metas/metas.h"
 #include "shardwave/dataio/metas/time_names.h"
-#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/metas.h"
 
 // Chooses the fields that say where a row starts and ends.
 namespace shardwave {
@@ -35,13 +35,13 @@ struct TimeReading {
   bool old_reading = false;
   /// Whether a field that looks like a time, and is not understood, is refused or passed over.
   bool refuses = false;
-  /// Whether refusals name the keys of a dataset.json in place of flags.
+  /// Whether refusals name the keys of a dataset.json in place of options.
   bool is_described = false;
   /// If set, only these fields are used without being named.
   std::optional<std::vector<std::string>> among;
 
-  /// "--offset-field none", or "offset_field": "none".
-  std::string setting(std::string_view flag, std::string_view value) const;
+  /// The option(), or "offset_field": "none".
+  std::string setting(std::string_view id, std::string_view value) const;
 };
 
 /// The refusal of a field that may be where rows start.

@@ -162,7 +162,7 @@ std::optional<TimeUnit> time_unit_named(std::string_view name) {
   if (name.empty()) return std::nullopt;
   if (const std::optional<TimeUnit> unit = unit_in(lower_case(trimmed(name)))) return unit;
   throw UsageError({}, fmt::format("'{}' is no unit of time", excerpt(name)),
-                   "give --time-unit one of s, ms and samples");
+                   fmt::format("give {} one of s, ms and samples", option("time_unit")));
 }
 
 TimeName::TimeName(std::string_view name) {

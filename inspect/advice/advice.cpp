@@ -8,9 +8,9 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/file.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/table/description.h"
 #include "shardwave/inspect/advice/parts.h"
 
 namespace shardwave {

@@ -10,9 +10,9 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/dataio/described/description.h"
+#include "shardwave/dataio/formats/folder/folder_listing.h"
 #include "shardwave/dataio/metas/open_metas.h"
-#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/table/description.h"
 #include "shardwave/inspect/advice/parts.h"
 
 namespace shardwave {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "shardwave/inspect/advice/parts.h"
-#include "shardwave/inspect/row_reading.h"
+#include "shardwave/inspect/rows/row_reading.h"
 
 namespace shardwave {
 namespace {

@@ -9,8 +9,8 @@
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/loaders/batching/planned_crops.h"
 #include "shardwave/loaders/fetch/cache_plan.h"
-#include "shardwave/loaders/loader_state.h"
-#include "shardwave/loaders/option_checks.h"
+#include "shardwave/loaders/options/option_checks.h"
+#include "shardwave/loaders/state/loader_state.h"
 
 namespace shardwave {
 namespace {
@@ -91,14 +91,15 @@ void check_ranks(const JobDescription& job, int nodes) {
   const Json ranks = job.options.value("world_size", Json());
   if (ranks.is_null() ? is_sized_by_rank(job) && nodes > 1 : nodes > ranks)
     throw UsageError({}, fmt::format("{} nodes need at least as many ranks", nodes),
-                     "set --world-size to the job's");
+                     fmt::format("set {} to the job's", option("world_size")));
   const Dataset& dataset = job.sources.front().dataset;
   const NodeShare share = dataset.share().value_or(NodeShare{});
   if (share.nodes == 1 || job.options.contains("rank")) return;
-  throw UsageError({.file = dataset.source()},
-                   fmt::format("is the share of node {} of {}, which has an order of its own",
-                               share.node_rank, share.nodes),
-                   "pass the job's --world-size, and a --rank on that node");
+  throw UsageError(
+      {.file = dataset.source()},
+      fmt::format("is the share of node {} of {}, which has an order of its own", share.node_rank,
+                  share.nodes),
+      fmt::format("pass the job's {}, and a {} on that node", option("world_size"), option("rank")));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/options/loader_options.h"
 
 namespace shardwave {
 

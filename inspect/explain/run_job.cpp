@@ -6,7 +6,7 @@
 
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
-#include "shardwave/loaders/loader_state.h"
+#include "shardwave/loaders/state/loader_state.h"
 
 namespace shardwave {
 namespace {
@@ -84,10 +84,11 @@ JobDescription job_of_run(const fs::path& folder, const std::string& source, con
   const fs::path file = folder / "config.json";
   const Json config = parse_json(read_text_file(file), file);
   const std::string data = source.empty() ? text_setting(config, "/data/source") : source;
-  if (data.empty()) throw DataError({.file = file}, "has no data.source", "name the data with --source");
+  if (data.empty())
+    throw DataError({.file = file}, "has no data.source", "name the data with " + option("source"));
   if (source.empty() && !is_url(data) && !stamp_of(data) && data.find_first_of("*?[{") == std::string::npos)
     throw UsageError({.file = file}, fmt::format("its data.source, {}, is not found from here", data),
-                     "name the data with --source");
+                     "name the data with " + option("source"));
 
   JobDescription job{.sources = {{Dataset(data, opening_of(config, opening))}},
                      .state = latest_state_in(folder / "checkpoints", opening.observer),

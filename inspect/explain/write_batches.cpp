@@ -5,10 +5,10 @@
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
-#include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/inspect/explain/explain.h"
-#include "shardwave/inspect/sound.h"
+#include "shardwave/inspect/rows/sound.h"
 #include "shardwave/loaders/loader.h"
 #include "shardwave/loaders/rows/transcript.h"
 
@@ -30,15 +30,14 @@ std::string safe_file_name(std::string_view name) {
 
 bool has_audio(const Batch& batch, const Dataset& dataset) {
   return std::ranges::any_of(dataset.column_names(), [&](const std::string& name) {
-    return batch.arrays.contains(name + "_length") &&
-           dynamic_cast<const AudioColumn*>(&dataset.column(name)) != nullptr;
+    return batch.arrays.contains(name + "_length") && dataset.column(name).as_audio() != nullptr;
   });
 }
 
 void write_clips(const Batch& batch, const Loader& loader, const std::string& column, Layout layout,
                  const fs::path& folder) {
   const Column& stored = loader.dataset().column(column);
-  const auto* waveforms = dynamic_cast<const ArrayColumn*>(&stored);
+  const auto* waveforms = stored.as_arrays();
   // The loader converts a waveform only where there is no audio.
   const bool is_converted =
       waveforms == nullptr || (loader.sample_rate() > 0 && !has_audio(batch, loader.dataset()));

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "shardwave/dataio/arrays/to_float32.h"
-#include "shardwave/inspect/row_reading.h"
+#include "shardwave/inspect/rows/row_reading.h"
 
 namespace shardwave {
 namespace {
@@ -63,7 +63,7 @@ Drawing draw_value(const Dataset& dataset, const std::string& column, const Colu
                     "choose another row");
   if (value.sample_rate_hz)
     return spectrogram(values, static_cast<std::size_t>(array.shape().at(1)), *value.sample_rate_hz, size);
-  const ArraySummary& form = dynamic_cast<const ArrayColumn&>(dataset.column(column)).summary();
+  const ArraySummary& form = dataset.arrays(column).summary();
   const std::optional<double> rate_hz = form.rate ? std::optional(form.rate->hz()) : std::nullopt;
   const TimeLayout layout(array.shape(), form);
   return holds_waveforms(column) && layout.after == 1 ? spectrogram(values, layout.frames, rate_hz, size)

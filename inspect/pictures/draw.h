@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "shardwave/dataio/pictures/drawing.h"
-#include "shardwave/inspect/row_view.h"
+#include "shardwave/inspect/pictures/drawing.h"
+#include "shardwave/inspect/rows/row_view.h"
 
 namespace shardwave {
 

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/inspect/distribution.h"
+#include "shardwave/inspect/statistics/distribution.h"
 
 namespace shardwave {
 namespace {

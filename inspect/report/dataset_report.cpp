@@ -5,12 +5,12 @@
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
-#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/table/fields.h"
 #include "shardwave/inspect/report/charts.h"
 #include "shardwave/inspect/report/report.h"
 #include "shardwave/inspect/report/sample_view.h"
-#include "shardwave/inspect/row_reading.h"
-#include "shardwave/inspect/summary.h"
+#include "shardwave/inspect/rows/row_reading.h"
+#include "shardwave/inspect/summary/summary.h"
 #include "shardwave/inspect/verify/shard_files.h"
 
 namespace shardwave {
@@ -161,10 +161,11 @@ Json summarise_whole_splits(const std::string& source, const ReportOptions& opti
 DatasetReport report_on_dataset(const std::string& source, const ReportOptions& options) {
   const VerifyOptions& checks = options.checks;
   if (options.samples > kMostSamples)
-    throw UsageError({}, fmt::format("--samples cannot be {}", options.samples),
+    throw UsageError({}, fmt::format("{} cannot be {}", option("samples"), options.samples),
                      fmt::format("choose up to {}", kMostSamples));
   if (!options.verifies && checks.chooses_checks())
-    throw UsageError({}, "--no-verify leaves nothing for the other checks to do", "choose one or the other");
+    throw UsageError({}, option("no_verify") + " leaves nothing for the other checks to do",
+                     "choose one or the other");
   // Verifying rebuilds indexes, which would give each of their warnings again.
   const Json summary = summarise_whole_splits(source, options);
   VerifyOptions quiet = checks;

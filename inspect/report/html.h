@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "shardwave/inspect/wording.h"
+#include "shardwave/inspect/summary/wording.h"
 
 namespace shardwave {
 

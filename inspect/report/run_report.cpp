@@ -7,10 +7,10 @@
 
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/formats/folder/folder_listing.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/text_stream.h"
-#include "shardwave/dataio/metas/fields.h"
-#include "shardwave/dataio/sources/folder_listing.h"
+#include "shardwave/dataio/table/fields.h"
 #include "shardwave/inspect/report/charts.h"
 #include "shardwave/inspect/report/report.h"
 #include "shardwave/inspect/report/sample_view.h"

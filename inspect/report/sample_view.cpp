@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/pictures/draw.h"
-#include "shardwave/inspect/sound.h"
+#include "shardwave/inspect/rows/sound.h"
 
 namespace shardwave {
 namespace {
@@ -56,7 +56,7 @@ std::string shortened(const std::string& text) {
 Html sample_view(const Dataset& dataset, std::uint64_t row, const std::string& column) {
   try {
     const Column& values = dataset.column(column);
-    if (const auto* text = dynamic_cast<const TextColumn*>(&values)) {
+    if (const auto* text = values.as_text()) {
       const std::string content = text->read(row, local_storage());
       return content.empty() ? Html() : tag("blockquote", shortened(content));
     }

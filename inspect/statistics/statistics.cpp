@@ -5,8 +5,8 @@
 #include "shardwave/dataio/channel_statistics.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
-#include "shardwave/inspect/row_reading.h"
-#include "shardwave/inspect/sound.h"
+#include "shardwave/inspect/rows/row_reading.h"
+#include "shardwave/inspect/rows/sound.h"
 #include "shardwave/inspect/statistics/tallies.h"
 
 namespace shardwave {
@@ -56,12 +56,12 @@ Json measure(const Dataset& dataset, const std::string& name, const Kind& column
 
 Json column_statistics(const Dataset& dataset, const std::string& column, const StatisticsOptions& options,
                        const Observer& observer) {
-  if (options.rows == 0U) throw UsageError({}, "--stats-rows cannot be 0", "choose 1 or more");
+  if (options.rows == 0U) throw UsageError({}, option("stats_rows") + " cannot be 0", "choose 1 or more");
   const Column& values = dataset.column(column);
   const RowSample rows(dataset.rows(), options.rows.value_or(dataset.rows()));
-  if (const auto* audio = dynamic_cast<const AudioColumn*>(&values))
+  if (const auto* audio = values.as_audio())
     return measure<LevelTally>(dataset, column, *audio, rows, observer);
-  const auto* arrays = dynamic_cast<const ArrayColumn*>(&values);
+  const auto* arrays = values.as_arrays();
   if (arrays == nullptr) return nullptr;
   const DType dtype = arrays->summary().dtype.value_or(DType::kFloat32);
   if (is_complex(dtype)) return nullptr;
@@ -79,7 +79,7 @@ void save_channel_statistics(const Json& summary, const std::filesystem::path& f
   const Json& splits = summary.at("splits");
   const Place place{.file = summary.at("source")};
   if (splits.size() > 1 && !splits.contains("train"))
-    throw UsageError(place, "has several splits, and none is 'train'", "name one by --split");
+    throw UsageError(place, "has several splits, and none is 'train'", "name one by " + option("split"));
   const std::string split = splits.contains("train") ? "train" : splits.begin().key();
   std::map<std::string, ChannelStatistics> columns;
   for (const auto& [name, column] : splits[split].at("columns").items()) {
@@ -90,7 +90,7 @@ void save_channel_statistics(const Json& summary, const std::filesystem::path& f
   }
   if (columns.empty()) {
     throw UsageError(place, "has no latents or other arrays whose mean and deviation could be saved",
-                     "leave out -o; --json gives all statistics");
+                     fmt::format("leave out -o; {} gives all statistics", option("json")));
   }
   write_channel_statistics(file, split, columns);
 }

@@ -5,8 +5,8 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/inspect/distribution.h"
-#include "shardwave/inspect/row_reading.h"
+#include "shardwave/inspect/rows/row_reading.h"
+#include "shardwave/inspect/statistics/distribution.h"
 #include "shardwave/sharder/prepare/levels.h"
 
 namespace shardwave {

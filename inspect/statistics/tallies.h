@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "shardwave/dataio/column.h"
 #include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/dataio/table/column.h"
 
 // Each tally takes rows by add(), which throws DataError for a bad one and then changes nothing, and takes
 // the tally of later rows by merge().

@@ -11,8 +11,8 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/metas/fields.h"
-#include "shardwave/inspect/row_reading.h"
+#include "shardwave/dataio/table/fields.h"
+#include "shardwave/inspect/rows/row_reading.h"
 #include "shardwave/sharder/cache/cell_piece.h"
 #include "shardwave/sharder/prepare/fingerprints.h"
 
@@ -155,8 +155,7 @@ class RowChecker::Check {
     const auto check_values = [&] {
       if (column.audio != nullptr) check_audio(column);
       if (column.arrays != nullptr) check_array(column, column.arrays->read(row_, local_storage()));
-      if (const auto* text = dynamic_cast<const TextColumn*>(column.column))
-        text->read(row_, local_storage());
+      if (const auto* text = column.column->as_text()) text->read(row_, local_storage());
     };
     return attempt(FaultKind::kUnreadable, column.name, locate) &&
            attempt(FaultKind::kChecksum, column.name, check_sums) &&
@@ -295,12 +294,11 @@ RowChecker::RowChecker(Dataset dataset, const VerifyOptions& options, std::vecto
   for (const std::string& name : names) {
     try {
       const Column& column = dataset_.column(name);
-      const Checked& added =
-          columns_.emplace_back(Checked{.name = name,
-                                        .column = &column,
-                                        .audio = dynamic_cast<const AudioColumn*>(&column),
-                                        .arrays = dynamic_cast<const ArrayColumn*>(&column),
-                                        .has_checksums = has_checksums(dataset_, column)});
+      const Checked& added = columns_.emplace_back(Checked{.name = name,
+                                                           .column = &column,
+                                                           .audio = column.as_audio(),
+                                                           .arrays = column.as_arrays(),
+                                                           .has_checksums = has_checksums(dataset_, column)});
       has_checksums_ = has_checksums_ || added.has_checksums;
       // A segment keeps the times of the row that it was cut from.
       if (options.deep && name == "audio" && added.audio != nullptr &&

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "shardwave/dataio/columns/span_fields.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/dataio/sources/span_fields.h"
 #include "shardwave/inspect/verify/verify.h"
 
 namespace shardwave {

@@ -5,12 +5,12 @@
 #include <filesystem>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/described/description.h"
+#include "shardwave/dataio/formats/shard/shard_format.h"
+#include "shardwave/dataio/formats/source.h"
 #include "shardwave/dataio/io/file.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
-#include "shardwave/dataio/shard/shard_format.h"
-#include "shardwave/dataio/sources/source.h"
+#include "shardwave/dataio/table/description.h"
 
 namespace shardwave {
 

@@ -12,7 +12,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/row_list.h"
-#include "shardwave/inspect/row_reading.h"
+#include "shardwave/inspect/rows/row_reading.h"
 #include "shardwave/inspect/verify/row_checker.h"
 #include "shardwave/inspect/verify/shard_files.h"
 
@@ -53,7 +53,9 @@ struct Split {
 
 void check_options(const VerifyOptions& options) {
   if (!options.deep && !(options.codebook_sizes.empty() && options.against.empty()))
-    throw UsageError({}, "--codebook-size and --against need --deep", "add that, or leave them out");
+    throw UsageError(
+        {}, fmt::format("{} and {} need {}", option("codebook_size"), option("against"), option("deep")),
+        "add that, or leave them out");
   for (const auto& [column, size] : options.codebook_sizes) {
     if (size < 1)
       throw UsageError({}, fmt::format("the codebook of '{}' cannot have {} tokens", column, size),
@@ -121,8 +123,9 @@ class Verifier {
     const std::vector<std::string> known(columns.begin(), columns.end());
     for (const auto& [name, size] : options_.codebook_sizes) {
       if (columns.erase(name) == 0 && is_whole_)
-        throw UsageError({}, fmt::format("--codebook-size names '{}', which is no column of tokens", name),
-                         suggest(name, known));
+        throw UsageError(
+            {}, fmt::format("{} names '{}', which is no column of tokens", option("codebook_size"), name),
+            suggest(name, known));
     }
     if (!options_.deep || options_.ignore.contains(FaultKind::kTokenRange)) columns.clear();
   }

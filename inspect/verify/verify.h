@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/open_options.h"
+#include "shardwave/dataio/options/open_options.h"
 #include "shardwave/inspect/verify/finding.h"
 
 namespace shardwave {

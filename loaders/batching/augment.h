@@ -1,8 +1,8 @@
 #pragma once
 
-#include "shardwave/dataio/audio/planar.h"
+#include "shardwave/dataio/audio/samples/planar.h"
 #include "shardwave/dataio/core/random.h"
-#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/options/loader_options.h"
 
 namespace shardwave {
 

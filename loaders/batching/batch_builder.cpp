@@ -12,8 +12,8 @@
 #include "shardwave/dataio/core/huge_pages.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/loaders/batching/augment.h"
+#include "shardwave/loaders/batching/computed_fields.h"
 #include "shardwave/loaders/batching/padded_frames.h"
-#include "shardwave/loaders/computed_fields.h"
 
 namespace shardwave {
 namespace {

@@ -21,7 +21,7 @@ constexpr std::int64_t kOpenLength = -1;
 constexpr double kSlack = 1e-6;
 
 [[noreturn]] void refuse(const OpenSource& source, const std::string& column, const std::string& finding,
-                         const char* remedy) {
+                         const std::string& remedy) {
   throw UsageError({.file = source.dataset.source()}, fmt::format("the column '{}' {}", column, finding),
                    remedy);
 }
@@ -45,7 +45,7 @@ AudioTarget audio_target_of(const LoaderSettings& settings) {
           throw UsageError(
               {.file = source.dataset.source()},
               fmt::format("rows differ in {}, from {} to {}", name, *found.begin(), *found.rbegin()),
-              fmt::format("set {}", name));
+              "set " + option(name));
         }
         break;  // Further audio columns follow the first.
       }
@@ -90,7 +90,7 @@ double align_by_lengths(const OpenSource& source, std::span<ColumnForm* const> t
   for (ColumnForm* column : timed) {
     if (column->shape.empty() || (column->frames() < 1 && timed.size() > 1)) {
       refuse(source, column->name, "has no one length by which to align it with the others",
-             "give all columns a rate in a dataset.json, or put this one in whole_columns");
+             "give all columns a rate in a dataset.json, or put this one in " + option("whole_columns"));
     }
     if (column->rate) seconds = static_cast<double>(column->frames()) / column->rate->hz();
     column->rate = Rate{std::max<std::int64_t>(1, column->frames()), 1};
@@ -149,13 +149,15 @@ void cut(BatchForm& form, const OpenSource& source, const LoaderSettings& settin
   }
   if (timed.empty())
     throw UsageError({}, "no column is left to crop",
-                     "leave out seconds and frames, or some of whole_columns");
+                     fmt::format("leave out {} and {}, or some of {}", option("seconds"), option("frames"),
+                                 option("whole_columns")));
   if (const auto lacking =
           std::ranges::find_if(timed, [](const ColumnForm* column) { return !column->rate; });
       lacking != timed.end()) {
     if (!options.frames) {
       refuse(source, (*lacking)->name, "has no rate, so seconds mean nothing in it",
-             "give it one in a dataset.json, crop by frames, or put it in whole_columns");
+             fmt::format("give it one in a dataset.json, crop by {}, or put it in {}", option("frames"),
+                         option("whole_columns")));
     }
     form.seconds_per_unit = align_by_lengths(source, timed);
   }
@@ -166,7 +168,8 @@ void cut(BatchForm& form, const OpenSource& source, const LoaderSettings& settin
   for (ColumnForm* column : timed) {
     column->shape[column->time_axis] = capped(std::round(units * hz_of(column)));
     if (column->frames() < 1)
-      refuse(source, column->name, "has no frame in so short a crop", "raise seconds or frames");
+      refuse(source, column->name, "has no frame in so short a crop",
+             fmt::format("raise {} or {}", option("seconds"), option("frames")));
   }
   if (1 / form.grid.hz() > units) {
     options.observer.warn(fmt::format(
@@ -220,20 +223,23 @@ void check_audio_options(const BatchForm& form, const OpenSource& source, const 
   const ColumnForm* audio = form.leading_audio();
   const bool converts = options.sample_rate || options.channels || options.resampler != ResamplerKind::kAuto;
   if (audio == nullptr && asks_for_audio(options)) {
-    throw UsageError(
-        {.file = source.dataset.source()}, "none of the columns is audio",
-        converts ? "leave out sample_rate, channels and resampler" : "leave out the augmentations");
+    throw UsageError({.file = source.dataset.source()}, "none of the columns is audio",
+                     converts ? fmt::format("leave out {}, {} and {}", option("sample_rate"),
+                                            option("channels"), option("resampler"))
+                              : "leave out the augmentations");
   }
   if (audio == nullptr) return;
   for (const ColumnForm& column : form.columns) {
     if (!options.speeds.empty() && column.rate && !column.is_audio)
-      refuse(source, column.name, "would not follow a change of speed", "leave out speeds or the column");
+      refuse(source, column.name, "would not follow a change of speed",
+             fmt::format("leave out {} or the column", option("speeds")));
   }
   if (options.channel_swap_probability > 0 && form.audio.channels < 2)
     throw UsageError({}, "audio of one channel has none to swap", "leave out channel_swap_probability");
   if (options.loudness_lufs && !audio->follows_batch &&
       static_cast<double>(audio->frames()) < 0.4 * form.audio.sample_rate.value_or(0))
-    throw UsageError({}, "loudness is not defined for crops under 0.4 s", "raise seconds, or use peak_db");
+    throw UsageError({}, "loudness is not defined for crops under 0.4 s",
+                     fmt::format("raise {}, or use {}", option("seconds"), option("peak_db")));
 }
 
 void check_names(const LoaderSettings& settings, const BatchForm& form) {
@@ -257,8 +263,9 @@ void check_names(const LoaderSettings& settings, const BatchForm& form) {
   }
   for (const auto& [name, dtype] : options.dtypes) {
     if (std::ranges::count(typed, name) == 0)
-      throw UsageError({}, fmt::format("dtypes names '{}', which is no column or number field in use", name),
-                       suggest(name, typed));
+      throw UsageError(
+          {}, fmt::format("{} names '{}', which is no column or number field in use", option("dtypes"), name),
+          suggest(name, typed));
   }
 }
 
@@ -329,7 +336,7 @@ void check_batch_bytes(const BatchForm& form, std::span<const Bucket> buckets, i
         bytes *= static_cast<double>(length);
       if (bytes > kMaxArrayBytes) {
         throw UsageError({}, fmt::format("a batch would pass the limit of {} GiB", kMaxArrayBytes >> 30U),
-                         "lower seconds or the batch size");
+                         fmt::format("lower {} or the batch size", option("seconds")));
       }
     }
   }

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/audio/convert.h"
-#include "shardwave/loaders/loader_settings.h"
+#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/loaders/rows/loader_settings.h"
 
 namespace shardwave {
 

@@ -30,7 +30,8 @@ void check_padded_bytes(const ColumnForm& column, std::int64_t size, std::int64_
   throw UsageError(
       {.file = crop.source->dataset.source(), .row = crop.row},
       fmt::format("is so long that its batch would pass the limit of {} GiB", kMaxArrayBytes >> 30U),
-      "leave it out with max_seconds, or set batch_seconds in place of a batch size");
+      fmt::format("leave it out with {}, or set {} in place of a batch size", option("max_seconds"),
+                  option("global_batch_seconds")));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "shardwave/loaders/batching/batch_form.h"
-#include "shardwave/loaders/loader_reports.h"
+#include "shardwave/loaders/options/loader_reports.h"
 #include "shardwave/loaders/rows/sampler.h"
 
 namespace shardwave {

@@ -8,9 +8,9 @@
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/row_filter.h"
-#include "shardwave/loaders/computed_fields.h"
+#include "shardwave/dataio/table/fields.h"
+#include "shardwave/loaders/batching/computed_fields.h"
 
 namespace shardwave {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/loaders/loader_settings.h"
+#include "shardwave/loaders/rows/loader_settings.h"
 
 namespace shardwave {
 

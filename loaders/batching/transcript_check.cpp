@@ -26,11 +26,12 @@ void check_crop_holds_rows(const OpenSource& source, const ColumnForm& column, i
       {.file = source.dataset.source()},
       fmt::format("has rows of up to {:g} {}, whose crops would not match their transcript '{}'",
                   longest / hz, rate ? "s" : "frames", source.transcript),
-      fmt::format(
-          "leave out {} to get whole rows, {}or name '{}' in whole_columns if it holds for any part of a row",
-          options.frames ? "frames" : "seconds",
-          rate ? fmt::format("set max_seconds={} to leave out longer ones, ", fitting) : "",
-          source.transcript));
+      fmt::format("leave out {} to get whole rows, {}or name '{}' in {} if it holds for any part of a row",
+                  option(options.frames ? "frames" : "seconds"),
+                  rate ? fmt::format("set {} to leave out longer ones, ",
+                                     option("max_seconds", fmt::format("{}", fitting)))
+                       : "",
+                  source.transcript, option("whole_columns")));
 }
 
 }  // namespace

@@ -7,9 +7,9 @@
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/loaders/fetch/read_ahead.h"
 #include "shardwave/loaders/fetch/timed_storage.h"
-#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/sharder/cache/node_cache.h"
-#include "shardwave/sharder/verifying_storage.h"
+#include "shardwave/sharder/cache/verifying_storage.h"
 
 namespace shardwave {
 

@@ -79,7 +79,8 @@ std::int64_t batch_size_for(const Group& group, const BucketRules& rules) {
     throw UsageError({},
                      fmt::format("a global batch of {:g} s cannot hold {} of the longest rows, of {:g} s",
                                  rules.budget_s, rules.multiple, seconds),
-                     "raise the budget, crop them with seconds, or leave them out with max_seconds");
+                     fmt::format("raise the budget, crop them with {}, or leave them out with {}",
+                                 option("seconds"), option("max_seconds")));
   }
   const auto rows = static_cast<std::int64_t>(group.rows);
   const std::int64_t multiples_in_all = divide_up(rows, most) * rules.multiple;

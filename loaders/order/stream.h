@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/loaders/order/order.h"
 
 namespace shardwave {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "shardwave/loaders/batch.h"
+#include "shardwave/loaders/pipeline/batch.h"
 
 namespace shardwave {
 

@@ -192,12 +192,11 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
   std::vector<std::string> where = options.where;
   where.insert(where.end(), source.where.begin(), source.where.end());
   has_conditions_ = !where.empty();
-  if (dataset.splits().size() > 1 && !dataset.old_rows_flag().empty() && chooses_splits(where, dataset)) {
-    throw UsageError(
-        {.file = source_},
-        fmt::format("a condition on the splits' field would see only the rows of the split '{}'",
-                    dataset.split()),
-        "choose the split in its place, or open all rows with --split all, which in Python is split=\"all\"");
+  if (dataset.splits().size() > 1 && !dataset.old_rows_option().empty() && chooses_splits(where, dataset)) {
+    throw UsageError({.file = source_},
+                     fmt::format("a condition on the splits' field would see only the rows of the split '{}'",
+                                 dataset.split()),
+                     "choose the split in its place, or open all rows with " + option("split", "all"));
   }
   const bool needs_scan = std::ranges::any_of(columns, [](const UsedColumn& column) {
     return has_open_length(column) || column.stored->unreadable().count > 0;
@@ -223,7 +222,8 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
         {.file = source_},
         fmt::format("none of its {} rows{} passes the filters", dataset.rows(),
                     dataset.splits().size() > 1 ? fmt::format(" in the split '{}'", dataset.split()) : ""),
-        "loosen where, min_seconds, max_seconds or exclude");
+        fmt::format("loosen {}, {}, {} or {}", option("where"), option("min_seconds"), option("max_seconds"),
+                    option("exclude")));
   }
 }
 

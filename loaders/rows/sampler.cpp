@@ -24,7 +24,7 @@ std::vector<std::vector<RowSet>> rows_in_buckets(const LoaderSettings& settings,
         {},
         fmt::format("batches of rows up to {:g} s have {}, which leaves some of the {} ranks no row",
                     seconds_in(smallest.longest), smallest.size, settings.ranks.world_size),
-        "start with a batch_multiple of the most ranks that the run will have");
+        fmt::format("start with a {} of the most ranks that the run will have", option("batch_multiple")));
   }
   std::vector<std::vector<RowSet>> rows;
   rows.reserve(settings.sources.size());

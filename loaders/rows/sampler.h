@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "shardwave/loaders/loader_settings.h"
 #include "shardwave/loaders/order/schedule.h"
+#include "shardwave/loaders/rows/loader_settings.h"
 
 namespace shardwave {
 

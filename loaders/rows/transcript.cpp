@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "shardwave/dataio/metas/fields.h"
+#include "shardwave/dataio/table/fields.h"
 #include "shardwave/dataio/transcript.h"
 
 namespace shardwave {
@@ -28,7 +28,7 @@ LoaderOptions with_whole_texts(const Dataset& dataset, LoaderOptions options) {
   std::vector<std::string>& whole = options.whole_columns;
   whole.insert(whole.end(), options.text_fields.begin(), options.text_fields.end());
   for (const std::string& name : options.columns) {
-    if (dynamic_cast<const TextColumn*>(&dataset.column(name)) != nullptr) whole.push_back(name);
+    if (dataset.column(name).as_text() != nullptr) whole.push_back(name);
   }
   return options;
 }

@@ -25,9 +25,7 @@ std::vector<std::string> column_names_for(const Dataset& dataset, const LoaderOp
   std::vector<std::string> names = options.columns;
   if (names.empty()) {
     names = dataset.column_names();
-    std::erase_if(names, [&](const std::string& name) {
-      return dynamic_cast<const TextColumn*>(&dataset.column(name)) != nullptr;
-    });
+    std::erase_if(names, [&](const std::string& name) { return dataset.column(name).as_text() != nullptr; });
   }
   for (const std::string& name : options.whole_columns) {
     if (std::ranges::count(names, name) + std::ranges::count(options.text_fields, name) == 0)
@@ -40,11 +38,11 @@ std::vector<UsedColumn> used_columns(const Dataset& dataset, const LoaderOptions
   std::vector<UsedColumn> columns;
   for (const std::string& name : options.columns) {
     const Column* stored = &dataset.column(name);
-    const auto* text = dynamic_cast<const TextColumn*>(stored);
+    const auto* text = stored->as_text();
     columns.push_back({.name = name,
                        .stored = stored,
-                       .audio = unowned(dynamic_cast<const AudioColumn*>(stored)),
-                       .arrays = dynamic_cast<const ArrayColumn*>(stored),
+                       .audio = unowned(stored->as_audio()),
+                       .arrays = stored->as_arrays(),
                        .text = text,
                        .is_whole = text != nullptr || std::ranges::count(options.whole_columns, name) > 0});
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/options/loader_options.h"
 
 namespace shardwave {
 

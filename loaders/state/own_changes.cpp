@@ -27,8 +27,8 @@ void take_weights(RestoredState& restored, const Weights& own, bool may_change) 
                      then.empty()
                          ? fmt::format("was saved without weights, not with {}", ratio_of(own))
                          : fmt::format("was saved with weights of {}, not {}", ratio_of(then), ratio_of(own)),
-                     fmt::format("{}, or load it with new_weights to go on with these",
-                                 then.empty() ? "leave them out" : "pass those"));
+                     fmt::format("{}, or load it with {} to go on with these",
+                                 then.empty() ? "leave them out" : "pass those", option("new_weights")));
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shardwave/loaders/loader_state.h"
+#include "shardwave/loaders/state/loader_state.h"
 
 // How a loader's own weights, and the changes that were made to it, meet those of a state that it loads.
 namespace shardwave::saved_state {

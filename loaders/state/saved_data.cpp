@@ -46,15 +46,6 @@ std::string difference(const Json& saved, const Json& own) {
   return fmt::format("other {} ({})", has_same_data ? "filters" : "data", details);
 }
 
-/// "--split all" as split="all", and "--old-reading" as old_reading=True.
-std::string as_keyword(const std::string& flag) {
-  const std::size_t space = flag.find(' ');
-  std::string name = flag.substr(2, space - 2);
-  std::ranges::replace(name, '-', '_');
-  return space == std::string::npos ? name + "=True"
-                                    : fmt::format(R"({}="{}")", name, flag.substr(space + 1));
-}
-
 /// Exclusions go by number, so they last only if the new version has the same rows there.
 void review_exclusions(ExcludedRows& excluded, const Dataset& dataset, const Observer& observer) {
   std::uint64_t hash = 0;
@@ -134,14 +125,16 @@ void check_old_reading(const Json& state, const LoaderSettings& settings) {
     // Conditions on lists, and values in quotes, kept other rows.
     const bool may_filter_otherwise = saved[i].value("identity", Json()) == own["identity"] &&
                                       !dataset.has_old_reading() && settings.sources[i].kept.has_conditions();
-    const std::string flag = may_filter_otherwise ? "--old-reading" : dataset.old_rows_flag();
-    if (flag.empty() || is_same_source(saved[i], own)) continue;
-    throw UsageError({.file = kName},
-                     fmt::format("was saved by shardwave 0.1.0 with {} than this release reads from {}",
-                                 difference(saved[i], own), dataset.source()),
-                     fmt::format("for the rows that it had, open the source with {}, which in Python is "
-                                 "{}; or load it with new_data to go on with these",
-                                 flag, as_keyword(flag)));
+    const std::string remedy =
+        may_filter_otherwise ? option("old_reading", "true") : dataset.old_rows_option();
+    if (remedy.empty() || is_same_source(saved[i], own)) continue;
+    throw UsageError(
+        {.file = kName},
+        fmt::format("was saved by shardwave 0.1.0 with {} than this release reads from {}",
+                    difference(saved[i], own), dataset.source()),
+        fmt::format(
+            "for the rows that it had, open the source with {}; or load it with {} to go on with these",
+            remedy, option("new_data")));
   }
 }
 
@@ -158,11 +151,12 @@ std::vector<std::size_t> changed_sources(const Json& state, const LoaderSettings
     if (is_same_source(saved[i], own)) continue;
     changed.push_back(i);
     if (may_change) continue;
-    throw UsageError({.file = kName},
-                     fmt::format("was saved with {} than {}", difference(saved[i], own),
-                                 settings.sources[i].dataset.source()),
-                     fmt::format("go back to those, or load it with new_data to go on with these{}",
-                                 has_same_order(saved[i], own) ? " in the same order" : ""));
+    throw UsageError(
+        {.file = kName},
+        fmt::format("was saved with {} than {}", difference(saved[i], own),
+                    settings.sources[i].dataset.source()),
+        fmt::format("go back to those, or load it with {} to go on with these{}", option("new_data"),
+                    has_same_order(saved[i], own) ? " in the same order" : ""));
   }
   return changed;
 }

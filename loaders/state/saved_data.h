@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "shardwave/loaders/loader_state.h"
+#include "shardwave/loaders/state/loader_state.h"
 
 // What a state says of its sources, and what follows where they have changed.
 namespace shardwave::saved_state {

@@ -3,8 +3,8 @@
 #include "bindings.h"
 #include "gil.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/inspect/row_view.h"
-#include "shardwave/inspect/summary.h"
+#include "shardwave/inspect/rows/row_view.h"
+#include "shardwave/inspect/summary/summary.h"
 
 namespace shardwave::python {
 namespace {
@@ -38,8 +38,8 @@ Job summarise_split(const Path& source, nb::dict given) {
 Job index_column(const OpenDataset& opened, const std::string& name) {
   return Job({opened.channel}, [dataset = opened.dataset, name](const Job::OnCaller&) -> Job::Result {
     const Column& column = dataset.column(name);
-    std::string_view kind = dynamic_cast<const AudioColumn*>(&column) != nullptr ? "audio" : "text";
-    if (const auto* arrays = dynamic_cast<const ArrayColumn*>(&column))
+    std::string_view kind = column.as_audio() != nullptr ? "audio" : "text";
+    if (const auto* arrays = column.as_arrays())
       kind = arrays->summary().dtype ? name_of(*arrays->summary().dtype) : "array";
     return [kind] { return text_to_python(kind); };
   });
@@ -57,7 +57,7 @@ nb::object read_array(const OpenDataset& opened, std::uint64_t row, const std::s
 
 nb::object read_text(const OpenDataset& opened, std::uint64_t row, const std::string& column) {
   return text_to_python(without_gil([&] {
-    const auto& texts = dynamic_cast<const TextColumn&>(opened.dataset.column(column));
+    const auto& texts = opened.dataset.text(column);
     return naming_row(row, [&] { return texts.read(row, local_storage()); });
   }));
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "job.h"
-#include "shardwave/dataio/audio/convert.h"
+#include "shardwave/dataio/audio/convert/convert.h"
 #include "shardwave/dataio/dataset.h"
 #include "values.h"
 

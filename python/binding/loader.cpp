@@ -6,7 +6,7 @@
 #include "dataset.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/sharder/launchers/launch.h"
-#include "shardwave/sharder/stage/lone_share.h"
+#include "shardwave/sharder/launchers/lone_share.h"
 #include "shared_loader.h"
 
 namespace shardwave::python {

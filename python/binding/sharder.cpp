@@ -8,10 +8,10 @@
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/threads.h"
-#include "shardwave/loaders/ranks.h"
+#include "shardwave/loaders/options/ranks.h"
 #include "shardwave/sharder/add_column.h"
-#include "shardwave/sharder/prepare.h"
-#include "shardwave/sharder/stage.h"
+#include "shardwave/sharder/prepare/prepare.h"
+#include "shardwave/sharder/stage/stage.h"
 
 namespace shardwave::python {
 namespace {

@@ -7,11 +7,11 @@
 #include <mutex>
 #include <thread>
 
-#include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/random.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/loaders/loader.h"
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 #include "support/watched_storage.h"
 
 namespace shardwave {

@@ -88,7 +88,8 @@ Share node_under_mpi(const RankNames& mpi) {
   if (launch.world_size % *ranks_here != 0 || rank % *ranks_here != *launch.local_rank) {
     throw UsageError({},
                      "mpirun does not tell which node this is, as its ranks are not numbered node by node",
-                     "start one process on each node, or pass --nodes and --node-rank");
+                     fmt::format("start one process on each node, or pass {} and {}", option("nodes"),
+                                 option("node_rank")));
   }
   return {rank / *ranks_here, launch.world_size / *ranks_here};
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/sharder/share.h"
+#include "shardwave/sharder/launchers/share.h"
 
 // What torchrun, Lightning, mpirun and SLURM tell a process. Their variables are read only in this folder.
 // All of these throw UsageError for a value that makes no sense.

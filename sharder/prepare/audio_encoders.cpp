@@ -9,7 +9,7 @@
 #include <exception>
 #include <vector>
 
-#include "shardwave/dataio/audio/pcm.h"
+#include "shardwave/dataio/audio/samples/pcm.h"
 #include "shardwave/dataio/core/error.h"
 
 namespace shardwave {
@@ -58,7 +58,7 @@ class FlacEncoder : public AudioEncoder {
     if (fault_) std::rethrow_exception(fault_);
     throw DataError(
         {}, fmt::format("FLAC cannot hold {} channels at {} Hz", format.channels, format.sample_rate_hz),
-        "leave out --encoding");
+        "leave out " + option("encoding"));
   }
 
   std::uint64_t add(const Planar& samples) override {

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "shardwave/dataio/audio/decoder.h"
-#include "shardwave/sharder/pack/spool.h"
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/dataio/audio/samples/decoder.h"
+#include "shardwave/sharder/job/spool.h"
+#include "shardwave/sharder/prepare/prepare.h"
 
 namespace shardwave {
 

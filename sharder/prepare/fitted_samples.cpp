@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "shardwave/dataio/audio/audio_file.h"
-#include "shardwave/dataio/audio/pcm.h"
-#include "shardwave/dataio/audio/pcm16_kernel.h"
+#include "shardwave/dataio/audio/samples/pcm.h"
+#include "shardwave/dataio/audio/samples/pcm16_kernel.h"
 #include "shardwave/dataio/columns/file_table.h"
 
 namespace shardwave {

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "shardwave/dataio/audio/decoder.h"
-#include "shardwave/dataio/column.h"
-#include "shardwave/sharder/pack/split_writer.h"
+#include "shardwave/dataio/audio/samples/decoder.h"
+#include "shardwave/dataio/table/column.h"
+#include "shardwave/sharder/job/split_writer.h"
 
 namespace shardwave {
 

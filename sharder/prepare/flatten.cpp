@@ -7,9 +7,9 @@
 
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/dataio/described/description.h"
-#include "shardwave/dataio/hdf5/hdf5_envelope.h"
-#include "shardwave/sharder/pack/split_writer.h"
+#include "shardwave/dataio/formats/hdf5/hdf5_envelope.h"
+#include "shardwave/dataio/table/description.h"
+#include "shardwave/sharder/job/split_writer.h"
 
 namespace shardwave {
 namespace {
@@ -94,7 +94,7 @@ class SplitFlattener {
     FlatColumn column{.name = name,
                       .file = std::move(file),
                       .stored = &dataset_.column(name == "audio" ? kAudioAlias : name)};
-    column.arrays = dynamic_cast<const ArrayColumn*>(column.stored);
+    column.arrays = column.stored->as_arrays();
     section.erase("shards");
     section.erase("encoding");
     column.section = std::move(section);
@@ -114,8 +114,7 @@ class SplitFlattener {
     const auto line_of = [&](std::uint64_t row) {
       Json line = dataset_.metas().row(row);
       for (const FlatColumn& column : columns_) {
-        if (const auto* text = dynamic_cast<const TextColumn*>(column.stored))
-          line[column.name] = text->read(row, local_storage());
+        if (const auto* text = column.stored->as_text()) line[column.name] = text->read(row, local_storage());
         if (column.open_axis)
           line[column.length_field()] = column.arrays->shape(row, local_storage())[*column.open_axis];
       }

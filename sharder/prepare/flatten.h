@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "shardwave/dataio/core/json_fwd.h"
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 
 namespace shardwave {
 

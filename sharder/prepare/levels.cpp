@@ -22,7 +22,7 @@ struct Levels::Meter {
     throw DataError({},
                     fmt::format("loudness cannot be measured in {} channels at {} Hz", format.channels,
                                 format.sample_rate_hz),
-                    "convert them with --channels and --sample-rate");
+                    fmt::format("convert them with {} and {}", option("channels"), option("sample_rate")));
   }
   Meter(const Meter&) = delete;
   Meter& operator=(const Meter&) = delete;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "shardwave/dataio/audio/decoder.h"
+#include "shardwave/dataio/audio/samples/decoder.h"
 
 namespace shardwave {
 

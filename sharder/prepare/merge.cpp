@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "shardwave/dataio/described/description.h"
-#include "shardwave/sharder/pack/split_writer.h"
+#include "shardwave/dataio/table/description.h"
+#include "shardwave/sharder/job/split_writer.h"
 #include "shardwave/sharder/prepare/flatten.h"
 
 namespace shardwave {
@@ -64,7 +64,7 @@ void add_sections(Json& described, const std::vector<SourceSplit>& splits, const
       if (!matches)
         throw UsageError({.file = out},
                          fmt::format("its split '{}' has other columns than the new rows", name),
-                         "choose them with --columns, or name another folder");
+                         fmt::format("choose them with {}, or name another folder", option("columns")));
     }
   }
 }
@@ -90,7 +90,7 @@ void drop_empty_splits(Json& described, const PackJob& job, const std::vector<So
     for (const std::string& name : targets_of(split)) {
       if (described[name]["rows"] != 0) continue;
       described.erase(name);
-      const char* advice = name == split.name() ? "" : "; raise --val-fraction";
+      const std::string advice = name == split.name() ? "" : "; raise " + spelled(option("val_fraction"));
       options.source.observer.warn(
           fmt::format("no row is left for '{}', so there is no such split{}", name, advice));
     }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "shardwave/sharder/pack/plan.h"
+#include "shardwave/sharder/job/plan.h"
 #include "shardwave/sharder/prepare/merge.h"
 #include "shardwave/sharder/prepare/source_split.h"
 

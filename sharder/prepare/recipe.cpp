@@ -43,10 +43,10 @@ void check_options(const PrepareOptions& options) {
   check_range(options.min_seconds, "--min-seconds", 0, options.max_seconds.value_or(1e9));
   check_range(options.max_seconds, "--max-seconds", 0, 1e9);
   check_range(options.segment_seconds, "--segment-seconds", 0.001, 1e6);
-  check_range(options.silence_db, "--drop-silence", -200, 0);
-  check_range(options.peak_db, "--peak", -200, 0);
-  check_range(options.loudness_lufs, "--loudness", -70, 0);
-  refuse_if(options.peak_db && options.loudness_lufs, "--peak and --loudness both set the gain",
+  check_range(options.silence_db, "--silence-db", -200, 0);
+  check_range(options.peak_db, "--peak-db", -200, 0);
+  check_range(options.loudness_lufs, "--loudness-lufs", -70, 0);
+  refuse_if(options.peak_db && options.loudness_lufs, "--peak-db and --loudness-lufs both set the gain",
             "choose one");
   refuse_if(options.keep_tail && !options.segment_seconds, "--keep-tail needs --segment-seconds",
             "add that, or leave it out");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "shardwave/dataio/core/json_fwd.h"
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 
 namespace shardwave {
 

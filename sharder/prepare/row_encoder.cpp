@@ -176,9 +176,10 @@ class RowEncoder {
     const Cell stored = cell_of(*column.audio, planned_.row, storage_);
     const ByteSourcePtr bytes = storage_.open(stored);
     if (!is_whole_cell(*column.audio, planned_.row)) {
-      throw UsageError({.file = stored.file, .row = planned_.row},
-                       "the row is only a part of this file, which --encoding keep cannot cut",
-                       "leave out --encoding, or choose flac");
+      throw UsageError(
+          {.file = stored.file, .row = planned_.row},
+          fmt::format("the row is only a part of this file, which {} cannot cut", option("encoding", "keep")),
+          fmt::format("leave out {}, or choose flac", option("encoding")));
     }
     EncodedCell& cell = new_cell();
     cell.format = format;

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/sharder/pack/plan.h"
-#include "shardwave/sharder/pack/split_writer.h"
+#include "shardwave/sharder/job/plan.h"
+#include "shardwave/sharder/job/split_writer.h"
 #include "shardwave/sharder/prepare/source_split.h"
 
 namespace shardwave {

@@ -11,12 +11,12 @@
 #include "shardwave/dataio/columns/array_audio.h"
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/random.h"
-#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/dataio/row_list.h"
+#include "shardwave/dataio/table/fields.h"
 #include "shardwave/dataio/transcript.h"
-#include "shardwave/sharder/pack/split_writer.h"
-#include "shardwave/sharder/source_state.h"
+#include "shardwave/sharder/job/source_state.h"
+#include "shardwave/sharder/job/split_writer.h"
 
 namespace shardwave {
 namespace {
@@ -86,11 +86,11 @@ void SourceSplit::find_shared_audio() {
 
 void SourceSplit::add_column(const std::string& name) {
   const Column& column = dataset_.column(name);
-  const auto* audio = dynamic_cast<const AudioColumn*>(&column);
+  const auto* audio = column.as_audio();
   SourceColumn& made = columns_.emplace_back(SourceColumn{.name = name,
                                                           .audio = {std::shared_ptr<void>(), audio},
-                                                          .arrays = dynamic_cast<const ArrayColumn*>(&column),
-                                                          .text = dynamic_cast<const TextColumn*>(&column)});
+                                                          .arrays = column.as_arrays(),
+                                                          .text = column.as_text()});
   if (made.arrays != nullptr) made.form = made.arrays->summary();
   if (name == "waveform" && made.form && wants_audio(*options_) && can_be_audio(*made.form)) {
     made.audio = as_audio({std::shared_ptr<void>(), std::exchange(made.arrays, nullptr)}, dataset_.rows(),
@@ -103,7 +103,9 @@ void SourceSplit::add_column(const std::string& name) {
     throw UsageError(
         {.file = dataset_.source()},
         fmt::format("the rows of '{}' differ in more than their length, so they fit no flat file", name),
-        made.audio ? "pass --channels" : "choose another --encoding, or leave it out of --columns");
+        made.audio
+            ? "pass " + option("channels")
+            : fmt::format("choose another {}, or leave it out of {}", option("encoding"), option("columns")));
   }
 }
 
@@ -116,7 +118,7 @@ void SourceSplit::decide_on_audio(SourceColumn& made) const {
     const int rate_hz = common(options_->audio.sample_rate, summary.sample_rates_hz);
     if (rate_hz < 0)
       throw UsageError({.file = dataset_.source()}, "rows differ in sample rate, so they fit no flat file",
-                       "pass --sample-rate");
+                       "pass " + option("sample_rate"));
     made.form = {.dtype = DType::kFloat32,
                  .shape = Shape{common(options_->audio.channels, summary.channels), -1},
                  .rate = Rate{rate_hz, 1},
@@ -153,7 +155,7 @@ Speakers SourceSplit::common_speakers(const AudioColumn& audio) const {
   }
   if (layouts.size() < 2) return layouts.empty() ? 0 : *layouts.begin();
   throw UsageError({.file = dataset_.source()}, "rows differ in their loudspeakers, so they fit no flat file",
-                   "pass --channels 2, or choose another --encoding");
+                   fmt::format("pass {}, or choose another {}", option("channels", "2"), option("encoding")));
 }
 
 void SourceSplit::check_for_cutting(SourceColumn& made) const {
@@ -161,14 +163,16 @@ void SourceSplit::check_for_cutting(SourceColumn& made) const {
   if (!form.rate || !form.shape) {
     throw UsageError({.file = dataset_.source()},
                      fmt::format("the column '{}' has no rate, so it cannot be cut", made.name),
-                     "give it one in a dataset.json, or leave it out of --columns");
+                     "give it one in a dataset.json, or leave it out of " + option("columns"));
   }
   const double frames = options_->segment_seconds.value() * form.rate->hz();
   if (std::abs(frames - std::round(frames)) > 1e-6 * frames) {
-    throw UsageError({.file = dataset_.source()},
-                     fmt::format("a segment would be {:.6g} frames of '{}'", frames, made.name),
-                     fmt::format("pass --segment-seconds {:.12g}, for whole frames",
-                                 std::max(1.0, std::round(frames)) / form.rate->hz()));
+    throw UsageError(
+        {.file = dataset_.source()},
+        fmt::format("a segment would be {:.6g} frames of '{}'", frames, made.name),
+        fmt::format("pass {}, for whole frames",
+                    option("segment_seconds",
+                           fmt::format("{:.12g}", std::max(1.0, std::round(frames)) / form.rate->hz()))));
   }
   form.shape->at(form.time_axis) = -1;
 }
@@ -188,7 +192,7 @@ void SourceSplit::check_against_options() const {
   if ((options.min_seconds || options.max_seconds || options.segment_seconds) &&
       std::ranges::none_of(columns_, runs_in_time)) {
     throw UsageError(place, "has no column with a rate, so seconds mean nothing in it",
-                     "give one a rate in a dataset.json, or filter with --where");
+                     "give one a rate in a dataset.json, or filter with " + option("where"));
   }
 }
 
@@ -269,12 +273,13 @@ bool SourceSplit::is_cut(std::uint64_t row) const {
 void SourceSplit::check_transcript(std::uint64_t row) const {
   if (transcript_.empty() || !is_cut(row)) return;
   const Place place = dataset_.metas().place(row);
-  throw UsageError({.file = place.file, .line = place.line, .row = row},
-                   fmt::format("lasts {:.6g} s, so its segments would not match their transcript '{}'",
-                               seconds(row), transcript_),
-                   fmt::format("leave out such rows with --max-seconds, or the text with --columns; or pass "
-                               "--whole-columns {} if it holds for any part of a row",
-                               transcript_));
+  throw UsageError(
+      {.file = place.file, .line = place.line, .row = row},
+      fmt::format("lasts {:.6g} s, so its segments would not match their transcript '{}'", seconds(row),
+                  transcript_),
+      fmt::format(
+          "leave out such rows with {}, or the text with {}; or pass {} if it holds for any part of a row",
+          option("max_seconds"), option("columns"), option("whole_columns", transcript_)));
 }
 
 void SourceSplit::drop_transcripts(std::uint64_t row, Json& metas) const {

@@ -8,8 +8,8 @@
 
 #include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/dataio/shard/shard_format.h"
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/dataio/formats/shard/shard_format.h"
+#include "shardwave/sharder/prepare/prepare.h"
 
 namespace shardwave {
 

@@ -9,10 +9,10 @@
 #include "shardwave/dataio/arrays/npy.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
 #include "shardwave/dataio/core/ordered_map.h"
-#include "shardwave/dataio/hdf5/hdf5_envelope.h"
-#include "shardwave/dataio/hdf5/hdf5_file.h"
-#include "shardwave/dataio/hdf5/hdf5_key.h"
-#include "shardwave/dataio/hdf5/stacked_column.h"
+#include "shardwave/dataio/formats/hdf5/hdf5_envelope.h"
+#include "shardwave/dataio/formats/hdf5/hdf5_file.h"
+#include "shardwave/dataio/formats/hdf5/hdf5_key.h"
+#include "shardwave/dataio/formats/hdf5/stacked_column.h"
 
 namespace shardwave {
 namespace {

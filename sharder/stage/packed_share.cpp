@@ -11,7 +11,7 @@ namespace {
 /// Samples that are cut from a longer file have no bytes of their own to keep.
 Encoding exact_encoding(const SplitShare& share) {
   for (const std::string& name : share.columns()) {
-    const auto* audio = dynamic_cast<const AudioColumn*>(&share.dataset().column(name));
+    const auto* audio = share.dataset().column(name).as_audio();
     for (std::uint64_t i = 0; audio != nullptr && i < share.rows(); ++i) {
       if (!is_whole_cell(*audio, share.row(i))) return Encoding::kFloat32;
     }

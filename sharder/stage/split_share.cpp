@@ -8,7 +8,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/permutation.h"
-#include "shardwave/dataio/sources/folder_splits.h"
+#include "shardwave/dataio/formats/folder/folder_splits.h"
 
 namespace shardwave {
 namespace {
@@ -22,7 +22,7 @@ std::uint64_t edge_of(int node, int nodes, std::uint64_t rows) {
 /// Held-out splits go whole to every node. So do those that 0.1.0 knew by another name than "train".
 bool is_divided(const Dataset& split) {
   return split.split() == "train" ||
-         (names_a_training_split(split.split()) && !split.old_rows_flag().empty());
+         (names_a_training_split(split.split()) && !split.old_rows_option().empty());
 }
 
 }  // namespace

@@ -7,8 +7,8 @@
 
 #include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/sharder/source_state.h"
-#include "shardwave/sharder/stage.h"
+#include "shardwave/sharder/job/source_state.h"
+#include "shardwave/sharder/stage/stage.h"
 
 namespace shardwave {
 

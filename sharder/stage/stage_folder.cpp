@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/sharder/stage/open_files.h"
 
@@ -79,7 +79,7 @@ StageFolder::StageFolder(FileSystem& fs, stdfs::path path, Share node, std::uint
     if (!turn.lock(patience)) {
       throw IoError({.file = path_},
                     fmt::format("another process was still staging here after {} s", options.timeout_s),
-                    "check on it, or raise --timeout");
+                    "check on it, or raise " + option("timeout_seconds"));
     }
     refuse_other_node(true);
     const Json failure = stored(kFailureName);
@@ -127,7 +127,8 @@ void StageFolder::refuse_other_node(bool is_at_work) const {
   throw UsageError({.file = path_},
                    fmt::format("is in use by node {} of {}, on {}", to_text(claim["node_rank"]),
                                to_text(claim["nodes"]), claim.value("host", "")),
-                   "give each node a folder of its own, or pass --replace if that node is done with it");
+                   fmt::format("give each node a folder of its own, or pass {} if that node is done with it",
+                               option("replace", "true")));
 }
 
 std::vector<std::string> StageFolder::owned_names() const { return split_file(own_ / kStageNamesName, '\0'); }

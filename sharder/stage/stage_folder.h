@@ -8,7 +8,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/sharder/stage.h"
+#include "shardwave/sharder/stage/stage.h"
 
 namespace shardwave {
 

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "shardwave/dataio/arrays/cast.h"
-#include "shardwave/dataio/audio/convert.h"
-#include "shardwave/dataio/audio/pcm16_kernel.h"
-#include "shardwave/dataio/audio/polyphase_kernel.h"
+#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert/polyphase_kernel.h"
+#include "shardwave/dataio/audio/samples/pcm16_kernel.h"
 #include "shardwave/dataio/core/random.h"
 #include "support/clips.h"
 #include "support/simd_levels.h"

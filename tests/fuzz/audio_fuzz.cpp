@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardwave/dataio/audio/backend.h"
-#include "shardwave/dataio/audio/formats/fields.h"
-#include "shardwave/dataio/audio/formats/signatures.h"
+#include "shardwave/dataio/audio/headers/fields.h"
+#include "shardwave/dataio/audio/headers/signatures.h"
+#include "shardwave/dataio/audio/samples/backend.h"
 #include "shardwave/dataio/core/error.h"
 
 namespace shardwave {

@@ -3,8 +3,8 @@
 
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/hdf5/chunk_filters.h"
-#include "shardwave/dataio/hdf5/trace_name.h"
+#include "shardwave/dataio/formats/hdf5/chunk_filters.h"
+#include "shardwave/dataio/formats/hdf5/trace_name.h"
 
 namespace shardwave {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "shardwave/dataio/tar/member_columns.h"
-#include "shardwave/dataio/tar/tar_scan.h"
+#include "shardwave/dataio/formats/tar/member_columns.h"
+#include "shardwave/dataio/formats/tar/tar_scan.h"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "shardwave/inspect/bottleneck.h"
+#include "shardwave/inspect/bench/bottleneck.h"
 
 #include <gmock/gmock.h>
 

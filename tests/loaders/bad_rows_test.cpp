@@ -3,7 +3,7 @@
 
 #include "loaders/delivered.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 #include "support/watched_storage.h"
 
 namespace shardwave::test {

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "shardwave/dataio/arrays/npy_writer.h"
-#include "shardwave/dataio/hdf5/hdf5_envelope.h"
+#include "shardwave/dataio/formats/hdf5/hdf5_envelope.h"
 #include "shardwave/loaders/loader.h"
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 #include "support/clips.h"
 #include "support/errors.h"
 #include "support/files.h"

@@ -4,7 +4,7 @@
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/loaders/loader.h"
 #include "shardwave/sharder/cache/cache_folder.h"
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 #include "support/clips.h"
 #include "support/errors.h"
 #include "support/files.h"

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <set>
 
-#include "shardwave/dataio/audio/convert.h"
+#include "shardwave/dataio/audio/convert/convert.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/sharder/prepare.h"
-#include "shardwave/sharder/stage.h"
+#include "shardwave/sharder/prepare/prepare.h"
+#include "shardwave/sharder/stage/stage.h"
 #include "support/clips.h"
 #include "support/errors.h"
 #include "support/files.h"

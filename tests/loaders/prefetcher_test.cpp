@@ -1,4 +1,4 @@
-#include "shardwave/loaders/pipeline/prefetcher.h"
+#include "shardwave/loaders/fetch/prefetcher.h"
 
 #include <gtest/gtest.h>
 

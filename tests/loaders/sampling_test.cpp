@@ -1,7 +1,7 @@
 #include <set>
 
 #include "loaders/delivered.h"
-#include "shardwave/sharder/stage.h"
+#include "shardwave/sharder/stage/stage.h"
 
 namespace shardwave::test {
 namespace {

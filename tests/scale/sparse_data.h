@@ -10,7 +10,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/random.h"
-#include "shardwave/dataio/shard/shard_format.h"
+#include "shardwave/dataio/formats/shard/shard_format.h"
 #include "shardwave/loaders/loader.h"
 
 namespace shardwave::test {

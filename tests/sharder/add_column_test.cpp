@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 #include "support/clips.h"
 #include "support/errors.h"
 #include "support/failing_disk.h"
@@ -26,7 +26,7 @@ class AddColumnTest : public testing::Test {
   static void expect_aligned(const std::filesystem::path& out, const std::string& name, std::uint64_t rows) {
     const Dataset overlay(out);
     ASSERT_EQ(overlay.rows(), rows);
-    const auto& heads = dynamic_cast<const ArrayColumn&>(overlay.column(name));
+    const auto& heads = overlay.arrays(name);
     EXPECT_EQ(heads.summary().rate.value_or(Rate{}).frames, 80);
     for (std::uint64_t row = 0; row < rows; ++row) {
       EXPECT_EQ(text_of(heads.read(row, local_storage()).bytes()), text_of(head_of(overlay, row).bytes()));

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/random.h"
-#include "shardwave/dataio/shard/shard_writer.h"
+#include "shardwave/dataio/formats/shard/shard_writer.h"
 #include "shardwave/sharder/cache/node_cache.h"
 #include "support/files.h"
 #include "support/watched_storage.h"

@@ -1,10 +1,10 @@
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 
 #include <gmock/gmock.h>
 
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/io/folders.h"
-#include "shardwave/sharder/pack/pack_job.h"
+#include "shardwave/sharder/job/pack_job.h"
 #include "support/clips.h"
 #include "support/errors.h"
 #include "support/failing_disk.h"

@@ -1,4 +1,4 @@
-#include "shardwave/sharder/pack/relay.h"
+#include "shardwave/sharder/job/relay.h"
 
 #include <gtest/gtest.h>
 

@@ -1,9 +1,9 @@
-#include "shardwave/sharder/stage.h"
+#include "shardwave/sharder/stage/stage.h"
 
 #include <gmock/gmock.h>
 
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/sharder/prepare.h"
+#include "shardwave/sharder/prepare/prepare.h"
 #include "support/clips.h"
 #include "support/errors.h"
 #include "support/failing_disk.h"

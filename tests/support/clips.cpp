@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/random.h"
 #include "shardwave/dataio/io/file.h"
 

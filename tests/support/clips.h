@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/audio/decoder.h"
-#include "shardwave/dataio/audio/pcm.h"
+#include "shardwave/dataio/audio/samples/decoder.h"
+#include "shardwave/dataio/audio/samples/pcm.h"
 
 namespace shardwave::test {
 

@@ -1,4 +1,4 @@
-#include "shardwave/trainer/run/checkpoints.h"
+#include "shardwave/trainer/checkpoint/checkpoints.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "shardwave/trainer/watch/profile_tables.h"
+#include "shardwave/trainer/metrics/profile_tables.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -1,8 +1,8 @@
-#include "shardwave/trainer/optim/schedule.h"
+#include "shardwave/trainer/config/schedule.h"
 
 #include <gtest/gtest.h>
 
-#include "shardwave/trainer/optim/ema_config.h"
+#include "shardwave/trainer/config/ema_config.h"
 #include "shardwave/trainer/optim/loss_scale.h"
 
 namespace shardwave {

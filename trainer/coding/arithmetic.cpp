@@ -24,7 +24,7 @@ Arithmetic Arithmetic::named(std::string_view name) {
   for (const Arithmetic& known : kArithmetics) {
     if (arithmetic_name(known) == name) return known;
   }
-  throw UsageError({}, fmt::format("--precision cannot be '{}'", excerpt(name)),
+  throw UsageError({}, fmt::format("{} cannot be '{}'", option("precision"), excerpt(name)),
                    "choose float32, tf32, bfloat16 or float16");
 }
 

@@ -3,15 +3,15 @@
 #include <fmt/core.h>
 
 #include "shardwave/dataio/arrays/array_file.h"
-#include "shardwave/dataio/audio/wav_writer.h"
+#include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/folders.h"
-#include "shardwave/sharder/pack/split_writer.h"
+#include "shardwave/sharder/job/split_writer.h"
 #include "shardwave/trainer/coding/rows.h"
 #include "shardwave/trainer/coding/trained_codec.h"
 #include "shardwave/trainer/infer/trained_model.h"
-#include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
+#include "shardwave/trainer/step/computing.h"
 
 namespace shardwave {
 namespace {
@@ -50,7 +50,7 @@ stdfs::path file_for(const DecodeJob& job, std::uint64_t row, std::uint64_t end)
 
 std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob& job, OutputGuard guard) {
   if (job.input && stdfs::is_directory(*job.input))
-    throw UsageError({.file = *job.input}, "is a folder", "name one audio file, or use --source");
+    throw UsageError({.file = *job.input}, "is a folder", "name one audio file, or use " + option("source"));
   const Dataset dataset(job.input ? *job.input : job.source.value(), job.open);
   if (job.first_row >= dataset.rows()) {
     throw UsageError(
@@ -58,7 +58,7 @@ std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob&
         fmt::format("has no row {} among the {} of '{}'", job.first_row, dataset.rows(), dataset.split()),
         "rows count from 0");
   }
-  const auto* audio = dynamic_cast<const AudioColumn*>(&dataset.column(job.column));
+  const auto* audio = dataset.column(job.column).as_audio();
   const std::uint64_t end = job.first_row + std::min(job.rows, dataset.rows() - job.first_row);
   std::vector<stdfs::path> files;
   guard.protect(dataset.source(), job.open);

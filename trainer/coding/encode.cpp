@@ -19,9 +19,9 @@
 #include "shardwave/trainer/config/limits.h"
 #include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/infer/trained_model.h"
-#include "shardwave/trainer/learn/computing.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/noise.h"
+#include "shardwave/trainer/step/computing.h"
 
 namespace shardwave {
 namespace {
@@ -42,21 +42,27 @@ Wanted parse_column(const std::string& text) {
   const std::string kind = sign == std::string::npos ? text : text.substr(sign + 1);
   const auto found = std::ranges::find(kinds, kind);
   if (found == kinds.end())
-    throw UsageError({}, fmt::format("--columns cannot make '{}'", kind), suggest(kind, kinds));
+    throw UsageError({}, fmt::format("{} cannot make '{}'", option("columns"), kind), suggest(kind, kinds));
   return {.name = text.substr(0, sign), .kind = static_cast<Kind>(found - kinds.begin())};
 }
 
 void check_semantic(const SemanticOptions& options) {
   if (options.clusters && !options.centroids.empty())
-    throw UsageError({}, "--semantic fits centroids, and --centroids names fitted ones", "give one of them");
+    throw UsageError(
+        {},
+        fmt::format("{} fits centroids, and {} names fitted ones", option("semantic"), option("centroids")),
+        "give one of them");
   if (options.clusters && (*options.clusters < 2 || *options.clusters > kMostClusters)) {
-    throw UsageError({}, fmt::format("--semantic cannot be {}", *options.clusters),
+    throw UsageError({}, fmt::format("{} cannot be {}", option("semantic"), *options.clusters),
                      fmt::format("choose from 2 to {} clusters", kMostClusters));
   }
   if (options.fit_frames && (!options.clusters || options.fit_frames < options.clusters))
-    throw UsageError({}, "--fit-frames needs --semantic K", "give at least as many frames as clusters");
+    throw UsageError({}, fmt::format("{} needs {} K", option("fit_frames"), option("semantic")),
+                     "give at least as many frames as clusters");
   if (!options.is_asked_for() && (options.column || options.rate))
-    throw UsageError({}, "--features and --semantic-rate are for semantic tokens", "add --semantic K");
+    throw UsageError(
+        {}, fmt::format("{} and {} are for semantic tokens", option("features"), option("semantic_rate")),
+        fmt::format("add {} K", option("semantic")));
 }
 
 at::Tensor read_centroids(const std::filesystem::path& file, std::int64_t width) {
@@ -71,7 +77,7 @@ at::Tensor read_centroids(const std::filesystem::path& file, std::int64_t width)
   if (shape[1] != width) {
     throw UsageError({.file = file},
                      fmt::format("holds centroids of {} values, but the features have {}", shape[1], width),
-                     "pass the --features that they were fitted on");
+                     fmt::format("pass the {} that they were fitted on", option("features")));
   }
   return tensor_of(cast(stored, DType::kFloat32));
 }
@@ -88,7 +94,7 @@ class Encoder {
       : options_(options) {
     check_semantic(options.semantic);
     if (options.dtype != DType::kFloat16 && options.dtype != DType::kFloat32)
-      throw UsageError({}, fmt::format("--dtype cannot be {}", name_of(options.dtype)),
+      throw UsageError({}, fmt::format("{} cannot be {}", option("dtype"), name_of(options.dtype)),
                        "use float16 or float32");
     for (const std::filesystem::path& path : options.codecs) open_codec(path);
     choose_arithmetic(out);
@@ -186,9 +192,10 @@ class Encoder {
     }
     Array stored = cast(array_of(values[0].cpu().contiguous()), options_.dtype);
     if (!all_finite(stored)) {
-      throw DataError({.file = split.source(), .row = row},
-                      fmt::format("its latents are not finite in {}", name_of(options_.dtype)),
-                      "check the level of the audio and the codec's weights, or pass --dtype float32");
+      throw DataError(
+          {.file = split.source(), .row = row},
+          fmt::format("its latents are not finite in {}", name_of(options_.dtype)),
+          "check the level of the audio and the codec's weights, or pass " + option("dtype", "float32"));
     }
     return stored;
   }
@@ -204,7 +211,7 @@ class Encoder {
     std::optional<TrainedCodec>& place = codec.codebooks() > 0 ? rvq_ : vae_;
     if (place) {
       throw UsageError({.file = path}, "is the second codec with that kind of bottleneck",
-                       "run `encode` again on its own output, with --columns NAME=KIND");
+                       "run `encode` again on its own output, with " + option("columns", "NAME=KIND"));
     }
     place = codec;
   }
@@ -234,10 +241,14 @@ class Encoder {
       if (has_semantic) wanted_.push_back(parse_column("semantic"));
     }
     if (wanted_.empty())
-      throw UsageError({}, "there is nothing to encode with", "add --codec RUN or --semantic K");
-    require_match(Kind::kVae, Kind::kStd, vae_.has_value(), "a --codec with a VAE bottleneck");
-    require_match(Kind::kCodec, Kind::kCodec, rvq_.has_value(), "a --codec with an RVQ bottleneck");
-    require_match(Kind::kSemantic, Kind::kSemantic, has_semantic, "--semantic K or --centroids FILE");
+      throw UsageError({}, "there is nothing to encode with",
+                       fmt::format("add {} RUN or {} K", option("codec"), option("semantic")));
+    require_match(Kind::kVae, Kind::kStd, vae_.has_value(),
+                  fmt::format("a {} with a VAE bottleneck", option("codec")));
+    require_match(Kind::kCodec, Kind::kCodec, rvq_.has_value(),
+                  fmt::format("a {} with an RVQ bottleneck", option("codec")));
+    require_match(Kind::kSemantic, Kind::kSemantic, has_semantic,
+                  fmt::format("{} K or {} FILE", option("semantic"), option("centroids")));
   }
 
   /// The kinds from `first` to `last` are wanted just if their `maker` was given.
@@ -246,9 +257,10 @@ class Encoder {
         wanted_, [&](const Wanted& column) { return column.kind >= first && column.kind <= last; });
     if (found != wanted_.end() && !is_given)
       throw UsageError({}, fmt::format("the column '{}' needs {}", found->name, maker),
-                       "add one, or change --columns");
+                       "add one, or change " + option("columns"));
     if (found == wanted_.end() && is_given)
-      throw UsageError({}, fmt::format("none of --columns uses {}", maker), "add one, or leave that out");
+      throw UsageError({}, fmt::format("none of {} uses {}", option("columns"), maker),
+                       "add one, or leave that out");
   }
 
   void check_split(const Dataset& split) {
@@ -293,7 +305,7 @@ class Encoder {
     if (points.size(0) < clusters) {
       throw UsageError({.file = training_set().source()},
                        fmt::format("gives {} frames for {} clusters", points.size(0), clusters),
-                       "lower --semantic, or use more data");
+                       fmt::format("lower {}, or use more data", option("semantic")));
     }
     return fit_centroids(points, clusters, key, options_.source.observer);
   }
@@ -336,12 +348,13 @@ std::uint64_t encode(const std::string& source, const std::filesystem::path& out
                      const EncodeOptions& options) {
   if (options.threads) {
     if (*options.threads < 1 || *options.threads > kMaxThreads)
-      throw UsageError({}, fmt::format("--threads cannot be {}", *options.threads),
+      throw UsageError({}, fmt::format("{} cannot be {}", option("threads"), *options.threads),
                        fmt::format("choose from 1 to {}", kMaxThreads));
     at::set_num_threads(*options.threads);
   }
   return computing([&] { return write_columns(source, out, options); },
-                   "lower --chunk-seconds or --fit-frames, or use fewer ranks on a machine");
+                   fmt::format("lower {} or {}, or use fewer ranks on a machine", option("chunk_seconds"),
+                               option("fit_frames")));
 }
 
 }  // namespace shardwave

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/sharder/share.h"
+#include "shardwave/sharder/launchers/share.h"
 #include "shardwave/trainer/coding/arithmetic.h"
 
 namespace shardwave {

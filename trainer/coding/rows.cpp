@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "shardwave/dataio/arrays/cast.h"
-#include "shardwave/dataio/audio/convert.h"
+#include "shardwave/dataio/audio/convert/convert.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/nn/arrays.h"
 
@@ -26,7 +26,7 @@ at::Tensor ClipReader::operator()(std::int64_t first, std::int64_t count) const 
 }
 
 const ArrayColumn& column_of_frames(const Dataset& dataset, const std::string& name) {
-  const auto* column = dynamic_cast<const ArrayColumn*>(&dataset.column(name));
+  const auto* column = dataset.column(name).as_arrays();
   const ArraySummary* form = column == nullptr ? nullptr : &column->summary();
   if (form == nullptr || !form->dtype || !can_cast(*form->dtype, DType::kFloat32) || !form->shape ||
       form->shape->empty() || form->shape->size() > 2 || frame_width(*column) < 1) {

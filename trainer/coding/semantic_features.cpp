@@ -70,12 +70,12 @@ SemanticFeatures::SemanticFeatures(const Dataset& dataset, std::optional<std::st
   }
   if (rate && !frame_rate_) {
     throw UsageError({.file = dataset.source()}, fmt::format("the column '{}' has no rate", *column_),
-                     "give it one in a dataset.json, or leave out --semantic-rate");
+                     "give it one in a dataset.json, or leave out " + option("semantic_rate"));
   }
   if (rate && rate->hz() > frame_rate_->hz()) {
     throw UsageError({},
-                     fmt::format("--semantic-rate is {:g}, but the features have {:g} frames a second",
-                                 rate->hz(), frame_rate_->hz()),
+                     fmt::format("{} is {:g}, but the features have {:g} frames a second",
+                                 option("semantic_rate"), rate->hz(), frame_rate_->hz()),
                      "lower it");
   }
 }

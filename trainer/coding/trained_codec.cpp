@@ -12,10 +12,10 @@
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/infer/trained_model.h"
-#include "shardwave/trainer/learn/weights.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/precision.h"
 #include "shardwave/trainer/recipes/codec/autoencoder.h"
+#include "shardwave/trainer/step/weights.h"
 
 namespace shardwave {
 namespace {
@@ -109,7 +109,8 @@ struct TrainedCodec::State {
 
   /// Not before the first use, since a codec is often opened only to check its shapes.
   void take_device() const {
-    if (!std::exchange(is_on_device, true)) move_to_device(parameters);
+    if (std::exchange(is_on_device, true)) return;
+    for (const Parameters::Entry& entry : parameters.all()) move_to_device(entry.tensor);
   }
 
   /// `work` gets stretches of the audio that start where a frame does.

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/open_options.h"
-#include "shardwave/loaders/loader_options.h"
-#include "shardwave/trainer/optim/ema_config.h"
-#include "shardwave/trainer/optim/schedule.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/loaders/options/loader_options.h"
+#include "shardwave/trainer/config/ema_config.h"
+#include "shardwave/trainer/config/schedule.h"
 #include "shardwave/trainer/recipes/recipe_config.h"
 
 namespace shardwave {

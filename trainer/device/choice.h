@@ -5,9 +5,9 @@
 #include <string>
 
 #include "shardwave/dataio/core/progress.h"
-#include "shardwave/loaders/ranks.h"
+#include "shardwave/loaders/options/ranks.h"
 #include "shardwave/trainer/config/train_config.h"
-#include "shardwave/trainer/run/running_means.h"
+#include "shardwave/trainer/metrics/running_means.h"
 
 // What code without tensors needs of the device.
 namespace shardwave {

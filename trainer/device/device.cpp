@@ -12,7 +12,6 @@
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/device/gpu.h"
-#include "shardwave/trainer/nn/parameters.h"
 
 namespace shardwave {
 namespace {
@@ -140,11 +139,9 @@ at::Tensor Constant::like(const at::Tensor& other) const {
   return (other.is_cpu() ? on_host_ : on_gpu_).to(other.scalar_type());
 }
 
-void move_to_device(const Parameters& parameters) {
-  if (!chosen_gpu) return;
+void move_to_device(const at::Tensor& weight) {
   // Not through to_device, whose pinned memory would stay cached.
-  for (const Parameters::Entry& entry : parameters.all())
-    entry.tensor.set_data(entry.tensor.detach().to(chosen_gpu->device));
+  if (chosen_gpu) weight.set_data(weight.detach().to(chosen_gpu->device));
 }
 
 void wait_for_computation() {

@@ -1,14 +1,11 @@
 #pragma once
 
+#include <ATen/ATen.h>
 #include <c10/core/Event.h>
 
 #include <memory>
 
-#include "shardwave/trainer/nn/aten.h"
-
 namespace shardwave {
-
-class Parameters;
 
 /// Where the weights and batches are. The CPU, until choose_device (choice.h) takes another.
 at::Device model_device();
@@ -47,7 +44,7 @@ class Constant {
 };
 
 /// For weights that are only used, and have their values.
-void move_to_device(const Parameters& parameters);
+void move_to_device(const at::Tensor& weight);
 
 /// Returns once the device has done all that is queued.
 void wait_for_device();

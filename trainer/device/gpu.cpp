@@ -78,10 +78,10 @@ int gpu_of(const Ranks& ranks) {
   if (ranks.world_size == 1) return 0;
   // Other launchers may show each rank only a GPU of its own. Team finds out if they do not.
   if (launcher_store_path() && ranks.local_world_size > gpus) {
-    throw UsageError(
-        {},
-        fmt::format("--nproc is {}, but this machine shows {}", ranks.local_world_size, counted(gpus, "GPU")),
-        "start one rank for each GPU");
+    throw UsageError({},
+                     fmt::format("{} is {}, but this machine shows {}", option("nproc"),
+                                 ranks.local_world_size, counted(gpus, "GPU")),
+                     "start one rank for each GPU");
   }
   return launch_from_environment().local_rank.value_or(ranks.rank) % gpus;
 }

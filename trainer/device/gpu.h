@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "shardwave/loaders/ranks.h"
+#include "shardwave/loaders/options/ranks.h"
 
 namespace at {
 class Tensor;

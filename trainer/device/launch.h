@@ -1,10 +1,11 @@
 #pragma once
 
+#include <ATen/ATen.h>
+
 #include <vector>
 
 #include "shardwave/trainer/device/gpu.h"
 #include "shardwave/trainer/device/kernels/values.h"
-#include "shardwave/trainer/nn/aten.h"
 
 namespace shardwave {
 

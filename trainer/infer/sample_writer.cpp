@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "shardwave/dataio/arrays/npy_writer.h"
-#include "shardwave/dataio/audio/wav_writer.h"
-#include "shardwave/dataio/hdf5/hdf5_envelope.h"
+#include "shardwave/dataio/audio/samples/wav_writer.h"
+#include "shardwave/dataio/formats/hdf5/hdf5_envelope.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/trainer/nn/arrays.h"
 

@@ -6,14 +6,13 @@
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/trainer/coding/shared_codecs.h"
+#include "shardwave/trainer/data/pieces.h"
 #include "shardwave/trainer/device/device.h"
+#include "shardwave/trainer/distributed/team.h"
 #include "shardwave/trainer/infer/sample_writer.h"
-#include "shardwave/trainer/learn/computing.h"
-#include "shardwave/trainer/loop/pieces.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/precision.h"
-#include "shardwave/trainer/parallel/team.h"
+#include "shardwave/trainer/step/computing.h"
 
 namespace shardwave {
 namespace {
@@ -154,8 +153,9 @@ Samples make_samples(const Recipe& recipe, const TrainConfig& config, const Crop
                      const SamplingJob& job) {
   const SampleInput needs = config.recipe->sample_input();
   if (job.prompt && needs != SampleInput::kRowsOrText)
-    throw UsageError({}, "this model takes no prompt",
-                     "leave out --prompt; docs/recipes/ tells what each recipe samples from");
+    throw UsageError(
+        {}, "this model takes no prompt",
+        fmt::format("leave out {}; docs/recipes/ tells what each recipe samples from", option("prompt")));
   return computing([&] {
     const at::NoGradGuard no_grad;
     // Each item is decoded at its own length.
@@ -171,7 +171,6 @@ Samples make_samples(const Recipe& recipe, const TrainConfig& config, const Crop
         sampler.from_rows();
       }
     }
-    take_shared_codecs_off_device();
     return sampler.finish();
   });
 }

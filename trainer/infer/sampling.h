@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "shardwave/sharder/output_guard.h"
-#include "shardwave/trainer/loop/held_out.h"
-#include "shardwave/trainer/run/running_means.h"
+#include "shardwave/trainer/data/held_out.h"
+#include "shardwave/trainer/metrics/running_means.h"
 
 namespace shardwave {
 

@@ -5,15 +5,15 @@
 #include <algorithm>
 
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/trainer/checkpoint/ema_snapshots.h"
 #include "shardwave/trainer/config/settings.h"
+#include "shardwave/trainer/data/crop_format.h"
+#include "shardwave/trainer/data/held_out.h"
 #include "shardwave/trainer/device/device.h"
-#include "shardwave/trainer/learn/computing.h"
-#include "shardwave/trainer/learn/weights.h"
-#include "shardwave/trainer/loop/crop_format.h"
-#include "shardwave/trainer/loop/held_out.h"
 #include "shardwave/trainer/nn/stored.h"
 #include "shardwave/trainer/optim/ema.h"
-#include "shardwave/trainer/run/ema_snapshots.h"
+#include "shardwave/trainer/step/computing.h"
+#include "shardwave/trainer/step/weights.h"
 
 namespace shardwave {
 namespace {
@@ -176,7 +176,9 @@ void TrainedModel::take_threads(int default_threads) const { configure_libtorch(
 
 void TrainedModel::take_device() const {
   computing([&] {
-    for (const Phase& phase : recipe_->phases()) move_to_device(*phase.parameters);
+    for (const Phase& phase : recipe_->phases()) {
+      for (const Parameters::Entry& entry : phase.parameters->all()) move_to_device(entry.tensor);
+    }
   });
 }
 

@@ -1,8 +1,8 @@
 #include "shardwave/trainer/infer/validation.h"
 
-#include "shardwave/trainer/learn/computing.h"
-#include "shardwave/trainer/loop/pieces.h"
+#include "shardwave/trainer/data/pieces.h"
 #include "shardwave/trainer/nn/precision.h"
+#include "shardwave/trainer/step/computing.h"
 
 namespace shardwave {
 namespace {
@@ -44,7 +44,7 @@ Metrics validate(const Recipe& recipe, const TrainConfig& config, const HeldOut&
   // A rank whose slots were all empty has yet to learn the names.
   const Json leaders = Json::parse(team.broadcast(to_text(means.state())));
   for (const auto& item : leaders.at("sums").items()) means.add(item.key(), 0, 0);
-  means.sum_over(team);
+  means.sum_over_ranks([&](std::span<double> values) { team.sum(values); });
   return means.take();
 }
 

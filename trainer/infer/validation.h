@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "shardwave/trainer/loop/held_out.h"
-#include "shardwave/trainer/parallel/team.h"
-#include "shardwave/trainer/run/running_means.h"
+#include "shardwave/trainer/data/held_out.h"
+#include "shardwave/trainer/distributed/team.h"
+#include "shardwave/trainer/metrics/running_means.h"
 
 namespace shardwave {
 

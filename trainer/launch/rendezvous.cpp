@@ -33,7 +33,7 @@ std::uint16_t parse_port(const std::string& text) {
       {}, "this is one of several ranks, but MASTER_ADDR or MASTER_PORT is not set",
       launch_from_environment().launcher == Launcher::kMpi
           ? "write `env MASTER_ADDR=NODE MASTER_PORT=29500` before `shardwave`, with the node of rank 0"
-          : "start the ranks with srun or torchrun, or unset WORLD_SIZE and RANK and use --nproc");
+          : "start the ranks with srun or torchrun, or unset WORLD_SIZE and RANK and use " + option("nproc"));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "shardwave/loaders/ranks.h"
+#include "shardwave/loaders/options/ranks.h"
 #include "shardwave/sharder/launchers/slurm.h"
 
 namespace shardwave {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/json_fwd.h"
-#include "shardwave/loaders/ranks.h"
+#include "shardwave/loaders/options/ranks.h"
 #include "shardwave/trainer/launch/board.h"
 #include "shardwave/trainer/launch/rendezvous.h"
 

@@ -6,10 +6,10 @@
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/trainer/checkpoint/ema_snapshots.h"
 #include "shardwave/trainer/infer/trained_model.h"
 #include "shardwave/trainer/infer/validation.h"
-#include "shardwave/trainer/run/ema_snapshots.h"
-#include "shardwave/trainer/watch/user_command.h"
+#include "shardwave/trainer/metrics/user_command.h"
 
 namespace shardwave {
 namespace {

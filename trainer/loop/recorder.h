@@ -4,12 +4,12 @@
 #include <optional>
 #include <set>
 
+#include "shardwave/trainer/checkpoint/run_folder.h"
 #include "shardwave/trainer/infer/sampling.h"
 #include "shardwave/trainer/loop/saving.h"
 #include "shardwave/trainer/loop/train.h"
-#include "shardwave/trainer/run/metrics_log.h"
-#include "shardwave/trainer/run/run_folder.h"
-#include "shardwave/trainer/watch/tensorboard.h"
+#include "shardwave/trainer/metrics/metrics_log.h"
+#include "shardwave/trainer/metrics/tensorboard.h"
 
 namespace shardwave {
 

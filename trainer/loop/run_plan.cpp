@@ -8,7 +8,7 @@
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/sharder/cache/cache_folder.h"
-#include "shardwave/trainer/run/run_folder.h"
+#include "shardwave/trainer/checkpoint/run_folder.h"
 
 namespace shardwave {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "shardwave/trainer/data/train_data.h"
 #include "shardwave/trainer/loop/train.h"
-#include "shardwave/trainer/loop/train_data.h"
 
 namespace shardwave {
 

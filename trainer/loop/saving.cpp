@@ -7,8 +7,8 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/trainer/distributed/agreement.h"
 #include "shardwave/trainer/launch/roster.h"
-#include "shardwave/trainer/parallel/agreement.h"
 
 namespace shardwave {
 

@@ -3,8 +3,8 @@
 #include <functional>
 #include <future>
 
-#include "shardwave/trainer/parallel/team.h"
-#include "shardwave/trainer/run/checkpoints.h"
+#include "shardwave/trainer/checkpoint/checkpoints.h"
+#include "shardwave/trainer/distributed/team.h"
 
 namespace shardwave {
 

@@ -9,18 +9,19 @@
 #include <numeric>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/trainer/coding/shared_codecs.h"
+#include "shardwave/trainer/data/crop_format.h"
+#include "shardwave/trainer/data/remedies.h"
 #include "shardwave/trainer/device/choice.h"
+#include "shardwave/trainer/distributed/agreement.h"
 #include "shardwave/trainer/infer/validation.h"
 #include "shardwave/trainer/launch/peer_error.h"
-#include "shardwave/trainer/learn/profiler.h"
-#include "shardwave/trainer/loop/crop_format.h"
 #include "shardwave/trainer/loop/recorder.h"
-#include "shardwave/trainer/loop/remedies.h"
 #include "shardwave/trainer/loop/run_plan.h"
 #include "shardwave/trainer/loop/saving.h"
-#include "shardwave/trainer/parallel/agreement.h"
-#include "shardwave/trainer/watch/profile_tables.h"
-#include "shardwave/trainer/watch/throughput.h"
+#include "shardwave/trainer/metrics/profile_tables.h"
+#include "shardwave/trainer/metrics/throughput.h"
+#include "shardwave/trainer/step/profiler.h"
 
 namespace shardwave {
 namespace {
@@ -361,6 +362,7 @@ class Loop {
         SamplingJob job{.count = config_.run.samples, .data = &data_.validation(), .team = &team_};
         if (recorder_) recorder_->take_samples(at_step, job);
         validation_.merge(prefixed("samples/", make_samples(recipe, config_, data_.crops(), job).scores));
+        take_shared_codecs_off_device();
       });
     };
     const bool has_ema = config_.ema.kind != EmaConfig::Kind::kNone;

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "shardwave/dataio/core/json_fwd.h"
-#include "shardwave/loaders/loader_reports.h"
-#include "shardwave/loaders/ranks.h"
+#include "shardwave/loaders/options/loader_reports.h"
+#include "shardwave/loaders/options/ranks.h"
 #include "shardwave/trainer/config/train_config.h"
-#include "shardwave/trainer/learn/learner.h"
+#include "shardwave/trainer/step/learner.h"
 
 namespace shardwave {
 

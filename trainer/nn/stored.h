@@ -1,8 +1,8 @@
 #pragma once
 
+#include "shardwave/trainer/checkpoint/safetensors.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/nn/parameters.h"
-#include "shardwave/trainer/run/safetensors.h"
 
 namespace shardwave {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/trainer/optim/ema_config.h"
+#include "shardwave/trainer/config/ema_config.h"
 #include "shardwave/trainer/optim/share.h"
 
 namespace shardwave {

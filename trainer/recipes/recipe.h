@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/loaders/batch.h"
+#include "shardwave/loaders/pipeline/batch.h"
 #include "shardwave/trainer/nn/noise.h"
 #include "shardwave/trainer/nn/parameters.h"
 #include "shardwave/trainer/optim/optimizer_config.h"

@@ -7,8 +7,8 @@
 #include <new>
 #include <stdexcept>
 
-#include "shardwave/dataio/audio/deinterleave.h"
-#include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/headers/fields.h"
+#include "shardwave/dataio/audio/samples/deinterleave.h"
 
 namespace shardwave {
 namespace {

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "shardwave/dataio/audio/backend.h"
-#include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
 #include "shardwave/dataio/audio/ffmpeg/other_streams.h"
-#include "shardwave/dataio/audio/formats/signatures.h"
+#include "shardwave/dataio/audio/headers/signatures.h"
+#include "shardwave/dataio/audio/samples/backend.h"
+#include "shardwave/dataio/audio/samples/faults.h"
 #include "shardwave/dataio/core/error.h"
 
 // Takes the place of this folder's other sources when SHARDWAVE_FFMPEG is off.

@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "shardwave/dataio/audio/faults.h"
+#include "shardwave/dataio/audio/samples/faults.h"
 
 namespace shardwave {
 namespace {

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-#include "shardwave/dataio/audio/backend.h"
-#include "shardwave/dataio/audio/faults.h"
 #include "shardwave/dataio/audio/ffmpeg/availability.h"
 #include "shardwave/dataio/audio/ffmpeg/demuxer.h"
 #include "shardwave/dataio/audio/ffmpeg/ffmpeg_codec.h"
 #include "shardwave/dataio/audio/ffmpeg/packet_times.h"
-#include "shardwave/dataio/audio/formats/fields.h"
-#include "shardwave/dataio/audio/formats/ogg_reader.h"
-#include "shardwave/dataio/audio/formats/signatures.h"
-#include "shardwave/dataio/audio/kept_samples.h"
+#include "shardwave/dataio/audio/headers/fields.h"
+#include "shardwave/dataio/audio/headers/signatures.h"
+#include "shardwave/dataio/audio/packets/ogg_reader.h"
 #include "shardwave/dataio/audio/packets/packet_locator.h"
 #include "shardwave/dataio/audio/packets/restart_finder.h"
+#include "shardwave/dataio/audio/samples/backend.h"
+#include "shardwave/dataio/audio/samples/faults.h"
+#include "shardwave/dataio/audio/samples/kept_samples.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
 

@@ -6,10 +6,10 @@
 #include <span>
 #include <type_traits>
 
-#include "shardwave/dataio/audio/deinterleave.h"
-#include "shardwave/dataio/audio/formats/fields.h"
-#include "shardwave/dataio/audio/hints.h"
-#include "shardwave/dataio/audio/speakers.h"
+#include "shardwave/dataio/audio/headers/fields.h"
+#include "shardwave/dataio/audio/samples/deinterleave.h"
+#include "shardwave/dataio/audio/samples/hints.h"
+#include "shardwave/dataio/audio/samples/speakers.h"
 #include "shardwave/dataio/core/limits.h"
 
 namespace shardwave {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "shardwave/dataio/audio/ffmpeg/other_streams.h"
-#include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/headers/fields.h"
 
 namespace shardwave {
 namespace {

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "shardwave/dataio/audio/decoder.h"
 #include "shardwave/dataio/audio/ffmpeg/demuxer.h"
-#include "shardwave/dataio/audio/timeline/splices.h"
+#include "shardwave/dataio/audio/samples/decoder.h"
+#include "shardwave/dataio/audio/samples/splices.h"
 
 namespace shardwave {
 

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "shardwave/dataio/audio/faults.h"
-#include "shardwave/dataio/audio/formats/read_window.h"
+#include "shardwave/dataio/audio/headers/read_window.h"
+#include "shardwave/dataio/audio/samples/faults.h"
 
 namespace shardwave {
 namespace {

@@ -7,8 +7,8 @@
 #include <span>
 #include <string_view>
 
-#include "shardwave/dataio/audio/decoder.h"
 #include "shardwave/dataio/audio/packets/packet_table.h"
+#include "shardwave/dataio/audio/samples/decoder.h"
 #include "shardwave/dataio/io/byte_source.h"
 
 namespace shardwave {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "shardwave/dataio/audio/formats/read_window.h"
+#include "shardwave/dataio/audio/headers/read_window.h"
 #include "shardwave/dataio/audio/packets/packet_table.h"
 
 namespace shardwave {

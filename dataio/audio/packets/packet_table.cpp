@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "shardwave/dataio/audio/hints.h"
+#include "shardwave/dataio/audio/samples/hints.h"
 
 namespace shardwave {
 namespace {

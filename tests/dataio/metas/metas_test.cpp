@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/metas/fields.h"
 #include "shardwave/dataio/metas/open_metas.h"
+#include "shardwave/dataio/table/fields.h"
 #include "support/errors.h"
 #include "support/files.h"
 

@@ -8,7 +8,7 @@
 #include <functional>
 #include <numeric>
 
-#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
 

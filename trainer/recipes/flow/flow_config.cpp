@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
 
@@ -240,7 +240,7 @@ void Config::check(const CropFormat& crops) const {
 }
 
 void Config::check_values(const Dataset& split) const {
-  if (columns.text.empty() || dynamic_cast<const TextColumn*>(&split.column(columns.text)) != nullptr) return;
+  if (columns.text.empty() || split.column(columns.text).as_text() != nullptr) return;
   throw UsageError({.file = split.source()}, fmt::format("the column '{}' holds no text", columns.text),
                    "name a column of text in data.text_column, or set model.text=stored for features");
 }

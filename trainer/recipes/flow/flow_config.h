@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "shardwave/trainer/coding/sample_output.h"
 #include "shardwave/trainer/optim/optimizer_config.h"
 #include "shardwave/trainer/recipes/recipe_config.h"
-#include "shardwave/trainer/recipes/shared/sample_output.h"
 
 // docs/recipes/flow.md describes the keys.
 namespace shardwave {

@@ -40,7 +40,7 @@ at::Tensor read_tensor(const std::filesystem::path& file, const char* key, at::I
 /// Each channel's mean and deviation over all frames.
 std::pair<at::Tensor, at::Tensor> measure(const Dataset& dataset, const std::string& name,
                                           std::int64_t channels) {
-  const auto& column = dynamic_cast<const ArrayColumn&>(dataset.column(name));
+  const auto& column = dataset.arrays(name);
   const at::Tensor mean = at::zeros({channels}, at::kDouble);
   const at::Tensor squares = at::zeros({channels}, at::kDouble);
   double frames = 0;

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "shardwave/trainer/coding/sample_output.h"
 #include "shardwave/trainer/optim/optimizer_config.h"
 #include "shardwave/trainer/recipes/recipe_config.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
-#include "shardwave/trainer/recipes/shared/sample_output.h"
 
 namespace shardwave::latent {
 

@@ -6,7 +6,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/described/section.h"
+#include "shardwave/dataio/formats/dataset_json/section.h"
 #include "shardwave/trainer/recipes/latent_diffusion/latent_diffusion_config.h"
 
 // Values are only moved to our keys here. Settings checks them, as it does those of our own configs.

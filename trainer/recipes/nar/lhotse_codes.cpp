@@ -6,9 +6,9 @@
 #include <random>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/described/description.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/io/file_system.h"
+#include "shardwave/dataio/table/description.h"
 #include "shardwave/trainer/recipes/shared/spread_rows.h"
 
 namespace shardwave {
@@ -64,7 +64,7 @@ void LhotseCodes::check_rate(const Dataset& split) const {
   // An encoder may drop or add a frame at each end, and a few cuts may have been trimmed.
   constexpr double kSlackFrames = 2;
   constexpr double kSlackShare = 0.05;
-  const auto& codes = dynamic_cast<const ArrayColumn&>(split.column(codes_column));
+  const auto& codes = split.arrays(codes_column);
   double frames = 0;
   double seconds = 0;
   double slack = 0;

@@ -8,8 +8,8 @@
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/io/file.h"
 #include "shardwave/dataio/metas/row_filter.h"
-#include "shardwave/loaders/computed_fields.h"
-#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/batching/computed_fields.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/shared/spread_rows.h"
 
@@ -165,8 +165,8 @@ void NarConfig::check(const CropFormat& crops) const {
 
 void NarConfig::check_values(const Dataset& split) const {
   vocabulary().check(split);
-  const auto& codes = dynamic_cast<const ArrayColumn&>(split.column(codes_column));
-  const auto* texts = dynamic_cast<const TextColumn*>(&split.column(text_column));
+  const auto& codes = split.arrays(codes_column);
+  const auto* texts = split.column(text_column).as_text();
   if (texts == nullptr) {
     throw UsageError({.file = split.source()}, fmt::format("the column '{}' holds no text", text_column),
                      "change data.text_column");

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/trainer/coding/sample_output.h"
 #include "shardwave/trainer/optim/optimizer_config.h"
 #include "shardwave/trainer/recipes/nar/lhotse_codes.h"
 #include "shardwave/trainer/recipes/nar/tokenizer.h"
 #include "shardwave/trainer/recipes/recipe_config.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
-#include "shardwave/trainer/recipes/shared/sample_output.h"
 
 // docs/recipes/nar.md explains each key.
 namespace shardwave {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "shardwave/dataio/arrays/cast.h"
-#include "shardwave/loaders/computed_fields.h"
+#include "shardwave/loaders/batching/computed_fields.h"
 #include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/recipes/nar/nar_transformer.h"
@@ -55,7 +55,7 @@ class NarRecipe final : public Recipe {
   /// Counts the codes of rows from all over the set, for the baseline.
   void learn_from(const Dataset& training_set) const override {
     constexpr std::uint64_t kMostRows = 4096;
-    const auto& column = dynamic_cast<const ArrayColumn&>(training_set.column(config_.codes_column));
+    const auto& column = training_set.arrays(config_.codes_column);
     const at::Tensor counts = at::ones(log_frequencies_.sizes(), at::kDouble);
     for_spread_rows(training_set, kMostRows, [&](std::uint64_t row) {
       const at::Tensor codes = tensor_of(cast(column.read(row, local_storage()), DType::kInt64))

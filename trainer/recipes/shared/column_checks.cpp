@@ -9,7 +9,7 @@
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/loaders/batch.h"
+#include "shardwave/loaders/pipeline/batch.h"
 #include "shardwave/trainer/recipes/shared/spread_rows.h"
 
 namespace shardwave {
@@ -80,7 +80,7 @@ void check_rate(const CropFormat& crops, const std::string& column, double rate_
 }
 
 void Vocabulary::check(const Dataset& split) const {
-  const auto* arrays = dynamic_cast<const ArrayColumn*>(&split.column(column));
+  const auto* arrays = split.column(column).as_arrays();
   const std::optional<DType> dtype = arrays != nullptr ? arrays->summary().dtype : std::nullopt;
   if (arrays == nullptr || (dtype && !can_cast(*dtype, DType::kInt64))) {
     throw UsageError({.file = split.source()}, fmt::format("the column '{}' holds no tokens", column),

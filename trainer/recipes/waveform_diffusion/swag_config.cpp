@@ -7,7 +7,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/loaders/ranks.h"
+#include "shardwave/loaders/options/ranks.h"
 #include "shardwave/trainer/recipes/waveform_diffusion/waveform_diffusion_config.h"
 
 namespace shardwave {

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "shardwave/dataio/core/limits.h"
-#include "shardwave/loaders/loader_options.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
 #include "shardwave/trainer/recipes/shared/spread_rows.h"
@@ -145,13 +145,13 @@ Shape crop_shape(const CropFormat& crops, const std::string& column) {
 /// read.
 double longest_row(const Dataset& split, const std::string& column, std::optional<Integer> sample_rate_hz,
                    double enough) {
-  if (const auto* audio = dynamic_cast<const AudioColumn*>(&split.column(column))) {
+  if (const auto* audio = split.column(column).as_audio()) {
     const AudioSummary& summary = audio->summary();
     if (summary.sample_rates_hz.empty()) return 0;
     return summary.longest_s *
            static_cast<double>(sample_rate_hz.value_or(summary.sample_rates_hz.rbegin()->first));
   }
-  const auto& arrays = dynamic_cast<const ArrayColumn&>(split.column(column));
+  const auto& arrays = split.arrays(column);
   const ArraySummary& summary = arrays.summary();
   const double stretch =
       sample_rate_hz && summary.rate ? static_cast<double>(*sample_rate_hz) / summary.rate->hz() : 1;

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "shardwave/dataio/audio/codecs/flac_codec.h"
+#include "shardwave/dataio/audio/codecs/flac/flac_codec.h"
 
 namespace shardwave {
 namespace {

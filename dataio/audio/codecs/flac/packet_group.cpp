@@ -4,7 +4,7 @@
 #include <array>
 
 #include "shardwave/dataio/audio/codecs/flac/predictor.h"
-#include "shardwave/dataio/audio/formats/fields.h"
+#include "shardwave/dataio/audio/headers/fields.h"
 
 namespace shardwave {
 namespace {

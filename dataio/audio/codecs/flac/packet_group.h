@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shardwave/dataio/audio/codecs/flac/flac_codec.h"
 #include "shardwave/dataio/audio/codecs/flac/subframe.h"
-#include "shardwave/dataio/audio/codecs/flac_codec.h"
 
 namespace shardwave {
 

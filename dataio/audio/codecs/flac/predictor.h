@@ -4,7 +4,7 @@
 #include <span>
 
 #include "shardwave/dataio/audio/codecs/flac/subframe.h"
-#include "shardwave/dataio/audio/planar.h"
+#include "shardwave/dataio/audio/samples/planar.h"
 
 // Each sample is predicted from those just before it, so a vector cannot run along a subframe. Its lanes take
 // different subframes instead.

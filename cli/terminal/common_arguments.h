@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "shardwave/cli/terminal/arguments.h"
+#include "shardwave/cli/terminal/console.h"
+#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/dataset.h"
+#include "shardwave/sharder/output_guard.h"
+
+namespace shardwave::cli {
+
+/// SRC, and the options with which it is opened.
+struct SourceArguments {
+  std::string path;
+  std::optional<std::string> split;
+  OpenOptions options{.observer = console_observer()};
+
+  /// `split_default` tells the user what happens without --split.
+  /// Without a default, there is no --split.
+  void declare(Arguments& arguments, const std::string& split_default);
+  Dataset open() const;
+  void protect_in(OutputGuard& guard) const;
+  /// A run folder opens as the samples in it, which is seldom meant.
+  void warn_if_run() const;
+};
+
+void declare_force(Arguments& arguments, bool& force);
+
+void declare_audio_target(Arguments& arguments, AudioTarget& target);
+
+std::vector<std::string> comma_separated(std::string_view names);
+
+void declare_columns(Arguments& arguments, std::vector<std::string>& columns);
+
+}  // namespace shardwave::cli

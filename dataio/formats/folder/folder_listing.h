@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shardwave/dataio/index/index.h"
+#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/table/file_names.h"
+
+namespace shardwave {
+
+/// The files of one kind below a folder, in byte order of their relative paths. A cheap handle; thread-safe.
+class FolderListing {
+ public:
+  /// Walks the folder, unless the stored listing shows that none of its subfolders has changed. It has the
+  /// files of the split that `options` name, or all files if there is no such split.
+  FolderListing(const std::string& folder, const OpenOptions& options);
+
+  /// Tells of the files that were left out although they may hold audio.
+  void warn_of_doubts(const std::string& folder, const Observer& observer) const;
+  /// For a folder without data: one of its files whose format has a name. Empty if there is none.
+  std::string foreign_file() const;
+
+  /// Those that the folder has under these options.
+  const std::vector<std::string>& splits() const { return splits_; }
+  /// The split to which the files are confined. Empty if they are all of the folder's.
+  const std::string& part() const { return part_; }
+  /// Tells of the files that lie beside the splits, to whoever trains without them.
+  void warn_of_unassigned(const std::string& folder, const Observer& observer) const;
+
+  FolderContent content() const;
+  std::uint64_t size() const;
+  std::string_view path(std::uint64_t position) const;
+  std::uint64_t identity() const;
+
+ private:
+  IndexPtr index_;
+  std::vector<std::string> splits_{"train"};
+  std::string part_;
+  std::string section_;
+};
+
+}  // namespace shardwave

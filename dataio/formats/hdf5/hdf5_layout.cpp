@@ -1,0 +1,137 @@
+#include "shardwave/dataio/formats/hdf5/hdf5_layout.h"
+
+#include <cstring>
+#include <vector>
+
+#include "shardwave/dataio/formats/hdf5/driver.h"
+#include "shardwave/dataio/formats/hdf5/hdf5_types.h"
+#include "shardwave/dataio/formats/hdf5/outside_data.h"
+
+namespace shardwave {
+namespace {
+
+/// kNone for one that is left to the library.
+ChunkFilter filter_at(const Hdf5Object& object, hid_t creation, unsigned position, std::size_t value_bytes) {
+  unsigned flags = 0;
+  unsigned first_setting = 0;
+  std::size_t settings = 1;
+  std::array<char, 64> name{};
+  const H5Z_filter_t number = object.checked(H5(H5Pget_filter2)(
+      creation, position, &flags, &settings, &first_setting, name.size() - 1, name.data(), nullptr));
+  if (number == H5Z_FILTER_DEFLATE) return ChunkFilter::kDeflate;
+  if (number == H5Z_FILTER_FLETCHER32) return ChunkFilter::kFletcher32;
+  if (number == H5Z_FILTER_SHUFFLE && first_setting == value_bytes) return ChunkFilter::kShuffle;
+  if (number == kLzfFilter) return ChunkFilter::kLzf;
+  if (H5(H5Zfilter_avail)(number) > 0) return ChunkFilter::kNone;
+  // Not a DataError: the data is sound, so its rows must not be skipped.
+  const std::string_view label(name.data(), std::strcspn(name.data(), ";:"));
+  throw IoError({.file = object.file()},
+                fmt::format("'{}' needs the HDF5 filter {} (number {}), which is not installed",
+                            excerpt(object.key()), label.empty() ? "without a name" : label, number),
+                "point HDF5_PLUGIN_PATH at its plug-in, or save the array with gzip or lzf");
+}
+
+/// Empty unless we can undo them all.
+std::optional<ChunkFilters> own_filters(const Hdf5Object& object, hid_t creation, std::size_t value_bytes) {
+  std::vector<ChunkFilter> found(object.checked(H5(H5Pget_nfilters)(creation)));
+  for (unsigned i = 0; i < found.size(); ++i) found[i] = filter_at(object, creation, i, value_bytes);
+  ChunkFilters filters{};
+  if (found.size() > filters.size() || std::ranges::count(found, ChunkFilter::kNone) > 0 ||
+      std::ranges::count(found, ChunkFilter::kDeflate) + std::ranges::count(found, ChunkFilter::kLzf) > 1) {
+    return std::nullopt;
+  }
+  std::ranges::copy(found, filters.begin());
+  return filters;
+}
+
+std::uint64_t written_chunks(const Hdf5Object& object) {
+  hsize_t count = 0;
+  object.checked(H5(H5Dget_num_chunks)(object.id(), *object.space(), &count));
+  return count;
+}
+
+Shape chunk_grid(const Hdf5Array& array) {
+  Shape grid(array.shape.size());
+  std::ranges::transform(
+      array.shape, array.chunk_shape, grid.begin(),
+      [](std::int64_t length, std::int64_t chunk) { return (length + chunk - 1) / chunk; });
+  return grid;
+}
+
+ArrayLayout describe_contiguous(const Hdf5Object& object, hid_t creation, Hdf5Array& array) {
+  if (H5(H5Pget_external_count)(creation) != 0 || H5(H5Dget_storage_size)(object.id()) == 0)
+    return ArrayLayout::kOther;
+  array.offset = H5(H5Dget_offset)(object.id());
+  return ArrayLayout::kContiguous;
+}
+
+ArrayLayout describe_chunked(const Hdf5Object& object, hid_t creation, Hdf5Array& array) {
+  std::array<hsize_t, H5S_MAX_RANK> lengths{};
+  const int axes = object.checked(H5(H5Pget_chunk)(creation, lengths.size(), lengths.data()));
+  array.chunk_shape.assign(lengths.begin(), lengths.begin() + axes);
+  if (array.chunk_shape.size() != array.shape.size() || std::ranges::count(array.chunk_shape, 0) > 0)
+    object.refuse("has chunks that do not fit its shape", "the file is damaged, so copy it again");
+
+  unsigned chunk_options = 0;
+  object.checked(H5(H5Pget_chunk_opts)(creation, &chunk_options));
+  // Every possible chunk is looked up, which a vast array that is nearly empty would make endless.
+  constexpr std::uint64_t kMostGaps = 1U << 20U;
+  const std::uint64_t possible = count_values(chunk_grid(array));
+  if (chunk_options != 0 || (possible > kMostGaps && possible - kMostGaps > 4 * written_chunks(object)))
+    return ArrayLayout::kOther;
+
+  H5D_fill_value_t fill{};
+  H5D_fill_time_t fill_time{};
+  object.checked(H5(H5Pfill_value_defined)(creation, &fill));
+  object.checked(H5(H5Pget_fill_time)(creation, &fill_time));
+  if (fill == H5D_FILL_VALUE_USER_DEFINED && fill_time != H5D_FILL_TIME_NEVER)
+    object.checked(H5(H5Pget_fill_value)(creation, *object.type(), array.encoding.fill.data()));
+  return ArrayLayout::kChunked;
+}
+
+}  // namespace
+
+Hdf5Array describe_array(const Hdf5Object& object) {
+  const std::optional<NumberType> number = number_type(*object.type());
+  if (!number) object.refuse("holds " + type_name(*object.type()), "use an array of numbers");
+  Hdf5Array array{.key = object.key(),
+                  .encoding = {.dtype = number->dtype, .big_endian = number->big_endian},
+                  .shape = object.shape()};
+  if (array.shape.empty()) object.refuse("has no axes", "use an array");
+
+  const Hdf5Id creation(object.checked(H5(H5Dget_create_plist)(object.id())));
+  const std::optional<ChunkFilters> filters = own_filters(object, *creation, size_of(number->dtype));
+  const H5D_layout_t layout = H5(H5Pget_layout)(*creation);
+  if (layout == H5D_VIRTUAL || H5(H5Pget_external_count)(*creation) != 0) require_outside_data(object);
+  if (!filters || number->converted || object.is_elsewhere()) return array;
+  if (layout == H5D_CONTIGUOUS) array.encoding.layout = describe_contiguous(object, *creation, array);
+  if (layout == H5D_CHUNKED) {
+    array.encoding.filters = *filters;
+    array.encoding.layout = describe_chunked(object, *creation, array);
+  }
+  return array;
+}
+
+void list_written_chunks(const Hdf5Object& object, const Hdf5Array& array, const TakeChunk& take) {
+  const Shape grid = chunk_grid(array);
+  const std::uint64_t possible = count_values(grid);
+  const std::uint64_t written = written_chunks(object);
+  std::uint64_t found = 0;
+  std::vector<hsize_t> corner(grid.size());
+  for (std::uint64_t number = 0; number < possible && found < written; ++number) {
+    std::uint64_t rest = number;
+    for (std::size_t axis = grid.size(); axis-- > 0; rest /= grid[axis])
+      corner[axis] = rest % grid[axis] * array.chunk_shape[axis];
+    if (const std::optional<ChunkPlace> place = locate_chunk(object.id(), corner.data())) {
+      take(number, *place);
+      ++found;
+    }
+  }
+  // A lookup that fails looks like a chunk that was never written; the count tells them apart.
+  if (found < std::min(written, possible)) {
+    object.refuse(fmt::format("lists {} chunks, of which only {} can be found", written, found),
+                  "the file is damaged, so copy it again");
+  }
+}
+
+}  // namespace shardwave

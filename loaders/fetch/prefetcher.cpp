@@ -1,0 +1,137 @@
+#include "shardwave/loaders/fetch/prefetcher.h"
+
+#include <tbb/info.h>
+#include <tbb/parallel_pipeline.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "shardwave/dataio/core/threads.h"
+#include "shardwave/loaders/fetch/fetch_ahead.h"
+
+namespace shardwave {
+
+Prefetcher::Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits limits, FetchAhead* fetching)
+    : maker_(maker),
+      limits_(limits),
+      fetching_(fetching),
+      started_(first_step),
+      taken_(first_step),
+      driver_([this](const std::stop_token& stop) { drive(stop); }) {}
+
+Prefetcher::~Prefetcher() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+}
+
+bool Prefetcher::wait(std::chrono::milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, patience, [&] { return !ready_.empty() || fault_; });
+}
+
+Batch Prefetcher::take() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return !ready_.empty() || fault_; });
+  if (ready_.empty()) std::rethrow_exception(fault_);
+  Batch batch = std::move(ready_.front());
+  ready_.pop_front();
+  ++taken_;
+  lock.unlock();
+  changed_.notify_all();
+  if (fetching_ != nullptr) fetching_->advance_to(batch.step + 1);
+  return batch;
+}
+
+void Prefetcher::drive(const std::stop_token& stop) noexcept {
+  try {
+    // TBB would give no more in any case, and would say so on stderr.
+    const int threads = std::min(limits_.threads, tbb::info::default_concurrency());
+    require_tbb_workers(threads - 1);
+    tbb::task_arena arena(threads);
+    // A TBB task must not wait, so the pipeline ends whenever it is far enough ahead, and this thread waits.
+    while (true) {
+      if (fetching_ != nullptr) fetching_->wait_until_ready(started_, stop);
+      arena.execute([this] { run_pipeline(); });
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, [&] { return stopping_ || fault_ || has_room(); });
+      if (stopping_ || fault_) return;
+    }
+  } catch (...) {
+    const std::scoped_lock lock(mutex_);
+    if (!fault_) fault_ = std::current_exception();
+    changed_.notify_all();
+  }
+}
+
+void Prefetcher::run_pipeline() {
+  const auto plan = [this](tbb::flow_control& flow) {
+    std::optional<Task> task = next_task();
+    if (!task) flow.stop();
+    return std::move(task).value_or(Task{});
+  };
+  const auto work = [this](Task task) {
+    try {
+      fill(task);
+    } catch (...) {  // Travels on as a value, to be thrown in order.
+      task.fault = std::current_exception();
+    }
+    return task;
+  };
+  constexpr std::size_t kTasksPerThread = 16;
+  tbb::parallel_pipeline(kTasksPerThread * static_cast<std::size_t>(limits_.threads),
+                         tbb::make_filter<void, Task>(tbb::filter_mode::serial_in_order, plan) &
+                             tbb::make_filter<Task, Task>(tbb::filter_mode::parallel, work) &
+                             tbb::make_filter<Task, void>(tbb::filter_mode::serial_in_order,
+                                                          [this](const Task& task) { finish(task); }));
+}
+
+std::optional<Prefetcher::Task> Prefetcher::next_task() {
+  std::unique_lock lock(mutex_);
+  if (stopping_ || fault_ || upcoming_.fault || (!upcoming_.batch && !has_room())) return std::nullopt;
+  if (!upcoming_.batch) {
+    if (fetching_ != nullptr && !fetching_->is_ready(started_)) return std::nullopt;
+    const std::int64_t step = started_++;
+    lock.unlock();
+    try {
+      upcoming_.batch = std::make_shared<Batch>(maker_.start(step));
+    } catch (...) {  // The batches before it are still due.
+      upcoming_.fault = std::current_exception();
+      return upcoming_;
+    }
+  }
+  const std::int64_t size = upcoming_.batch->size;
+  const std::int64_t places =
+      std::min(places_per_task_.load(), std::max<std::int64_t>(1, size / limits_.threads));
+  upcoming_.first = upcoming_.end;
+  upcoming_.end = std::min(size, upcoming_.end + places);
+  return upcoming_.end == size ? std::exchange(upcoming_, {}) : upcoming_;
+}
+
+void Prefetcher::fill(const Task& task) {
+  using Clock = std::chrono::steady_clock;
+  constexpr Clock::duration kTaskTime = std::chrono::microseconds(200);
+  const Clock::time_point start = Clock::now();
+  for (std::int64_t place = task.first; place < task.end && !stopping_; ++place)
+    maker_.fill(*task.batch, place);
+  const std::int64_t places = task.end - task.first;
+  const std::int64_t fitting = places * kTaskTime / (Clock::now() - start + Clock::duration(1));
+  // Slowly up, since one quick row says little of the next.
+  places_per_task_ = std::clamp<std::int64_t>(fitting, 1, std::max(2 * places, places_per_task_.load()));
+}
+
+void Prefetcher::finish(const Task& task) {
+  if (!task.fault && task.end < task.batch->size) return;
+  if (!task.fault) maker_.finish(*task.batch);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!fault_) fault_ = task.fault;
+    if (!fault_) ready_.push_back(std::move(*task.batch));
+  }
+  changed_.notify_all();
+}
+
+}  // namespace shardwave

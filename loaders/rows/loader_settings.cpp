@@ -1,0 +1,143 @@
+#include "shardwave/loaders/rows/loader_settings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "shardwave/dataio/content.h"
+#include "shardwave/dataio/io/paths.h"
+#include "shardwave/loaders/options/option_checks.h"
+#include "shardwave/loaders/rows/transcript.h"
+#include "shardwave/sharder/launchers/lone_share.h"
+
+namespace shardwave {
+namespace {
+
+Share staged_node_of(const std::vector<LoaderSource>& mixture, const LoaderOptions& options,
+                     const Ranks& ranks) {
+  const auto staged = std::ranges::find_if(mixture, [](const LoaderSource& source) {
+    return source.dataset.share().value_or(NodeShare{}).nodes > 1;
+  });
+  if (staged == mixture.end() || ranks.world_size == 1) return {};
+  const NodeShare share = staged->dataset.share().value_or(NodeShare{});
+  const Place place{.file = staged->dataset.source()};
+  const std::string finding = fmt::format("is the share of node {} of {}", share.node_rank, share.nodes);
+  if (mixture.size() > 1 || !staged->where.empty() || !options.where.empty() || !options.exclude.empty() ||
+      options.min_seconds || options.max_seconds || options.by_duration || !options.global_batch_size) {
+    throw UsageError(place,
+                     finding + ", and mixtures, filters and durations need all nodes to see the same rows",
+                     "read the whole dataset through a " + option("cache_dir"));
+  }
+  if (ranks.world_size % share.nodes != 0 || *options.global_batch_size % share.nodes != 0) {
+    throw UsageError(place,
+                     fmt::format("{}, which cannot divide {} ranks and a batch of {} evenly", finding,
+                                 ranks.world_size, *options.global_batch_size),
+                     "make both a multiple of the nodes, or stage anew");
+  }
+  if (const int node = ranks.rank / (ranks.world_size / share.nodes); node != share.node_rank) {
+    throw UsageError(
+        place,
+        fmt::format("{}, but rank {} of {} belongs to node {}", finding, ranks.rank, ranks.world_size, node),
+        "stage it anew in this job");
+  }
+  return {share.node_rank, share.nodes};
+}
+
+void check_unreadable(const OpenSource& source, const LoaderOptions& options) {
+  const RowSet& unreadable = source.kept.unreadable();
+  if (unreadable.size() == 0) return;
+  if (options.on_bad_row == OnBadRow::kFail) source.throw_fault_of(unreadable[0]);
+  const bool are_all =
+      source.kept.rows().size() == (source.kept.leaves_out_unreadable() ? 0 : unreadable.size());
+  if (!are_all && std::cmp_less_equal(unreadable.size(), options.bad_row_budget)) return;
+  try {
+    source.throw_fault_of(unreadable[0]);
+  } catch (const DataError& first) {
+    throw DataError(first.place(),
+                    are_all
+                        ? fmt::format("{}, and no other row can be read either", first.finding())
+                        : fmt::format("{}, one of {} bad rows with a {} of {}", first.finding(),
+                                      unreadable.size(), option("bad_row_budget"), options.bad_row_budget),
+                    first.remedy());
+  }
+}
+
+std::uint64_t content_of_all(const Dataset& dataset, const std::vector<std::string>& columns,
+                             const Observer& observer) {
+  std::uint64_t sum = 0;
+  for (const std::string& name : columns) sum += checksum(name, content_of(dataset, name, observer));
+  return sum;
+}
+
+OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, const LoaderOptions& options) {
+  const std::vector<UsedColumn> columns = used_columns(source.dataset, options);
+  const std::string transcript = transcript_among(source.dataset, columns, options);
+  const bool needs_longest = !transcript.empty() && (options.seconds || options.frames);
+  OpenSource opened{source.dataset, columns, transcript,
+                    KeptRows(source, columns, excluded, options, needs_longest)};
+  for (const UsedColumn& column : columns) {
+    opened.stored_bytes += column.stored->stored_bytes();
+    opened.identity += checksum(column.name, column.stored->identity());
+  }
+  check_unreadable(opened, options);
+  opened.content =
+      std::async(std::launch::deferred, content_of_all, source.dataset, options.columns, options.observer);
+  if (!is_url(source.dataset.source())) opened.content.get();
+  return opened;
+}
+
+Weights weights_of(const std::vector<LoaderSource>& mixture, const LoaderOptions& options) {
+  // Python gives NaN for all where it has none.
+  const bool has_none = std::ranges::all_of(
+      mixture, [](const LoaderSource& source) { return std::isnan(source.weight.value_or(NAN)); });
+  if (has_none && mixture.size() > 1 && !options.evaluate) return {};
+  std::vector<double> weights;
+  weights.reserve(mixture.size());
+  for (const LoaderSource& source : mixture) weights.push_back(has_none ? 1 : source.weight.value_or(1));
+  Weights whole = whole_weights(weights);
+  if (options.evaluate && std::ranges::max(whole) != std::ranges::min(whole))
+    throw UsageError({}, "an evaluation visits each row once, whatever the weights", "leave them out");
+  return whole;
+}
+
+}  // namespace
+
+void OpenSource::throw_fault_of(std::uint64_t row) const {
+  naming_row(row, [&] {
+    for (const UsedColumn& column : columns) {
+      column.stored->check_row(row);
+      if (column.audio) column.audio->format(row);
+      if (column.arrays != nullptr) column.arrays->shape(row, local_storage());
+    }
+  });
+  throw DataError({.file = dataset.source(), .row = row}, "could not be read when it was indexed",
+                  "run `shardwave index` on the dataset");
+}
+
+LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const LoaderOptions& given) {
+  if (mixture.empty()) throw UsageError({}, "the mixture has no sources", "name one at least");
+  LoaderSettings settings{.options = checked(given)};
+  LoaderOptions& options = settings.options;
+  settings.ranks = {options.rank.value_or(0), options.world_size.value_or(1),
+                    ranks_on_this_node(options.world_size.value_or(1))};
+  if (!given.world_size && settings.ranks.world_size == 1) {
+    for (const LoaderSource& source : mixture) refuse_lone_share(source.dataset);
+  }
+  settings.node = staged_node_of(mixture, options, settings.ranks);
+  if (!options.threads) options.threads = cpus_per_rank(settings.ranks);
+  options.columns = column_names_for(mixture[0].dataset, options);
+
+  settings.weights = weights_of(mixture, options);
+  std::vector<Dataset> datasets;
+  datasets.reserve(mixture.size());
+  for (const LoaderSource& source : mixture) datasets.push_back(source.dataset);
+  const std::vector<ListedRows> excluded = listed_rows(options.exclude, datasets, options.observer);
+  for (std::size_t i = 0; i < mixture.size(); ++i)
+    settings.sources.push_back(open_source(mixture[i], excluded[i], options));
+  if (const std::optional<NodeShare>& share = datasets[0].share(); share && settings.node.count > 1)
+    settings.sources[0].identity = share->identity;
+  return settings;
+}
+
+}  // namespace shardwave

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <future>
+#include <string>
+#include <vector>
+
+#include "shardwave/loaders/options/ranks.h"
+#include "shardwave/loaders/order/mixer.h"
+#include "shardwave/loaders/rows/kept_rows.h"
+#include "shardwave/sharder/launchers/share.h"
+
+namespace shardwave {
+
+/// So many bad rows with no good one between mean that the fault is not in the rows.
+inline constexpr std::size_t kMostBadInARow = 32;
+
+struct OpenSource {
+  Dataset dataset;
+  std::vector<UsedColumn> columns;
+  /// The text in use that says what all of a row holds, so that the row must not be cut. May be empty.
+  std::string transcript;
+  KeptRows kept;
+  /// These three cover the columns in use.
+  std::uint64_t stored_bytes = 0;
+  std::uint64_t identity = 0;
+  /// Of a source at a URL, it is fetched only when a state first needs it.
+  std::shared_future<std::uint64_t> content;
+
+  /// Throws the DataError of one of `kept.unreadable()`.
+  [[noreturn]] void throw_fault_of(std::uint64_t row) const;
+};
+
+/// LoaderOptions, checked against the data, and with all that was left unset decided.
+struct LoaderSettings {
+  /// As checked() leaves them, and with the columns and threads set.
+  LoaderOptions options;
+  std::vector<OpenSource> sources;
+  /// Empty if the sources are joined into one.
+  Weights weights;
+  Ranks ranks;
+  /// Whose share the data is, if `stage` divided it among the job's nodes. Each then has an order of its own.
+  Share node;
+
+  bool has_buckets() const { return options.global_batch_seconds.has_value(); }
+};
+
+/// Throws UsageError for options that make no sense, and DataError for rows that are known to be unreadable,
+/// unless they may be substituted.
+LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const LoaderOptions& given);
+
+}  // namespace shardwave

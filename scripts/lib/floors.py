@@ -1,0 +1,45 @@
+"""Usage: floors.py FLOORS FILE...
+
+Fails if a C++ file includes a header from a folder that the list FLOORS has after its own.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<(shardwave/[^>]+)>)')
+
+
+def read_floors(path: Path) -> list[Path]:
+    lines = (line.partition("#")[0].split() for line in path.read_text().splitlines())
+    return [Path(words[0]) for words in lines if words]
+
+
+def faults_of(file: Path, floors: list[Path]) -> Iterator[str]:
+    if file.parent not in floors:
+        yield f"{file}: its folder is no floor; add {file.parent} to the list"
+        return
+    allowed = floors[: floors.index(file.parent) + 1]
+    for number, line in enumerate(file.read_text().splitlines(), 1):
+        if not (match := INCLUDE.match(line)):
+            continue
+        header = match[1] or match[2]
+        is_whole = header.startswith("shardwave/")
+        path = Path(header).relative_to("shardwave") if is_whole else file.parent / header
+        if path.parent not in allowed:
+            yield f"{file}:{number}: {header} lies above {file.parent}; move what both need down"
+
+
+def main(listing: Path, files: list[Path]) -> int:
+    floors = read_floors(listing)
+    libraries = {floor.parts[0] for floor in floors}
+    faults = [f"{listing}: there is no folder {floor}" for floor in floors if not floor.is_dir()]
+    faults += [fault for file in files if file.parts[0] in libraries for fault in faults_of(file, floors)]
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]]))

@@ -1,0 +1,143 @@
+#include "shardwave/sharder/prepare/prepare.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/table/description.h"
+#include "shardwave/sharder/job/source_state.h"
+#include "shardwave/sharder/prepare/merge.h"
+#include "shardwave/sharder/prepare/packing.h"
+#include "shardwave/sharder/prepare/planning.h"
+#include "shardwave/sharder/prepare/recipe.h"
+
+namespace shardwave {
+namespace {
+
+namespace stdfs = std::filesystem;
+
+std::vector<SourceSplit> open_splits(const std::string& source, const PrepareOptions& options) {
+  OpenOptions open = options.source;
+  open.recheck = true;
+  const std::vector<std::string> names =
+      options.split ? std::vector{*options.split} : splits_of(source, open);
+  if (options.val_fraction > 0 && (std::ranges::count(names, "val") > 0 ||
+                                   (std::ranges::count(names, "train") == 0 && options.split != "all"))) {
+    throw UsageError({.file = source}, option("val_fraction") + " needs a split 'train' and no split 'val'",
+                     "leave it out, or add " + option("split", "train"));
+  }
+  std::vector<SourceSplit> splits;
+  for (const std::string& name : names) {
+    open.split = name;
+    splits.emplace_back(Dataset(source, open), options);
+  }
+  return splits;
+}
+
+std::string identity_of(const std::vector<SourceSplit>& splits) {
+  std::uint64_t identity = 0;
+  for (const SourceSplit& split : splits) identity = with_part(identity, split.name(), split.identity());
+  return to_hex(identity);
+}
+
+std::string version_of(const std::vector<SourceSplit>& splits) {
+  std::uint64_t version = 0;
+  for (const SourceSplit& split : splits) {
+    version = split.with_excluded(
+        checksum(record_bytes(state_of(split.dataset(), split.column_names()).version), version));
+  }
+  return to_hex(version);
+}
+
+/// Opening the result also proves that its shards are there, and leaves their index ready.
+PrepareResult result_of(const stdfs::path& out, const Json& description, const Observer& observer) {
+  const Json& prepared = description.at("prepared");
+  PrepareResult result{.rejected = prepared.at("rejected"),
+                       .clipped_samples = prepared.at("clipped_samples")};
+  for (const std::string& name : splits_of(out)) {
+    const Dataset dataset(out, {.split = name, .observer = observer});
+    PreparedSplit& split = result.splits.emplace_back(PreparedSplit{.name = name, .rows = dataset.rows()});
+    for (const std::string& column : dataset.column_names()) {
+      split.bytes += dataset.column(column).stored_bytes();
+      if (const auto* audio = dataset.column(column).as_audio())
+        split.seconds = std::max(split.seconds, audio->summary().seconds);
+    }
+  }
+  return result;
+}
+
+/// Throws unless the published dataset is the one that is wanted, or may be appended to.
+bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<SourceSplit>& splits,
+                   const stdfs::path& out) {
+  const Json& prepared = published.at("prepared");
+  require_same_recipe(prepared.at("recipe"), recipe, out, "pass the same options, or name another folder");
+  if (was_made_from(out, published, recipe["source"]["version"])) return true;
+  // Rows that 0.1.0 read otherwise would count as new, and an append would then hold them twice.
+  const auto is_read_otherwise = [](const SourceSplit& split) {
+    return !split.dataset().old_rows_option().empty();
+  };
+  if (!prepared.contains("reading") && std::ranges::any_of(splits, is_read_otherwise)) {
+    throw UsageError(
+        {.file = out}, "was made by 0.1.0, which read other rows from such a source",
+        fmt::format("name another folder for the right rows, or pass {} to go on with the old ones",
+                    option("old_reading", "true")));
+  }
+  if (!splits.front().options().append) {
+    // The source may only have been moved or touched, which its rows will tell.
+    const bool looks_alike = std::ranges::count(prepared.at("sources"), recipe["source"]["identity"]) > 0;
+    if (looks_alike && make_plan(splits, read_packed_rows(out, published)).parts.empty()) return true;
+    throw UsageError(
+        {.file = out}, "already holds a dataset made from other data",
+        fmt::format("pass {} to add the new rows, or name another folder", option("append", "true")));
+  }
+  check_can_append(published, splits, out);
+  return false;
+}
+
+}  // namespace
+
+PrepareResult prepare(const std::string& source, const stdfs::path& out, const PrepareOptions& options,
+                      FileSystem& fs) {
+  check_options(options);
+  require_writable_place(out);
+  const Observer& observer = options.source.observer;
+  const std::vector<SourceSplit> splits = open_splits(source, options);
+  if (stamp_of(out / kDescriptionName) && is_within(source, out)) {
+    throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
+  }
+  Json recipe = recipe_of(options);
+  // 0.1.0 wrote pcm16 by default, and the commands that began or made its datasets go on with them.
+  if (const Json stored = PackJob::recipe_in(out);
+      options.encoding == Encoding::kAuto && stored.is_object() &&
+      stored.value("encoding", Json()) == name_of(Encoding::kPcm16))
+    recipe["encoding"] = name_of(Encoding::kPcm16);
+  recipe["source"] = {{"identity", identity_of(splits)}, {"version", version_of(splits)}};
+
+  PackJob job(fs, out, observer);
+  const std::optional<Json> earlier = job.published();
+  const auto leave_as_it_is = [&] {
+    PrepareResult result = result_of(out, earlier.value(), observer);
+    result.was_up_to_date = true;
+    return result;
+  };
+  if (earlier && is_up_to_date(*earlier, recipe, splits, out)) return leave_as_it_is();
+
+  const PackedRows packed = earlier ? read_packed_rows(out, *earlier) : PackedRows();
+  job.begin(recipe, merge_outputs(job, splits), [&] {
+    Plan plan = make_plan(splits, packed);
+    if (plan.parts.empty() && !earlier)
+      throw DataError({.file = source}, "no row is left to prepare",
+                      "check the filters, and that its files can be read");
+    return plan;
+  });
+  if (job.parts().empty()) return leave_as_it_is();
+
+  pack_parts(fs, job, splits, options.is_flat() ? job.work_folder() : out, packed.contents);
+  const std::uint64_t left =
+      job.merge_if_complete([&](const Json& notes) { return merge(fs, job, splits, recipe, notes, out); });
+  return left > 0 ? PrepareResult{.unfinished_parts = left}
+                  : result_of(out, job.published().value(), observer);
+}
+
+}  // namespace shardwave

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "shardwave/loaders/loader.h"
+#include "shardwave/trainer/data/held_out.h"
+
+namespace shardwave {
+
+/// One rank's view of a run's data.
+class TrainData {
+ public:
+  /// Opens the splits and checks that they fit the recipe and the ranks. `config` outlives this object.
+  TrainData(const TrainConfig& config, const Ranks& ranks, const Observer& observer);
+
+  const CropFormat& crops() const { return crops_; }
+  Loader& training_loader() { return loader_; }
+  const Loader& training_loader() const { return loader_; }
+  const Dataset& training_set() const { return loader_.dataset(); }
+  /// The training set again, if the source has no held-out split.
+  const HeldOut& validation() const { return validation_; }
+  /// For check_agreement.
+  const Json& facts() const { return facts_; }
+
+  /// Moves the loader to where a checkpoint's was. Throws UsageError if that had other data or settings.
+  void resume_at(const Json& loader_state);
+  /// Excludes rows and skips steps as the config says, from where the loader stands.
+  void change_order(std::int64_t last_step);
+
+ private:
+  const TrainConfig& config_;
+  Loader loader_;
+  CropFormat crops_;
+  HeldOut validation_;
+  Json facts_;
+};
+
+}  // namespace shardwave
