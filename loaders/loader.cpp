@@ -187,6 +187,8 @@ Loader::Loader(Dataset dataset, const LoaderOptions& options)
 Loader::Loader(const std::vector<LoaderSource>& mixture, const LoaderOptions& options)
     : state_(std::make_unique<State>(mixture, options)) {}
 
+Loader::Loader(const DataSpec& spec) : Loader(open_sources(spec), spec.loader) {}
+
 Loader::Loader(Loader&&) noexcept = default;
 Loader& Loader::operator=(Loader&&) noexcept = default;
 Loader::~Loader() = default;

@@ -9,7 +9,7 @@
 
 #include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/loaders/options/loader_options.h"
+#include "shardwave/loaders/options/data_spec.h"
 #include "shardwave/loaders/options/loader_reports.h"
 #include "shardwave/loaders/pipeline/batch.h"
 
@@ -24,6 +24,7 @@ class Loader {
   /// For datasets that are already open; `options.split` and `options.root` are not used.
   Loader(Dataset dataset, const LoaderOptions& options);
   Loader(const std::vector<LoaderSource>& mixture, const LoaderOptions& options);
+  explicit Loader(const DataSpec& spec);
   Loader(Loader&&) noexcept;
   Loader& operator=(Loader&&) noexcept;
   /// Does not wait long for a read of a local file that hangs.

@@ -89,23 +89,13 @@ class Bench : public Command {
 
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "train");
-    declare_loader_options(arguments, options_);
-    declare_loader_number<std::int64_t>(arguments, "--batch-size", "N", "Rows in a batch (default: 16)",
-                                        options_);
-    declare_loader_number<int>(arguments, "--threads", "N", "Threads that decode (default: all CPUs)",
-                               options_);
-    arguments.add("--cache-dir", "DIR", "Read through a node cache in this folder",
-                  [this](const std::string& folder) { set_loader_option(options_, "cache_dir", folder); });
-    arguments.add("--cache-limit", "SIZE", "Keep it below this size, like 500GB",
-                  [this](const std::string& size) {
-                    set_loader_option(options_, "cache_limit", parse_bytes(size, "--cache-limit"));
-                  });
-    arguments.number("--duration", "S", "How long to measure (default: 5)", duration_s_);
+    arguments.value("--duration", "S", "How long to measure (default: 5)", duration_s_);
+    loader_.declare(arguments);
   }
 
   void run(bool as_json) override {
     const Dataset dataset = source_.open();
-    LoaderOptions options = loader_options_from(options_);
+    LoaderOptions options = loader_options_from(loader_.given);
     options.observer = console_observer();
     const Json result = is_only_on_reading() && !fits_batches(dataset)
                             ? time_rows(dataset, options)
@@ -119,8 +109,8 @@ class Bench : public Command {
 
  private:
   bool is_only_on_reading() const {
-    return options_.size() ==
-           options_.count("threads") + options_.count("cache_dir") + options_.count("cache_limit");
+    const Json& given = loader_.given;
+    return given.size() == given.count("threads") + given.count("cache_dir") + given.count("cache_limit");
   }
 
   Json time_loader(const Dataset& dataset, const LoaderOptions& options) const {
@@ -132,7 +122,7 @@ class Bench : public Command {
     } catch (const DataError& fault) {
       if (!fault.place().row || options.on_bad_row != OnBadRow::kFail) throw;
       throw DataError(fault.place(), fault.finding(),
-                      fault.remedy() + "; to measure the rest, pass --set on_bad_row=substitute");
+                      fault.remedy() + "; to measure the rest, pass --on-bad-row substitute");
     }
   }
 
@@ -145,12 +135,12 @@ class Bench : public Command {
                  {"columns", result.columns},
                  {"bottleneck",
                   "These rows differ in shape, so they were read one by one: to measure the loader, pass "
-                  "--seconds or, where they have no rate, --set frames=N."}});
+                  "--seconds or, where they have no rate, --frames."}});
     return json;
   }
 
   SourceArguments source_;
-  Json options_ = Json::object();
+  LoaderArguments loader_;
   double duration_s_ = 5;
 };
 

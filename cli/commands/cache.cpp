@@ -17,8 +17,8 @@ class Cache : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.text("ACTION", "", "status or clear", action_);
-    arguments.text("DIR", "", "The loaders' cache_dir", folder_);
+    arguments.value("ACTION", "", "status or clear", action_);
+    arguments.value("DIR", "", "The loaders' cache_dir", folder_);
   }
 
   void run(bool as_json) override {

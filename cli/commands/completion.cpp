@@ -41,7 +41,7 @@ class Completion : public Command {
             "eval \"$(shardwave completion bash)\""};
   }
 
-  void declare(Arguments& arguments) override { arguments.text("SHELL", "", "bash or zsh", shell_); }
+  void declare(Arguments& arguments) override { arguments.value("SHELL", "", "bash or zsh", shell_); }
 
   void run(bool as_json) override {
     if (shell_ != "bash" && shell_ != "zsh")

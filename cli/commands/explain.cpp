@@ -9,6 +9,7 @@
 #include "shardwave/dataio/table/fields.h"
 #include "shardwave/inspect/explain/run_job.h"
 #include "shardwave/inspect/report/report.h"
+#include "shardwave/loaders/options/data_spec.h"
 
 namespace shardwave::cli {
 namespace {
@@ -71,40 +72,27 @@ class Explain : public Command {
     arguments.add("--steps", "A:B", "From step A up to B, or just A; the first batch is step 0",
                   [this](const std::string& text) { steps_ = parse_steps(text); });
     arguments.require("--steps");
-    declare_loader_number<int>(arguments, "--world-size", "W", "The job's ranks, to tell whose each slot is",
-                               options_);
-    declare_loader_number<int>(arguments, "--rank", "R", "With --world-size: only this rank's slots",
-                               options_);
-    arguments.number("--nodes", "N", "Give the cache size for each of so many (default: 1)", nodes_);
-    arguments.text("-o,--output", "DIR", "Also make the batches, as .npy and .wav files", output_);
-    arguments.text("--source", "SRC", "If SRC is a run folder: where its data is now", moved_source_);
+    arguments.value("--nodes", "N", "Give the cache size for each of so many (default: 1)", nodes_);
+    arguments.value("-o,--output", "DIR", "Also make the batches, as .npy and .wav files", output_);
+    arguments.add_repeatable("--source", "SRC", "If SRC is a run folder: where each of its sources is now",
+                             [this](const std::string& path) { moved_sources_.push_back(path); });
     arguments.flag("--new-data", "Accept data that changed after the state or checkpoint was saved",
                    new_data_);
     arguments.heading("The job, unless SRC is a run folder");
-    arguments.text("--state", "FILE", "A loader's state as JSON, for its settings and changes", state_);
-    arguments.text("--bad-row-log", "FILE", "Add the substitutions that it lists", bad_row_log_);
-    declare_loader_number<std::int64_t>(arguments, "--global-batch-size", "G",
-                                        "Rows in a batch over all ranks", options_);
-    declare_loader_number<std::int64_t>(arguments, "--batch-size", "N", "Or on each of --world-size ranks",
-                                        options_);
-    declare_loader_number<std::uint64_t>(arguments, "--seed", "S", "Default: 0", options_);
-    declare_loader_options(arguments, options_);
+    arguments.value("--state", "FILE", "A loader's state as JSON, for its settings and changes", state_);
+    arguments.value("--bad-row-log", "FILE", "Add the substitutions that it lists", bad_row_log_);
     arguments.add_repeatable("--mix", "SRC", "A further source of a mixture",
                              [this](const std::string& path) { mixed_.push_back(path); });
-    arguments.add("--weights", "W,W", "Of SRC and of each --mix (default: each row once in an epoch)",
-                  [this](const std::string& list) {
-                    for (const std::string& weight : comma_separated(list))
-                      Arguments::parse("--weights", weight, weights_.emplace_back());
-                  });
+    arguments.value("--weights", "W,W", "Of SRC and of each --mix (default: each row once in an epoch)",
+                    weights_);
+    loader_.declare(arguments, {"bad_row_log"});
   }
 
   void run(bool as_json) override {
-    if (options_.contains("rank") && !options_.contains("world_size"))
+    if (loader_.given.contains("rank") && !loader_.given.contains("world_size"))
       throw UsageError({}, "--rank needs --world-size", "pass both, or neither for the global batch");
-    if (options_.contains("bad_row_log"))
-      throw UsageError({}, "--set does not take 'bad_row_log' here", "pass --bad-row-log");
     JobDescription job = holds_run(source_.path) ? run_job() : flagged_job();
-    job.options.update(options_);
+    job.options.update(loader_.given);
     if (!state_.empty()) job.state = read_loader_state(state_);
     if (!bad_row_log_.empty()) job.bad_row_log = bad_row_log_;
     if (new_data_ && job.state.is_null())
@@ -139,32 +127,30 @@ class Explain : public Command {
     if (!mixed_.empty() || !weights_.empty() || source_.split)
       throw UsageError({.file = source_.path}, "is a run, which has its own data",
                        "leave out --mix, --weights and --split");
-    for (const auto& [name, value] : options_.items()) {
+    for (const auto& [name, value] : loader_.given.items()) {
       if (name != "rank" && name != "world_size")
-        throw UsageError({.file = source_.path}, fmt::format("is a run, which has its own {}", name),
+        throw UsageError({.file = source_.path}, fmt::format("is a run, which has its own {}", option(name)),
                          "leave that out, or name the data in place of the run");
     }
-    return job_of_run(source_.path, moved_source_, source_.options);
+    return job_of_run(source_.path, moved_sources_, source_.options);
   }
 
   JobDescription flagged_job() const {
-    if (!moved_source_.empty())
+    if (!moved_sources_.empty())
       throw UsageError({.file = source_.path}, "is no run folder", "leave out --source");
     if (!weights_.empty() && (weights_.size() != mixed_.size() + 1 || !state_.empty()))
       throw UsageError({}, "--weights does not fit",
                        "give one for SRC and one for each --mix, or none with --state");
-    const bool has_size = std::ranges::any_of(
-        options_.items(), [](const auto& item) { return item.key().find("batch_s") != std::string::npos; });
+    const bool has_size = std::ranges::any_of(loader_.given.items(), [](const auto& item) {
+      return item.key().find("batch_s") != std::string::npos;
+    });
     if (!has_size && state_.empty())
       throw UsageError({}, "the rows depend on the batch size", "pass --global-batch-size or --state");
-    JobDescription job{.sources = {{source_.open()}}, .observer = source_.options.observer};
-    SourceArguments other = source_;
-    for (const std::string& path : mixed_) {
-      other.path = path;
-      job.sources.push_back({other.open()});
-    }
-    for (std::size_t i = 0; i < weights_.size(); ++i) job.sources[i].weight = weights_[i];
-    return job;
+    DataSpec data{.sources = std::vector(mixed_.size() + 1, source_.spec()),
+                  .loader = {.observer = source_.options.observer}};
+    for (std::size_t i = 0; i < mixed_.size(); ++i) data.sources[i + 1].path = mixed_[i];
+    for (std::size_t i = 0; i < weights_.size(); ++i) data.sources[i].weight = weights_[i];
+    return {.sources = open_sources(data), .observer = data.loader.observer};
   }
 
   SourceArguments source_;
@@ -172,12 +158,12 @@ class Explain : public Command {
   int nodes_ = 1;
   bool new_data_ = false;
   std::filesystem::path output_;
-  std::string moved_source_;
+  std::vector<std::string> moved_sources_;
   std::filesystem::path state_;
   std::filesystem::path bad_row_log_;
   std::vector<std::string> mixed_;
   std::vector<double> weights_;
-  Json options_ = Json::object();
+  LoaderArguments loader_;
 };
 
 }  // namespace

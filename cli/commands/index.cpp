@@ -16,11 +16,7 @@ class BuildIndex : public Command {
             "shardwave index train.jsonl --root /data/audio"};
   }
 
-  void declare(Arguments& arguments) override {
-    source_.declare(arguments, "all");
-    arguments.flag("--beside,--index-beside", "Keep the index beside the source, for a team to share",
-                   source_.options.index_beside);
-  }
+  void declare(Arguments& arguments) override { source_.declare(arguments, "all"); }
 
   void run(bool as_json) override {
     source_.options.recheck = true;

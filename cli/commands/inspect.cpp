@@ -102,9 +102,9 @@ class Inspect : public Command {
     arguments.heading("Statistics");
     arguments.flag("--stats", "Read the values: levels, means and deviations, codebook use",
                    wants_statistics_);
-    arguments.number("--stats-rows", "N", "Read only so many rows of each split", statistics_.rows);
-    declare_columns(arguments, statistics_.columns);
-    arguments.text("-o,--output", "FILE", "Save the means and deviations of train, or of --split", output_);
+    arguments.value("--stats-rows", "N", "Read only so many rows of each split", statistics_.rows);
+    arguments.value("--columns", "A,B", "Only these columns (default: all)", statistics_.columns);
+    arguments.value("-o,--output", "FILE", "Save the means and deviations of train, or of --split", output_);
     declare_force(arguments, force_);
     arguments.heading("Options");
   }

@@ -1,28 +1,24 @@
 #pragma once
 
 #include "shardwave/cli/terminal/arguments.h"
-#include "shardwave/dataio/core/json.h"
+#include "shardwave/loaders/options/loader_options.h"
 
 namespace shardwave::cli {
 
-/// Flags for the loader's usual options, and --set for all. Those that are given go into `options`, as
-/// loader_options_from() takes them.
-void declare_loader_options(Arguments& arguments, Json& options);
+/// A flag for each of the loader's options, and --set, which takes any of them.
+class LoaderArguments {
+ public:
+  /// The command has a use of its own for the flags of `taken`.
+  void declare(Arguments& arguments, std::initializer_list<std::string_view> taken = {});
 
-/// Throws UsageError if a flag and --set both give it.
-void set_loader_option(Json& options, const std::string& name, Json value);
+  /// As loader_options_from() takes them.
+  Json given = Json::object();
 
-/// A flag such as --batch-size, for the option batch_size.
-template <class Number>
-void declare_loader_number(Arguments& arguments, const std::string& flag, const std::string& placeholder,
-                           const std::string& help, Json& options) {
-  std::string name = flag.substr(2);
-  std::ranges::replace(name, '-', '_');
-  arguments.add(flag, placeholder, help, [flag, name, &options](const std::string& text) {
-    Number number{};
-    Arguments::parse(flag, text, number);
-    set_loader_option(options, name, number);
-  });
-}
+ private:
+  void set(const std::string& setting);
+
+  LoaderOptions options_;
+  OptionTable table_;
+};
 
 }  // namespace shardwave::cli

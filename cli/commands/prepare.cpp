@@ -22,15 +22,13 @@ class Prepare : public Command {
 
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "all");
-    arguments.text("OUT", "", "A new or empty folder", out_);
-    declare_selection(arguments);
-    declare_audio(arguments);
-    declare_output(arguments);
+    arguments.value("OUT", "", "A new or empty folder", out_);
+    arguments.add(options_of(options_));
+    declare_task(arguments, task_, "as in the SLURM array");
+    arguments.value("--threads", "N", "Use at most so many (default: all CPUs)", threads_, {.least = 1});
   }
 
   void run(bool as_json) override {
-    if (threads_ < 1)
-      throw UsageError({}, fmt::format("--threads cannot be {}", threads_), "choose 1 or more");
     const tbb::global_control limit(tbb::global_control::max_allowed_parallelism,
                                     static_cast<std::size_t>(std::min(threads_, available_cpus())));
     options_.task = task_ ? *task_ : task_from_environment();
@@ -45,59 +43,6 @@ class Prepare : public Command {
   }
 
  private:
-  void declare_selection(Arguments& arguments) {
-    arguments.heading("Choosing rows and columns");
-    declare_columns(arguments, options_.columns);
-    arguments.add_repeatable("--where", "CONDITION", "Only rows that meet it, like lang=en or 'snr>=20'",
-                             [this](const std::string& condition) { options_.where.push_back(condition); });
-    arguments.text("--exclude", "FILE", "Leave out the rows that it lists, as `verify -o` writes them",
-                   options_.exclude);
-    arguments.number("--min-seconds", "S", "Only rows that last so long", options_.min_seconds);
-    arguments.number("--max-seconds", "S", "Only rows that last no longer", options_.max_seconds);
-    arguments.flag("--dedupe", "Drop rows whose samples equal an earlier row's", options_.dedupe);
-    arguments.number("--drop-silence,--silence-db", "DB",
-                     "Drop rows or segments that stay below this level, like -60", options_.silence_db);
-    arguments.add("--on-bad-row", "ACTION", "fail (default) or skip", [this](const std::string& action) {
-      if (action != "fail" && action != "skip") {
-        throw UsageError({}, fmt::format("--on-bad-row cannot be '{}'", action), "choose from fail, skip");
-      }
-      options_.skip_bad_rows = action == "skip";
-    });
-  }
-
-  void declare_audio(Arguments& arguments) {
-    arguments.heading("Changing them");
-    declare_audio_target(arguments, options_.audio);
-    arguments.number("--segment-seconds", "S", "Cut each row into segments of this length",
-                     options_.segment_seconds);
-    arguments.flag("--keep-tail", "Keep a row's last segment although it is shorter", options_.keep_tail);
-    arguments.add("--whole-columns", "A,B", "Transcripts that are meant to go whole with each segment",
-                  [this](const std::string& names) { options_.whole_columns = comma_separated(names); });
-    arguments.number("--peak,--peak-db", "DB", "Bring each row's peak to this level, like -1",
-                     options_.peak_db);
-    arguments.number("--loudness,--loudness-lufs", "LUFS",
-                     "Bring each row to this EBU R128 loudness, like -23", options_.loudness_lufs);
-  }
-
-  void declare_output(Arguments& arguments) {
-    arguments.heading("Writing them");
-    arguments.add("--encoding", "KIND", "auto (default), pcm16, float32, flac, flac24, keep, hdf5 or memmap",
-                  [this](const std::string& name) { options_.encoding = parse_encoding(name); });
-    arguments.number("--val-fraction", "F", "The share of recordings that go to the split 'val'",
-                     options_.val_fraction);
-    arguments.text("--group-field", "NAME",
-                   "Rows that agree in it go to one side (default: their file, or 'id')",
-                   options_.group_field);
-    arguments.number("--shuffle,--shuffle-seed", "SEED", "Write the rows in a random order",
-                     options_.shuffle_seed);
-    arguments.add(
-        "--shard-bytes", "SIZE", "About so much in each shard (default: 16MiB to 1GiB, by the data's size)",
-        [this](const std::string& size) { options_.shard_bytes = parse_bytes(size, "--shard-bytes"); });
-    arguments.flag("--append", "Add the rows that OUT lacks, in new shards", options_.append);
-    declare_task(arguments, task_, "as in the SLURM array");
-    arguments.number("--threads", "N", "Use at most so many (default: all CPUs)", threads_);
-  }
-
   void print_json(const PrepareResult& result) const {
     Json json{{"out", out_},
               {"was_up_to_date", result.was_up_to_date},

@@ -21,15 +21,15 @@ class Report : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.text("-o,--output", "FILE", "The page, which works offline", output_);
+    arguments.value("-o,--output", "FILE", "The page, which works offline", output_);
     arguments.require("--output");
     declare_force(arguments, force_);
     source_.declare(arguments, "all");
     arguments.heading("For a dataset");
-    arguments.number("--samples", "N", "Show so many rows of each split (default: 6)", samples_);
+    arguments.value("--samples", "N", "Show so many rows of each split (default: 6)", samples_);
     arguments.flag("--stats", "Add levels, means and deviations, and codebook use", wants_statistics_);
-    arguments.number("--stats-rows", "N", "With --stats: read only so many rows of each split",
-                     statistics_rows_);
+    arguments.value("--stats-rows", "N", "With --stats: read only so many rows of each split",
+                    statistics_rows_);
     declare_checks(arguments, options_.checks);
     arguments.flag("--no-verify", "Leave out the findings, which take a read of all shards", skips_checks_);
     arguments.heading("Options");
@@ -53,12 +53,8 @@ class Report : public Command {
 
  private:
   std::string on_run() const {
-    const OpenOptions& open = source_.options;
-    const bool opens_data =
-        source_.split || !open.root.empty() || !open.metas.empty() || !open.files.empty() ||
-        !(open.fields.path + open.fields.text + open.time_unit + open.dataset_key).empty() ||
-        open.fields.names_times() || open.channels_last || open.max_samples || open.old_reading ||
-        !open.select_channels.empty();
+    OpenOptions open = source_.options;
+    const bool opens_data = source_.split || !given_options(open).empty();
     if (options_.checks.chooses_checks() || opens_data || samples_ || wants_statistics_ || statistics_rows_ ||
         skips_checks_)
       throw UsageError({.file = source_.path}, "is a run, and those options are for datasets",

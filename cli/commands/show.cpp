@@ -48,14 +48,12 @@ class Show : public Command {
 
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "train");
-    arguments.number("--row", "N", "The row, counted from 0", row_);
+    arguments.value("--row", "N", "The row, counted from 0", row_);
     arguments.require("--row");
-    arguments.text("--column", "NAME", "Only this column (default for -o: audio, or the only one)", column_);
-    arguments.number("--offset", "S", "Start so many seconds into the row", view_.offset_s);
-    arguments.number("--seconds", "S", "Take at most so many seconds", view_.seconds);
-    declare_audio_target(arguments, view_.audio);
-    arguments.text("-o,--output", "FILE",
-                   "Save the value as .npy, draw it as .png, or save audio as float32 .wav", output_);
+    arguments.value("--column", "NAME", "Only this column (default for -o: audio, or the only one)", column_);
+    arguments.add(options_of(view_));
+    arguments.value("-o,--output", "FILE",
+                    "Save the value as .npy, draw it as .png, or save audio as float32 .wav", output_);
     declare_force(arguments, force_);
   }
 

@@ -19,25 +19,12 @@ class Stage : public Command {
 
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "");
-    arguments.text("DIR", "", "A folder on this node's disk", folder_);
-    arguments.number("--nodes", "N", "How many share the data (default: as the launcher says, else 1)",
-                     nodes_);
-    arguments.number("--node-rank", "K", "Which of them this is, from 0", node_rank_);
-    declare_columns(arguments, options_.columns);
-    arguments.number("--shuffle,--shuffle-seed", "SEED", "Deal rows to the nodes at random, not in runs",
-                     options_.shuffle_seed);
-    arguments.flag("--replace", "Take DIR over from another node", options_.replace);
-    arguments.number("--timeout,--timeout-seconds", "S",
-                     "How long to wait for the rank that copies (default: 21600)", options_.timeout_s);
+    arguments.value("DIR", "", "A folder on this node's disk", folder_);
+    arguments.add(options_of(node_) + options_of(options_));
   }
 
   void run(bool as_json) override {
-    if (nodes_ == 1 && !node_rank_) node_rank_ = 0;
-    if (nodes_.has_value() != node_rank_.has_value()) {
-      throw UsageError({}, "only one of --nodes and --node-rank is given",
-                       "give both, or neither to take the launcher's");
-    }
-    if (nodes_ && node_rank_) options_.node = {*node_rank_, *nodes_};
+    options_.node = node_.share();
     options_.source = source_.options;
     const StageResult result = stage(source_.path, folder_, options_);
     if (as_json) {
@@ -71,8 +58,7 @@ class Stage : public Command {
 
   SourceArguments source_;
   std::string folder_;
-  std::optional<int> nodes_;
-  std::optional<int> node_rank_;
+  NodeOptions node_;
   StageOptions options_;
 };
 

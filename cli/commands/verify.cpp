@@ -53,9 +53,9 @@ class Verify : public Command {
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "all");
     declare_checks(arguments, options_);
-    arguments.number("--limit", "N", "Print so many faults of each kind (default: 10, or 1000 as JSON)",
-                     limit_);
-    arguments.text("-o,--output", "FILE", "List all rows at fault, for --exclude", options_.list);
+    arguments.value("--limit", "N", "Print so many faults of each kind (default: 10, or 1000 as JSON)",
+                    limit_);
+    arguments.value("-o,--output", "FILE", "List all rows at fault, for --exclude", options_.list);
     declare_force(arguments, force_);
   }
 

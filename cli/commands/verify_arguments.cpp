@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "shardwave/cli/terminal/common_arguments.h"
+#include "shardwave/dataio/core/error.h"
 
 namespace shardwave::cli {
 
@@ -21,7 +21,9 @@ void declare_checks(Arguments& arguments, VerifyOptions& options) {
                            [&options](const std::string& source) { options.against.push_back(source); });
   arguments.add_repeatable("--ignore", "KIND,KIND", "Pass over these kinds of fault, such as duplicate",
                            [&options](const std::string& kinds) {
-                             for (const std::string& kind : comma_separated(kinds))
+                             std::vector<std::string> names;
+                             Arguments::parse("--ignore", kinds, names);
+                             for (const std::string& kind : names)
                                options.ignore.insert(parse_fault_kind(kind));
                            });
 }

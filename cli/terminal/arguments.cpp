@@ -1,11 +1,9 @@
 #include "shardwave/cli/terminal/arguments.h"
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <cstdio>
 
 #include "shardwave/dataio/core/error.h"
@@ -14,20 +12,33 @@
 namespace shardwave::cli {
 namespace {
 
-template <class Integer>
-void parse_integer(const std::string& name, std::string_view text, Integer& number) {
-  const auto [end, code] = std::from_chars(text.begin(), text.end(), number);
-  if (code == std::errc() && end == text.end()) return;
-  throw UsageError({}, fmt::format("{} cannot be '{}'", name, text),
-                   code == std::errc::result_out_of_range ? "give a smaller number"
-                   : std::is_signed_v<Integer>            ? "give a whole number"
-                                                          : "give a whole number from 0");
+std::string placeholder_of(const Option& row) {
+  using enum Option::Type;
+  const std::string one = row.allowed.is_size   ? "SIZE"
+                          : row.type == kWhole  ? "N"
+                          : row.type == kNumber ? "X"
+                          : row.type == kPath   ? "PATH"
+                          : row.type == kBool   ? "true|false"
+                                                : "TEXT";
+  if (row.form == Option::Form::kMap) return "NAME=" + one;
+  return row.form == Option::Form::kOne || row.allowed.is_repeated ? one : one + "," + one;
 }
 
-std::vector<std::string> options_of(const CLI::App& app) {
+std::string help_of(const Option& row) {
+  std::string help = row.help;
+  std::erase(help, '`');
+  if (row.form == Option::Form::kOne && !row.allowed.choices.empty())
+    help += fmt::format(": {}", fmt::join(row.allowed.choices, ", "));
+  const Json fallback = row.get();
+  if (fallback.empty() || fallback == false) return help;
+  return fmt::format("{} (default: {})", help,
+                     fallback.is_string() ? fallback.get<std::string>() : to_text(fallback));
+}
+
+std::vector<std::string> flags_of(const CLI::App& app) {
   std::vector<std::string> known;
-  for (const CLI::Option* option : app.get_options()) {
-    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  for (const CLI::Option* flag : app.get_options()) {
+    for (const std::string& name : flag->get_lnames()) known.push_back("--" + name);
   }
   return known;
 }
@@ -38,7 +49,7 @@ void refuse_extras(const CLI::App& app, const std::string& see_help) {
     if (!extra.starts_with('-'))
       throw UsageError({}, fmt::format("unexpected argument '{}'", extra), see_help);
     const std::string name = extra.substr(0, extra.find('='));
-    throw UsageError({}, fmt::format("unknown option '{}'", name), suggest(name, options_of(app)));
+    throw UsageError({}, fmt::format("unknown option '{}'", name), suggest(name, flags_of(app)));
   }
 }
 
@@ -69,22 +80,25 @@ void Arguments::heading(const std::string& title) { command_.option_defaults()->
 
 void Arguments::require(const std::string& name) { command_.get_option(name)->required(); }
 
-void Arguments::parse(const std::string& name, const std::string& text, int& number) {
-  parse_integer(name, text, number);
+void Arguments::add(const Option& row, const std::function<void(const Option&)>& on_set) {
+  const std::string name = as_flag(row.id, "");
+  const auto take = [row, on_set,
+                     items = std::make_shared<std::vector<std::string>>()](const std::string& text) {
+    items->push_back(text);
+    repeats(row) ? row.set_texts(*items) : row.set_text(text);
+    on_set(row);
+  };
+  if (row.get() == false) {
+    command_.add_flag_callback(name, [take] { take("true"); }, help_of(row));
+  } else if (repeats(row)) {
+    add_repeatable(name, placeholder_of(row), help_of(row), take);
+  } else {
+    add(name, placeholder_of(row), help_of(row), take);
+  }
 }
 
-void Arguments::parse(const std::string& name, const std::string& text, std::int64_t& number) {
-  parse_integer(name, text, number);
-}
-
-void Arguments::parse(const std::string& name, const std::string& text, std::uint64_t& number) {
-  parse_integer(name, text, number);
-}
-
-void Arguments::parse(const std::string& name, const std::string& text, double& number) {
-  number = parse_number(text).value_or(NAN);
-  if (!std::isfinite(number))
-    throw UsageError({}, fmt::format("{} cannot be '{}'", name, text), "give a number");
+void Arguments::add(const OptionTable& table) {
+  for (const Option& row : table) add(row);
 }
 
 void run_command(Command& command, const std::vector<std::string>& words) {
@@ -97,7 +111,7 @@ void run_command(Command& command, const std::vector<std::string>& words) {
   bool as_json = false;
   arguments.flag("--json", "Print the result as JSON", as_json);
   if (words.size() == 1 && words.front() == kListWords) {
-    for (const std::string& option : options_of(app)) std::puts(option.c_str());
+    for (const std::string& flag : flags_of(app)) std::puts(flag.c_str());
     return;
   }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
+
+#include "shardwave/dataio/options/option.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the parsing library's own namespace.
 namespace CLI {
@@ -31,26 +31,27 @@ class Arguments {
   /// The options that follow are listed under it in the help.
   void heading(const std::string& title);
 
-  template <class Text>
-  void text(const std::string& names, const std::string& placeholder, const std::string& help, Text& target) {
-    add(names, placeholder, help, [&target](const std::string& value) { target = value; });
+  /// The flag of an option, after which `on_set` is called.
+  void add(const Option& row, const std::function<void(const Option&)>& on_set = [](const Option&) {});
+  void add(const OptionTable& table);
+  /// Whether its flag may be given several times.
+  static bool repeats(const Option& row) { return row.allowed.is_repeated || row.form == Option::Form::kMap; }
+
+  /// For a value that only this command has. The last of `names` is what errors call it.
+  template <class Value>
+  void value(const std::string& names, const std::string& placeholder, const std::string& help, Value& target,
+             Allowed allowed = {}) {
+    Option row(target, "", help, std::move(allowed));
+    row.name = names.substr(names.rfind(',') + 1);
+    add(names, placeholder, help, [row](const std::string& text) { row.set_text(text); });
   }
 
-  template <class Number>
-  void number(const std::string& names, const std::string& placeholder, const std::string& help,
-              Number& target) {
-    const std::string name = names.substr(0, names.find(','));
-    add(names, placeholder, help, [name, &target](const std::string& value) { parse(name, value, target); });
-  }
-
-  /// Throws UsageError, which names the option.
-  static void parse(const std::string& name, const std::string& text, int& number);
-  static void parse(const std::string& name, const std::string& text, std::int64_t& number);
-  static void parse(const std::string& name, const std::string& text, std::uint64_t& number);
-  static void parse(const std::string& name, const std::string& text, double& number);
-  template <class Number>
-  static void parse(const std::string& name, const std::string& text, std::optional<Number>& number) {
-    parse(name, text, number.emplace());
+  /// Throws UsageError, which calls the value `name`.
+  template <class Value>
+  static void parse(const std::string& name, const std::string& text, Value& target) {
+    Option row(target, "", "");
+    row.name = name;
+    row.set_text(text);
   }
 
  private:

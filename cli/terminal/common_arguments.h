@@ -5,8 +5,8 @@
 
 #include "shardwave/cli/terminal/arguments.h"
 #include "shardwave/cli/terminal/console.h"
-#include "shardwave/dataio/audio/convert/convert.h"
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/dataio/options/source_spec.h"
 #include "shardwave/sharder/output_guard.h"
 
 namespace shardwave::cli {
@@ -20,18 +20,13 @@ struct SourceArguments {
   /// `split_default` tells the user what happens without --split.
   /// Without a default, there is no --split.
   void declare(Arguments& arguments, const std::string& split_default);
-  Dataset open() const;
+  SourceSpec spec() const;
+  Dataset open() const { return Dataset(path, spec().open); }
   void protect_in(OutputGuard& guard) const;
   /// A run folder opens as the samples in it, which is seldom meant.
   void warn_if_run() const;
 };
 
 void declare_force(Arguments& arguments, bool& force);
-
-void declare_audio_target(Arguments& arguments, AudioTarget& target);
-
-std::vector<std::string> comma_separated(std::string_view names);
-
-void declare_columns(Arguments& arguments, std::vector<std::string>& columns);
 
 }  // namespace shardwave::cli

@@ -32,31 +32,25 @@ class EncodeCommand final : public Command {
 
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "");
-    arguments.text("OUT", "", "A new or empty folder, which will open as SRC with the new columns", out_);
+    arguments.value("OUT", "", "A new or empty folder, which will open as SRC with the new columns", out_);
     arguments.add_repeatable(
         "--codec", "RUN",
         "A run, checkpoint or export, or a file from descript-audio-codec; one VAE, one RVQ",
         [this](const std::string& path) { options_.codecs.emplace_back(path); });
-    arguments.add("--columns", "A,B",
-                  "Of vae, mean, std, codec and semantic, or NAME=one (default: all but mean, std)",
-                  [this](const std::string& names) { options_.columns = comma_separated(names); });
-    arguments.add("--dtype", "TYPE", "Of latents: float16 (default) or float32",
-                  [this](const std::string& name) { options_.dtype = parse_dtype(name); });
-    arguments.number("--seed", "S", "For the draws in vae, and for k-means (default: 0)", options_.seed);
-    arguments.number("--chunk-seconds", "S", "Encode so much at a time (default: 10)",
-                     options_.chunk_seconds);
-    arguments.number("--shard-rows", "N", "Rows in a part, the unit of resuming and sharing",
-                     options_.shard_rows);
+    arguments.value("--columns", "A,B",
+                    "Of vae, mean, std, codec and semantic, or NAME=one (default: all but mean, std)",
+                    options_.columns);
+    arguments.value("--dtype", "TYPE", "Of latents: float16 (default) or float32", options_.dtype,
+                    {.choices = dtype_names()});
+    arguments.value("--seed", "S", "For the draws in vae, and for k-means (default: 0)", options_.seed);
+    arguments.value("--chunk-seconds", "S", "Encode so much at a time (default: 10)", options_.chunk_seconds);
+    arguments.value("--shard-rows", "N", "Rows in a part, the unit of resuming and sharing",
+                    options_.shard_rows);
     local_ranks_.declare(arguments);
     declare_task(arguments, task_, "as in torchrun, srun or the SLURM array");
-    arguments.number("--threads", "N", "Of each rank (default: its share of the CPUs)", options_.threads);
-    arguments.add("--device", "auto|cpu|cuda", "Where the codecs run (default: a GPU if there is one)",
-                  [this](const std::string& name) {
-                    if (name != "auto" && name != "cpu" && name != "cuda")
-                      throw UsageError({}, fmt::format("--device cannot be '{}'", excerpt(name)),
-                                       "choose auto, cpu or cuda");
-                    device_ = device_among(std::array{"device=" + name});
-                  });
+    arguments.value("--threads", "N", "Of each rank (default: its share of the CPUs)", options_.threads);
+    arguments.value("--device", "auto|cpu|cuda", "Where the codecs run (default: a GPU if there is one)",
+                    device_, {.choices = {"auto", "cpu", "cuda"}});
     arguments.add("--precision", "NAME",
                   "float32, tf32, bfloat16 or float16 (default: on a GPU, that of the codec's training)",
                   [this](const std::string& name) { options_.arithmetic = Arithmetic::named(name); });
@@ -88,11 +82,11 @@ class EncodeCommand final : public Command {
   void declare_semantic(Arguments& arguments) {
     SemanticOptions& semantic = options_.semantic;
     arguments.heading("Semantic tokens");
-    arguments.number("--semantic", "K", "Fit so many centroids by k-means", semantic.clusters);
-    arguments.text("--centroids", "FILE", "Or use these, such as an earlier OUT/centroids.npy",
-                   semantic.centroids);
-    arguments.text("--features", "COLUMN", "Cluster this column (default: MFCCs of the audio)",
-                   semantic.column);
+    arguments.value("--semantic", "K", "Fit so many centroids by k-means", semantic.clusters);
+    arguments.value("--centroids", "FILE", "Or use these, such as an earlier OUT/centroids.npy",
+                    semantic.centroids);
+    arguments.value("--features", "COLUMN", "Cluster this column (default: MFCCs of the audio)",
+                    semantic.column);
     arguments.add("--semantic-rate", "HZ", "Tokens a second (default: 25, or the column's rate)",
                   [&semantic](const std::string& text) {
                     semantic.rate = parse_rate(text);
@@ -101,8 +95,8 @@ class EncodeCommand final : public Command {
                                        "write it like 25 or 44100/2048");
                     }
                   });
-    arguments.number("--fit-frames", "N", "Fit on so many (default: 100 a cluster, at least 100000)",
-                     semantic.fit_frames);
+    arguments.value("--fit-frames", "N", "Fit on so many (default: 100 a cluster, at least 100000)",
+                    semantic.fit_frames);
     arguments.heading("Options");
   }
 

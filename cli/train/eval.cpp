@@ -26,7 +26,7 @@ class EvalCommand final : public Command {
 
   void declare(Arguments& arguments) override {
     model_.declare(arguments);
-    arguments.text("--split", "NAME", "Default: the run's validation split", split_);
+    arguments.value("--split", "NAME", "Default: the run's validation split", split_);
     arguments.flag("--all", "Each row once, in place of run.eval_batches batches", all_rows_);
     local_ranks_.declare(arguments);
   }
@@ -55,21 +55,23 @@ class EvalCommand final : public Command {
          {"--all", all_rows_}});
     const Metrics metrics = validate(model.recipe(), config, data, team, batches, observer);
     if (ranks.rank != 0) return;
-    const Dataset& split = data.dataset();
     if (as_json) {
       print_line(to_text({{"model", model.source()},
                           {"step", model.step()},
                           {"weights", name_of(model.weights())},
-                          {"split", data.split()},
-                          {"rows", split.rows()},
+                          {"split", data.splits().front().split},
+                          {"rows", data.rows()},
                           {"batches", batches ? Json(*batches) : Json()},
                           {"metrics", metrics}}));
       return;
     }
     print_model(model);
-    print_labelled("data",
-                   fmt::format("{}{} of '{}'", batches ? fmt::format("{} batches from ", *batches) : "",
-                               counted(split.rows(), "row"), data.split()));
+    for (const RunSplit& split : data.splits()) {
+      print_labelled("data",
+                     fmt::format("{}{} of '{}'{}", batches ? fmt::format("{} batches from ", *batches) : "",
+                                 counted(split.opened.dataset.rows(), "row"), split.split,
+                                 config.sources.size() > 1 ? " of " + split.of->name : ""));
+    }
     print_metrics(metrics);
   }
 

@@ -19,7 +19,7 @@ class ExportCommand final : public Command {
 
   void declare(Arguments& arguments) override {
     model_.declare(arguments);
-    arguments.text("-o,--output", "FILE", "Ends in .safetensors", file_);
+    arguments.value("-o,--output", "FILE", "Ends in .safetensors", file_);
     arguments.require("--output");
     arguments.flag("--no-weight-norm", "Join each weight_g and weight_v into one weight", folds_);
     declare_force(arguments, force_);

@@ -15,6 +15,7 @@ namespace {
 constexpr std::array kCommands{train_command, eval_command, sample_command, encode_command, export_command};
 
 int dispatch(const std::vector<std::string>& words) {
+  spell_options(as_flag);
   Invocation invocation{.command_line = words};
   for (const auto make : kCommands) {
     const std::unique_ptr<Command> command = make(invocation);

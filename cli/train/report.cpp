@@ -48,17 +48,22 @@ std::string describe_batches(const TrainConfig& config, const CropFormat& crops)
 }
 
 Lines describe(const TrainConfig& config, const RunPlan& plan) {
-  Lines lines{
-      labelled("run", fmt::format("{}: {}, on {}", config.run.dir.string(),
-                                  describe_steps(plan.first_step, plan.last_step),
-                                  counted(plan.world_size, "rank"))),
-      labelled("data", fmt::format("{}: {} of '{}', validated on {} of '{}'", config.source,
-                                   counted(plan.training_rows, "row"), config.loader.split,
-                                   plan.validation_rows, plan.validation_split)),
-      labelled("batch", describe_batches(config, plan.crops)),
+  Lines lines{labelled(
+      "run", fmt::format("{}: {}, on {}", config.run.dir.string(),
+                         describe_steps(plan.first_step, plan.last_step), counted(plan.world_size, "rank")))};
+  for (std::size_t i = 0; i < plan.sources.size(); ++i) {
+    const SourceSpec& spec = config.sources[i].spec;
+    const PlannedSource& source = plan.sources[i];
+    lines.push_back(
+        labelled("data", fmt::format("{}: {} of '{}'{}, validated on {} of '{}'", spec.path.native(),
+                                     counted(source.training_rows, "row"), spec.open.split,
+                                     spec.weight ? fmt::format(" with weight {}", *spec.weight) : "",
+                                     source.validation_rows, source.validation_split)));
+  }
+  lines.push_back(labelled("batch", describe_batches(config, plan.crops)));
+  lines.push_back(
       labelled("device", fmt::format("{}, in {}{}", config.device == DeviceKind::kCuda ? "GPU" : "CPU",
-                                     name_of(plan.precision), plan.tf32 ? " with TF32" : "")),
-  };
+                                     name_of(plan.precision), plan.tf32 ? " with TF32" : "")));
   for (const NetworkSize& network : plan.networks)
     lines.push_back(labelled(network.name, with_commas(network.parameters) + " parameters"));
   lines.push_back(labelled("checkpoint", human_bytes(plan.checkpoint_bytes) + " each"));
@@ -97,12 +102,12 @@ RunObserver console_run_observer(const TrainConfig& config) {
   const auto started = [&config](const RunPlan& plan) {
     for (const std::string& line : describe(config, plan)) log_line(line);
   };
-  const auto logged = [](const Json& line) {
-    for (const auto& [group, label] : {std::pair{"", "train"},
-                                       {"val/", "val"},
-                                       {"val_ema/", "ema"},
-                                       {"samples/", "heard"},
-                                       {"outside/", "yours"}}) {
+  const auto logged = [&config](const Json& line) {
+    std::vector<std::pair<std::string, std::string>> groups{{"", "train"}, {"val/", "val"}};
+    for (const RunSource& source : config.sources)
+      groups.emplace_back("val/" + source.name + "/", "val    " + source.name + ":");
+    groups.insert(groups.end(), {{"val_ema/", "ema"}, {"samples/", "heard"}, {"outside/", "yours"}});
+    for (const auto& [group, label] : groups) {
       const std::string losses = describe_losses(line, group);
       if (!losses.empty())
         log_line(fmt::format("step {:<6} {:<5}  {}", to_text(line.at("step")), label, losses));
@@ -125,11 +130,23 @@ void print_plan(const TrainConfig& config, const RunPlan& plan, bool as_json) {
     cache = {{"room_bytes", plan.cache_room_bytes},
              {"least_bytes", plan.cache->least},
              {"share_bytes", plan.cache->whole_share}};
+  std::uint64_t training_rows = 0;
+  std::uint64_t validation_rows = 0;
+  Json sources = Json::array();
+  for (const auto& [rows, val_split, val_rows] : plan.sources) {
+    training_rows += rows;
+    validation_rows += val_rows;
+    sources.push_back({{"name", config.sources[sources.size()].name},
+                       {"train_rows", rows},
+                       {"val_split", val_split},
+                       {"val_rows", val_rows}});
+  }
   const Json document{{"first_step", plan.first_step},
                       {"world_size", plan.world_size},
-                      {"train_rows", plan.training_rows},
-                      {"val_split", plan.validation_split},
-                      {"val_rows", plan.validation_rows},
+                      {"train_rows", training_rows},
+                      {"val_split", plan.sources[0].validation_split},
+                      {"val_rows", validation_rows},
+                      {"sources", sources},
                       {"sample_rate", plan.crops.sample_rate_hz},
                       {"channels", plan.crops.channels},
                       {"parameters", parameters},
@@ -143,6 +160,17 @@ void print_plan(const TrainConfig& config, const RunPlan& plan, bool as_json) {
 
 void print_result(const RunResult& result, bool as_json) {
   if (as_json) {
+    std::uint64_t training_rows = 0;
+    std::uint64_t validation_rows = 0;
+    Json sources = Json::array();
+    for (const auto& [rows, val_split, val_rows] : plan.sources) {
+      training_rows += rows;
+      validation_rows += val_rows;
+      sources.push_back({{"name", config.sources[sources.size()].name},
+                         {"train_rows", rows},
+                         {"val_split", val_split},
+                         {"val_rows", val_rows}});
+    }
     const Json document{{"step", result.step},
                         {"validation", result.validation},
                         {"checkpoint", result.checkpoint},

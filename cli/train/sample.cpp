@@ -23,20 +23,20 @@ class SampleCommand final : public Command {
 
   void declare(Arguments& arguments) override {
     model_.declare(arguments);
-    arguments.text("-o,--output", "FOLDER", "Default: samples/ in the working directory", job_.folder);
+    arguments.value("-o,--output", "FOLDER", "Default: samples/ in the working directory", job_.folder);
     declare_force(arguments, force_);
-    arguments.number("--count", "N", "Default: run.samples, or 1 with a prompt", job_.count);
+    arguments.value("--count", "N", "Default: run.samples, or 1 with a prompt", job_.count);
     arguments.flag("--all", "One for each row of the split", all_rows_);
-    arguments.text("--split", "NAME", "Default: the run's validation split", split_);
-    arguments.text("--prompt", "TEXT", "In place of rows, for a model that reads text", job_.prompt);
-    arguments.number("--seed", "S", "Default: 0", job_.seed);
+    arguments.value("--split", "NAME", "Default: the run's validation split", split_);
+    arguments.value("--prompt", "TEXT", "In place of rows, for a model that reads text", job_.prompt);
+    arguments.value("--seed", "S", "Default: 0", job_.seed);
     arguments.heading("With a codec");
-    arguments.text("--input", "FILE", "Reconstruct this audio file; -o may then be a .wav", decoding_.input);
-    arguments.text("--source", "SRC", "Or decode rows of this dataset, from its split train",
-                   decoding_.source);
-    arguments.text("--column", "NAME", "Its latents or codes (default: audio, which is reconstructed)",
-                   column_);
-    arguments.number("--row", "N", "The first of --count rows (default: 0, and one row)", row_);
+    arguments.value("--input", "FILE", "Reconstruct this audio file; -o may then be a .wav", decoding_.input);
+    arguments.value("--source", "SRC", "Or decode rows of this dataset, from its split train",
+                    decoding_.source);
+    arguments.value("--column", "NAME", "Its latents or codes (default: audio, which is reconstructed)",
+                    column_);
+    arguments.value("--row", "N", "The first of --count rows (default: 0, and one row)", row_);
     arguments.heading("Options");
   }
 

@@ -10,14 +10,10 @@
 namespace shardwave::cli {
 
 void LocalRanks::declare(Arguments& arguments) {
-  arguments.number("--nproc", "N", "Start this many ranks on this machine (default: 1)", count);
+  arguments.value("--nproc", "N", "Start this many ranks on this machine (default: 1)", count, {1, 256});
 }
 
 bool LocalRanks::must_launch(const Ranks& ranks) const {
-  constexpr int kMost = 256;
-  if (count < 1 || count > kMost)
-    throw UsageError({}, fmt::format("--nproc cannot be {}", count),
-                     fmt::format("choose from 1 to {}", kMost));
   if (count == 1 || launcher_store_path()) return false;
   if (ranks.world_size > 1) {
     throw UsageError(
@@ -42,23 +38,20 @@ DeviceKind take_device(DeviceKind wanted, const Ranks& ranks) {
 }
 
 void ModelArguments::declare(Arguments& arguments) {
-  arguments.text("RUN", "", "A run folder, a checkpoint such as RUN/best, or an exported file", path);
+  arguments.value("RUN", "", "A run folder, a checkpoint such as RUN/best, or an exported file", path);
   arguments.add_repeatable("key=value", "", "Settings that replace the run's",
                            [this](const std::string& setting) { options.overrides.push_back(setting); });
-  arguments.add(
-      "--weights", "live|ema", "Default: the EMA, if the run kept one", [this](const std::string& name) {
-        if (name != "live" && name != "ema")
-          throw UsageError({}, fmt::format("--weights cannot be '{}'", excerpt(name)), "choose live or ema");
-        options.weights = name == "ema" ? Weights::kEma : Weights::kLive;
-      });
-  arguments.number("--ema-width", "W", "Synthesise this relative width from a post-hoc EMA",
-                   options.ema_width);
+  arguments.value("--weights", "live|ema", "Default: the EMA, if the run kept one", options.weights,
+                  {.choices = {"live", "ema"}});
+  arguments.value("--ema-width", "W", "Synthesise this relative width from a post-hoc EMA",
+                  options.ema_width);
 }
 
 TrainedModel ModelArguments::open(const Ranks& ranks) const {
   ModelOptions observed = options;
   if (ranks.rank == 0) observed.observer = console_observer();
   TrainedModel model(path, observed);
+  spell_options(as_keys_of(model.config()));
   model.take_threads(cpus_per_rank(ranks));
   return model;
 }

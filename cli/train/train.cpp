@@ -43,8 +43,8 @@ class TrainCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.text("CONFIG", "", "A YAML or JSON file, or the name of a config that comes with shardwave",
-                   config_path_);
+    arguments.value("CONFIG", "", "A YAML or JSON file, or the name of a config that comes with shardwave",
+                    config_path_);
     arguments.add_repeatable("key=value", "", "Settings that replace the file's",
                              [this](const std::string& setting) { overrides_.push_back(setting); });
     local_ranks_.declare(arguments);
@@ -56,8 +56,10 @@ class TrainCommand final : public Command {
     const Ranks ranks = ranks_from_any_launcher();
     const bool launches = local_ranks_.must_launch(ranks);
     TrainConfig config = load_train_config(config_file_for(config_path_), overrides_);
+    spell_options(as_keys_of(config));
     const Ranks planned =
         launches ? Ranks{.world_size = local_ranks_.count, .local_world_size = local_ranks_.count} : ranks;
+    config = on_ranks(std::move(config), planned.world_size);
     // The ranks of our own launcher will warn themselves.
     const Observer told = ranks.rank == 0 && (dry_run_ || !launches) ? console_observer() : Observer();
     set_device(config, planned.world_size == 1 && !dry_run_ && config.device == DeviceKind::kAuto

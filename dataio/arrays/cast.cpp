@@ -106,12 +106,11 @@ void transpose(const std::byte* in, std::byte* out, std::size_t rows, std::size_
 
 }  // namespace
 
-DType parse_dtype(std::string_view name) {
-  std::vector<std::string> known;
-  for (int i = 0; i <= static_cast<int>(DType::kComplex128); ++i) {
-    if (known.emplace_back(name_of(static_cast<DType>(i))) == name) return static_cast<DType>(i);
-  }
-  throw UsageError({}, fmt::format("there is no type '{}'", name), suggest(name, known));
+std::vector<std::string> dtype_names() {
+  std::vector<std::string> names;
+  for (int i = 0; i <= static_cast<int>(DType::kComplex128); ++i)
+    names.emplace_back(name_of(static_cast<DType>(i)));
+  return names;
 }
 
 bool is_floating(DType dtype) { return dtype >= DType::kFloat16 && dtype <= DType::kFloat64; }

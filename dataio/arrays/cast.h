@@ -1,14 +1,16 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "shardwave/dataio/core/array.h"
 
 namespace shardwave {
 
-/// Throws UsageError for a name that name_of() never gives.
-DType parse_dtype(std::string_view name);
+/// In the order of the enumerators.
+std::vector<std::string> dtype_names();
 
 bool is_floating(DType dtype);
 

@@ -4,8 +4,10 @@
 
 #include <set>
 
+#include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/loaders/options/data_spec.h"
 #include "shardwave/loaders/state/loader_state.h"
 
 namespace shardwave {
@@ -31,42 +33,41 @@ Json latest_state_in(const fs::path& checkpoints, const Observer& observer) {
   return {};
 }
 
-Json setting(const Json& config, const std::string& path) {
-  return config.contains(Json::json_pointer(path)) ? config[Json::json_pointer(path)] : Json();
+/// A run of 0.1.0 has no data.json, but its config has the options of its one source and of its loader.
+DataSpec data_in_config(const fs::path& file) {
+  const Json config = parse_json(read_text_file(file), file);
+  Json keys = config.value("data", Json::object());
+  keys.update({{"seed", config.value(Json::json_pointer("/train/seed"), Json())},
+               {"columns", keys.value("column", Json("audio"))},
+               {"exclude", nullptr}});
+  if (keys.value("max_samples", Json()) == 0) keys.erase("max_samples");
+  if (!keys.value("npz_dir", Json()).is_null())
+    keys.update({{"root", keys["npz_dir"]}, {"files", {{"*", "{row}.npz"}}}});
+  DataSpec data{.sources = {{.open = {.old_reading = true}}}};
+  for (const Option& row : without(options_of(data.sources[0]), {"where"}) + options_of(data.loader)) {
+    if (!keys.value(row.id, Json()).is_null()) row.set(keys[row.id]);
+  }
+  return data;
 }
 
-std::string text_setting(const Json& config, const std::string& path) {
-  const Json value = setting(config, path);
-  return value.is_string() ? value.get<std::string>() : "";
-}
-
-OpenOptions opening_of(const Json& config, const OpenOptions& opening) {
-  OpenOptions options = opening;
-  if (options.root.empty()) options.root = text_setting(config, "/data/root");
-  if (!text_setting(config, "/data/split").empty()) options.split = text_setting(config, "/data/split");
-  if (options.dataset_key.empty()) options.dataset_key = text_setting(config, "/data/dataset_key");
-  if (setting(config, "/data/channels_last") == true) options.channels_last = true;
-  // A run of 0.1.0 lacks the key.
-  if (setting(config, "/data/old_reading") != false) options.old_reading = true;
-  for (const auto& [key, text] : {std::pair("path_field", &options.fields.path),
-                                  {"offset_field", &options.fields.offset},
-                                  {"duration_field", &options.fields.duration},
-                                  {"end_field", &options.fields.end},
-                                  {"time_unit", &options.time_unit}}) {
-    if (text->empty()) *text = text_setting(config, fmt::format("/data/{}", key));
+/// The command's own options for opening win over the run's.
+void move_sources(DataSpec& data, const fs::path& file, std::span<const std::string> moved,
+                  OpenOptions opening) {
+  if (data.sources.empty() || (!moved.empty() && moved.size() != data.sources.size())) {
+    throw UsageError({.file = file}, "has " + counted(data.sources.size(), "source"),
+                     fmt::format("give {} once for each, in their order", option("source")));
   }
-  if (const Json channels = setting(config, "/data/select_channels");
-      options.select_channels.empty() && channels.is_array())
-    options.select_channels = channels.get<std::vector<int>>();
-  if (!text_setting(config, "/data/npz_dir").empty()) {
-    if (opening.root.empty()) options.root = text_setting(config, "/data/npz_dir");
-    options.files.try_emplace("*", "{row}.npz");
+  for (std::size_t i = 0; i < data.sources.size(); ++i) {
+    auto& [path, open, where, weight] = data.sources[i];
+    read_options(options_of(open), to_json(given_options(opening)));
+    if (!moved.empty()) {
+      path = moved[i];
+    } else if (!is_url(path.native()) && !stamp_of(path) &&
+               path.native().find_first_of("*?[{") == std::string::npos) {
+      throw UsageError({.file = file}, fmt::format("its source '{}' is not found from here", path.native()),
+                       "name the data with " + option("source"));
+    }
   }
-  // 0 stands for all rows.
-  if (const Json most = setting(config, "/data/max_samples");
-      !options.max_samples && most.is_number_unsigned() && most > 0)
-    options.max_samples = most.get<std::uint64_t>();
-  return options;
 }
 
 }  // namespace
@@ -80,33 +81,28 @@ Json read_loader_state(const fs::path& file) {
   return state;
 }
 
-JobDescription job_of_run(const fs::path& folder, const std::string& source, const OpenOptions& opening) {
-  const fs::path file = folder / "config.json";
-  const Json config = parse_json(read_text_file(file), file);
-  const std::string data = source.empty() ? text_setting(config, "/data/source") : source;
-  if (data.empty())
-    throw DataError({.file = file}, "has no data.source", "name the data with " + option("source"));
-  if (source.empty() && !is_url(data) && !stamp_of(data) && data.find_first_of("*?[{") == std::string::npos)
-    throw UsageError({.file = file}, fmt::format("its data.source, {}, is not found from here", data),
-                     "name the data with " + option("source"));
-
-  JobDescription job{.sources = {{Dataset(data, opening_of(config, opening))}},
+JobDescription job_of_run(const fs::path& folder, std::span<const std::string> moved,
+                          const OpenOptions& opening) {
+  const bool has_spec = stamp_of(folder / kDataSpecName).has_value();
+  const fs::path file = folder / (has_spec ? kDataSpecName : "config.json");
+  DataSpec data =
+      has_spec ? data_spec_from(parse_json(read_text_file(file), file), file) : data_in_config(file);
+  move_sources(data, file, moved, opening);
+  data.loader.observer = opening.observer;
+  JobDescription job{.sources = open_sources(data),
                      .state = latest_state_in(folder / "checkpoints", opening.observer),
                      .observer = opening.observer};
-  if (stamp_of(folder / "bad-rows.jsonl")) job.bad_row_log = folder / "bad-rows.jsonl";
   if (job.state.is_null() && stamp_of(folder / "loader.json"))
     job.state = read_loader_state(folder / "loader.json");
-  // A state holds only a checksum of what the filters kept.
-  for (const char* key : {"where", "min_seconds", "max_seconds"}) {
-    if (const Json filter = setting(config, fmt::format("/data/{}", key)); !filter.is_null())
-      job.options[key] = filter;
+  for (const fs::path& log : {folder / "bad-rows.jsonl", data.loader.bad_row_log}) {
+    if (!log.empty() && stamp_of(log)) job.bad_row_log = log;
   }
-  if (!job.state.is_null()) return job;
-  const std::string column = text_setting(config, "/data/column");
-  job.options["columns"] = column.empty() ? "audio" : column;
-  job.options["seed"] = setting(config, "/train/seed");
-  for (const char* key : {"global_batch_size", "seconds", "sample_rate", "channels", "crops_per_row"})
-    job.options[key] = setting(config, fmt::format("/data/{}", key));
+  // The state has the options that it records as the loader decided them. The cache was that of the run's
+  // nodes.
+  for (const Option& row : without(changed_options(options_of(data.loader), default_loader_options()),
+                                   {"cache_dir", "cache_limit", "threads"})) {
+    if (job.state.is_null() || row.effect == Effect::kNone) job.options[row.id] = row.get();
+  }
   return job;
 }
 

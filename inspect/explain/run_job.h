@@ -1,14 +1,15 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 
 #include "shardwave/inspect/explain/explain.h"
 
 namespace shardwave {
 
-/// The job that `train` ran in `folder`. `source` is where its data is now; empty, where the config says.
-JobDescription job_of_run(const std::filesystem::path& folder, const std::string& source,
+/// The job that `train` ran in `folder`. `moved` says where each of its sources is now, unless it is empty.
+JobDescription job_of_run(const std::filesystem::path& folder, std::span<const std::string> moved,
                           const OpenOptions& opening);
 
 /// The loader's state in a JSON file, which may also be a checkpoint's.

@@ -105,6 +105,12 @@ Json describe_value(const Dataset& dataset, std::uint64_t row, const std::string
 
 }  // namespace
 
+OptionTable options_of(ViewOptions& view) {
+  return OptionTable{{view.offset_s, "offset", "Start so many seconds into the row"},
+                     {view.seconds, "seconds", "Take at most so many seconds"}} +
+         options_of(view.audio);
+}
+
 ColumnValue read_value(const Dataset& dataset, std::uint64_t row, const std::string& column,
                        const ViewOptions& view) {
   check_row_exists(dataset, row);

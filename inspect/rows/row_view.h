@@ -23,6 +23,8 @@ struct ViewOptions {
   bool crops() const { return offset_s || seconds; }
 };
 
+OptionTable options_of(ViewOptions& view);
+
 struct ColumnValue {
   /// Audio is float32 (channels, frames).
   Array array;

@@ -1,209 +1,120 @@
 #include "shardwave/loaders/options/loader_options.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-
 #include "shardwave/dataio/arrays/cast.h"
-#include "shardwave/dataio/core/byte_size.h"
-#include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/core/limits.h"
 
 namespace shardwave {
 namespace {
 
-template <class Options, class Visit>
-void for_each_option(Options& options, const Visit& visit) {
-  visit("split", options.split);
-  visit("root", options.root);
-  visit("columns", options.columns);
-  visit("batch_size", options.batch_size);
-  visit("global_batch_size", options.global_batch_size);
-  visit("seed", options.seed);
-  visit("crops_per_row", options.crops_per_row);
-  visit("seconds", options.seconds);
-  visit("sample_rate", options.sample_rate);
-  visit("channels", options.channels);
-  visit("resampler", options.resampler);
-  visit("cache_dir", options.cache_dir);
-  visit("cache_limit", options.cache_limit);
-  visit("rank", options.rank);
-  visit("world_size", options.world_size);
-  visit("threads", options.threads);
-  visit("io_threads", options.io_threads);
-  visit("prefetch_batches", options.prefetch_batches);
-  visit("where", options.where);
-  visit("min_seconds", options.min_seconds);
-  visit("max_seconds", options.max_seconds);
-  visit("exclude", options.exclude);
-  visit("shuffle", options.shuffle);
-  visit("replacement", options.replacement);
-  visit("by_duration", options.by_duration);
-  visit("evaluate", options.evaluate);
-  visit("endless", options.endless);
-  visit("epoch_steps", options.epoch_steps);
-  visit("batch_seconds", options.batch_seconds);
-  visit("global_batch_seconds", options.global_batch_seconds);
-  visit("batch_multiple", options.batch_multiple);
-  visit("bucket_padding", options.bucket_padding);
-  visit("frames", options.frames);
-  visit("whole_columns", options.whole_columns);
-  visit("layout", options.layout);
-  visit("dtypes", options.dtypes);
-  visit("text_fields", options.text_fields);
-  visit("number_fields", options.number_fields);
-  visit("speeds", options.speeds);
-  visit("silence_db", options.silence_db);
-  visit("peak_db", options.peak_db);
-  visit("loudness_lufs", options.loudness_lufs);
-  visit("gain_db", options.gain_db);
-  visit("polarity_probability", options.polarity_probability);
-  visit("channel_swap_probability", options.channel_swap_probability);
-  visit("on_bad_row", options.on_bad_row);
-  visit("bad_row_budget", options.bad_row_budget);
-  visit("bad_row_log", options.bad_row_log);
-  visit("check_finite", options.check_finite);
-  visit("stall_seconds", options.stall_seconds);
-  visit("timeout_seconds", options.timeout_seconds);
-}
-
-std::vector<std::string> names_of(Shuffle /*kind*/) { return {"lanes", "uniform", "none"}; }
-std::vector<std::string> names_of(Layout /*kind*/) { return {"stored", "time_first", "time_last"}; }
-std::vector<std::string> names_of(OnBadRow /*kind*/) { return {"fail", "substitute"}; }
-std::vector<std::string> names_of(ResamplerKind /*kind*/) {
-  return {std::string(name_of(ResamplerKind::kAuto)), std::string(name_of(ResamplerKind::kLibsamplerate))};
-}
-
-/// Reads one option's value into a member of any type.
-class OptionReader {
- public:
-  explicit OptionReader(std::string_view name) : name_(name) {}
-
-  void read(const Json& value, bool& out) const {
-    out = checked<bool>(value, value.is_boolean(), "true or false");
-  }
-  void read(const Json& value, double& out) const {
-    out = checked<double>(value, value.is_number(), "a number");
-  }
-  void read(const Json& value, std::string& out) const { out = text_in(value); }
-  void read(const Json& value, std::filesystem::path& out) const {
-    out = checked<std::string>(
-        value, value.is_string(),
-        name_ == "exclude" ? "the path of a list of rows, or call exclude_rows()" : "a path");
-  }
-
-  template <std::integral Whole>
-  void read(const Json& value, Whole& out) const {
-    if (name_ == "cache_limit" && !value.is_number_integer()) {
-      out = static_cast<Whole>(parse_bytes(value.is_string() ? text_in(value) : to_text(value), name_));
-      return;
-    }
-    const bool fits = value.is_number_unsigned()
-                          ? std::in_range<Whole>(value.get<std::uint64_t>())
-                          : value.is_number_integer() && std::in_range<Whole>(value.get<std::int64_t>());
-    out = checked<Whole>(value, fits,
-                         value.is_number_integer() ? "a number within its range" : "a whole number");
-  }
-
-  template <class Kind>
-    requires std::is_enum_v<Kind>
-  void read(const Json& value, Kind& out) const {
-    const std::vector<std::string> names = names_of(out);
-    const auto name =
-        checked<std::string>(value, value.is_string(), fmt::format("one of '{}'", fmt::join(names, "', '")));
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end())
-      throw UsageError({}, fmt::format("{} cannot be '{}'", name_, name), suggest(name, names));
-    out = static_cast<Kind>(found - names.begin());
-  }
-
-  template <class Value>
-  void read(const Json& value, std::optional<Value>& out) const {
-    read(value, out.emplace());
-  }
-
-  template <class Value>
-  void read(const Json& value, std::vector<Value>& out) const {
-    for (const Json& item : value.is_array() ? value : Json::array({value})) read(item, out.emplace_back());
-  }
-
-  void read(const Json& value, std::pair<double, double>& out) const {
-    expect(value, value.is_array() && value.size() == 2, "two numbers, the least and the most");
-    read(value[0], out.first);
-    read(value[1], out.second);
-  }
-
-  void read(const Json& value, std::map<std::string, DType>& out) const {
-    expect(value, value.is_object(), "a type for each name");
-    for (const auto& [key, type] : value.items()) out[key] = parse_dtype(text_in(type));
-  }
-
- private:
-  void expect(const Json& value, bool is_right, std::string_view kind) const {
-    if (is_right) return;
-    throw UsageError({}, fmt::format("{} cannot be {}", name_, excerpt(to_text(value))),
-                     fmt::format("give {}", kind));
-  }
-
-  template <class Value>
-  Value checked(const Json& value, bool is_right, std::string_view kind) const {
-    expect(value, is_right, kind);
-    return value.get<Value>();
-  }
-
-  std::string text_in(const Json& value) const {
-    return checked<std::string>(value, value.is_string(), "text");
-  }
-
-  std::string_view name_;
+/// Unlike an Option alone, a row of this table cannot leave out its effect.
+struct LoaderOption : Option {
+  template <class Member>
+  LoaderOption(Member& member, const char* its_id, Effect its_effect, const char* its_help,
+               Allowed limits = {})
+      : Option(member, its_id, its_help, std::move(limits), its_effect) {}
 };
-
-template <class Value>
-Json json_of(const Value& value) {
-  if constexpr (std::is_enum_v<Value>) {
-    return names_of(value).at(static_cast<std::size_t>(value));
-  } else {
-    return value;
-  }
-}
-
-template <class Value>
-Json json_of(const std::optional<Value>& value) {
-  return value ? json_of(*value) : Json();
-}
-
-Json json_of(const std::filesystem::path& path) { return path.empty() ? Json() : Json(path.native()); }
-
-Json json_of(const std::map<std::string, DType>& dtypes) {
-  Json object = Json::object();
-  for (const auto& [name, dtype] : dtypes) object[name] = name_of(dtype);
-  return object;
-}
 
 }  // namespace
 
+OptionTable options_of(LoaderOptions& options) {
+  using enum Effect;
+  const Allowed batch{1, kLargestBatch};
+  const Allowed level{-200, 200};
+  // clang-format off
+  const std::initializer_list<LoaderOption> rows{
+      {options.split, "split", kNone, "The split of a source that is given as a path"},
+      {options.root, "root", kNone, "Where the relative paths in its manifest start"},
+      // A state has these two as the global ones, and the filters as the rows that they keep.
+      {options.batch_size, "batch_size", kNone, "Rows in a batch on each rank", batch},
+      {options.batch_seconds, "batch_seconds", kNone,
+       "In place of a size: the seconds in a batch of rows of like duration, on each rank", {1e-6, 1e9}},
+      {options.global_batch_size, "global_batch_size", kSamples, "Rows in a batch over all ranks", batch},
+      {options.global_batch_seconds, "global_batch_seconds", kSamples,
+       "The seconds in a batch over all ranks, with its padding", {1e-6, 1e15}},
+      {options.batch_multiple, "batch_multiple", kSamples,
+       "The global sizes of such batches are multiples of this", batch},
+      {options.bucket_padding, "bucket_padding", kSamples,
+       "The share of padding that such batches may have", {0, 1}},
+      {options.seed, "seed", kSamples, "The seed of the order, the crops and the augmentations"},
+      {options.crops_per_row, "crops_per_row", kDraws,
+       "How many random crops each row gives in an epoch, a few steps apart", {1, 1 << 16}},
+      {options.columns, "columns", kSamples, "Read only these columns, in place of all audio and arrays"},
+      {options.whole_columns, "whole_columns", kSamples, "Columns and texts that are never cropped"},
+      {options.sample_rate, "sample_rate", kSamples, "Resample audio to this rate", {1, kMaxSampleRateHz}},
+      {options.seconds, "seconds", kSamples, "The length of each crop. Without it, rows come whole"},
+      {options.frames, "frames", kSamples, "The length of each crop in frames of the first column", {1, 1e12}},
+      {options.channels, "channels", kSamples, "Mix audio to so many channels", {1, kMaxChannels}},
+      {options.resampler, "resampler", kSamples, "Which resampler to use", {.choices = resampler_names()}},
+      {options.shuffle, "shuffle", kSamples, "How rows are shuffled", {.choices = {"lanes", "uniform", "none"}}},
+      {options.replacement, "replacement", kDraws, "Draw rows with replacement"},
+      {options.by_duration, "by_duration", kDraws, "Draw rows in proportion to their duration"},
+      {options.evaluate, "evaluate", kSamples, "Give each row once over all ranks, in order and with a mask"},
+      {options.epoch_steps, "epoch_steps", kDraws, "The steps in an epoch, in place of one pass", {1, 1e18}},
+      {options.endless, "endless", kNone, "Go straight on over the ends of epochs"},
+
+      {options.where, "where", kNone, "Keep the rows that meet each condition, such as `lang=en` or `snr>=20`",
+       {.is_repeated = true}},
+      {options.min_seconds, "min_seconds", kNone, "Keep the rows that last at least so long", {0, 1e9}},
+      {options.max_seconds, "max_seconds", kNone, "Keep the rows that last at most so long", {0, 1e9}},
+      {options.exclude, "exclude", kNone, "A file that lists rows to leave out, such as `verify` writes"},
+
+      {options.speeds, "speeds", kAugmentation, "Play each crop at one of these speeds", {0.25, 4}},
+      {options.silence_db, "silence_db", kSamples, "Draw a crop again if it stays below this level", {-200, 0}},
+      {options.peak_db, "peak_db", kSamples, "Bring each crop's peak to this level", level},
+      {options.loudness_lufs, "loudness_lufs", kSamples, "Bring each crop to this EBU R128 loudness", {-70, 0}},
+      {options.gain_db, "gain_db", kAugmentation, "Apply a random gain between these two", level},
+      {options.polarity_probability, "polarity_probability", kAugmentation,
+       "The chance that a crop is negated", {0, 1}},
+      {options.channel_swap_probability, "channel_swap_probability", kAugmentation,
+       "The chance that its first two channels are exchanged", {0, 1}},
+
+      {options.layout, "layout", kNone, "Where each column's time axis goes",
+       {.choices = {"stored", "time_first", "time_last"}}},
+      {options.dtypes, "dtypes", kNone, "A type for each of these columns or number fields",
+       {.choices = dtype_names()}},
+      {options.text_fields, "text_fields", kNone, "Fields of the metas to deliver as text"},
+      {options.number_fields, "number_fields", kNone, "Fields of the metas to deliver as float64"},
+
+      {options.on_bad_row, "on_bad_row", kNone, "Whether a bad row is an error, or another takes its place",
+       {.choices = {"fail", "substitute"}}},
+      {options.bad_row_budget, "bad_row_budget", kNone, "How many bad rows may be replaced", {.least = 0}},
+      {options.bad_row_log, "bad_row_log", kNone, "A file in which all ranks list the rows that they replace"},
+      {options.check_finite, "check_finite", kNone, "Whether NaN or infinity in an array makes its row bad"},
+
+      {options.cache_dir, "cache_dir", kNone, "Read through a cache in this folder on the node's disk"},
+      {options.cache_limit, "cache_limit", kNone,
+       "The cache's size, such as `500GB`, in place of nine tenths of the room", {.is_size = true}},
+      {options.rank, "rank", kNone, "This rank, in place of the launcher's"},
+      {options.world_size, "world_size", kNone, "The number of ranks, in place of the launcher's", {1, 1 << 24}},
+      {options.threads, "threads", kNone, "Threads that decode, in place of the rank's share of the CPUs",
+       {1, 4096}},
+      {options.io_threads, "io_threads", kNone, "Threads that wait for the source", {1, 256}},
+      {options.prefetch_batches, "prefetch_batches", kNone, "How many batches are made ahead", {1, 4096}},
+      {options.stall_seconds, "stall_seconds", kNone, "Warn after so long without a batch", {0.001, 1e9}},
+      {options.timeout_seconds, "timeout_seconds", kNone, "Fail after so long without a batch", {0.001, 1e9}},
+  };
+  // clang-format on
+  return {rows.begin(), rows.end()};
+}
+
 LoaderOptions loader_options_from(const Json& object) {
-  if (!object.is_object())
-    throw UsageError({}, "the loader's options are not an object", "give them by name");
   LoaderOptions options;
-  std::vector<std::string> known;
-  for_each_option(options, [&](const char* name, auto& member) {
-    known.emplace_back(name);
-    if (const auto given = object.find(name); given != object.end() && !given->is_null())
-      OptionReader(name).read(*given, member);
-  });
-  for (const auto& [name, value] : object.items()) {
-    if (std::ranges::count(known, name) == 0)
-      throw UsageError({}, fmt::format("the loader has no option '{}'", name), suggest(name, known));
-  }
+  read_options(options_of(options), object);
   return options;
 }
 
-Json to_json(const LoaderOptions& options) {
-  Json object;
-  for_each_option(options, [&](const char* name, const auto& member) { object[name] = json_of(member); });
-  return object;
+Json to_json(LoaderOptions options) { return to_json(options_of(options)); }
+
+const Json& default_loader_options() {
+  static const Json defaults = to_json(LoaderOptions());
+  return defaults;
+}
+
+LoaderOptions without_effect(Effect effect, LoaderOptions options) {
+  for (const Option& row : options_of(options)) {
+    if (row.effect == effect) row.set(default_loader_options()[row.id]);
+  }
+  return options;
 }
 
 }  // namespace shardwave

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "shardwave/dataio/content.h"
 #include "shardwave/dataio/io/paths.h"
@@ -88,13 +87,12 @@ OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, c
 }
 
 Weights weights_of(const std::vector<LoaderSource>& mixture, const LoaderOptions& options) {
-  // Python gives NaN for all where it has none.
-  const bool has_none = std::ranges::all_of(
-      mixture, [](const LoaderSource& source) { return std::isnan(source.weight.value_or(NAN)); });
+  const bool has_none =
+      std::ranges::none_of(mixture, [](const LoaderSource& source) { return source.weight.has_value(); });
   if (has_none && mixture.size() > 1 && !options.evaluate) return {};
   std::vector<double> weights;
   weights.reserve(mixture.size());
-  for (const LoaderSource& source : mixture) weights.push_back(has_none ? 1 : source.weight.value_or(1));
+  for (const LoaderSource& source : mixture) weights.push_back(source.weight.value_or(1));
   Weights whole = whole_weights(weights);
   if (options.evaluate && std::ranges::max(whole) != std::ranges::min(whole))
     throw UsageError({}, "an evaluation visits each row once, whatever the weights", "leave them out");

@@ -19,35 +19,10 @@ using namespace saved_state;
 constexpr int kVersion = 3;
 
 /// The options that decide which samples a step has. Filters count by the rows that they keep.
-constexpr auto kSettings = std::to_array<const char*>({"global_batch_size",
-                                                       "global_batch_seconds",
-                                                       "batch_multiple",
-                                                       "bucket_padding",
-                                                       "seed",
-                                                       "crops_per_row",
-                                                       "columns",
-                                                       "whole_columns",
-                                                       "sample_rate",
-                                                       "seconds",
-                                                       "frames",
-                                                       "channels",
-                                                       "resampler",
-                                                       "shuffle",
-                                                       "replacement",
-                                                       "by_duration",
-                                                       "evaluate",
-                                                       "epoch_steps",
-                                                       "speeds",
-                                                       "silence_db",
-                                                       "peak_db",
-                                                       "loudness_lufs",
-                                                       "gain_db",
-                                                       "polarity_probability",
-                                                       "channel_swap_probability"});
-
-const Json& default_options() {
-  static const Json defaults = to_json(LoaderOptions());
-  return defaults;
+OptionTable recorded_options(LoaderOptions& options) {
+  OptionTable table = options_of(options);
+  std::erase_if(table, [](const Option& row) { return row.effect == Effect::kNone; });
+  return table;
 }
 
 /// Text is never cropped, so naming it changes no sample.
@@ -68,12 +43,7 @@ Json settings_of(const LoaderSettings& settings, const AudioTarget& audio) {
   if (!options.frames) std::ranges::sort(options.columns);
   options.whole_columns = without_texts(options.whole_columns, settings);
   std::ranges::sort(options.whole_columns);
-  const Json all = to_json(options);
-  Json chosen = Json::object();
-  for (const char* key : kSettings) {
-    if (all[key] != default_options()[key]) chosen[key] = all[key];
-  }
-  return chosen;
+  return to_json(changed_options(recorded_options(options), default_loader_options()));
 }
 
 Json json_of(const OrderChoices& choices, std::int64_t steps_per_epoch) {
@@ -140,19 +110,23 @@ Json in_newest_version(const Json& saved) {
 
 void check_settings(const Json& saved, const Json& own, bool may_change_columns) {
   for (const auto& [key, value] : saved.items()) {
-    if (!default_options().contains(key))
+    if (!default_loader_options().contains(key))
       throw DataError({.file = kName},
                       fmt::format("has a setting '{}' that this shardwave does not know", key),
                       "upgrade shardwave");
   }
   std::vector<std::string> findings;
   std::vector<std::string> remedies;
-  for (const char* key : kSettings) {
-    const Json then = saved.value(key, default_options()[key]);
-    const Json now = own.value(key, default_options()[key]);
-    if (then == now || (may_change_columns && std::string_view(key).ends_with("columns"))) continue;
-    findings.push_back(fmt::format("{} {}, not {}", key, to_text(then), to_text(now)));
-    remedies.push_back(then.is_null() ? fmt::format("no {}", key) : fmt::format("{}={}", key, to_text(then)));
+  LoaderOptions any;
+  for (const Option& row : recorded_options(any)) {
+    const std::string& key = row.id;
+    const Json then = saved.value(key, default_loader_options()[key]);
+    const Json now = own.value(key, default_loader_options()[key]);
+    if (then == now || (may_change_columns && key.ends_with("columns"))) continue;
+    findings.push_back(fmt::format("{} {}, not {}", option(key), to_text(then), to_text(now)));
+    remedies.push_back(then.is_null()
+                           ? "no " + option(key)
+                           : option(key, then.is_string() ? then.get<std::string>() : to_text(then)));
   }
   if (findings.empty()) return;
   throw UsageError({.file = kName}, fmt::format("was saved with {}", fmt::join(findings, ", and ")),

@@ -13,23 +13,21 @@ using namespace nb::literals;
 using Path = std::filesystem::path;
 
 template <class Work>
-Job job_on_source(nb::dict given, const Work& work) {
+Job job_on_source(nb::handle given, const Work& work) {
   const ChannelPtr channel = new_channel();
-  Keywords keywords(std::move(given));
-  OpenOptions options = take_open_options(keywords, channel);
-  keywords.take("split", options.split);
-  keywords.refuse_others();
+  OpenOptions options{.observer = observer_of(channel)};
+  read_keywords(options_of(options), given);
   return Job({channel}, [=](const Job::OnCaller&) -> Job::Result { return work(options, channel); });
 }
 
-Job open_dataset(const Path& source, nb::dict given) {
-  return job_on_source(std::move(given), [source](const OpenOptions& options, const ChannelPtr& channel) {
+Job open_dataset(const Path& source, nb::handle given) {
+  return job_on_source(given, [source](const OpenOptions& options, const ChannelPtr& channel) {
     return [opened = OpenDataset{Dataset(source, options), channel}] { return nb::cast(opened); };
   });
 }
 
-Job summarise_split(const Path& source, nb::dict given) {
-  return job_on_source(std::move(given), [source](const OpenOptions& options, const ChannelPtr&) {
+Job summarise_split(const Path& source, nb::handle given) {
+  return job_on_source(given, [source](const OpenOptions& options, const ChannelPtr&) {
     return [summary = summarise(source, options.split, options)] { return json_to_python(summary); };
   });
 }
@@ -46,12 +44,9 @@ Job index_column(const OpenDataset& opened, const std::string& name) {
 }
 
 nb::object read_array(const OpenDataset& opened, std::uint64_t row, const std::string& column,
-                      nb::dict given) {
-  Keywords keywords(std::move(given));
-  const ViewOptions view{.offset_s = keywords.take<double>("offset"),
-                         .seconds = keywords.take<double>("seconds"),
-                         .audio = take_audio_target(keywords)};
-  keywords.refuse_others();
+                      nb::handle given) {
+  ViewOptions view;
+  read_keywords(options_of(view), given);
   return array_to_python(without_gil([&] { return read_value(opened.dataset, row, column, view).array; }));
 }
 
@@ -69,35 +64,6 @@ nb::object audio_format(const OpenDataset& opened, std::uint64_t row, const std:
 }
 
 }  // namespace
-
-OpenOptions take_open_options(Keywords& keywords, const ChannelPtr& channel) {
-  OpenOptions options{.observer = observer_of(channel)};
-  keywords.take("root", options.root);
-  keywords.take("path_field", options.fields.path);
-  keywords.take("offset_field", options.fields.offset);
-  keywords.take("duration_field", options.fields.duration);
-  keywords.take("end_field", options.fields.end);
-  keywords.take("text_field", options.fields.text);
-  keywords.take("time_unit", options.time_unit);
-  keywords.take("select_channels", options.select_channels);
-  keywords.take("old_reading", options.old_reading);
-  if (const auto files = keywords.take<std::map<std::string, Path>>("files"))
-    options.files.insert(files->begin(), files->end());
-  keywords.take("metas", options.metas);
-  keywords.take("dataset_key", options.dataset_key);
-  keywords.take("channels_last", options.channels_last);
-  keywords.take("max_samples", options.max_samples);
-  keywords.take("recheck", options.recheck);
-  keywords.take("index_beside", options.index_beside);
-  return options;
-}
-
-AudioTarget take_audio_target(Keywords& keywords) {
-  AudioTarget target{keywords.take<int>("sample_rate"), keywords.take<int>("channels")};
-  if (const auto name = keywords.take<std::string>("resampler"))
-    target.resampler = parse_resampler_kind(*name);
-  return target;
-}
 
 void bind_dataset(nb::module_& module) {
   module.def("open_dataset", open_dataset, "source"_a, "options"_a);

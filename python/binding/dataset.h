@@ -1,8 +1,8 @@
 #pragma once
 
 #include "job.h"
-#include "shardwave/dataio/audio/convert/convert.h"
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/dataio/options/source_spec.h"
 #include "values.h"
 
 namespace shardwave::python {
@@ -12,9 +12,5 @@ struct OpenDataset {
   /// Of the observer that it was opened with.
   ChannelPtr channel;
 };
-
-/// All but the split.
-OpenOptions take_open_options(Keywords& keywords, const ChannelPtr& channel);
-AudioTarget take_audio_target(Keywords& keywords);
 
 }  // namespace shardwave::python

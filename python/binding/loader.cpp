@@ -16,7 +16,7 @@ using namespace nb::literals;
 using Step = std::optional<std::int64_t>;
 
 /// A dataset, its weight and its conditions.
-using GivenSource = std::tuple<OpenDataset*, double, std::vector<std::string>>;
+using GivenSource = std::tuple<OpenDataset*, std::optional<double>, std::vector<std::string>>;
 
 Job open_loader(const std::vector<GivenSource>& given, nb::handle keywords, bool lends) {
   LoaderOptions options = loader_options_from(json_from_python(keywords, "options"));
@@ -121,7 +121,6 @@ void bind_loader(nb::module_& module) {
   module.def("open_loader", open_loader);
   module.def("launched_ranks", launched_ranks);
   module.def("refuse_lone_share", [](const OpenDataset& opened) { refuse_lone_share(opened.dataset); });
-  module.def("default_loader_options", [] { return json_to_python(to_json(LoaderOptions{})); });
   nb::class_<SharedLoader>(module, "Loader")
       .def("wait",
            [](SharedLoader& self, double seconds) {

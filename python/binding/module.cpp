@@ -2,6 +2,9 @@
 #include "exit.h"
 #include "job.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/options/source_spec.h"
+#include "shardwave/sharder/prepare/prepare.h"
+#include "shardwave/sharder/stage/stage.h"
 #include "shared_loader.h"
 #include "values.h"
 
@@ -34,6 +37,36 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+nb::object described(const OptionTable& table) {
+  Json rows = Json::object();
+  for (const Option& row : table) {
+    constexpr std::array kTypes{"bool", "int", "float", "str", "Path"};
+    constexpr std::array kForms{"one", "list", "pair", "map"};
+    rows[row.id] = {
+        {"default", row.get()},
+        {"help", row.help},
+        {"type", row.allowed.is_size ? "int | str" : kTypes.at(static_cast<std::size_t>(row.type))},
+        {"form", kForms.at(static_cast<std::size_t>(row.form))},
+        {"choices", row.allowed.choices},
+        {"is_recorded", row.effect != Effect::kNone},
+        {"is_for_training", row.effect == Effect::kAugmentation}};
+  }
+  return json_to_python(rows);
+}
+
+nb::dict option_tables() {
+  LoaderOptions loader;
+  PrepareOptions prepare;
+  StageOptions stage;
+  NodeOptions node;
+  nb::dict tables;
+  tables["open"] = described(options_of(stage.source));
+  tables["loader"] = described(options_of(loader));
+  tables["prepare"] = described(options_of(prepare));
+  tables["stage"] = described(options_of(node) + options_of(stage));
+  return tables;
+}
+
 }  // namespace
 }  // namespace shardwave::python
 
@@ -47,6 +80,7 @@ NB_MODULE(_core, module) {
     SharedLoader::stop_all();
     skip_teardown_under_threads();
   });
+  module.def("option_tables", option_tables);
   Job::bind(module);
   bind_dataset(module);
   bind_loader(module);

@@ -6,7 +6,6 @@
 #include "bindings.h"
 #include "dataset.h"
 #include "shardwave/dataio/columns/rate.h"
-#include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/threads.h"
 #include "shardwave/loaders/options/ranks.h"
 #include "shardwave/sharder/add_column.h"
@@ -18,53 +17,17 @@ namespace {
 
 using Path = std::filesystem::path;
 
-std::optional<Share> take_share(Keywords& keywords, const char* index_name, const char* count_name) {
-  const std::optional<int> count = keywords.take<int>(count_name);
-  std::optional<int> index = keywords.take<int>(index_name);
-  if (count == 1 && !index) index = 0;
-  if (count.has_value() != index.has_value()) {
-    throw UsageError({}, fmt::format("only one of {} and {} is given", index_name, count_name),
-                     "give both, or neither to take the launcher's");
-  }
-  return count ? std::optional(Share{*index, *count}) : std::nullopt;
-}
+OptionTable opening_options(OpenOptions& options) { return without(options_of(options), {"split"}); }
 
-PrepareOptions take_prepare_options(Keywords& keywords, const ChannelPtr& channel) {
-  PrepareOptions options{.source = take_open_options(keywords, channel),
-                         .audio = take_audio_target(keywords)};
-  keywords.take("split", options.split);
-  keywords.take("columns", options.columns);
-  keywords.take("where", options.where);
-  keywords.take("exclude", options.exclude);
-  keywords.take("min_seconds", options.min_seconds);
-  keywords.take("max_seconds", options.max_seconds);
-  keywords.take("dedupe", options.dedupe);
-  keywords.take("segment_seconds", options.segment_seconds);
-  keywords.take("whole_columns", options.whole_columns);
-  keywords.take("keep_tail", options.keep_tail);
-  keywords.take("silence_db", options.silence_db);
-  keywords.take("peak_db", options.peak_db);
-  keywords.take("loudness_lufs", options.loudness_lufs);
-  keywords.take("shuffle_seed", options.shuffle_seed);
-  keywords.take("val_fraction", options.val_fraction);
-  keywords.take("group_field", options.group_field);
-  if (const auto name = keywords.take<std::string>("encoding")) options.encoding = parse_encoding(*name);
-  if (const auto size = keywords.take<std::string>("shard_bytes"))
-    options.shard_bytes = parse_bytes(*size, "shard_bytes");
-  keywords.take("skip_bad_rows", options.skip_bad_rows);
-  keywords.take("append", options.append);
-  const auto task = keywords.take<std::pair<int, int>>("task");
-  options.task = task ? Share{task->first, task->second} : task_from_environment();
-  return options;
-}
-
-Job start_prepare(const Path& source, const Path& out, nb::dict given) {
+Job start_prepare(const Path& source, const Path& out, nb::handle given,
+                  std::optional<std::pair<int, int>> task) {
   const ChannelPtr channel = new_channel();
-  Keywords keywords(std::move(given));
-  const PrepareOptions options = take_prepare_options(keywords, channel);
-  const int threads = keywords.take<int>("threads").value_or(available_cpus());
-  keywords.refuse_others();
-  if (threads < 1) throw UsageError({}, fmt::format("threads cannot be {}", threads), "choose 1 or more");
+  PrepareOptions options{.source = {.observer = observer_of(channel)},
+                         .task = task ? Share{task->first, task->second} : task_from_environment()};
+  int threads = available_cpus();
+  read_keywords(options_of(options) + opening_options(options.source) +
+                    OptionTable{{options.split, "split", ""}, {threads, "threads", "", {.least = 1}}},
+                given);
   return Job({channel}, [=](const Job::OnCaller&) -> Job::Result {
     tbb::task_arena arena(std::min(threads, available_cpus()));
     return [result = arena.execute([&] { return prepare(source, out, options); })]() -> nb::object {
@@ -77,16 +40,12 @@ Job start_prepare(const Path& source, const Path& out, nb::dict given) {
   });
 }
 
-Job start_stage(const Path& source, const Path& folder, nb::dict given) {
+Job start_stage(const Path& source, const Path& folder, nb::handle given) {
   const ChannelPtr channel = new_channel();
-  Keywords keywords(std::move(given));
-  StageOptions options{.source = take_open_options(keywords, channel),
-                       .node = take_share(keywords, "node_rank", "nodes")};
-  keywords.take("columns", options.columns);
-  keywords.take("shuffle_seed", options.shuffle_seed);
-  keywords.take("replace", options.replace);
-  keywords.take("timeout_seconds", options.timeout_s);
-  keywords.refuse_others();
+  StageOptions options{.source = {.observer = observer_of(channel)}};
+  NodeOptions node;
+  read_keywords(options_of(options) + options_of(node) + opening_options(options.source), given);
+  options.node = node.share();
   return Job({channel}, [=](const Job::OnCaller&) -> Job::Result {
     return [result = stage(source, folder, options)]() -> nb::object {
       const nb::dict splits;
@@ -103,23 +62,26 @@ Share rank_or_array_task() {
 }
 
 /// The job's helper is called with a split, its first row and a count, and returns a list of arrays.
-Job start_add_column(const Path& source, const Path& out, nb::dict given) {
+Job start_add_column(const Path& source, const Path& out, nb::handle given) {
   const ChannelPtr channel = new_channel();
-  Keywords keywords(std::move(given));
-  AddColumnOptions options{.source = take_open_options(keywords, channel)};
-  keywords.take("name", options.name);
-  keywords.take("made_by", options.made_by);
-  if (const auto rate = keywords.take<std::string>("rate")) {
-    options.rate = parse_rate(*rate);
-    if (!options.rate)
-      throw UsageError({}, fmt::format("rate cannot be {}", *rate), "write it like 50 or '44100/2048'");
-  }
-  keywords.take("time_axis", options.time_axis);
-  keywords.take("batch_rows", options.batch_rows);
-  keywords.take("shard_rows", options.shard_rows);
-  const std::optional<Share> task = take_share(keywords, "rank", "world_size");
+  AddColumnOptions options{.source = {.observer = observer_of(channel)}};
+  std::string rate;
+  std::optional<int> rank;
+  std::optional<int> world_size;
+  const OptionTable own{{options.name, "name", ""},
+                        {options.made_by, "made_by", ""},
+                        {rate, "rate", ""},
+                        {options.time_axis, "time_axis", ""},
+                        {options.batch_rows, "batch_rows", ""},
+                        {options.shard_rows, "shard_rows", ""},
+                        {rank, "rank", ""},
+                        {world_size, "world_size", ""}};
+  read_keywords(own + opening_options(options.source), given);
+  options.rate = parse_rate(rate);
+  if (!rate.empty() && !options.rate)
+    throw UsageError({}, fmt::format("rate cannot be {}", rate), "write it like 50 or '44100/2048'");
+  const std::optional<Share> task = given_share(rank, "rank", world_size, "world_size");
   options.task = task ? *task : rank_or_array_task();
-  keywords.refuse_others();
   return Job({channel}, [=](const Job::OnCaller& on_caller) -> Job::Result {
     const auto make = [&](const Dataset& split, std::uint64_t first, std::uint64_t count) {
       std::vector<Array> values;
@@ -136,7 +98,8 @@ Job start_add_column(const Path& source, const Path& out, nb::dict given) {
 }  // namespace
 
 void bind_sharder(nb::module_& module) {
-  module.def("prepare", start_prepare);
+  using namespace nb::literals;
+  module.def("prepare", start_prepare, "source"_a, "out"_a, "options"_a, "task"_a.none());
   module.def("stage", start_stage);
   module.def("add_column", start_add_column);
 }

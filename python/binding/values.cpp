@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
@@ -18,6 +19,11 @@ nb::object checked(PyObject* made) {
   return nb::steal(made);
 }
 
+[[noreturn]] void refuse_value(const std::string& name, nb::handle value) {
+  throw UsageError({}, fmt::format("{} cannot be {}", name, excerpt(nb::repr(value).c_str())),
+                   "check its type and range");
+}
+
 Json integer_from_python(nb::handle value, const std::string& name) {
   const nb::object integer = checked(PyNumber_Index(value.ptr()));
   if (std::uint64_t natural = 0; nb::try_cast(integer, natural)) return natural;
@@ -26,9 +32,9 @@ Json integer_from_python(nb::handle value, const std::string& name) {
 }
 
 DType dtype_named(const std::string& name) {
-  for (int code = 0; code <= static_cast<int>(DType::kComplex128); ++code) {
-    if (name_of(static_cast<DType>(code)) == name) return static_cast<DType>(code);
-  }
+  const std::vector<std::string> names = dtype_names();
+  if (const auto found = std::ranges::find(names, name); found != names.end())
+    return static_cast<DType>(found - names.begin());
   throw UsageError({}, fmt::format("values of the type '{}' cannot be stored", name),
                    "make arrays of numbers");
 }
@@ -107,17 +113,8 @@ Array array_from_python(nb::handle parts) {
   return array;
 }
 
-void refuse_value(const std::string& name, nb::handle value) {
-  throw UsageError({}, fmt::format("{} cannot be {}", name, excerpt(nb::repr(value).c_str())),
-                   "check its type and range");
-}
-
-void Keywords::refuse_others() const {
-  for (const auto [key, value] : given_) {
-    const auto name = nb::cast<std::string>(key);
-    if (std::ranges::count(known_, name) == 0)
-      throw UsageError({}, fmt::format("there is no option '{}'", name), suggest(name, known_));
-  }
+void read_keywords(const OptionTable& table, nb::handle keywords) {
+  read_options(table, json_from_python(keywords, "options"));
 }
 
 }  // namespace shardwave::python

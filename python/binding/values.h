@@ -9,10 +9,9 @@
 #include <nanobind/stl/vector.h>
 
 #include <string_view>
-#include <utility>
 
 #include "shardwave/dataio/core/array.h"
-#include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/dataio/options/option.h"
 
 // Values on their way between Python and the libraries. All of it needs the GIL.
 namespace shardwave::python {
@@ -32,35 +31,7 @@ nb::object array_to_python(const Array& array, nb::object memory = {});
 /// Copies such a tuple.
 Array array_from_python(nb::handle parts);
 
-[[noreturn]] void refuse_value(const std::string& name, nb::handle value);
-
-/// Keyword arguments, each of which is to be taken once.
-class Keywords {
- public:
-  explicit Keywords(nb::dict given) : given_(std::move(given)) {}
-
-  /// Leaves `target` as it is if the argument is None or absent.
-  template <class T>
-  void take(const char* name, T& target) {
-    known_.emplace_back(name);
-    if (!given_.contains(name)) return;
-    const nb::object value = given_[name];
-    if (!value.is_none() && !nb::try_cast(value, target)) refuse_value(name, value);
-  }
-
-  template <class T>
-  std::optional<T> take(const char* name) {
-    std::optional<T> value;
-    take(name, value);
-    return value;
-  }
-
-  /// Throws UsageError for one that was not taken.
-  void refuse_others() const;
-
- private:
-  nb::dict given_;
-  std::vector<std::string> known_;
-};
+/// Sets the options that `keywords` name.
+void read_keywords(const OptionTable& table, nb::handle keywords);
 
 }  // namespace shardwave::python

@@ -2,10 +2,11 @@
 
 from . import _core
 from ._batch import BadRow, Batch
-from ._dataset import AudioFormat, Dataset, OpenOptions
+from ._dataset import AudioFormat, Dataset
 from ._errors import DataError, Error, IoError, UsageError
 from ._jobs import Progress
 from ._loader import CacheSizes, Loader, PlannedCrop, Timings
+from ._options import OpenOptions
 from ._sharder import PreparedSplit, PrepareResult, StagedSplit, StageResult, add_column, prepare, stage
 from ._sources import Source
 

@@ -2,15 +2,42 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
+from . import _core
 from ._errors import usage_error
 
 Path = str | os.PathLike[str]
 # One string serves for a list of one.
 Names = str | Sequence[str]
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+DEFAULTS = {
+    table: {name: row["default"] for name, row in rows.items()}
+    for table, rows in _core.option_tables().items()
+}
+
+
+def shows_options(*tables: str, without: str = "") -> Callable[[_Function], _Function]:
+    """Makes help() list the options of those tables in place of a function's `**options`."""
+
+    def decorate(function: _Function) -> _Function:
+        signature = inspect.signature(function)
+        parameters = dict(list(signature.parameters.items())[:-1])
+        for name, default in (
+            item for table in tables for item in DEFAULTS[table].items() if item[0] != without
+        ):
+            parameters.setdefault(
+                name, inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+            )
+        vars(function)["__signature__"] = signature.replace(parameters=list(parameters.values()))
+        return function
+
+    return decorate
 
 
 def path_of(path: Path, name: str) -> str:

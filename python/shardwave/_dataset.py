@@ -1,46 +1,20 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from . import _core
-from ._arguments import Path, path_of
+from ._arguments import Path, path_of, shows_options
 from ._arrays import Framework, check_framework, from_parts
 from ._errors import usage_error
 from ._jobs import finish
+from ._options import OpenOptions
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Resampler = Literal["auto", "libsamplerate"]
-
-
-class ReadingOptions(TypedDict, total=False):
-    """How to open a source. These are the command line's flags of the same names.
-
-    The last two are what `shardwave index` does, and its `--beside`.
-    """
-
-    path_field: str | None
-    offset_field: str | None
-    duration_field: str | None
-    end_field: str | None
-    text_field: str | None
-    time_unit: Literal["s", "ms", "samples"] | None
-    select_channels: Sequence[int] | None
-    old_reading: bool
-    files: Mapping[str, Path] | None
-    metas: Path | None
-    dataset_key: str | None
-    channels_last: bool
-    max_samples: int | None
-    recheck: bool
-    index_beside: bool
-
-
-class OpenOptions(ReadingOptions, total=False):
-    root: Path | None
 
 
 class AudioFormat(NamedTuple):
@@ -56,6 +30,7 @@ class AudioFormat(NamedTuple):
 class Dataset:
     """One split of a source, for random access. It may be shared by threads, forked and pickled."""
 
+    @shows_options("open")
     def __init__(
         self,
         source: Path,

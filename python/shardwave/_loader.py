@@ -1,22 +1,24 @@
 from __future__ import annotations
 
 import copy
+import difflib
 import math
 import operator
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from . import _core, _fit_loop, _wrappers
-from ._arguments import Names, Path, list_of
+from ._arguments import DEFAULTS, list_of, shows_options
 from ._arrays import Framework, check_framework, dtype_name, from_parts, no_bfloat16
 from ._batch import POSITION_KEYS, BadRow, Batch
 from ._callers import Caller, find_caller
-from ._dataset import Dataset, ReadingOptions, Resampler
+from ._dataset import Dataset
 from ._errors import usage_error
 from ._jobs import TURN_S, log_warnings, logger
+from ._options import LoaderOptions
 from ._passes import Epoch, Evaluation
 from ._ranked import Change, RankedLoader
 from ._sources import Sources, open_sources
@@ -63,82 +65,38 @@ class Loader:
     Rows and crops depend on the seed, the global batch size and the step, never on ranks, threads or the
     cache. A `for` loop is one epoch; after a `break`, the next loop goes on where that one stopped, but
     that of an evaluation starts at its first row.
-    docs/loader.md explains the options, and docs/python.md `source`, `framework` and `pin_memory`.
+    docs/options.md lists the options, and docs/python.md `source`, `framework` and `pin_memory`.
     """
 
+    @shows_options("loader", "open")
     def __init__(
         self,
         source: Sources,
         *,
-        split: str = "train",
-        root: Path | None = None,
-        columns: Names = (),
-        batch_size: int | None = None,
-        global_batch_size: int | None = None,
-        seed: int = 0,
-        crops_per_row: int = 1,
-        seconds: float | None = None,
-        sample_rate: int | None = None,
-        channels: int | None = None,
-        resampler: Resampler = "auto",
-        cache_dir: Path | None = None,
-        cache_limit: int | str | None = None,
-        rank: int | None = None,
-        world_size: int | None = None,
-        threads: int | None = None,
-        io_threads: int = 4,
-        prefetch_batches: int = 4,
-        where: Names = (),
-        min_seconds: float | None = None,
-        max_seconds: float | None = None,
-        exclude: Path | None = None,
-        shuffle: Literal["lanes", "uniform", "none"] = "lanes",
-        replacement: bool = False,
-        by_duration: bool = False,
-        evaluate: bool = False,
-        endless: bool = False,
-        epoch_steps: int | None = None,
-        batch_seconds: float | None = None,
-        global_batch_seconds: float | None = None,
-        batch_multiple: int | None = None,
-        bucket_padding: float = 0.08,
-        frames: int | None = None,
-        whole_columns: Names = (),
-        layout: Literal["stored", "time_first", "time_last"] = "stored",
-        dtypes: Mapping[str, Any] | None = None,
-        text_fields: Names = (),
-        number_fields: Names = (),
-        speeds: Sequence[float] = (),
-        silence_db: float | None = None,
-        peak_db: float | None = None,
-        loudness_lufs: float | None = None,
-        gain_db: tuple[float, float] | None = None,
-        polarity_probability: float = 0.0,
-        channel_swap_probability: float = 0.0,
-        on_bad_row: Literal["fail", "substitute"] = "fail",
-        bad_row_budget: int = 100,
-        bad_row_log: Path | None = None,
-        check_finite: bool = True,
-        stall_seconds: float = 60.0,
-        timeout_seconds: float | None = None,
         framework: Framework = "numpy",
         pin_memory: bool = False,
-        **reading: Unpack[ReadingOptions],
+        **given: Unpack[LoaderOptions],
     ) -> None:
-        options = dict(locals())
-        for own in ("self", "source", "framework", "pin_memory", "reading"):
-            del options[own]
-        if not isinstance(dtypes, Mapping | None):
+        known = DEFAULTS["loader"] | DEFAULTS["open"]
+        for name in sorted(given.keys() - known.keys()):
+            hints = [f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1)]
+            raise TypeError(f"Loader got an unexpected keyword argument {name!r}{''.join(hints)}")
+        chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        options = {name: chosen.get(name, default) for name, default in DEFAULTS["loader"].items()}
+        dtypes = options["dtypes"]
+        if not isinstance(dtypes, Mapping):
             raise usage_error(
                 f"dtypes cannot be {dtypes!r}", 'give a type for each name, like {"audio": "float16"}'
             )
-        options["dtypes"] = {name: dtype_name(dtype) for name, dtype in (dtypes or {}).items()}
+        options["dtypes"] = {name: dtype_name(dtype) for name, dtype in dtypes.items()}
 
         check_framework(framework)
         self._framework = framework
-        self._is_endless, self._is_evaluation = endless, evaluate
+        self._is_endless, self._is_evaluation = options["endless"], options["evaluate"]
         self._pins = pin_memory and _can_pin(framework)
-        opened = open_sources(source, split, root, reading, where)
+        opened = open_sources(
+            source, {name: chosen[name] for name in chosen.keys() & DEFAULTS["open"]}, options["where"]
+        )
         self._datasets = [dataset for dataset, _, _ in opened]
         natives = [(dataset._native, weight, conditions) for dataset, weight, conditions in opened]
         self._ranked = RankedLoader(natives, options, self._pins, find_caller())

@@ -27,7 +27,7 @@ class RankedLoader:
 
     def __init__(
         self,
-        sources: list[tuple[_core.Dataset, float, list[str]]],
+        sources: list[tuple[_core.Dataset, float | None, list[str]]],
         options: dict[str, Any],
         lends: bool,
         caller: Caller,

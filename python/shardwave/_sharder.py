@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _core
-from ._arguments import Names, Path, list_of, path_of, ranks_of
+from ._arguments import Path, path_of, ranks_of, shows_options
 from ._arrays import Framework, Parts, check_framework, to_parts
-from ._dataset import Dataset, OpenOptions, Resampler
+from ._dataset import Dataset
 from ._errors import usage_error
 from ._jobs import Progress, finish, logger
+from ._options import OpenOptions, PrepareOptions, StageOptions
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -51,58 +52,23 @@ class StageResult:
     was_reused: bool
 
 
-def _options_among(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
-    """A function's own arguments as one dict with those in its `**options`."""
-    left_out = ("source", "progress", "options", *others)
-    return {name: value for name, value in arguments.items() if name not in left_out} | dict(
-        arguments["options"]
-    )
-
-
+@shows_options("prepare", "open")
 def prepare(
     source: Path,
     out: Path,
     *,
     split: str | None = None,
-    columns: Names = (),
-    where: Names = (),
-    exclude: Path | None = None,
-    min_seconds: float | None = None,
-    max_seconds: float | None = None,
-    dedupe: bool = False,
-    segment_seconds: float | None = None,
-    keep_tail: bool = False,
-    whole_columns: Names = (),
-    sample_rate: int | None = None,
-    channels: int | None = None,
-    resampler: Resampler = "auto",
-    silence_db: float | None = None,
-    peak_db: float | None = None,
-    loudness_lufs: float | None = None,
-    shuffle_seed: int | None = None,
-    val_fraction: float = 0.0,
-    group_field: str | None = None,
-    encoding: Literal["auto", "pcm16", "float32", "flac", "flac24", "keep", "hdf5", "memmap"] = "auto",
-    shard_bytes: int | str | None = None,
-    on_bad_row: Literal["fail", "skip"] = "fail",
-    skip_bad_rows: bool = False,
-    append: bool = False,
     task: tuple[int, int] | None = None,
     threads: int | None = None,
     progress: Callable[[Progress], object] | None = None,
-    **options: Unpack[OpenOptions],
+    **options: Unpack[PrepareOptions],
 ) -> PrepareResult:
     """Packs a source into checksummed shards, as `shardwave prepare` does; see docs/prepare.md.
 
     With `task=(k, n)`, or in a SLURM array, it writes only that share.
     """
-    given = _options_among(locals(), "out", "on_bad_row")
-    if on_bad_row not in ("fail", "skip"):
-        raise usage_error(f"on_bad_row cannot be {on_bad_row!r}", "choose from fail, skip")
-    given["skip_bad_rows"] = skip_bad_rows or on_bad_row == "skip"
-    given |= {"columns": list_of(columns), "where": list_of(where), "whole_columns": list_of(whole_columns)}
-    given["shard_bytes"] = None if shard_bytes is None else str(shard_bytes)
-    result = finish(_core.prepare(path_of(source, "source"), path_of(out, "out"), given), progress)
+    given = {**options, "split": split, "threads": threads}
+    result = finish(_core.prepare(path_of(source, "source"), path_of(out, "out"), given, task), progress)
     prepared = PrepareResult({name: PreparedSplit(*split) for name, split in result[0].items()}, *result[1:])
     if prepared.clipped_samples:
         logger.warning(
@@ -113,28 +79,23 @@ def prepare(
     return prepared
 
 
+@shows_options("stage", "open", without="split")
 def stage(
     source: Path,
     folder: Path,
     *,
-    nodes: int | None = None,
-    node_rank: int | None = None,
-    columns: Names = (),
-    shuffle_seed: int | None = None,
-    replace: bool = False,
-    timeout_seconds: float | None = None,
     progress: Callable[[Progress], object] | None = None,
-    **options: Unpack[OpenOptions],
+    **options: Unpack[StageOptions],
 ) -> StageResult:
     """Copies this node's share into `folder`, as `shardwave stage` does; see docs/stage.md.
 
     All ranks may call it: one on each node copies, and the others wait for it.
     """
-    given = _options_among(locals(), "folder") | {"columns": list_of(columns)}
-    result = finish(_core.stage(path_of(source, "source"), path_of(folder, "folder"), given), progress)
+    result = finish(_core.stage(path_of(source, "source"), path_of(folder, "folder"), {**options}), progress)
     return StageResult({name: StagedSplit(*split) for name, split in result[0].items()}, *result[1:])
 
 
+@shows_options("open", without="split")
 def add_column(
     source: Path,
     out: Path,
@@ -159,8 +120,9 @@ def add_column(
     Ranks divide the shards of `shard_rows` rows among them, and finished shards are not made again. Work that
     was begun under another `made_by` is refused. Returns the shards that other ranks have yet to write.
     """
-    given = _options_among(locals(), "out", "make", "framework")
-    given |= {"rate": None if rate is None else str(rate), **ranks_of(rank, world_size)}
+    given = {**options, "name": name, "made_by": made_by, "rate": None if rate is None else str(rate)}
+    given |= {"time_axis": time_axis, "batch_rows": batch_rows, "shard_rows": shard_rows}
+    given |= ranks_of(rank, world_size)
     check_framework(framework)
     splits: dict[str, Dataset] = {}
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ._arguments import Names, Path, list_of
-from ._dataset import Dataset, ReadingOptions
+from ._dataset import Dataset
 from ._errors import UsageError, usage_error
 
 _CONDITION_ON_SPLIT = re.compile(r"\s*(\w*split\w*|subset|partition|set)\s*[=!]", re.IGNORECASE)
@@ -38,11 +38,10 @@ Sources = (
 
 
 def open_sources(
-    given: Sources, split: str, root: Path | None, reading: ReadingOptions, where: Names
-) -> list[tuple[Dataset, float, list[str]]]:
-    """`split`, `root` and `reading` are for those given as paths."""
-    if unknown := sorted(reading.keys() - ReadingOptions.__optional_keys__):
-        raise TypeError(f"Loader got an unexpected keyword argument {unknown[0]!r}")
+    given: Sources, opening: dict[str, Any], where: Names
+) -> list[tuple[Dataset, float | None, list[str]]]:
+    """`opening` has the options for those that are given as paths."""
+    split = opening.pop("split", "train")
     if isinstance(given, Mapping):
         sources = [Source(dataset, weight) for dataset, weight in given.items()]
     elif isinstance(given, Sequence) and not isinstance(given, str | bytes):
@@ -56,10 +55,10 @@ def open_sources(
         if split == "train" and any(map(_CONDITION_ON_SPLIT.match, conditions)):
             # In a manifest, such a condition chooses among all of the rows.
             with contextlib.suppress(UsageError):
-                whole = Dataset(path, split="all", root=root, **reading)
+                whole = Dataset(path, split="all", **opening)
                 if whole.format != "hdf5":
                     return whole
-        return Dataset(path, split=split, root=root, **reading)
+        return Dataset(path, split=split, **opening)
 
     opened = [
         source.dataset
@@ -67,22 +66,11 @@ def open_sources(
         else open_path(source.dataset, [*list_of(where), *list_of(source.where)])
         for source in sources
     ]
-    has_paths = any(not isinstance(source.dataset, Dataset) for source in sources)
-    if not has_paths and (root is not None or any(split not in ("train", one.split) for one in opened)):
-        raise usage_error("split and root cannot change a Dataset that is open", "pass them to Dataset")
-    if not has_paths and reading:
-        raise usage_error(f"{min(reading)} cannot change a Dataset that is open", "pass it to Dataset")
+    if all(isinstance(source.dataset, Dataset) for source in sources):
+        idle = [*opening, *("split" for dataset in opened if split not in ("train", dataset.split))]
+        if idle:
+            raise usage_error(f"{min(idle)} cannot change a Dataset that is open", "pass it to Dataset")
     return [
-        (dataset, weight, list_of(source.where))
-        for dataset, weight, source in zip(opened, _weights_of(sources), sources, strict=True)
+        (dataset, None if source.weight is None else float(source.weight), list_of(source.where))
+        for dataset, source in zip(opened, sources, strict=True)
     ]
-
-
-def _weights_of(sources: Sequence[Source]) -> list[float]:
-    """The native loader takes NaN for all sources to mean that none has a weight."""
-    if all(source.weight is None for source in sources):
-        return [math.nan] * len(sources)
-    weights = [1.0 if source.weight is None else float(source.weight) for source in sources]
-    if any(math.isnan(weight) for weight in weights):
-        raise usage_error("the weights cannot be nan", "give numbers from 0 up, and one above it")
-    return weights

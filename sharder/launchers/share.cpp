@@ -12,4 +12,12 @@ void Share::check(const char* workers) const {
                    "they count from 0");
 }
 
+std::optional<Share> given_share(std::optional<int> index, const char* index_id, std::optional<int> count,
+                                 const char* count_id) {
+  if (count && (index || count == 1)) return Share{index.value_or(0), *count};
+  if (!count && !index) return std::nullopt;
+  throw UsageError({}, fmt::format("only one of {} and {} is given", option(count_id), option(index_id)),
+                   "give both, or neither to take the launcher's");
+}
+
 }  // namespace shardwave

@@ -108,10 +108,10 @@ PrepareResult prepare(const std::string& source, const stdfs::path& out, const P
   }
   Json recipe = recipe_of(options);
   // 0.1.0 wrote pcm16 by default, and the commands that began or made its datasets go on with them.
-  if (const Json stored = PackJob::recipe_in(out);
-      options.encoding == Encoding::kAuto && stored.is_object() &&
-      stored.value("encoding", Json()) == name_of(Encoding::kPcm16))
-    recipe["encoding"] = name_of(Encoding::kPcm16);
+  if (const Json stored = PackJob::recipe_in(out); options.encoding == Encoding::kAuto &&
+                                                   stored.is_object() &&
+                                                   stored.value("encoding", Json()) == "pcm16")
+    recipe["encoding"] = "pcm16";
   recipe["source"] = {{"identity", identity_of(splits)}, {"version", version_of(splits)}};
 
   PackJob job(fs, out, observer);

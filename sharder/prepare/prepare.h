@@ -17,9 +17,7 @@ namespace shardwave {
 
 enum class Encoding : std::uint8_t { kAuto, kPcm16, kFloat32, kFlac, kFlac24, kKeep, kHdf5, kMemmap };
 
-std::string_view name_of(Encoding encoding);
-/// Throws UsageError for an unknown name.
-Encoding parse_encoding(std::string_view name);
+enum class BadRowAction : std::uint8_t { kFail, kSkip };
 
 /// docs/prepare.md explains each.
 struct PrepareOptions {
@@ -50,8 +48,7 @@ struct PrepareOptions {
 
   Encoding encoding = Encoding::kAuto;
   std::optional<std::uint64_t> shard_bytes;
-  /// Leave out rows that cannot be read, with a warning for each. Otherwise the first is thrown.
-  bool skip_bad_rows = false;
+  BadRowAction on_bad_row = BadRowAction::kFail;
   bool append = false;
   Share task;
   /// A list of rows to leave out, such as `verify` writes. Empty: none.
@@ -60,6 +57,11 @@ struct PrepareOptions {
   bool changes_samples() const { return audio.sample_rate || audio.channels || peak_db || loudness_lufs; }
   bool is_flat() const { return encoding == Encoding::kHdf5 || encoding == Encoding::kMemmap; }
 };
+
+/// Without `source`, `split` and `task`, which each front end gives in its own way.
+OptionTable options_of(PrepareOptions& options);
+/// Throws UsageError for options that make no sense, whatever the source.
+void check_options(PrepareOptions options);
 
 struct PreparedSplit {
   std::string name;

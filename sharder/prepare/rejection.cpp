@@ -18,7 +18,7 @@ Json reject_bad_row(const SourceSplit& split, std::uint64_t row, const DataError
   Place place = fault.place();
   if (place.file.empty()) place = split.dataset().metas().place(row);
   place.row = row;
-  if (!split.options().skip_bad_rows)
+  if (split.options().on_bad_row == BadRowAction::kFail)
     throw DataError(place, fault.finding(), fault.remedy() + ", or pass " + option("on_bad_row", "skip"));
   split.options().source.observer.warn(fmt::format("skipped {}: {}", to_string(place), fault.finding()));
   Json line = rejection(split, row, "bad", fault.finding());

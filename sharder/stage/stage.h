@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/options/option.h"
 #include "shardwave/sharder/launchers/share.h"
 
 namespace shardwave {
@@ -26,6 +27,18 @@ struct StageOptions {
   /// How long to wait for the process that is copying.
   double timeout_s = 6 * 3600;
 };
+
+/// Without `source` and `node`.
+OptionTable options_of(StageOptions& options);
+
+/// StageOptions::node as users give it.
+struct NodeOptions {
+  std::optional<int> nodes;
+  std::optional<int> node_rank;
+
+  std::optional<Share> share() const { return given_share(node_rank, "node_rank", nodes, "nodes"); }
+};
+OptionTable options_of(NodeOptions& options);
 
 struct StagedSplit {
   std::string name;

@@ -19,6 +19,8 @@ namespace {
 // Aliases can make a short file endlessly deep or wide.
 constexpr int kMaxDepth = 8;
 constexpr std::size_t kMaxValues = 10'000;
+/// The one list whose items are sections. They have their numbers as names.
+constexpr std::string_view kSourcesKey = "data.sources";
 
 Place place_of(const std::string& path, const YAML::Mark& mark) {
   if (mark.is_null()) return {.file = path};
@@ -87,8 +89,24 @@ class Flattener {
       }
       if (member.second.IsMap() && member.second.size() > 0) {
         add_section(member.second, key + ".", depth + 1);
+      } else if (key == kSourcesKey && !member.second.IsNull()) {
+        add_sources(member.second, place, depth + 1);
       } else {
         add_value(member.second, {.key = key, .place = place});
+      }
+    }
+  }
+
+  void add_sources(const YAML::Node& list, const Place& place, int depth) {
+    if (!list.IsSequence())
+      throw UsageError(place, "data.sources is no list",
+                       "write it like [{source: speech/, weight: 3}, {source: music/}]");
+    for (std::size_t i = 0; i < list.size(); ++i) {
+      const std::string section = fmt::format("{}.{}.", kSourcesKey, i);
+      if (list[i].IsMap() && list[i].size() > 0) {
+        add_section(list[i], section, depth);
+      } else {
+        add_value(list[i], {.key = section + "source", .place = place});
       }
     }
   }
@@ -194,12 +212,34 @@ Json document_of(const YAML::Node& node, const std::string& path, int depth, std
   return document;
 }
 
+/// Unlike other values on the command line, this one is YAML.
+std::vector<ConfigEntry> sources_in(const ConfigEntry& given) {
+  try {
+    YAML::Node root;
+    root[given.key] = YAML::Load(given.text == "null"                   ? "[]"
+                                 : trimmed(given.text).starts_with('[') ? given.text
+                                                                        : "[" + given.text + "]");
+    std::vector<ConfigEntry> entries = Flattener(given.place.file).flatten(root);
+    for (ConfigEntry& entry : entries) entry.place = given.place;
+    return entries;
+  } catch (const YAML::Exception& error) {
+    throw UsageError(given.place, fmt::format("data.sources is not valid YAML ({})", excerpt(error.msg)),
+                     "write it like 'data.sources=[{source: speech/, weight: 3}, {source: music/}]'");
+  }
+}
+
 std::vector<ConfigEntry> overridden(std::vector<ConfigEntry> entries,
                                     std::span<const std::string> overrides) {
   for (const std::string& argument : overrides) {
     ConfigEntry entry = parse_override(argument);
     std::erase_if(entries, [&](const ConfigEntry& earlier) { return earlier.key == entry.key; });
-    entries.push_back(std::move(entry));
+    if (entry.key != kSourcesKey) {
+      entries.push_back(std::move(entry));
+      continue;
+    }
+    std::erase_if(entries,
+                  [&](const ConfigEntry& earlier) { return earlier.key.starts_with(entry.key + "."); });
+    std::ranges::move(sources_in(entry), std::back_inserter(entries));
   }
   return entries;
 }

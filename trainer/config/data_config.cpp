@@ -1,7 +1,8 @@
 #include "shardwave/trainer/config/data_config.h"
 
-#include "shardwave/dataio/core/byte_size.h"
-#include "shardwave/dataio/core/limits.h"
+#include <fmt/format.h>
+
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/config/limits.h"
 #include "shardwave/trainer/config/train_config.h"
 
@@ -10,47 +11,92 @@ namespace {
 
 using Integer = std::int64_t;
 
-/// Reads two keys of which one at most may be set. The user's choice overrules the other's default.
-void choose_one(Settings& settings, const std::string& one, const std::string& other) {
-  settings.check(!settings.is_given(one) || !settings.is_given(other), other,
-                 "cannot be combined with " + one,
-                 "unset one of them, by adding " + one + "= or " + other + "= to the command");
-  if (settings.is_given(one)) settings.prefer({{other, ""}});
-  if (settings.is_given(other)) settings.prefer({{one, ""}});
+/// One of these keys at most may be set. The user's choice overrules the others' defaults.
+void choose_one(Settings& settings, const std::vector<std::string>& keys) {
+  const auto one = std::ranges::find_if(keys, std::bind_front(&Settings::is_given, &settings));
+  for (const std::string& other : keys) {
+    if (one == keys.end() || other == *one) continue;
+    settings.check(!settings.is_given(other), other, "cannot be combined with " + *one,
+                   fmt::format("unset one of them, by adding {}= or {}= to the command", *one, other));
+    settings.prefer({{other, ""}});
+  }
 }
 
-void read_batches(Settings& settings, TrainConfig& config) {
+void read_loader(Settings& settings, TrainConfig& config) {
   LoaderOptions& loader = config.loader;
-  choose_one(settings, "data.global_batch_size", "data.global_batch_seconds");
-  loader.global_batch_seconds = settings.optional_number<double>("data.global_batch_seconds", {.low = 0.001});
-  if (loader.global_batch_seconds) {
-    settings.optional_number<Integer>("data.global_batch_size", {});
-  } else {
+  choose_one(settings, {"data.global_batch_size", "data.global_batch_seconds", "data.batch_size",
+                        "data.batch_seconds"});
+  choose_one(settings, {"data.seconds", "data.frames"});
+  const auto refuse = [&](std::initializer_list<const char*> ids, const char* reason) {
+    for (const std::string id : ids)
+      settings.check(!settings.is_given("data." + id), "data." + id, reason, "leave it out");
+    settings.tolerate("data.", ids);
+  };
+  refuse({"columns", "layout", "dtypes"}, "is for the recipe to choose");
+  refuse({"rank", "world_size"}, "is for the launcher to say");
+  refuse({"evaluate", "endless"}, "follows from the command");
+  settings.read(
+      "data.", without(options_of(loader), {"split", "root", "exclude", "seed", "columns", "layout", "dtypes",
+                                            "rank", "world_size", "evaluate", "endless"}));
+  loader.seconds = settings.optional_number<double>("data.seconds", kSeconds);
+  if (!loader.global_batch_seconds && !loader.batch_seconds && !loader.batch_size) {
     config.global_batch_size = settings.number<Integer>("data.global_batch_size", 16, {1, kMaxBatch});
     loader.global_batch_size = config.global_batch_size;
   }
-  loader.batch_multiple = settings.optional_number<Integer>("data.batch_multiple", {1, kMaxBatch});
-  loader.bucket_padding = settings.number("data.bucket_padding", loader.bucket_padding, {0, 1});
-
-  choose_one(settings, "data.seconds", "data.frames");
-  loader.seconds = settings.optional_number<double>("data.seconds", kSeconds);
-  loader.frames = settings.optional_number<Integer>("data.frames", {.low = 1});
-  loader.sample_rate = optional_count(settings, "data.sample_rate", kMaxSampleRateHz);
-  loader.channels = optional_count(settings, "data.channels", kMaxChannels);
+  loader.seed = config.seed;
+  settings.read("data.", {option_in(options_of(loader), "seed")}, /*inherits=*/true);
 }
 
-void read_order(Settings& settings, TrainConfig& config) {
-  LoaderOptions& loader = config.loader;
-  loader.crops_per_row = static_cast<int>(settings.number<Integer>("data.crops_per_row", 1, {1, 1 << 16}));
-  loader.shuffle = settings.one_of<Shuffle>("data.shuffle", {"lanes", "uniform", "none"});
-  loader.replacement = settings.flag("data.replacement", false);
-  loader.by_duration = settings.flag("data.by_duration", false);
-  loader.where = settings.texts("data.where");
-  loader.min_seconds = settings.optional_number<double>("data.min_seconds", {});
-  loader.max_seconds = settings.optional_number<double>("data.max_seconds", {});
+OptionTable run_options_of(RunSource& source) {
+  return {{source.val_split, "val_split", ""}, {source.exclude_rows, "exclude_rows", "", {.least = 0}}};
+}
 
+/// For its metrics: "speech" for data/speech/ or speech.jsonl, unless that name is taken.
+std::string default_name(const RunSource& source, std::span<const RunSource> earlier) {
+  const std::string file = valid_utf8((source.spec.path / "").parent_path().filename().native());
+  const std::string name = file.substr(0, file.find('.'));
+  const bool is_free = !name.empty() && std::ranges::count(earlier, name, &RunSource::name) == 0;
+  return is_free ? name : fmt::format("{}{}", name, earlier.size());
+}
+
+void read_sources(Settings& settings, TrainConfig& config) {
+  RunSource common{.spec = {.path = settings.path("data.source")}};
+  settings.read("data.", options_of(common.spec.open) + run_options_of(common));
+  settings.tolerate("data.", {"sources"});
+  for (std::size_t i = 0; i < settings.sections_in("data.sources").size(); ++i) {
+    const std::string section = fmt::format("data.sources.{}.", i);
+    RunSource source = common;
+    settings.read(section,
+                  options_of(source.spec) + run_options_of(source) + OptionTable{{source.name, "name", ""}},
+                  /*inherits=*/true);
+    settings.require(section + "source", "FOLDER");
+    settings.check(std::ranges::count(config.sources, source.name, &RunSource::name) == 0, section + "name",
+                   "is that of another source", "give each its own");
+    if (source.name.empty()) source.name = default_name(source, config.sources);
+    config.sources.push_back(std::move(source));
+  }
+  settings.check(config.sources.empty() || common.spec.path.empty(), "data.source",
+                 "cannot be combined with data.sources",
+                 "unset one of them, by adding data.source= or data.sources= to the command");
+  settings.check(config.sources.size() < 2 || common.exclude_rows.empty(), "data.exclude_rows",
+                 "does not say of which source", "give them to one, as in data.sources.0.exclude_rows");
+  if (config.sources.empty()) {
+    settings.require("data.source", "FOLDER");
+    config.sources.push_back(std::move(common));
+  }
+  // In a config, 0 stands for all rows.
+  for (RunSource& source : config.sources) {
+    if (source.spec.open.max_samples == 0U) source.spec.open.max_samples.reset();
+  }
+}
+
+}  // namespace
+
+void read_data(Settings& settings, TrainConfig& config) {
+  read_sources(settings, config);
+  config.test_split = settings.optional_text("data.test_split");
+  read_loader(settings, config);
   config.order_changes = {.exclude = settings.path("data.exclude"),
-                          .exclude_rows = settings.numbers<Integer>("data.exclude_rows", {}, {}),
                           .skip_steps = settings.numbers<Integer>("data.skip_steps", {}, {})};
   const std::vector<Integer>& skips = config.order_changes.skip_steps;
   settings.check(
@@ -59,62 +105,33 @@ void read_order(Settings& settings, TrainConfig& config) {
       "give a first step and an end for each range, such as [1200, 1300]");
 }
 
-void read_augmentations(Settings& settings, LoaderOptions& loader) {
-  constexpr Bounds<double> kLevel{-200, 200};
-  loader.speeds = settings.numbers<double>("data.speeds", {}, {});
-  loader.silence_db = settings.optional_number("data.silence_db", kLevel);
-  loader.peak_db = settings.optional_number("data.peak_db", kLevel);
-  loader.loudness_lufs = settings.optional_number("data.loudness_lufs", kLevel);
-  const std::vector<double> gains = settings.numbers<double>("data.gain_db", {}, kLevel);
-  settings.check(gains.empty() || gains.size() == 2, "data.gain_db", "is no pair",
-                 "give the least and the most, such as [-6, 0]");
-  if (gains.size() == 2) loader.gain_db = {gains[0], gains[1]};
-  loader.polarity_probability = settings.number("data.polarity_probability", 0.0, {0, 1});
-  loader.channel_swap_probability = settings.number("data.channel_swap_probability", 0.0, {0, 1});
+TrainConfig on_ranks(TrainConfig config, int world_size) {
+  LoaderOptions& loader = config.loader;
+  if (const auto rows = std::exchange(loader.batch_size, {}))
+    loader.global_batch_size = config.global_batch_size = *rows * world_size;
+  if (const auto seconds = std::exchange(loader.batch_seconds, {})) {
+    loader.global_batch_seconds = *seconds * world_size;
+    loader.batch_multiple = loader.batch_multiple.value_or(world_size);
+  }
+  for (const Option& row : options_of(loader)) {
+    if (row.id.find("batch_") != std::string::npos) config.resolved["data." + row.id] = row.get();
+  }
+  return config;
 }
 
-void read_reading(Settings& settings, LoaderOptions& loader) {
-  loader.cache_dir = settings.path("data.cache_dir");
-  if (const std::optional<std::string> limit = settings.optional_text("data.cache_limit"))
-    loader.cache_limit = parse_bytes(*limit, "data.cache_limit");
-  loader.on_bad_row = settings.one_of<OnBadRow>("data.on_bad_row", {"fail", "substitute"});
-  loader.bad_row_budget = settings.number<Integer>("data.bad_row_budget", loader.bad_row_budget);
-  loader.threads = optional_count(settings, "data.threads", kMaxThreads);
-  loader.io_threads =
-      static_cast<int>(settings.number<Integer>("data.io_threads", loader.io_threads, {1, 256}));
-  loader.prefetch_batches =
-      static_cast<int>(settings.number<Integer>("data.prefetch_batches", loader.prefetch_batches, {1, 1024}));
-}
-
-OpenOptions read_opening(Settings& settings) {
-  const auto text = [&](const char* key) { return settings.optional_text(key).value_or(""); };
-  OpenOptions opening{.root = settings.path("data.root"),
-                      .fields = {.path = text("data.path_field"),
-                                 .offset = text("data.offset_field"),
-                                 .duration = text("data.duration_field"),
-                                 .end = text("data.end_field")},
-                      .time_unit = text("data.time_unit")};
-  for (const Integer channel : settings.numbers<Integer>("data.select_channels", {}, {0, kMaxChannels - 1}))
-    opening.select_channels.push_back(static_cast<int>(channel));
-  opening.old_reading = settings.flag("data.old_reading", false);
-  return opening;
-}
-
-}  // namespace
-
-void read_data(Settings& settings, TrainConfig& config) {
-  config.source = settings.path("data.source");
-  settings.require("data.source", "FOLDER");
-  config.opening = read_opening(settings);
-  config.loader.root = config.opening.root;
-  config.loader.split = settings.text("data.split", "train");
-  config.val_split = settings.optional_text("data.val_split");
-  config.test_split = settings.optional_text("data.test_split");
-  config.loader.columns = {"audio"};
-  read_batches(settings, config);
-  read_order(settings, config);
-  read_augmentations(settings, config.loader);
-  read_reading(settings, config.loader);
+Spelling as_keys_of(const TrainConfig& config) {
+  // Where a recipe has keys for the folders of its rows' files, those take the place of the root.
+  std::vector<std::string> folders;
+  for (const auto& [key, value] : config.resolved.items()) {
+    if (key.starts_with("data.") && key.ends_with("_dir") && key != "data.cache_dir" && !value.is_null())
+      folders.push_back(key);
+  }
+  return [folders, keys = config.resolved](std::string_view id, std::string_view value) {
+    if (id == "root" && !folders.empty()) return fmt::format("{}", fmt::join(folders, " or "));
+    const std::string key = fmt::format("data.{}", id);
+    if (!keys.contains(key)) return as_flag(id, value);
+    return value.empty() ? key : fmt::format("{}{}{}", key, id == "files" ? '.' : '=', value);
+  };
 }
 
 }  // namespace shardwave

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <cstdlib>
 
 #include "shardwave/dataio/core/text.h"
@@ -15,33 +13,12 @@ namespace {
 
 using Kind = ConfigEntry::Kind;
 
-/// Takes 100_000 and 1e5 for 100000.
-template <class Number>
-std::optional<Number> parse(std::string text) {
-  std::erase(text, '_');
-  if constexpr (std::is_integral_v<Number>) {
-    Number whole = 0;
-    const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), whole);
-    if (code == std::errc() && end == text.data() + text.size()) return whole;
+Json with_valid_text(Json value) {
+  if (value.is_string()) return valid_utf8(value.get<std::string>());
+  if (value.is_structured()) {
+    for (Json& item : value) item = with_valid_text(item);
   }
-  const std::optional<double> value = parse_number(text);
-  if (!value || !std::isfinite(*value)) return std::nullopt;
-  if (std::is_integral_v<Number> && (*value != std::floor(*value) || std::abs(*value) > 0x1p53))
-    return std::nullopt;
-  return static_cast<Number>(*value);
-}
-
-/// "[2, 4]" or "2,4", as a list arrives from the command line.
-std::vector<std::string> split_list(std::string_view text) {
-  text = trimmed(text);
-  if (text.starts_with('[') && text.ends_with(']')) text = trimmed(text.substr(1, text.size() - 2));
-  std::vector<std::string> items;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find(','), text.size());
-    items.emplace_back(trimmed(text.substr(0, end)));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return items;
+  return value;
 }
 
 }  // namespace
@@ -90,103 +67,67 @@ const ConfigEntry* Settings::find(const std::string& key) const {
   return nullptr;
 }
 
-std::optional<std::vector<std::string>> Settings::list(const std::string& key) {
-  const ConfigEntry* entry = find(key);
-  if (entry == nullptr) return std::nullopt;
-  check(entry->kind != Kind::kEmpty, key, "has no value", "give a list; the empty one is []");
-  return entry->kind == Kind::kList ? entry->items : split_list(entry->text);
-}
-
-std::optional<std::string> Settings::scalar(const std::string& key, bool may_be_empty) {
-  const ConfigEntry* entry = find(key);
-  if (entry == nullptr) return std::nullopt;
-  check(entry->kind != Kind::kList, key, "is a list", "give one value");
-  if (entry->kind == Kind::kScalar && !entry->text.empty()) return entry->text;
-  check(may_be_empty, key, "has no value", "give one, or leave the key out to get its default");
-  return std::nullopt;
-}
-
-template <class Number>
-std::optional<Number> Settings::convert(const std::string& key, const std::string& text,
-                                        Bounds<Number> bounds) {
-  const std::optional<Number> value = parse<Number>(text);
-  if (value && *value >= bounds.low && *value <= bounds.high) return value;
-  const std::string range = bounds.high == Bounds<Number>().high
-                                ? fmt::format("of at least {}", bounds.low)
-                                : fmt::format("from {} to {}", bounds.low, bounds.high);
-  check(false, key, fmt::format("cannot be '{}'", excerpt(text)),
-        fmt::format("give a {}number {}", std::is_integral_v<Number> ? "whole " : "", range));
-  return std::nullopt;
-}
-
-template <class Number>
-Number Settings::number(const std::string& key, Number fallback, Bounds<Number> bounds) {
-  const std::optional<std::string> text = scalar(key, false);
-  const Number value = text ? convert(key, *text, bounds).value_or(fallback) : fallback;
-  resolved_[key] = value;
-  return value;
-}
-
-template <class Number>
-std::optional<Number> Settings::optional_number(const std::string& key, Bounds<Number> bounds) {
-  const std::optional<std::string> text = scalar(key, true);
-  const std::optional<Number> value = text ? convert(key, *text, bounds) : std::nullopt;
-  resolved_[key] = value ? Json(*value) : Json();
-  return value;
-}
-
-template <class Number>
-std::vector<Number> Settings::numbers(const std::string& key, std::vector<Number> fallback,
-                                      Bounds<Number> bounds) {
-  resolved_[key] = fallback;
-  const std::optional<std::vector<std::string>> items = list(key);
-  if (!items) return fallback;
-  std::vector<Number> values;
-  for (const std::string& item : *items) {
-    const std::optional<Number> value = convert(key, item, bounds);
-    if (!value) return fallback;
-    values.push_back(*value);
+void Settings::read(const std::string& prefix, const OptionTable& table, bool inherits) {
+  for (const Option& row : table) {
+    const std::string key = prefix + row.id;
+    if (row.type != Option::Type::kPath) {
+      read_one(key, row, inherits);
+    } else if (const std::filesystem::path found = path(key); !found.empty()) {
+      row.set(found.native());
+    }
+    if (row.form == Option::Form::kMap) read_names(key, row);
   }
-  resolved_[key] = values;
-  return values;
 }
 
-template std::int64_t Settings::number(const std::string&, std::int64_t, Bounds<std::int64_t>);
-template double Settings::number(const std::string&, double, Bounds<double>);
-template std::optional<std::int64_t> Settings::optional_number(const std::string&, Bounds<std::int64_t>);
-template std::optional<double> Settings::optional_number(const std::string&, Bounds<double>);
-template std::vector<std::int64_t> Settings::numbers(const std::string&, std::vector<std::int64_t>,
-                                                     Bounds<std::int64_t>);
-template std::vector<double> Settings::numbers(const std::string&, std::vector<double>, Bounds<double>);
+void Settings::tolerate(const std::string& prefix, std::initializer_list<const char*> ids) {
+  for (const char* id : ids) tolerated_.push_back(prefix + id);
+}
 
-bool Settings::flag(const std::string& key, bool fallback) {
-  bool value = fallback;
-  if (const std::optional<std::string> text = scalar(key, false)) {
-    value = *text == "true" || *text == "True";
-    check(value || *text == "false" || *text == "False", key, fmt::format("cannot be '{}'", excerpt(*text)),
-          "give true or false");
+void Settings::read_one(const std::string& key, Option row, bool inherits) {
+  const ConfigEntry* entry = find(key);
+  const bool is_one = row.form == Option::Form::kOne;
+  const bool has_value = entry != nullptr && entry->kind != Kind::kEmpty && !(is_one && entry->text.empty());
+  const bool may_be_empty = inherits || row.get().is_null() || row.form == Option::Form::kMap;
+  check(entry == nullptr || !is_one || entry->kind != Kind::kList, key, "is a list", "give one value");
+  check(entry == nullptr || has_value || may_be_empty, key, "has no value",
+        is_one ? "give one, or leave the key out to get its default" : "give a list; the empty one is []");
+  row.name = key;
+  try {
+    if (has_value) entry->kind == Kind::kList ? row.set_texts(entry->items) : row.set_text(entry->text);
+  } catch (const UsageError& error) {
+    if (!wrong_) wrong_.emplace(entry->place, error.finding(), error.remedy());
   }
-  resolved_[key] = value;
-  return value;
+  // These are the forms in which checkpoints hold them.
+  Json value = row.allowed.is_size && has_value ? Json(entry->text) : row.get();
+  if (row.form == Option::Form::kPair && value.is_null()) value = Json::array();
+  resolved_[key] = inherits && !has_value ? Json() : with_valid_text(value);
 }
+
+/// Each name of a map is a key of its own.
+void Settings::read_names(const std::string& key, const Option& row) {
+  Json names = is_given(key) ? row.get() : Json::object();
+  for (const ConfigEntry& entry : entries_) {
+    if (!entry.key.starts_with(key + ".")) continue;
+    if (const std::optional<std::string> text = optional_text(entry.key))
+      names[entry.key.substr(key.size() + 1)] = *text;
+  }
+  resolved_[key] = nullptr;
+  for (const auto& [name, text] : names.items()) resolved_[key + "." + name] = with_valid_text(text);
+  if (!names.empty()) row.set(names);
+}
+
+bool Settings::flag(const std::string& key, bool fallback) { return value_of(key, fallback); }
 
 std::vector<std::string> Settings::texts(const std::string& key, std::vector<std::string> fallback) {
-  std::vector<std::string> values = list(key).value_or(std::move(fallback));
-  resolved_[key] = Json::array();
-  for (const std::string& value : values) resolved_[key].push_back(valid_utf8(value));
-  return values;
+  return value_of(key, std::move(fallback));
 }
 
 std::string Settings::text(const std::string& key, const std::string& fallback) {
-  std::string value = scalar(key, false).value_or(fallback);
-  resolved_[key] = valid_utf8(value);
-  return value;
+  return value_of(key, fallback);
 }
 
 std::optional<std::string> Settings::optional_text(const std::string& key) {
-  std::optional<std::string> value = scalar(key, true);
-  resolved_[key] = value ? Json(valid_utf8(*value)) : Json();
-  return value;
+  return value_of(key, std::optional<std::string>());
 }
 
 std::string Settings::choice(const std::string& key, const std::vector<std::string>& choices) {
@@ -229,7 +170,7 @@ void Settings::finish() const {
   std::vector<std::string> known;
   for (const auto& item : resolved_.items()) known.push_back(item.key());
   for (const ConfigEntry& entry : entries_) {
-    if (resolved_.contains(entry.key)) continue;
+    if (resolved_.contains(entry.key) || std::ranges::count(tolerated_, entry.key) > 0) continue;
     const auto inside =
         std::ranges::find_if(known, [&](const std::string& key) { return key.starts_with(entry.key + "."); });
     if (inside == known.end()) {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/options/option.h"
 #include "shardwave/trainer/config/config_file.h"
 
 namespace shardwave {
@@ -20,6 +20,10 @@ template <class Number>
 struct Bounds {
   Number low = 0;
   Number high = std::numeric_limits<Number>::max();
+
+  Allowed allowed() const {
+    return {static_cast<double>(low), high == Bounds().high ? DBL_MAX : static_cast<double>(high)};
+  }
 };
 
 /// Gives config values their types. Asking for a key is what makes it known, so no list of keys can fall out
@@ -40,12 +44,24 @@ class Settings {
   /// Makes the keys known that `read` asks for, and ignores what it finds.
   void learn_keys(const std::function<void(Settings&)>& read);
 
+  /// Reads each option of `table` from the key `prefix` + its id. If it `inherits`, one that is not given
+  /// stays as it is, and is resolved as unset.
+  void read(const std::string& prefix, const OptionTable& table, bool inherits = false);
+  /// Lets these keys stand, although nothing reads them.
+  void tolerate(const std::string& prefix, std::initializer_list<const char*> ids);
+
   template <class Number>
-  Number number(const std::string& key, Number fallback, Bounds<Number> bounds = {});
+  Number number(const std::string& key, Number fallback, Bounds<Number> bounds = {}) {
+    return value_of(key, fallback, bounds.allowed());
+  }
   template <class Number>
-  std::optional<Number> optional_number(const std::string& key, Bounds<Number> bounds);
+  std::optional<Number> optional_number(const std::string& key, Bounds<Number> bounds) {
+    return value_of(key, std::optional<Number>(), bounds.allowed());
+  }
   template <class Number>
-  std::vector<Number> numbers(const std::string& key, std::vector<Number> fallback, Bounds<Number> bounds);
+  std::vector<Number> numbers(const std::string& key, std::vector<Number> fallback, Bounds<Number> bounds) {
+    return value_of(key, std::move(fallback), bounds.allowed());
+  }
 
   /// true or false.
   bool flag(const std::string& key, bool fallback);
@@ -79,15 +95,20 @@ class Settings {
  private:
   std::filesystem::path find_path(const std::string& key);
   const ConfigEntry* find(const std::string& key) const;
-  std::optional<std::string> scalar(const std::string& key, bool may_be_empty);
-  std::optional<std::vector<std::string>> list(const std::string& key);
-  template <class Number>
-  std::optional<Number> convert(const std::string& key, const std::string& text, Bounds<Number> bounds);
+  void read_one(const std::string& key, Option row, bool inherits = false);
+  void read_names(const std::string& key, const Option& row);
+
+  template <class Value>
+  Value value_of(const std::string& key, Value value, Allowed allowed = {}) {
+    read_one(key, {value, "", "", std::move(allowed)});
+    return value;
+  }
 
   std::string file_;
   std::vector<ConfigEntry> entries_;
   std::filesystem::path origin_;
   std::vector<ConfigEntry> preferred_;
+  std::vector<std::string> tolerated_;
   Json resolved_ = Json::object();
   std::map<std::string, std::filesystem::path> paths_;
   std::optional<UsageError> wrong_;

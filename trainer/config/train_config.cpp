@@ -33,15 +33,6 @@ constexpr std::array<Refusal, 7> kRefusals{{
     {"wandb_log", "the trainer opens no connection of its own; see docs/monitoring.md for Weights & Biases"},
 }};
 
-void refuse_foreign_options(const std::vector<ConfigEntry>& entries) {
-  for (const ConfigEntry& entry : entries) {
-    const auto* refusal =
-        std::ranges::find(kRefusals, entry.key.substr(entry.key.rfind('.') + 1), &Refusal::last_part);
-    if (refusal != kRefusals.end() && entry.key != "device")
-      throw UsageError(entry.place, fmt::format("'{}' is not supported", entry.key), refusal->reason);
-  }
-}
-
 void read_length(Settings& settings, TrainConfig& config) {
   constexpr Bounds<Integer> kCount{1, kMaxSteps};
   if (settings.is_given("train.steps")) settings.prefer({{"train.epochs", ""}});
@@ -76,7 +67,6 @@ void default_precision(TrainConfig& config, Precision precision, bool tf32) {
 void read_train(Settings& settings, TrainConfig& config) {
   read_length(settings, config);
   config.seed = static_cast<std::uint64_t>(settings.number<Integer>("train.seed", 0));
-  config.loader.seed = config.seed;
   config.threads = optional_count(settings, "train.threads", kMaxThreads);
   config.micro_batch_size = settings.optional_number<Integer>("train.micro_batch_size", {1, kMaxBatch});
   read_precision(settings, config);
@@ -141,52 +131,8 @@ ProfileConfig read_profile(Settings& settings) {
           .rows = settings.number<Integer>("profile.rows", 50, {.low = 1})};
 }
 
-TrainConfig read_all(const std::string& file, std::vector<ConfigEntry> entries,
-                     const std::filesystem::path& origin = {}) {
-  refuse_foreign_options(entries);
-  Settings settings(file, std::move(entries), origin);
-  settings.prefer({{"run.best_metric", "val/loss"}});
-  TrainConfig config;
-  config.recipe = read_recipe(settings);
-  config.schedule = read_schedule(settings);
-  config.ema = read_ema(settings);
-  read_data(settings, config);
-  read_train(settings, config);
-  config.run = read_run(settings);
-  check_best_metric(settings, config);
-  config.commands = read_commands(settings);
-  config.profile = read_profile(settings);
-  config.sample_batch_size = settings.number<Integer>("sample.batch_size", 8, {1, kMaxBatch});
-  config.device = read_device(settings);
-  config.strategy = settings.one_of<Strategy>("parallel.strategy", {"ddp", "shard_grad_op", "full_shard"});
-  config.timeout = std::chrono::seconds(settings.number<Integer>("parallel.timeout_s", 1800, kTimeout));
-  settings.finish();
-  config.recipe->request(config.loader);
-  config.resolved = settings.resolved();
-  for (const auto& [key, path] : settings.paths()) {
-    if (!path.empty() && key != "run.dir" && key != "data.cache_dir") config.inputs.push_back(path);
-  }
-  return config;
-}
-
-/// Null for a file in our own layout.
-Json translated(const std::string& path) {
-  const Json document = read_config_document(path);
-  if (document.contains("recipe")) return {};
-  for (const RecipeKind& kind : recipe_kinds()) {
-    Json keys = kind.translate != nullptr ? kind.translate(document, path) : Json();
-    if (keys.is_null()) continue;
-    keys["recipe"] = kind.name;
-    return keys;
-  }
-  return {};
-}
-
 std::vector<std::string> fixed_keys(const Json& saved, const TrainConfig& config) {
-  std::vector<std::string> fixed = config.recipe->fixed_sections();
-  fixed.insert(fixed.end(), {"recipe", "train.seed", "data.split", "data.global_batch_size",
-                             "data.global_batch_seconds", "data.seconds", "data.frames", "data.crops_per_row",
-                             "data.sample_rate", "data.channels", "optimizer.kind"});
+  std::vector<std::string> fixed = config.fixed_keys;
   // A run that had no EMA may start one.
   const Json ema = saved.value("ema.kind", Json("none"));
   if (ema != "none") fixed.emplace_back("ema.kind");
@@ -201,15 +147,39 @@ bool RunConfig::keeps(std::int64_t before, std::int64_t step) const {
          std::ranges::any_of(keep_steps, [&](std::int64_t kept) { return before < kept && kept <= step; });
 }
 
-TrainConfig load_train_config(const std::string& path, std::span<const std::string> overrides) {
-  const Json keys = translated(path);
-  return read_all(
-      path, keys.is_null() ? read_config_entries(path, overrides) : config_entries_of(keys, path, overrides));
+void refuse_foreign_options(std::span<const ConfigEntry> entries) {
+  for (const ConfigEntry& entry : entries) {
+    const auto* refusal =
+        std::ranges::find(kRefusals, entry.key.substr(entry.key.rfind('.') + 1), &Refusal::last_part);
+    if (refusal != kRefusals.end() && entry.key != "device")
+      throw UsageError(entry.place, fmt::format("'{}' is not supported", entry.key), refusal->reason);
+  }
 }
 
-TrainConfig stored_train_config(const Json& resolved, const std::string& file,
-                                const std::filesystem::path& origin, std::span<const std::string> overrides) {
-  return read_all(file, config_entries_of(resolved, file, overrides), origin);
+TrainConfig read_train_config(Settings& settings) {
+  TrainConfig config;
+  config.schedule = read_schedule(settings);
+  config.ema = read_ema(settings);
+  read_train(settings, config);
+  read_data(settings, config);
+  config.run = read_run(settings);
+  check_best_metric(settings, config);
+  config.commands = read_commands(settings);
+  config.profile = read_profile(settings);
+  config.sample_batch_size = settings.number<Integer>("sample.batch_size", 8, {1, kMaxBatch});
+  config.device = read_device(settings);
+  config.strategy = settings.one_of<Strategy>("parallel.strategy", {"ddp", "shard_grad_op", "full_shard"});
+  config.timeout = std::chrono::seconds(settings.number<Integer>("parallel.timeout_s", 1800, kTimeout));
+  settings.finish();
+  config.resolved = settings.resolved();
+  for (const auto& [key, path] : settings.paths()) {
+    if (!path.empty() && key != "run.dir" && key != "data.cache_dir") config.inputs.push_back(path);
+  }
+  config.fixed_keys = {"recipe", "train.seed", "data.split", "optimizer.kind"};
+  for (const Option& row : options_of(config.loader)) {
+    if (row.effect != Effect::kNone) config.fixed_keys.push_back("data." + row.id);
+  }
+  return config;
 }
 
 DeviceKind read_device(Settings& settings) {

@@ -10,13 +10,15 @@
 #include <vector>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/options/source_spec.h"
 #include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/trainer/config/ema_config.h"
 #include "shardwave/trainer/config/schedule.h"
-#include "shardwave/trainer/recipes/recipe_config.h"
+#include "shardwave/trainer/config/settings.h"
 
 namespace shardwave {
+
+class RecipeConfig;
 
 /// The `run` section. An interval of 0 means never, apart from the end of the run.
 struct RunConfig {
@@ -67,10 +69,20 @@ struct InitConfig {
   bool optimizer = false;
 };
 
+/// `data.source`, or one of `data.sources`.
+struct RunSource {
+  /// As the user gave it, with the training split. RecipeConfig::locate tells where a split lies.
+  SourceSpec spec;
+  /// For its metrics in a mixture.
+  std::string name;
+  std::optional<std::string> val_split;
+  /// They are left out from the step at which the run goes on.
+  std::vector<std::int64_t> exclude_rows;
+};
+
 /// Deliberate changes to the order, which hold from the step at which the run goes on.
 struct OrderChanges {
   std::filesystem::path exclude;
-  std::vector<std::int64_t> exclude_rows;
   /// Pairs of a first step and an end.
   std::vector<std::int64_t> skip_steps;
 };
@@ -83,14 +95,11 @@ enum class Strategy : std::uint8_t { kDdp, kShardGradOp, kFullShard };
 struct TrainConfig {
   std::shared_ptr<const RecipeConfig> recipe;
 
-  std::string source;
-  /// Without the split and the observer.
-  OpenOptions opening;
+  std::vector<RunSource> sources;
   /// Without the ranks and the observer.
   LoaderOptions loader;
   /// 0 with a budget of seconds.
   std::int64_t global_batch_size = 0;
-  std::optional<std::string> val_split;
   std::optional<std::string> test_split;
   OrderChanges order_changes;
 
@@ -122,6 +131,8 @@ struct TrainConfig {
 
   /// Every key, by its dotted name, with the value in effect.
   Json resolved;
+  /// The sections and keys that cannot change when a run resumes.
+  std::vector<std::string> fixed_keys;
   /// The files and folders that its keys name, but for run.dir and the cache.
   std::vector<std::filesystem::path> inputs;
 
@@ -137,6 +148,16 @@ TrainConfig load_train_config(const std::string& path, std::span<const std::stri
 /// The same from the `resolved` config that `file` holds, of a run that was started in the folder `origin`.
 TrainConfig stored_train_config(const Json& resolved, const std::string& file,
                                 const std::filesystem::path& origin, std::span<const std::string> overrides);
+
+/// Reads all keys but the recipe's, which come first.
+TrainConfig read_train_config(Settings& settings);
+/// Throws UsageError for an option of a Python trainer that has another form here.
+void refuse_foreign_options(std::span<const ConfigEntry> entries);
+
+/// With a batch that is given for each rank turned into the global one.
+TrainConfig on_ranks(TrainConfig config, int world_size);
+/// Spells the options for data as the keys of `config`, and others as flags.
+Spelling as_keys_of(const TrainConfig& config);
 
 /// The key `device`.
 DeviceKind read_device(Settings& settings);

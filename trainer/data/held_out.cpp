@@ -8,9 +8,9 @@
 #include <set>
 
 #include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/loaders/rows/used_column.h"
 #include "shardwave/trainer/data/crop_format.h"
-#include "shardwave/trainer/data/remedies.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
 
 namespace shardwave {
@@ -20,10 +20,39 @@ constexpr auto kUsualValidationSplits = std::to_array<const char*>({"val", "vali
 /// How many rows are looked at to find long ones.
 constexpr std::uint64_t kClipCandidates = 256;
 
-/// Opens the training split only if it has to.
-std::string find_validation_split(const TrainConfig& config, const Observer& observer) {
-  if (config.val_split) return *config.val_split;
-  return validation_split(config, open_split(config, config.loader.split, observer));
+SourceSpec located(const TrainConfig& config, const RunSource& source, const std::string& split) {
+  SourceSpec spec = source.spec;
+  spec.open.split = split;
+  return config.recipe->locate(std::move(spec));
+}
+
+/// It does not index the source.
+std::vector<std::string> splits_beside(SourceSpec spec, const Observer& observer) {
+  spec.open.observer = observer;
+  return splits_of(spec.path, spec.open);
+}
+
+std::string validation_split(const TrainConfig& config, const RunSource& source, const Observer& observer) {
+  const std::string& training = source.spec.open.split;
+  // "all" has the rows of the others.
+  if (source.val_split || training == "all") return source.val_split.value_or(training);
+  const std::vector<std::string> splits = splits_beside(located(config, source, training), observer);
+  const auto* usual = std::ranges::find_first_of(kUsualValidationSplits, splits);
+  return usual != kUsualValidationSplits.end() ? *usual : training;
+}
+
+/// All of them if none has, so that opening the first says so.
+std::vector<const RunSource*> sources_with(const TrainConfig& config, const std::optional<std::string>& split,
+                                           const Observer& observer) {
+  std::vector<const RunSource*> all;
+  std::vector<const RunSource*> having;
+  for (const RunSource& source : config.sources) {
+    all.push_back(&source);
+    if (!split || config.sources.size() == 1) continue;
+    const SourceSpec spec = located(config, source, *split);
+    if (std::ranges::count(splits_beside(spec, observer), spec.open.split) > 0) having.push_back(&source);
+  }
+  return having.empty() ? all : having;
 }
 
 LoaderOptions fixed_options(LoaderOptions options, const CropFormat& crops, const Observer& observer) {
@@ -33,17 +62,25 @@ LoaderOptions fixed_options(LoaderOptions options, const CropFormat& crops, cons
   }
   // Not the run's seed, so that all runs are scored on the same crops.
   options.seed = 0;
-  options.speeds.clear();
-  options.gain_db.reset();
-  options.polarity_probability = options.channel_swap_probability = 0;
+  options.bad_row_log.clear();
   options.observer = observer;
-  return options;
+  return without_effect(Effect::kAugmentation, std::move(options));
 }
 
-LoaderOptions on(const Ranks& ranks, LoaderOptions options) {
-  options.rank = ranks.rank;
-  options.world_size = ranks.world_size;
-  return options;
+/// At most so many of the rows that meet the conditions, from all over the split.
+std::vector<std::uint64_t> spread_rows_meeting(const Dataset& dataset, std::vector<std::string> where,
+                                               const std::vector<std::string>& more, std::uint64_t most) {
+  where.insert(where.end(), more.begin(), more.end());
+  const RowFilter filter(where, dataset.metas(), dataset.has_old_reading());
+  const std::uint64_t count = std::min(dataset.rows(), most);
+  std::vector<std::uint64_t> rows;
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::uint64_t end = (i + 1) * dataset.rows() / count;
+    std::uint64_t row = i * dataset.rows() / count;
+    while (row < end && !filter.keeps(row)) ++row;
+    if (row < end) rows.push_back(row);
+  }
+  return rows;
 }
 
 /// What either format leaves open passes, as does a column that the loader converts as audio.
@@ -69,56 +106,64 @@ void check_like_training(const Dataset& dataset, const std::string& split, const
 
 }  // namespace
 
-Dataset open_split(const TrainConfig& config, const std::string& split, const Observer& observer) {
-  return naming_keys(config, [&] {
-    OpenOptions opening = config.opening;
-    opening.split = split;
-    opening.observer = observer;
-    Dataset dataset = config.recipe->open(config.source, opening);
-    // The loader would take arrays of that name too.
-    if (std::ranges::count(config.loader.columns, "audio") > 0) dataset.audio();
-    return dataset;
-  });
+void RunSplit::check_for(const RecipeConfig& recipe) const {
+  recipe.check_values(opened.dataset);
+  recipe.check_source(spec, opened.dataset);
 }
 
-std::string validation_split(const TrainConfig& config, const Dataset& training_set) {
-  if (config.val_split) return *config.val_split;
-  // "all" has the rows of the others.
-  if (config.loader.split == "all") return config.loader.split;
-  const auto* usual = std::ranges::find_first_of(kUsualValidationSplits, training_set.splits());
-  return usual != kUsualValidationSplits.end() ? *usual : config.loader.split;
+RunSplit open_split(const TrainConfig& config, const RunSource& source, const std::string& split,
+                    const Observer& observer) {
+  const SourceSpec spec = located(config, source, split);
+  RunSplit result{&source, split, spec, open_source(spec, observer)};
+  // The loader would take arrays of that name too.
+  if (std::ranges::count(config.loader.columns, "audio") > 0) result.opened.dataset.audio();
+  return result;
 }
 
 HeldOut::HeldOut(const TrainConfig& config, const CropFormat& crops, const std::optional<std::string>& split,
                  const Observer& observer)
-    : config_(config),
-      options_(fixed_options(config.loader, crops, observer)),
-      split_(split ? *split : find_validation_split(config, observer)),
-      dataset_(open_split(config, split_, observer)) {
-  const CropFormat own = crop_format_of(shuffled({}), options_);
-  config.recipe->check(own);
-  check_like_training(dataset_, split_, options_, own, crops);
-  config.recipe->check_values(dataset_);
+    : config_(config), options_(fixed_options(config.loader, crops, observer)) {
+  for (const RunSource* source : sources_with(config, split, observer)) {
+    const RunSplit& one = splits_.emplace_back(
+        open_split(config, *source, split ? *split : validation_split(config, *source, observer), observer));
+    const CropFormat own = crop_format_of(only(one).shuffled({}), options_);
+    config.recipe->check(own);
+    check_like_training(one.opened.dataset, one.split, options_, own, crops);
+    one.check_for(*config.recipe);
+  }
 }
 
-Loader HeldOut::shuffled(const Ranks& ranks) const {
-  return naming_keys(config_, [&] { return Loader(dataset_, on(ranks, options_)); });
+std::uint64_t HeldOut::rows() const {
+  std::uint64_t sum = 0;
+  for (const RunSplit& split : splits_) sum += split.opened.dataset.rows();
+  return sum;
+}
+
+HeldOut HeldOut::only(const RunSplit& split) const {
+  HeldOut one = *this;
+  one.splits_ = {split};
+  return one;
+}
+
+Loader HeldOut::loader_with(LoaderOptions options, const Ranks& ranks) const {
+  options.rank = ranks.rank;
+  options.world_size = ranks.world_size;
+  std::vector<LoaderSource> sources;
+  sources.reserve(splits_.size());
+  for (const RunSplit& split : splits_)
+    sources.push_back({.dataset = split.opened.dataset, .where = split.opened.where});
+  return {sources, options};
 }
 
 Loader HeldOut::in_order(const Ranks& ranks, std::optional<std::int64_t> batch_size) const {
-  LoaderOptions options = on(ranks, options_);
+  LoaderOptions options = without_effect(Effect::kDraws, options_);
   options.evaluate = true;
-  options.replacement = options.by_duration = false;
-  options.crops_per_row = 1;
   options.shuffle = LoaderOptions().shuffle;
   if (batch_size && options.global_batch_size) options.global_batch_size = batch_size;
-  return naming_keys(config_, [&] { return Loader(dataset_, options); });
+  return loader_with(std::move(options), ranks);
 }
 
-void HeldOut::for_each_clip(std::uint64_t count,
-                            const std::function<void(std::uint64_t, const Array&)>& take) const {
-  const AudioColumn& audio = dataset_.audio();
-  const std::uint64_t candidates = std::min(dataset_.rows(), std::max(count, kClipCandidates));
+void HeldOut::for_each_clip(std::uint64_t count, const TakeClip& take) const {
   const auto unless_bad = [&](std::uint64_t row, const auto& work) {
     try {
       naming_row(row, work);
@@ -126,28 +171,37 @@ void HeldOut::for_each_clip(std::uint64_t count,
       if (options_.on_bad_row == OnBadRow::kFail) throw;
     }
   };
-  std::set<std::pair<double, std::uint64_t>> longest_first;
-  for (std::uint64_t i = 0; i < candidates; ++i) {
-    const std::uint64_t row = i * dataset_.rows() / candidates;
-    unless_bad(row, [&] { longest_first.emplace(-audio.format(row).seconds(), row); });
+  // By its place among the longest of its split, then the split, with its row.
+  std::set<std::tuple<std::size_t, std::size_t, std::uint64_t>> in_turn;
+  for (std::size_t split = 0; split < splits_.size(); ++split) {
+    const auto& [dataset, weight, where] = splits_[split].opened;
+    const AudioColumn& audio = dataset.audio();
+    std::set<std::pair<double, std::uint64_t>> longest_first;
+    for (const std::uint64_t row :
+         spread_rows_meeting(dataset, options_.where, where, std::max(count, kClipCandidates)))
+      unless_bad(row, [&] { longest_first.emplace(-audio.format(row).seconds(), row); });
+    std::size_t place = 0;
+    for (const auto& candidate : longest_first) in_turn.emplace(place++, split, candidate.second);
   }
 
   const int channels = options_.channels.value();
   const std::int64_t longest =
       std::max<std::int64_t>(1, std::llround(config_.run.sample_seconds * options_.sample_rate.value()));
-  for (const auto& candidate : longest_first) {
+  for (const auto& candidate : in_turn) {
     if (count == 0) break;
+    const std::size_t split = std::get<1>(candidate);
+    const std::uint64_t row = std::get<2>(candidate);
     std::optional<Array> clip;
-    unless_bad(candidate.second, [&] {
-      const auto decoder = converted(audio.open(candidate.second, local_storage()),
-                                     {.sample_rate = options_.sample_rate, .channels = channels});
+    unless_bad(row, [&] {
+      const auto decoder = converted(splits_[split].opened.dataset.audio().open(row, local_storage()),
+                                     {options_.sample_rate, channels, options_.resampler});
       const std::int64_t frames = std::min(decoder->format().frames, longest);
       const Array samples(DType::kFloat32, Shape{channels, frames});
       decoder->read(0, {.data = samples.values<float>().data(), .channels = channels, .frames = frames});
       clip = samples;
     });
     if (!clip) continue;
-    take(candidate.second, *clip);
+    take(split, row, *clip);
     --count;
   }
 }

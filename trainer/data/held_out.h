@@ -3,43 +3,61 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "shardwave/loaders/loader.h"
 #include "shardwave/loaders/options/ranks.h"
 #include "shardwave/trainer/config/train_config.h"
+#include "shardwave/trainer/recipes/recipe_config.h"
 
 namespace shardwave {
 
-/// A split of `data.source`, which must have the recipe's audio if it wants any.
-Dataset open_split(const TrainConfig& config, const std::string& split, const Observer& observer);
+/// A split of one of a run's sources.
+struct RunSplit {
+  const RunSource* of;
+  /// The name that was asked for. A recipe may find it in a source of its own, where it has another.
+  std::string split;
+  /// Where the recipe has found it.
+  SourceSpec spec;
+  LoaderSource opened;
 
-/// `data.val_split`, else the first of `val`, `valid`, `validation` and `dev` that the source has, else the
-/// training split.
-std::string validation_split(const TrainConfig& config, const Dataset& training_set);
+  /// Throws UsageError for values that the recipe cannot take.
+  void check_for(const RecipeConfig& recipe) const;
+};
 
-/// A split that is scored or sampled: always with the same crops, and without random augmentations.
+/// It must have the recipe's audio, if that wants any.
+RunSplit open_split(const TrainConfig& config, const RunSource& source, const std::string& split,
+                    const Observer& observer);
+
+/// Splits that are scored or sampled: always with the same crops, and without random augmentations.
 class HeldOut {
  public:
-  /// With no `split`, the validation split. Checks it against the recipe. `config` outlives this object.
+  /// That split of each source that has it. With no `split`, each source's `val_split`, else the first of
+  /// `val`, `valid`, `validation` and `dev` that it has, else its training split. Checks them against the
+  /// recipe. `config` outlives this object.
   HeldOut(const TrainConfig& config, const CropFormat& crops, const std::optional<std::string>& split,
           const Observer& observer);
 
-  const Dataset& dataset() const { return dataset_; }
-  /// The name that was asked for. A recipe may find it in a source of its own, where it has another.
-  const std::string& split() const { return split_; }
+  const std::vector<RunSplit>& splits() const { return splits_; }
+  std::uint64_t rows() const;
+  /// The same for only one of splits().
+  HeldOut only(const RunSplit& split) const;
 
   /// Batches like those of training, without end.
-  Loader shuffled(const Ranks& ranks) const;
+  Loader shuffled(const Ranks& ranks) const { return loader_with(options_, ranks); }
   /// Each row once, with a mask. `batch_size` replaces the run's, unless that is a budget of seconds.
   Loader in_order(const Ranks& ranks, std::optional<std::int64_t> batch_size = {}) const;
-  /// Gives the row and the opening, as (channels, frames), of so many long rows.
-  void for_each_clip(std::uint64_t count, const std::function<void(std::uint64_t, const Array&)>& take) const;
+
+  using TakeClip = std::function<void(std::size_t split, std::uint64_t row, const Array& opening)>;
+  /// Gives so many long rows, from the splits in turn, as (channels, frames).
+  void for_each_clip(std::uint64_t count, const TakeClip& take) const;
 
  private:
+  Loader loader_with(LoaderOptions options, const Ranks& ranks) const;
+
   const TrainConfig& config_;
   LoaderOptions options_;
-  std::string split_;
-  Dataset dataset_;
+  std::vector<RunSplit> splits_;
 };
 
 }  // namespace shardwave

@@ -14,19 +14,26 @@ class TrainData {
   const CropFormat& crops() const { return crops_; }
   Loader& training_loader() { return loader_; }
   const Loader& training_loader() const { return loader_; }
-  const Dataset& training_set() const { return loader_.dataset(); }
-  /// The training set again, if the source has no held-out split.
+  const std::vector<RunSplit>& training_splits() const { return splits_; }
+  std::vector<LoaderSource> training_sources() const;
+  /// What the training loader was made from, without the ranks.
+  DataSpec spec() const;
+  /// Of a source that has no held-out split, the training split again.
   const HeldOut& validation() const { return validation_; }
   /// For check_agreement.
   const Json& facts() const { return facts_; }
 
   /// Moves the loader to where a checkpoint's was. Throws UsageError if that had other data or settings.
+  /// Other weights hold from there on.
   void resume_at(const Json& loader_state);
   /// Excludes rows and skips steps as the config says, from where the loader stands.
   void change_order(std::int64_t last_step);
 
  private:
+  CropFormat checked_crops() const;
+
   const TrainConfig& config_;
+  std::vector<RunSplit> splits_;
   Loader loader_;
   CropFormat crops_;
   HeldOut validation_;

@@ -18,12 +18,12 @@ namespace {
 
 constexpr std::array kKeysOfOneMachine{
     // Paths.
-    "*[._]dir", "data.*source", "data.root", "data.exclude", "data.*_cuts", "data.statistics",
-    "data.latent_mean", "data.latent_std", "data.empty_text_features", "data.empty_pooled_text", "data.codec",
-    "sample.codec", "tokenizer.model",
+    "*[._]dir", "data.*source", "data.*root", "data.*metas", "data.bad_row_log", "data.exclude",
+    "data.*_cuts", "data.statistics", "data.latent_mean", "data.latent_std", "data.empty_text_features",
+    "data.empty_pooled_text", "data.codec", "sample.codec", "tokenizer.model",
     // Resources.
-    "*[._]threads", "data.cache_limit", "data.prefetch_batches", "train.micro_batch_size",
-    "parallel.timeout_s",
+    "*[._]threads", "data.cache_limit", "data.prefetch_batches", "data.stall_seconds", "data.timeout_seconds",
+    "train.micro_batch_size", "parallel.timeout_s",
     // What only rank 0 acts on.
     "train.init_*", "train.fork_from", "run.on_*", "run.command_timeout_s", "run.tensorboard", "profile.*"};
 
@@ -88,9 +88,10 @@ void check_agreement(const Team& team, const Json& config, const Json& facts) {
 }
 
 std::string describe_data(const Loader& loader) {
-  const Json source = loader.state_dict().at("sources").at(0);
-  return fmt::format("{} rows with the hash {}", to_text(source.at("rows")),
-                     to_hex(checksum(to_text(source))));
+  const Json sources = loader.state_dict().at("sources");
+  std::uint64_t rows = 0;
+  for (const Json& source : sources) rows += source.at("rows").get<std::uint64_t>();
+  return fmt::format("{} rows with the hash {}", rows, to_hex(checksum(to_text(sources))));
 }
 
 }  // namespace shardwave

@@ -17,11 +17,13 @@
 namespace shardwave {
 namespace {
 
-std::vector<Json> origins_of(const Batch& rows) {
+std::vector<Json> origins_of(const Batch& rows, const std::function<Json(std::size_t)>& source_of) {
   std::vector<Json> origins;
   for (std::size_t i = 0; std::cmp_less(i, rows.size); ++i) {
-    Json& origin = origins.emplace_back(Json{{"row", rows["row"].values<std::int64_t>()[i]},
-                                             {"start_s", rows["start_s"].values<double>()[i]}});
+    Json& origin = origins.emplace_back(
+        source_of(rows.arrays.contains("source") ? rows["source"].values<std::int64_t>()[i] : 0));
+    origin.update(
+        {{"row", rows["row"].values<std::int64_t>()[i]}, {"start_s", rows["start_s"].values<double>()[i]}});
     for (const auto& [name, texts] : rows.texts) origin["texts"][name] = valid_utf8(texts[i]);
   }
   return origins;
@@ -60,19 +62,22 @@ class Sampler {
         config_(config),
         job_(job),
         ranks_(job.team != nullptr ? job.team->ranks() : Ranks()),
-        wanted_(job.count ? *job.count : static_cast<std::int64_t>(job.data->dataset().rows())) {
+        wanted_(job.count ? *job.count : static_cast<std::int64_t>(job.data->rows())) {
     if (ranks_.rank == 0) writer_.emplace(job);
   }
 
   void from_clips(int sample_rate_hz) {
-    job_.data->for_each_clip(static_cast<std::uint64_t>(wanted_), [&](std::uint64_t row, const Array& clip) {
-      add(std::vector<Json>(1, Json{{"row", row}, {"start_s", 0}}), [&](const Noise& noise) {
-        std::vector<Artifact> artifacts;
-        for (const auto& [name, sound] : recipe_.sample(to_device(tensor_of(clip)), noise))
-          artifacts.push_back({.name = name, .values = sound, .sample_rate_hz = sample_rate_hz});
-        return artifacts;
-      });
-    });
+    job_.data->for_each_clip(
+        static_cast<std::uint64_t>(wanted_), [&](std::size_t split, std::uint64_t row, const Array& clip) {
+          Json origin = source_of(split);
+          origin.update({{"row", row}, {"start_s", 0}});
+          add(std::vector<Json>(1, origin), [&](const Noise& noise) {
+            std::vector<Artifact> artifacts;
+            for (const auto& [name, sound] : recipe_.sample(to_device(tensor_of(clip)), noise))
+              artifacts.push_back({.name = name, .values = sound, .sample_rate_hz = sample_rate_hz});
+            return artifacts;
+          });
+        });
   }
 
   void from_rows() {
@@ -83,7 +88,7 @@ class Sampler {
       for (const Batch& piece : pieces_of(*batch, config_.sample_batch_size)) {
         if (left() == 0) return;
         const Batch rows = piece_of(piece, 0, std::min(piece.size, left()));
-        add(origins_of(rows),
+        add(origins_of(rows, std::bind_front(&Sampler::source_of, this)),
             [&](const Noise& noise) { return recipe_.generate({.rows = &rows, .count = rows.size}, noise); });
       }
     }
@@ -105,6 +110,11 @@ class Sampler {
   }
 
  private:
+  Json source_of(std::size_t split) const {
+    return config_.sources.size() > 1 ? Json{{"source", job_.data->splits()[split].of->name}}
+                                      : Json::object();
+  }
+
   std::int64_t left() const { return wanted_ - begun_; }
 
   void add(std::vector<Json> origins, const std::function<std::vector<Artifact>(const Noise&)>& make) {

@@ -95,7 +95,7 @@ void TrainedModel::build(const Json& description, const ModelOptions& options) {
     if (stored.value("device", "") == "cuda")
       stored["train.gpu_precision"] = stored.value("train.precision", "float32");
     // A model of 0.1.0 is scored on the rows that it was trained beside.
-    const auto names_source = [](const std::string& setting) { return setting.starts_with("data.source="); };
+    const auto names_source = [](const std::string& setting) { return setting.starts_with("data.source"); };
     if (!stored.contains("data.old_reading") && std::ranges::none_of(options.overrides, names_source))
       stored["data.old_reading"] = true;
     stored.erase("device");  // That of the machine that trained it.
@@ -185,8 +185,11 @@ void TrainedModel::take_device() const {
 void TrainedModel::protect_in(OutputGuard& guard) const {
   if (!is_checkpoint(source_)) guard.protect(source_);  // save() keeps out of all checkpoints.
   for (const stdfs::path& input : config_.inputs) guard.protect(input);
-  guard.protect(config_.source, config_.loader.split,
-                [this](const std::string& split) { return open_split(config_, split, {}); });
+  for (const RunSource& source : config_.sources) {
+    guard.protect(source.spec.path, source.spec.open.split, [this, &source](const std::string& split) {
+      return open_split(config_, source, split, {}).opened.dataset;
+    });
+  }
 }
 
 ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm, const OutputGuard* guard) const {
@@ -199,8 +202,9 @@ ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm, cons
     // An export is made to be passed on, so it leaves out what concerns one machine, and commands, which may
     // hold secrets.
     Json config = config_.resolved;
-    for (const char* key : {"run.on_evaluation", "run.on_finish", "run.on_stop", "run.on_failure",
-                            "data.cache_dir", "data.cache_limit", "data.threads", "train.threads", "device"})
+    for (const char* key :
+         {"run.on_evaluation", "run.on_finish", "run.on_stop", "run.on_failure", "data.cache_dir",
+          "data.cache_limit", "data.bad_row_log", "data.threads", "train.threads", "device"})
       config.erase(key);
     const Json description{{"format", kFormat},
                            {"version", kVersion},

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/progress.h"
 #include "shardwave/sharder/output_guard.h"
 #include "shardwave/trainer/config/train_config.h"
+#include "shardwave/trainer/recipes/recipe_config.h"
 
 namespace shardwave {
 

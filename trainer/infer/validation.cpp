@@ -19,10 +19,8 @@ void add_terms(RunningMeans& means, const NamedTensors& terms, double count) {
   }
 }
 
-}  // namespace
-
-Metrics validate(const Recipe& recipe, const TrainConfig& config, const HeldOut& data, const Team& team,
-                 std::optional<std::int64_t> batches, const Observer& observer) {
+Metrics validate_one(const Recipe& recipe, const TrainConfig& config, const HeldOut& data, const Team& team,
+                     std::optional<std::int64_t> batches, const Observer& observer) {
   Loader loader = batches ? data.shuffled(team.ranks()) : data.in_order(team.ranks());
   const std::int64_t count = batches.value_or(loader.steps_per_epoch());
   RunningMeans means;
@@ -46,6 +44,27 @@ Metrics validate(const Recipe& recipe, const TrainConfig& config, const HeldOut&
   for (const auto& item : leaders.at("sums").items()) means.add(item.key(), 0, 0);
   means.sum_over_ranks([&](std::span<double> values) { team.sum(values); });
   return means.take();
+}
+
+}  // namespace
+
+Metrics validate(const Recipe& recipe, const TrainConfig& config, const HeldOut& data, const Team& team,
+                 std::optional<std::int64_t> batches, const Observer& observer) {
+  if (config.sources.size() == 1) return validate_one(recipe, config, data, team, batches, observer);
+  const bool has_weight =
+      std::ranges::any_of(data.splits(), [](const RunSplit& split) { return split.spec.weight != 0.0; });
+  Metrics each;
+  RunningMeans all;
+  for (const RunSplit& split : data.splits()) {
+    const Metrics own = validate_one(recipe, config, data.only(split), team, batches, observer);
+    const double weight = has_weight ? split.spec.weight.value_or(1) : 1;
+    for (const auto& [name, value] : own) {
+      if (weight > 0) all.add(name, weight * value, weight);
+    }
+    each.merge(prefixed(split.of->name + "/", own));
+  }
+  each.merge(all.take());
+  return each;
 }
 
 Metrics prefixed(const std::string& prefix, const Metrics& metrics) {

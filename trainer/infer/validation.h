@@ -10,7 +10,8 @@
 namespace shardwave {
 
 /// The recipe's figures over so many global batches, or without a number over each row once. They are the
-/// same on all ranks, and up to rounding on any number of them.
+/// same on all ranks, and up to rounding on any number of them. Each source of a mixture is scored apart, as
+/// "NAME/loss", and "loss" is the mean by their weights.
 Metrics validate(const Recipe& recipe, const TrainConfig& config, const HeldOut& data, const Team& team,
                  std::optional<std::int64_t> batches, const Observer& observer = {});
 

@@ -32,8 +32,10 @@ Metrics figures_in(const std::string& output) {
 Json criterion_of(const TrainConfig& config) {
   Json criterion = Json::object();
   for (const auto& [key, value] : config.resolved.items()) {
-    if (key.starts_with("run.best_") || key.starts_with("loss.") || key.starts_with("data.val_") ||
-        key == "run.eval_batches")
+    const bool weighs_sources =
+        key.starts_with("data.sources.") && (key.ends_with(".weight") || key.ends_with(".val_split"));
+    if (weighs_sources || key.starts_with("run.best_") || key.starts_with("loss.") ||
+        key.starts_with("data.val_") || key == "run.eval_batches")
       criterion[key] = value;
   }
   return criterion;
@@ -83,7 +85,9 @@ void Recorder::resume_best(const Json& best) {
       step));
 }
 
-void Recorder::note_order(const Json& loader_state) const {
+void Recorder::note_data(const DataSpec& spec, const Json& loader_state) const {
+  write_atomically(real_file_system(), config_.run.dir / kDataSpecName,
+                   bytes_of(to_text(to_json(spec), 2) + "\n"));
   write_atomically(real_file_system(), config_.run.dir / "loader.json",
                    bytes_of(to_text(loader_state) + "\n"));
 }

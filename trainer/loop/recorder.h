@@ -22,7 +22,7 @@ class Recorder {
            const RunObserver& watcher);
 
   /// For `explain`, until there is a checkpoint.
-  void note_order(const Json& loader_state) const;
+  void note_data(const DataSpec& spec, const Json& loader_state) const;
   void log(std::int64_t step, const Metrics& metrics);
   /// Unless a job that was killed after its draft of this step has logged it already.
   void log_validation(std::int64_t step, const Metrics& validation);

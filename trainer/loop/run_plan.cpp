@@ -43,11 +43,13 @@ void check_checkpoint_room(const TrainConfig& config, const RunPlan& plan, const
 
 void warn_of_likely_mistakes(const TrainConfig& config, const RunPlan& plan, const Observer& observer) {
   const bool validates = config.run.eval_batches > 0 || config.run.samples > 0;
-  if (validates && !config.val_split && plan.validation_split == config.loader.split) {
+  for (std::size_t i = 0; i < config.sources.size() && validates; ++i) {
+    const RunSource& source = config.sources[i];
+    if (source.val_split || plan.sources[i].validation_split != source.spec.open.split) continue;
     observer.warn(
         fmt::format("{} has no held-out split, so the val/ metrics and the samples come from training data; "
                     "make one with `shardwave prepare --val-fraction`, or set data.val_split",
-                    config.source));
+                    source.spec.path.native()));
   }
   const bool starts_at_random = plan.first_step == 0 && config.init.from.empty();
   if (starts_at_random && config.resolved.value("model.frozen_encoder", false)) {
@@ -61,18 +63,19 @@ void warn_of_likely_mistakes(const TrainConfig& config, const RunPlan& plan, con
 
 RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<NetworkSize> networks,
                 int world_size, const Observer& observer) {
-  const Dataset& validation_set = data.validation().dataset();
   RunPlan plan{.world_size = world_size,
                .first_step = data.training_loader().step(),
-               .training_rows = data.training_set().rows(),
-               .validation_split = data.validation().split(),
-               .validation_rows = validation_set.rows(),
                .crops = data.crops(),
                .networks = std::move(networks),
                .precision = config.precision,
                .tf32 = config.tf32,
                .last_step = config.steps,
                .steps_per_epoch = data.training_loader().steps_per_epoch()};
+  for (std::size_t i = 0; i < config.sources.size(); ++i) {
+    const RunSplit& held_out = data.validation().splits()[i];
+    plan.sources.push_back(
+        {data.training_splits()[i].opened.dataset.rows(), held_out.split, held_out.opened.dataset.rows()});
+  }
   for (const NetworkSize& network : plan.networks) plan.checkpoint_bytes += network.checkpoint_bytes;
   check_cache(config, data, plan);
   check_checkpoint_room(config, plan, observer);
@@ -80,7 +83,8 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<Ne
   return plan;
 }
 
-RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& observer) {
+RunPlan plan_run(const TrainConfig& given, int world_size, const Observer& observer) {
+  const TrainConfig config = on_ranks(given, world_size);
   RunFolder(real_file_system(), config).check_free();
   TrainData data(config, {.world_size = world_size, .local_world_size = world_size}, observer);
   TrainConfig counted = in_steps(config, data.training_loader().steps_per_epoch());

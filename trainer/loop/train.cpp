@@ -11,7 +11,6 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/coding/shared_codecs.h"
 #include "shardwave/trainer/data/crop_format.h"
-#include "shardwave/trainer/data/remedies.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/distributed/agreement.h"
 #include "shardwave/trainer/infer/validation.h"
@@ -121,7 +120,7 @@ class Loop {
     };
     learner_ = std::make_unique<Learner>(
         config_, data_.crops(), team_,
-        LearnerOrigin{.find_checkpoint = find_checkpoint, .training_set = &data_.training_set()},
+        LearnerOrigin{.find_checkpoint = find_checkpoint, .training_sources = data_.training_sources()},
         watcher_.observer);
     if (checkpoint) restore(checkpoint->state, checkpoint->step);
     has_draft_ = checkpoint && !folder.is_foreign(*checkpoint) && checkpoint->state.contains(kDraftKey);
@@ -130,7 +129,7 @@ class Loop {
         plan_of(config_, data_, learner_->network_sizes(), team_.ranks().world_size, watcher_.observer);
     // Nothing in the folder has changed before this point, so a refused resume costs nothing.
     recorder_.emplace(config_, std::move(folder), checkpoint, watcher_);
-    recorder_->note_order(loader().state_dict());
+    recorder_->note_data(data_.spec(), loader().state_dict());
     watcher_.started(plan);
   }
 
@@ -401,7 +400,7 @@ class Loop {
 std::optional<RunResult> train(const TrainConfig& config, const Ranks& ranks, const RunObserver& watcher) {
   const RunObserver silent{.wants_stop = watcher.wants_stop, .stepping_ended = watcher.stepping_ended};
   choose_device(config.device, ranks);
-  return naming_keys(config, [&] { return Loop(config, ranks, ranks.rank == 0 ? watcher : silent).run(); });
+  return Loop(on_ranks(config, ranks.world_size), ranks, ranks.rank == 0 ? watcher : silent).run();
 }
 
 }  // namespace shardwave

@@ -10,18 +10,24 @@
 #include "shardwave/loaders/options/loader_reports.h"
 #include "shardwave/loaders/options/ranks.h"
 #include "shardwave/trainer/config/train_config.h"
+#include "shardwave/trainer/recipes/recipe_config.h"
 #include "shardwave/trainer/step/learner.h"
 
 namespace shardwave {
+
+/// The rows of one of TrainConfig::sources, before any filter.
+struct PlannedSource {
+  std::uint64_t training_rows = 0;
+  std::string validation_split;
+  std::uint64_t validation_rows = 0;
+};
 
 /// What a run is about to do.
 struct RunPlan {
   int world_size = 1;
   /// Above 0 when it resumes.
   std::int64_t first_step = 0;
-  std::uint64_t training_rows = 0;
-  std::string validation_split;
-  std::uint64_t validation_rows = 0;
+  std::vector<PlannedSource> sources;
   CropFormat crops;
   std::vector<NetworkSize> networks;
   /// A run that resumes may have others than its config.

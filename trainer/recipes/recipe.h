@@ -3,9 +3,11 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/loaders/pipeline/batch.h"
 #include "shardwave/trainer/nn/noise.h"
 #include "shardwave/trainer/nn/parameters.h"
@@ -88,7 +90,7 @@ class Recipe {
 
   /// Fills frozen tensors that come from the data, such as statistics. Called once, on rank 0 of a new run,
   /// after the initialisers and before `train.init_from` is read.
-  virtual void learn_from(const Dataset& /*training_set*/) const {}
+  virtual void learn_from(std::span<const LoaderSource> /*training_sources*/) const {}
   /// Renames, copies or drops the `weights` of `train.init_from`, so that they fit the phase.
   virtual void adapt(const std::string& /*phase*/, NamedTensors& /*weights*/) const {}
   /// Frames of the first column that count as one token in the log.

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/array.h"
-#include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/dataio/options/source_spec.h"
 
 namespace shardwave {
 
@@ -17,7 +17,6 @@ class Dataset;
 class Recipe;
 class Settings;
 struct LoaderOptions;
-struct OpenOptions;
 
 /// An array column as it is stored, before the loader crops it or changes its layout and type.
 struct ColumnFormat {
@@ -56,8 +55,9 @@ class RecipeConfig {
 
   /// The config sections and keys that give the weights their shapes or meaning, and so cannot change.
   virtual std::vector<std::string> fixed_sections() const = 0;
-  /// Opens one split of `data.source`. For a recipe whose own keys say where its columns lie.
-  virtual Dataset open(const std::string& source, const OpenOptions& options) const;
+  /// Where the split `source.open.split` of a source lies. For a recipe whose own keys say where its columns
+  /// are.
+  virtual SourceSpec locate(SourceSpec source) const { return source; }
   /// Sets the columns, with their layout and types, and the fields. The first column measures throughput.
   /// `options` come with the `data` section filled in, and with "audio" as the only column.
   virtual void request(LoaderOptions& /*options*/) const {}
@@ -65,6 +65,8 @@ class RecipeConfig {
   virtual void check(const CropFormat& crops) const = 0;
   /// For what only the values show, such as a token beyond the vocabulary. Called for each split in use.
   virtual void check_values(const Dataset& /*split*/) const {}
+  /// The same for what depends on where the split lies, or on the conditions of its source.
+  virtual void check_source(const SourceSpec& /*located*/, const Dataset& /*split*/) const {}
   /// Declares the parameters, and leaves it to the loop to fill them.
   virtual std::unique_ptr<Recipe> build(const CropFormat& crops) const = 0;
 

@@ -43,12 +43,13 @@ Shares with_frozen(Shares trained, const Phase& phase) {
 
 /// The tensors of a new run by group, whole and on the host.
 std::map<std::string, NamedTensors> first_tensors(const Recipe& recipe, const TrainConfig& config,
-                                                  const Dataset& training_set, const Observer& observer) {
+                                                  std::span<const LoaderSource> training_sources,
+                                                  const Observer& observer) {
   const at::NoGradGuard no_grad;
   const std::vector<Phase> phases = recipe.phases();
   for (const Phase& phase : phases)
     phase.parameters->initialize(RandomKey(config.seed).with("initialize").with(phase.name));
-  recipe.learn_from(training_set);
+  recipe.learn_from(training_sources);
   std::map<std::string, NamedTensors> groups;
   if (!config.init.from.empty()) {
     for (auto& [phase, state] : load_first_weights(config.init, recipe, observer))
@@ -149,7 +150,7 @@ Learner::Learner(const TrainConfig& config, const CropFormat& crops, const Team&
     allow_tf32(config.tf32);
     std::map<std::string, NamedTensors> first;
     if (team.is_leader() && checkpoint == nullptr)
-      first = first_tensors(*state_->recipe, config, *origin.training_set, observer);
+      first = first_tensors(*state_->recipe, config, origin.training_sources, observer);
     for (const Phase& phase : phases)
       state_->updaters.emplace_back(phase, &phase == &phases.back(), config, team, observer);
 

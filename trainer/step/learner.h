@@ -20,7 +20,7 @@ struct LearnerOrigin {
   /// Called on all ranks once the config has proved good, and may still change its precision. Null on all but
   /// rank 0, and for a new run, which `train.init_from` may give weights.
   std::function<const Checkpoint*()> find_checkpoint;
-  const Dataset* training_set = nullptr;
+  std::vector<LoaderSource> training_sources;
 };
 
 /// All ranks throw it together, so they can still make collectives.

@@ -99,18 +99,17 @@ class Resampled : public AudioDecoder {
   std::shared_ptr<const Resampler> resampler_;
 };
 
-void check_range(const std::optional<int>& value, const char* name, int limit) {
-  if (value && (*value < 1 || *value > limit)) {
-    throw UsageError({}, fmt::format("the {} cannot be {}", name, *value),
-                     fmt::format("choose from 1 to {}", limit));
-  }
-}
-
 }  // namespace
 
+OptionTable options_of(AudioTarget& target) {
+  return {{target.sample_rate, "sample_rate", "Resample audio to this rate", {1, kMaxSampleRateHz}},
+          {target.channels, "channels", "Mix audio to so many channels", {1, kMaxChannels}},
+          {target.resampler, "resampler", "Which resampler to use", {.choices = resampler_names()}}};
+}
+
 void AudioTarget::check() const {
-  check_range(sample_rate, "sample rate", kMaxSampleRateHz);
-  check_range(channels, "number of channels", kMaxChannels);
+  AudioTarget copy = *this;
+  for (const Option& row : options_of(copy)) row.check();
 }
 
 AudioFormat AudioTarget::applied_to(const AudioFormat& stored) const {

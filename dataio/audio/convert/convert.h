@@ -6,6 +6,7 @@
 
 #include "shardwave/dataio/audio/convert/resampler.h"
 #include "shardwave/dataio/audio/samples/decoder.h"
+#include "shardwave/dataio/options/option.h"
 
 namespace shardwave {
 
@@ -19,6 +20,8 @@ struct AudioTarget {
   void check() const;
   AudioFormat applied_to(const AudioFormat& stored) const;
 };
+
+OptionTable options_of(AudioTarget& target);
 
 /// A clip at another rate and channel count. A range equals that slice of the whole converted clip, and only
 /// the frames that it depends on are decoded. A read throws DataError if the channels cancel in a mix to

@@ -12,7 +12,6 @@
 #include "shardwave/dataio/audio/convert/polyphase.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/recent.h"
-#include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
 namespace {
@@ -53,18 +52,6 @@ class Libsamplerate : public Resampler {
 };
 
 }  // namespace
-
-std::string_view name_of(ResamplerKind kind) {
-  return kind == ResamplerKind::kAuto ? "auto" : "libsamplerate";
-}
-
-ResamplerKind parse_resampler_kind(std::string_view name) {
-  std::vector<std::string> known;
-  for (const ResamplerKind kind : {ResamplerKind::kAuto, ResamplerKind::kLibsamplerate}) {
-    if (known.emplace_back(name_of(kind)) == name) return kind;
-  }
-  throw UsageError({}, fmt::format("unknown resampler '{}'", name), suggest(name, known));
-}
 
 std::int64_t resampled_frames(std::int64_t frames, int from_hz, int to_hz) {
   return static_cast<std::int64_t>(((static_cast<__int128_t>(frames) * to_hz) + from_hz - 1) / from_hz);

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "shardwave/dataio/audio/samples/planar.h"
 
@@ -13,9 +15,8 @@ enum class ResamplerKind : std::uint8_t {
   kLibsamplerate,  ///< Its best sinc converter.
 };
 
-std::string_view name_of(ResamplerKind kind);
-/// Throws UsageError for a name other than "auto" and "libsamplerate".
-ResamplerKind parse_resampler_kind(std::string_view name);
+/// In the order of the enumerators.
+inline std::vector<std::string> resampler_names() { return {"auto", "libsamplerate"}; }
 
 struct FrameRange {
   std::int64_t first = 0;

@@ -64,6 +64,11 @@ NetworkConfig read_network(Settings& settings) {
 
 void read_splits(Settings& settings, Config& config) {
   config.npz_dir = settings.path("data.npz_dir");
+  for (const char* key : {"data.npz_dir", "data.val_source", "data.test_source"}) {
+    settings.check(!settings.is_given(key) || settings.sections_in("data.sources").size() < 2, key,
+                   "does not say of which source",
+                   "give each source its own splits, or its folder as `root` with files: {'*': '{row}.npz'}");
+  }
   for (const std::string split : {"val", "test"}) {
     const std::string keys = "data." + split;
     const SplitFiles files{.source = settings.path(keys + "_source"),
@@ -166,33 +171,36 @@ std::string shape_of(const ColumnFormat& format) {
                    "make the config and the data agree");
 }
 
-/// Files go with rows by their number, so a TSV that has lost rows would get the latents of others.
-void check_no_more_files(const Dataset& rows, const std::filesystem::path& npz_dir) {
-  const std::filesystem::path next = npz_dir / fmt::format("{}.npz", rows.rows());
-  if (std::error_code ignored; !std::filesystem::exists(next, ignored)) return;
-  throw UsageError(
-      {.file = rows.source()},
-      fmt::format("has {} rows, but there are more files, such as {}", rows.rows(), next.string()),
-      "row i goes with <i>.npz: name the whole TSV, and leave rows out with data.where");
-}
+constexpr const char* kNpzPattern = "{row}.npz";
 
 }  // namespace
 
-Dataset Config::open(const std::string& source, const OpenOptions& options) const {
-  OpenOptions own = options;
-  SplitFiles split{.source = source, .npz_dir = npz_dir};
-  if (const auto found = held_out.find(options.split); found != held_out.end()) {
-    split = found->second;
-    own.split = OpenOptions().split;
+SourceSpec Config::locate(SourceSpec source) const {
+  std::filesystem::path folder = npz_dir;
+  if (const auto found = held_out.find(source.open.split); found != held_out.end()) {
+    source.path = found->second.source;
+    source.open.split = OpenOptions().split;
+    folder = found->second.npz_dir;
   }
-  if (!split.npz_dir.empty()) {
-    // In the pattern, the folder would be part of the data's identity, and a run could not follow its move.
-    own.root = split.npz_dir;
-    own.files["*"] = "{row}.npz";
-  }
-  Dataset dataset(split.source, own);
-  if (!split.npz_dir.empty()) check_no_more_files(dataset, split.npz_dir);
-  return dataset;
+  if (folder.empty()) return source;
+  // In the pattern, the folder would be part of the data's identity, and a run could not follow its move.
+  source.open.root = folder;
+  source.open.files["*"] = kNpzPattern;
+  return source;
+}
+
+/// Files go with rows by their number, so a TSV that has lost rows would get the latents of others.
+void Config::check_source(const SourceSpec& located, const Dataset& split) const {
+  const auto pattern = located.open.files.find("*");
+  if (pattern == located.open.files.end() || pattern->second != kNpzPattern) return;
+  const std::filesystem::path folder =
+      located.open.root.empty() ? located.path.parent_path() : located.open.root;
+  const std::filesystem::path next = folder / fmt::format("{}.npz", split.rows());
+  if (std::error_code ignored; !std::filesystem::exists(next, ignored)) return;
+  throw UsageError(
+      {.file = split.source()},
+      fmt::format("has {} rows, but there are more files, such as {}", split.rows(), next.string()),
+      "row i goes with <i>.npz: name the whole TSV, and leave rows out with data.where");
 }
 
 void Config::request(LoaderOptions& options) const {

@@ -113,7 +113,8 @@ struct Config final : RecipeConfig {
   OptimizerConfig optimizer;
 
   std::vector<std::string> fixed_sections() const override { return {"model"}; }
-  Dataset open(const std::string& source, const OpenOptions& options) const override;
+  SourceSpec locate(SourceSpec source) const override;
+  void check_source(const SourceSpec& located, const Dataset& split) const override;
   void request(LoaderOptions& options) const override;
   void check(const CropFormat& crops) const override;
   void check_values(const Dataset& split) const override;

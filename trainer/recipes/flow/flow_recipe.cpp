@@ -55,8 +55,8 @@ class FlowRecipe final : public Recipe {
              }}};
   }
 
-  void learn_from(const Dataset& training_set) const override {
-    scale_.learn(config_, training_set);
+  void learn_from(std::span<const LoaderSource> sources) const override {
+    scale_.learn(config_, sources);
     features_.learn(config_.files);
   }
 

@@ -38,26 +38,29 @@ at::Tensor read_tensor(const std::filesystem::path& file, const char* key, at::I
 }
 
 /// Each channel's mean and deviation over all frames.
-std::pair<at::Tensor, at::Tensor> measure(const Dataset& dataset, const std::string& name,
+std::pair<at::Tensor, at::Tensor> measure(std::span<const LoaderSource> sources, const std::string& name,
                                           std::int64_t channels) {
-  const auto& column = dataset.arrays(name);
   const at::Tensor mean = at::zeros({channels}, at::kDouble);
   const at::Tensor squares = at::zeros({channels}, at::kDouble);
   double frames = 0;
-  for_spread_rows(dataset, kMostRowsMeasured, [&](std::uint64_t number) {
-    const at::Tensor row = tensor_of(to_float32(column.read(number, local_storage())))
-                               .movedim(column.summary().time_axis, 0)
-                               .to(at::kDouble);
-    if (row.dim() != 2 || row.size(1) != channels || row.size(0) == 0 || !row.isfinite().all().item<bool>())
-      return;
-    // Welford's update, for a row at a time.
-    const at::Tensor offsets = row - mean;
-    frames += static_cast<double>(row.size(0));
-    mean.add_(offsets.sum(0) / frames);
-    squares.add_((offsets * (row - mean)).sum(0));
-  });
+  for_spread_rows(sources, kMostRowsMeasured,
+                  [&](const Dataset& dataset, std::uint64_t number, double weight) {
+                    const auto& column = dataset.arrays(name);
+                    const at::Tensor row = tensor_of(to_float32(column.read(number, local_storage())))
+                                               .movedim(column.summary().time_axis, 0)
+                                               .to(at::kDouble);
+                    if (row.dim() != 2 || row.size(1) != channels || row.size(0) == 0 ||
+                        !row.isfinite().all().item<bool>())
+                      return;
+                    // Welford's update, for a row at a time.
+                    const at::Tensor offsets = (row - mean) * weight;
+                    frames += weight * static_cast<double>(row.size(0));
+                    mean.add_(offsets.sum(0) / frames);
+                    squares.add_((offsets * (row - mean)).sum(0));
+                  });
   if (frames == 0) {
-    throw DataError({.file = dataset.source()}, fmt::format("no row of the column '{}' can be read", name),
+    throw DataError({.file = sources[0].dataset.source()},
+                    fmt::format("no row of the column '{}' can be read", name),
                     "`shardwave verify` names the faults");
   }
   return {mean, (squares / frames).clamp_min(0).sqrt()};
@@ -69,11 +72,11 @@ LatentScale::LatentScale(const Scope& scope, std::int64_t channels)
     : mean_(scope.frozen().declare("latent_mean", {1, 1, channels}, constant(0))),
       deviation_(scope.frozen().declare("latent_std", {1, 1, channels}, constant(1))) {}
 
-void LatentScale::learn(const Config& config, const Dataset& training_set) const {
+void LatentScale::learn(const Config& config, std::span<const LoaderSource> sources) const {
   const Files& files = config.files;
   const std::int64_t channels = mean_.numel();
   const auto statistics_of = [&](const std::string& column) {
-    if (files.statistics.empty()) return measure(training_set, column, channels);
+    if (files.statistics.empty()) return measure(sources, column, channels);
     const ChannelStatistics stored =
         read_channel_statistics(files.statistics, column, static_cast<std::size_t>(channels));
     return std::pair(at::tensor(stored.mean), at::tensor(stored.deviation));

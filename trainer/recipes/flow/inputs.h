@@ -15,8 +15,8 @@ class LatentScale {
  public:
   LatentScale(const Scope& scope, std::int64_t channels);
 
-  /// Reads them from the config's files, or without those measures `training_set`.
-  void learn(const Config& config, const Dataset& training_set) const;
+  /// Reads them from the config's files, or without those measures the training `sources`.
+  void learn(const Config& config, std::span<const LoaderSource> sources) const;
 
   at::Tensor normalized(const at::Tensor& latents) const { return (latents - mean_) / deviation_; }
   at::Tensor restored(const at::Tensor& latents) const { return at::addcmul(mean_, latents, deviation_); }

@@ -10,6 +10,7 @@
 
 #include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/arrays.h"
+#include "shardwave/trainer/recipes/shared/column_checks.h"
 
 namespace shardwave::latent {
 namespace {
@@ -56,7 +57,7 @@ at::Tensor field_values(const Batch& batch, const ConditionerConfig& config) {
   for (std::size_t item = 0; item < values.size(); ++item) {
     if (!std::isnan(values[item])) continue;
     throw DataError(
-        {.file = "data.source", .row = static_cast<std::uint64_t>(batch["row"].values<std::int64_t>()[item])},
+        place_in(batch, item),
         fmt::format("the field '{}' is missing, which the conditioner '{}' needs", config.field, config.id),
         "add it, or leave such rows out with data.where");
   }

@@ -95,6 +95,9 @@ std::optional<LhotseCodes> read_lhotse(Settings& settings, const NarConfig& conf
                           .frame_rate_hz = config.frame_rate_hz.value_or(kEncodecRateHz)};
   settings.check(codes.val_cuts.empty() || !codes.folder.empty(), "data.val_cuts", "needs data.codes_dir",
                  "set that, or choose a split with data.val_split");
+  settings.check(codes.val_cuts.empty() || settings.sections_in("data.sources").size() < 2, "data.val_cuts",
+                 "does not say of which source",
+                 "give each source a split for validation, or add those cuts as a source of weight 0");
   return codes.folder.empty() ? std::nullopt : std::optional(codes);
 }
 
@@ -138,10 +141,6 @@ std::vector<std::string> NarConfig::fixed_sections() const {
           "model.positions",   "model.share_code_table", "tokenizer.identity"};
 }
 
-Dataset NarConfig::open(const std::string& source, const OpenOptions& options) const {
-  return lhotse ? lhotse->open(source, options) : Dataset(source, options);
-}
-
 void NarConfig::request(LoaderOptions& options) const {
   options.columns = {codes_column, text_column};
   options.layout = Layout::kTimeFirst;
@@ -149,7 +148,7 @@ void NarConfig::request(LoaderOptions& options) const {
   options.number_fields = {std::string(kRowFramesField)};
   // This lets a batch of a fixed size hold rows of any lengths. It cuts only rows that are refused anyway,
   // and the model never sees the padding.
-  if (!options.global_batch_seconds) options.frames = model.positions;
+  if (!options.global_batch_seconds && !options.batch_seconds) options.frames = model.positions;
   options.whole_columns = {text_column};
 }
 
@@ -163,7 +162,7 @@ void NarConfig::check(const CropFormat& crops) const {
   output.check_codes(model.codebooks, model.codebook_size, own_rate_hz ? own_rate_hz : frame_rate_hz);
 }
 
-void NarConfig::check_values(const Dataset& split) const {
+void NarConfig::check_source(const SourceSpec& located, const Dataset& split) const {
   vocabulary().check(split);
   const auto& codes = split.arrays(codes_column);
   const auto* texts = split.column(text_column).as_text();
@@ -172,7 +171,9 @@ void NarConfig::check_values(const Dataset& split) const {
                      "change data.text_column");
   }
   if (lhotse) lhotse->check_rate(split);
-  const RowFilter filter(where, split.metas(), split.has_old_reading());
+  std::vector<std::string> conditions = located.where;
+  conditions.insert(conditions.end(), where.begin(), where.end());
+  const RowFilter filter(conditions, split.metas(), split.has_old_reading());
   const std::optional<Rate> rate = codes.summary().rate;
   for_spread_rows(split, kRowsChecked, [&](std::uint64_t row) {
     if (!filter.keeps(row)) return;

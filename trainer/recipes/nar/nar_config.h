@@ -59,10 +59,10 @@ struct NarConfig final : RecipeConfig {
   std::optional<std::int64_t> sample_prompt_frames;
 
   std::vector<std::string> fixed_sections() const override;
-  Dataset open(const std::string& source, const OpenOptions& options) const override;
+  SourceSpec locate(SourceSpec source) const override { return lhotse ? lhotse->locate(source) : source; }
   void request(LoaderOptions& options) const override;
   void check(const CropFormat& crops) const override;
-  void check_values(const Dataset& split) const override;
+  void check_source(const SourceSpec& located, const Dataset& split) const override;
   std::unique_ptr<Recipe> build(const CropFormat& crops) const override;
   SampleInput sample_input() const override { return SampleInput::kRows; }
 

@@ -53,15 +53,15 @@ class NarRecipe final : public Recipe {
   }
 
   /// Counts the codes of rows from all over the set, for the baseline.
-  void learn_from(const Dataset& training_set) const override {
+  void learn_from(std::span<const LoaderSource> sources) const override {
     constexpr std::uint64_t kMostRows = 4096;
-    const auto& column = training_set.arrays(config_.codes_column);
     const at::Tensor counts = at::ones(log_frequencies_.sizes(), at::kDouble);
-    for_spread_rows(training_set, kMostRows, [&](std::uint64_t row) {
+    for_spread_rows(sources, kMostRows, [&](const Dataset& dataset, std::uint64_t row, double weight) {
+      const auto& column = dataset.arrays(config_.codes_column);
       const at::Tensor codes = tensor_of(cast(column.read(row, local_storage()), DType::kInt64))
                                    .movedim(column.summary().time_axis, 1);
       const at::Tensor known = codes.clamp(0, counts.size(1) - 1);
-      counts.scatter_add_(1, known, (known == codes).to(at::kDouble));
+      counts.scatter_add_(1, known, (known == codes).to(at::kDouble) * weight);
     });
     log_frequencies_.copy_((counts / counts.sum(1, /*keepdim=*/true)).log());
   }
@@ -150,8 +150,8 @@ class NarRecipe final : public Recipe {
       Tokens text = config_.transcripts.tokens_of(
           batch.texts.at(config_.text_column)[item],
           is_training ? std::optional(noise.item_key("text", item)) : std::nullopt);
-      const Place place{.file = "data.source", .row = batch["row"].values<std::int64_t>()[item]};
-      if (const auto fault = config_.misfit(place, std::ssize(text), frames)) throw DataError(*fault);
+      if (const auto fault = config_.misfit(place_in(batch, item), std::ssize(text), frames))
+        throw DataError(*fault);
       const std::uint64_t level = 1 + noise.item_key("level", item).below(config_.model.codebooks - 1);
       utterances.push_back({.text = std::move(text),
                             .codes = codes[item].narrow(0, 0, frames),

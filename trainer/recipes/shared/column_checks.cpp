@@ -92,13 +92,19 @@ void Vocabulary::check(const Dataset& split) const {
   });
 }
 
+Place place_in(const Batch& batch, std::size_t item) {
+  const bool is_mixture = batch.arrays.contains("source");
+  return {.file = is_mixture ? fmt::format("data.sources.{}", batch["source"].values<std::int64_t>()[item])
+                             : "data.source",
+          .row = batch["row"].values<std::int64_t>()[item]};
+}
+
 void Vocabulary::check(const Batch& batch) const {
   const std::span<const std::int64_t> tokens = batch[column].values<std::int64_t>();
   const std::span<const std::int64_t> rows = batch["row"].values<std::int64_t>();
   for (std::size_t item = 0; item < rows.size(); ++item) {
     const std::size_t each = tokens.size() / rows.size();
-    check_tokens<DataError>(*this, tokens.subspan(item * each, each),
-                            {.file = "data.source", .row = static_cast<std::uint64_t>(rows[item])});
+    check_tokens<DataError>(*this, tokens.subspan(item * each, each), place_in(batch, item));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/recipes/recipe_config.h"
 
 // Whether data fits a model. `key` is the config key that holds the model's value; the messages name both
@@ -37,5 +38,8 @@ struct Vocabulary {
   /// For the rest. The batch holds the column as int64. Throws DataError with the row.
   void check(const Batch& batch) const;
 };
+
+/// The key of the source of a batch's item, and its row.
+Place place_in(const Batch& batch, std::size_t item);
 
 }  // namespace shardwave

@@ -102,12 +102,12 @@ WaveformSamplerConfig read_sampler(Settings& settings, const WaveformDiffusionCo
 }
 
 std::shared_ptr<const RecipeConfig> read_config(Settings& settings) {
-  settings.prefer({{"data.global_batch_size", "256"}, {"ema.kind", "fixed"}, {"ema.decay", "0.9999"}});
+  settings.prefer({{"data.global_batch_size", "256"},
+                   {"data.max_samples", "0"},
+                   {"ema.kind", "fixed"},
+                   {"ema.decay", "0.9999"}});
   auto config = std::make_shared<WaveformDiffusionConfig>();
   config->column = settings.text("data.column", "waveform");
-  config->dataset_key = settings.optional_text("data.dataset_key").value_or("");
-  config->channels_last = settings.flag("data.channels_last", false);
-  config->max_samples = settings.number<Integer>("data.max_samples", 0);
   config->sample_rate_hz = settings.optional_number<Integer>("data.sample_rate", {1, kMaxSampleRateHz});
   config->normalize =
       settings.one_of<WaveformDiffusionConfig::Normalize>("data.normalize", {"none", "peak", "std"});
@@ -175,14 +175,6 @@ std::vector<std::string> WaveformDiffusionConfig::fixed_sections() const {
           "diffusion.noise_schedule",
           "diffusion.predict_xstart",
           "diffusion.learn_sigma"};
-}
-
-Dataset WaveformDiffusionConfig::open(const std::string& source, const OpenOptions& options) const {
-  OpenOptions own = options;
-  own.dataset_key = dataset_key;
-  own.channels_last = channels_last;
-  if (max_samples > 0) own.max_samples = max_samples;
-  return Dataset(source, own);
 }
 
 void WaveformDiffusionConfig::request(LoaderOptions& options) const {

@@ -54,9 +54,6 @@ struct WaveformDiffusionConfig final : RecipeConfig {
   enum class Normalize : std::uint8_t { kNone, kPeak, kStd };
 
   std::string column;
-  std::string dataset_key;
-  bool channels_last = false;
-  std::int64_t max_samples = 0;
   /// To which the loader converts the rows.
   std::optional<std::int64_t> sample_rate_hz;
   Normalize normalize = Normalize::kNone;
@@ -68,7 +65,6 @@ struct WaveformDiffusionConfig final : RecipeConfig {
   OptimizerConfig optimizer;
 
   std::vector<std::string> fixed_sections() const override;
-  Dataset open(const std::string& source, const OpenOptions& options) const override;
   void request(LoaderOptions& options) const override;
   void check(const CropFormat& crops) const override;
   void check_values(const Dataset& split) const override;

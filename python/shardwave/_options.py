@@ -1,0 +1,1 @@
+OpenOptions = LoaderOptions = PrepareOptions = StageOptions = dict
