@@ -3,6 +3,9 @@ find_package(yaml-cpp REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp)
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()
+# For TensorBoard's events.
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 
 # One line for each folder in recipes/ that holds a recipe.
 set(recipes
@@ -29,13 +32,15 @@ list(FILTER sources EXCLUDE REGEX "${plain_pattern}")
 shardwave_library(trainer ${sources})
 target_link_libraries(shardwave_trainer
   PUBLIC shardwave::loaders shardwave::sharder fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS} LibTorch::LibTorch)
+  PRIVATE shardwave::inspect yaml-cpp::yaml-cpp PkgConfig::isal ${CMAKE_DL_LIBS} LibTorch::LibTorch)
 shardwave_optimise_lightly(shardwave_trainer)
 shardwave_quick_build(shardwave_trainer HEADERS <ATen/ATen.h> <ATen/Parallel.h> <torch/csrc/autograd/custom_function.h>)
 
 add_library(shardwave_trainer_plain OBJECT ${plain_sources} "${CMAKE_CURRENT_BINARY_DIR}/kinds.cpp")
 target_include_directories(shardwave_trainer_plain PRIVATE "${PROJECT_BINARY_DIR}/include/trainer")
-target_link_libraries(shardwave_trainer_plain PRIVATE shardwave::loaders shardwave::sharder yaml-cpp::yaml-cpp)
+target_include_directories(shardwave_trainer_plain SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}")
+target_link_libraries(shardwave_trainer_plain
+  PRIVATE shardwave::inspect shardwave::sharder yaml-cpp::yaml-cpp PkgConfig::isal)
 shardwave_warnings(shardwave_trainer_plain)
 shardwave_optimise_lightly(shardwave_trainer_plain)
 shardwave_quick_build(shardwave_trainer_plain)

@@ -1,6 +1,7 @@
 #include "shardwave/inspect/pictures/drawing.h"
 
 #include <fmt/core.h>
+#include <kissfft.hh>
 
 #include <algorithm>
 #include <bit>
@@ -8,49 +9,37 @@
 #include <complex>
 #include <numbers>
 
-#include "shardwave/inspect/pictures/png.h"
-
 namespace shardwave {
 namespace {
 
 constexpr double kRangeDb = 80;
 
-/// Of frames under a Hann window, whose length is a power of two.
+/// Of frames under a Hann window, whose length is even.
 class PowerSpectrum {
  public:
-  explicit PowerSpectrum(std::size_t length) : turns_(length), values_(length), reversed_(length) {
-    for (std::size_t i = 0; i < length; ++i) {
-      turns_[i] =
-          std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(length));
-      reversed_[i] = (reversed_[i / 2] / 2) | (i % 2 * (length / 2));
-    }
+  explicit PowerSpectrum(std::size_t length)
+      : fft_(length / 2, /*inverse=*/false), window_(length), frame_(length), bins_(length / 2) {
+    const auto count = static_cast<double>(length);
+    for (std::size_t i = 0; i < length; ++i)
+      window_[i] = (1 - std::cos(2 * std::numbers::pi * static_cast<double>(i) / count)) * 2 / count;
   }
 
   /// Adds the frame around `centre` to `power`, scaled so that a sine of full scale gives 1.
   void add(std::span<const float> samples, std::size_t centre, std::vector<double>& power) {
-    const std::size_t length = values_.size();
-    for (std::size_t i = 0; i < length; ++i) {
-      const std::size_t at = centre + i - (length / 2);  // Wraps around before the start.
-      values_[reversed_[i]] =
-          at < samples.size() ? samples[at] * (1 - turns_[i].real()) * 2 / static_cast<double>(length) : 0;
+    for (std::size_t i = 0; i < frame_.size(); ++i) {
+      const std::size_t at = centre + i - (frame_.size() / 2);  // Wraps around before the start.
+      frame_[i] = at < samples.size() ? samples[at] * window_[i] : 0;
     }
-    for (std::size_t half = 1; half < length; half *= 2) {
-      const std::size_t stride = length / (2 * half);
-      for (std::size_t start = 0; start < length; start += 2 * half) {
-        for (std::size_t i = 0; i < half; ++i) {
-          const std::complex<double> odd = values_[start + half + i] * turns_[i * stride];
-          values_[start + half + i] = values_[start + i] - odd;
-          values_[start + i] += odd;
-        }
-      }
-    }
-    for (std::size_t i = 0; i < power.size(); ++i) power[i] += std::norm(values_[i]);
+    fft_.transform_real(frame_.data(), bins_.data());
+    bins_[0].imag(0);  // The library keeps the bin of half the rate there.
+    for (std::size_t i = 0; i < power.size(); ++i) power[i] += std::norm(bins_[i]);
   }
 
  private:
-  std::vector<std::complex<double>> turns_;
-  std::vector<std::complex<double>> values_;
-  std::vector<std::size_t> reversed_;
+  kissfft<double> fft_;
+  std::vector<double> window_;
+  std::vector<double> frame_;
+  std::vector<std::complex<double>> bins_;
 };
 
 }  // namespace
@@ -58,17 +47,6 @@ class PowerSpectrum {
 std::pair<std::size_t, std::size_t> items_of(std::size_t pixel, std::size_t pixels, std::size_t items) {
   const std::size_t first = pixel * items / pixels;
   return {first, std::max(first + 1, (pixel + 1) * items / pixels)};
-}
-
-std::string painted(const std::vector<double>& values, const PictureSize& size, double dark, double bright) {
-  Picture picture{size.width, size.height};
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const double share = bright > dark ? std::clamp((values[i] - dark) / (bright - dark), 0.0, 1.0) : 0;
-    picture.levels[((size.height - 1 - (i / size.width)) * size.width) + (i % size.width)] =
-        std::isfinite(values[i]) ? static_cast<std::uint8_t>(std::lround(share * Picture::kBrightest))
-                                 : Picture::kNotFinite;
-  }
-  return encode_png(picture);
 }
 
 std::string extent_of(std::size_t frames, std::optional<double> rate_hz) {

@@ -7,12 +7,9 @@
 #include <utility>
 #include <vector>
 
-namespace shardwave {
+#include "shardwave/inspect/pictures/png.h"
 
-struct PictureSize {
-  std::size_t width = 1024;
-  std::size_t height = 256;
-};
+namespace shardwave {
 
 /// Time runs to the right.
 struct Drawing {
@@ -27,9 +24,6 @@ Drawing spectrogram(std::span<const float> samples, std::size_t frames, std::opt
 
 /// The items that a pixel covers when `items` are spread over `pixels`: at least one.
 std::pair<std::size_t, std::size_t> items_of(std::size_t pixel, std::size_t pixels, std::size_t items);
-
-/// A PNG of `values`, which are in lines from the bottom.
-std::string painted(const std::vector<double>& values, const PictureSize& size, double dark, double bright);
 
 /// For a legend: seconds if there is a rate, else frames.
 std::string extent_of(std::size_t frames, std::optional<double> rate_hz);

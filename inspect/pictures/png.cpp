@@ -1,6 +1,6 @@
 #include "shardwave/inspect/pictures/png.h"
 
-#include <zlib.h>
+#include <png.h>
 
 #include <algorithm>
 #include <array>
@@ -12,56 +12,66 @@
 namespace shardwave {
 namespace {
 
-std::string big_endian(std::size_t number) {
-  return {static_cast<char>(number >> 24U), static_cast<char>(number >> 16U), static_cast<char>(number >> 8U),
-          static_cast<char>(number)};
-}
-
-std::string chunk(const char* type, const std::string& content) {
-  const std::string body = type + content;
-  return big_endian(content.size()) + body +
-         big_endian(::crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size()));
-}
+constexpr png_byte kBrightest = 254;
+constexpr png_byte kNotFinite = 255;
 
 /// From black over purple and orange to pale yellow, rising in brightness all the way.
-std::string palette() {
+std::array<png_color, 256> palette() {
   constexpr std::array<std::array<double, 3>, 6> kStops{
       {{2, 2, 10}, {58, 18, 108}, {138, 42, 128}, {220, 74, 104}, {253, 158, 108}, {252, 250, 190}}};
-  std::string colours;
-  for (unsigned level = 0; level <= Picture::kBrightest; ++level) {
-    const double position = level * 5.0 / Picture::kBrightest;
+  std::array<png_color, 256> colours{};
+  for (unsigned level = 0; level <= kBrightest; ++level) {
+    const double position = level * 5.0 / kBrightest;
     const std::size_t stop = std::min<std::size_t>(4, static_cast<std::size_t>(position));
-    for (std::size_t c = 0; c < 3; ++c) {
-      colours += static_cast<char>(
+    const auto mixed = [&](std::size_t c) {
+      return static_cast<png_byte>(
           std::lround(std::lerp(kStops[stop][c], kStops[stop + 1][c], position - static_cast<double>(stop))));
-    }
+    };
+    colours[level] = {mixed(0), mixed(1), mixed(2)};
   }
-  return colours + std::string{'\0', '\xFF', '\x40'};
+  colours[kNotFinite] = {0, 255, 64};  // Green, which the scale lacks.
+  return colours;
 }
 
-std::string deflated(const std::string& bytes) {
-  uLongf size = ::compressBound(bytes.size());
-  std::string packed(size, '\0');
-  if (::compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(bytes.data()),
-                 bytes.size()) != Z_OK)
-    throw std::bad_alloc();
-  packed.resize(size);
-  return packed;
+void append_to_string(png_structp png, png_bytep bytes, std::size_t size) noexcept {
+  static_cast<std::string*>(png_get_io_ptr(png))->append(bytes, bytes + size);
+}
+
+/// libpng reports a failure by a jump, so nothing here may have a destructor.
+bool write_png(png_structp png, png_infop info, const std::vector<png_byte>& levels, const PictureSize& size,
+               std::string& file) {
+  if (setjmp(png_jmpbuf(png)) != 0) return false;  // NOLINT(modernize-avoid-setjmp-longjmp)
+  png_set_write_fn(png, &file, append_to_string, [](png_structp) {});
+  png_set_compression_buffer_size(png, file.capacity());
+  png_set_IHDR(png, info, size.width, size.height, 8, PNG_COLOR_TYPE_PALETTE, PNG_INTERLACE_NONE,
+               PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  png_set_PLTE(png, info, palette().data(), kNotFinite + 1);
+  // libpng would put text after the palette, which is further than OutputGuard looks.
+  png_write_info_before_PLTE(png, info);
+  png_write_chunk(png, reinterpret_cast<png_const_bytep>("tEXt"),
+                  reinterpret_cast<png_const_bytep>(kPngSoftwareText.data()), kPngSoftwareText.size());
+  png_write_info(png, info);
+  for (std::size_t y = size.height; y-- > 0;) png_write_row(png, &levels[y * size.width]);
+  png_write_end(png, nullptr);
+  return true;
 }
 
 }  // namespace
 
-std::string encode_png(const Picture& picture) {
-  std::string lines;
-  for (std::size_t y = 0; y < picture.height; ++y) {
-    lines += '\0';  // No filter.
-    lines.append(reinterpret_cast<const char*>(&picture.levels[y * picture.width]), picture.width);
-  }
-  const std::string eight_bit_palette{8, 3, 0, 0, 0};
-  return "\x89PNG\r\n\x1a\n" +
-         chunk("IHDR", big_endian(picture.width) + big_endian(picture.height) + eight_bit_palette) +
-         chunk("tEXt", std::string(kPngSoftwareText)) + chunk("PLTE", palette()) +
-         chunk("IDAT", deflated(lines)) + chunk("IEND", "");
+std::string painted(const std::vector<double>& values, const PictureSize& size, double dark, double bright) {
+  std::vector<png_byte> levels(values.size());
+  std::ranges::transform(values, levels.begin(), [&](double value) {
+    const double share = bright > dark ? std::clamp((value - dark) / (bright - dark), 0.0, 1.0) : 0;
+    return std::isfinite(value) ? static_cast<png_byte>(std::lround(share * kBrightest)) : kNotFinite;
+  });
+  std::string file;
+  file.reserve((3 * levels.size()) + 4096);  // The callback cannot throw, so it must not allocate.
+  png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
+  png_infop info = png_create_info_struct(png);
+  const bool is_written = info != nullptr && write_png(png, info, levels, size, file);
+  png_destroy_write_struct(&png, &info);
+  if (!is_written) throw std::bad_alloc();
+  return file;
 }
 
 }  // namespace shardwave

@@ -1,24 +1,18 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace shardwave {
 
-/// Levels from dark to bright, in lines from the top.
-struct Picture {
-  static constexpr std::uint8_t kBrightest = 254;
-  /// Green, which the scale lacks.
-  static constexpr std::uint8_t kNotFinite = 255;
-
-  std::size_t width = 0;
-  std::size_t height = 0;
-  std::vector<std::uint8_t> levels = std::vector<std::uint8_t>(width * height);
+struct PictureSize {
+  std::size_t width = 1024;
+  std::size_t height = 256;
 };
 
-/// With a palette, so that the levels can be read back.
-std::string encode_png(const Picture& picture);
+/// A PNG of `values`, which are in lines from the bottom. It has a palette, so that the levels can be read
+/// back: 0 for `dark` to 254 for `bright`, and 255 for what is not finite.
+std::string painted(const std::vector<double>& values, const PictureSize& size, double dark, double bright);
 
 }  // namespace shardwave

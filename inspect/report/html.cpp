@@ -1,6 +1,7 @@
 #include "shardwave/inspect/report/html.h"
 
 #include <fmt/core.h>
+#include <nettle/base64.h>
 
 #include <algorithm>
 
@@ -111,17 +112,9 @@ Html fact_table(const std::vector<Fact>& facts) {
 }
 
 std::string data_url(std::string_view media_type, std::string_view bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string url = fmt::format("data:{};base64,", media_type);
-  for (std::size_t first = 0; first < bytes.size(); first += 3) {
-    const std::string_view group = bytes.substr(first, 3);
-    unsigned bits = 0;
-    for (std::size_t i = 0; i < 3; ++i)
-      bits = (bits << 8U) | (i < group.size() ? static_cast<unsigned char>(group[i]) : 0U);
-    for (std::size_t i = 0; i < 4; ++i)
-      url += i <= group.size() ? kDigits[(bits >> (18 - (6 * i))) & 63U] : '=';
-  }
-  return url;
+  std::string digits(BASE64_ENCODE_RAW_LENGTH(bytes.size()), '\0');
+  base64_encode_raw(digits.data(), bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
+  return fmt::format("data:{};base64,{}", media_type, digits);
 }
 
 }  // namespace shardwave

@@ -46,7 +46,8 @@ options_of_the_build() {
 
 # Copies the licence of each package with a library in the folder $1, and of those that are compiled in.
 add_licences() {
-  local library package packages=(libcli11-dev nlohmann-json3-dev)
+  local library package packages=(libcli11-dev nlohmann-json3-dev libkissfft-dev)
+  if [[ $1 == *_train.libs ]]; then packages+=(libprotozero-dev); fi
   for library in "$1"/*.so*; do
     # auditwheel has put a hash into the name.
     library=$(basename "$library" | sed -E 's/-[0-9a-f]{8}(\.[-.0-9]*so)/\1/')
@@ -91,7 +92,7 @@ make_data_wheel() {
 # include LibTorch is compiled once. The array `torch_build_options` overrides the options of the build.
 build_with_torch() {
   local libtorch options tests=OFF
-  install_packages libgloo-dev libsentencepiece-dev libyaml-cpp-dev
+  install_packages "${trainer_packages[@]}"
   if [[ " ${*:2} " == *" simulated-gpu "* ]]; then tests=ON && install_packages libgtest-dev libgmock-dev; fi
   say "Fetching torch $1"
   libtorch=$("$tools/bin/python" "$root/scripts/lib/cuda_wheel.py" "$1" "${XDG_CACHE_HOME:-$HOME/.cache}/shardwave/wheels") ||

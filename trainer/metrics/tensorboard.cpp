@@ -1,15 +1,17 @@
-// The few fields that we write are encoded here, since linking protobuf beside LibTorch's own copy invites
-// clashes. Their numbers are those of TensorBoard's event.proto and summary.proto.
+// protozero encodes without a schema, so no second libprotobuf meets LibTorch's. The numbers of the fields
+// are those of TensorBoard's event.proto and summary.proto.
 #include "shardwave/trainer/metrics/tensorboard.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <isa-l/crc.h>
+#include <protozero/pbf_writer.hpp>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <chrono>
 
+#include "shardwave/dataio/arrays/packed.h"
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/folders.h"
@@ -18,46 +20,23 @@
 namespace shardwave {
 namespace {
 
-enum Wire : std::uint8_t { kVarint = 0, kEightBytes = 1, kSized = 2, kFourBytes = 5 };
+using protozero::pbf_writer;
 
-template <class Value>
-std::string little_endian(Value value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
+constexpr protozero::pbf_tag_type kSummary = 5;
+
+/// Adds a value to a Summary. It is whole once the result is destroyed.
+pbf_writer summary_value(pbf_writer& summary, const std::string& tag) {
+  pbf_writer value(summary, 1);
+  value.add_string(1, valid_utf8(tag));
+  return value;
 }
 
-std::string varint(std::uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7U) bytes += static_cast<char>(value | 0x80U);
-  return bytes + static_cast<char>(value);
-}
-
-std::string key(unsigned field, Wire wire) { return varint((field << 3U) | wire); }
-std::string integer(unsigned field, std::uint64_t value) { return key(field, kVarint) + varint(value); }
-std::string single(unsigned field, double value) {
-  return key(field, kFourBytes) + little_endian(static_cast<float>(value));
-}
-std::string sized(unsigned field, const std::string& bytes) {
-  return key(field, kSized) + varint(bytes.size()) + bytes;
-}
-
-std::string summary_value(const std::string& tag, const std::string& content) {
-  return sized(1, sized(1, valid_utf8(tag)) + content);
-}
-std::string summary(const std::string& values) { return sized(5, values); }
-
-/// CRC-32C, masked as TFRecord files have it.
-std::string record_check(const std::string& bytes) {
-  static constexpr auto kTable = [] {
-    std::array<std::uint32_t, 256> table{};
-    for (std::uint32_t i = 0; i < table.size(); ++i) {
-      table[i] = i;
-      for (int bit = 0; bit < 8; ++bit) table[i] = (table[i] >> 1U) ^ ((table[i] & 1U) * 0x82F63B78U);
-    }
-    return table;
-  }();
-  std::uint32_t crc = ~0U;
-  for (const char byte : bytes) crc = kTable[(crc ^ static_cast<unsigned char>(byte)) & 0xFFU] ^ (crc >> 8U);
-  return little_endian(std::rotr(~crc, 15) + 0xA282EAD8U);
+/// With its CRC-32C after it, masked as TFRecord files have it.
+std::string with_record_check(std::string bytes) {
+  const std::uint32_t crc =
+      ~crc32_iscsi(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(bytes.size()), ~0U);
+  pack(bytes, std::rotr(crc, 15) + 0xA282EAD8U);
+  return bytes;
 }
 
 double unix_time() {
@@ -81,43 +60,61 @@ File new_events_file(const std::filesystem::path& folder) {
 
 TensorBoard::TensorBoard(const std::filesystem::path& folder, std::int64_t first_step)
     : file_(new_events_file(folder)) {
-  constexpr std::uint64_t kSessionStart = 1;
-  append(0, sized(3, "brain.Event:2"));
-  append(first_step, sized(7, integer(1, kSessionStart)));
+  constexpr int kStart = 1;
+  append(0, /*file_version*/ 3, "brain.Event:2");
+  std::string session_log;
+  pbf_writer(session_log).add_enum(1, kStart);
+  append(first_step, 7, session_log);
 }
 
-void TensorBoard::append(std::int64_t step, const std::string& content) {
-  const std::string event = key(1, kEightBytes) + little_endian(unix_time()) +
-                            integer(2, static_cast<std::uint64_t>(step)) + content;
-  const std::string length = little_endian(std::uint64_t{event.size()});
-  const std::string record = length + record_check(length) + event + record_check(event);
+void TensorBoard::append(std::int64_t step, std::uint32_t field, const std::string& content) {
+  std::string event;
+  pbf_writer fields(event);
+  fields.add_double(1, unix_time());
+  fields.add_int64(2, step);
+  fields.add_bytes(field, content);
+  std::string length;
+  pack(length, std::uint64_t{event.size()});
+  const std::string record = with_record_check(length) + with_record_check(event);
   file_.write(size_, bytes_of(record));
   size_ += record.size();
 }
 
 void TensorBoard::add_scalars(std::int64_t step, const Metrics& metrics) {
-  std::string values;
-  for (const auto& [name, value] : metrics) values += summary_value(name, single(2, value));
-  append(step, summary(values));
+  std::string bytes;
+  pbf_writer summary(bytes);
+  for (const auto& [name, value] : metrics)
+    summary_value(summary, name).add_float(2, static_cast<float>(value));
+  append(step, kSummary, bytes);
 }
 
 void TensorBoard::add_sound(std::int64_t step, const std::string& name, const Array& sound,
                             int sample_rate_hz) {
   constexpr PictureSize kSize{.width = 512, .height = 128};
-  constexpr std::uint64_t kColour = 3;
+  constexpr int kColour = 3;
   const Planar samples{.data = sound.values<float>().data(),
                        .channels = static_cast<int>(sound.shape()[0]),
                        .frames = sound.shape()[1]};
   const auto frames = static_cast<std::size_t>(samples.frames);
   if (frames == 0) return;
-  const std::string audio = single(1, sample_rate_hz) +
-                            integer(2, static_cast<std::uint64_t>(samples.channels)) + integer(3, frames) +
-                            sized(4, encode_wav(samples, sample_rate_hz, PcmEncoding::kPcm16)) +
-                            sized(5, "audio/wav");
-  const std::string image = integer(1, kSize.height) + integer(2, kSize.width) + integer(3, kColour) +
-                            sized(4, spectrogram(sound.values<float>(), frames, sample_rate_hz, kSize).png);
-  append(step, summary(summary_value("audio/" + name, sized(6, audio)) +
-                       summary_value("spectrogram/" + name, sized(4, image))));
+  std::string audio;
+  pbf_writer audio_fields(audio);
+  audio_fields.add_float(1, static_cast<float>(sample_rate_hz));
+  audio_fields.add_int64(2, samples.channels);
+  audio_fields.add_int64(3, samples.frames);
+  audio_fields.add_bytes(4, encode_wav(samples, sample_rate_hz, PcmEncoding::kPcm16));
+  audio_fields.add_string(5, "audio/wav");
+  std::string image;
+  pbf_writer image_fields(image);
+  image_fields.add_int32(1, kSize.height);
+  image_fields.add_int32(2, kSize.width);
+  image_fields.add_int32(3, kColour);
+  image_fields.add_bytes(4, spectrogram(sound.values<float>(), frames, sample_rate_hz, kSize).png);
+  std::string bytes;
+  pbf_writer summary(bytes);
+  summary_value(summary, "audio/" + name).add_message(6, audio);
+  summary_value(summary, "spectrogram/" + name).add_message(4, image);
+  append(step, kSummary, bytes);
 }
 
 }  // namespace shardwave

@@ -21,7 +21,8 @@ class TensorBoard {
   void add_sound(std::int64_t step, const std::string& name, const Array& sound, int sample_rate_hz);
 
  private:
-  void append(std::int64_t step, const std::string& content);
+  /// Writes an Event that has `content` in that field.
+  void append(std::int64_t step, std::uint32_t field, const std::string& content);
 
   File file_;
   std::uint64_t size_ = 0;
