@@ -19,7 +19,11 @@ constexpr std::uint64_t kEntryBytes = 20;
 constexpr std::uint64_t kArrayPrefixBytes = 14;
 constexpr std::uint64_t kNodePrefixBytes = 6;
 constexpr std::uint64_t kNoAddress = ~std::uint64_t{0};
-constexpr std::uint64_t kMaxBlockBytes = 16U << 20U;
+/// These two are constants of libhdf5.
+constexpr std::uint64_t kPageEntries = 1024;
+constexpr std::uint64_t kNodeBytes = 2048;
+constexpr std::uint64_t kMaxHeaderBytes = 16U << 20U;
+constexpr std::uint64_t kMaxBlocks = 16U << 20U;
 
 std::uint64_t field(std::string_view bytes, std::size_t offset, std::size_t size = 1) {
   return little_endian_field(bytes, offset, size);
@@ -54,11 +58,6 @@ bool is_intact(std::string_view block) {
   return metadata_checksum(block.substr(0, end)) == field(block, end, kChecksumBytes);
 }
 
-void seal(std::string& block) {
-  block.resize(block.size() - kChecksumBytes);
-  block += text_of(record_bytes(metadata_checksum(block)));
-}
-
 void copy_over(std::string_view from, std::span<std::byte> to) {
   from.copy(reinterpret_cast<char*>(to.data()), to.size());
 }
@@ -82,10 +81,19 @@ bool translate_attribute(std::span<char> message) {
 
 std::uint64_t bytes_for(std::uint64_t number) { return (std::bit_width(number | 1U) + 7) / 8; }
 
+[[noreturn]] void refuse_index(const ByteSource& file, const char* finding) {
+  throw DataError({.file = file.name()}, finding, "copy it again, or save it without libver='latest'");
+}
+
 }  // namespace
 
+void OlderFormat::seal(std::span<char> block) {
+  const std::size_t end = block.size() - kChecksumBytes;
+  text_of(record_bytes(metadata_checksum({block.data(), end}))).copy(&block[end], kChecksumBytes);
+}
+
 void OlderFormat::translate(std::uint64_t base, std::uint64_t offset, std::span<std::byte> bytes) {
-  base_ = base;
+  base_ = std::min(base, file_.size());
   if (const auto block = blocks_.find(offset); block != blocks_.end()) {
     copy_over(translated(offset, block->second), bytes);
     return;
@@ -104,7 +112,7 @@ void OlderFormat::take_header(std::uint64_t offset, std::string_view start) {
     const std::size_t length_at =
         6 + ((header_flags_ & 0x20U) != 0 ? 16 : 0) + ((header_flags_ & 0x10U) != 0 ? 4 : 0);
     at = length_at + (1U << (header_flags_ & 3U));
-    size = at + std::min(field(start, length_at, at - length_at), kMaxBlockBytes) + kChecksumBytes;
+    size = at + std::min(field(start, length_at, at - length_at), kMaxHeaderBytes) + kChecksumBytes;
   }
   header_.clear();
   std::string header =
@@ -146,21 +154,26 @@ bool OlderFormat::translate_layout(std::span<char> message) {
   const std::uint64_t kind = field(text, at);
   constexpr std::array<std::size_t, 3> kSettingBytes{1, 5, 6};
   if (kind < 1 || kind > 5) return false;
-  if (kind >= 3 && !note_index(field(text, at + 1 + kSettingBytes.at(kind - 3), 8), kind)) return false;
+  if (kind >= 3) {
+    at += 1 + kSettingBytes.at(kind - 3);
+    if (field(text, at, 8) != kNoAddress && !note_index(offset_in(text, at), kind)) return false;
+  }
   message[0] = 4;
   return true;
 }
 
-bool OlderFormat::note_index(std::uint64_t address, std::uint64_t kind) {
-  if (address == kNoAddress) return true;
+bool OlderFormat::note_index(std::uint64_t offset, std::uint64_t kind) {
   constexpr std::array<std::size_t, 3> kHeaderBytes{28, 72, 38};
-  const std::string header = read(address, kHeaderBytes.at(kind - 3));
-  if (!is_intact(header)) return false;
-  if (header.starts_with("FAHD") && field(header, 6) == kEntryBytes) {
-    note_fixed_array(header);
-  } else if (header.starts_with("EAHD") && field(header, 6) == kEntryBytes) {
-    note_extensible_array(header);
-  } else if (header.starts_with("BTHD") && field(header, 5) == 11 && field(header, 10, 2) > kEntryBytes) {
+  const std::string header = read_intact(offset, kHeaderBytes.at(kind - 3));
+  // An array's settings start with the size of an entry, and end with the bits of kPageEntries.
+  if (header.starts_with("FAHD") && has_text_at(header, 6, "\x14\x0A")) {
+    const std::uint64_t entries = field(header, 8, 8);
+    if (entries > file_.size() / kEntryBytes) return false;
+    const std::uint64_t bitmap_bytes = entries > kPageEntries ? ((entries - 1) / kPageEntries / 8) + 1 : 0;
+    note_data(offset_in(header, 16), kArrayPrefixBytes + bitmap_bytes, entries);
+  } else if (header.starts_with("EAHD") && has_text_at(header, 6, "\x14\x20\x04\x10\x04\x0A")) {
+    note_extensible_array(offset_in(header, 60));
+  } else if (header.starts_with("BTHD") && field(header, 5) == 11 && field(header, 6, 4) == kNodeBytes) {
     note_tree(header);
   } else {
     return false;
@@ -168,111 +181,98 @@ bool OlderFormat::note_index(std::uint64_t address, std::uint64_t kind) {
   return true;
 }
 
-void OlderFormat::note_fixed_array(std::string_view header) {
-  const std::uint64_t page_entries = std::uint64_t{1} << (field(header, 7) % 32);
-  const std::uint64_t entries = field(header, 8, 8);
-  const std::uint64_t address = field(header, 16, 8);
-  if (address == kNoAddress) return;
-  if (entries <= page_entries) {
-    note(address, {kArrayPrefixBytes + (entries * kEntryBytes) + kChecksumBytes, kArrayPrefixBytes, entries});
-    return;
-  }
-  const std::uint64_t bitmap_bytes = ((entries - 1) / page_entries / 8) + 1;
-  note_pages(address + kArrayPrefixBytes + bitmap_bytes + kChecksumBytes, entries, page_entries);
-}
-
-void OlderFormat::note_extensible_array(std::string_view header) {
-  const std::uint64_t position_bits = field(header, 7);
-  const std::uint64_t own_entries = field(header, 8);
-  const std::uint64_t least_entries = field(header, 9);
-  const std::uint64_t least_blocks = field(header, 10);
-  const std::uint64_t page_entries = std::uint64_t{1} << (field(header, 11) % 32);
-  const std::uint64_t root_address = field(header, 60, 8);
-  if (position_bits > 32 || !std::has_single_bit(least_entries) || !std::has_single_bit(least_blocks)) return;
-  // Data blocks come in groups. The root points at the blocks of the first groups, and then at super blocks.
-  const int groups = static_cast<int>(position_bits) + 1 - std::countr_zero(least_entries);
-  const int direct_groups = 2 * std::countr_zero(least_blocks);
-  if (groups < direct_groups) return;
-  std::size_t at = kArrayPrefixBytes + (own_entries * kEntryBytes);
-  const std::uint64_t pointers =
-      (2 * (least_blocks - 1)) + static_cast<std::uint64_t>(groups - direct_groups);
-  const std::uint64_t root_bytes = at + (8 * pointers) + kChecksumBytes;
-  if (!note(root_address, {root_bytes, kArrayPrefixBytes, own_entries})) return;
-  const std::string root = read(root_address, root_bytes);
-  const std::uint64_t prefix = kArrayPrefixBytes + ((position_bits + 7) / 8);
-  for (int group = 0; group < groups; ++group) {
+void OlderFormat::note_extensible_array(std::uint64_t root_offset) {
+  // The root has 4 entries. The rest of 2^32 are in groups of data blocks, which grow from 16 entries. The
+  // root points at the 6 blocks of the first 4 groups, and at a super block for each other group.
+  constexpr std::uint64_t kOwnEntries = 4;
+  constexpr std::uint64_t kGroups = 29;
+  constexpr std::uint64_t kDirectGroups = 4;
+  constexpr std::uint64_t kPrefixBytes = kArrayPrefixBytes + 4;
+  std::size_t at = kArrayPrefixBytes + (kOwnEntries * kEntryBytes);
+  const std::uint64_t root_bytes = at + (8 * (6 + kGroups - kDirectGroups)) + kChecksumBytes;
+  if (!note(root_offset, {root_bytes, kArrayPrefixBytes, kOwnEntries})) return;
+  const std::string root = read_intact(root_offset, root_bytes);
+  for (std::uint64_t group = 0; group < kGroups && !root.empty(); ++group) {
     const std::uint64_t blocks = std::uint64_t{1} << (group / 2);
-    const std::uint64_t entries = least_entries << ((group + 1) / 2);
-    const bool is_paged = entries > page_entries;
-    std::string addresses = root.substr(at, 8 * (group < direct_groups ? blocks : 1));
+    const std::uint64_t entries = std::uint64_t{16} << ((group + 1) / 2);
+    std::string addresses = root.substr(at, 8 * (group < kDirectGroups ? blocks : 1));
     at += addresses.size();
-    if (group >= direct_groups) {
-      const std::uint64_t super_block = field(addresses, 0, 8);
-      if (super_block == kNoAddress) continue;
-      const std::uint64_t bitmap_bytes = is_paged ? blocks * (((entries / page_entries) + 7) / 8) : 0;
-      addresses = read(super_block + prefix + bitmap_bytes, 8 * blocks);
+    if (group >= kDirectGroups) {
+      const std::uint64_t bitmap_bytes =
+          entries > kPageEntries ? blocks * (((entries / kPageEntries) + 7) / 8) : 0;
+      const std::uint64_t offset = offset_in(addresses, 0);
+      const std::uint64_t size = kPrefixBytes + bitmap_bytes + (8 * blocks) + kChecksumBytes;
+      const std::string super_block = note(offset, {size}) ? read_intact(offset, size) : "";
+      if (super_block.empty()) continue;
+      addresses = super_block.substr(kPrefixBytes + bitmap_bytes, 8 * blocks);
     }
-    for (std::size_t i = 0; i < addresses.size(); i += 8) {
-      const std::uint64_t address = field(addresses, i, 8);
-      if (address == kNoAddress) continue;
-      if (is_paged) {
-        note_pages(address + prefix + kChecksumBytes, entries, page_entries);
-      } else {
-        note(address, {prefix + (entries * kEntryBytes) + kChecksumBytes, prefix, entries});
-      }
-    }
+    for (std::size_t i = 0; i < addresses.size(); i += 8)
+      note_data(offset_in(addresses, i), kPrefixBytes, entries);
   }
 }
 
 void OlderFormat::note_tree(std::string_view header) {
-  const std::uint64_t room = field(header, 6, 4) - kNodePrefixBytes - kChecksumBytes;
+  constexpr std::uint64_t kRoom = kNodeBytes - kNodePrefixBytes - kChecksumBytes;
+  constexpr const char* kImpossible = "has a chunk index of an impossible shape";
   const auto record_bytes = static_cast<std::uint16_t>(field(header, 10, 2));
   const std::uint64_t root_depth = field(header, 12, 2);
-  // No tree of 2^64 records is deeper, and the list of nodes left grows with the depth.
-  if (root_depth > 64) return;
+  // A record is an entry and a position on each of up to 32 axes. No tree of 2^64 records is deeper.
+  if (record_bytes <= kEntryBytes || record_bytes > kEntryBytes + 256 || root_depth > 64)
+    refuse_index(file_, kImpossible);
   // A pointer is an address, the child's records and, unless that is a leaf, the records below it.
-  const std::uint64_t count_bytes = bytes_for(room / record_bytes);
+  const std::uint64_t count_bytes = bytes_for(kRoom / record_bytes);
   std::vector<std::uint64_t> pointer_bytes{0};
-  for (std::uint64_t depth = 1, most = room / record_bytes; depth <= root_depth; ++depth) {
+  for (std::uint64_t depth = 1, most = kRoom / record_bytes; depth <= root_depth; ++depth) {
     const std::uint64_t pointer = 8 + count_bytes + (depth > 1 ? bytes_for(most) : 0);
-    const std::uint64_t records = (room - pointer) / (record_bytes + pointer);
+    const std::uint64_t records = (kRoom - pointer) / (record_bytes + pointer);
     most = ((records + 1) * most) + records;
     pointer_bytes.push_back(pointer);
   }
   struct Node {
-    std::uint64_t address;
+    std::uint64_t offset;
     std::uint64_t records;
     std::uint64_t depth;
   };
-  for (std::vector<Node> left{{field(header, 16, 8), field(header, 24, 2), root_depth}}; !left.empty();) {
+  for (std::vector<Node> left{{offset_in(header, 16), field(header, 24, 2), root_depth}}; !left.empty();) {
     const Node node = left.back();
     left.pop_back();
     const std::uint64_t pointers_at = kNodePrefixBytes + (node.records * record_bytes);
-    const std::uint64_t all_pointers = (node.records + 1) * pointer_bytes[node.depth];
-    const Block block{pointers_at + all_pointers + kChecksumBytes, kNodePrefixBytes, node.records,
-                      record_bytes};
-    if (!note(node.address, block)) continue;
-    const std::string pointers = read(node.address + pointers_at, all_pointers);
-    for (std::size_t at = 0; at < pointers.size(); at += pointer_bytes[node.depth])
-      left.push_back({field(pointers, at, 8), field(pointers, at + 8, count_bytes), node.depth - 1});
+    const std::uint64_t size =
+        pointers_at + ((node.records + 1) * pointer_bytes[node.depth]) + kChecksumBytes;
+    if (size > kNodeBytes) refuse_index(file_, kImpossible);
+    if (!note(node.offset, {size, kNodePrefixBytes, node.records, record_bytes}, kNodeBytes) ||
+        node.depth == 0)
+      continue;
+    const std::string bytes = read_intact(node.offset, size);
+    for (std::size_t at = pointers_at; at + kChecksumBytes < bytes.size(); at += pointer_bytes[node.depth])
+      left.push_back({offset_in(bytes, at), field(bytes, at + 8, count_bytes), node.depth - 1});
   }
 }
 
-void OlderFormat::note_pages(std::uint64_t address, std::uint64_t entries, std::uint64_t page_entries) {
-  while (entries > 0) {
-    const std::uint64_t count = std::min(entries, page_entries);
+void OlderFormat::note_data(std::uint64_t offset, std::uint64_t prefix_bytes, std::uint64_t entries) {
+  if (entries <= kPageEntries) {
+    note(offset, {prefix_bytes + (entries * kEntryBytes) + kChecksumBytes, prefix_bytes, entries});
+    return;
+  }
+  for (offset += prefix_bytes + kChecksumBytes; entries > 0;) {
+    const std::uint64_t count = std::min(entries, kPageEntries);
     const std::uint64_t size = (count * kEntryBytes) + kChecksumBytes;
-    if (!note(address, {size, 0, count})) return;
-    address += size;
+    if (!note(offset, {size, 0, count})) return;
+    offset += size;
     entries -= count;
   }
 }
 
-bool OlderFormat::note(std::uint64_t address, Block block) {
-  if (block.entries > kMaxBlockBytes || block.size > kMaxBlockBytes) return false;
-  if (address > file_.size() || base_ + address + block.size > file_.size()) return false;
+bool OlderFormat::note(std::uint64_t offset, Block block, std::uint64_t room) {
+  room = std::max(room, block.size);
+  if (offset > file_.size() || room > file_.size() - offset || blocks_.contains(offset)) return false;
+  // To pass over a block would let the library misread it.
+  if (room > file_.size() - noted_bytes_) refuse_index(file_, "has chunk indexes that overlap");
+  if (blocks_.size() == kMaxBlocks) refuse_index(file_, "has chunk indexes of over 16 million blocks");
+  noted_bytes_ += room;
   block.size_bytes = size_bytes_;
-  return blocks_.try_emplace(base_ + address, block).second;
+  blocks_.emplace(offset, block);
+  return true;
 }
 
 std::string OlderFormat::translated(std::uint64_t offset, const Block& block) const {
@@ -294,8 +294,13 @@ std::string OlderFormat::translated(std::uint64_t offset, const Block& block) co
   return result;
 }
 
-std::string OlderFormat::read(std::uint64_t address, std::uint64_t size) const {
-  return address < file_.size() ? file_.read_text(base_ + address, size) : "";
+std::uint64_t OlderFormat::offset_in(std::string_view bytes, std::size_t at) const {
+  return base_ + std::min(field(bytes, at, 8), file_.size() - base_);
+}
+
+std::string OlderFormat::read_intact(std::uint64_t offset, std::uint64_t size) const {
+  const std::string block = file_.read_text(offset, size);
+  return block.size() == size && is_intact(block) ? block : "";
 }
 
 }  // namespace shardwave
