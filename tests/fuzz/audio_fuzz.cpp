@@ -4,8 +4,10 @@
 #include <utility>
 #include <vector>
 
+#include "shardwave/dataio/audio/containers/sndfile_speakers.h"
 #include "shardwave/dataio/audio/headers/fields.h"
 #include "shardwave/dataio/audio/headers/signatures.h"
+#include "shardwave/dataio/audio/headers/size_patch.h"
 #include "shardwave/dataio/audio/samples/backend.h"
 #include "shardwave/dataio/core/error.h"
 
@@ -43,6 +45,23 @@ void read_crops(const AudioBackend& backend, const ByteSourcePtr& source) {
   }
 }
 
+/// What is read of AIFF, CAF, W64 and AU beside libsndfile.
+void read_headers(const ByteSourcePtr& source) {
+  for (const int channels : {3, 4, 6, 8}) {
+    std::string order = sndfile_speakers(*source, {}, channels).order;
+    std::ranges::sort(order);
+    for (std::size_t c = 0; c < order.size(); ++c) {
+      if (std::ssize(order) != channels || static_cast<unsigned char>(order[c]) != c) __builtin_trap();
+    }
+  }
+  try {
+    if (const std::optional<SizePatch> patch = find_size_patch(*source))
+      with_size_patch(source, patch->stored)->read_text(0, source->size());
+  } catch (const DataError&) {
+    return;
+  }
+}
+
 }  // namespace
 }  // namespace shardwave
 
@@ -53,6 +72,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::string file(text_of(std::as_bytes(std::span(data, size))));
   repair_ogg_pages(file);
   const ByteSourcePtr source = in_memory("audio", std::move(file));
+  read_headers(source);
   for (const auto* backend :
        {&kWavBackend, &kFlacBackend, &kOggBackend, &kMpegBackend, &kMpegPastJunkBackend}) {
     try {
