@@ -7,9 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include "shardwave/inspect/pictures/png.h"
-
 namespace shardwave {
+
+struct PictureSize {
+  std::size_t width = 1024;
+  std::size_t height = 256;
+};
 
 /// Time runs to the right.
 struct Drawing {
@@ -24,6 +27,10 @@ Drawing spectrogram(std::span<const float> samples, std::size_t frames, std::opt
 
 /// The items that a pixel covers when `items` are spread over `pixels`: at least one.
 std::pair<std::size_t, std::size_t> items_of(std::size_t pixel, std::size_t pixels, std::size_t items);
+
+/// A PNG of `values`, which are in lines from the bottom. It has a palette, so that the levels can be read
+/// back: 0 for `dark` to 254 for `bright`, and 255 for what is not finite.
+std::string painted(const std::vector<double>& values, const PictureSize& size, double dark, double bright);
 
 /// For a legend: seconds if there is a rate, else frames.
 std::string extent_of(std::size_t frames, std::optional<double> rate_hz);

@@ -1,5 +1,3 @@
-#include "shardwave/inspect/pictures/png.h"
-
 #include <png.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <cmath>
 #include <new>
 
+#include "shardwave/inspect/pictures/drawing.h"
 #include "shardwave/sharder/output_guard.h"
 
 namespace shardwave {
