@@ -20,14 +20,9 @@ BadRowLedger::BadRowLedger(const LoaderSettings& settings) : settings_(settings)
   std::vector<BadRow> left_out;
   for (std::size_t index = 0; index < settings.sources.size(); ++index) {
     const OpenSource& source = settings.sources[index];
-    for (std::uint64_t i = 0; source.kept.leaves_out_unreadable() && i < source.kept.unreadable().size();
-         ++i) {
-      try {
-        source.throw_fault_of(source.kept.unreadable()[i]);
-      } catch (const DataError& fault) {
-        left_out.push_back({.source = index, .row = source.kept.unreadable()[i], .fault = fault});
-      }
-    }
+    const RowSet& rows = source.kept.unreadable();
+    for (std::uint64_t i = 0; source.kept.leaves_out_unreadable() && i < rows.size(); ++i)
+      left_out.push_back({.source = index, .row = rows[i], .fault = source.fault_of(rows[i])});
   }
   enter(left_out, std::nullopt);
 }

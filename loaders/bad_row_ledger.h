@@ -5,7 +5,7 @@
 #include <span>
 
 #include "shardwave/dataio/io/file.h"
-#include "shardwave/loaders/pipeline/batch.h"
+#include "shardwave/loaders/batching/batch.h"
 #include "shardwave/loaders/rows/loader_settings.h"
 
 namespace shardwave {

@@ -2,16 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <new>
 #include <system_error>
 #include <utility>
 
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/threads.h"
-#include "shardwave/loaders/batching/transcript_check.h"
-#include "shardwave/loaders/fetch/fetch_planner.h"
-#include "shardwave/loaders/fetch/prefetcher.h"
+#include "shardwave/loaders/batching/batch_builder.h"
 #include "shardwave/loaders/state/loader_state.h"
 
 namespace shardwave {
@@ -30,11 +27,10 @@ struct Engine::Running {
   Running(Engine& engine, std::int64_t step)
       : sampler(engine.sampler_),
         next_step(step),
-        builder({engine.settings_, engine.form_, engine.fields_, *sampler, engine.supply_->storage(),
-                 engine.activities_}),
-        plan(plan_of(engine)),
-        fetching(*engine.supply_, FetchPlanner(engine.settings_, *sampler, builder, plan),
-                 fetch_settings(engine)),
+        steps{engine.settings_, engine.form_, engine.fields_, *sampler},
+        builder(steps, engine.supply_->storage(), engine.activities_),
+        fetching(*engine.supply_, FetchPlanner(steps, plan_of(engine)),
+                 job_identity(engine.settings_, engine.form_.audio), step),
         prefetcher(builder, step,
                    {engine.settings_.options.threads.value_or(1), engine.settings_.options.prefetch_batches},
                    &fetching) {}
@@ -45,21 +41,11 @@ struct Engine::Running {
     return CacheDemand(engine.settings_, engine.form_, *engine.sampler_).plan_for(cache->capacity_bytes());
   }
 
-  FetchAhead::Settings fetch_settings(const Engine& engine) const {
-    const LoaderOptions& options = engine.settings_.options;
-    // Without a cache all reads go to the source, and no fewer should wait there than decoding threads would.
-    const int least_threads = options.cache_dir.empty() ? options.threads.value_or(1) : 1;
-    return {.job = job_identity(engine.settings_, engine.form_.audio),
-            .first_step = next_step,
-            .steps_ahead = plan.steps_ahead,
-            .threads = std::max(options.io_threads, least_threads)};
-  }
-
   std::shared_ptr<const Sampler> sampler;
   /// -1 after a fault.
   std::int64_t next_step;
+  StepPlanner steps;
   BatchBuilder builder;
-  CachePlan plan;
   FetchAhead fetching;
   Prefetcher prefetcher;
 };
@@ -94,7 +80,9 @@ void Engine::open_supply() {
 }
 
 void Engine::set_order(OrderChoices choices, Changes changes) {
-  check_batch_bytes(form_, choices.buckets, settings_.ranks.world_size);
+  // It throws if a batch would be too large.
+  for (const ColumnForm& column : form_.columns)
+    most_bytes_of(column, form_, choices.buckets, settings_.ranks);
   sampler_ = std::make_shared<Sampler>(settings_, std::move(choices), std::move(changes));
 }
 

@@ -4,12 +4,7 @@
 #include <future>
 #include <memory>
 
-#include "shardwave/loaders/batching/batch_form.h"
-#include "shardwave/loaders/batching/row_fields.h"
-#include "shardwave/loaders/fetch/cache_plan.h"
-#include "shardwave/loaders/fetch/supply.h"
-#include "shardwave/loaders/options/loader_reports.h"
-#include "shardwave/loaders/rows/sampler.h"
+#include "shardwave/loaders/fetch/fetch_ahead.h"
 
 namespace shardwave {
 

@@ -9,10 +9,10 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/loaders/abandon.h"
 #include "shardwave/loaders/bad_row_ledger.h"
-#include "shardwave/loaders/batching/planned_crops.h"
 #include "shardwave/loaders/engine.h"
-#include "shardwave/loaders/pipeline/abandon.h"
+#include "shardwave/loaders/plan/step_plan.h"
 #include "shardwave/loaders/state/loader_state.h"
 #include "shardwave/loaders/state/own_changes.h"
 
@@ -247,10 +247,7 @@ void Loader::load_state_dict(const Json& state, const ResumeOptions& resume) {
 void Loader::exclude_rows(const std::vector<std::uint64_t>& rows, std::size_t source,
                           std::optional<std::int64_t> from_step) {
   const LoaderSettings& settings = state_->engine->settings();
-  if (source >= settings.sources.size())
-    throw UsageError({}, fmt::format("there is no source {} among {}", source, settings.sources.size()),
-                     "they count from 0");
-  const Dataset& dataset = settings.sources[source].dataset;
+  const Dataset& dataset = settings.source(source).dataset;
   if (settings.node.count > 1) {
     throw UsageError({.file = dataset.source()},
                      "is a staged share, whose row numbers mean other rows on other nodes",

@@ -6,7 +6,7 @@
 #include "shardwave/dataio/audio/convert/polyphase_kernel.h"
 #include "shardwave/inspect/bench/bench_timing.h"
 #include "shardwave/loaders/loader.h"
-#include "shardwave/loaders/rows/transcript.h"
+#include "shardwave/loaders/rows/used_column.h"
 
 namespace shardwave {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/row_list.h"
-#include "shardwave/loaders/batching/planned_crops.h"
-#include "shardwave/loaders/fetch/cache_plan.h"
+#include "shardwave/loaders/fetch/fetch_planner.h"
 #include "shardwave/loaders/options/option_checks.h"
+#include "shardwave/loaders/plan/step_plan.h"
 #include "shardwave/loaders/state/loader_state.h"
 
 namespace shardwave {
@@ -43,6 +43,27 @@ std::optional<BatchForm> form_of(const LoaderSettings& settings) {
   }
 }
 
+Json start_of(const PlannedCrop& crop) { return std::isnan(crop.start_s) ? Json() : Json(crop.start_s); }
+
+Json partners_of(const PlannedCrop& crop, const LoaderSettings& settings) {
+  Json list = Json::array();
+  for (const PlannedCrop& partner : crop.partners) {
+    list.push_back({{"source", partner.source},
+                    {"row", partner.row.value()},
+                    {"start_s", start_of(partner)},
+                    {"file", file_of(settings.sources[partner.source], partner.row.value())}});
+  }
+  return list;
+}
+
+/// Transforms move no row and no crop, so those can be told without them.
+Json state_to_explain(const JobDescription& job) {
+  Json state = job.state;
+  if (job.transforms.empty() && state["settings"].erase("transforms") > 0)
+    job.observer.warn("the state names a program's own transforms, so any partner rows are not listed");
+  return state;
+}
+
 Json step_of(std::int64_t step, const LoaderSettings& settings, const Sampler& sampler,
              const BatchForm* form) {
   const std::vector<PlannedCrop> crops = planned_crops(settings, sampler, form, step);
@@ -53,8 +74,9 @@ Json step_of(std::int64_t step, const LoaderSettings& settings, const Sampler& s
     result["rows"].push_back(crop.row ? static_cast<std::int64_t>(*crop.row) : -1);
     result["slots"].push_back(crop.slot);
     result["sources"].push_back(crop.source);
-    result["start_s"].push_back(std::isnan(crop.start_s) ? Json() : Json(crop.start_s));
+    result["start_s"].push_back(start_of(crop));
     result["files"].push_back(crop.row ? Json(file_of(settings.sources[crop.source], *crop.row)) : Json());
+    if (!settings.options.transforms.empty()) result["partners"].push_back(partners_of(crop, settings));
   }
   return result;
 }
@@ -136,6 +158,7 @@ LoaderOptions loader_options_of(const JobDescription& job) {
   options.bad_row_budget = INT64_MAX;
   options.bad_row_log.clear();
   options.observer = job.observer;
+  options.transforms = job.transforms;
   if (!means_all_ranks(job)) return options;
   options = checked(options);  // Makes the batch's size global.
   options.world_size = 1;
@@ -155,12 +178,12 @@ Json explain(const JobDescription& job, StepRange steps, int nodes) {
   check_ranks(job, nodes);
   const std::optional<BatchForm> form = form_of(settings);
   const RestoredState order =
-      job.state.is_null()
-          ? RestoredState{.choices = fresh_choices(settings),
-                          .changes = no_changes(settings.weights, settings.sources.size())}
-          : from_state(job.state, settings, form.value_or(BatchForm{}).audio, {.new_data = job.new_data});
+      job.state.is_null() ? RestoredState{.choices = fresh_choices(settings),
+                                          .changes = no_changes(settings.weights, settings.sources.size())}
+                          : from_state(state_to_explain(job), settings, form.value_or(BatchForm{}).audio,
+                                       {.new_data = job.new_data});
   const Sampler sampler(settings, order.choices, order.changes);
-  const std::int64_t largest = std::ranges::max(order.choices.buckets, {}, &Bucket::size).size;
+  const std::int64_t largest = order.choices.largest_bucket().size;
   if (nodes < 1 || nodes > largest)
     throw UsageError({}, fmt::format("a batch of {} cannot be divided among {} nodes", largest, nodes),
                      "choose from 1 up to its size");

@@ -23,6 +23,8 @@ struct JobDescription {
   /// May be empty.
   std::filesystem::path bad_row_log;
   Observer observer;
+  /// Those of a C++ program, which no JSON can make again.
+  std::vector<std::shared_ptr<const Transform>> transforms;
 };
 
 struct StepRange {

@@ -10,7 +10,7 @@
 #include "shardwave/inspect/explain/explain.h"
 #include "shardwave/inspect/rows/sound.h"
 #include "shardwave/loaders/loader.h"
-#include "shardwave/loaders/rows/transcript.h"
+#include "shardwave/loaders/rows/used_column.h"
 
 namespace shardwave {
 namespace {

@@ -5,14 +5,10 @@
 
 namespace shardwave {
 
-FetchAhead::FetchAhead(const Supply& supply, Planner planner, const Settings& settings)
-    : supply_(supply),
-      planner_(std::move(planner)),
-      settings_(settings),
-      taken_(settings.first_step),
-      planned_(settings.first_step) {
+FetchAhead::FetchAhead(const Supply& supply, FetchPlanner planner, std::uint64_t job, std::int64_t first_step)
+    : supply_(supply), planner_(std::move(planner)), job_(job), taken_(first_step), planned_(first_step) {
   try {
-    for (int i = 0; i < settings.threads; ++i) threads_.emplace_back([this] { work(stop_.get_token()); });
+    for (int i = 0; i < supply.threads(); ++i) threads_.emplace_back([this] { work(stop_.get_token()); });
   } catch (...) {
     stop_.request_stop();  // Those that did start are joined next.
     throw;
@@ -54,7 +50,7 @@ void FetchAhead::wait_until_ready(std::int64_t step, const std::stop_token& stop
 void FetchAhead::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto can_work = [&] {
-    return released_ < taken_ || !waiting_.empty() || planned_ < taken_ + settings_.steps_ahead;
+    return released_ < taken_ || !waiting_.empty() || planned_ < taken_ + planner_.steps_ahead();
   };
   while (has_work_.wait(lock, stop, can_work) && !stop.stop_requested()) {
     if (released_ < taken_) {
@@ -66,7 +62,7 @@ void FetchAhead::work(const std::stop_token& stop) {
       waiting_.pop_front();
       if (!waiting_.empty()) has_work_.notify_one();
       lock.unlock();
-      std::shared_ptr<void> hold = supply_.fetch(task.announce, {settings_.job, task.next_step}, stop);
+      std::shared_ptr<void> hold = supply_.fetch(task.announce, {job_, task.next_step}, stop);
       lock.lock();
       held_until_.emplace(task.last_step, std::move(hold));
       if (--unfinished_[task.due_step] > 0) continue;
@@ -84,7 +80,7 @@ void FetchAhead::release_taken(std::unique_lock<std::mutex>& lock) {
   }
   lock.unlock();
   done.clear();
-  if (const NodeCache* cache = supply_.cache()) cache->announce(settings_.job, step);
+  if (const NodeCache* cache = supply_.cache()) cache->announce(job_, step);
   lock.lock();
 }
 

@@ -3,42 +3,21 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "shardwave/loaders/fetch/supply.h"
+#include "shardwave/loaders/fetch/fetch_planner.h"
 
 namespace shardwave {
-
-struct FetchTask {
-  Supply::Announce announce;
-  /// The batch of this step waits for them.
-  std::int64_t due_step = 0;
-  /// They stay at hand until the batch of this step has been taken.
-  std::int64_t last_step = 0;
-  /// When they are wanted again after that.
-  std::int64_t next_step = 0;
-};
 
 /// Fetches what the coming steps will read, in their order and on threads of its own, so that a slow source
 /// blocks no thread that could decode.
 class FetchAhead {
  public:
-  /// Called for each step in turn.
-  using Planner = std::function<std::vector<FetchTask>(std::int64_t step)>;
-
-  struct Settings {
-    std::uint64_t job = 0;
-    std::int64_t first_step = 0;
-    std::int64_t steps_ahead = 1;
-    int threads = 1;
-  };
-
-  /// `supply` outlives this object.
-  FetchAhead(const Supply& supply, Planner planner, const Settings& settings);
+  /// `supply` outlives this object. `job` is the same on all ranks, and tells the cache who wants the bytes.
+  FetchAhead(const Supply& supply, FetchPlanner planner, std::uint64_t job, std::int64_t first_step);
   FetchAhead(const FetchAhead&) = delete;
   FetchAhead& operator=(const FetchAhead&) = delete;
   /// Waits only for the reads that are under way.
@@ -58,8 +37,8 @@ class FetchAhead {
   bool has_fetched(std::int64_t step) const;
 
   const Supply& supply_;
-  Planner planner_;
-  Settings settings_;
+  FetchPlanner planner_;
+  std::uint64_t job_;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable_any has_work_;

@@ -18,6 +18,8 @@
 
 namespace shardwave {
 
+class Transform;
+
 enum class Shuffle : std::uint8_t {
   kLanes,    ///< Each slot draws from its own part of the data, so a node reads only its share.
   kUniform,  ///< Any two rows may meet in a batch, and in time every node reads everything.
@@ -117,6 +119,9 @@ struct LoaderOptions {
   /// Gives the memory for a column of a batch, pinned for instance, in place of the loader's own buffers. It
   /// is called on the loader's threads, and may return null to leave it to them this time.
   std::function<std::shared_ptr<std::byte>(std::size_t bytes)> allocate;
+
+  /// Applied in turn, after the augmentations above. docs/transforms.md tells how to write one.
+  std::vector<std::shared_ptr<const Transform>> transforms;
 };
 
 /// Differences from a saved state that are meant. They hold from its step on, and later states record them.

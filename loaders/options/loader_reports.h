@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace shardwave {
 
@@ -12,6 +13,8 @@ struct PlannedCrop {
   std::optional<std::uint64_t> row;
   /// NaN for a row that is known to be unreadable.
   double start_s = 0;
+  /// The further rows that its transforms read.
+  std::vector<PlannedCrop> partners;
 };
 
 /// Values of `cache_limit` for one node, in bytes.

@@ -12,9 +12,39 @@
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/row_filter.h"
+#include "shardwave/dataio/row_list.h"
 
 namespace shardwave {
 namespace {
+
+std::uint64_t identity_of(std::span<const std::uint64_t> rows, const Dataset& dataset) {
+  return checksum(std::as_bytes(rows), dataset.metas().identity());
+}
+
+IndexPtr index_of_list(const std::filesystem::path& file, std::span<const Dataset> datasets,
+                       const Observer& observer) {
+  const auto build = [&](IndexWriter& writer) {
+    const std::vector<std::vector<std::uint64_t>> lists = read_row_list(file, datasets);
+    Json identities = Json::array();
+    for (std::size_t i = 0; i < lists.size(); ++i) {
+      SectionWriter& section = writer.section(std::to_string(i));
+      for (const std::uint64_t row : lists[i]) section.add(row);
+      identities.push_back(identity_of(lists[i], datasets[i]));
+    }
+    return Json{{"identities", identities}};
+  };
+  Json meant = Json::array();
+  for (const Dataset& dataset : datasets)
+    meant.push_back({dataset.split(), dataset.splits(), dataset.rows(), dataset.metas().identity()});
+  const std::optional<FileStamp> settled = settled_stamp_of(file);
+  if (!settled) open_file(file);  // Says why it is not there.
+  const FileStamp stamp = settled.value_or(FileStamp{});
+  return open_index({.source = file,
+                     .kind = "row-list-1 " + to_text(meant),
+                     .inputs = checksum(record_bytes(stamp)),
+                     .build = build},
+                    {.observer = observer});
+}
 
 bool orders_by_duration(const LoaderOptions& options) {
   return options.by_duration || options.global_batch_seconds;
@@ -35,48 +65,47 @@ Ticks ticks_of(std::int64_t frames, const Rate& rate) {
 }
 
 /// Goes through a source's rows for KeptRows.
-class Scan {
- public:
-  Scan(const Dataset& dataset, const std::vector<std::string>& where, std::span<const UsedColumn> columns,
-       std::span<const std::uint64_t> excluded, const LoaderOptions& options, bool needs_durations,
-       bool needs_longest)
-      : dataset_(dataset),
-        filter_(where, dataset.metas(), dataset.has_old_reading()),
-        columns_(columns),
-        excluded_(excluded),
-        options_(options),
-        needs_durations_(needs_durations),
-        needs_longest_(needs_longest),
-        most_frames_(columns.size()) {}
+struct Scan {
+  const Dataset& dataset;
+  RowFilter filter;
+  std::span<const UsedColumn> columns;
+  std::span<const std::uint64_t> excluded;
+  const LoaderOptions& options;
+  bool needs_durations;
+  bool needs_longest;
+
+  std::uint64_t hash = 0;
+  Ticks total = 0;
+  Ticks longest_audio = 0;
+  DurationHistogram histogram;
+  std::vector<std::int64_t> most_frames = std::vector<std::int64_t>(columns.size());
 
   Json write(IndexWriter& writer) {
     constexpr std::uint64_t kGrain = 4096;
     SectionWriter& rows = writer.section("rows");
     SectionWriter& ends = writer.section("ends");
     ordered_for(
-        dataset_.rows(), kGrain, [&](std::uint64_t row) { return look_at(row); },
+        dataset.rows(), kGrain, [&](std::uint64_t row) { return look_at(row); },
         [&](std::uint64_t row, const Finding& finding) {
           if (finding.is_unreadable) writer.section("unreadable").add(row);
           if (finding.is_kept) {
             count_in(row, finding);
             rows.add(row);
-            if (orders_by_duration(options_)) ends.add(total_);
+            if (orders_by_duration(options)) ends.add(total);
           }
-          if ((row + 1) % kGrain == 0 || row + 1 == dataset_.rows())
-            options_.observer.progress({"choosing rows", "rows", row + 1, dataset_.rows()});
+          if ((row + 1) % kGrain == 0 || row + 1 == dataset.rows())
+            options.observer.progress({"choosing rows", "rows", row + 1, dataset.rows()});
         });
     const bool is_plain =
-        rows.size() == dataset_.rows() * sizeof(std::uint64_t) && !orders_by_duration(options_);
-    Json summary{{"hash", is_plain ? 0 : hash_}, {"longest_audio", longest_audio_}, {"bins", Json::array()}};
-    summary["warnings"] = filter_.warnings();
-    for (const auto& [start, bin] : histogram_.bins)
+        rows.size() == dataset.rows() * sizeof(std::uint64_t) && !orders_by_duration(options);
+    Json summary{{"hash", is_plain ? 0 : hash}, {"longest_audio", longest_audio}, {"bins", Json::array()}};
+    summary["warnings"] = filter.warnings();
+    for (const auto& [start, bin] : histogram.bins)
       summary["bins"].push_back({start, bin.rows, bin.sum, bin.longest});
-    for (std::size_t i = 0; i < columns_.size(); ++i)
-      summary["most_frames"][columns_[i].name] = most_frames_[i];
+    for (std::size_t i = 0; i < columns.size(); ++i) summary["most_frames"][columns[i].name] = most_frames[i];
     return summary;
   }
 
- private:
   struct Finding {
     bool is_kept = false;
     bool is_unreadable = false;
@@ -87,33 +116,33 @@ class Scan {
   };
 
   Finding look_at(std::uint64_t row) const {
-    if (std::ranges::binary_search(excluded_, row) || !filter_.keeps(row)) return {};
+    if (std::ranges::binary_search(excluded, row) || !filter.keeps(row)) return {};
     try {
       Finding finding = measure(row);
       const double seconds = seconds_in(finding.duration);
       constexpr double kRounding = 1.0 / kTicksPerSecond;
-      finding.is_kept = seconds >= options_.min_seconds.value_or(0) &&
-                        seconds < options_.max_seconds.value_or(HUGE_VAL) + kRounding;
+      finding.is_kept = seconds >= options.min_seconds.value_or(0) &&
+                        seconds < options.max_seconds.value_or(HUGE_VAL) + kRounding;
       return finding;
     } catch (const DataError&) {
-      return {.is_kept = !orders_by_duration(options_), .is_unreadable = true};
+      return {.is_kept = !orders_by_duration(options), .is_unreadable = true};
     }
   }
 
   Finding measure(std::uint64_t row) const {
     Finding finding;
-    for (std::size_t i = 0; i < columns_.size(); ++i) {
-      const UsedColumn& column = columns_[i];
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const UsedColumn& column = columns[i];
       const auto frames = [&] {
-        return column.arrays->shape(row, *options_.storage).at(column.arrays->summary().time_axis);
+        return column.arrays->shape(row, *options.storage).at(column.arrays->summary().time_axis);
       };
       if (column.stored->unreadable().count > 0) column.stored->check_row(row);
-      const bool is_measured = needs_longest_ && !column.is_whole;
+      const bool is_measured = needs_longest && !column.is_whole;
       if (has_open_length(column) || (is_measured && has_time_axis(column))) {
-        finding.frames.resize(columns_.size());
+        finding.frames.resize(columns.size());
         finding.frames[i] = frames();
       }
-      if (!(needs_durations_ || is_measured) || !column.has_duration()) continue;
+      if (!(needs_durations || is_measured) || !column.has_duration()) continue;
       const AudioFormat format = column.audio ? column.audio->format(row) : AudioFormat{};
       const Ticks duration = column.audio
                                  ? ticks_of(format.frames, {format.sample_rate_hz, 1})
@@ -125,30 +154,16 @@ class Scan {
   }
 
   void count_in(std::uint64_t row, const Finding& finding) {
-    hash_ = RandomKey(hash_).with(row).with(orders_by_duration(options_) ? finding.duration : 0).bits();
-    total_ += finding.duration;
-    longest_audio_ = std::max(longest_audio_, finding.audio_duration);
-    if (options_.global_batch_seconds) {
-      const double longest = std::ceil(options_.seconds.value_or(HUGE_VAL) * kTicksPerSecond);
-      histogram_.add(static_cast<Ticks>(std::min(static_cast<double>(finding.duration), longest)));
+    hash = RandomKey(hash).with(row).with(orders_by_duration(options) ? finding.duration : 0).bits();
+    total += finding.duration;
+    longest_audio = std::max(longest_audio, finding.audio_duration);
+    if (options.global_batch_seconds) {
+      const double longest = std::ceil(options.seconds.value_or(HUGE_VAL) * kTicksPerSecond);
+      histogram.add(static_cast<Ticks>(std::min(static_cast<double>(finding.duration), longest)));
     }
     for (std::size_t i = 0; i < finding.frames.size(); ++i)
-      most_frames_[i] = std::max(most_frames_[i], finding.frames[i]);
+      most_frames[i] = std::max(most_frames[i], finding.frames[i]);
   }
-
-  const Dataset& dataset_;
-  RowFilter filter_;
-  std::span<const UsedColumn> columns_;
-  std::span<const std::uint64_t> excluded_;
-  const LoaderOptions& options_;
-  bool needs_durations_;
-  bool needs_longest_;
-
-  std::uint64_t hash_ = 0;
-  Ticks total_ = 0;
-  Ticks longest_audio_ = 0;
-  DurationHistogram histogram_;
-  std::vector<std::int64_t> most_frames_;
 };
 
 /// A column's identity alone would miss a file that was mended at the same size.
@@ -172,6 +187,21 @@ bool chooses_splits(const std::vector<std::string>& where, const Dataset& datase
 }
 
 }  // namespace
+
+std::vector<ListedRows> listed_rows(const std::filesystem::path& file, std::span<const Dataset> datasets,
+                                    const Observer& observer) {
+  const IndexPtr index = file.empty() ? nullptr : index_of_list(file, datasets, observer);
+  std::vector<ListedRows> lists;
+  for (std::size_t i = 0; i < datasets.size(); ++i) {
+    if (!index) {
+      lists.push_back({.identity = identity_of({}, datasets[i])});
+      continue;
+    }
+    const Records<std::uint64_t> rows = index->records<std::uint64_t>(std::to_string(i));
+    lists.push_back({rows.range(0, rows.size()), index->summary().at("identities").at(i), index});
+  }
+  return lists;
+}
 
 RowSet::RowSet(IndexPtr index, std::string_view section)
     : index_(std::move(index)), rows_(index_->records<std::uint64_t>(section)), count_(rows_->size()) {}
@@ -209,7 +239,11 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
                       options.global_batch_seconds ? options.seconds.value_or(0) : -1, excluded.rows.empty(),
                       needs_longest);
   const auto build = [&](IndexWriter& writer) {
-    return Scan(dataset, where, columns, excluded.rows, options, measures, needs_longest).write(writer);
+    return Scan{dataset,      RowFilter(where, dataset.metas(), dataset.has_old_reading()),
+                columns,      excluded.rows,
+                options,      measures,
+                needs_longest}
+        .write(writer);
   };
   index_ =
       open_index({.source = source_, .kind = kind_, .inputs = inputs_of(columns, excluded), .build = build},

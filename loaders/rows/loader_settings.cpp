@@ -7,7 +7,6 @@
 #include "shardwave/dataio/content.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/loaders/options/option_checks.h"
-#include "shardwave/loaders/rows/transcript.h"
 #include "shardwave/sharder/launchers/lone_share.h"
 
 namespace shardwave {
@@ -46,20 +45,16 @@ Share staged_node_of(const std::vector<LoaderSource>& mixture, const LoaderOptio
 void check_unreadable(const OpenSource& source, const LoaderOptions& options) {
   const RowSet& unreadable = source.kept.unreadable();
   if (unreadable.size() == 0) return;
-  if (options.on_bad_row == OnBadRow::kFail) source.throw_fault_of(unreadable[0]);
+  if (options.on_bad_row == OnBadRow::kFail) throw source.fault_of(unreadable[0]);
   const bool are_all =
       source.kept.rows().size() == (source.kept.leaves_out_unreadable() ? 0 : unreadable.size());
   if (!are_all && std::cmp_less_equal(unreadable.size(), options.bad_row_budget)) return;
-  try {
-    source.throw_fault_of(unreadable[0]);
-  } catch (const DataError& first) {
-    throw DataError(first.place(),
-                    are_all
-                        ? fmt::format("{}, and no other row can be read either", first.finding())
-                        : fmt::format("{}, one of {} bad rows with a {} of {}", first.finding(),
-                                      unreadable.size(), option("bad_row_budget"), options.bad_row_budget),
-                    first.remedy());
-  }
+  const DataError first = source.fault_of(unreadable[0]);
+  throw DataError(first.place(),
+                  are_all ? fmt::format("{}, and no other row can be read either", first.finding())
+                          : fmt::format("{}, one of {} bad rows with a {} of {}", first.finding(),
+                                        unreadable.size(), option("bad_row_budget"), options.bad_row_budget),
+                  first.remedy());
 }
 
 std::uint64_t content_of_all(const Dataset& dataset, const std::vector<std::string>& columns,
@@ -101,16 +96,27 @@ Weights weights_of(const std::vector<LoaderSource>& mixture, const LoaderOptions
 
 }  // namespace
 
-void OpenSource::throw_fault_of(std::uint64_t row) const {
-  naming_row(row, [&] {
-    for (const UsedColumn& column : columns) {
-      column.stored->check_row(row);
-      if (column.audio) column.audio->format(row);
-      if (column.arrays != nullptr) column.arrays->shape(row, local_storage());
-    }
-  });
-  throw DataError({.file = dataset.source(), .row = row}, "could not be read when it was indexed",
-                  "run `shardwave index` on the dataset");
+DataError OpenSource::fault_of(std::uint64_t row) const {
+  try {
+    naming_row(row, [&] {
+      for (const UsedColumn& column : columns) {
+        column.stored->check_row(row);
+        if (column.audio) column.audio->format(row);
+        if (column.arrays != nullptr) column.arrays->shape(row, local_storage());
+      }
+    });
+  } catch (const DataError& fault) {
+    return fault;
+  }
+  return {{.file = dataset.source(), .row = row},
+          "could not be read when it was indexed",
+          "run `shardwave index` on the dataset"};
+}
+
+const OpenSource& LoaderSettings::source(std::size_t index) const {
+  if (index < sources.size()) return sources[index];
+  throw UsageError({}, fmt::format("there is no source {} among {}", index, sources.size()),
+                   "they count from 0");
 }
 
 LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const LoaderOptions& given) {
@@ -128,8 +134,7 @@ LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const 
 
   settings.weights = weights_of(mixture, options);
   std::vector<Dataset> datasets;
-  datasets.reserve(mixture.size());
-  for (const LoaderSource& source : mixture) datasets.push_back(source.dataset);
+  std::ranges::transform(mixture, std::back_inserter(datasets), &LoaderSource::dataset);
   const std::vector<ListedRows> excluded = listed_rows(options.exclude, datasets, options.observer);
   for (std::size_t i = 0; i < mixture.size(); ++i)
     settings.sources.push_back(open_source(mixture[i], excluded[i], options));

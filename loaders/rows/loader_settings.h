@@ -8,6 +8,7 @@
 #include "shardwave/loaders/options/ranks.h"
 #include "shardwave/loaders/order/mixer.h"
 #include "shardwave/loaders/rows/kept_rows.h"
+#include "shardwave/loaders/transforms/transform_chain.h"
 #include "shardwave/sharder/launchers/share.h"
 
 namespace shardwave {
@@ -27,14 +28,15 @@ struct OpenSource {
   /// Of a source at a URL, it is fetched only when a state first needs it.
   std::shared_future<std::uint64_t> content;
 
-  /// Throws the DataError of one of `kept.unreadable()`.
-  [[noreturn]] void throw_fault_of(std::uint64_t row) const;
+  /// Of one of `kept.unreadable()`.
+  DataError fault_of(std::uint64_t row) const;
 };
 
 /// LoaderOptions, checked against the data, and with all that was left unset decided.
 struct LoaderSettings {
   /// As checked() leaves them, and with the columns and threads set.
   LoaderOptions options;
+  TransformChain transforms{options};
   std::vector<OpenSource> sources;
   /// Empty if the sources are joined into one.
   Weights weights;
@@ -42,6 +44,8 @@ struct LoaderSettings {
   /// Whose share the data is, if `stage` divided it among the job's nodes. Each then has an order of its own.
   Share node;
 
+  /// Throws UsageError if there is no such source.
+  const OpenSource& source(std::size_t index) const;
   bool has_buckets() const { return options.global_batch_seconds.has_value(); }
 };
 

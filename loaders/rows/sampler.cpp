@@ -121,18 +121,23 @@ Sampler::Step Sampler::step(std::int64_t number) const {
   const std::int64_t size = choices_.buckets[bucket].size;
   const int ranks = settings_.ranks.world_size / settings_.node.count;
   return {.number = number,
-          .bucket = bucket,
+          .bucket_index = bucket,
+          .bucket = choices_.buckets[bucket],
           .slots = slots_of({settings_.ranks.rank % ranks, ranks}, size / settings_.node.count),
-          .slots_of_earlier_nodes = settings_.node.index * (size / settings_.node.count),
-          .global_size = size};
+          .slots_of_earlier_nodes = settings_.node.index * (size / settings_.node.count)};
 }
 
-std::optional<Pick> Sampler::pick(const Step& step, std::uint64_t slot) const {
-  std::optional<Pick> first = Candidates(*this, step, slot).next();
-  if (first || settings_.options.evaluate) return first;
-  throw UsageError({},
-                   fmt::format("all rows that could take slot {} of step {} are excluded", slot, step.number),
-                   "exclude fewer, or give their source a weight of 0");
+std::vector<Sampler::Candidates> Sampler::partners(const Step& step, std::uint64_t slot) const {
+  const std::optional<Pick> own = settings_.transforms.empty() ? std::nullopt : pick(step, slot);
+  if (!own) return {};
+  std::vector<Candidates> all;
+  for (const Partner& partner : settings_.transforms.plan(own->key)) {
+    const Pick blank{.source = partner.source.value_or(own->source),
+                     .key = partner.key.with("partner"),
+                     .is_partner = true};
+    all.emplace_back(*this, step, slot, blank);
+  }
+  return all;
 }
 
 std::uint64_t Sampler::last_resort(std::size_t source, std::size_t bucket, std::uint64_t number,
@@ -144,29 +149,42 @@ std::uint64_t Sampler::last_resort(std::size_t source, std::size_t bucket, std::
   }
 }
 
-Sampler::Candidates::Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot)
-    : sampler_(sampler), step_(step), slot_(slot), draw_(sampler.schedule_.draw(step.number, slot)) {}
+Sampler::Candidates::Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot,
+                                std::optional<Pick> partner)
+    : sampler_(sampler),
+      step_(step),
+      slot_(slot),
+      draw_(partner ? Schedule::Draw{.source = partner->source} : sampler.schedule_.draw(step.number, slot)),
+      blank_(partner.value_or(Pick{.key = crop_key(sampler.seed_, step.number, slot)})) {}
 
 std::optional<Pick> Sampler::Candidates::next() {
   if (!draw_) return std::nullopt;
-  const LoaderSettings& settings = sampler_.settings_;
-  const std::uint64_t last_attempt =
-      settings.options.evaluate ? 0 : kRandomAttempts + settings.sources[draw_->source].kept.rows().size();
-  const Schedule::Draw draw = *draw_;
-  while (attempt_ <= last_attempt) {
-    Pick pick = pick_for(draw, attempt_++);
-    if (!sampler_.changes_.excludes(pick.source, pick.row, step_.number)) return pick;
+  const std::uint64_t rows = sampler_.settings_.source(draw_->source).kept.rows().size();
+  while (attempt_ <= (may_be_masked() ? 0 : kRandomAttempts + rows)) {
+    Pick pick = pick_for(*draw_, attempt_++);
+    if (sampler_.changes_.excludes(pick.source, pick.row, step_.number)) continue;
+    has_picked_ = true;
+    return pick;
   }
-  return std::nullopt;
+  if (has_picked_ || may_be_masked()) return std::nullopt;
+  throw UsageError({},
+                   fmt::format("all rows that could {} slot {} of step {} are excluded",
+                               blank_.is_partner ? "be a partner for" : "take", slot_, step_.number),
+                   blank_.is_partner ? "exclude fewer" : "exclude fewer, or give their source a weight of 0");
 }
 
 Pick Sampler::Candidates::pick_for(const Schedule::Draw& draw, std::uint64_t attempt) const {
   const LoaderSettings& settings = sampler_.settings_;
   const KeptRows& kept = settings.sources[draw.source].kept;
-  Pick pick{.source = draw.source, .key = crop_key(sampler_.seed_, step_.number, slot_)};
+  Pick pick = blank_;
+  pick.source = draw.source;
   if (attempt > kRandomAttempts) {
-    pick.row =
-        sampler_.last_resort(draw.source, step_.bucket, attempt - kRandomAttempts - 1, pick.key.with("rest"));
+    pick.row = sampler_.last_resort(draw.source, step_.bucket_index, attempt - kRandomAttempts - 1,
+                                    pick.key.with("rest"));
+    return pick;
+  }
+  if (pick.is_partner) {
+    pick.row = kept.rows()[pick.key.with("row").with(attempt).below(kept.rows().size())];
     return pick;
   }
   // A substitute comes from the same source, also where the stream joins several.
@@ -182,7 +200,7 @@ Pick Sampler::Candidates::pick_for(const Schedule::Draw& draw, std::uint64_t att
     std::tie(pick.row, pick.place_in_row) = kept.row_at(static_cast<Ticks>(scaled / draw.positions));
     return pick;
   }
-  pick.row = sampler_.rows_of(draw.source, step_.bucket)[position];
+  pick.row = sampler_.rows_of(draw.source, step_.bucket_index)[position];
   if (settings.options.evaluate)
     pick.key = RandomKey(settings.options.seed).with("evaluation").with(pick.row);
   return pick;

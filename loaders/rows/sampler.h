@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -24,6 +25,8 @@ struct OrderChoices {
   std::vector<Bucket> buckets;
   /// By source and then by bucket. Where it is empty, a Sampler chooses.
   std::vector<std::vector<Blocking>> blocking;
+
+  const Bucket& largest_bucket() const { return *std::ranges::max_element(buckets, {}, &Bucket::size); }
 };
 
 BucketRules bucket_rules(const LoaderOptions& options);
@@ -33,10 +36,12 @@ OrderChoices fresh_choices(const LoaderSettings& settings);
 struct Pick {
   std::size_t source = 0;
   std::uint64_t row = 0;
-  /// For its crop and its augmentations.
+  /// For its crop and its transforms.
   RandomKey key{0};
   /// How far through the row its crop lies, from 0 to below 1, if the order decides that.
   std::optional<double> place_in_row;
+  /// A transform needs it, and it is not delivered.
+  bool is_partner = false;
 };
 
 /// Says which row each slot gets. Immutable.
@@ -45,19 +50,22 @@ class Sampler {
   /// One rank's part of a step.
   struct Step {
     std::int64_t number = 0;
-    std::size_t bucket = 0;
+    std::size_t bucket_index = 0;
+    Bucket bucket;
     /// As the order counts them, which over a staged share is within the node.
     SlotRange slots;
     std::int64_t slots_of_earlier_nodes = 0;
-    std::int64_t global_size = 0;
   };
 
   /// The rows that a slot tries in turn: its own, and then substitutes. None of them is excluded.
   class Candidates {
    public:
-    Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot);
-    /// Nothing at the end, which in an evaluation may come at once.
+    /// With the source and key of a `partner`, the rows that are tried for that.
+    Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot,
+               std::optional<Pick> partner = {});
+    /// Nothing at the end. Throws UsageError if that comes at once, unless the slot may be masked.
     std::optional<Pick> next();
+    bool may_be_masked() const { return sampler_.settings_.options.evaluate && !blank_.is_partner; }
 
    private:
     Pick pick_for(const Schedule::Draw& draw, std::uint64_t attempt) const;
@@ -66,7 +74,10 @@ class Sampler {
     Step step_;
     std::uint64_t slot_;
     std::optional<Schedule::Draw> draw_;
+    /// What all picks have in common.
+    Pick blank_;
     std::uint64_t attempt_ = 0;
+    bool has_picked_ = false;
   };
 
   /// `settings` outlives this object. Throws UsageError if a batch would leave a rank without a row.
@@ -81,7 +92,12 @@ class Sampler {
   void check_step(std::int64_t step) const;
   Step step(std::int64_t number) const;
   /// Nothing for a masked slot of an evaluation. Throws UsageError if no row is left to take it.
-  std::optional<Pick> pick(const Step& step, std::uint64_t slot) const;
+  std::optional<Pick> pick(const Step& at, std::uint64_t slot) const {
+    return Candidates(*this, at, slot).next();
+  }
+  /// For each further row that the slot's transforms plan. A substitute has those of the row that it
+  /// replaces.
+  std::vector<Candidates> partners(const Step& step, std::uint64_t slot) const;
 
   const RowSet& rows_of(std::size_t source, std::size_t bucket) const { return rows_[source][bucket]; }
   /// The source and the row at another position in the stream of `draw`.

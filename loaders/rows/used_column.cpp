@@ -4,6 +4,9 @@
 #include <utility>
 
 #include "shardwave/dataio/columns/array_audio.h"
+#include "shardwave/dataio/table/fields.h"
+#include "shardwave/dataio/transcript.h"
+#include "shardwave/loaders/transforms/transform_chain.h"
 
 namespace shardwave {
 namespace {
@@ -17,8 +20,7 @@ std::shared_ptr<const Kind> unowned(const Kind* column) {
 
 bool asks_for_audio(const LoaderOptions& options) {
   return options.sample_rate || options.channels || options.resampler != ResamplerKind::kAuto ||
-         !options.speeds.empty() || options.silence_db || options.peak_db || options.loudness_lufs ||
-         options.gain_db || options.polarity_probability > 0 || options.channel_swap_probability > 0;
+         !options.speeds.empty() || options.silence_db || TransformChain(options).needs_audio();
 }
 
 std::vector<std::string> column_names_for(const Dataset& dataset, const LoaderOptions& options) {
@@ -57,6 +59,31 @@ std::vector<UsedColumn> used_columns(const Dataset& dataset, const LoaderOptions
   waveform->audio =
       as_audio(unowned(std::exchange(waveform->arrays, nullptr)), dataset.rows(), dataset.source(), &indexed);
   return columns;
+}
+
+std::string transcript_among(const Dataset& dataset, std::span<const UsedColumn> columns,
+                             const LoaderOptions& options) {
+  const auto is_whole = [&](const std::string& name) {
+    return std::ranges::count(options.whole_columns, name) > 0;
+  };
+  for (const UsedColumn& column : columns) {
+    if (column.text != nullptr && !is_whole(column.name) &&
+        holds_a_transcript(dataset, column.name, *column.text))
+      return column.name;
+  }
+  for (const std::string& name : options.text_fields) {
+    if (!is_whole(name) && names_a_transcript(name) && find_field(dataset.metas(), name)) return name;
+  }
+  return "";
+}
+
+LoaderOptions with_whole_texts(const Dataset& dataset, LoaderOptions options) {
+  std::vector<std::string>& whole = options.whole_columns;
+  whole.insert(whole.end(), options.text_fields.begin(), options.text_fields.end());
+  for (const std::string& name : options.columns) {
+    if (dataset.column(name).as_text() != nullptr) whole.push_back(name);
+  }
+  return options;
 }
 
 }  // namespace shardwave

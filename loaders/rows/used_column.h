@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,5 +31,13 @@ std::vector<UsedColumn> used_columns(const Dataset& dataset, const LoaderOptions
 
 /// Whether any option is set that only audio can obey.
 bool asks_for_audio(const LoaderOptions& options);
+
+/// The first text column or text field in use that holds a row's words, and so no longer fits a crop of it.
+/// Empty if there is none besides captions, labels and those that `whole_columns` names.
+std::string transcript_among(const Dataset& dataset, std::span<const UsedColumn> columns,
+                             const LoaderOptions& options);
+
+/// With all its texts among `whole_columns`: for those who measure or repeat batches, and train on none.
+LoaderOptions with_whole_texts(const Dataset& dataset, LoaderOptions options);
 
 }  // namespace shardwave

@@ -129,10 +129,9 @@ std::vector<std::uint64_t> rows_fetched_by(int node, const Workload& workload, s
     const BatchForm form = batch_form_of(settings);
     const RowFields fields(settings);
     const Sampler sampler(settings, fresh_choices(settings), no_changes(settings.weights));
-    Activities activities;
-    const BatchBuilder builder({settings, form, fields, sampler, notes, activities});
+    const StepPlanner reads{settings, form, fields, sampler};
     const CacheDemand demand(settings, form, sampler);
-    FetchPlanner planner(settings, sampler, builder, demand.plan_for(demand.share_bytes()));
+    FetchPlanner planner(reads, demand.plan_for(demand.share_bytes()));
     for (std::int64_t step = 0; step < steps; ++step) {
       for (const FetchTask& task : planner(step)) task.announce(notes);
     }

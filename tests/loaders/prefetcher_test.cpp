@@ -1,4 +1,4 @@
-#include "shardwave/loaders/fetch/prefetcher.h"
+#include "shardwave/loaders/batching/prefetcher.h"
 
 #include <gtest/gtest.h>
 
@@ -23,7 +23,7 @@ class Numbers : public BatchMaker {
     return {.step = step, .size = kSize, .arrays = {{"number", Array(DType::kInt64, {kSize})}}};
   }
 
-  void fill(const Batch& batch, std::int64_t place) const override {
+  void fill(Batch& batch, std::int64_t place) const override {
     const std::int64_t number = (batch.step * kSize) + place;
     std::this_thread::sleep_for(
         std::chrono::microseconds(RandomKey(static_cast<std::uint64_t>(number)).below(300)));

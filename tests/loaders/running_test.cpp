@@ -8,8 +8,8 @@
 #include "loaders/delivered.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
 #include "shardwave/dataio/core/cpu_quota.h"
+#include "shardwave/loaders/abandon.h"
 #include "shardwave/loaders/options/ranks.h"
-#include "shardwave/loaders/pipeline/abandon.h"
 #include "shardwave/sharder/prepare/prepare.h"
 #include "support/watched_storage.h"
 

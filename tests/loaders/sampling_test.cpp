@@ -280,7 +280,7 @@ TEST_F(SamplingTest, ThePlanIsWhatComes) {
   ASSERT_EQ(plan.size(), slots.size());
   for (std::size_t i = 0; i < plan.size(); ++i) {
     EXPECT_THAT(plan[i], testing::FieldsAre(3 + i, slots[i].source(), testing::Optional(slots[i].row()),
-                                            slots[i].real("start_s")));
+                                            slots[i].real("start_s"), testing::IsEmpty()));
   }
 }
 

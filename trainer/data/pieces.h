@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "shardwave/loaders/pipeline/batch.h"
+#include "shardwave/loaders/batching/batch.h"
 
 namespace shardwave {
 

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "shardwave/dataio/core/array.h"
-#include "shardwave/loaders/pipeline/batch.h"
+#include "shardwave/loaders/batching/batch.h"
 #include "shardwave/trainer/nn/aten.h"
 
 // Both directions share the memory, which lives as long as either side does.

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "shardwave/loaders/options/loader_options.h"
-#include "shardwave/loaders/pipeline/batch.h"
+#include "shardwave/loaders/batching/batch.h"
 #include "shardwave/trainer/nn/noise.h"
 #include "shardwave/trainer/nn/parameters.h"
 #include "shardwave/trainer/optim/optimizer_config.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/loaders/pipeline/batch.h"
+#include "shardwave/loaders/batching/batch.h"
 #include "shardwave/trainer/checkpoint/checkpoints.h"
 #include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/distributed/team.h"

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "shardwave/loaders/pipeline/batch.h"
+#include "shardwave/loaders/batching/batch.h"
 #include "shardwave/trainer/nn/layers.h"
 #include "shardwave/trainer/recipes/flow/network.h"
 

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/loaders/batching/computed_fields.h"
 #include "shardwave/loaders/options/loader_options.h"
+#include "shardwave/loaders/rows/row_fields.h"
 #include "shardwave/trainer/coding/shared_codecs.h"
 #include "shardwave/trainer/nn/arrays.h"
 

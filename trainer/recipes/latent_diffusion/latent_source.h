@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "shardwave/loaders/pipeline/batch.h"
+#include "shardwave/loaders/batching/batch.h"
 #include "shardwave/trainer/coding/trained_codec.h"
 #include "shardwave/trainer/nn/noise.h"
 #include "shardwave/trainer/recipes/latent_diffusion/latent_diffusion_config.h"

@@ -8,8 +8,8 @@
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/io/file.h"
 #include "shardwave/dataio/metas/row_filter.h"
-#include "shardwave/loaders/batching/computed_fields.h"
 #include "shardwave/loaders/options/loader_options.h"
+#include "shardwave/loaders/rows/row_fields.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/shared/spread_rows.h"
 

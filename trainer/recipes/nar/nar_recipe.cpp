@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "shardwave/dataio/arrays/cast.h"
-#include "shardwave/loaders/batching/computed_fields.h"
+#include "shardwave/loaders/rows/row_fields.h"
 #include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/recipes/nar/nar_transformer.h"

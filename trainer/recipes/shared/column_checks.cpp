@@ -9,7 +9,7 @@
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/loaders/pipeline/batch.h"
+#include "shardwave/loaders/batching/batch.h"
 #include "shardwave/trainer/recipes/shared/spread_rows.h"
 
 namespace shardwave {

@@ -7,6 +7,10 @@
 
 namespace shardwave {
 
+/// Named among LoaderOptions::number_fields, it gives int64 from the loader, not from the metas: the frames
+/// of the whole row, in the first column that is cropped.
+inline constexpr const char* kRowFramesField = "@row_frames";
+
 /// Reads what a batch has of a row besides audio and arrays: text columns, text fields and number fields.
 class RowFields {
  public:

@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "shardwave/dataio/audio/convert/convert.h"
-#include "shardwave/loaders/rows/loader_settings.h"
+#include "shardwave/loaders/rows/row_fields.h"
 
 namespace shardwave {
 
 /// A column of audio or arrays as batches hold it.
 struct ColumnForm {
   std::string name;
+  std::string length_name = name + "_length";
   /// Among a source's columns.
   std::size_t index = 0;
   bool is_audio = false;
@@ -33,11 +34,15 @@ struct ColumnForm {
   std::int64_t frames() const { return shape.empty() ? 1 : shape[time_axis]; }
   /// Of so many crops, in the batch's layout.
   Shape batch_shape(std::int64_t size, std::int64_t frames) const;
+  /// Of the largest share of a batch. It may be more than any integer holds.
+  double bytes_on_a_rank(const Bucket& bucket, const Ranks& ranks, std::int64_t frames) const;
 };
 
 /// What the batches of all sources have in common.
 struct BatchForm {
   std::vector<ColumnForm> columns;
+  /// What the loader itself says of each slot, such as its row.
+  std::vector<RowFields::Number> slot_numbers;
   /// Both numbers are set if there is audio.
   AudioTarget audio;
   /// Where crops may start: the highest rate whose every frame begins where one of each column does.
@@ -56,7 +61,11 @@ struct BatchForm {
 /// Throws UsageError for options that do not suit the columns, and for sources that cannot share a batch.
 BatchForm batch_form_of(const LoaderSettings& settings);
 
-/// Throws UsageError if a rank's batch of one of them would be too large.
-void check_batch_bytes(const BatchForm& form, std::span<const Bucket> buckets, int world_size);
+/// Of the column in a rank's batch of any of the buckets. Throws UsageError if that is too large.
+std::size_t most_bytes_of(const ColumnForm& column, const BatchForm& form, std::span<const Bucket> buckets,
+                          const Ranks& ranks);
+
+/// Throws UsageError if a crop could lack a part of its row that the transcript beside it has.
+void check_transcripts(const LoaderSettings& settings, const BatchForm& form);
 
 }  // namespace shardwave

@@ -1,4 +1,4 @@
-#include "shardwave/loaders/pipeline/buffer_pool.h"
+#include "shardwave/loaders/fetch/buffer_pool.h"
 
 #include <mutex>
 #include <utility>

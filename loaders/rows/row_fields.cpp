@@ -1,4 +1,4 @@
-#include "shardwave/loaders/batching/row_fields.h"
+#include "shardwave/loaders/rows/row_fields.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +10,6 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/dataio/table/fields.h"
-#include "shardwave/loaders/batching/computed_fields.h"
 
 namespace shardwave {
 namespace {

@@ -1,4 +1,4 @@
-#include "shardwave/loaders/batching/batch_form.h"
+#include "shardwave/loaders/plan/batch_form.h"
 
 #include <fmt/core.h>
 #include <fmt/format.h>
@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <set>
+#include <string>
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/core/limits.h"
@@ -219,7 +221,9 @@ std::string description_of(const BatchForm& form, const OpenSource& source, std:
                      rate ? fmt::format(" at {} Hz", rate->hz()) : "");
 }
 
-void check_audio_options(const BatchForm& form, const OpenSource& source, const LoaderOptions& options) {
+void check_audio_options(const BatchForm& form, const LoaderSettings& settings) {
+  const LoaderOptions& options = settings.options;
+  const OpenSource& source = settings.sources[0];
   const ColumnForm* audio = form.leading_audio();
   const bool converts = options.sample_rate || options.channels || options.resampler != ResamplerKind::kAuto;
   if (audio == nullptr && asks_for_audio(options)) {
@@ -234,28 +238,27 @@ void check_audio_options(const BatchForm& form, const OpenSource& source, const 
       refuse(source, column.name, "would not follow a change of speed",
              fmt::format("leave out {} or the column", option("speeds")));
   }
-  if (options.channel_swap_probability > 0 && form.audio.channels < 2)
-    throw UsageError({}, "audio of one channel has none to swap", "leave out channel_swap_probability");
-  if (options.loudness_lufs && !audio->follows_batch &&
-      static_cast<double>(audio->frames()) < 0.4 * form.audio.sample_rate.value_or(0))
-    throw UsageError({}, "loudness is not defined for crops under 0.4 s",
-                     fmt::format("raise {}, or use {}", option("seconds"), option("peak_db")));
+  settings.transforms.check({audio->follows_batch ? INT64_MAX : audio->frames(),
+                             form.audio.sample_rate.value_or(0), form.audio.channels.value_or(0)});
 }
 
-void check_names(const LoaderSettings& settings, const BatchForm& form) {
-  const LoaderOptions& options = settings.options;
+std::vector<RowFields::Number> slot_numbers_of(const BatchForm& form, const LoaderSettings& settings) {
+  std::vector<RowFields::Number> numbers{{"row", DType::kInt64}, {"start_s", DType::kFloat64}};
+  for (const ColumnForm& column : form.columns) numbers.push_back({column.length_name, DType::kInt64});
+  if (settings.sources.size() > 1) numbers.push_back({"source", DType::kInt64});
+  if (settings.options.evaluate) numbers.push_back({"mask", DType::kBool});
+  if (!settings.options.speeds.empty()) numbers.push_back({"speed", DType::kFloat64});
+  if (settings.options.frames) numbers.push_back({"start_frame", DType::kInt64});
+  return numbers;
+}
+
+void check_names(const BatchForm& form, const LoaderOptions& options) {
   std::vector<std::string> typed = options.number_fields;
-  std::vector<std::string> names{"row", "start_s"};
-  for (const ColumnForm& column : form.columns) {
-    typed.push_back(column.name);
-    names.push_back(column.name + "_length");
-  }
+  for (const ColumnForm& column : form.columns) typed.push_back(column.name);
+  std::vector<std::string> names;
+  std::ranges::transform(form.slot_numbers, std::back_inserter(names), &RowFields::Number::name);
   for (const auto& list : {options.columns, options.text_fields, options.number_fields})
     names.insert(names.end(), list.begin(), list.end());
-  if (settings.sources.size() > 1) names.emplace_back("source");
-  if (options.evaluate) names.emplace_back("mask");
-  if (!options.speeds.empty()) names.emplace_back("speed");
-  if (options.frames) names.emplace_back("start_frame");
   for (const std::string& name : names) {
     if (std::ranges::count(names, name) > 1)
       throw UsageError({}, fmt::format("a batch would have two arrays called '{}'", name),
@@ -269,6 +272,30 @@ void check_names(const LoaderSettings& settings, const BatchForm& form) {
   }
 }
 
+void check_crop_holds_rows(const OpenSource& source, const ColumnForm& column, int sample_rate_hz,
+                           const LoaderOptions& options) {
+  const UsedColumn& used = source.columns[column.index];
+  const double slowest_speed = bucket_rules(options).slowest_speed;
+  // Unset for arrays that are cropped by frames alone.
+  const std::optional<Rate> rate = used.audio ? Rate{sample_rate_hz, 1} : used.arrays->summary().rate;
+  const double hz = rate.value_or(Rate{1, 1}).hz();
+  const double longest = used.audio ? seconds_in(source.kept.longest_audio()) * hz
+                                    : static_cast<double>(source.kept.most_frames_in(column.name));
+  // Resampling rounds a length up by less than a frame.
+  if (longest / slowest_speed < static_cast<double>(column.frames() + 1)) return;
+  const double fitting = static_cast<double>(column.frames()) * slowest_speed / hz;
+  throw UsageError(
+      {.file = source.dataset.source()},
+      fmt::format("has rows of up to {:g} {}, whose crops would not match their transcript '{}'",
+                  longest / hz, rate ? "s" : "frames", source.transcript),
+      fmt::format("leave out {} to get whole rows, {}or name '{}' in {} if it holds for any part of a row",
+                  option(options.frames ? "frames" : "seconds"),
+                  rate ? fmt::format("set {} to leave out longer ones, ",
+                                     option("max_seconds", fmt::format("{}", fitting)))
+                       : "",
+                  source.transcript, option("whole_columns")));
+}
+
 }  // namespace
 
 Shape ColumnForm::batch_shape(std::int64_t size, std::int64_t frames) const {
@@ -279,6 +306,12 @@ Shape ColumnForm::batch_shape(std::int64_t size, std::int64_t frames) const {
   }
   lengths.insert(lengths.begin(), size);
   return lengths;
+}
+
+double ColumnForm::bytes_on_a_rank(const Bucket& bucket, const Ranks& ranks, std::int64_t frames) const {
+  const Shape lengths = batch_shape((bucket.size + ranks.world_size - 1) / ranks.world_size, frames);
+  return std::accumulate(lengths.begin(), lengths.end(), static_cast<double>(size_of(dtype)),
+                         std::multiplies<double>());
 }
 
 std::int64_t BatchForm::frames_for(const ColumnForm& column, const Bucket& bucket) const {
@@ -322,22 +355,28 @@ BatchForm batch_form_of(const LoaderSettings& settings) {
         column.shape[column.time_axis] = std::max(column.frames(), other.columns[i].frames());
     }
   }
-  check_audio_options(form, first, settings.options);
-  check_names(settings, form);
+  check_audio_options(form, settings);
+  form.slot_numbers = slot_numbers_of(form, settings);
+  check_names(form, settings.options);
   return form;
 }
 
-void check_batch_bytes(const BatchForm& form, std::span<const Bucket> buckets, int world_size) {
-  for (const Bucket& bucket : buckets) {
+std::size_t most_bytes_of(const ColumnForm& column, const BatchForm& form, std::span<const Bucket> buckets,
+                          const Ranks& ranks) {
+  double most = 0;
+  for (const Bucket& bucket : buckets)
+    most = std::max(most, column.bytes_on_a_rank(bucket, ranks, form.frames_for(column, bucket)));
+  if (most <= kMaxArrayBytes) return static_cast<std::size_t>(most);
+  throw UsageError({}, fmt::format("a batch would pass the limit of {} GiB", kMaxArrayBytes >> 30U),
+                   fmt::format("lower {} or the batch size", option("seconds")));
+}
+
+void check_transcripts(const LoaderSettings& settings, const BatchForm& form) {
+  if (!settings.options.seconds && !settings.options.frames) return;
+  for (const OpenSource& source : settings.sources) {
     for (const ColumnForm& column : form.columns) {
-      auto bytes = static_cast<double>(size_of(column.dtype));
-      for (const std::int64_t length :
-           column.batch_shape((bucket.size + world_size - 1) / world_size, form.frames_for(column, bucket)))
-        bytes *= static_cast<double>(length);
-      if (bytes > kMaxArrayBytes) {
-        throw UsageError({}, fmt::format("a batch would pass the limit of {} GiB", kMaxArrayBytes >> 30U),
-                         fmt::format("lower {} or the batch size", option("seconds")));
-      }
+      if (column.rate && !source.transcript.empty())
+        check_crop_holds_rows(source, column, form.audio.sample_rate.value_or(1), settings.options);
     }
   }
 }

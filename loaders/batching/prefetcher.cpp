@@ -1,4 +1,4 @@
-#include "shardwave/loaders/fetch/prefetcher.h"
+#include "shardwave/loaders/batching/prefetcher.h"
 
 #include <tbb/info.h>
 #include <tbb/parallel_pipeline.h>
@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "shardwave/dataio/core/threads.h"
-#include "shardwave/loaders/fetch/fetch_ahead.h"
 
 namespace shardwave {
 
@@ -19,14 +18,6 @@ Prefetcher::Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits 
       started_(first_step),
       taken_(first_step),
       driver_([this](const std::stop_token& stop) { drive(stop); }) {}
-
-Prefetcher::~Prefetcher() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_all();
-}
 
 bool Prefetcher::wait(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
@@ -55,10 +46,10 @@ void Prefetcher::drive(const std::stop_token& stop) noexcept {
     // A TBB task must not wait, so the pipeline ends whenever it is far enough ahead, and this thread waits.
     while (true) {
       if (fetching_ != nullptr) fetching_->wait_until_ready(started_, stop);
-      arena.execute([this] { run_pipeline(); });
+      arena.execute([&] { run_pipeline(stop); });
       std::unique_lock lock(mutex_);
-      changed_.wait(lock, [&] { return stopping_ || fault_ || has_room(); });
-      if (stopping_ || fault_) return;
+      changed_.wait(lock, stop, [&] { return fault_ || has_room(); });
+      if (stop.stop_requested() || fault_) return;
     }
   } catch (...) {
     const std::scoped_lock lock(mutex_);
@@ -67,15 +58,15 @@ void Prefetcher::drive(const std::stop_token& stop) noexcept {
   }
 }
 
-void Prefetcher::run_pipeline() {
-  const auto plan = [this](tbb::flow_control& flow) {
-    std::optional<Task> task = next_task();
+void Prefetcher::run_pipeline(const std::stop_token& stop) {
+  const auto plan = [&](tbb::flow_control& flow) {
+    std::optional<Task> task = stop.stop_requested() ? std::nullopt : next_task();
     if (!task) flow.stop();
     return std::move(task).value_or(Task{});
   };
-  const auto work = [this](Task task) {
+  const auto work = [&](Task task) {
     try {
-      fill(task);
+      fill(task, stop);
     } catch (...) {  // Travels on as a value, to be thrown in order.
       task.fault = std::current_exception();
     }
@@ -91,7 +82,7 @@ void Prefetcher::run_pipeline() {
 
 std::optional<Prefetcher::Task> Prefetcher::next_task() {
   std::unique_lock lock(mutex_);
-  if (stopping_ || fault_ || upcoming_.fault || (!upcoming_.batch && !has_room())) return std::nullopt;
+  if (fault_ || upcoming_.fault || (!upcoming_.batch && !has_room())) return std::nullopt;
   if (!upcoming_.batch) {
     if (fetching_ != nullptr && !fetching_->is_ready(started_)) return std::nullopt;
     const std::int64_t step = started_++;
@@ -111,11 +102,11 @@ std::optional<Prefetcher::Task> Prefetcher::next_task() {
   return upcoming_.end == size ? std::exchange(upcoming_, {}) : upcoming_;
 }
 
-void Prefetcher::fill(const Task& task) {
+void Prefetcher::fill(const Task& task, const std::stop_token& stop) {
   using Clock = std::chrono::steady_clock;
   constexpr Clock::duration kTaskTime = std::chrono::microseconds(200);
   const Clock::time_point start = Clock::now();
-  for (std::int64_t place = task.first; place < task.end && !stopping_; ++place)
+  for (std::int64_t place = task.first; place < task.end && !stop.stop_requested(); ++place)
     maker_.fill(*task.batch, place);
   const std::int64_t places = task.end - task.first;
   const std::int64_t fitting = places * kTaskTime / (Clock::now() - start + Clock::duration(1));
@@ -125,7 +116,6 @@ void Prefetcher::fill(const Task& task) {
 
 void Prefetcher::finish(const Task& task) {
   if (!task.fault && task.end < task.batch->size) return;
-  if (!task.fault) maker_.finish(*task.batch);
   {
     const std::scoped_lock lock(mutex_);
     if (!fault_) fault_ = task.fault;

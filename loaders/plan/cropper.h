@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "shardwave/loaders/batching/batch_form.h"
+#include "shardwave/loaders/plan/batch_form.h"
 #include "shardwave/loaders/rows/sampler.h"
 
 namespace shardwave {

@@ -11,14 +11,24 @@
 #include <optional>
 #include <thread>
 
-#include "shardwave/loaders/pipeline/batch_maker.h"
+#include "shardwave/loaders/batching/batch.h"
+#include "shardwave/loaders/fetch/fetch_ahead.h"
 
 namespace shardwave {
 
-class FetchAhead;
+/// What a Prefetcher runs. Thread-safe, and a function of its arguments alone.
+class BatchMaker {
+ public:
+  virtual ~BatchMaker() = default;
+
+  /// The batch of that step, with its arrays not yet filled.
+  virtual Batch start(std::int64_t step) const = 0;
+  /// Fills one of the batch's `size` places.
+  virtual void fill(Batch& batch, std::int64_t place) const = 0;
+};
 
 /// Makes the batches from one step on, ahead of their use, in a TBB arena and with a driver thread of its
-/// own.
+/// own. Its destructor waits only for the places that are being filled.
 class Prefetcher {
  public:
   struct Limits {
@@ -30,10 +40,6 @@ class Prefetcher {
   /// `maker` and `fetching` outlive this object. A batch is begun only once the latter, if any, has its
   /// bytes.
   Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits limits, FetchAhead* fetching = nullptr);
-  Prefetcher(const Prefetcher&) = delete;
-  Prefetcher& operator=(const Prefetcher&) = delete;
-  /// Waits only for the places that are being filled.
-  ~Prefetcher();
 
   /// Waits for the next batch. Throws the fault of its first place that has one, and then does so for ever.
   Batch take();
@@ -50,9 +56,9 @@ class Prefetcher {
   };
 
   void drive(const std::stop_token& stop) noexcept;
-  void run_pipeline();
+  void run_pipeline(const std::stop_token& stop);
   std::optional<Task> next_task();
-  void fill(const Task& task);
+  void fill(const Task& task, const std::stop_token& stop);
   void finish(const Task& task);
   bool has_room() const { return started_ - taken_ < limits_.batches; }
 
@@ -65,13 +71,12 @@ class Prefetcher {
   std::atomic<std::int64_t> places_per_task_ = 1;
 
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   std::deque<Batch> ready_;
   /// The steps that come next.
   std::int64_t started_;
   std::int64_t taken_;
   std::exception_ptr fault_;
-  std::atomic<bool> stopping_ = false;
 
   std::jthread driver_;
 };

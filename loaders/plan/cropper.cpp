@@ -1,4 +1,4 @@
-#include "shardwave/loaders/batching/cropper.h"
+#include "shardwave/loaders/plan/cropper.h"
 
 #include <algorithm>
 #include <cmath>
