@@ -1,4 +1,4 @@
-"""Fixtures for the tests that run the built commands. SHARDWAVE_BUILD names the build folder."""
+"""Fixtures for the tests that run the built commands."""
 
 import json
 import os
@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from built import BUILD, HAS_TORCH, HAS_TRAINER, LEFT_OUT
 
-BUILD = Path(os.environ.get("SHARDWAVE_BUILD", Path(__file__).parent.parent / "build")).resolve()
 PROGRESS_LINE = re.compile(r"^(?!shardwave:|warning:)[a-z ]+: \d+(/\d+)? \w+(, .*/s.*)?\n", re.MULTILINE)
 
-if any(BUILD.glob("python/shardwave/_core.*.so")):
+collect_ignore = LEFT_OUT
+
+if (BUILD / "python").is_dir():
     sys.path.insert(0, str(BUILD / "python"))
     os.environ["PYTHONPATH"] = str(BUILD / "python")
-else:
-    collect_ignore = ["python", "examples", "stored"]
 
 
 class Shardwave:
@@ -85,8 +85,18 @@ def corpus():
     return Path(os.environ["SHARDWAVE_CORPUS"]).resolve()
 
 
+@pytest.fixture(scope="session")
+def torch():
+    """PyTorch, for a test in a file whose other tests run without it."""
+    if not HAS_TORCH:
+        pytest.skip("a set-up without the trainer has no PyTorch")
+    import torch
+
+    return torch
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("trainer") and not (BUILD / "bin" / "shardwave-train").exists():
+    if item.get_closest_marker("trainer") and not HAS_TRAINER:
         pytest.skip("this build has no trainer")
     if item.get_closest_marker("slow") and not os.environ.get("SHARDWAVE_SLOW"):
         pytest.skip("SHARDWAVE_SLOW is not set")

@@ -3,7 +3,6 @@
 import json
 import os
 import select
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -242,7 +241,6 @@ def test_what_is_typed_into_a_shell_of_several_tasks_runs_alone(probe, is_typed)
     os.close(its_end)
 
 
-@pytest.mark.skipif(not shutil.which("mpirun.mpich"), reason="MPICH is not installed")
 def test_ranks_of_mpirun_in_a_job_are_not_the_tasks_of_its_daemons(probe, sbatch):
     script, assert_ranks = probe
     sbatch("--nodes=2", "--wrap", f"mpirun.mpich -n 4 {script}").output()

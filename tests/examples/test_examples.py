@@ -28,9 +28,8 @@ def run(*words):
     return [line for line in result.stdout.splitlines() if line.startswith("step ")]
 
 
+@pytest.mark.usefixtures("torch")
 def test_ddp_resumes_on_another_world_size(source, tmp_path):
-    pytest.importorskip("torch")
-
     def train(name, ranks, steps):
         torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", ranks]
         torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
@@ -44,9 +43,8 @@ def test_ddp_resumes_on_another_world_size(source, tmp_path):
     np.testing.assert_allclose(train("parts", 2, 4) + train("parts", 1, 8), whole, rtol=1e-4)
 
 
+@pytest.mark.usefixtures("torch")
 def test_lightning_resumes_in_an_epoch_and_at_its_end(source, tmp_path):
-    pytest.importorskip("lightning")
-
     def train(name, steps):
         options = ["--steps", steps, "--global-batch-size", 4, "--checkpoint-every", 2]
         return run(sys.executable, EXAMPLES / "lightning_resume.py", source, tmp_path / name, *options)

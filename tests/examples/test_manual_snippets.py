@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 import soundfile
 
+import shardwave
+
 ROOT = Path(__file__).parents[2]
 ROWS = 64
 
@@ -16,8 +18,6 @@ ROWS = 64
 @pytest.fixture
 def run_snippet(tmp_path, monkeypatch):
     """Runs a page's nth snippet among the files that it names, and gives its variables."""
-    import shardwave
-
     monkeypatch.chdir(tmp_path)
     Path("songs").mkdir()
     Path("shards").mkdir()
@@ -39,14 +39,13 @@ def run_snippet(tmp_path, monkeypatch):
     return run
 
 
-def test_the_readme_trains_for_an_epoch_and_saves_where_it_is(run_snippet):
-    torch = pytest.importorskip("torch")
+def test_the_readme_trains_for_an_epoch_and_saves_where_it_is(run_snippet, torch):
     assert run_snippet("README.md", 0)["batch"]["audio"].shape == (16, 2, 48_000)
     assert torch.load("last.pt", weights_only=True)["loader"]["step"] == ROWS // 16
 
 
+@pytest.mark.usefixtures("torch")
 def test_from_a_dataloader(run_snippet):
-    pytest.importorskip("torch")
     names = run_snippet("docs/migrating.md", 0)
     assert list(names["speakers"]) == [f"voice {level * 128:.0f}" for level in names["audio"][:, 0, 0]]
     assert names["lengths"].tolist() == [16_000] * 16

@@ -10,8 +10,3 @@ def manifest(tmp_path_factory):
 @pytest.fixture(scope="session")
 def other_manifest(tmp_path_factory):
     return write_manifest(tmp_path_factory.mktemp("others"), rows=10, first=100)
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")

@@ -1,7 +1,6 @@
 """What a process takes its place to be. tests/cluster/ has the same on a real SLURM."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -118,8 +117,6 @@ def test_a_node_that_mpirun_does_not_tell_is_not_guessed(manifest, tmp_path, exp
     ],
 )
 def test_ranks_of_mpirun_get_their_own_shares(manifest, tmp_path, launcher):
-    if not shutil.which(launcher.split()[0]):
-        pytest.skip(f"{launcher.split()[0]} is not installed")
     code = (
         "import json, os, sys, shardwave\n"
         "loader = shardwave.Loader(sys.argv[1], batch_size=1, seconds=0.1)\n"

@@ -1,10 +1,9 @@
+import lightning
 import pytest
+import torch
 
 import shardwave as sw
-
-lightning = pytest.importorskip("lightning")
-torch = pytest.importorskip("torch")
-DataModule = pytest.importorskip("shardwave.lightning").DataModule
+from shardwave.lightning import DataModule
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

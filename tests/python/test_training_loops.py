@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 from python_inputs import write_manifest
+from torch.utils import data
 
 import shardwave as sw
-
-data = pytest.importorskip("torch.utils.data")
 
 ROWS = list(range(24))
 TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
@@ -53,8 +52,6 @@ def shares(manifest):
 
 @pytest.fixture(scope="module")
 def accelerated(manifest, tmp_path_factory):
-    pytest.importorskip("accelerate")
-    pytest.importorskip("transformers")
     return launch("accelerate", manifest, tmp_path_factory.mktemp("accelerate"), *TORCHRUN)
 
 
@@ -98,7 +95,6 @@ def test_a_loader_made_before_the_process_group_takes_its_ranks(manifest, shares
 
 @pytest.fixture(scope="module")
 def lit(manifest, tmp_path_factory):
-    pytest.importorskip("lightning")
     return launch("lightning", manifest, tmp_path_factory.mktemp("lightning"))
 
 

@@ -3,12 +3,12 @@
 import functools
 import json
 
+import flow_runs
+import latent_runs
+import nar_runs
+import waveform_runs
 import yaml
 from codec_runs import SMALL, noisy_tones, write_clips
-from flow import flow_runs
-from latent_diffusion import latent_runs
-from nar import nar_runs
-from waveform_diffusion import waveform_runs
 
 
 def codec(tmp_path, _, *more):

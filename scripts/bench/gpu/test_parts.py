@@ -10,7 +10,7 @@ from common import BUILD
 
 from gpu.processes import CheckError, Deadline, run
 
-TESTS = Path(__file__).resolve().parents[3] / "tests" / "trainer"
+TESTS = Path(__file__).resolve().parents[3] / "tests" / "trainer" / "device"
 # The file of each, and which of its tests.
 TEST_PARTS = {
     "kernels": None,

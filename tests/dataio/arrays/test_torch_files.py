@@ -10,8 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-torch = pytest.importorskip("torch")
+import torch
 
 FORMS = {"zip": {}, "legacy": {"_use_new_zipfile_serialization": False}, "protocol-5": {"pickle_protocol": 5}}
 each_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)

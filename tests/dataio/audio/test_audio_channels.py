@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from audio_tools import RATE, assert_close, decoded, encode_all, ffmpeg, music, require_ffmpeg, save
+from built import package
 
 HALF_POWER = 0.5**0.5
 
@@ -149,17 +150,17 @@ def test_ordinary_stereo_is_mixed_to_mono(shardwave, tmp_path, seconds, right):
 
 
 def test_the_loader_names_a_file_in_opposite_phase(tmp_path):
-    package = pytest.importorskip("shardwave")
+    sw = package()
     path = save(tmp_path / "a.wav", pair(1, lambda left, other, time: -left))
-    with pytest.raises(package.DataError, match=r"a\.wav.*--select-channels"):
-        next(iter(package.Loader(path, batch_size=1, seconds=0.3, channels=1)))
+    with pytest.raises(sw.DataError, match=r"a\.wav.*--select-channels"):
+        next(iter(sw.Loader(path, batch_size=1, seconds=0.3, channels=1)))
 
 
 @pytest.mark.parametrize("speed", [1, 1.1])
 def test_the_loader_mixes_by_the_layout_at_any_speed(tmp_path, speed):
-    package = pytest.importorskip("shardwave")
+    sw = package()
     centre = in_layout(tmp_path, "3.1", 4, "a.wav", "-af", "pan=3.1|FC=FC")
-    batch = next(iter(package.Loader(centre, batch_size=1, seconds=0.3, channels=2, speeds=[speed])))
+    batch = next(iter(sw.Loader(centre, batch_size=1, seconds=0.3, channels=2, speeds=[speed])))
     left, right = np.asarray(batch["audio"])[0]
     assert left.std() > 0.05
     assert_close(left, right, 0)

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from built import package
 from manifest_files import jsonl, saved, spans_of, write_clock
 
 ROWS = [{"path": "mix.wav", "offset": 4, "duration": 2}, {"path": "mix.wav", "offset": 1, "duration": 2}]
@@ -28,7 +29,7 @@ def test_files_that_run_along_the_recording_are_cut(shardwave, tmp_path, manifes
 
 
 def test_every_crop_of_the_stems_sums_to_the_mixture(tmp_path, manifest):
-    sw = pytest.importorskip("shardwave")
+    sw = package()
     for name, gain in (("bass", 0.25), ("drums", 0.75)):
         write_clock(tmp_path / f"mix.{name}.wav", gain=gain)
     dataset = sw.Dataset(

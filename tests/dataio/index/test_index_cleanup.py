@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pytest
 import soundfile
+from built import package
 
 
 @pytest.fixture(autouse=True)
@@ -34,9 +35,9 @@ def test_appends_leave_only_the_latest_indexes(shardwave, tmp_path, own, encodin
 
 
 def test_an_index_stays_while_a_job_has_it_open(shardwave, tmp_path, own):
-    package = pytest.importorskip("shardwave", reason="this build has no Python package")
+    sw = package()
     append_clip(shardwave, tmp_path, 0)
-    dataset = package.Dataset(tmp_path / "out")
+    dataset = sw.Dataset(tmp_path / "out")
     assert dataset[0]["audio"].shape == (1, 100)
     in_use = set(own.glob("*.index"))
     for number in (1, 2, 3):

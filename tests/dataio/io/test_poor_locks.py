@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from built import package
 
 CLIPS = 60
 
@@ -127,7 +128,7 @@ def test_one_process_needs_no_locks(shardwave, no_locks, clips, tmp_path, code):
 
 
 def test_without_locks_a_second_process_is_told_the_mount_option(shardwave, no_locks, clips, tmp_path):
-    pytest.importorskip("shardwave", reason="this build has no Python package")
+    package()
     cache = tmp_path / "cache"
     script = f"""
 import shardwave

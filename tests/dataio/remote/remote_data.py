@@ -3,8 +3,8 @@
 import json
 
 import numpy as np
-import pytest
 import soundfile
+from built import package
 
 
 def write_clips(folder, count=12, frames=9000, seed=0):
@@ -28,10 +28,6 @@ def write_memmap(folder, rows=40, width=100, name="vae.bin", seed=0):
 def describe(folder, **keys):
     folder.mkdir(exist_ok=True)
     (folder / "dataset.json").write_text(json.dumps({"format": "shardwave-dataset", "version": 1, **keys}))
-
-
-def package():
-    return pytest.importorskip("shardwave", reason="this build has no Python package")
 
 
 def loader_of(source, **options):

@@ -12,7 +12,8 @@ import pytest
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from remote_data import describe, epoch_of, files_in, loader_of, package, write_clips, write_memmap
+from built import package
+from remote_data import describe, epoch_of, files_in, loader_of, write_clips, write_memmap
 from remote_servers import KEY_ID, SECRET, Files, s3_error, write_certificate
 
 TOKEN = "token/0123+456789=="

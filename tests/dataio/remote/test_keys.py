@@ -6,7 +6,8 @@ import sys
 
 import numpy as np
 import pytest
-from remote_data import package, write_memmap
+from built import package
+from remote_data import write_memmap
 from remote_servers import KEY_ID, SECRET, Files, s3_error
 
 URL = "s3://data/set"

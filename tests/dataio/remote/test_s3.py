@@ -7,9 +7,10 @@ import sys
 import h5py
 import numpy as np
 import pytest
+from built import HAS_PACKAGE, package
 from codec_runs import Run, noisy_tones
 from codec_runs import write_clips as write_tones
-from remote_data import describe, epoch_of, files_in, loader_of, package, plain, write_clips, write_memmap
+from remote_data import describe, epoch_of, files_in, loader_of, plain, write_clips, write_memmap
 from remote_servers import KEY_ID, SECRET, WEED, Seaweed
 
 
@@ -139,10 +140,9 @@ def test_a_loader_resumes_across_folder_and_store(songs):
     assert [plain(batch) for batch in second] == batches[1:]
 
 
+@pytest.mark.skipif(not HAS_PACKAGE, reason="dump_batches is built with the Python package")
 def test_the_cpp_loader(shardwave, songs, tmp_path):
     program = shardwave.path.parents[1] / "tests" / "bin" / "dump_batches"
-    if not program.exists():
-        pytest.skip("this build has no dump_batches")
     options = json.dumps({"batch_size": 3, "seconds": 1, "cache_dir": str(tmp_path)})
     local, remote = (subprocess.check_output([program, options, "8", source]) for source in songs)
     assert local == remote

@@ -7,7 +7,7 @@ import pytest
 from remote_data import describe
 from remote_servers import Files
 
-sw = pytest.importorskip("shardwave")
+import shardwave as sw
 
 
 def write_rows(folder, level):

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import soundfile
+from built import package
 from small_datasets import memmaps
 
 RATE = 8000
@@ -150,11 +151,11 @@ def test_a_world_size_alone_gives_every_ranks_slots(shardwave, clips, size):
 
 
 def test_a_state_and_a_log_after_a_file_was_mended(shardwave, clips, tmp_path):
-    package = pytest.importorskip("shardwave")
+    sw = package()
     good = (clips / "07.wav").read_bytes()
     (clips / "07.wav").write_text("lost")
     log = tmp_path / "bad.jsonl"
-    loader = package.Loader(clips, batch_size=23, seconds=0.1, on_bad_row="substitute", bad_row_log=log)
+    loader = sw.Loader(clips, batch_size=23, seconds=0.1, on_bad_row="substitute", bad_row_log=log)
     (batch,) = loader
     (tmp_path / "state.json").write_text(json.dumps(loader.state_dict()))
     job = ["explain", clips, "--state", tmp_path / "state.json", "--bad-row-log", log, "--steps=0"]

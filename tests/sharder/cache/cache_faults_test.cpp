@@ -8,7 +8,7 @@
 #include <csignal>
 #include <thread>
 
-#include "sharder/cached_cells.h"
+#include "sharder/cache/cached_cells.h"
 #include "shardwave/dataio/core/error.h"
 #include "support/failing_disk.h"
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "sharder/cached_cells.h"
+#include "sharder/cache/cached_cells.h"
 
 namespace shardwave::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <thread>
 
-#include "sharder/cached_cells.h"
+#include "sharder/cache/cached_cells.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "support/errors.h"

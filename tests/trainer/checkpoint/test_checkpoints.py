@@ -7,11 +7,14 @@ import shutil
 import signal
 from pathlib import Path
 
+import codec_reference as reference
 import numpy as np
 import pytest
+import torch
 from codec_runs import SMALL, assert_same_up_to_rounding
 from live_runs import INTERVALS, last_step, ranks_of, training
 from safetensors.numpy import load_file, save_file
+from safetensors.torch import load_file as load_tensors
 
 pytestmark = pytest.mark.trainer
 
@@ -203,10 +206,6 @@ def test_a_fork_goes_on_exactly_or_around_a_spike(shardwave, run, new_run):
 
 
 def test_exports_load_in_pytorch_with_and_without_weight_norm(shardwave, run, tmp_path):
-    torch = pytest.importorskip("torch")
-    reference = pytest.importorskip("codec_reference")
-    from safetensors.torch import load_file as load_tensors
-
     run.train("run.on_failure=mail secret@example.org")
     normed, plain = tmp_path / "normed.safetensors", tmp_path / "plain.safetensors"
     shardwave("export", run.folder, "-o", normed)

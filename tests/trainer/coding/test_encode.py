@@ -5,14 +5,15 @@ import subprocess
 import sys
 import time
 
+import codec_reference as reference
 import numpy as np
 import pytest
+import scipy.fft
 import soundfile
+import torch
 from codec_runs import RATE, SMALL, Run, noisy_tones, write_clips
 
 pytestmark = pytest.mark.trainer
-torch = pytest.importorskip("torch")
-reference = pytest.importorskip("codec_reference")
 
 HOP = 6
 LENGTHS = [1, 5, 6, 700, 3001]
@@ -340,7 +341,7 @@ def test_mfccs_are_those_of_numpy_and_their_centroids_serve_again(shardwave, sou
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(clip, (400, 800)), 640)[::160][: frames + 2]
     spectra = np.abs(np.fft.rfft(windows * np.hanning(641)[:-1]))
     bands = np.log(spectra @ reference.mel_bank(16_000, 640, 40).numpy().T + 1e-5)
-    cepstra = pytest.importorskip("scipy.fft").dct(bands, norm="ortho")[:, :13]
+    cepstra = scipy.fft.dct(bands, norm="ortho")[:, :13]
     vectors = np.hstack([cepstra[1:-1], cepstra[2:] - cepstra[:-2]])
     points = np.array([vectors[first : first + 4].mean(0) for first in range(0, frames, 4)])
     centroids = np.load(tmp_path / "out/centroids.npy")

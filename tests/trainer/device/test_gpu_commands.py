@@ -6,11 +6,11 @@ import re
 import signal
 import subprocess
 
+import latent_runs
 import numpy as np
 import pytest
 from codec_runs import Run, noisy_tones, write_clips
 from gpus import cuda_module
-from latent_diffusion import latent_runs
 from live_runs import as_tasks_of_srun, last_step, variables_of_srun, wait_until
 from scipy.io import wavfile
 

@@ -6,11 +6,11 @@ import os
 import shutil
 import subprocess
 
+import latent_runs
 import numpy as np
 import pytest
 import yaml
 from codec_runs import CONFIGS
-from latent_diffusion import latent_runs
 from live_runs import as_tasks_of_srun, wait_until
 from safetensors.numpy import load_file
 

@@ -36,7 +36,6 @@ def test_a_run_goes_on_with_another_number_of_ranks(run, new_run):
 
 
 def test_torchrun_gives_the_same_bits_as_nproc(shardwave, run, new_run):
-    pytest.importorskip("torch")
     launched = new_run("launched")
     launched.train("--nproc", "2")
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]

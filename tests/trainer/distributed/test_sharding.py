@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import waveform_runs
 from every_recipe import COMMON, RECIPES, metrics
 from live_runs import last_step, ranks_of, training
 from safetensors import safe_open
 from safetensors.numpy import load_file
-from waveform_diffusion import waveform_runs
 
 pytestmark = pytest.mark.trainer
 

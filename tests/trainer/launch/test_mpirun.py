@@ -1,4 +1,3 @@
-import shutil
 import socket
 import subprocess
 
@@ -9,8 +8,6 @@ pytestmark = pytest.mark.trainer
 
 
 def under(launcher, *command):
-    if not shutil.which(launcher[0]):
-        pytest.skip(f"{launcher[0]} is not installed")
     return subprocess.run(
         [*launcher, "-n", "2", *map(str, command)],
         stdin=subprocess.DEVNULL,

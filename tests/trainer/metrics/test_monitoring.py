@@ -1,5 +1,6 @@
 """Metrics, TensorBoard, the user's commands and profiles."""
 
+import importlib.util
 import io
 import json
 import os
@@ -162,8 +163,8 @@ def test_a_profile_has_ranges_tables_and_snapshots_and_changes_no_result(run, ne
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not importlib.util.find_spec("wandb"), reason="scripts/setup does not install wandb")
 def test_the_example_sends_a_run_to_weights_and_biases(run, tmp_path):
-    pytest.importorskip("wandb")
     run.train()
     offline = {"WANDB_MODE": "offline", "WANDB_DIR": str(tmp_path), "WANDB_ERROR_REPORTING": "false"}
     command = [sys.executable, CONFIGS.parent / "examples/to_wandb.py", run.folder, "--project", "test"]

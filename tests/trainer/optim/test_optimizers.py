@@ -2,13 +2,13 @@
 
 import json
 
+import codec_reference as reference
 import numpy as np
 import pytest
+import torch
 from codec_runs import RATE, SMALL, assert_same_up_to_rounding, noisy_tones, write_clips
 
 pytestmark = pytest.mark.trainer
-torch = pytest.importorskip("torch")
-reference = pytest.importorskip("codec_reference")
 
 SLOTS = SMALL["data"]["global_batch_size"]
 CLIP = noisy_tones(0, round(SMALL["data"]["seconds"] * RATE))

@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+from built import package
 
 VALUES = np.random.default_rng(0).uniform(-1, 1, (6, 2, 30)).astype("f4")
 
@@ -76,7 +77,7 @@ def test_numbered_sources_may_have_no_gap(shardwave, virtual, tmp_path):
 
 
 def test_a_source_that_goes_while_in_use_is_an_error(virtual, tmp_path):
-    dataset = pytest.importorskip("shardwave", reason="this build has no Python package").Dataset(virtual)
+    dataset = package().Dataset(virtual)
     np.testing.assert_array_equal(dataset[0]["waveform"], VALUES[0])
     (tmp_path / "part2.h5").unlink()
     with pytest.raises(OSError, match=r"part2\.h5"):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from built import package
 from manifest_files import RATE, jsonl, saved, spans_of, split_of, write_clock
 
 
@@ -204,7 +205,7 @@ def test_a_dataset_json_reads_times_as_a_manifest_does(shardwave, table, tmp_pat
 
 
 def test_show_the_loader_and_prepare_agree(shardwave, table, tmp_path):
-    sw = pytest.importorskip("shardwave")
+    sw = package()
     source = table("duration,start,stop", "3.0,0,24000", "3.0,24000,48000")
     expected = (np.arange(6 * RATE) / (128 * RATE)).astype("f4").reshape(2, 1, -1)
     shardwave("prepare", source, tmp_path / "out", "--encoding=float32", "--val-fraction=0")
@@ -216,7 +217,7 @@ def test_show_the_loader_and_prepare_agree(shardwave, table, tmp_path):
 
 
 def test_a_state_of_the_old_rows_resumes_only_with_them(table):
-    sw = pytest.importorskip("shardwave")
+    sw = package()
 
     def loader(source, **options):
         return sw.Loader(sw.Dataset(source, **options), batch_size=1, seconds=1, framework="numpy")

@@ -8,7 +8,6 @@ import subprocess
 import tarfile
 
 import numpy as np
-import pytest
 import soundfile
 from tar_making import assert_clips, clip, samples, split_of, write_tar
 
@@ -50,8 +49,7 @@ def test_each_kind_of_member(shardwave, tmp_path):
             np.testing.assert_array_equal(shardwave.array(tar, row, "--column", name), expected)
 
 
-def test_tensors_as_members(shardwave, tmp_path):
-    torch = pytest.importorskip("torch")
+def test_tensors_as_members(shardwave, torch, tmp_path):
     tensor = torch.arange(12).reshape(3, 4)[1:].T
     tar = write_tar(tmp_path / "a.tar", ("a.pth", saved(lambda buffer: torch.save(tensor, buffer))))
     np.testing.assert_array_equal(shardwave.array(tar, 0), tensor.numpy(), strict=True)

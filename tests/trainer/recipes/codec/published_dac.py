@@ -5,8 +5,6 @@ import sys
 import warnings
 from unittest import mock
 
-import pytest
-
 # For files, plots, command lines and compiled loops. A result that passed through one would be no tensor.
 NEVER_CALLED = [
     "argbind",
@@ -31,7 +29,8 @@ def import_dac():
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            package = pytest.importorskip("dac")
+            import dac as package
+
             # librosa imports its parts when they are first used.
             importlib.import_module("librosa.filters").mel(sr=8000, n_fft=64, n_mels=4)
     finally:

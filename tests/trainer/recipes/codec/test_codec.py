@@ -3,14 +3,14 @@
 import json
 import shutil
 
+import codec_reference as reference
 import numpy as np
 import pytest
 import soundfile
+import torch
 from codec_runs import CONFIGS, RATE, SMALL, noisy_tones, write_clips
 
 pytestmark = pytest.mark.trainer
-torch = pytest.importorskip("torch")
-reference = pytest.importorskip("codec_reference")
 
 FRAMES = round(SMALL["data"]["seconds"] * RATE)
 SLOTS = SMALL["data"]["global_batch_size"]

@@ -1,17 +1,17 @@
 """The codec against the published descript-audio-codec package, with the same weights and input."""
 
+import codec_reference as reference
 import numpy as np
+import published_dac as published
 import pytest
 import soundfile
+import torch
 from codec_runs import RATE, noisy_tones, write_clips
 
 pytestmark = [
     pytest.mark.trainer,
     pytest.mark.filterwarnings("ignore:stft_data changed shape", "ignore:.*weight_norm.* is deprecated"),
 ]
-torch = pytest.importorskip("torch")
-reference = pytest.importorskip("codec_reference")
-published = pytest.importorskip("published_dac")
 dac, AudioSignal = published.dac, published.AudioSignal
 
 SHAPE = {"encoder_dim": 4, "encoder_rates": [2, 4], "decoder_dim": 16, "decoder_rates": [4, 2]}

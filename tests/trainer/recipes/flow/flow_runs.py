@@ -3,11 +3,9 @@
 import csv
 import json
 
+import generator_runs as runs
 import numpy as np
-import pytest
 import yaml
-
-runs = pytest.importorskip("generator_runs")
 
 CHANNELS, FRAMES, TOKENS, TEXT_DIM, POOLED_DIM = 3, 8, 5, 6, 4
 SEED = 7

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from codec_runs import CONFIGS
 from flow_runs import (
     CHANNELS,
@@ -115,7 +116,6 @@ def test_latent_statistics(shardwave, tmp_path, origin):
             f"data.statistics={tmp_path}/statistics.json",
         ]
     elif origin == "tensors":
-        torch = pytest.importorskip("torch")
         mean, deviation = [1, 2, 3], [4, 5, 6]
         torch.save(torch.tensor(mean).float(), tmp_path / "mean.pt")
         np.save(tmp_path / "std.npy", np.array([[deviation]], np.float16))

@@ -2,15 +2,15 @@
 
 import math
 
+import flow_reference as reference
+import generator_runs as runs
 import numpy as np
 import pytest
+import torch
+from codec_reference import keyed_normal
 from flow_runs import FRAMES, POOLED_DIM, SEED, SMALL, FlowRun, learned, random_rows, stored
 
 pytestmark = pytest.mark.trainer
-torch = pytest.importorskip("torch")
-reference = pytest.importorskip("flow_reference")
-runs = pytest.importorskip("generator_runs")
-keyed_normal = pytest.importorskip("codec_reference").keyed_normal
 
 SLOTS = SMALL["data"]["global_batch_size"]
 MEANFLOW = {

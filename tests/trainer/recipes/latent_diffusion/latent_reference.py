@@ -6,7 +6,6 @@ import sys
 import warnings
 from unittest import mock
 
-import pytest
 import torch
 from codec_reference import keyed_normal
 from generator_runs import keyed_below, keyed_uniform
@@ -31,7 +30,6 @@ def import_models():
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            pytest.importorskip("stable_audio_tools")
             return importlib.import_module("stable_audio_tools.models.diffusion")
     finally:
         for name in absent:

@@ -4,9 +4,11 @@ import json
 import shutil
 import subprocess
 
+import codec_reference as reference
 import numpy as np
 import pytest
 import soundfile
+import torch
 from codec_runs import CONFIGS, SMALL, Run
 from codec_runs import RATE as AUDIO_RATE
 from latent_runs import (
@@ -232,9 +234,6 @@ def test_samples_have_the_lengths_of_their_rows_in_bfloat16(shardwave, tmp_path)
 
 
 def test_audio_goes_through_a_frozen_codec_and_comes_back_as_sound(shardwave, clips, tmp_path):
-    torch = pytest.importorskip("torch")
-    reference = pytest.importorskip("codec_reference")
-
     codec = Run(shardwave, clips, tmp_path / "codec")
     codec.train("train.steps=1")
     config = model_json(["seconds_start"], TIMING, training={"pre_encoded": False, "mask_padding": True})

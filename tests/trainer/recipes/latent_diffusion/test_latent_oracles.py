@@ -2,8 +2,10 @@
 
 import math
 
+import latent_reference as reference
 import numpy as np
 import pytest
+import torch
 from latent_runs import (
     CHANNELS,
     FRAMES,
@@ -22,8 +24,6 @@ from latent_runs import (
 )
 
 pytestmark = pytest.mark.trainer
-torch = pytest.importorskip("torch")
-reference = pytest.importorskip("latent_reference")
 
 ROWS = random_rows()
 SCALE = 2
@@ -234,7 +234,6 @@ SAMPLERS = {
 @pytest.fixture(scope="module")
 def samplers(shardwave, tmp_path_factory):
     """A model and its run for each objective, on crops of rows that have no rate."""
-    pytest.importorskip("diffusers")
 
     def pair(objective):
         folder = tmp_path_factory.mktemp(objective)

@@ -5,7 +5,8 @@ import io
 import json
 
 import numpy as np
-import pytest
+import sentencepiece
+import torch
 import yaml
 
 SEED = 7
@@ -48,7 +49,7 @@ def made_up(lengths, codebooks=4, size=11):
 
 def train_tokenizer(file, **options):
     model = io.BytesIO()
-    pytest.importorskip("sentencepiece").SentencePieceTrainer.train(
+    sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(sentences(300, seed=1)),
         model_writer=model,
         **{
@@ -85,7 +86,6 @@ def write_column(folder, **splits):
 
 def write_cuts(file, codes_folder, rows, rate=75):
     """As libriheavy has them. Their recordings are absent, and their own texts are not those of the files."""
-    torch = pytest.importorskip("torch")
     with gzip.open(file, "wt") as cuts:
         for number, (text, codes) in enumerate(rows):
             name = f"{number % 3}/book/{file.name.split('.')[0]}_{number}"

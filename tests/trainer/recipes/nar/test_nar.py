@@ -2,13 +2,13 @@
 
 import math
 
+import generator_runs as runs
 import numpy as np
 import pytest
 from codec_runs import CONFIGS
 from nar_runs import RATE, made_up, settings, small_config, train_tokenizer, write_column, write_cuts
 
 pytestmark = pytest.mark.trainer
-runs = pytest.importorskip("generator_runs")
 
 ONE_THREAD = ["train.threads=1", "data.threads=1"]
 

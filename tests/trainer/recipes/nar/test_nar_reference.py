@@ -4,15 +4,15 @@ import collections
 import math
 import random
 
+import generator_runs as runs
+import nar_reference as reference
 import numpy as np
 import pytest
+import sentencepiece
+import torch
 from nar_runs import SEED, SMALL, made_up, small_config, train_tokenizer, write_column
 
 pytestmark = pytest.mark.trainer
-torch = pytest.importorskip("torch")
-sentencepiece = pytest.importorskip("sentencepiece")
-reference = pytest.importorskip("nar_reference")
-runs = pytest.importorskip("generator_runs")
 cross_entropy = torch.nn.functional.cross_entropy
 
 LEVELS = range(1, SMALL["model"]["codebooks"])

@@ -2,6 +2,7 @@
 
 import json
 
+import generator_runs as runs
 import h5py
 import numpy as np
 import pytest
@@ -11,7 +12,6 @@ from codec_runs import CONFIGS, noisy_tones, write_clips
 from waveform_runs import ROWS, SMALL, made_up, samples_in, settings, write_waveforms
 
 pytestmark = pytest.mark.trainer
-runs = pytest.importorskip("generator_runs")
 
 ONE_THREAD = ["train.threads=1", "data.threads=1"]
 

@@ -1,16 +1,16 @@
 """The network and the loss against plain PyTorch, and the tables and samplers against diffusers."""
 
+import diffusers
+import generator_runs as runs
 import numpy as np
 import pytest
 import soundfile
+import torch
+import waveform_reference as reference
+from codec_reference import keyed_normal
 from waveform_runs import RATE, ROWS, SEED, SMALL, made_up, samples_in, settings
 
 pytestmark = pytest.mark.trainer
-torch = pytest.importorskip("torch")
-diffusers = pytest.importorskip("diffusers")
-reference = pytest.importorskip("waveform_reference")
-runs = pytest.importorskip("generator_runs")
-keyed_normal = pytest.importorskip("codec_reference").keyed_normal
 
 SHAPE = (2, 12)
 STEPS = SMALL["diffusion"]["diffusion_steps"]
