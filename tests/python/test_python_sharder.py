@@ -25,7 +25,7 @@ import shardwave as sw
         ),
         (
             {"where": "lang=en", "min_seconds": 0.33, "max_seconds": 0.45, "columns": "audio", "peak_db": -3},
-            "--where lang=en --min-seconds 0.33 --max-seconds 0.45 --columns audio --peak -3",
+            "--where lang=en --min-seconds 0.33 --max-seconds 0.45 --columns audio --peak-db -3",
         ),
         (
             {
@@ -36,7 +36,8 @@ import shardwave as sw
                 "shard_bytes": "20kB",
                 "dedupe": True,
             },
-            "--segment-seconds 0.25 --whole-columns text --keep-tail --shuffle 5 --shard-bytes 20kB --dedupe",
+            "--segment-seconds 0.25 --whole-columns text --keep-tail --shuffle-seed 5"
+            " --shard-bytes 20kB --dedupe",
         ),
         (
             {
@@ -46,7 +47,7 @@ import shardwave as sw
                 "silence_db": -60,
                 "split": "train",
             },
-            "--val-fraction 0.3 --group-field snr --loudness -20 --drop-silence -60 --split train",
+            "--val-fraction 0.3 --group-field snr --loudness-lufs -20 --silence-db -60 --split train",
         ),
         ({"peak_db": -3, "shuffle_seed": 5}, "--peak-db -3 --shuffle-seed 5"),
         ({"loudness_lufs": -20, "silence_db": -60}, "--loudness-lufs -20 --silence-db -60"),
@@ -65,10 +66,7 @@ def test_prepare_writes_what_the_command_does(shardwave, manifest, tmp_path, opt
 @pytest.mark.parametrize("function", [sw.prepare, sw.stage])
 def test_each_argument_is_a_flag_of_the_command(shardwave, function):
     parameters = inspect.signature(function).parameters.values()
-    names = {each.name for each in parameters if each.kind == each.KEYWORD_ONLY} - {
-        "progress",
-        "skip_bad_rows",
-    }
+    names = {each.name for each in parameters if each.kind == each.KEYWORD_ONLY} - {"progress"}
     flags = shardwave(function.__name__, "--list-words").stdout.split()
     assert len(names) > 5
     assert {"--" + name.replace("_", "-") for name in names} <= set(flags)
@@ -89,7 +87,7 @@ def test_prepare_in_tasks_with_bad_rows_and_appending(other_manifest, tmp_path, 
     (source.parent / "0001.wav").write_bytes(b"not audio")
     with pytest.raises(sw.DataError, match=r"0001\.wav"):
         sw.prepare(source, out)
-    options = {"skip_bad_rows": True, "shard_bytes": 20_000}
+    options = {"on_bad_row": "skip", "shard_bytes": 20_000}
     assert sw.prepare(source, out, task=(1, 2), **options).unfinished_parts > 0
     seen = []
     result = sw.prepare(source, out, task=(0, 2), progress=seen.append, **options)

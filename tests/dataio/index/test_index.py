@@ -72,7 +72,7 @@ def test_an_edited_manifest_is_indexed_again_but_its_audio_is_not(shardwave, dat
 
 @pytest.mark.parametrize("source", ["m.jsonl", "."])
 def test_an_index_beside_the_source_serves_others_at_another_path(shardwave, data, own, source):
-    shardwave("index", data / source, "--beside")
+    shardwave("index", data / source, "--index-beside")
     assert sorted(entry.name for entry in data.iterdir()) == [".shardwave-index", "clips", "m.jsonl"]
     moved = data.rename(data.with_name("mounted elsewhere"))
     spoil_unseen(moved / "clips/000.wav")
@@ -82,7 +82,7 @@ def test_an_index_beside_the_source_serves_others_at_another_path(shardwave, dat
 
 
 def test_the_shared_index_is_not_listed_as_data(shardwave, data):
-    shardwave("index", data / "clips", "--beside")
+    shardwave("index", data / "clips", "--index-beside")
     shutil.copy(data / "clips/000.wav", data / "clips/.shardwave-index")
     assert unreadable(shardwave, "inspect", data) == 0
 
@@ -91,25 +91,25 @@ def test_an_outdated_shared_index_is_left_alone_and_still_saves_scans(shardwave,
     def shared_files():
         return {file: file.read_bytes() for file in (data / ".shardwave-index").iterdir()}
 
-    shardwave("index", data / "m.jsonl", "--beside")
+    shardwave("index", data / "m.jsonl", "--index-beside")
     before = shared_files()
     spoil_unseen(data / "clips/000.wav")
     (data / "clips/001.wav").write_text("seen")
     assert unreadable(shardwave, "inspect", data / "m.jsonl") == 1
     assert shared_files() == before
-    assert unreadable(shardwave, "index", data / "m.jsonl", "--beside") == 1
+    assert unreadable(shardwave, "index", data / "m.jsonl", "--index-beside") == 1
     assert shared_files() != before
 
 
 def test_sharing_an_index_does_not_repeat_its_scans(shardwave, data):
     shardwave("index", data / "m.jsonl")
     spoil_unseen(data / "clips/000.wav")
-    assert unreadable(shardwave, "index", data / "m.jsonl", "--beside") == 0
+    assert unreadable(shardwave, "index", data / "m.jsonl", "--index-beside") == 0
 
 
 def test_beside_fails_where_it_cannot_write(shardwave, data):
     (data / ".shardwave-index").touch()
-    assert ".shardwave-index" in shardwave.error("index", data / "m.jsonl", "--beside")
+    assert ".shardwave-index" in shardwave.error("index", data / "m.jsonl", "--index-beside")
     assert unreadable(shardwave, "inspect", data / "m.jsonl") == 0
 
 

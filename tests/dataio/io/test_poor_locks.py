@@ -113,7 +113,7 @@ def test_one_process_needs_no_locks(shardwave, no_locks, clips, tmp_path, code):
     env = no_locks | {"LOCKS_FAIL_WITH": str(code)}
     cache = tmp_path / "cache"
     for command in [
-        ("index", clips, "--beside"),
+        ("index", clips, "--index-beside"),
         ("prepare", clips, tmp_path / "packed"),
         ("stage", tmp_path / "packed", tmp_path / "staged"),
         ("bench", tmp_path / "staged", "--seconds=0.05", "--duration=0.2", "--cache-dir", cache),

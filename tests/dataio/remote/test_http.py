@@ -264,7 +264,7 @@ def test_other_kinds_of_source_are_refused_with_a_remedy(shardwave, serve, site,
         assert "run `shardwave prepare`" in shardwave.error("inspect", f"{url}/{name}", status=2)
     assert "cannot be listed" in shardwave.error("inspect", f"{url}/part-{{0..3}}.tar")
     assert "one slash" in shardwave.error("inspect", "s3:/data/set", status=2)
-    assert "--beside" in shardwave.error("index", f"{url}/data/set", "--beside", status=2)
+    assert "--index-beside" in shardwave.error("index", f"{url}/data/set", "--index-beside", status=2)
 
 
 def test_nothing_is_written_to_a_url(shardwave, site, values, tmp_path):

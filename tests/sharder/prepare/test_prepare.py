@@ -174,11 +174,11 @@ def test_a_truncated_or_missing_shard_is_reported(shardwave, source, out):
 
 
 def test_tasks_in_any_order_give_the_bytes_of_one_run(shardwave, source, out, tmp_path):
-    options = ["--shard-bytes=5000", "--val-fraction=0.3", "--shuffle=1", "--dedupe"]
+    options = ["--shard-bytes=5000", "--val-fraction=0.3", "--shuffle-seed=1", "--dedupe"]
     assert shardwave.json("prepare", source, out, *options, "--task=2/3")["unfinished_parts"] > 0
     assert "still being prepared" in shardwave.error("inspect", out)
     assert "made with shuffle 1, not 2" in shardwave.error(
-        "prepare", source, out, *options[:2], "--shuffle=2", "--dedupe", status=2
+        "prepare", source, out, *options[:2], "--shuffle-seed=2", "--dedupe", status=2
     )
     array = {
         f"SLURM_ARRAY_TASK_{key}": value

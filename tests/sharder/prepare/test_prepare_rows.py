@@ -41,7 +41,7 @@ def timed(tmp_path):
 
 def test_all_columns_stay_aligned_through_a_shuffle(shardwave, tmp_path, out):
     config, values = write_memmaps(tmp_path / "data", 30, semantic_codebooks=2)
-    shardwave("prepare", config, out, "--shuffle=3", "--shard-bytes=1500")
+    shardwave("prepare", config, out, "--shuffle-seed=3", "--shard-bytes=1500")
     for split, stored in values.items():
         order = [stored["metas"].index(row["metas"]) for row in read_rows(out, split)]
         assert sorted(order) == list(range(len(stored["metas"])))
@@ -95,7 +95,7 @@ def test_segments_need_whole_frames_and_a_rate(shardwave, timed, tmp_path, out):
 def test_segments_of_one_recording_stay_on_one_side(shardwave, tmp_path, out):
     write_clips(tmp_path / "clips", 40)
     shardwave(
-        "prepare", tmp_path / "clips", out, "--segment-seconds=0.02", "--val-fraction=0.4", "--shuffle=0"
+        "prepare", tmp_path / "clips", out, "--segment-seconds=0.02", "--val-fraction=0.4", "--shuffle-seed=0"
     )
     assert len(paths(out, "val")) > 3 * len(set(paths(out, "val"))) > 15
     assert not set(paths(out)) & set(paths(out, "val"))
@@ -157,9 +157,9 @@ def test_filters(shardwave, timed, out, options, kept):
         (["--where=text"], "not a condition"),
         (["--where=text>a"], "not a number"),
         (["--columns=code"], "'codes'"),
-        (["--columns=codes", "--peak=-1"], "has no audio"),
+        (["--columns=codes", "--peak-db=-1"], "has no audio"),
         (["--encoding=keep", "--channels=1"], "keep"),
-        (["--peak=-1", "--loudness=-23"], "choose one"),
+        (["--peak-db=-1", "--loudness-lufs=-23"], "choose one"),
         (["--task=3/3"], "3 tasks"),
         (["--shard-bytes=1 gigabyte"], "--shard-bytes"),
     ],
@@ -183,7 +183,7 @@ def test_duplicates_are_found_by_their_samples_and_silence_by_its_level(shardwav
     (tmp_path / "clips").mkdir()
     for name, samples in clips.items():
         soundfile.write(tmp_path / "clips" / name, samples, 8000)
-    shardwave("prepare", tmp_path / "clips", out, "--dedupe", "--drop-silence=-60")
+    shardwave("prepare", tmp_path / "clips", out, "--dedupe", "--silence-db=-60")
     assert paths(out) == ["a.wav", "c.wav", "e.wav"]
     listed = [(line["metas"]["path"], line["reason"]) for line in read_lines(out / "rejected.jsonl")]
     assert listed == [("b.flac", "duplicate"), ("f.wav", "duplicate"), ("d.wav", "silent")]
@@ -192,7 +192,7 @@ def test_duplicates_are_found_by_their_samples_and_silence_by_its_level(shardwav
 def test_peak_normalisation_leaves_silence_silent(shardwave, tmp_path, out):
     write_clips(tmp_path / "clips", 2)
     soundfile.write(tmp_path / "clips/silent.wav", np.zeros(900), 8000)
-    shardwave("prepare", tmp_path / "clips", out, "--peak=-6", "--sample-rate=12000", "--encoding=float32")
+    shardwave("prepare", tmp_path / "clips", out, "--peak-db=-6", "--sample-rate=12000", "--encoding=float32")
     assert [np.abs(row["audio"][0]).max() for row in read_rows(out)] == pytest.approx([10**-0.3, 10**-0.3, 0])
 
 
@@ -201,7 +201,7 @@ def test_loudness_is_what_ffmpeg_measures(shardwave, tmp_path, out):
     noise = np.random.default_rng(0).normal(0, 0.01, (48000 * 4, 2))
     soundfile.write(tmp_path / "clips/noise.wav", noise * np.linspace(0, 2, len(noise))[:, None], 48000)
     soundfile.write(tmp_path / "clips/silent.wav", np.zeros(48000), 48000)
-    shardwave("prepare", tmp_path / "clips", out, "--loudness=-20")
+    shardwave("prepare", tmp_path / "clips", out, "--loudness-lufs=-20")
     shardwave("show", out, "--row=0", "-o", tmp_path / "row.wav")
     log = subprocess.run(
         ["ffmpeg", "-i", tmp_path / "row.wav", "-af", "ebur128", "-f", "null", "-"],
@@ -241,7 +241,7 @@ def test_keep_refuses_a_row_that_is_part_of_a_file(shardwave, tmp_path, out):
 def test_a_row_too_long_for_memory(shardwave, tmp_path, out):
     samples = np.tile(np.random.default_rng(0).integers(-9000, 9000, 999_983, np.int16), 18)
     soundfile.write(tmp_path / "long.wav", samples, 8000)
-    shardwave("prepare", tmp_path / "long.wav", out, "--encoding=float32", "--peak=0")
+    shardwave("prepare", tmp_path / "long.wav", out, "--encoding=float32", "--peak-db=0")
     np.testing.assert_allclose(next(read_rows(out))["audio"][0][0, ::101], samples[::101] / 9000, rtol=1e-6)
 
 

@@ -70,7 +70,8 @@ def test_16_bit_rows_stay_in_the_first_version(shardwave, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [["--sample-rate=22050"], ["--channels=1"], ["--loudness=-3"], ["--peak=0"], ["--peak=-80"]]
+    "options",
+    [["--sample-rate=22050"], ["--channels=1"], ["--loudness-lufs=-3"], ["--peak-db=0"], ["--peak-db=-80"]],
 )
 def test_changed_rows_are_never_clipped_and_keep_90_db(shardwave, tmp_path, options):
     (clips := tmp_path / "clips").mkdir()

@@ -239,7 +239,9 @@ def test_another_nodes_folder_is_refused_until_a_new_launch(shardwave, data, loc
 
 def test_waiting_has_a_deadline(shardwave, data, local):
     with as_the_rank_that_copies(local):
-        assert "still staging here after 0.1 s" in shardwave.error("stage", data[0], local, "--timeout=0.1")
+        assert "still staging here after 0.1 s" in shardwave.error(
+            "stage", data[0], local, "--timeout-seconds=0.1"
+        )
 
 
 def test_one_failure_reaches_all_ranks_and_does_not_outlive_its_cause(shardwave, data, local):
@@ -262,7 +264,7 @@ def test_a_shuffle_deals_each_row_to_one_node(shardwave, tmp_path):
     config, values = write_memmaps(tmp_path / "data", 50)
     dealt = []
     for rank in range(3):
-        shardwave("stage", config, tmp_path / f"node{rank}", *node(rank, 3), "--shuffle=5")
+        shardwave("stage", config, tmp_path / f"node{rank}", *node(rank, 3), "--shuffle-seed=5")
         rows = [
             values["train"]["metas"].index(row)
             for row in read_lines(tmp_path / f"node{rank}/train_metas.jsonl")
