@@ -11,6 +11,8 @@
 #include <memory>
 #include <string>
 
+#include "shardwave/trainer/device/nvrtc_options.h"
+
 extern "C" const char shardwave_kernel_source[];
 
 namespace shardwave {
@@ -31,11 +33,11 @@ std::string compile(int architecture) {
   nvrtcProgram created = nullptr;
   check_nvrtc(nvrtcCreateProgram(&created, shardwave_kernel_source, "kernels.cu", 0, nullptr, nullptr));
   const std::unique_ptr<std::remove_pointer_t<nvrtcProgram>, DestroyProgram> program(created);
-  const std::string target = "--gpu-architecture=sm_" + std::to_string(architecture);
-  const std::array options{target.c_str(), "--std=c++20", "--device-as-default-execution-space",
-                           "--device-int128"};
+  const std::vector<std::string> words = nvrtc_options(architecture);
+  std::vector<const char*> options;
+  for (const std::string& word : words) options.push_back(word.c_str());
   std::size_t size = 0;
-  if (nvrtcCompileProgram(program.get(), options.size(), options.data()) != NVRTC_SUCCESS) {
+  if (nvrtcCompileProgram(program.get(), static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS) {
     check_nvrtc(nvrtcGetProgramLogSize(program.get(), &size));
     std::string log(size, '\0');
     check_nvrtc(nvrtcGetProgramLog(program.get(), log.data()));

@@ -3,13 +3,12 @@
 import ctypes
 import importlib.metadata
 import re
+import subprocess
 
 import pytest
-from codec_runs import CONFIGS
+from built import BUILD
 
 pytestmark = pytest.mark.trainer
-
-DEVICE = CONFIGS.parent / "trainer" / "device"
 
 
 @pytest.fixture(scope="module")
@@ -31,18 +30,17 @@ def output_of(nvrtc, program, kind):
 
 
 @pytest.mark.parametrize("architecture", [75, 90, 120])
-def test_each_kernel_compiles_under_the_name_that_launches_it(shardwave, nvrtc, architecture):
-    generated = (shardwave.path.parents[1] / "trainer/kernel_source.cpp").read_text()
-    source = generated.partition('R"source(')[2].rpartition(')source"')[0]
-    options = re.findall(r'"(--[^"]*)"', (DEVICE / "cuda_module_kernels.cpp").read_text())
-    options = [(option + str(architecture) * option.endswith("sm_")).encode() for option in options]
+def test_each_kernel_compiles_under_the_name_that_launches_it(nvrtc, architecture):
+    printed = subprocess.check_output([BUILD / "tests/bin/print_kernels", str(architecture)])
+    names, options, source = printed.split(b"\n", 2)
+    options = options.split()
     program = ctypes.c_void_p()
-    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None) == 0
+    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, None, 0, None, None) == 0
     status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
     assert (status, output_of(nvrtc, program, "ProgramLog").decode()) == (0, "\0")
 
-    headers = "".join(file.read_text() for file in (DEVICE / "kernels").glob("*.h"))
-    names = set(re.findall(r'kName = "(\w+)"', headers))
-    assert len(names) == 5
-    assert set(re.findall(r"\.entry (\w+)", output_of(nvrtc, program, "PTX").decode())) == names
+    assembly = output_of(nvrtc, program, "PTX")
+    assert f".target sm_{architecture}".encode() in assembly
+    assert names.split()
+    assert set(re.findall(rb"\.entry (\w+)", assembly)) == set(names.split())
     assert output_of(nvrtc, program, "CUBIN").startswith(b"\x7fELF")

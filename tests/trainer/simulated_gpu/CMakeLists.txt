@@ -13,6 +13,11 @@ shardwave_test(device_test SOURCES device_test.cpp fused_test.cpp LIBRARIES shar
 target_compile_definitions(device_test PRIVATE SIMULATED_GPU="$<TARGET_FILE:simulated-gpu>")
 add_dependencies(device_test simulated-gpu)
 
+add_executable(print_kernels print_kernels.cpp "${PROJECT_BINARY_DIR}/trainer/kernel_source.cpp")
+set_target_properties(print_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+target_link_libraries(print_kernels PRIVATE shardwave::dataio)
+shardwave_warnings(print_kernels)
+
 add_library(slow-disk MODULE slow_disk.cpp)
 set_target_properties(slow-disk PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 shardwave_warnings(slow-disk)

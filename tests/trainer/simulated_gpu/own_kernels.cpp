@@ -1,10 +1,9 @@
+#include "own_kernels.h"
+
 #include <ATen/core/Tensor.h>
 
 #include "runtime.h"
 #include "shardwave/trainer/device/gpu.h"
-#include "shardwave/trainer/device/kernels/draws.h"
-#include "shardwave/trainer/device/kernels/schedule_free.h"
-#include "shardwave/trainer/device/kernels/snake.h"
 
 namespace shardwave {
 
@@ -28,10 +27,9 @@ bool run_if_named(const KernelLaunch& call) {
 void run_own_kernel(const KernelLaunch& call) {
   for (const at::Tensor& tensor : call.reads) lend(tensor, false, call.name);
   for (const at::Tensor& tensor : call.writes) lend(tensor, true, call.name);
-  TORCH_CHECK(run_if_named<kernels::Draw>(call) || run_if_named<kernels::Dropout>(call) ||
-                  run_if_named<kernels::SnakeForward>(call) || run_if_named<kernels::SnakeBackward>(call) ||
-                  run_if_named<kernels::ScheduleFreeUpdate>(call),
-              "there is no kernel ", call.name);
+  bool has_run = false;
+  for_each_kernel([&]<class Kernel>() { has_run = has_run || run_if_named<Kernel>(call); });
+  TORCH_CHECK(has_run, "there is no kernel ", call.name);
 }
 
 }  // namespace simulated
