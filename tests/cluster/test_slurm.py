@@ -73,14 +73,16 @@ def test_the_time_limit_requeues_the_job_and_it_goes_on_with_fewer_nodes(run, al
 
 @pytest.fixture
 def sbatch_with_ranks(sbatch, tmp_path):
-    """Runs train.sbatch with a shell script for each rank, which can time its exit as the trainer cannot."""
+    """Runs train.sbatch with a shell script for each rank, which can choose when to exit."""
 
-    def run(script, *options, variables=""):
+    def run(script, *options, variables="", meanwhile=lambda: None):
         stand_in = tmp_path / "shardwave"
-        stand_in.write_text(f"#!/bin/sh\n{script}\n")
+        stand_in.write_text(f"#!/bin/sh\ncd {tmp_path}\n{script}\n")
         stand_in.chmod(0o755)
         export = f"--export=ALL,PATH={tmp_path}:{os.environ['PATH']}{variables}"
-        sbatch(*options, export, EXAMPLES / "train.sbatch").output()
+        waiter = sbatch(*options, export, EXAMPLES / "train.sbatch")
+        meanwhile()
+        waiter.output()
         return (tmp_path / "job.log").read_text()
 
     return run
@@ -90,17 +92,37 @@ def test_the_example_fits_its_smallest_node(sbatch_with_ranks):
     assert sbatch_with_ranks("echo rank", "--nodes=3").count("rank\n") == 6
 
 
-def test_rank_0_may_finish_late_where_srun_has_a_wait_time(sbatch_with_ranks):
-    script = 'test "$SLURM_PROCID" = 0 || exit 0; sleep 4; echo finished'
-    assert "finished" in sbatch_with_ranks(script, "--nodes=1", variables=",SLURM_WAIT=1")
+def test_rank_0_may_finish_late_where_srun_has_a_wait_time(sbatch_with_ranks, processes, tmp_path):
+    script = """
+        test "$SLURM_PROCID" = 0 || exec touch left
+        until test -e released; do sleep 0.1; done
+        echo finished
+    """
+
+    def release_once_srun_has_ended_a_later_job():
+        wait_until((tmp_path / "left").exists)
+        rank_0_stays = 'test "$SLURM_PROCID" != 0 || exec sleep infinity'
+        later = processes.start("srun", "--ntasks=2", "sh", "-c", rank_0_stays, env={"SLURM_WAIT": "3"})
+        assert later.wait(timeout=120) != 0
+        assert "First task exited 3s ago" in later.log.read_text()
+        (tmp_path / "released").touch()
+
+    assert "finished" in sbatch_with_ranks(
+        script, "--nodes=1", variables=",SLURM_WAIT=1", meanwhile=release_once_srun_has_ended_a_later_job
+    )
 
 
 def test_a_stopped_job_is_requeued_though_a_rank_is_slow_to_exit(sbatch_with_ranks):
     script = """
         test -z "$SLURM_RESTART_COUNT" || exec echo resumed
-        test "$SLURM_PROCID" != 0 || { sleep 1; exit 138; }
-        trap "" TERM
-        sleep 4
+        if test "$SLURM_PROCID" = 0; then
+            until test -e ready; do sleep 0.1; done
+            exit 138
+        fi
+        # This rank stays until srun ends it.
+        trap "exit 0" TERM
+        touch ready
+        while :; do sleep 0.1; done
     """
     assert "resumed" in sbatch_with_ranks(script, "--nodes=1")
 

@@ -1,5 +1,6 @@
 #include <malloc.h>
 
+#include <condition_variable>
 #include <latch>
 #include <mutex>
 #include <set>
@@ -31,12 +32,15 @@ TEST_F(RunningTest, SlowReadsWaitTogetherAndNeverOnTheThreadThatDecodes) {
   for (const Dataset& dataset : {corpus.open(), Dataset(temp / "flac")}) {
     for (const std::filesystem::path& cache : {std::filesystem::path(), temp / "cache"}) {
       std::mutex mutex;
+      std::condition_variable changed;
       std::set<std::thread::id> readers;
       std::atomic<std::thread::id> decoder;
       origin.before_read = [&](std::uint64_t) {
-        std::this_thread::sleep_for(2ms);
-        const std::scoped_lock lock(mutex);
+        std::this_thread::sleep_for(2ms);  // Only reads that have to wait are made ahead.
+        std::unique_lock lock(mutex);
         readers.insert(std::this_thread::get_id());
+        changed.notify_all();
+        ASSERT_TRUE(changed.wait_for(lock, 2min, [&] { return readers.size() > 1; })) << "it reads alone";
       };
       options.allocate = [&](std::size_t) {
         decoder = std::this_thread::get_id();

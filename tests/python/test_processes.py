@@ -1,6 +1,7 @@
 """Signals, forks, exit and other libraries in the process."""
 
 import fcntl
+import os
 import signal
 import subprocess
 import sys
@@ -11,11 +12,9 @@ import numpy as np
 import pytest
 import soundfile
 from python_inputs import contents, output_of, run_script, samples_of, start_script, write_manifest
+from remote_data import write_memmap
 
 import shardwave as sw
-
-# A batch takes seconds.
-SLOW = {"batch_size": 8, "seconds": 4.0, "sample_rate": 191_999, "resampler": "libsamplerate", "threads": 1}
 
 
 def interrupt_in(call, *arguments, env=None):
@@ -83,20 +82,30 @@ def test_ctrl_c_in_add_column(manifest, tmp_path):
 
 
 def test_signals_and_threads_run_while_a_batch_is_awaited(tmp_path):
-    code = f"""
-        import os, signal, threading
-        loader = sw.Loader(sys.argv[1], **{SLOW})
+    """A thread of the script serves the data. Asked for the batch's, it sends a signal and waits."""
+    code = """
+        import os, pathlib, signal, threading
+        from remote_servers import Files, Server
+        server = Server(Files(pathlib.Path(sys.argv[1])))
+        loader = sw.Loader(server.url, batch_size=400, columns="vae")
+        handled, once = threading.Event(), threading.Lock()
         def on_signal(*_):
+            handled.set()  # The first state reads some of the data.
             print("saved at", loader.step, "format" in loader.state_dict())
             raise KeyboardInterrupt
         signal.signal(signal.SIGUSR1, on_signal)
-        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGUSR1)).start()
+        def hold(request):
+            if once.acquire(blocking=False):
+                os.kill(os.getpid(), signal.SIGUSR1)
+            handled.wait()
+        server.fault = hold
         try:
             loader.next()
         except KeyboardInterrupt:
             print("interrupted at", loader.step, loader.timings().batches)
     """
-    out, _ = run_script(code, write_manifest(tmp_path, rows=8, frames=32_000))
+    write_memmap(tmp_path, rows=400)
+    out, _ = run_script(code, tmp_path, env={"PYTHONPATH": os.pathsep.join(sys.path), "no_proxy": "*"})
     assert out == "saved at 0 True\ninterrupted at 0 0\n"
 
 

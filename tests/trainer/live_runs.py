@@ -1,6 +1,8 @@
 """Runs that are watched and disturbed while they train."""
 
+import collections
 import contextlib
+import re
 import socket
 import subprocess
 import time
@@ -48,6 +50,24 @@ def ranks_of(launcher):
     return [
         int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat") if parent(stat) == launcher.pid
     ]
+
+
+def wait_until_blocked(ranks):
+    """Until the main thread of each has ended or stays asleep. One that waits for a CPU is not asleep."""
+
+    def state(rank):
+        with contextlib.suppress(OSError):
+            status = Path(f"/proc/{rank}/task/{rank}/status").read_text()
+            return " ".join(re.findall(r"^(?:State|voluntary_ctxt_switches):\s*(\w+)", status, re.M))
+        return "X"
+
+    looks = collections.deque(maxlen=50)
+
+    def is_blocked():
+        looks.append([state(rank) for rank in ranks])
+        return looks.count(looks[0]) == looks.maxlen and all(each[0] in "SZX" for each in looks[0])
+
+    wait_until(is_blocked)
 
 
 def variables_of_srun(tasks):

@@ -31,11 +31,15 @@ class Numbers : public BatchMaker {
     batch["number"].values<std::int64_t>()[static_cast<std::size_t>(place)] = number;
   }
 
+  void finish(Batch& /*batch*/) const override { ++finished_; }
+
   std::int64_t started() const { return started_; }
+  std::int64_t finished() const { return finished_; }
 
  private:
   std::int64_t first_fault_;
   mutable std::atomic<std::int64_t> started_ = 0;
+  mutable std::atomic<std::int64_t> finished_ = 0;
 };
 
 TEST(Prefetcher, DeliversWholeBatchesInOrder) {
@@ -53,9 +57,9 @@ TEST(Prefetcher, DeliversWholeBatchesInOrder) {
 TEST(Prefetcher, RunsAheadByItselfButOnlyAsFarAsItMay) {
   const Numbers numbers;
   Prefetcher prefetcher(numbers, 0, {.threads = 2, .batches = 3});
-  for (std::int64_t taken = 0; taken < 5; ++taken) {
-    while (numbers.started() < taken + 3) std::this_thread::yield();
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  for (std::int64_t taken = 0; taken < 40; ++taken) {
+    // A pipeline that had room for a further batch would begin it while it fills these.
+    while (numbers.finished() < taken + 3) std::this_thread::yield();
     EXPECT_EQ(numbers.started(), taken + 3);
     prefetcher.take();
   }

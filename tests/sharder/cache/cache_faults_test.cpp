@@ -91,6 +91,9 @@ TEST(CacheFaults, TwoHundredKillsAmongFourProcesses) {
     kill(child);
     child = start(round);
   }
+  // On a busy machine, the short lives so far may have read little.
+  for (int waits = 0; waits < 12'000 && data.cache_bytes() <= limit / 2; ++waits)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
   std::ranges::for_each(children, kill);
 
   EXPECT_GT(data.cache_bytes(), limit / 2);

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import yaml
 from codec_runs import CONFIGS
-from live_runs import as_tasks_of_srun, wait_until
+from live_runs import as_tasks_of_srun, ranks_of, wait_until, wait_until_blocked
 from safetensors.numpy import load_file
 
 pytestmark = pytest.mark.trainer
@@ -250,8 +250,9 @@ def test_a_run_that_diverges_keeps_the_checkpoint_that_was_being_written(gpus, r
         try:
             wait_until(lambda: list(run.folder.glob("checkpoints/.step-*/*.safetensors")))
             # Step 2 diverges meanwhile, and no rank may end.
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(3)
+            ranks = ranks_of(process)
+            wait_until_blocked(ranks)
+            assert len(ranks) == len(ranks_of(process)) == 2
         finally:
             gate.touch()
         assert "is not finite in step 2" in process.stderr.read()

@@ -112,9 +112,9 @@ def test_a_run_outlives_the_reader_of_its_log(run):
     assert run.lines()[-1]["step"] == 4
 
 
-def test_a_command_that_fails_or_hangs_does_not_end_the_run(run):
-    result = run.train("run.on_evaluation=exit 3", "run.on_finish=sleep 600 | cat", "run.command_timeout_s=1")
-    assert "run.on_evaluation exited with status 3" in result.stderr
+def test_a_command_that_fails_or_hangs_does_not_end_the_run(run, new_run):
+    assert "run.on_evaluation exited with status 3" in run.train("run.on_evaluation=exit 3").stderr
+    result = new_run("hanging").train("run.on_finish=sleep infinity | cat", "run.command_timeout_s=1")
     assert "run.on_finish was ended after run.command_timeout_s=1" in result.stderr
 
 

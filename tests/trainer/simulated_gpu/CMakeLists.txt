@@ -15,6 +15,7 @@ add_dependencies(device_test simulated-gpu)
 
 add_executable(print_kernels print_kernels.cpp "${PROJECT_BINARY_DIR}/trainer/kernel_source.cpp")
 set_target_properties(print_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+target_include_directories(print_kernels PRIVATE $<TARGET_PROPERTY:shardwave_trainer,INCLUDE_DIRECTORIES>)
 target_link_libraries(print_kernels PRIVATE shardwave::dataio)
 shardwave_warnings(print_kernels)
 
