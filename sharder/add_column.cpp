@@ -10,9 +10,9 @@
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/table/description.h"
-#include "shardwave/sharder/job/pack_job.h"
-#include "shardwave/sharder/job/source_state.h"
-#include "shardwave/sharder/job/split_writer.h"
+#include "shardwave/sharder/job/job.h"
+#include "shardwave/sharder/shards/split_writer.h"
+#include "shardwave/sharder/source/source_state.h"
 
 namespace shardwave {
 namespace {

@@ -12,7 +12,7 @@
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/table/description.h"
-#include "shardwave/sharder/job/source_state.h"
+#include "shardwave/sharder/source/source_state.h"
 
 namespace shardwave {
 namespace {

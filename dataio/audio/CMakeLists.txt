@@ -1,6 +1,6 @@
 option(SHARDWAVE_FFMPEG "Read AAC, M4A, WebM and more through FFmpeg's libraries" ON)
 
-target_link_libraries(shardwave_dataio PRIVATE PkgConfig::hwy PkgConfig::samplerate PkgConfig::codecs)
+target_link_libraries(shardwave_dataio PRIVATE PkgConfig::hwy PkgConfig::samplerate PkgConfig::ebur128 PkgConfig::codecs)
 
 function(shardwave_audio_sources)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "FILES;PROPERTY")

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "shardwave/dataio/audio/convert/levels.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/rows/row_reading.h"
 #include "shardwave/inspect/statistics/distribution.h"
-#include "shardwave/sharder/prepare/levels.h"
 
 namespace shardwave {
 namespace {

@@ -10,7 +10,7 @@
 #include "shardwave/dataio/arrays/finite.h"
 #include "shardwave/dataio/core/huge_pages.h"
 #include "shardwave/dataio/io/noting_storage.h"
-#include "shardwave/sharder/prepare/levels.h"
+#include "shardwave/dataio/audio/convert/levels.h"
 
 namespace shardwave {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/loaders/transforms/transform.h"
-#include "shardwave/sharder/prepare/levels.h"
+#include "shardwave/dataio/audio/convert/levels.h"
 
 namespace shardwave {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "shardwave/dataio/audio/samples/decoder.h"
-#include "shardwave/sharder/job/spool.h"
 #include "shardwave/sharder/prepare/prepare.h"
+#include "shardwave/sharder/shards/spool.h"
 
 namespace shardwave {
 

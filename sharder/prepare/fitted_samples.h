@@ -5,7 +5,7 @@
 
 #include "shardwave/dataio/audio/samples/decoder.h"
 #include "shardwave/dataio/table/column.h"
-#include "shardwave/sharder/job/split_writer.h"
+#include "shardwave/sharder/shards/split_writer.h"
 
 namespace shardwave {
 

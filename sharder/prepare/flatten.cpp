@@ -9,7 +9,7 @@
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_envelope.h"
 #include "shardwave/dataio/table/description.h"
-#include "shardwave/sharder/job/split_writer.h"
+#include "shardwave/sharder/shards/split_writer.h"
 
 namespace shardwave {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "shardwave/dataio/table/description.h"
-#include "shardwave/sharder/job/split_writer.h"
 #include "shardwave/sharder/prepare/flatten.h"
+#include "shardwave/sharder/shards/split_writer.h"
 
 namespace shardwave {
 namespace {

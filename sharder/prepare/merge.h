@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "shardwave/sharder/job/pack_job.h"
+#include "shardwave/sharder/job/job.h"
 #include "shardwave/sharder/prepare/source_split.h"
 
 namespace shardwave {

@@ -8,9 +8,9 @@
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/sharder/cache/verifying_storage.h"
-#include "shardwave/sharder/job/relay.h"
 #include "shardwave/sharder/prepare/fingerprints.h"
 #include "shardwave/sharder/prepare/rejection.h"
+#include "shardwave/sharder/prepare/relay.h"
 #include "shardwave/sharder/prepare/row_encoder.h"
 
 namespace shardwave {

@@ -6,11 +6,11 @@
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/table/description.h"
-#include "shardwave/sharder/job/source_state.h"
 #include "shardwave/sharder/prepare/merge.h"
 #include "shardwave/sharder/prepare/packing.h"
 #include "shardwave/sharder/prepare/planning.h"
 #include "shardwave/sharder/prepare/recipe.h"
+#include "shardwave/sharder/source/source_state.h"
 
 namespace shardwave {
 namespace {

@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "shardwave/dataio/audio/audio_file.h"
+#include "shardwave/dataio/audio/convert/levels.h"
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/columns/naming_file.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/sharder/prepare/audio_encoders.h"
 #include "shardwave/sharder/prepare/fitted_samples.h"
-#include "shardwave/sharder/prepare/levels.h"
 
 namespace shardwave {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "shardwave/sharder/job/plan.h"
-#include "shardwave/sharder/job/split_writer.h"
 #include "shardwave/sharder/prepare/source_split.h"
+#include "shardwave/sharder/shards/split_writer.h"
 
 namespace shardwave {
 

@@ -15,8 +15,8 @@
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/dataio/table/fields.h"
 #include "shardwave/dataio/transcript.h"
-#include "shardwave/sharder/job/source_state.h"
-#include "shardwave/sharder/job/split_writer.h"
+#include "shardwave/sharder/shards/split_writer.h"
+#include "shardwave/sharder/source/source_state.h"
 
 namespace shardwave {
 namespace {

@@ -13,7 +13,7 @@
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/stage/copies.h"
 #include "shardwave/sharder/stage/metas_copy.h"
-#include "shardwave/sharder/stage/stage_folder.h"
+#include "shardwave/sharder/stage/staged_files.h"
 
 namespace shardwave {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/sharder/job/source_state.h"
+#include "shardwave/sharder/source/source_state.h"
 #include "shardwave/sharder/stage/stage.h"
 
 namespace shardwave {

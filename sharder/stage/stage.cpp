@@ -14,7 +14,7 @@
 #include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/sharder/stage/copies.h"
 #include "shardwave/sharder/stage/packed_share.h"
-#include "shardwave/sharder/stage/stage_folder.h"
+#include "shardwave/sharder/stage/staged_files.h"
 
 namespace shardwave {
 namespace {

@@ -6,7 +6,7 @@
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/folders.h"
-#include "shardwave/sharder/job/split_writer.h"
+#include "shardwave/sharder/shards/split_writer.h"
 #include "shardwave/trainer/coding/rows.h"
 #include "shardwave/trainer/coding/trained_codec.h"
 #include "shardwave/trainer/infer/trained_model.h"

@@ -1,4 +1,4 @@
-#include "shardwave/sharder/job/relay.h"
+#include "shardwave/sharder/prepare/relay.h"
 
 #include <gtest/gtest.h>
 

@@ -4,7 +4,7 @@
 
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/io/folders.h"
-#include "shardwave/sharder/job/pack_job.h"
+#include "shardwave/sharder/job/job.h"
 #include "support/clips.h"
 #include "support/errors.h"
 #include "support/failing_disk.h"

@@ -1,4 +1,4 @@
-#include "shardwave/sharder/job/pack_job.h"
+#include "shardwave/sharder/job/job.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -14,7 +14,7 @@
 #include "shardwave/dataio/io/stand_in_locks.h"
 #include "shardwave/dataio/io/temporary_names.h"
 #include "shardwave/dataio/table/description.h"
-#include "shardwave/sharder/job/split_writer.h"
+#include "shardwave/sharder/shards/split_writer.h"
 
 namespace shardwave {
 namespace {

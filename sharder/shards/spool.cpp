@@ -1,4 +1,4 @@
-#include "shardwave/sharder/job/spool.h"
+#include "shardwave/sharder/shards/spool.h"
 
 #include <algorithm>
 #include <utility>

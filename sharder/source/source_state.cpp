@@ -1,4 +1,4 @@
-#include "shardwave/sharder/job/source_state.h"
+#include "shardwave/sharder/source/source_state.h"
 
 #include <fmt/core.h>
 

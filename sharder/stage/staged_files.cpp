@@ -1,4 +1,4 @@
-#include "shardwave/sharder/stage/stage_folder.h"
+#include "shardwave/sharder/stage/staged_files.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

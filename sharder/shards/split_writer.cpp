@@ -1,4 +1,4 @@
-#include "shardwave/sharder/job/split_writer.h"
+#include "shardwave/sharder/shards/split_writer.h"
 
 #include <fmt/core.h>
 

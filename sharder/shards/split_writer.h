@@ -11,7 +11,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/formats/shard/shard_writer.h"
 #include "shardwave/dataio/table/column.h"
-#include "shardwave/sharder/job/spool.h"
+#include "shardwave/sharder/shards/spool.h"
 
 namespace shardwave {
 

@@ -1,4 +1,4 @@
-#include "shardwave/sharder/prepare/levels.h"
+#include "shardwave/dataio/audio/convert/levels.h"
 
 #include <ebur128.h>
 #include <fmt/core.h>
