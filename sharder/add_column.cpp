@@ -1,16 +1,15 @@
 #include "shardwave/sharder/add_column.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "shardwave/dataio/formats/dataset_json/parent.h"
-#include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/job/job.h"
+#include "shardwave/sharder/job/stored.h"
 #include "shardwave/sharder/shards/split_writer.h"
 #include "shardwave/sharder/source/source_state.h"
 
@@ -18,8 +17,6 @@ namespace shardwave {
 namespace {
 
 namespace stdfs = std::filesystem;
-
-using namespace std::chrono_literals;
 
 /// What is stored of a single column is not a list.
 Json one_or_all(const Json& list) { return list.size() == 1 ? list.front() : list; }
@@ -35,10 +32,9 @@ class ColumnWriter {
                          "give each its own name");
       names_.push_back(column.name);
     }
-    OpenOptions open = options.source;
-    for (const std::string& name : splits_of(source, open)) {
-      open.split = name;
-      const std::vector<std::string> taken = splits_.emplace_back(source, open).column_names();
+    splits_ = open_splits(source, options.source);
+    for (const Dataset& split : splits_) {
+      const std::vector<std::string> taken = split.column_names();
       if (const auto both = std::ranges::find_first_of(taken, names_); both != taken.end()) {
         throw UsageError({.file = source}, fmt::format("already has a column '{}'", *both),
                          "choose another name");
@@ -64,26 +60,21 @@ class ColumnWriter {
     return recipe;
   }
 
-  Plan plan() const {
-    Plan plan;
-    for (std::uint64_t split = 0; split < splits_.size(); ++split) {
-      const std::uint64_t rows = splits_[split].rows();
-      for (std::uint64_t first = 0; first < rows; first += options_.shard_rows) {
-        plan.parts.push_back(
-            {.split = split, .first = first, .rows = std::min(options_.shard_rows, rows - first)});
-      }
-    }
-    return plan;
+  Division divide() const {
+    Division division;
+    for (std::uint64_t split = 0; split < splits_.size(); ++split)
+      division.add_runs(split, splits_[split].rows(), options_.shard_rows);
+    if (division.parts.empty()) throw DataError({.file = source_}, "has no rows", "check the source");
+    return division;
   }
 
-  Json write(FileSystem& fs, const stdfs::path& out, const PackJob& job, std::uint64_t number,
-             const MakeRows& make, Progress& progress) const {
+  void write(const Job& job, std::uint64_t number, const MakeRows& make, Progress& progress) const {
     const Part& part = job.parts()[number];
     const Dataset& split = splits_[part.split];
-    SplitWriter writer(fs, out, split.split(), job.number_of(number), names_);
+    SplitWriter writer(job.fs(), job.out(), split.split(), job.number_of(number), names_);
     std::vector<Json> sections(names_.size());
-    for (std::uint64_t row = part.first; row < part.first + part.rows;) {
-      const std::uint64_t count = std::min(options_.batch_rows, part.first + part.rows - row);
+    for (std::uint64_t row = part.first; row < part.first + part.count;) {
+      const std::uint64_t count = std::min(options_.batch_rows, part.first + part.count - row);
       const std::vector<std::vector<Array>> values = make(split, row, count);
       if (values.size() != count) {
         throw UsageError({.file = source_, .row = row},
@@ -95,15 +86,19 @@ class ColumnWriter {
       progress.done += count;
       options_.source.observer.progress(progress);
     }
-    return {{"rows", writer.commit()}, {"section", one_or_all(sections)}};
+    job.finish(number, {{"rows", writer.commit()}, {"section", one_or_all(sections)}});
   }
 
-  Json merge(const PackJob& job, const stdfs::path& out) const {
+  Json merge(const Job& job) const {
     Json description{{"format", kDescriptionFormat},
                      {"version", kDescriptionVersion},
                      {"prepared", {{"recipe", recipe()}}},
-                     {"parent", describe_parent(source_, options_.source, out)}};
-    description["parent"]["made_from"] = contents();
+                     {"parent", describe_parent(source_, options_.source, job.out())}};
+    for (const Dataset& split : splits_) {
+      description["parent"]["made_from"][split.split()] =
+          describe_contents(split, options_.made_from.empty() ? split.column_names() : options_.made_from,
+                            options_.source.observer);
+    }
     std::vector<Json> sections(names_.size());
     for (std::uint64_t number = 0; number < job.parts().size(); ++number) {
       const Json record = job.record_of(number);
@@ -144,23 +139,17 @@ class ColumnWriter {
       });
     }
     // Version 1 has no record of the content.
-    const std::int64_t made_ns = stamp_of(out / kDescriptionName).value().modified_ns;
-    return std::ranges::all_of(splits_,
-                               [&](const Dataset& split) { return last_written_ns(split) <= made_ns; });
+    std::int64_t written_ns = 0;
+    for (const Dataset& split : splits_)
+      for_each_file(split, [&](const auto&, const FileStamp& stamp) {
+        written_ns = std::max(written_ns, stamp.modified_ns);
+      });
+    return written_ns <= stamp_of(out / kDescriptionName).value().modified_ns;
   }
 
   std::string old_rows_option() const { return splits_.front().old_rows_option(); }
 
  private:
-  Json contents() const {
-    Json all = Json::object();
-    for (const Dataset& split : splits_)
-      all[split.split()] =
-          describe_contents(split, options_.made_from.empty() ? split.column_names() : options_.made_from,
-                            options_.source.observer);
-    return all;
-  }
-
   std::vector<EncodedCell> cells_of(const std::vector<Array>& values, const Dataset& split, std::uint64_t row,
                                     std::vector<Json>& sections, const stdfs::path& spool_folder) const {
     if (values.size() != names_.size()) {
@@ -221,20 +210,6 @@ class ColumnWriter {
   std::vector<Dataset> splits_;
 };
 
-/// Makes the file in the job's folder, unless it is there. The caller holds unfinished parts or the turn to
-/// merge, so nobody can publish and remove that folder meanwhile.
-stdfs::path provide(FileSystem& fs, const PackJob& job, const SharedFile& shared, const Observer& observer) {
-  stdfs::path file = job.work_folder() / ("shared-" + shared.name);
-  const File turn(job.work_folder() / "shared.lock", O_RDWR | O_CREAT);
-  if (!turn.lock(10s)) {
-    observer.warn(fmt::format("waiting for another task to make {}", shared.name));
-    if (!turn.lock(24h))
-      throw IoError({.file = file}, "another task has not made it in a day", "end that task");
-  }
-  if (!stamp_of(file)) write_atomically(fs, file, bytes_of(shared.make()));
-  return file;
-}
-
 }  // namespace
 
 std::uint64_t add_column(const std::string& source, const stdfs::path& out, const AddColumnOptions& options,
@@ -253,7 +228,7 @@ std::uint64_t add_column(const std::string& source, const stdfs::path& out, cons
 }
 
 std::vector<std::string> makers_in(const stdfs::path& out) {
-  const Json recipe = PackJob::recipe_in(out);
+  const Json recipe = Job::recipe_in(out);
   std::vector<std::string> makers;
   if (!recipe.contains("made_by")) return makers;
   // A single text counts as a list of itself.
@@ -273,7 +248,7 @@ std::uint64_t add_columns(const std::string& source, const stdfs::path& out, con
     throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
   const ColumnWriter writer(source, options);
   const Json recipe = writer.recipe();
-  PackJob job(fs, out, options.source.observer);
+  Job job(fs, out, options.source.observer);
   if (job.published()) {
     const Json& stored = job.published()->at("prepared").at("recipe");
     require_same_recipe(stored, recipe, out, "name another folder");
@@ -286,20 +261,27 @@ std::uint64_t add_columns(const std::string& source, const stdfs::path& out, con
                          : "name another folder");
   }
   const std::optional<SharedFile>& shared = options.shared_file;
-  job.begin(recipe, shared ? std::vector{shared->name} : std::vector<std::string>(),
-            [&] { return writer.plan(); });
-  const std::vector<std::uint64_t> parts = job.claim(options.task);
-  if (shared && !parts.empty()) shared->use(provide(fs, job, *shared, options.source.observer));
-  Progress progress{"adding", "rows"};
-  for (const std::uint64_t part : parts) progress.total += job.parts()[part].rows;
-  for (const std::uint64_t part : parts) job.finish(part, writer.write(fs, out, job, part, make, progress));
-  return job.merge_if_complete([&](const Json&) {
-    if (shared) {
-      const ByteSourcePtr file = open_file(provide(fs, job, *shared, options.source.observer));
-      write_atomically(fs, out / shared->name, bytes_of(file->read_text(0, file->size())));
-    }
-    return writer.merge(job, out);
-  });
+  const stdfs::path shared_path = job.work_folder() / ("shared-" + (shared ? shared->name : ""));
+  const auto set_up = [&] {
+    if (shared && !stamp_of(shared_path)) write_atomically(fs, shared_path, bytes_of(shared->make()));
+  };
+  const auto write = [&](const std::vector<std::uint64_t>& parts) {
+    // While this task has unfinished parts, nobody can publish and so remove the file.
+    if (shared && !parts.empty()) shared->use(shared_path);
+    Progress progress{"adding", "rows", 0, job.rows_in(parts)};
+    for (const std::uint64_t part : parts) writer.write(job, part, make, progress);
+  };
+  const auto merge = [&] {
+    if (shared) write_atomically(fs, out / shared->name, bytes_of(stored_text(shared_path)));
+    return writer.merge(job);
+  };
+  return job.run({.recipe = recipe,
+                  .outputs = shared ? std::vector{shared->name} : std::vector<std::string>(),
+                  .task = options.task,
+                  .divide = [&] { return writer.divide(); },
+                  .set_up = set_up,
+                  .write = write,
+                  .merge = merge});
 }
 
 }  // namespace shardwave

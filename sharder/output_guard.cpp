@@ -11,7 +11,6 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/source/source_state.h"
 
 namespace shardwave {
@@ -45,11 +44,6 @@ bool is_earlier_result(const stdfs::path& path, std::string_view signature) {
   const std::uint64_t size = kHdf5ResultMark.size();
   return suffix == ".h5" && file->size() >= size &&
          file->read_text(file->size() - size, size) == kHdf5ResultMark;
-}
-
-bool is_listed_folder(const stdfs::path& source) {
-  std::error_code absent;
-  return stdfs::is_directory(source, absent) && !stamp_of(source / kDescriptionName);
 }
 
 [[noreturn]] void refuse_input(const stdfs::path& file, const std::string& input) {

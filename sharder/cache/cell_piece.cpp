@@ -4,8 +4,10 @@
 #include <array>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "shardwave/dataio/core/array.h"
+#include "shardwave/dataio/io/cell_source.h"
 
 namespace shardwave {
 namespace {
@@ -83,15 +85,28 @@ bool follows_in_file(CellPieces run, const CellPiece& next) {
          start_in_file(next) >= end && start_in_file(next) - end <= kLargestGap;
 }
 
+class CellInPieces : public CellSource {
+ public:
+  CellInPieces(const Cell& opened, std::function<void(CellPieces, const TakePiece&)> read)
+      : CellSource(opened), read_(std::move(read)) {}
+
+ private:
+  void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
+    std::vector<CellPiece> pieces;
+    add_pieces(pieces, cell(), offset, out.size());
+    read_(pieces, [&](const CellPiece& piece, Bytes bytes) {
+      const std::uint64_t first = std::max(offset, piece.offset());
+      const std::uint64_t end = std::min(offset + out.size(), piece.offset() + bytes.size());
+      std::memcpy(&out[first - offset], &bytes[first - piece.offset()], end - first);
+    });
+  }
+
+  std::function<void(CellPieces, const TakePiece&)> read_;
+};
+
 }  // namespace
 
 std::uint64_t CellPiece::size() const { return std::min(kPieceBytes, cell->size - offset()); }
-
-void CellPiece::copy_overlap(Bytes bytes, std::uint64_t start, std::span<std::byte> out) const {
-  const std::uint64_t first = std::max(start, offset());
-  const std::uint64_t end = std::min(start + out.size(), offset() + bytes.size());
-  std::memcpy(&out[first - start], &bytes[first - offset()], end - first);
-}
 
 std::uint64_t CellPiece::position() const {
   // No more pieces come before its cell than one for each cell and one for each kPieceBytes.
@@ -128,8 +143,7 @@ void for_each_run(CellPieces pieces, const std::function<bool(CellPieces, const 
   }
 }
 
-std::uint64_t read_pieces(const Storage& origin, CellPieces pieces,
-                          const std::function<void(const CellPiece&, Bytes)>& take) {
+std::uint64_t read_pieces(const Storage& origin, CellPieces pieces, const TakePiece& take) {
   std::uint64_t bytes = 0;
   for_each_run(pieces, follows_in_file, [&](CellPieces run) {
     const Fetched fetched(origin, run);
@@ -137,6 +151,10 @@ std::uint64_t read_pieces(const Storage& origin, CellPieces pieces,
     for (const CellPiece& piece : run) take(piece, fetched.verified(piece));
   });
   return bytes;
+}
+
+ByteSourcePtr open_in_pieces(const Cell& cell, std::function<void(CellPieces, const TakePiece&)> read) {
+  return std::make_shared<CellInPieces>(cell, std::move(read));
 }
 
 }  // namespace shardwave

@@ -22,9 +22,6 @@ struct CellPiece {
   std::uint64_t offset() const { return number * kPieceBytes; }
   std::uint64_t size() const;
 
-  /// Copies those of its `bytes` that belong in `out`, which holds the cell from `start` on.
-  void copy_overlap(Bytes bytes, std::uint64_t start, std::span<std::byte> out) const;
-
   /// In its column's address space, where no other piece overlaps it.
   std::uint64_t position() const;
   std::uint64_t end_position() const { return position() + kHashBytes + size(); }
@@ -34,6 +31,7 @@ struct CellPiece {
 };
 
 using CellPieces = std::span<const CellPiece>;
+using TakePiece = std::function<void(const CellPiece&, Bytes)>;
 
 /// Adds the pieces that cover that range of `cell`, which outlives them.
 void add_pieces(std::vector<CellPiece>& pieces, const Cell& cell, std::uint64_t offset, std::uint64_t size);
@@ -44,7 +42,9 @@ void for_each_run(CellPieces pieces, const std::function<bool(CellPieces, const 
 
 /// Reads the pieces, in one go where they lie close together, checks those that have a checksum, and hands
 /// each to `take`. Returns the bytes read.
-std::uint64_t read_pieces(const Storage& origin, CellPieces pieces,
-                          const std::function<void(const CellPiece&, Bytes)>& take);
+std::uint64_t read_pieces(const Storage& origin, CellPieces pieces, const TakePiece& take);
+
+/// A cell whose reads are served by `read`, in whole pieces.
+ByteSourcePtr open_in_pieces(const Cell& cell, std::function<void(CellPieces, const TakePiece&)> read);
 
 }  // namespace shardwave

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/io/cell_source.h"
 
 namespace shardwave {
 namespace {
@@ -51,23 +50,6 @@ std::pair<std::uint64_t, std::uint64_t> marks_of(const CellPiece& piece, PageId 
 
 }  // namespace
 
-class NodeCache::CachedCell : public CellSource {
- public:
-  CachedCell(const NodeCache& cache, Cell opened) : CellSource(std::move(opened)), cache_(cache) {}
-
- private:
-  void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
-    std::vector<CellPiece> pieces;
-    add_pieces(pieces, cell(), offset, out.size());
-    const auto copy_out = [&](const CellPiece& piece, Bytes bytes) {
-      piece.copy_overlap(bytes, offset, out);
-    };
-    for_each_batch(pieces, [&](CellPieces batch) { cache_.read(batch, copy_out); });
-  }
-
-  const NodeCache& cache_;
-};
-
 NodeCache::NodeCache(const std::filesystem::path& folder, const Storage& origin, CacheOptions options,
                      FileSystem& fs)
     : folder_(folder, fs),
@@ -75,7 +57,11 @@ NodeCache::NodeCache(const std::filesystem::path& folder, const Storage& origin,
       observer_(std::move(options.observer)),
       table_(folder_, options.limit_bytes) {}
 
-ByteSourcePtr NodeCache::open(const Cell& cell) const { return std::make_shared<CachedCell>(*this, cell); }
+ByteSourcePtr NodeCache::open(const Cell& cell) const {
+  return open_in_pieces(cell, [this](CellPieces pieces, const TakePiece& take) {
+    for_each_batch(pieces, [&](CellPieces batch) { read(batch, take); });
+  });
+}
 
 std::uint64_t NodeCache::limit_for(std::uint64_t capacity_bytes) {
   return kFixedCacheBytes + ((capacity_bytes + kPageBytes - 1) / kPageBytes * kSlotBytes);
@@ -95,7 +81,7 @@ void NodeCache::on_disk(const Work& work) const {
   }
 }
 
-void NodeCache::read(CellPieces batch, const Take& take) const {
+void NodeCache::read(CellPieces batch, const TakePiece& take) const {
   std::vector<CellPiece> missing(batch.begin(), batch.end());
   on_disk([&] {
     if (const auto slots = table_.guess(first_page(batch), page_count(batch))) {
@@ -142,7 +128,7 @@ NodeCache::Hold NodeCache::fetch(const std::vector<CellRange>& ranges, const Cac
 
 /// Hands over the pieces that are intact, and returns the others.
 std::vector<CellPiece> NodeCache::read_stored(CellPieces pieces, PageId first, SlotStore::Slots slots,
-                                              const Take& take) const {
+                                              const TakePiece& take) const {
   std::vector<CellPiece> missing;
   for_each_run(pieces, touches, [&](CellPieces run) {
     thread_local std::vector<std::byte> buffer;
@@ -206,7 +192,7 @@ std::optional<File> NodeCache::lock_for_fetch(CellPieces pieces) const {
   return file;
 }
 
-void NodeCache::fill(CellPieces pieces, HeldPages& held, const Take& take) const {
+void NodeCache::fill(CellPieces pieces, HeldPages& held, const TakePiece& take) const {
   for_each_run(pieces, touches, [&](CellPieces run) {
     const std::uint64_t start = run.front().position();
     std::vector<std::byte> stored(run.back().end_position() - start);

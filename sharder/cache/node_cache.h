@@ -49,16 +49,13 @@ class NodeCache : public Storage {
   std::uint64_t fetched_bytes() const { return fetched_bytes_; }
 
  private:
-  class CachedCell;
-  using Take = std::function<void(const CellPiece&, Bytes)>;
-
-  void read(CellPieces batch, const Take& take) const;
+  void read(CellPieces batch, const TakePiece& take) const;
   std::vector<CellPiece> read_stored(CellPieces pieces, PageId first, SlotStore::Slots slots,
-                                     const Take& take) const;
+                                     const TakePiece& take) const;
   std::vector<CellPiece> unfilled(CellPieces batch, const HeldPages& held) const;
   std::optional<HeldPages> hold(CellPieces batch, const CacheUse& use) const;
   std::optional<File> lock_for_fetch(CellPieces pieces) const;
-  void fill(CellPieces pieces, HeldPages& held, const Take& take) const;
+  void fill(CellPieces pieces, HeldPages& held, const TakePiece& take) const;
   template <class Work>
   void on_disk(const Work& work) const;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shardwave/dataio/io/storage.h"
+#include "shardwave/sharder/cache/cell_piece.h"
 
 namespace shardwave {
 
@@ -9,7 +9,12 @@ class VerifyingStorage : public Storage {
  public:
   /// `origin` outlives this object.
   explicit VerifyingStorage(const Storage& origin) : origin_(origin) {}
-  ByteSourcePtr open(const Cell& cell) const override;
+  ByteSourcePtr open(const Cell& cell) const override {
+    if (!cell.checksum) return origin_.open(cell);
+    return open_in_pieces(cell, [&origin = origin_](CellPieces pieces, const TakePiece& take) {
+      read_pieces(origin, pieces, take);
+    });
+  }
 
  private:
   const Storage& origin_;

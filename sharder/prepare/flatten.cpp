@@ -1,5 +1,3 @@
-#include "shardwave/sharder/prepare/flatten.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_envelope.h"
 #include "shardwave/dataio/table/description.h"
+#include "shardwave/sharder/prepare/steps.h"
 #include "shardwave/sharder/shards/split_writer.h"
 
 namespace shardwave {
@@ -48,15 +47,12 @@ struct FlatColumn {
 
 class SplitFlattener {
  public:
-  SplitFlattener(FileSystem& fs, std::string split, const Json& packed, const stdfs::path& work,
-                 const stdfs::path& out, const PrepareOptions& options)
-      : fs_(fs),
+  SplitFlattener(const Job& job, std::string split, const Json& packed, const PrepareOptions& options)
+      : job_(job),
         split_(std::move(split)),
         packed_(packed),
-        work_(work),
-        out_(out),
         options_(options),
-        dataset_(work / kPackedName, {.split = split_, .observer = options.source.observer}),
+        dataset_(job.work_folder() / kPackedName, {.split = split_, .observer = options.source.observer}),
         rows_(dataset_.rows()) {
     std::vector<std::string> names;
     for (const auto& column : packed.at("columns").items()) names.push_back(column.key());
@@ -81,7 +77,7 @@ class SplitFlattener {
     Json section{{"rows", rows_}, {"metas", metas_name(split_, options_.encoding)}};
     if (packed_.at("metas").at("fields").contains(packed_.at("group_field")))
       section["group_field"] = packed_["group_field"];
-    write_metas(out_ / section["metas"].get<std::string>());
+    write_metas(job_.out() / section["metas"].get<std::string>());
     for (FlatColumn& column : columns_) {
       if (column.arrays != nullptr) section["columns"][column.name] = write_arrays(column);
     }
@@ -110,7 +106,7 @@ class SplitFlattener {
   }
 
   void write_metas(const stdfs::path& path) const {
-    AtomicFile file(fs_, path);
+    AtomicFile file(job_.fs(), path);
     const auto line_of = [&](std::uint64_t row) {
       Json line = dataset_.metas().row(row);
       for (const FlatColumn& column : columns_) {
@@ -136,7 +132,7 @@ class SplitFlattener {
       stacked.insert(stacked.end(), column.shape.begin(), column.shape.end());
       const std::optional<Rate>& rate = column.arrays->summary().rate;
       envelope = hdf5_envelope("data", dtype, stacked, rate ? std::optional(rate->hz()) : std::nullopt,
-                               work_ / "hollow.h5");
+                               job_.work_folder() / "hollow.h5");
       column.file = hdf5_name(split_);
       section.erase("dtype");
       section.erase("shape");
@@ -146,8 +142,8 @@ class SplitFlattener {
     if (column.open_axis)
       section.update({{"time_axis", *column.open_axis}, {"length_field", column.length_field()}});
 
-    require_room(fs_, out_, rows_ * array_bytes(dtype, column.shape));
-    AtomicFile file(fs_, out_ / column.file);
+    require_room(job_.fs(), job_.out(), rows_ * array_bytes(dtype, column.shape));
+    AtomicFile file(job_.fs(), job_.out() / column.file);
     file.append(bytes_of(envelope.head));
     const auto read = [&](std::uint64_t row) {
       const Array values = column.arrays->read(row, local_storage());
@@ -162,11 +158,9 @@ class SplitFlattener {
     return section;
   }
 
-  FileSystem& fs_;
+  const Job& job_;
   std::string split_;
   const Json& packed_;
-  const stdfs::path& work_;
-  const stdfs::path& out_;
   const PrepareOptions& options_;
   Dataset dataset_;
   std::uint64_t rows_;
@@ -210,8 +204,7 @@ std::vector<std::string> flat_names(const std::string& split, const std::vector<
   return names;
 }
 
-Json flatten(FileSystem& fs, const Json& packed, const stdfs::path& work, const stdfs::path& out,
-             const PrepareOptions& options) {
+Json flatten(const Job& job, const Json& packed, const PrepareOptions& options) {
   Json description{{"format", kDescriptionFormat}, {"version", kDescriptionVersion}, {"splits", packed}};
   for (Json& split : description["splits"]) {
     if (!split["columns"].contains("audio")) continue;
@@ -219,10 +212,10 @@ Json flatten(FileSystem& fs, const Json& packed, const stdfs::path& work, const 
     arrays.erase("channel_mask");
     split["columns"][kAudioAlias] = std::move(arrays);
   }
-  write_atomically(fs, work / kPackedName, bytes_of(to_text(description)));
+  write_atomically(job.fs(), job.work_folder() / kPackedName, bytes_of(to_text(description)));
   std::vector<std::pair<std::string, SplitFlattener>> flatteners;
   for (const auto& [name, section] : packed.items())
-    flatteners.emplace_back(name, SplitFlattener(fs, name, section, work, out, options));
+    flatteners.emplace_back(name, SplitFlattener(job, name, section, options));
   for (auto& one : flatteners) {
     for (const auto& other : flatteners) one.second.pad_like(other.second);
   }
@@ -230,7 +223,7 @@ Json flatten(FileSystem& fs, const Json& packed, const stdfs::path& work, const 
   for (auto& [name, flattener] : flatteners) splits[name] = flattener.write();
   if (const Json config = trainer_config(splits);
       options.encoding == Encoding::kMemmap && !config.is_null()) {
-    write_atomically(fs, out / kTrainerConfigName, bytes_of(to_text(config, 1) + "\n"));
+    write_atomically(job.fs(), job.out() / kTrainerConfigName, bytes_of(to_text(config, 1) + "\n"));
   }
   return splits;
 }

@@ -1,9 +1,8 @@
-#include "shardwave/sharder/prepare/merge.h"
-
 #include <fmt/core.h>
 
 #include "shardwave/dataio/table/description.h"
-#include "shardwave/sharder/prepare/flatten.h"
+#include "shardwave/sharder/job/stored.h"
+#include "shardwave/sharder/prepare/steps.h"
 #include "shardwave/sharder/shards/split_writer.h"
 
 namespace shardwave {
@@ -19,7 +18,7 @@ std::string rejected_name(std::int64_t revision) {
   return revision == 1 ? "rejected.jsonl" : fmt::format("rejected.{}.jsonl", revision);
 }
 
-std::int64_t next_revision(const PackJob& job) {
+std::int64_t next_revision(const Job& job) {
   const std::optional<Json>& published = job.published();
   return published ? published->at("prepared").at("revision").get<std::int64_t>() + 1 : 1;
 }
@@ -69,22 +68,7 @@ void add_sections(Json& described, const std::vector<SourceSplit>& splits, const
   }
 }
 
-/// A file that appears only if something is written to it.
-class LazyFile {
- public:
-  LazyFile(FileSystem& fs, stdfs::path path) : fs_(fs), path_(std::move(path)) {}
-  void append(Bytes bytes) { (file_ ? *file_ : file_.emplace(fs_, path_)).append(bytes); }
-  void commit() {
-    if (file_) file_->commit();
-  }
-
- private:
-  FileSystem& fs_;
-  stdfs::path path_;
-  std::optional<AtomicFile> file_;
-};
-
-void drop_empty_splits(Json& described, const PackJob& job, const std::vector<SourceSplit>& splits) {
+void drop_empty_splits(Json& described, const Job& job, const std::vector<SourceSplit>& splits) {
   const PrepareOptions& options = splits.front().options();
   for (const SourceSplit& split : splits) {
     for (const std::string& name : targets_of(split)) {
@@ -96,7 +80,8 @@ void drop_empty_splits(Json& described, const PackJob& job, const std::vector<So
     }
   }
   if (!described.empty()) return;
-  job.forget_parts();
+  // They must not stand in the way of other options.
+  for (std::uint64_t part = 0; part < job.parts().size(); ++part) job.forget(part);
   throw DataError({.file = splits.front().dataset().source()}, "no row is left to prepare",
                   "all are bad or silent");
 }
@@ -111,9 +96,7 @@ PackedRows read_packed_rows(const stdfs::path& out, const Json& published) {
           std::pair("media", &packed.media)}) {
       // 0.1.0 kept none.
       if (hashes == &packed.media && !stamp_of(out / hashes_name(kind, revision))) continue;
-      const ByteSourcePtr file = open_file(out / hashes_name(kind, revision));
-      std::vector<std::uint64_t> stored(file->size() / sizeof(std::uint64_t));
-      file->read(0, std::as_writable_bytes(std::span(stored)));
+      const auto stored = stored_records<std::uint64_t>(out / hashes_name(kind, revision));
       hashes->insert(stored.begin(), stored.end());
     }
   }
@@ -123,7 +106,7 @@ PackedRows read_packed_rows(const stdfs::path& out, const Json& published) {
 bool was_made_from(const stdfs::path& out, const Json& published, const std::string& version) {
   for (std::int64_t revision = 1; revision <= published.at("prepared").at("revision"); ++revision) {
     const stdfs::path file = out / hashes_name("source", revision);
-    if (stamp_of(file) && open_file(file)->read_text(0, version.size()) == version) return true;
+    if (stamp_of(file) && stored_text(file) == version) return true;
   }
   return false;
 }
@@ -133,7 +116,7 @@ void check_can_append(const Json& published, const std::vector<SourceSplit>& spl
   add_sections(described, splits, out);
 }
 
-std::vector<std::string> merge_outputs(const PackJob& job, const std::vector<SourceSplit>& splits) {
+std::vector<std::string> merge_outputs(const Job& job, const std::vector<SourceSplit>& splits) {
   const std::int64_t revision = next_revision(job);
   std::vector<std::string> names{rejected_name(revision),           hashes_name("keys", revision),
                                  hashes_name("contents", revision), hashes_name("source", revision),
@@ -146,8 +129,9 @@ std::vector<std::string> merge_outputs(const PackJob& job, const std::vector<Sou
   return names;
 }
 
-Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& splits, const Json& recipe,
-           const Json& notes, const stdfs::path& out) {
+Json merge(const Job& job, const std::vector<SourceSplit>& splits, const Json& recipe) {
+  FileSystem& fs = job.fs();
+  const stdfs::path& out = job.out();
   const PrepareOptions& options = splits.front().options();
   Json description = job.published().value_or(Json{{"format", kDescriptionFormat},
                                                    {"version", kPlainDescriptionVersion},
@@ -168,13 +152,15 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
     if (more > 0) totals[key] = totals.value(key, std::uint64_t{0}) + more;
   };
 
-  LazyFile rejected(fs, out / rejected_name(revision));
+  std::optional<AtomicFile> rejected;
   const auto list = [&](const Json& lines) {
     for (const Json& line : lines) {
-      rejected.append(bytes_of(to_text(line) + "\n"));
+      if (!rejected) rejected.emplace(fs, out / rejected_name(revision));
+      rejected->append(bytes_of(to_text(line) + "\n"));
       count(prepared["rejected"], line.at("reason"), 1);
     }
   };
+  const Json notes = job.notes();
   list(notes.at("rejected"));
   count(prepared["rejected"], "filtered", notes.at("filtered"));
 
@@ -199,15 +185,14 @@ Json merge(FileSystem& fs, const PackJob& job, const std::vector<SourceSplit>& s
         description["version"] = kDescriptionVersion;
     }
   }
-  rejected.commit();
+  if (rejected) rejected->commit();
   keys.commit();
   contents.commit();
   media.commit();
   // Apart from the description, whose bytes do not depend on when the source was written.
   write_atomically(fs, out / hashes_name("source", revision),
                    bytes_of(recipe["source"]["version"].get<std::string>()));
-  if (options.is_flat())
-    description["splits"] = flatten(fs, description["splits"], job.work_folder(), out, options);
+  if (options.is_flat()) description["splits"] = flatten(job, description["splits"], options);
   if (job.published())
     write_atomically(fs, out / earlier_description_name(revision - 1),
                      bytes_of(to_text(*job.published(), 1) + "\n"));

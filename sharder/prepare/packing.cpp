@@ -1,5 +1,3 @@
-#include "shardwave/sharder/prepare/packing.h"
-
 #include <fmt/core.h>
 
 #include <map>
@@ -9,9 +7,9 @@
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/sharder/cache/verifying_storage.h"
 #include "shardwave/sharder/prepare/fingerprints.h"
-#include "shardwave/sharder/prepare/rejection.h"
 #include "shardwave/sharder/prepare/relay.h"
 #include "shardwave/sharder/prepare/row_encoder.h"
+#include "shardwave/sharder/prepare/steps.h"
 
 namespace shardwave {
 namespace {
@@ -39,28 +37,6 @@ struct Outcome {
   }
 };
 
-class TasksInOrder {
- public:
-  TasksInOrder(const PackJob& job, std::vector<std::uint64_t> parts) : job_(&job), parts_(std::move(parts)) {}
-
-  std::optional<Task> operator()() {
-    if (next_row_ == rows_.size()) {
-      if (next_part_ == parts_.size()) return std::nullopt;
-      rows_ = job_->rows_of(parts_[next_part_++]);
-      next_row_ = 0;
-    }
-    const PlannedRow planned = rows_[next_row_++];
-    return Task{parts_[next_part_ - 1], planned, next_row_ == rows_.size()};
-  }
-
- private:
-  const PackJob* job_;
-  std::vector<std::uint64_t> parts_;
-  std::size_t next_part_ = 0;
-  std::vector<PlannedRow> rows_;
-  std::size_t next_row_ = 0;
-};
-
 std::optional<std::uint64_t> encoded_content_of(const SourceSplit& split, const EncodedRow& row) {
   RunningChecksum content;
   bool has_any = false;
@@ -77,8 +53,8 @@ std::optional<std::uint64_t> encoded_content_of(const SourceSplit& split, const 
 /// Takes the outcomes of one part in order, and deals its rows to the splits.
 class PartWriter {
  public:
-  PartWriter(FileSystem& fs, std::filesystem::path folder, std::uint64_t number, const SourceSplit& split)
-      : fs_(fs), folder_(std::move(folder)), number_(number), split_(split) {}
+  PartWriter(const Job& job, std::uint64_t part, const SourceSplit& split)
+      : job_(job), part_(part), split_(split) {}
 
   void take(const Outcome& outcome, const std::unordered_set<std::uint64_t>& packed) {
     const std::uint64_t row = outcome.task.planned.row;
@@ -94,17 +70,18 @@ class PartWriter {
       reject(rejection(split_, row, "duplicate", "equals a row that the dataset already has"), outcome);
     } else {
       const std::string name = outcome.row.belongs_to_val ? "val" : split_.name();
-      writers_.try_emplace(name, fs_, folder_, name, number_, split_.column_names())
+      const std::filesystem::path& folder = split_.options().is_flat() ? job_.work_folder() : job_.out();
+      writers_.try_emplace(name, job_.fs(), folder, name, job_.number_of(part_), split_.column_names())
           .first->second.add(outcome.row.cells, &outcome.row.metas);
       clipped_samples_ += outcome.row.clipped_samples;
       if (outcome.content) record_["contents"].push_back(*outcome.content);
     }
   }
 
-  Json commit() {
+  void finish() {
     for (auto& [name, writer] : writers_) record_["splits"][name] = writer.commit();
     record_["clipped_samples"] = clipped_samples_;
-    return record_;
+    job_.finish(part_, record_);
   }
 
  private:
@@ -113,9 +90,8 @@ class PartWriter {
     record_["rejected"].push_back(std::move(line));
   }
 
-  FileSystem& fs_;
-  std::filesystem::path folder_;
-  std::uint64_t number_;
+  const Job& job_;
+  std::uint64_t part_;
   const SourceSplit& split_;
   std::map<std::string, SplitWriter> writers_;
   Json record_{{"splits", Json::object()},
@@ -127,18 +103,26 @@ class PartWriter {
 
 }  // namespace
 
-void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& splits,
-                const std::filesystem::path& folder, const std::unordered_set<std::uint64_t>& packed) {
+void pack_parts(const Job& job, const std::vector<std::uint64_t>& parts,
+                const std::vector<SourceSplit>& splits, const std::unordered_set<std::uint64_t>& packed) {
   const PrepareOptions& options = splits.front().options();
   const RetryingStorage retrying(local_storage(), options.source.observer);
   const VerifyingStorage storage(retrying);
-  const std::vector<std::uint64_t> parts = job.claim(options.task);
-  Progress progress{"preparing", "rows"};
-  for (const std::uint64_t part : parts) progress.total += job.parts()[part].rows;
+  Progress progress{"preparing", "rows", 0, job.rows_in(parts)};
   const auto split_of = [&](const Task& task) -> const SourceSplit& {
     return splits[job.parts()[task.part].split];
   };
 
+  const auto next_task = [&, next_part = parts.begin(), rows = std::vector<PlannedRow>(),
+                          taken = std::size_t{0}]() mutable -> std::optional<Task> {
+    if (taken == rows.size()) {
+      if (next_part == parts.end()) return std::nullopt;
+      rows = job.rows_of(*next_part++);
+      taken = 0;
+    }
+    const PlannedRow planned = rows[taken++];
+    return Task{*std::prev(next_part), planned, taken == rows.size()};
+  };
   const auto encode = [&](const Task& task) {
     Outcome outcome{.task = task};
     try {
@@ -155,15 +139,15 @@ void pack_parts(FileSystem& fs, PackJob& job, const std::vector<SourceSplit>& sp
   std::optional<PartWriter> writer;
   // Writing waits for the disk, and no core should stand idle meanwhile.
   Relay<Outcome> writing(kMostUnwrittenBytes, [&](const Outcome& outcome) {
-    if (!writer) writer.emplace(fs, folder, job.number_of(outcome.task.part), split_of(outcome.task));
+    if (!writer) writer.emplace(job, outcome.task.part, split_of(outcome.task));
     writer->take(outcome, packed);
     ++progress.done;
     options.source.observer.progress(progress);
     if (!outcome.task.ends_part) return;
-    job.finish(outcome.task.part, writer->commit());
+    writer->finish();
     writer.reset();
   });
-  ordered_map(TasksInOrder(job, parts), encode, [&](Outcome outcome) {
+  ordered_map(next_task, encode, [&](Outcome outcome) {
     const std::uint64_t bytes = outcome.bytes();
     writing.pass(std::move(outcome), bytes);
   });

@@ -1,5 +1,3 @@
-#include "shardwave/sharder/prepare/planning.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,7 +7,7 @@
 #include "shardwave/dataio/core/permutation.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/sharder/prepare/fingerprints.h"
-#include "shardwave/sharder/prepare/rejection.h"
+#include "shardwave/sharder/prepare/steps.h"
 
 namespace shardwave {
 namespace {
@@ -45,7 +43,7 @@ class Planner {
     split_ends_.push_back(sized_.size());
   }
 
-  Plan finish(const PrepareOptions& options) const {
+  Division finish(const PrepareOptions& options) const {
     for (const auto& [warning, splits] : splits_warning_of_) {
       if (splits == split_ends_.size()) options.source.observer.warn(warning);
     }
@@ -53,7 +51,7 @@ class Planner {
     for (const Sized& one : sized_) total += one.bytes;
     const double target =
         options.shard_bytes ? static_cast<double>(*options.shard_bytes) : usual_part_bytes(total);
-    Plan plan{.notes = to_text({{"rejected", rejected_}, {"filtered", filtered_}})};
+    Division division{.notes = to_text({{"rejected", rejected_}, {"filtered", filtered_}})};
     for (std::uint64_t split = 0, start = 0; split < split_ends_.size(); start = split_ends_[split++]) {
       const std::uint64_t count = split_ends_[split] - start;
       for (std::uint64_t i = 0; i < count; ++i) {
@@ -61,14 +59,14 @@ class Planner {
             sized_[start + (options.shuffle_seed
                                 ? permute(i, count, RandomKey(*options.shuffle_seed).with(split))
                                 : i)];
-        if (i == 0 || static_cast<double>(plan.parts.back().bytes) >= target)
-          plan.parts.push_back({.split = split, .first = plan.rows.size()});
-        plan.rows.push_back(one.row);
-        ++plan.parts.back().rows;
-        plan.parts.back().bytes += static_cast<std::uint64_t>(std::ceil(one.bytes));
+        if (i == 0 || static_cast<double>(division.parts.back().bytes) >= target)
+          division.parts.push_back({.split = split, .first = division.rows.size()});
+        division.rows.push_back(one.row);
+        ++division.parts.back().count;
+        division.parts.back().bytes += static_cast<std::uint64_t>(std::ceil(one.bytes));
       }
     }
-    return plan;
+    return division;
   }
 
  private:
@@ -154,7 +152,7 @@ double usual_part_bytes(double total_bytes) {
   return std::max(std::clamp(total_bytes / 256, 0x1p24, 0x1p30), total_bytes / 4096);
 }
 
-Plan make_plan(const std::vector<SourceSplit>& splits, const PackedRows& packed) {
+Division divide_rows(const std::vector<SourceSplit>& splits, const PackedRows& packed) {
   Planner planner(packed);
   for (const SourceSplit& split : splits) planner.add(split);
   return planner.finish(splits.front().options());

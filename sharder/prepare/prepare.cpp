@@ -6,10 +6,8 @@
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/table/description.h"
-#include "shardwave/sharder/prepare/merge.h"
-#include "shardwave/sharder/prepare/packing.h"
-#include "shardwave/sharder/prepare/planning.h"
 #include "shardwave/sharder/prepare/recipe.h"
+#include "shardwave/sharder/prepare/steps.h"
 #include "shardwave/sharder/source/source_state.h"
 
 namespace shardwave {
@@ -17,7 +15,7 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-std::vector<SourceSplit> open_splits(const std::string& source, const PrepareOptions& options) {
+std::vector<SourceSplit> source_splits(const std::string& source, const PrepareOptions& options) {
   OpenOptions open = options.source;
   open.recheck = true;
   const std::vector<std::string> names =
@@ -55,9 +53,8 @@ PrepareResult result_of(const stdfs::path& out, const Json& description, const O
   const Json& prepared = description.at("prepared");
   PrepareResult result{.rejected = prepared.at("rejected"),
                        .clipped_samples = prepared.at("clipped_samples")};
-  for (const std::string& name : splits_of(out)) {
-    const Dataset dataset(out, {.split = name, .observer = observer});
-    PreparedSplit& split = result.splits.emplace_back(PreparedSplit{.name = name, .rows = dataset.rows()});
+  for (const Dataset& dataset : open_splits(out, {.observer = observer})) {
+    PreparedSplit& split = result.splits.emplace_back(PreparedSplit{dataset.split(), dataset.rows()});
     for (const std::string& column : dataset.column_names()) {
       split.bytes += dataset.column(column).stored_bytes();
       if (const auto* audio = dataset.column(column).as_audio())
@@ -86,7 +83,7 @@ bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<
   if (!splits.front().options().append) {
     // The source may only have been moved or touched, which its rows will tell.
     const bool looks_alike = std::ranges::count(prepared.at("sources"), recipe["source"]["identity"]) > 0;
-    if (looks_alike && make_plan(splits, read_packed_rows(out, published)).parts.empty()) return true;
+    if (looks_alike && divide_rows(splits, read_packed_rows(out, published)).parts.empty()) return true;
     throw UsageError(
         {.file = out}, "already holds a dataset made from other data",
         fmt::format("pass {} to add the new rows, or name another folder", option("append", "true")));
@@ -102,42 +99,42 @@ PrepareResult prepare(const std::string& source, const stdfs::path& out, const P
   check_options(options);
   require_writable_place(out);
   const Observer& observer = options.source.observer;
-  const std::vector<SourceSplit> splits = open_splits(source, options);
+  const std::vector<SourceSplit> splits = source_splits(source, options);
   if (stamp_of(out / kDescriptionName) && is_within(source, out)) {
     throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
   }
   Json recipe = recipe_of(options);
   // 0.1.0 wrote pcm16 by default, and the commands that began or made its datasets go on with them.
-  if (const Json stored = PackJob::recipe_in(out); options.encoding == Encoding::kAuto &&
-                                                   stored.is_object() &&
-                                                   stored.value("encoding", Json()) == "pcm16")
+  if (const Json stored = Job::recipe_in(out); options.encoding == Encoding::kAuto && stored.is_object() &&
+                                               stored.value("encoding", Json()) == "pcm16")
     recipe["encoding"] = "pcm16";
   recipe["source"] = {{"identity", identity_of(splits)}, {"version", version_of(splits)}};
 
-  PackJob job(fs, out, observer);
-  const std::optional<Json> earlier = job.published();
-  const auto leave_as_it_is = [&] {
-    PrepareResult result = result_of(out, earlier.value(), observer);
-    result.was_up_to_date = true;
-    return result;
+  Job job(fs, out, observer);
+  const std::optional<Json>& earlier = job.published();
+  const auto result = [&](bool was_up_to_date) {
+    PrepareResult made = result_of(out, job.published().value(), observer);
+    made.was_up_to_date = was_up_to_date;
+    return made;
   };
-  if (earlier && is_up_to_date(*earlier, recipe, splits, out)) return leave_as_it_is();
+  if (earlier && is_up_to_date(*earlier, recipe, splits, out)) return result(true);
 
   const PackedRows packed = earlier ? read_packed_rows(out, *earlier) : PackedRows();
-  job.begin(recipe, merge_outputs(job, splits), [&] {
-    Plan plan = make_plan(splits, packed);
-    if (plan.parts.empty() && !earlier)
+  const auto divide = [&] {
+    Division division = divide_rows(splits, packed);
+    if (division.parts.empty() && !earlier)
       throw DataError({.file = source}, "no row is left to prepare",
                       "check the filters, and that its files can be read");
-    return plan;
-  });
-  if (job.parts().empty()) return leave_as_it_is();
-
-  pack_parts(fs, job, splits, options.is_flat() ? job.work_folder() : out, packed.contents);
+    return division;
+  };
   const std::uint64_t left =
-      job.merge_if_complete([&](const Json& notes) { return merge(fs, job, splits, recipe, notes, out); });
-  return left > 0 ? PrepareResult{.unfinished_parts = left}
-                  : result_of(out, job.published().value(), observer);
+      job.run({.recipe = recipe,
+               .outputs = merge_outputs(job, splits),
+               .task = options.task,
+               .divide = divide,
+               .write = [&](const auto& parts) { pack_parts(job, parts, splits, packed.contents); },
+               .merge = [&] { return merge(job, splits, recipe); }});
+  return left > 0 ? PrepareResult{.unfinished_parts = left} : result(job.parts().empty());
 }
 
 }  // namespace shardwave

@@ -1,8 +1,7 @@
-#include "shardwave/sharder/prepare/rejection.h"
-
 #include <fmt/core.h>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/sharder/prepare/steps.h"
 
 namespace shardwave {
 

@@ -10,7 +10,6 @@
 #include "shardwave/dataio/columns/naming_file.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/sharder/prepare/audio_encoders.h"
-#include "shardwave/sharder/prepare/fitted_samples.h"
 
 namespace shardwave {
 namespace {
@@ -29,8 +28,9 @@ class Chunks {
   AudioFormat format() const { return clip_->format(); }
   Speakers speakers() const { return clip_->speakers(); }
 
+  /// Only the last visit may have another `gain` than 1.
   template <class Visit>
-  void for_each(const Visit& visit) {
+  void for_each(float gain, const Visit& visit) {
     const auto [frames, rate_hz, channels] = format();
     const std::int64_t at_once = (1 << 22) / channels;
     for (std::int64_t first = 0; first < frames; first += at_once) {
@@ -38,6 +38,9 @@ class Chunks {
         thread_local PlanarBuffer buffer;
         latest_ = buffer.view(channels, std::min(at_once, frames - first));
         clip_->read(first, latest_);
+      }
+      for (int c = 0; c < channels && gain != 1; ++c) {
+        for (float& sample : latest_.channel(c)) sample *= gain;
       }
       visit(latest_);
     }
@@ -47,12 +50,6 @@ class Chunks {
   std::unique_ptr<AudioDecoder> clip_;
   Planar latest_;
 };
-
-void amplify(const Planar& samples, float gain) {
-  for (int c = 0; c < samples.channels && gain != 1; ++c) {
-    for (float& sample : samples.channel(c)) sample *= gain;
-  }
-}
 
 class RowEncoder {
  public:
@@ -127,31 +124,19 @@ class RowEncoder {
     } else if (column.form) {
       const Array whole(DType::kFloat32, {format.channels, format.frames});
       Planar rest{whole.values<float>().data(), format.channels, format.frames};
-      chunks.for_each([&](const Planar& samples) {
-        amplify(samples, gain_);
+      chunks.for_each(gain_, [&](const Planar& samples) {
         for (int c = 0; c < samples.channels; ++c)
           std::ranges::copy(samples.channel(c), rest.channel(c).begin());
         rest = rest.slice(samples.frames, rest.frames - samples.frames);
       });
       row_.cells.push_back(encode_array(whole, column.encoding, spool_folder_));
-    } else if (column.is_fitted) {
-      const AudioFormat stored = column.audio->format(planned_.row);
-      const bool is_changed =
-          gain_ != 1 || stored.sample_rate_hz != format.sample_rate_hz || stored.channels != format.channels;
-      FittedSamples fitted(format, !is_changed && !is_lossy(*column.audio, planned_.row), spool_folder_);
-      chunks.for_each([&](const Planar& samples) {
-        amplify(samples, gain_);
-        fitted.add(samples);
-      });
-      row_.cells.push_back(std::move(fitted).finish());
     } else {
       EncodedCell& cell = new_cell();
       cell.format = format;
-      const auto encoder = audio_encoder(options_.encoding, format, chunks.speakers(), cell.bytes);
-      chunks.for_each([&](const Planar& samples) {
-        amplify(samples, gain_);
-        row_.clipped_samples += encoder->add(samples);
-      });
+      const auto encoder = column.is_fitted
+                               ? fitting_encoder(must_be_exact(*column.audio, format), cell)
+                               : audio_encoder(options_.encoding, format, chunks.speakers(), cell.bytes);
+      chunks.for_each(gain_, [&](const Planar& samples) { row_.clipped_samples += encoder->add(samples); });
       encoder->finish();
     }
     if (column.form || column.encoding == CellEncoding::kAudioFile || chunks.speakers() == 0) return;
@@ -159,9 +144,15 @@ class RowEncoder {
     row_.cells.back().needs_pcm = true;
   }
 
+  bool must_be_exact(const AudioColumn& audio, const AudioFormat& format) const {
+    const AudioFormat stored = audio.format(planned_.row);
+    return gain_ == 1 && stored.sample_rate_hz == format.sample_rate_hz &&
+           stored.channels == format.channels && !is_lossy(audio, planned_.row);
+  }
+
   void measure(Chunks& chunks) {
     Levels levels(chunks.format(), options_.loudness_lufs.has_value());
-    chunks.for_each([&](const Planar& samples) { levels.add(samples); });
+    chunks.for_each(1, [&](const Planar& samples) { levels.add(samples); });
     if (options_.silence_db && levels.loudest_db() < *options_.silence_db)
       row_.loudest_db = levels.loudest_db();
     double gain_db = 0;

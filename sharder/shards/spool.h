@@ -15,6 +15,7 @@ class Spool {
  public:
   explicit Spool(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
+  const std::filesystem::path& folder() const { return folder_; }
   std::uint64_t size() const { return size_; }
   /// Where the final size is known, this saves moving the bytes as they grow.
   void reserve(std::uint64_t bytes);

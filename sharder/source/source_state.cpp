@@ -9,6 +9,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/table/description.h"
 
 namespace shardwave {
 namespace {
@@ -28,6 +29,20 @@ std::set<std::string> named_files(const Dataset& dataset) {
 }
 
 }  // namespace
+
+std::vector<Dataset> open_splits(const std::string& source, OpenOptions options) {
+  std::vector<Dataset> splits;
+  for (const std::string& name : splits_of(source, options)) {
+    options.split = name;
+    splits.emplace_back(source, options);
+  }
+  return splits;
+}
+
+bool is_listed_folder(const std::filesystem::path& source) {
+  std::error_code absent;
+  return std::filesystem::is_directory(source, absent) && !stamp_of(source / kDescriptionName);
+}
 
 SourceState state_of(const Dataset& dataset, const std::vector<std::string>& columns) {
   constexpr std::uint64_t kProbeBytes = 4096;
@@ -74,13 +89,6 @@ void for_each_file(const Dataset& dataset,
       take(cell.file, cell.stamp.value_or(FileStamp{}));
     }
   }
-}
-
-std::int64_t last_written_ns(const Dataset& dataset) {
-  std::int64_t last = 0;
-  for_each_file(
-      dataset, [&](const std::string&, const FileStamp& stamp) { last = std::max(last, stamp.modified_ns); });
-  return last;
 }
 
 std::uint64_t with_part(std::uint64_t hash, std::string_view name, std::uint64_t identity) {

@@ -12,7 +12,6 @@
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/stage/copies.h"
-#include "shardwave/sharder/stage/metas_copy.h"
 #include "shardwave/sharder/stage/staged_files.h"
 
 namespace shardwave {
@@ -63,7 +62,7 @@ class LayoutPlanner {
     return has_worked;
   }
 
-  StagePlan plan() && { return std::move(plan_); }
+  OwnLayout plan() && { return std::move(plan_); }
 
  private:
   /// `origin` tells whether a name that comes twice means the same bytes.
@@ -190,14 +189,14 @@ class LayoutPlanner {
   }
 
   const StageContext& context_;
-  StagePlan plan_;
+  OwnLayout plan_;
   std::unordered_map<std::string, std::uint64_t> origins_;
   bool must_rename_ = false;
 };
 
 }  // namespace
 
-std::optional<StagePlan> plan_own_layout(const StageContext& context) {
+std::optional<OwnLayout> plan_own_layout(const StageContext& context) {
   LayoutPlanner planner(context);
   for (const SplitShare& share : context.shares) {
     if (!planner.add(share)) return std::nullopt;

@@ -1,9 +1,8 @@
-#include "shardwave/sharder/stage/packed_share.h"
-
-#include <algorithm>
+#include <memory>
 
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/sharder/prepare/row_encoder.h"
+#include "shardwave/sharder/stage/copies.h"
 
 namespace shardwave {
 namespace {
@@ -21,32 +20,29 @@ Encoding exact_encoding(const SplitShare& share) {
 
 }  // namespace
 
-PackedShare::PackedShare(const StageContext& context, const SplitShare& share)
-    : context_(context),
-      share_(share),
-      options_{.columns = share.columns(), .encoding = exact_encoding(share)},
-      split_(share.dataset(), options_) {
+PackedShare plan_shards(const StageContext& context, const SplitShare& share) {
+  const auto options = std::make_shared<PrepareOptions>(
+      PrepareOptions{.columns = share.columns(), .encoding = exact_encoding(share)});
+  const SourceSplit split(share.dataset(), *options);
+  std::uint64_t bytes = 0;
   for (std::uint64_t i = 0; i < share.rows(); ++i)
-    bytes_ += static_cast<std::uint64_t>(split_.packed_bytes(share.row(i)));
-}
-
-std::vector<std::string> PackedShare::names() const {
-  return shard_names(share_.dataset().split(), 0, split_.column_names());
-}
-
-Json PackedShare::write(FileSystem& fs, const std::function<void(std::uint64_t)>& count_bytes) const {
-  SplitWriter writer(fs, context_.folder, share_.dataset().split(), 0, split_.column_names());
-  const auto encode = [&](std::uint64_t i) {
-    return encode_row(split_, {share_.row(i)}, context_.storage, context_.scratch);
+    bytes += static_cast<std::uint64_t>(split.packed_bytes(share.row(i)));
+  // `split` points to the options.
+  const auto write = [&context, &share, options, split, bytes](FileSystem& fs, const auto& count_bytes) {
+    SplitWriter writer(fs, context.folder, share.dataset().split(), 0, split.column_names());
+    const auto encode = [&](std::uint64_t i) {
+      return encode_row(split, {share.row(i)}, context.storage, context.scratch);
+    };
+    ordered_for(share.rows(), 1, encode, [&](std::uint64_t, const EncodedRow& row) {
+      writer.add(row.cells, &row.metas);
+      count_bytes(bytes / share.rows());
+    });
+    Json section = split.empty_section();
+    add_to_split(section, writer.commit());
+    share.describe(section);
+    return section;
   };
-  ordered_for(share_.rows(), 1, encode, [&](std::uint64_t, const EncodedRow& row) {
-    writer.add(row.cells, &row.metas);
-    count_bytes(bytes_ / share_.rows());
-  });
-  Json section = split_.empty_section();
-  add_to_split(section, writer.commit());
-  share_.describe(section);
-  return section;
+  return {shard_names(share.dataset().split(), 0, split.column_names()), bytes, write};
 }
 
 }  // namespace shardwave

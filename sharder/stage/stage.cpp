@@ -3,17 +3,17 @@
 #include <fmt/core.h>
 
 #include <atomic>
-#include <deque>
 #include <future>
+#include <ranges>
 
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/cache/verifying_storage.h"
+#include "shardwave/sharder/job/job.h"
 #include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/sharder/stage/copies.h"
-#include "shardwave/sharder/stage/packed_share.h"
 #include "shardwave/sharder/stage/staged_files.h"
 
 namespace shardwave {
@@ -23,8 +23,7 @@ namespace stdfs = std::filesystem;
 
 void refuse_overlap(const std::string& source, const std::vector<SplitShare>& shares,
                     const stdfs::path& folder) {
-  const bool is_listed = stdfs::is_directory(source) && !stamp_of(stdfs::path(source) / kDescriptionName);
-  if (is_listed && is_within(folder, source)) {
+  if (is_listed_folder(source) && is_within(folder, source)) {
     throw UsageError({.file = folder}, "lies inside the source, which the copies would join",
                      "name a folder outside it");
   }
@@ -40,27 +39,82 @@ void refuse_overlap(const std::string& source, const std::vector<SplitShare>& sh
   }
 }
 
+/// The plan of a node's share. Its parts are runs of pieces: files, or else the shards of a split.
 class Stager {
  public:
-  Stager(FileSystem& fs, const StageContext& context, StageFolder& folder)
-      : fs_(fs), context_(context), folder_(folder) {}
+  Stager(Job& job, const StageContext& context, StagedFiles& files, std::string fingerprint)
+      : job_(job), context_(context), files_(files), fingerprint_(std::move(fingerprint)) {}
 
   void run() {
-    std::optional<StagePlan> plan = plan_own_layout(context_);
-    std::vector<std::uint64_t> checksums;
-    Json description{{"format", kDescriptionFormat}, {"version", kDescriptionVersion}};
-    if (plan) {
-      checksums = copy_all(plan->copies);
-      description.update(plan->description);
+    if (const std::optional<OwnLayout> layout = plan_own_layout(context_)) {
+      copy_all(*layout);
     } else {
-      description["splits"] = pack_all();
+      pack_all();
     }
-    folder_.describe(description);
+    files_.admit_readers();
     check_result();
-    folder_.finish(checksums);
+    files_.finish(checksums_);
   }
 
  private:
+  using WritePiece = std::function<Json(std::uint64_t piece)>;
+
+  /// `write` makes a piece, and `describe` gets what that returned for each.
+  void run_job(std::uint64_t pieces, const std::function<bool(std::uint64_t)>& is_missing,
+               std::size_t threads, const WritePiece& write,
+               const std::function<Json(const Json& results)>& describe) {
+    require_room(job_.fs(), context_.folder, total_bytes_);
+    constexpr std::uint64_t kMostParts = 256;
+    Division division;
+    division.add_runs(0, pieces, 1 + (pieces / kMostParts));
+    // A scratch disk may have lost files since their part was finished.
+    const auto forget_missing = [&] {
+      for (std::uint64_t number = 0; number < division.parts.size(); ++number) {
+        const Part& part = division.parts[number];
+        if (std::ranges::any_of(std::views::iota(part.first, part.first + part.count), is_missing))
+          job_.forget(number);
+      }
+    };
+    const auto merge = [&] {
+      Json results;
+      for (std::uint64_t part = 0; part < division.parts.size(); ++part)
+        std::ranges::copy(job_.record_of(part), std::back_inserter(results));
+      Json description{{"format", kDescriptionFormat}, {"version", kDescriptionVersion}};
+      description.update(describe(results));
+      return description;
+    };
+    job_.run({.recipe = {{"source", fmt::format("{} {}", fingerprint_, pieces)}},
+              .divide = [&] { return division; },
+              .set_up = forget_missing,
+              .write = [&](const auto& parts) { write_parts(parts, threads, write); },
+              .merge = merge});
+  }
+
+  /// With one thread it is the caller's, whose limit on cores then holds.
+  void write_parts(const std::vector<std::uint64_t>& parts, std::size_t threads, const WritePiece& write) {
+    std::atomic<std::size_t> next = 0;
+    const auto work = [&] {
+      try {
+        for (std::size_t i = next++; i < parts.size() && !has_failed_; i = next++) {
+          const Part& part = job_.parts()[parts[i]];
+          Json results;
+          for (std::uint64_t piece = 0; piece < part.count; ++piece)
+            results.push_back(write(part.first + piece));
+          job_.finish(parts[i], results);
+        }
+      } catch (const Abandoned&) {
+        return;
+      } catch (...) {
+        has_failed_ = true;
+        throw;
+      }
+    };
+    std::vector<std::future<void>> workers(std::min(threads, parts.size()));
+    for (std::future<void>& worker : workers)
+      worker = std::async(threads > 1 ? std::launch::async : std::launch::deferred, work);
+    for (std::future<void>& worker : workers) worker.get();
+  }
+
   void count(std::uint64_t bytes) {
     constexpr std::uint64_t kMegabyte = 1'000'000;
     const std::uint64_t done = done_bytes_ += bytes;
@@ -76,7 +130,7 @@ class Stager {
       return sum.value();
     }
     make_folders(path.parent_path());
-    AtomicFile file(fs_, path);
+    AtomicFile file(job_.fs(), path);
     copy.write([&](Bytes bytes) {
       if (has_failed_) throw Abandoned();
       file.append(bytes);
@@ -87,54 +141,44 @@ class Stager {
     return sum.value();
   }
 
-  std::vector<std::uint64_t> copy_all(const std::vector<Copy>& copies) {
-    std::vector<std::string> names(copies.size());
-    std::ranges::transform(copies, names.begin(), &Copy::name);
-    folder_.reserve(names);
-    for (const Copy& copy : copies) total_bytes_ += stamp_of(context_.folder / copy.name) ? 0 : copy.bytes;
-    require_room(fs_, context_.folder, total_bytes_);
-
-    std::vector<std::uint64_t> checksums(copies.size());
-    std::atomic<std::size_t> next = 0;
-    const auto work = [&] {
-      try {
-        for (std::size_t i = next++; i < copies.size() && !has_failed_; i = next++)
-          checksums[i] = copy_one(copies[i]);
-      } catch (const Abandoned&) {
-        return;
-      } catch (...) {
-        has_failed_ = true;
-        throw;
-      }
-    };
+  void copy_all(const OwnLayout& layout) {
+    std::vector<std::string> names(layout.copies.size());
+    std::ranges::transform(layout.copies, names.begin(), &Copy::name);
+    files_.reserve(names);
+    const auto is_missing = [&](std::uint64_t i) { return !stamp_of(context_.folder / names[i]); };
+    for (std::size_t i = 0; i < names.size(); ++i) total_bytes_ += is_missing(i) ? layout.copies[i].bytes : 0;
     // They mostly wait, for the source or for a sync, so they are not counted in CPUs.
     constexpr std::size_t kThreads = 16;
-    std::vector<std::future<void>> workers(std::min(kThreads, copies.size()));
-    for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
-    for (std::future<void>& worker : workers) worker.get();
-    return checksums;
+    const auto write = [&](std::uint64_t i) { return copy_one(layout.copies[i]); };
+    run_job(names.size(), is_missing, kThreads, write, [&](const Json& checksums) {
+      checksums.get_to(checksums_);
+      return layout.description;
+    });
   }
 
-  Json pack_all() {
-    std::deque<PackedShare> packed;
+  void pack_all() {
+    std::vector<PackedShare> packed;
     std::vector<std::string> names;
     for (const SplitShare& share : context_.shares) {
-      total_bytes_ += packed.emplace_back(context_, share).bytes();
-      std::ranges::move(packed.back().names(), std::back_inserter(names));
+      total_bytes_ += packed.emplace_back(plan_shards(context_, share)).bytes;
+      std::ranges::copy(packed.back().names, std::back_inserter(names));
     }
     if (context_.shares.front().dataset().format() != "prepared") {
       context_.options.source.observer.warn(fmt::format(
           "{}: its layout cannot be divided as it is, so the share is staged as shards", context_.source));
     }
-    folder_.reserve(names);
+    files_.reserve(names);
     for (const std::string& name : names) remove_tree(context_.folder / name);
-    require_room(fs_, context_.folder, total_bytes_);
-    Json splits;
-    for (std::size_t i = 0; i < packed.size(); ++i) {
-      splits[context_.shares[i].dataset().split()] =
-          packed[i].write(fs_, [&](std::uint64_t bytes) { count(bytes); });
-    }
-    return splits;
+    const auto write = [&](std::uint64_t i) {
+      return packed[i].write(job_.fs(), [&](std::uint64_t bytes) { count(bytes); });
+    };
+    const auto is_missing = [](std::uint64_t) { return true; };
+    run_job(packed.size(), is_missing, 1, write, [&](const Json& sections) {
+      Json description;
+      for (std::size_t i = 0; i < packed.size(); ++i)
+        description["splits"][context_.shares[i].dataset().split()] = sections[i];
+      return description;
+    });
   }
 
   /// This also leaves the index ready for all ranks.
@@ -156,9 +200,11 @@ class Stager {
 
   struct Abandoned : std::exception {};
 
-  FileSystem& fs_;
+  Job& job_;
   const StageContext& context_;
-  StageFolder& folder_;
+  StagedFiles& files_;
+  std::string fingerprint_;
+  std::vector<std::uint64_t> checksums_;
   std::uint64_t total_bytes_ = 0;
   std::atomic<std::uint64_t> done_bytes_ = 0;
   std::atomic<bool> has_failed_ = false;
@@ -178,28 +224,23 @@ StageResult stage(const std::string& source, const stdfs::path& folder, const St
 
   std::vector<SplitShare> shares;
   std::uint64_t fingerprint = 0;
-  OpenOptions open = options.source;
-  for (const std::string& name : splits_of(source, open)) {
-    open.split = name;
-    const SplitShare& share = shares.emplace_back(Dataset(source, open), options, result.node);
+  for (const Dataset& split : open_splits(source, options.source)) {
+    const SplitShare& share = shares.emplace_back(split, options, result.node);
     fingerprint = checksum(record_bytes(share.fingerprint()), fingerprint);
     result.splits.push_back(share.summary());
   }
   refuse_overlap(source, shares, folder);
 
   const stdfs::path path = stdfs::weakly_canonical(stdfs::absolute(folder));
-  StageFolder held(fs, path, result.node, fingerprint, options);
-  result.was_reused = held.is_finished();
+  StagedFiles files(fs, path, result.node, to_hex(fingerprint));
+  Job job(files, path, {}, NodeCopy{std::chrono::duration<double>(options.timeout_s)});
+  files.take_over(options.replace, job.has_waited());
+  result.was_reused = files.is_finished();
   if (result.was_reused) return result;
   const RetryingStorage retrying(local_storage(), options.source.observer);
   const VerifyingStorage storage(retrying);
-  const StageContext context{source, shares, options, storage, path, held.scratch()};
-  try {
-    Stager(held.marking_fs(), context, held).run();
-  } catch (const Error& error) {
-    held.report(error);
-    throw;
-  }
+  const StageContext context{source, shares, options, storage, path, job.work_folder()};
+  job.share_outcome(to_hex(fingerprint), [&] { Stager(job, context, files, to_hex(fingerprint)).run(); });
   return result;
 }
 

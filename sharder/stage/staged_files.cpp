@@ -9,10 +9,11 @@
 #include <set>
 #include <utility>
 
+#include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/table/description.h"
+#include "shardwave/sharder/job/stored.h"
 #include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/sharder/stage/open_files.h"
 
@@ -25,7 +26,6 @@ constexpr const char* kFormat = "shardwave-stage";
 // These lie in the hidden folder.
 constexpr const char* kClaimName = "claim.json";
 constexpr const char* kRecordsName = "files.jsonl";
-constexpr const char* kFailureName = "failure.json";
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -35,8 +35,7 @@ std::string host_name() {
 
 std::vector<std::string> split_file(const stdfs::path& path, char divider) {
   if (!stamp_of(path)) return {};
-  const ByteSourcePtr file = open_file(path);
-  const std::string text = file->read_text(0, file->size());
+  const std::string text = stored_text(path);
   std::vector<std::string> pieces;
   for (std::size_t start = 0, end = 0; (end = text.find(divider, start)) != std::string::npos;
        start = end + 1)
@@ -49,81 +48,50 @@ bool is_there(const stdfs::path& path) {
   return stdfs::exists(stdfs::symlink_status(path, absent));
 }
 
-[[noreturn]] void throw_again(const Json& failure) {
-  const Place place{.file = failure.at("place")};
-  if (failure.at("kind") == "usage") throw UsageError(place, failure.at("finding"), failure.at("remedy"));
-  if (failure.at("kind") == "data") throw DataError(place, failure.at("finding"), failure.at("remedy"));
-  throw IoError(place, failure.at("finding"), failure.at("remedy"));
-}
-
 }  // namespace
 
 bool is_reserved_name(const std::string& name) {
   return name == kStageDoneName || name == kDescriptionName || name.starts_with(kStageFolderName);
 }
 
-StageFolder::StageFolder(FileSystem& fs, stdfs::path path, Share node, std::uint64_t fingerprint,
-                         const StageOptions& options)
+StagedFiles::StagedFiles(FileSystem& fs, stdfs::path folder, Share node, const std::string& fingerprint)
     : fs_(fs),
-      path_(std::move(path)),
+      path_(std::move(folder)),
       own_(path_ / kStageFolderName),
-      claim_{{"format", kFormat},       {"version", 1},        {"fingerprint", to_hex(fingerprint)},
+      claim_{{"format", kFormat},       {"version", 1},        {"fingerprint", fingerprint},
              {"node_rank", node.index}, {"nodes", node.count}, {"host", host_name()},
-             {"launch", launch_id()}},
-      replace_(options.replace) {
-  make_folders(own_);
-  const Json earlier_failure = stored(kFailureName);
-  const File& turn = turn_.emplace(own_ / "lock", O_RDWR | O_CREAT);
-  if (!turn.lock({})) {
-    const std::chrono::milliseconds patience(static_cast<std::int64_t>(1000 * options.timeout_s));
-    if (!turn.lock(patience)) {
-      throw IoError({.file = path_},
-                    fmt::format("another process was still staging here after {} s", options.timeout_s),
-                    "check on it, or raise " + option("timeout_seconds"));
-    }
-    refuse_other_node(true);
-    const Json failure = stored(kFailureName);
-    if (failure != earlier_failure && failure.is_object() && failure["fingerprint"] == claim_["fingerprint"])
-      throw_again(failure);
-  }
-  refuse_other_node(false);
-  // The share may be an earlier launch's, and must now count as this one's.
-  if (const Json claim = stored(kClaimName);
-      claim != claim_ && claim.is_object() && claim["fingerprint"] == claim_["fingerprint"]) {
-    write_claim();
-  }
-}
+             {"launch", launch_id()}} {}
 
-void StageFolder::write_claim() const {
+bool StagedFiles::is_claimed() const { return stored_json_or_null(own_ / kClaimName) == claim_; }
+
+void StagedFiles::write_claim() const {
   write_atomically(fs_, own_ / kClaimName, bytes_of(to_text(claim_) + "\n"));
 }
 
-std::int64_t StageFolder::mark() const {
+std::int64_t StagedFiles::mark() const {
   return settled_stamp_of(own_ / kStageNamesName).value_or(FileStamp{}).modified_ns;
 }
 
-void StageFolder::Marking::sync(const File& file) {
+void StagedFiles::sync(const File& file) {
   constexpr std::int64_t kSecondNs = 1'000'000'000;
-  const std::int64_t mark = folder_.mark();
+  const std::int64_t own_time = mark();
   const std::array<timespec, 2> times{
-      {{.tv_nsec = UTIME_OMIT}, {.tv_sec = mark / kSecondNs, .tv_nsec = mark % kSecondNs}}};
+      {{.tv_nsec = UTIME_OMIT}, {.tv_sec = own_time / kSecondNs, .tv_nsec = own_time % kSecondNs}}};
   if (::futimens(file.descriptor(), times.data()) != 0) throw_system_error(file.path(), "write", errno);
-  folder_.fs_.sync(file);
+  fs_.sync(file);
 }
 
-Json StageFolder::stored(const char* name) const {
-  const std::vector<std::string> lines = split_file(own_ / name, '\n');
-  return lines.empty() ? Json() : parse_json(lines.front(), own_ / name);
-}
-
-void StageFolder::refuse_other_node(bool is_at_work) const {
-  Json claim = stored(kClaimName);
+void StagedFiles::take_over(bool replace, bool was_at_work) const {
+  Json claim = stored_json_or_null(own_ / kClaimName);
   if (claim.is_null()) return;
   check_format(claim, kFormat, 1, own_ / kClaimName);
-  if (replace_ || claim["fingerprint"] == claim_["fingerprint"]) return;
+  const bool is_same_share = claim["fingerprint"] == claim_["fingerprint"];
+  // It may be an earlier launch's, and must now count as this one's.
+  if (is_same_share && claim != claim_) write_claim();
+  if (is_same_share || replace) return;
   const bool is_sibling = claim["nodes"] == claim_["nodes"] && claim["node_rank"] != claim_["node_rank"];
   const bool is_elsewhere = claim["host"] != claim_["host"] && claim["node_rank"] != claim_["node_rank"];
-  if (!is_elsewhere && !(is_sibling && (is_at_work || claim["launch"] == claim_["launch"]))) return;
+  if (!is_elsewhere && !(is_sibling && (was_at_work || claim["launch"] == claim_["launch"]))) return;
   throw UsageError({.file = path_},
                    fmt::format("is in use by node {} of {}, on {}", to_text(claim["node_rank"]),
                                to_text(claim["nodes"]), claim.value("host", "")),
@@ -131,9 +99,9 @@ void StageFolder::refuse_other_node(bool is_at_work) const {
                                option("replace", "true")));
 }
 
-std::vector<std::string> StageFolder::owned_names() const { return split_file(own_ / kStageNamesName, '\0'); }
+std::vector<std::string> StagedFiles::owned_names() const { return split_file(own_ / kStageNamesName, '\0'); }
 
-std::optional<std::vector<std::string>> StageFolder::changed_files() const {
+std::optional<std::vector<std::string>> StagedFiles::changed_files() const {
   const std::vector<std::string> names = owned_names();
   const std::vector<std::string> records = split_file(own_ / kRecordsName, '\n');
   if (names.empty() || records.size() != names.size()) return std::nullopt;
@@ -146,12 +114,11 @@ std::optional<std::vector<std::string>> StageFolder::changed_files() const {
   return changed;
 }
 
-bool StageFolder::is_finished() const {
-  return stored(kClaimName) == claim_ && stamp_of(path_ / kStageDoneName) &&
-         changed_files() == std::vector<std::string>();
+bool StagedFiles::is_finished() const {
+  return is_claimed() && stamp_of(path_ / kStageDoneName) && changed_files() == std::vector<std::string>();
 }
 
-void StageFolder::remove_owned(const std::string& name) const {
+void StagedFiles::remove_owned(const std::string& name) const {
   for (const stdfs::path& file : {path_ / name, partial_path(path_ / name)}) {
     if (::unlink(file.c_str()) != 0 && errno != ENOENT && errno != ENOTDIR)
       throw_system_error(file, "delete", errno);
@@ -161,7 +128,7 @@ void StageFolder::remove_owned(const std::string& name) const {
     folder = folder.parent_path();
 }
 
-void StageFolder::reserve(const std::vector<std::string>& names) {
+void StagedFiles::reserve(const std::vector<std::string>& names) {
   const std::vector<std::string> listed = owned_names();
   const std::optional<std::vector<std::string>> changed = changed_files();
   // Until all were written once, a file of a listed name may be one that somebody put there meanwhile.
@@ -187,7 +154,7 @@ void StageFolder::reserve(const std::vector<std::string>& names) {
                   "stop that job, or name another folder");
   }
 
-  const bool resumes = stored(kClaimName) == claim_ && listed == wanted;
+  const bool resumes = is_claimed() && listed == wanted;
   // A trainer that reads the files itself takes no lease, and would go on with the new share's rows.
   if (const std::optional<int> reader = resumes ? std::nullopt : process_with_open(path_, ours)) {
     throw IoError({.file = path_}, fmt::format("must be staged anew, but process {} reads it", *reader),
@@ -212,12 +179,7 @@ void StageFolder::reserve(const std::vector<std::string>& names) {
   write_claim();
 }
 
-void StageFolder::describe(const Json& description) {
-  write_atomically(marking_, path_ / kDescriptionName, bytes_of(to_text(description, 1) + "\n"));
-  lease_.reset();
-}
-
-void StageFolder::finish(const std::vector<std::uint64_t>& checksums) const {
+void StagedFiles::finish(const std::vector<std::uint64_t>& checksums) const {
   AtomicFile records(fs_, own_ / kRecordsName);
   const std::vector<std::string> names = owned_names();
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -228,20 +190,6 @@ void StageFolder::finish(const std::vector<std::uint64_t>& checksums) const {
   }
   records.commit();
   write_atomically(fs_, path_ / kStageDoneName, {});
-}
-
-void StageFolder::report(const Error& error) const noexcept {
-  try {
-    const char* kind = dynamic_cast<const DataError*>(&error) != nullptr ? "data" : "io";
-    const Json failure{{"fingerprint", claim_["fingerprint"]},
-                       {"at", std::chrono::system_clock::now().time_since_epoch().count()},
-                       {"kind", dynamic_cast<const UsageError*>(&error) != nullptr ? "usage" : kind},
-                       {"place", valid_utf8(to_string(error.place()))},
-                       {"finding", valid_utf8(error.finding())},
-                       {"remedy", valid_utf8(error.remedy())}};
-    write_atomically(real_file_system(), own_ / kFailureName, bytes_of(to_text(failure) + "\n"));
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): each waiter then tries for itself.
-  }
 }
 
 }  // namespace shardwave

@@ -5,7 +5,7 @@
 #include <new>
 
 #include "scale/sparse_data.h"
-#include "shardwave/sharder/prepare/planning.h"
+#include "shardwave/sharder/prepare/steps.h"
 #include "support/errors.h"
 #include "support/files.h"
 

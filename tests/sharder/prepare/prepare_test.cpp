@@ -88,11 +88,12 @@ TEST_F(PrepareTest, FreeSpaceIsCheckedFirst) {
 }
 
 TEST_F(PrepareTest, TwoAtOnceCannotWriteOneFolder) {
-  PackJob job(real_file_system(), temp / "out", {});
-  job.begin({}, {}, [] { return Plan{.rows = {{}}, .parts = {{.rows = 1}}}; });
-  job.claim({});
-  EXPECT_THAT(message_of<IoError>([&] { prepare(source, temp / "out", options); }),
-              HasSubstr("another `prepare` is writing here"));
+  const auto rival = [&](const auto&) {
+    EXPECT_THAT(message_of<IoError>([&] { prepare(source, temp / "out", options); }),
+                HasSubstr("another `prepare` is writing here"));
+  };
+  Job job(real_file_system(), temp / "out", {});
+  EXPECT_EQ(job.run({.divide = [] { return Division{.parts = {{.count = 1}}}; }, .write = rival}), 1U);
 }
 
 }  // namespace

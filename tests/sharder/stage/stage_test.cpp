@@ -2,7 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <sstream>
+
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/dataio/io/temporary_names.h"
 #include "shardwave/sharder/prepare/prepare.h"
 #include "support/clips.h"
 #include "support/errors.h"
@@ -58,6 +62,40 @@ TEST_F(StageTest, TheSameHoldsForShards) {
   prepare(source, temp / "packed", {});
   source = temp / "packed";
   fail_at_each_call();
+}
+
+TEST_F(StageTest, AFileThatIsLostAfterAFailureAtAnyCallIsCopiedAgainAndTheOthersAreKept) {
+  stage(source, temp / "undisturbed", options);
+  const auto expected = staged_files(temp / "undisturbed");
+  for (int call = 0;; ++call) {
+    SCOPED_TRACE(call);
+    const TempFolder local;
+    FailingDisk disk(call);
+    const std::string fault = message_of<IoError>([&] { stage(source, local.path(), options, disk); });
+    if (fault.find("No space left") == std::string::npos) break;
+    std::filesystem::remove(local / expected.begin()->first);
+    const auto listing = stamp_of(local / "files.jsonl");
+    stage(source, local.path(), options);
+    ASSERT_EQ(staged_files(local.path()), expected);
+    EXPECT_TRUE(!listing || stamp_of(local / "files.jsonl") == listing);
+    std::istringstream records(read_file(local / ".shardwave-stage/files.jsonl"));
+    for (std::string line; std::getline(records, line);) {
+      const Json record = Json::parse(line);
+      if (record["name"] == "dataset.json") continue;
+      EXPECT_EQ(record["xxh3"], to_hex(checksum(expected.at(record["name"]))));
+    }
+  }
+}
+
+TEST_F(StageTest, FilesOfTheUserThatLookLikeAJobsAreLeftAlone) {
+  const std::filesystem::path shard = temp / "local/mine-00007.audio.shard";
+  write_file(shard, "mine");
+  write_file(temporary_path(shard), "unfinished");
+  FailingDisk disk(40);
+  EXPECT_THROW(stage(source, temp / "local", {.node = Share{0, 1}}, disk), IoError);
+  stage(source, temp / "local", options);
+  EXPECT_EQ(read_file(shard), "mine");
+  EXPECT_EQ(read_file(temporary_path(shard)), "unfinished");
 }
 
 TEST_F(StageTest, FreeSpaceIsCheckedFirst) {

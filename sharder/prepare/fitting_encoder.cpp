@@ -1,5 +1,3 @@
-#include "shardwave/sharder/prepare/fitted_samples.h"
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -12,6 +10,7 @@
 #include "shardwave/dataio/audio/samples/pcm.h"
 #include "shardwave/dataio/audio/samples/pcm16_kernel.h"
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/sharder/prepare/audio_encoders.h"
 
 namespace shardwave {
 namespace {
@@ -66,56 +65,69 @@ bool fits_16_bits(std::span<const float> samples) {
   return misfits == 0;
 }
 
+class FittingEncoder : public AudioEncoder {
+ public:
+  FittingEncoder(bool must_be_exact, EncodedCell& out) : must_be_exact_(must_be_exact), out_(out) {
+    out_.bytes = spool_for(2);
+  }
+
+  std::uint64_t add(const Planar& samples) override {
+    const auto at_once = static_cast<std::int64_t>(kPartSamples) / samples.channels;
+    for (std::int64_t first = 0; first < samples.frames; first += at_once) {
+      const Planar part = samples.slice(first, std::min(at_once, samples.frames - first));
+      for (int c = 0; c < part.channels && !has_floats_; ++c) {
+        if (!fits_16_bits(part.channel(c))) widen();
+      }
+      out_.bytes.append(
+          bytes_of(encode_pcm(part, has_floats_ ? PcmEncoding::kFloat32 : PcmEncoding::kPcm16).bytes));
+    }
+    return 0;
+  }
+
+  void finish() override {
+    out_.needs_pcm = has_floats_;
+    const float peak = has_floats_ && !must_be_exact_ ? peak_of(out_.bytes) : 0;
+    if (peak < kFaintestPeak) return;
+    // A power of two scales exactly, and leaves the peak in the upper half of the range: 90.3 dB above the
+    // error.
+    int exponent = 0;
+    if (std::frexp(peak, &exponent) > kLargest16Bits) ++exponent;
+    out_.form.exponent = exponent;
+    out_.needs_pcm = exponent != 0;
+    const float scale = std::ldexp(1.0F, -exponent);
+    for_each_float_part(std::exchange(out_.bytes, spool_for(2)), [&](std::span<float> part) {
+      for (float& sample : part) sample *= scale;
+      out_.bytes.append(bytes_of(encode_pcm(as_one_channel(part), PcmEncoding::kPcm16).bytes));
+    });
+  }
+
+ private:
+  Spool spool_for(std::uint64_t sample_bytes) const {
+    Spool spool(out_.bytes.folder());
+    spool.reserve(static_cast<std::uint64_t>(out_.format.frames * out_.format.channels) * sample_bytes);
+    return spool;
+  }
+
+  void widen() {
+    FloatPart buffer{};
+    for_each_part(std::exchange(out_.bytes, spool_for(sizeof(float))), 2, [&](Bytes bytes) {
+      const std::span part = std::span(buffer).first(bytes.size() / 2);
+      from_pcm16(bytes.data(), as_one_channel(part));
+      out_.bytes.append(std::as_bytes(part));
+    });
+    has_floats_ = true;
+  }
+
+  bool must_be_exact_;
+  /// Its bytes are interleaved 16-bit samples until one comes that is not, and floats from then on.
+  EncodedCell& out_;
+  bool has_floats_ = false;
+};
+
 }  // namespace
 
-FittedSamples::FittedSamples(const AudioFormat& format, bool must_be_exact,
-                             std::filesystem::path spool_folder)
-    : format_(format), must_be_exact_(must_be_exact), folder_(std::move(spool_folder)), samples_(folder_) {
-  samples_.reserve(static_cast<std::uint64_t>(format.frames * format.channels) * 2);
-}
-
-void FittedSamples::add(const Planar& samples) {
-  const auto at_once = static_cast<std::int64_t>(kPartSamples) / samples.channels;
-  for (std::int64_t first = 0; first < samples.frames; first += at_once) {
-    const Planar part = samples.slice(first, std::min(at_once, samples.frames - first));
-    for (int c = 0; c < part.channels && !has_floats_; ++c) {
-      if (!fits_16_bits(part.channel(c))) widen();
-    }
-    samples_.append(
-        bytes_of(encode_pcm(part, has_floats_ ? PcmEncoding::kFloat32 : PcmEncoding::kPcm16).bytes));
-  }
-}
-
-void FittedSamples::widen() {
-  Spool floats(folder_);
-  floats.reserve(static_cast<std::uint64_t>(format_.frames * format_.channels) * sizeof(float));
-  FloatPart buffer{};
-  for_each_part(samples_, 2, [&](Bytes bytes) {
-    const std::span part = std::span(buffer).first(bytes.size() / 2);
-    from_pcm16(bytes.data(), as_one_channel(part));
-    floats.append(std::as_bytes(part));
-  });
-  samples_ = std::move(floats);
-  has_floats_ = true;
-}
-
-EncodedCell FittedSamples::finish() && {
-  const float peak = has_floats_ && !must_be_exact_ ? peak_of(samples_) : 0;
-  if (peak < kFaintestPeak)
-    return {.bytes = std::move(samples_), .format = format_, .needs_pcm = has_floats_};
-  // A power of two scales exactly, and leaves the peak in the upper half of the range: 90.3 dB above the
-  // error.
-  int exponent = 0;
-  if (std::frexp(peak, &exponent) > kLargest16Bits) ++exponent;
-  EncodedCell cell{
-      .bytes = Spool(folder_), .format = format_, .form = {.exponent = exponent}, .needs_pcm = exponent != 0};
-  cell.bytes.reserve(samples_.size() / 2);
-  const float scale = std::ldexp(1.0F, -exponent);
-  for_each_float_part(samples_, [&](std::span<float> part) {
-    for (float& sample : part) sample *= scale;
-    cell.bytes.append(bytes_of(encode_pcm(as_one_channel(part), PcmEncoding::kPcm16).bytes));
-  });
-  return cell;
+std::unique_ptr<AudioEncoder> fitting_encoder(bool must_be_exact, EncodedCell& out) {
+  return std::make_unique<FittingEncoder>(must_be_exact, out);
 }
 
 bool is_lossy(const AudioColumn& audio, std::uint64_t row) {
