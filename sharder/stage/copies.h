@@ -5,7 +5,6 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "shardwave/dataio/core/json.h"
@@ -52,17 +51,6 @@ std::optional<Copy> copy_of_npy(const StageContext& context, const SplitShare& s
                                 const std::string& path);
 std::optional<Copy> copy_of_hdf5(const StageContext& context, const SplitShare& share,
                                  const std::string& path, const std::string& key);
-
-/// A path as a row has it, and the one that it should have. Empty if it can stay.
-using Renaming = std::function<std::optional<std::pair<std::string, std::string>>(std::uint64_t row)>;
-
-/// The share's rows of the metas at `path`, as they were written, under no name yet. `rename` may be null.
-Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path,
-                   const Renaming& rename, bool any_values = false);
-
-/// The text of a row of a manifest with each value `from` changed to `to`. Empty if that cannot be done.
-std::optional<std::string> renamed_row(const Metas& metas, std::uint64_t row, const std::string& from,
-                                       const std::string& to);
 
 /// The share in the source's own files and formats. Empty for a source in which that cannot be expressed.
 std::optional<OwnLayout> plan_own_layout(const StageContext& context);

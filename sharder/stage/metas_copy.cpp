@@ -1,3 +1,5 @@
+#include "shardwave/sharder/stage/metas_copy.h"
+
 #include <zlib.h>
 
 #include "shardwave/dataio/core/ordered_map.h"

@@ -12,6 +12,7 @@
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/stage/copies.h"
+#include "shardwave/sharder/stage/metas_copy.h"
 #include "shardwave/sharder/stage/staged_files.h"
 
 namespace shardwave {

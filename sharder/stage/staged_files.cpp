@@ -163,8 +163,10 @@ void StagedFiles::reserve(const std::vector<std::string>& names) {
   remove_owned(kStageDoneName);
   remove_owned(std::string(kDescriptionName));
   fs_.sync_folder(path_);
-  for (const std::string& name : resumes ? changed.value_or(std::vector<std::string>()) : owned)
-    remove_owned(name);
+  for (const std::string& name : resumes ? changed.value_or(owned) : owned) {
+    // An unfinished share keeps its whole files. Beside a missing one, 0.1.0 may have left a part of it.
+    if (!resumes || changed || !is_there(path_ / name)) remove_owned(name);
+  }
   remove_tree(own_ / kRecordsName);
   if (resumes) return;
   // The files that were removed must not come back after a power cut, and pass for the new share's.

@@ -87,6 +87,16 @@ TEST_F(StageTest, AFileThatIsLostAfterAFailureAtAnyCallIsCopiedAgainAndTheOthers
   }
 }
 
+TEST_F(StageTest, WhatTheFirstReleaseLeftOfAFileIsRemovedOnResuming) {
+  stage(source, temp / "local", options);
+  const auto expected = staged_files(temp / "local");
+  for (const char* name : {"done.txt", "dataset.json", ".shardwave-stage/files.jsonl"})
+    std::filesystem::remove(temp / "local" / name);
+  std::filesystem::rename(temp / "local/files.jsonl", temp / "local/.files.jsonl.partial");
+  stage(source, temp / "local", options);
+  EXPECT_EQ(staged_files(temp / "local"), expected);
+}
+
 TEST_F(StageTest, FilesOfTheUserThatLookLikeAJobsAreLeftAlone) {
   const std::filesystem::path shard = temp / "local/mine-00007.audio.shard";
   write_file(shard, "mine");
