@@ -216,9 +216,8 @@ StageResult stage(const std::string& source, const stdfs::path& folder, const St
                   FileSystem& fs) {
   if (folder.empty()) throw UsageError({}, "the folder has no name", "name one on the node's disk");
   require_writable_place(folder);
-  if (!(options.timeout_s >= 0 && options.timeout_s < 1e9))
-    throw UsageError({}, fmt::format("{} cannot be {}", option("timeout_seconds"), options.timeout_s),
-                     "give it in seconds");
+  StageOptions given = options;
+  for (const Option& row : options_of(given)) row.check();
   StageResult result{.node = options.node ? *options.node : node_from_environment()};
   result.node.check("nodes");
 
@@ -233,7 +232,7 @@ StageResult stage(const std::string& source, const stdfs::path& folder, const St
 
   const stdfs::path path = stdfs::weakly_canonical(stdfs::absolute(folder));
   StagedFiles files(fs, path, result.node, to_hex(fingerprint));
-  Job job(files, path, {}, NodeCopy{std::chrono::duration<double>(options.timeout_s)});
+  Job job(files, path, {}, NodeCopy{std::chrono::duration<double>(options.timeout_seconds)});
   files.take_over(options.replace, job.has_waited());
   result.was_reused = files.is_finished();
   if (result.was_reused) return result;

@@ -25,7 +25,7 @@ struct StageOptions {
   /// Takes over a folder that seems to be another node's.
   bool replace = false;
   /// How long to wait for the process that is copying.
-  double timeout_s = 6 * 3600;
+  double timeout_seconds = 6 * 3600;
 };
 
 /// Without `source` and `node`.

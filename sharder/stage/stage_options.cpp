@@ -3,11 +3,12 @@
 namespace shardwave {
 
 OptionTable options_of(StageOptions& options) {
-  return {{options.columns, "columns", "Copy only these columns"},
-          {options.shuffle_seed, "shuffle_seed",
-           "Deal the rows to the nodes at random from this seed, and not in runs"},
-          {options.replace, "replace", "Take the folder over from another node"},
-          {options.timeout_s, "timeout_seconds", "How long to wait for the rank that copies", {0, 1e9}}};
+  return {
+      {options.columns, "columns", "Copy only these columns"},
+      {options.shuffle_seed, "shuffle_seed",
+       "Deal the rows to the nodes at random from this seed, and not in runs"},
+      {options.replace, "replace", "Take the folder over from another node"},
+      {options.timeout_seconds, "timeout_seconds", "How long to wait for the rank that copies", {0, 1e9}}};
 }
 
 OptionTable options_of(NodeOptions& options) {

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/audio/convert/convert.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/loaders/rows/used_column.h"
+#include "shardwave/loaders/transforms/transform.h"
 #include "shardwave/trainer/data/crop_format.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
 
@@ -63,6 +64,7 @@ LoaderOptions fixed_options(LoaderOptions options, const CropFormat& crops, cons
   // Not the run's seed, so that all runs are scored on the same crops.
   options.seed = 0;
   options.bad_row_log.clear();
+  std::erase_if(options.transforms, std::mem_fn(&Transform::is_random));
   options.observer = observer;
   return without_effect(Effect::kAugmentation, std::move(options));
 }

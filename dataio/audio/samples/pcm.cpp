@@ -123,14 +123,6 @@ PcmLayout layout_of(PcmEncoding encoding) {
   return encoding == PcmEncoding::kPcm16 ? PcmLayout{} : PcmLayout{.sample_bytes = 4, .type = Type::kFloat};
 }
 
-PcmEncoding parse_pcm_encoding(std::string_view name) {
-  std::vector<std::string> known;
-  for (const PcmEncoding encoding : {PcmEncoding::kPcm16, PcmEncoding::kFloat32}) {
-    if (known.emplace_back(codec_name(layout_of(encoding))) == name) return encoding;
-  }
-  throw UsageError({}, fmt::format("unknown encoding '{}'", name), suggest(name, known));
-}
-
 EncodedPcm encode_pcm(const Planar& samples, PcmEncoding encoding) {
   const auto count = static_cast<std::size_t>(samples.frames * samples.channels);
   EncodedPcm encoded{.bytes = std::string(count * layout_of(encoding).sample_bytes, '\0')};

@@ -36,9 +36,6 @@ enum class PcmEncoding : std::uint8_t { kPcm16, kFloat32 };
 
 PcmLayout layout_of(PcmEncoding encoding);
 
-/// Throws UsageError for a name other than "pcm16" and "float32".
-PcmEncoding parse_pcm_encoding(std::string_view name);
-
 struct EncodedPcm {
   std::string bytes;
   std::uint64_t clipped_samples = 0;
