@@ -9,29 +9,47 @@
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
+namespace {
+
+#if NLOHMANN_JSON_VERSION_MINOR < 12
+using DomBuilder = nlohmann::detail::json_sax_dom_parser<Json>;
+#else
+using DomBuilder =
+    nlohmann::detail::json_sax_dom_parser<Json, nlohmann::detail::contiguous_bytes_input_adapter>;
+#endif
+
+/// Stops at a depth that would overflow the stack of a copy. A callback could too, but with one the parser
+/// goes through an array again after each object in it.
+class ShallowBuilder : public DomBuilder {
+ public:
+  using DomBuilder::DomBuilder;
+
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): sax_parse is a template.
+  bool start_object(std::size_t size) { return ++depth_ <= kMaxNesting && DomBuilder::start_object(size); }
+  bool start_array(std::size_t size) { return ++depth_ <= kMaxNesting && DomBuilder::start_array(size); }
+  bool end_object() { return --depth_ >= 0 && DomBuilder::end_object(); }
+  bool end_array() { return --depth_ >= 0 && DomBuilder::end_array(); }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
+
+ private:
+  int depth_ = 0;
+};
+
+}  // namespace
 
 std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 Json parse_json(std::string_view text, const std::string& file) {
-  // With a callback, the parser goes through an array again after each object in it. So for a long text, such
-  // as a list of shards, that pass keeps no objects, and a second one makes the value.
-  const bool is_long = text.size() > (1U << 14U);
-  const auto limit_depth = [&](int depth, Json::parse_event_t event, Json&) {
-    if (depth > kMaxNesting) {
-      throw DataError({.file = file}, fmt::format("values are nested more than {} deep", kMaxNesting),
-                      "flatten them");
-    }
-    return !is_long || event != Json::parse_event_t::object_end;
-  };
-  const auto parse = [&](const Json::parser_callback_t& callback) {
-    return Json::parse(text, callback, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  };
   try {
-    Json value = parse(limit_depth);
-    if (is_long) value = parse(nullptr);
-    return value;
+    Json value;
+    ShallowBuilder builder(value);
+    if (Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true,
+                        /*ignore_comments=*/true))
+      return value;
+    throw DataError({.file = file}, fmt::format("values are nested more than {} deep", kMaxNesting),
+                    "flatten them");
   } catch (const Json::parse_error& error) {
     const std::string_view before = text.substr(0, error.byte == 0 ? 0 : error.byte - 1);
     const bool spare_comma =

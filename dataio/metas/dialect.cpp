@@ -8,7 +8,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/metas/python_json.h"
+#include "shardwave/dataio/metas/json_rows.h"
 #include "shardwave/dataio/metas/table_rows.h"
 #include "shardwave/dataio/table/fields.h"
 #include "shardwave/dataio/table/file_names.h"
@@ -240,6 +240,14 @@ char newline_of(std::string_view head, bool is_whole) {
   return (after == std::string_view::npos ? is_whole : head[after] != '\n') ? '\r' : '\n';
 }
 
+bool is_json_value(std::string_view line) {
+  try {
+    return json_rows({.format = "jsonl", .any_values = true})->decode(line).is_object();
+  } catch (const DataError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 bool is_text(std::string_view head) {
@@ -284,7 +292,7 @@ Dialect detect_value_lines(std::string_view head, bool is_whole, const std::stri
   const std::string_view text = trimmed(head);
   const std::string_view line = text.substr(0, text.find(dialect.newline));
   const bool is_cut = !is_whole && line.end() == text.end();
-  const bool is_value = is_cut ? line.find_first_of("[\"") == 0 : Json::accept(tag_python_json(line));
+  const bool is_value = is_cut ? line.find_first_of("[\"") == 0 : is_json_value(line);
   // The quoted header of a table with one column is a JSON string too.
   if (!is_value || (line.starts_with('"') && is_named(file, {".csv", ".tsv"})))
     dialect = detect_dialect(head, is_whole, file, quotes);

@@ -45,18 +45,18 @@ class IndexedMetas : public Metas {
   std::string text(std::uint64_t first, std::uint64_t end) const {
     if (end - first > 1 && index_.extent(first, end).size > kMaxLineBytes)
       return text(first, (first + end) / 2) + text((first + end) / 2, end);
-    return std::string(unpadded(read(local_storage(), first, end)));
+    return read(local_storage(), first, end);
   }
 
   Json row(std::uint64_t row) const override {
     const std::string text = read(local_storage(), row, row + 1);
-    return placing(row, [&] { return index_.syntax().decode(unpadded(text)); });
+    return placing(row, [&] { return index_.syntax().decode(text); });
   }
 
   Json pick_from(const Storage& storage, std::uint64_t row,
                  std::span<const std::string> names) const override {
     const std::string text = read(storage, row, row + 1);
-    return placing(row, [&] { return index_.syntax().pick(unpadded(text), names); });
+    return placing(row, [&] { return index_.syntax().pick(text, names); });
   }
 
   Json pick(std::uint64_t row, std::span<const std::string> names) const override {
@@ -69,35 +69,25 @@ class IndexedMetas : public Metas {
       if (index_.extent(row, end).size > kBytesAhead) end = row + 1;
       window = {address_, row, end, read(local_storage(), row, end)};
     }
-    const std::string_view all = unpadded(window.text);
+    const std::string_view all = window.text;
     const std::string_view text = all.substr(std::min(index_.extent(window.first_row, row).size, all.size()),
                                              index_.extent(row, row + 1).size);
     return placing(row, [&] { return index_.syntax().pick(text, names); });
   }
 
  private:
-  static std::string_view unpadded(std::string_view text) {
-    return text.substr(0, text.size() - kRowPadding);
-  }
-
-  /// The text of some rows, and padding.
   std::string read(const Storage& storage, std::uint64_t first, std::uint64_t end) const {
     TextRef extent = index_.extent(first, end);
     // Only blank lines can make it longer than this.
     extent.size = std::min(extent.size, kMaxLineBytes);
-    std::string text(extent.size + kRowPadding, ' ');
-    if (const std::optional<std::string_view> copy = index_.copy_at(extent)) {
-      std::ranges::copy(*copy, text.begin());
-      return text;
-    }
+    if (const std::optional<std::string_view> copy = index_.copy_at(extent)) return std::string(*copy);
+    std::string text(extent.size, ' ');
     const Cell cell{.file = absolute_path_,
                     .offset = extent.offset,
                     .size = extent.size,
                     .stamp = stamp_,
                     .address = {.column = address_, .cells_before = first, .bytes_before = extent.offset}};
-    naming_row(first, [&] {
-      storage.open(cell)->read(0, std::as_writable_bytes(std::span(text).first(extent.size)));
-    });
+    naming_row(first, [&] { storage.open(cell)->read(0, std::as_writable_bytes(std::span(text))); });
     return text;
   }
 

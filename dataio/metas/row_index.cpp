@@ -131,17 +131,16 @@ class Builder {
     const std::size_t more =
         std::max(kChunkBytes, std::min(pending_.size(), kMaxLineBytes - pending_.size()));
     std::string& text = *chunk.text;
-    text.reserve(pending_.size() + more + kRowPadding);
+    text.reserve(pending_.size() + more);
     text = pending_;
     cursor_.is_last = cursor_.is_last || !stream_.append_to(text, more);
-    text.append(kRowPadding, ' ');
-    cursor_.rest = std::string_view(text).substr(0, text.size() - kRowPadding);
+    cursor_.rest = text;
     chunk.rows.reserve(kChunkBytes / 64);
     placing(cursor_.line, [&] {
       syntax_->take_rows(cursor_, chunk.rows);
       if (cursor_.rest.size() > kMaxLineBytes) throw_too_long();
     });
-    offset_ += text.size() - kRowPadding - cursor_.rest.size();
+    offset_ += text.size() - cursor_.rest.size();
     pending_ = cursor_.rest;
     observer_.progress({"indexing", "bytes", stream_.source_bytes_read(), stream_.source_bytes()});
   }
@@ -150,30 +149,21 @@ class Builder {
     return pass_.notes != nullptr ? FieldTally(pass_.notes->what(), chunk.rows.size()) : FieldTally();
   }
 
-  bool passes_together(Chunk& chunk) const {
-    chunk.tally = tally_for(chunk);
-    try {
-      return chunk.rows.empty() || syntax_->check_together(chunk.rows, chunk.tally);
-    } catch (const DataError&) {
-      return false;  // Taken one by one, the rows show its line.
-    }
-  }
-
-  void check_one_by_one(Chunk& chunk) const {
-    chunk.tally = tally_for(chunk);
-    std::uint64_t line = 0;
-    placing(line, [&] {
-      for (const RowText& row : chunk.rows) {
-        line = row.line;
-        if (row.text.size() > kMaxLineBytes) throw_too_long();
-        chunk.tally.start_row();
-        syntax_->check(row.text, chunk.tally);
-      }
-    });
+  void check(std::span<const RowText> rows, FieldTally& tally) const {
+    if (std::ranges::any_of(rows, [](const RowText& row) { return row.text.size() > kMaxLineBytes; }))
+      throw_too_long();
+    syntax_->check(rows, tally);
   }
 
   Chunk checked(Chunk chunk) const {
-    if (!passes_together(chunk)) check_one_by_one(chunk);
+    try {
+      chunk.tally = tally_for(chunk);
+      check(chunk.rows, chunk.tally);
+    } catch (const DataError&) {
+      // Taken one by one, the rows show the fault's line and cause.
+      chunk.tally = tally_for(chunk);
+      for (const RowText& row : chunk.rows) placing(row.line, [&] { check({&row, 1}, chunk.tally); });
+    }
     if (chunk.fault) std::rethrow_exception(chunk.fault);
     chunk.hashes.reserve(chunk.rows.size());
     for (const RowText& row : chunk.rows) chunk.hashes.push_back(checksum(row.text));

@@ -17,8 +17,7 @@
 
 namespace shardwave {
 
-/// So many bytes must be readable after the text of a row, since simdjson reads in whole vectors.
-inline constexpr std::size_t kRowPadding = 64;
+/// Files that were joined with cat keep their marks, at the start of a row.
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 /// Counts the rows that fill each field. One thread at a time.
@@ -110,13 +109,9 @@ class RowSyntax {
   virtual void take_rows(RowCursor& cursor, std::vector<RowText>& rows) const {
     while (const std::optional<RowText> row = next_row(cursor)) rows.push_back(*row);
   }
-  /// Throws unless the row is well formed.
-  virtual void check(std::string_view row, FieldTally& tally) const = 0;
-  /// A quicker way to start and check each of `rows`, which follow each other in one text. False if they must
-  /// be taken one by one after all, with a new tally.
-  virtual bool check_together(std::span<const RowText> /*rows*/, FieldTally& /*tally*/) const {
-    return false;
-  }
+  /// Adds the rows to `tally`. Throws unless they are well formed, with a cause that is exact for a single
+  /// row.
+  virtual void check(std::span<const RowText> rows, FieldTally& tally) const = 0;
 
   /// `text` is a row and whatever lies between it and the next.
   virtual Json decode(std::string_view text) const = 0;

@@ -109,14 +109,17 @@ class TableRows : public RowSyntax {
     return row;
   }
 
-  void check(std::string_view row, FieldTally& tally) const override {
-    require_utf8(row);
-    const std::vector<TableCell> cells = fitting_cells(row);
-    for (std::size_t i = 0; i < names_.size(); ++i) {
-      const TableCell& cell = cells[i];
-      FieldNotes* notes = tally.add(names_[i], !cell.text.empty());
-      if (notes != nullptr && !cell.text.empty())
-        notes->set_text(tally.row(), cell.quoted ? std::string_view(cell.value()) : cell.text);
+  void check(std::span<const RowText> rows, FieldTally& tally) const override {
+    for (const RowText& row : rows) {
+      require_utf8(row.text);
+      const std::vector<TableCell> cells = fitting_cells(row.text);
+      tally.start_row();
+      for (std::size_t i = 0; i < names_.size(); ++i) {
+        const TableCell& cell = cells[i];
+        FieldNotes* notes = tally.add(names_[i], !cell.text.empty());
+        if (notes != nullptr && !cell.text.empty())
+          notes->set_text(tally.row(), cell.quoted ? std::string_view(cell.value()) : cell.text);
+      }
     }
   }
 

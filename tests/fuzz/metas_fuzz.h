@@ -25,10 +25,8 @@ inline std::vector<Json> rows_through_index(const std::string& text, Lines lines
   std::vector<Json> rows;
   for (std::uint64_t row = 0; row < index.rows(); ++row) {
     const TextRef extent = index.extent(row, row + 1);
-    std::string padded(index.copy_at(extent).value_or(
-        std::string_view(text).substr(std::min<std::size_t>(extent.offset, text.size()), extent.size)));
-    padded.append(kRowPadding, ' ');
-    const std::string_view stored(padded.data(), extent.size);
+    const std::string_view stored = index.copy_at(extent).value_or(
+        std::string_view(text).substr(std::min<std::size_t>(extent.offset, text.size()), extent.size));
     const Json& whole = rows.emplace_back(index.syntax().decode(stored));
     std::vector<std::string> names;
     Json values = Json::array();

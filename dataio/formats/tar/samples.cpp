@@ -31,10 +31,7 @@ bool is_packed_clutter(std::string_view name) {
 /// Any JSON value, in the spellings that a manifest may have.
 Json parse_value(std::string_view text) {
   static const std::unique_ptr<RowSyntax> syntax = json_rows({.format = "json"});
-  std::string object = fmt::format("{{\"value\":{}}}", text);
-  const std::size_t size = object.size();
-  object.append(kRowPadding, ' ');
-  Json parsed = syntax->decode(std::string_view(object).substr(0, size));
+  Json parsed = syntax->decode(fmt::format("{{\"value\":{}}}", text));
   if (parsed.size() != 1) throw DataError({}, "not valid JSON: it holds several values", "");
   return std::move(parsed.front());
 }
