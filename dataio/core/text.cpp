@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <charconv>
@@ -11,37 +12,20 @@
 namespace shardwave {
 namespace {
 
-/// Length of the UTF-8 character that starts `text`, or 0 if there is none.
-std::size_t character_bytes(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U; };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : (lead < 0xF0 ? 3 : 4);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-  }
-  const bool overlong = (lead == 0xE0 && byte(1) < 0xA0) || (lead == 0xF0 && byte(1) < 0x90);
-  const bool no_character = (lead == 0xED && byte(1) > 0x9F) || (lead == 0xF4 && byte(1) > 0x8F);
-  return overlong || no_character ? 0 : length;
-}
-
-bool is_control(std::string_view character) {
-  const auto lead = static_cast<unsigned char>(character[0]);
+bool is_control(utf8proc_int32_t code) {
   // These reverse the rest of a line.
-  const bool sets_direction = character.size() == 3 && lead == 0xE2 &&
-                              ((character.substr(1) >= "\x80\xAA" && character.substr(1) <= "\x80\xAE") ||
-                               (character.substr(1) >= "\x81\xA6" && character.substr(1) <= "\x81\xA9"));
-  return sets_direction || lead < 0x20 || lead == 0x7F ||
-         (lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0);
+  const bool sets_direction = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  return sets_direction || utf8proc_category(code) == UTF8PROC_CATEGORY_CC;
 }
 
 std::string escaped(std::string_view text, bool escape_controls) {
   std::string result;
   while (!text.empty()) {
-    const std::size_t length = character_bytes(text);
-    const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));
-    if (length == 0 || (escape_controls && is_control(character))) {
+    utf8proc_int32_t code = 0;
+    const utf8proc_ssize_t length =
+        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+    const std::string_view character = text.substr(0, length < 0 ? 1 : static_cast<std::size_t>(length));
+    if (length < 0 || (escape_controls && is_control(code))) {
       for (const char c : character) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
     } else {
       result += character;

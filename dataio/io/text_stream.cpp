@@ -1,11 +1,10 @@
 #include "shardwave/dataio/io/text_stream.h"
 
 #include <fmt/core.h>
-#include <iconv.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <string_view>
 #include <utility>
 
@@ -14,45 +13,15 @@
 #include "shardwave/dataio/io/gzip_reader.h"
 
 namespace shardwave {
-namespace {
-
-using namespace std::string_view_literals;
-
-struct Encoding {
-  const char* name = nullptr;  ///< As iconv spells it; null for UTF-8.
-  std::size_t mark_bytes = 0;
-};
-
-Encoding detect_encoding(std::string_view head) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 5> kMarks{{{"\xEF\xBB\xBF"sv, nullptr},
-                                                                            {"\xFF\xFE\0\0"sv, "UTF-32LE"},
-                                                                            {"\0\0\xFE\xFF"sv, "UTF-32BE"},
-                                                                            {"\xFF\xFE"sv, "UTF-16LE"},
-                                                                            {"\xFE\xFF"sv, "UTF-16BE"}}};
-  for (const auto& [mark, name] : kMarks) {
-    if (head.starts_with(mark)) return {.name = name, .mark_bytes = mark.size()};
-  }
-  // Without a mark, UTF-16 shows as ASCII with every other byte zero.
-  if (head.size() >= 4) {
-    if (head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0) return {.name = "UTF-16LE"};
-    if (head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0) return {.name = "UTF-16BE"};
-  }
-  return {};
-}
-
-struct CloseIconv {
-  void operator()(void* converter) const noexcept { ::iconv_close(converter); }
-};
-
-}  // namespace
 
 struct TextStream::State {
   ByteSourcePtr source;
   std::optional<GzipReader> gzip;
-  std::uint64_t offset = 0;  ///< Of the next read, after inflating.
-  std::string pending;       ///< Read, but not yet handed out.
-  Encoding encoding;
-  std::unique_ptr<void, CloseIconv> converter;
+  std::uint64_t offset = 0;        ///< Of the next read, after inflating.
+  std::string pending;             ///< Read, but not yet handed out.
+  const char* encoding = nullptr;  ///< What the byte order mark says, if there is one.
+  std::int32_t mark_bytes = 0;
+  icu::LocalUConverterPointer converter;  ///< UTF-8 needs none.
   std::uint64_t line = 1;
 
   bool append_raw(std::string& out, std::size_t size) {
@@ -74,40 +43,51 @@ struct TextStream::State {
   }
 
   bool append_converted(std::string& text, std::size_t size) {
-    const bool more = append_raw(pending, std::max<std::size_t>(size, 4));
-    if (pending.empty()) return false;
-    std::string converted(2 * pending.size(), '\0');
-    char* in = pending.data();
-    char* out = converted.data();
-    std::size_t in_left = pending.size();
-    std::size_t out_left = converted.size();
-    const bool stopped =
-        ::iconv(converter.get(), &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1);
-    const bool broken = stopped && (errno != EINVAL || !more);
-    converted.resize(converted.size() - out_left);
-    line += static_cast<std::uint64_t>(std::ranges::count(converted, '\n'));
-    if (broken) {
-      throw DataError({.file = source->name(), .line = line}, fmt::format("is not valid {}", encoding.name),
-                      "save the file as UTF-8");
-    }
-    pending.erase(0, pending.size() - in_left);
-    text += converted;
-    return true;
+    std::string raw = std::exchange(pending, {});
+    const std::int32_t mark_units = raw.empty() ? 0 : 1;
+    const bool more = append_raw(raw, size);
+    // The converter may hold the start of a character from the last call.
+    std::u16string units(2 * (raw.size() + 1), u'\0');
+    const char* in = raw.data();
+    char16_t* out = units.data();
+    UErrorCode status = U_ZERO_ERROR;
+    ucnv_toUnicode(converter.getAlias(), &out, out + units.size(), &in, in + raw.size(), nullptr,
+                   /*flush=*/static_cast<UBool>(!more), &status);
+    line += static_cast<std::uint64_t>(std::count(units.data(), out, u'\n'));
+    if (status > U_ZERO_ERROR) throw_not_valid();
+    icu::UnicodeString(units.data(), static_cast<std::int32_t>(out - units.data()))
+        .tempSubString(mark_units)
+        .toUTF8String(text);
+    return !raw.empty();
+  }
+
+  [[noreturn]] void throw_not_valid() const {
+    throw DataError({.file = source->name(), .line = line}, fmt::format("is not valid {}", encoding),
+                    "save the file as UTF-8");
   }
 };
 
 TextStream::TextStream(ByteSourcePtr source) : state_(std::make_unique<State>()) {
+  constexpr std::size_t kLongestMark = 5;
   State& state = *state_;
   state.source = std::move(source);
   if (is_gzip(*state.source)) state.gzip.emplace(state.source);
-  state.append_raw(state.pending, 4);
-  state.encoding = detect_encoding(state.pending);
-  state.pending.erase(0, state.encoding.mark_bytes);
-  if (state.encoding.name != nullptr) {
-    iconv_t converter = ::iconv_open("UTF-8", state.encoding.name);
-    if (reinterpret_cast<std::intptr_t>(converter) == -1)
-      throw_system_error(name(), "convert to UTF-8", errno);
-    state.converter.reset(converter);
+  std::string& head = state.pending;
+  state.append_raw(head, kLongestMark);
+  UErrorCode status = U_ZERO_ERROR;
+  state.encoding = ucnv_detectUnicodeSignature(head.data(), static_cast<std::int32_t>(head.size()),
+                                               &state.mark_bytes, &status);
+  if (state.encoding != nullptr && state.encoding != std::string_view("UTF-8")) {
+    state.converter.adoptInstead(ucnv_open(state.encoding, &status));
+    ucnv_setToUCallBack(state.converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr,
+                        &status);
+    if (status > U_ZERO_ERROR) state.throw_not_valid();
+    return;
+  }
+  head.erase(0, static_cast<std::size_t>(state.mark_bytes));
+  if (head.find('\0') != std::string::npos) {
+    throw DataError({.file = name()}, "is not a text file, or is UTF-16 without a byte order mark",
+                    "check that it is the right file, and save it as UTF-8");
   }
 }
 
@@ -116,15 +96,15 @@ TextStream::~TextStream() = default;
 const std::string& TextStream::name() const { return state_->source->name(); }
 
 bool TextStream::append_to(std::string& text, std::size_t size) {
-  if (state_->converter) return state_->append_converted(text, size);
+  if (state_->converter != nullptr) return state_->append_converted(text, size);
   const bool had_pending = !state_->pending.empty();
   text += std::exchange(state_->pending, {});
   return state_->append_raw(text, size) || had_pending;
 }
 
 std::optional<std::uint64_t> TextStream::verbatim_offset() const {
-  if (state_->gzip || state_->converter) return std::nullopt;
-  return state_->encoding.mark_bytes;
+  if (state_->gzip || state_->converter != nullptr) return std::nullopt;
+  return state_->mark_bytes;
 }
 
 std::uint64_t TextStream::source_bytes_read() const {

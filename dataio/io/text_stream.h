@@ -10,8 +10,8 @@
 
 namespace shardwave {
 
-/// A text file from start to end as UTF-8, whether it was saved plain or gzipped, as UTF-8, UTF-16 or UTF-32,
-/// with or without a byte order mark. One thread at a time.
+/// A text file from start to end as UTF-8, whether it was saved plain or gzipped. A byte order mark may name
+/// another encoding, such as UTF-16. UTF-8 itself is handed on unchecked. One thread at a time.
 class TextStream {
  public:
   explicit TextStream(ByteSourcePtr source);

@@ -62,9 +62,14 @@ add_licences() {
 # Adds its libraries to the wheel in the folder $1, writes it to the folder $2, and prints its path. The other
 # arguments go to auditwheel.
 finish_wheel() {
-  local tree
+  local icu tree
   say "Adding its libraries"
-  PATH=$tools/bin:$PATH auditwheel repair --wheel-dir "$1/repaired" "${@:3}" "$1"/*.whl 2>"$1/log" ||
+  # ICU's tables would add 12 MB, and Unicode's own encodings need none of them. So the wheel gets an empty library.
+  icu=$(pkg-config --modversion icu-uc | cut -d. -f1)
+  echo "const long icudt${icu}_dat[8] = {0};" |
+    "${CC:-cc}" -x c - -shared -fPIC "-Wl,-soname,libicudata.so.$icu" -o "$1/libicudata.so.$icu"
+  LD_LIBRARY_PATH=$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PATH=$tools/bin:$PATH \
+    auditwheel repair --wheel-dir "$1/repaired" "${@:3}" "$1"/*.whl 2>"$1/log" ||
     die "auditwheel failed: $(<"$1/log")"
   "$tools/bin/wheel" unpack --dest "$1/unpacked" "$1"/repaired/*.whl >/dev/null
   tree=$(echo "$1"/unpacked/*)
