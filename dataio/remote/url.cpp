@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <memory>
+#include <new>
 #include <optional>
 
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/remote/curl_library.h"
+#include "shardwave/dataio/remote/fork_guard.h"
 
 namespace shardwave {
 namespace {
@@ -17,29 +19,15 @@ constexpr const char* kWhereSecretsGo =
     "it would reach logs and configs, so name the object as s3://BUCKET/KEY, and give the keys in "
     "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
 
-bool is_unreserved(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-         std::string_view("-._~").find(c) != kNone;
-}
+using CurlText = std::unique_ptr<char, decltype(Curl::free)>;
 
-bool is_name(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_unreserved); }
-
-bool is_host_and_port(std::string_view text) {
-  const std::size_t colon = text.rfind(':');
-  if (colon != kNone && !text.ends_with(']')) {
-    const std::string_view port = text.substr(colon + 1);
-    if (port.empty() || port.size() > 5 || port.find_first_not_of("0123456789") != kNone) return false;
-    text = text.substr(0, colon);
-  }
-  return is_name(text) || (text.starts_with('[') && text.ends_with(']') &&
-                           text.find_first_not_of("0123456789abcdefABCDEF:.", 1) == text.size() - 1);
-}
-
-/// The byte that `text` starts with, if it is written as %XX.
-std::optional<char> escape_in(std::string_view text) {
-  if (text.size() < 3 || text[0] != '%') return std::nullopt;
-  const std::optional<unsigned> value = parse_whole<unsigned>(text.substr(1, 2), 16);
-  return value ? std::optional(static_cast<char>(*value)) : std::nullopt;
+/// The bucket may become part of a host's name, so it must need no escapes.
+bool has_valid_authority(const Url& url) {
+  if (url.authority.empty() || url.authority.find_first_of(std::string_view("@\0", 2)) != kNone) return false;
+  const ForkGuard guard;  // This may be the use that loads libcurl.
+  if (url.is_s3()) return percent_encoded(url.authority, "") == url.authority;
+  const std::unique_ptr<CURLU, decltype(Curl::url_cleanup)> parts(curl().url(), curl().url_cleanup);
+  return curl().url_set(parts.get(), CURLUPART_URL, url.origin().c_str(), 0) == CURLUE_OK;
 }
 
 /// Empty if it climbs above the root.
@@ -72,7 +60,7 @@ Url parse_url(std::string_view text) {
   }
   const std::string_view rest = text.substr(mark + 3);
   url.authority = rest.substr(0, rest.find_first_of("/?#"));
-  if (!(url.is_s3() ? is_name(url.authority) : is_host_and_port(url.authority))) {
+  if (!has_valid_authority(url)) {
     if (rest.find('@') != kNone) throw UsageError({}, "the URL holds a user or a password", kWhereSecretsGo);
     throw UsageError({}, fmt::format("the URL names no valid {}", url.is_s3() ? "bucket" : "host"),
                      "write it like s3://bucket/songs or https://host:8443/songs");
@@ -105,24 +93,25 @@ std::string percent_encoded(std::string_view text, std::string_view kept) {
   std::string result;
   for (std::size_t i = 0; i < text.size(); ++i) {
     // Even where escapes are kept, a percent sign that starts none needs one.
-    const bool is_kept = kept.find(text[i]) != kNone && (text[i] != '%' || escape_in(text.substr(i)));
-    if (is_kept || is_unreserved(text[i])) {
+    const std::string_view next = text.substr(i, 3);
+    if (kept.find(text[i]) != kNone && (text[i] != '%' || percent_decoded(next) != next)) {
       result += text[i];
-    } else {
-      result += fmt::format("%{:02X}", static_cast<unsigned char>(text[i]));
+      continue;
     }
+    const CurlText escaped(curl().easy_escape(nullptr, &text[i], 1), curl().free);
+    if (!escaped) throw std::bad_alloc();
+    result += escaped.get();
   }
   return result;
 }
 
 std::string percent_decoded(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const std::optional<char> escaped = escape_in(text);
-    result += escaped.value_or(text.front());
-    text.remove_prefix(escaped ? 3 : 1);
-  }
-  return result;
+  int size = 0;
+  const CurlText plain(
+      curl().easy_unescape(nullptr, std::string(text).c_str(), static_cast<int>(text.size()), &size),
+      curl().free);
+  if (!plain) throw std::bad_alloc();
+  return {plain.get(), static_cast<std::size_t>(size)};
 }
 
 }  // namespace shardwave

@@ -32,6 +32,27 @@ TEST(Url, NamesJoinAsInAFolder) {
   EXPECT_FALSE(is_url("data/s3://b"));
 }
 
+TEST(Url, ABadHostOrBucketIsRefusedAndNotRepeated) {
+  for (const char* url : {"https://", "https://h:hush/x", "https://h:99999", "http://hush h", "http://[::1",
+                          "s3://hush:1/k", "s3:///k"})
+    EXPECT_THAT(message_of<UsageError>([&] { parse_url(url); }),
+                AllOf(HasSubstr("no valid"), Not(HasSubstr("hush"))))
+        << url;
+  for (const char* url : {"https://u:hush@h/x", "https://u:hush/1@h/x", "https://hush@h", "s3://u:hush@b/k"})
+    EXPECT_THAT(message_of<UsageError>([&] { parse_url(url); }),
+                AllOf(HasSubstr("password"), Not(HasSubstr("hush"))))
+        << url;
+  EXPECT_EQ(parse_url("http://[::1]:80/x").authority, "[::1]:80");
+}
+
+TEST(Url, EveryByteSurvivesEncoding) {
+  std::string bytes;
+  for (int byte = 0; byte < 256; ++byte) bytes += static_cast<char>(byte);
+  EXPECT_EQ(percent_decoded(percent_encoded(bytes, "")), bytes);
+  EXPECT_EQ(percent_decoded(""), "");
+  EXPECT_EQ(percent_encoded("/é-._~+%41%4g%", "/%"), "/%C3%A9-._~%2B%41%254g%25");
+}
+
 TEST(Url, SecretsAreMasked) {
   EXPECT_EQ(without_secrets("see 'https://u:p/q@h/x?sig=1' and s3:/u:p@b/k"),
             "see 'https://***@h/x?***' and s3:/***@b/k");
@@ -108,6 +129,19 @@ TEST_F(StoreSettingsTest, VariablesComeBeforeTheCredentialsFileAndThatBeforeTheC
   variables.insert_or_assign("AWS_SECRET_ACCESS_KEY", "e");
   EXPECT_EQ(read().credentials, AwsCredentials("E", "e", ""));
   EXPECT_FALSE(read("https://host.test").credentials);
+}
+
+TEST_F(StoreSettingsTest, LongNamesAndTokensStayWhole) {
+  const std::string account(60, 'a');
+  const std::string token(1500, 't');
+  write_file(home / ".aws/credentials",
+             "[" + account +
+                 ".read]\naws_access_key_id=R # old\naws_secret_access_key=#r\naws_session_token = " + token +
+                 "\n[" + account + ".write]\naws_access_key_id=W\naws_secret_access_key=w\n[empty]\n");
+  variables["AWS_PROFILE"] = account + ".read";
+  EXPECT_EQ(read().credentials, AwsCredentials("R", "#r", token));
+  variables["AWS_PROFILE"] = "empty";
+  EXPECT_FALSE(read().credentials);
 }
 
 TEST_F(StoreSettingsTest, FaultsNameTheirPlaceAndNoSecret) {
