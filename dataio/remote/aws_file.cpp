@@ -1,5 +1,7 @@
 #include "shardwave/dataio/remote/aws_file.h"
 
+#include <ini.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <string_view>
@@ -10,16 +12,6 @@
 
 namespace shardwave {
 namespace {
-
-/// Within a value, a comment starts only after a blank.
-std::string_view without_comment(std::string_view line) {
-  for (std::size_t at = line.find_first_of("#;"); at != std::string_view::npos;
-       at = line.find_first_of("#;", at + 1)) {
-    if (at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t' || line[at - 1] == ']')
-      return line.substr(0, at);
-  }
-  return line;
-}
 
 std::string unquoted(std::string_view text) {
   text = trimmed(text);
@@ -35,42 +27,55 @@ std::string section_name(std::string_view text) {
              : std::string(text.substr(0, blank)) + ' ' + unquoted(text.substr(blank));
 }
 
-class Parser {
- public:
-  /// False for a line that means nothing.
-  bool add(std::string_view whole) {
-    const std::string_view line = trimmed(without_comment(whole));
-    if (line.empty()) return true;
-    if (line.starts_with('[') && line.ends_with(']')) {
-      section_ = &sections[section_name(line.substr(1, line.size() - 2))];
-      group_.clear();
-      return true;
-    }
-    const std::size_t sign = line.find_first_of("=:");
-    if (section_ == nullptr || sign == std::string_view::npos || sign == 0) return false;
-    const std::string key = lower_case(trimmed(line.substr(0, sign)));
-    // A command's quotes are for the shell.
-    const std::string value = key == "credential_process"
-                                  ? std::string(trimmed(trimmed(whole).substr(sign + 1)))
-                                  : unquoted(line.substr(sign + 1));
-    const std::size_t indent = whole.find_first_not_of(" \t");
-    if (!group_.empty() && indent > group_indent_) {
-      (*section_)[group_ + '.' + key] = value;
-      return true;
-    }
-    (*section_)[key] = value;
-    group_ = value.empty() ? key : "";
-    group_indent_ = indent;
-    return true;
-  }
-
+struct Profiles {
+  std::string_view rest;
+  std::string_view line;
+  bool is_cut = false;
   std::map<std::string, AwsSection> sections;
-
- private:
-  AwsSection* section_ = nullptr;
-  std::string group_;
-  std::size_t group_indent_ = 0;
+  AwsSection* section = nullptr;
+  /// A key without a value, under which the more deeply indented keys belong.
+  std::string group;
+  std::size_t group_indent = 0;
 };
+
+/// Leaves out the indentation, which inih would take to continue a value.
+char* give_line(char* buffer, int size, void* profiles) noexcept {
+  Profiles& file = *static_cast<Profiles*>(profiles);
+  if (file.rest.empty()) return nullptr;
+  file.line = file.rest.substr(0, file.rest.find_first_of("\r\n"));
+  const std::size_t break_bytes = file.rest.substr(file.line.size()).starts_with("\r\n") ? 2 : 1;
+  file.rest.remove_prefix(std::min(file.rest.size(), file.line.size() + break_bytes));
+  const std::string_view text = trimmed(file.line);
+  // inih reports no empty section, and only 49 bytes of a name.
+  if (text.starts_with('[')) {
+    file.section = &file.sections[section_name(text.substr(1, text.find(']') - 1))];
+    file.group.clear();
+  }
+  const std::size_t copied = text.copy(buffer, static_cast<std::size_t>(size) - 2);
+  buffer[copied] = '\0';
+  file.is_cut = copied < text.size();
+  return buffer;
+}
+
+int take_value(void* profiles, const char* /*section*/, const char* name, const char* parsed) noexcept {
+  Profiles& file = *static_cast<Profiles*>(profiles);
+  const std::string key = lower_case(name);
+  if (file.section == nullptr || key.empty()) return 0;
+  // A session token is longer than inih's lines, and a command's quotes and comments are for the shell.
+  const std::string_view whole = trimmed(file.line.substr(file.line.find_first_of("=:") + 1));
+  std::string_view text = file.is_cut ? whole : parsed;
+  text = text.substr(0, std::min(text.find(" #"), text.find("\t#")));
+  const std::string value = key == "credential_process" ? std::string(whole) : unquoted(text);
+  const std::size_t indent = file.line.find_first_not_of(" \t");
+  if (!file.group.empty() && indent > file.group_indent) {
+    (*file.section)[file.group + '.' + key] = value;
+    return 1;
+  }
+  (*file.section)[key] = value;
+  file.group = value.empty() ? key : "";
+  file.group_indent = indent;
+  return 1;
+}
 
 }  // namespace
 
@@ -78,17 +83,12 @@ std::map<std::string, AwsSection> read_aws_file(const std::string& path) {
   // /dev/null is the usual way to name none.
   if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return {};
   const std::string text = read_text_file(path);
-  Parser parser;
-  std::uint64_t line = 1;
-  for (std::string_view rest = text; !rest.empty(); ++line) {
-    const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
-    if (!parser.add(rest.substr(0, end))) {
-      throw UsageError({.file = path, .line = line}, "is neither a [profile] nor a key = value below one",
-                       "fix the line, or start it with #");
-    }
-    rest.remove_prefix(std::min(rest.size(), end + (rest.substr(end).starts_with("\r\n") ? 2 : 1)));
+  Profiles file{.rest = text};
+  if (const int line = ini_parse_stream(give_line, &file, take_value, &file); line != 0) {
+    throw UsageError({.file = path, .line = line}, "is neither a [profile] nor a key = value below one",
+                     "fix the line, or start it with #");
   }
-  return std::move(parser.sections);
+  return std::move(file.sections);
 }
 
 }  // namespace shardwave
