@@ -9,7 +9,7 @@ install_data_packages() {
     libcli11-dev libfmt-dev libsimdjson-dev nlohmann-json3-dev libtbb-dev libhwy-dev libxxhash-dev \
     zlib1g-dev libdeflate-dev liblzf-dev libhdf5-dev libcurl4-openssl-dev nettle-dev libutf8proc-dev \
     libsndfile1-dev libsamplerate0-dev libebur128-dev libmpg123-dev libflac-dev libogg-dev libvorbis-dev libopus-dev \
-    libavcodec-dev libavformat-dev libavutil-dev libpng-dev libkissfft-dev "$@"
+    libavcodec-dev libavformat-dev libavutil-dev libpng-dev libkissfft-dev libicu-dev libinih-dev "$@"
   # These only make builds quicker, so it goes on without them.
   (install_packages ccache mold) || say "Going on without ccache and mold"
 }
