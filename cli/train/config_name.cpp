@@ -1,6 +1,5 @@
 #include "shardwave/cli/train/config_name.h"
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,9 +1,6 @@
 #include "shardwave/trainer/coding/encode.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
-
-#include <array>
 
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/cli/terminal/task_argument.h"
@@ -12,8 +9,7 @@
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/core/text.h"
-#include "shardwave/trainer/device/choice.h"
+#include "shardwave/sharder/source/source_state.h"
 #include "shardwave/trainer/launch/launcher.h"
 
 namespace shardwave::cli {
@@ -33,22 +29,11 @@ class EncodeCommand final : public Command {
   void declare(Arguments& arguments) override {
     source_.declare(arguments, "");
     arguments.value("OUT", "", "A new or empty folder, which will open as SRC with the new columns", out_);
-    arguments.add_repeatable(
-        "--codec", "RUN",
-        "A run, checkpoint or export, or a file from descript-audio-codec; one VAE, one RVQ",
-        [this](const std::string& path) { options_.codecs.emplace_back(path); });
-    arguments.value("--columns", "A,B",
-                    "Of vae, mean, std, codec and semantic, or NAME=one (default: all but mean, std)",
-                    options_.columns);
+    arguments.add(options_of(options_));
     arguments.value("--dtype", "TYPE", "Of latents: float16 (default) or float32", options_.dtype,
                     {.choices = dtype_names()});
-    arguments.value("--seed", "S", "For the draws in vae, and for k-means (default: 0)", options_.seed);
-    arguments.value("--chunk-seconds", "S", "Encode so much at a time (default: 10)", options_.chunk_seconds);
-    arguments.value("--shard-rows", "N", "Rows in a part, the unit of resuming and sharing",
-                    options_.shard_rows);
     local_ranks_.declare(arguments);
     declare_task(arguments, task_, "as in torchrun, srun or the SLURM array");
-    arguments.value("--threads", "N", "Of each rank (default: its share of the CPUs)", options_.threads);
     arguments.value("--device", "auto|cpu|cuda", "Where the codecs run (default: a GPU if there is one)",
                     device_, {.choices = {"auto", "cpu", "cuda"}});
     arguments.add("--precision", "NAME",
@@ -82,11 +67,7 @@ class EncodeCommand final : public Command {
   void declare_semantic(Arguments& arguments) {
     SemanticOptions& semantic = options_.semantic;
     arguments.heading("Semantic tokens");
-    arguments.value("--semantic", "K", "Fit so many centroids by k-means", semantic.clusters);
-    arguments.value("--centroids", "FILE", "Or use these, such as an earlier OUT/centroids.npy",
-                    semantic.centroids);
-    arguments.value("--features", "COLUMN", "Cluster this column (default: MFCCs of the audio)",
-                    semantic.column);
+    arguments.add(options_of(semantic));
     arguments.add("--semantic-rate", "HZ", "Tokens a second (default: 25, or the column's rate)",
                   [&semantic](const std::string& text) {
                     semantic.rate = parse_rate(text);
@@ -95,19 +76,16 @@ class EncodeCommand final : public Command {
                                        "write it like 25 or 44100/2048");
                     }
                   });
-    arguments.value("--fit-frames", "N", "Fit on so many (default: 100 a cluster, at least 100000)",
-                    semantic.fit_frames);
     arguments.heading("Options");
   }
 
   /// The rows of each split, and the form of each column that the source lacks.
   Json describe_output() const {
     Json found;
-    for (const std::string& name : splits_of(out_)) {
-      const Dataset split(out_, {.split = name});
-      found["splits"][name]["rows"] = split.rows();
+    for (const Dataset& split : open_splits(out_, {})) {
+      found["splits"][split.split()]["rows"] = split.rows();
       OpenOptions parent = source_.options;
-      parent.split = name;
+      parent.split = split.split();
       const std::vector<std::string> before = Dataset(source_.path, parent).column_names();
       for (const std::string& column : split.column_names()) {
         if (std::ranges::count(before, column) > 0) continue;

@@ -49,7 +49,7 @@ class EvalCommand final : public Command {
         all_rows_ || config.run.eval_batches == 0 ? std::nullopt : std::optional(config.run.eval_batches);
     const Team team(ranks, config.timeout);
     check_agreement(
-        team, config.resolved,
+        team, config,
         {{"the model", fmt::format("{} weights of step {}", name_of(model.weights()), model.step())},
          {"the data", describe_data(batches ? data.shuffled(ranks) : data.in_order(ranks))},
          {"--all", all_rows_}});

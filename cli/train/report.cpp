@@ -160,17 +160,6 @@ void print_plan(const TrainConfig& config, const RunPlan& plan, bool as_json) {
 
 void print_result(const RunResult& result, bool as_json) {
   if (as_json) {
-    std::uint64_t training_rows = 0;
-    std::uint64_t validation_rows = 0;
-    Json sources = Json::array();
-    for (const auto& [rows, val_split, val_rows] : plan.sources) {
-      training_rows += rows;
-      validation_rows += val_rows;
-      sources.push_back({{"name", config.sources[sources.size()].name},
-                         {"train_rows", rows},
-                         {"val_split", val_split},
-                         {"val_rows", val_rows}});
-    }
     const Json document{{"step", result.step},
                         {"validation", result.validation},
                         {"checkpoint", result.checkpoint},

@@ -3,7 +3,6 @@
 #include "shardwave/cli/terminal/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/launch/launcher.h"
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/temporary_names.h"
 
@@ -27,9 +27,7 @@ constexpr const char* kExpiredManifest = ".expired.json";
 std::string folder_name(std::int64_t step) { return fmt::format("step-{:08}", step); }
 
 std::optional<std::int64_t> step_of(std::string_view name) {
-  std::int64_t step = 0;
-  const std::string_view digits = name.substr(name.find('-') + 1);
-  std::from_chars(digits.begin(), digits.end(), step);
+  const std::int64_t step = parse_whole<std::int64_t>(name.substr(name.find('-') + 1)).value_or(-1);
   return step >= 0 && name == folder_name(step) ? std::optional(step) : std::nullopt;
 }
 
@@ -192,11 +190,6 @@ std::optional<Checkpoint> Checkpoints::newest(const Observer& observer) const {
   if (findings.empty()) return std::nullopt;
   throw DataError({}, findings.front() + ", and no whole checkpoint is left",
                   fmt::format("restore a copy, or delete {} to train from the start", folder_.string()));
-}
-
-void Checkpoints::save(std::int64_t step, const TensorGroups& groups, const Json& state) const {
-  begin(step);
-  commit(step, write(step, {.groups = groups}), state);
 }
 
 void Checkpoints::begin(std::int64_t step) const {

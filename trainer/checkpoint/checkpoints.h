@@ -73,9 +73,8 @@ class Checkpoints {
   /// only damaged ones, since starting afresh would throw the run away. Changes nothing.
   std::optional<Checkpoint> newest(const Observer& observer) const;
 
-  /// The checkpoint appears whole or not at all, and is durable on return.
-  void save(std::int64_t step, const TensorGroups& groups, const Json& state) const;
-  /// The same in three steps, of which any rank may take the second.
+  /// The three steps of saving, of which any rank may take the second. The checkpoint appears whole or not at
+  /// all, and is durable once commit() returns.
   void begin(std::int64_t step) const;
   CheckpointFiles write(std::int64_t step, const CheckpointPart& part) const;
   void commit(std::int64_t step, const CheckpointFiles& files, const Json& state) const;

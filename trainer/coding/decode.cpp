@@ -5,7 +5,6 @@
 #include "shardwave/dataio/arrays/array_file.h"
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/io/folders.h"
 #include "shardwave/sharder/shards/split_writer.h"
 #include "shardwave/trainer/coding/rows.h"
 #include "shardwave/trainer/coding/trained_codec.h"

@@ -10,7 +10,9 @@
 #include "shardwave/dataio/arrays/npy_writer.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/options/given_options.h"
 #include "shardwave/sharder/add_column.h"
+#include "shardwave/sharder/source/source_state.h"
 #include "shardwave/trainer/coding/decode.h"
 #include "shardwave/trainer/coding/kmeans.h"
 #include "shardwave/trainer/coding/rows.h"
@@ -46,16 +48,14 @@ Wanted parse_column(const std::string& text) {
   return {.name = text.substr(0, sign), .kind = static_cast<Kind>(found - kinds.begin())};
 }
 
-void check_semantic(const SemanticOptions& options) {
-  if (options.clusters && !options.centroids.empty())
-    throw UsageError(
-        {},
-        fmt::format("{} fits centroids, and {} names fitted ones", option("semantic"), option("centroids")),
-        "give one of them");
-  if (options.clusters && (*options.clusters < 2 || *options.clusters > kMostClusters)) {
-    throw UsageError({}, fmt::format("{} cannot be {}", option("semantic"), *options.clusters),
-                     fmt::format("choose from 2 to {} clusters", kMostClusters));
-  }
+void check_options(EncodeOptions all) {
+  const auto table_of = [](EncodeOptions& some) { return options_of(some) + options_of(some.semantic); };
+  EncodeOptions defaults;
+  GivenOptions(table_of(all), to_json(table_of(defaults))).one_at_most({"semantic", "centroids"});
+  if (all.dtype != DType::kFloat16 && all.dtype != DType::kFloat32)
+    throw UsageError({}, fmt::format("{} cannot be {}", option("dtype"), name_of(all.dtype)),
+                     "use float16 or float32");
+  const SemanticOptions& options = all.semantic;
   if (options.fit_frames && (!options.clusters || options.fit_frames < options.clusters))
     throw UsageError({}, fmt::format("{} needs {} K", option("fit_frames"), option("semantic")),
                      "give at least as many frames as clusters");
@@ -92,18 +92,11 @@ class Encoder {
  public:
   Encoder(const std::string& source, const std::filesystem::path& out, const EncodeOptions& options)
       : options_(options) {
-    check_semantic(options.semantic);
-    if (options.dtype != DType::kFloat16 && options.dtype != DType::kFloat32)
-      throw UsageError({}, fmt::format("{} cannot be {}", option("dtype"), name_of(options.dtype)),
-                       "use float16 or float32");
     for (const std::filesystem::path& path : options.codecs) open_codec(path);
     choose_arithmetic(out);
     choose_columns();
-    OpenOptions open = options.source;
-    for (const std::string& name : splits_of(source, open)) {
-      open.split = name;
-      check_split(splits_.emplace_back(source, open));
-    }
+    splits_ = open_splits(source, options.source);
+    for (const Dataset& split : splits_) check_split(split);
     if (!options.semantic.centroids.empty()) use_centroids(options.semantic.centroids);
   }
 
@@ -344,14 +337,30 @@ std::uint64_t write_columns(const std::string& source, const std::filesystem::pa
 
 }  // namespace
 
+OptionTable options_of(SemanticOptions& options) {
+  return {{options.clusters, "semantic", "Fit so many centroids by k-means", {2, kMostClusters}},
+          {options.centroids, "centroids", "Or use these, such as an earlier OUT/centroids.npy"},
+          {options.column, "features", "Cluster this column (default: MFCCs of the audio)"},
+          {options.fit_frames, "fit_frames", "Fit on so many (default: 100 a cluster, at least 100000)"}};
+}
+
+OptionTable options_of(EncodeOptions& options) {
+  return {{options.codecs,
+           "codec",
+           "A run, checkpoint or export, or a file from descript-audio-codec; one VAE, one RVQ",
+           {.is_repeated = true}},
+          {options.columns, "columns",
+           "Of vae, mean, std, codec and semantic, or NAME=one (default: all but mean, std)"},
+          {options.seed, "seed", "For the draws in vae, and for k-means"},
+          {options.chunk_seconds, "chunk_seconds", "Encode so much at a time (default: 10)"},
+          {options.shard_rows, "shard_rows", "Rows in a part, the unit of resuming and sharing"},
+          {options.threads, "threads", "Of each rank (default: its share of the CPUs)", {1, kMaxThreads}}};
+}
+
 std::uint64_t encode(const std::string& source, const std::filesystem::path& out,
                      const EncodeOptions& options) {
-  if (options.threads) {
-    if (*options.threads < 1 || *options.threads > kMaxThreads)
-      throw UsageError({}, fmt::format("{} cannot be {}", option("threads"), *options.threads),
-                       fmt::format("choose from 1 to {}", kMaxThreads));
-    at::set_num_threads(*options.threads);
-  }
+  check_options(options);
+  if (options.threads) at::set_num_threads(*options.threads);
   return computing([&] { return write_columns(source, out, options); },
                    fmt::format("lower {} or {}, or use fewer ranks on a machine", option("chunk_seconds"),
                                option("fit_frames")));

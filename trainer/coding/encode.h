@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/dataio/options/option.h"
 #include "shardwave/sharder/launchers/share.h"
 #include "shardwave/trainer/coding/arithmetic.h"
 
@@ -47,6 +48,10 @@ struct EncodeOptions {
   /// Unset: as LibTorch has it.
   std::optional<int> threads;
 };
+
+// The source, the share, the types and the rate are not among these.
+OptionTable options_of(SemanticOptions& options);
+OptionTable options_of(EncodeOptions& options);
 
 /// The file in the output folder that holds the centroids of its semantic tokens.
 inline constexpr const char* kCentroidsName = "centroids.npy";

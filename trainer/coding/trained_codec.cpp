@@ -1,6 +1,5 @@
 #include "shardwave/trainer/coding/trained_codec.h"
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 
 #include <utility>
@@ -31,26 +30,19 @@ std::vector<ConfigEntry> published_keys(const WeightsFile& file) {
         {.file = file.path}, "is not a model saved by descript-audio-codec",
         "name a file from DAC.save(path, package=False), or a run, checkpoint or export of a codec");
   }
-  std::vector<ConfigEntry> keys;
+  Json keys{{"recipe", "codec"}, {"model.bottleneck", "rvq"}};
   const auto add = [&](const std::string& key, const std::string* value) {
-    if (value != nullptr)
-      keys.push_back(
-          {.key = key, .place = {.file = file.path}, .kind = ConfigEntry::Kind::kScalar, .text = *value});
+    if (value != nullptr) keys[key] = *value;
   };
-  for (const auto& [key, value] :
-       {std::pair<std::string, std::string>("recipe", "codec"), {"model.bottleneck", "rvq"}})
-    add(key, &value);
   add("data.sample_rate", find("sample_rate"));
   add("model.codebooks", find("n_codebooks"));
   for (const std::string name : {"encoder_dim", "latent_dim", "decoder_dim", "codebook_size", "codebook_dim"})
     add("model." + name, find(name) != nullptr ? find(name) : find(name + ".0"));
   for (const std::string name : {"encoder_rates", "decoder_rates"}) {
-    ConfigEntry list{.key = "model." + name, .place = {.file = file.path}, .kind = ConfigEntry::Kind::kList};
-    while (const std::string* item = find(fmt::format("{}.{}", name, list.items.size())))
-      list.items.push_back(*item);
-    keys.push_back(std::move(list));
+    Json& list = keys["model." + name] = Json::array();
+    while (const std::string* item = find(fmt::format("{}.{}", name, list.size()))) list.push_back(*item);
   }
-  return keys;
+  return config_entries_of(keys, file.path, {});
 }
 
 /// While it lives, nothing is rounded to 16 bits or recorded for gradients.
@@ -58,6 +50,15 @@ struct Inference {
   at::NoGradGuard no_grad;
   Autocast exact{at::kFloat};
 };
+
+/// An older checkpoint of a codec has other latents, so there is no falling back to it.
+TrainedModel newest_model(const std::filesystem::path& path) {
+  const auto refuse = [](std::string_view warning) {
+    throw DataError({}, std::string(warning.substr(0, warning.rfind(';'))),
+                    "restore a copy, or name the checkpoint to use");
+  };
+  return TrainedModel(path, {.observer = {.warn = refuse}});
+}
 
 }  // namespace
 
@@ -154,19 +155,6 @@ struct TrainedCodec::State {
   Precision gpu_precision = Precision::kFloat32;
   mutable bool is_on_device = false;
 };
-
-namespace {
-
-/// An older checkpoint of a codec has other latents, so there is no falling back to it.
-TrainedModel newest_model(const std::filesystem::path& path) {
-  const auto refuse = [](std::string_view warning) {
-    throw DataError({}, std::string(warning.substr(0, warning.rfind(';'))),
-                    "restore a copy, or name the checkpoint to use");
-  };
-  return TrainedModel(path, {.observer = {.warn = refuse}});
-}
-
-}  // namespace
 
 TrainedCodec::TrainedCodec(const std::filesystem::path& path)
     : state_(is_published_codec(path) ? State::of_published(path) : State::of_model(newest_model(path))) {}

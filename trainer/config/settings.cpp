@@ -116,27 +116,6 @@ void Settings::read_names(const std::string& key, const Option& row) {
   if (!names.empty()) row.set(names);
 }
 
-bool Settings::flag(const std::string& key, bool fallback) { return value_of(key, fallback); }
-
-std::vector<std::string> Settings::texts(const std::string& key, std::vector<std::string> fallback) {
-  return value_of(key, std::move(fallback));
-}
-
-std::string Settings::text(const std::string& key, const std::string& fallback) {
-  return value_of(key, fallback);
-}
-
-std::optional<std::string> Settings::optional_text(const std::string& key) {
-  return value_of(key, std::optional<std::string>());
-}
-
-std::string Settings::choice(const std::string& key, const std::vector<std::string>& choices) {
-  std::string value = text(key, choices.front());
-  if (std::ranges::find(choices, value) != choices.end()) return value;
-  check(false, key, fmt::format("'{}' is not supported", excerpt(value)), suggest(value, choices));
-  return choices.front();
-}
-
 std::filesystem::path Settings::path(const std::string& key) { return paths_[key] = find_path(key); }
 
 std::filesystem::path Settings::find_path(const std::string& key) {

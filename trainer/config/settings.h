@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -27,8 +26,7 @@ struct Bounds {
 };
 
 /// Gives config values their types. Asking for a key is what makes it known, so no list of keys can fall out
-/// of step with the code. A wrong value reads as its default, and finish() reports it. `Number` is
-/// std::int64_t or double.
+/// of step with the code. A wrong value reads as its default, and finish() reports it.
 class Settings {
  public:
   /// A relative path of `file` that leads nowhere from here is tried from `origin`, where its run was
@@ -63,17 +61,22 @@ class Settings {
     return value_of(key, std::move(fallback), bounds.allowed());
   }
 
-  /// true or false.
-  bool flag(const std::string& key, bool fallback);
-  std::vector<std::string> texts(const std::string& key, std::vector<std::string> fallback = {});
-  std::string text(const std::string& key, const std::string& fallback);
-  std::optional<std::string> optional_text(const std::string& key);
+  bool flag(const std::string& key, bool fallback) { return value_of(key, fallback); }
+  std::vector<std::string> texts(const std::string& key, std::vector<std::string> fallback = {}) {
+    return value_of(key, std::move(fallback));
+  }
+  std::string text(const std::string& key, const std::string& fallback) { return value_of(key, fallback); }
+  std::optional<std::string> optional_text(const std::string& key) {
+    return value_of(key, std::optional<std::string>());
+  }
   /// The first of `choices` is the default.
-  std::string choice(const std::string& key, const std::vector<std::string>& choices);
+  std::string choice(const std::string& key, const std::vector<std::string>& choices) {
+    return value_of(key, choices.front(), {.choices = choices});
+  }
   /// `names` are in the order of the enumerators.
   template <class Enum>
   Enum one_of(const std::string& key, const std::vector<std::string>& names) {
-    return static_cast<Enum>(std::ranges::find(names, choice(key, names)) - names.begin());
+    return value_of(key, Enum(), {.choices = names});
   }
   /// Empty if unset. A leading "~/" is the home folder.
   std::filesystem::path path(const std::string& key);

@@ -67,7 +67,7 @@ void default_precision(TrainConfig& config, Precision precision, bool tf32) {
 void read_train(Settings& settings, TrainConfig& config) {
   read_length(settings, config);
   config.seed = static_cast<std::uint64_t>(settings.number<Integer>("train.seed", 0));
-  config.threads = optional_count(settings, "train.threads", kMaxThreads);
+  config.threads = settings.optional_number<int>("train.threads", {1, kMaxThreads});
   config.micro_batch_size = settings.optional_number<Integer>("train.micro_batch_size", {1, kMaxBatch});
   read_precision(settings, config);
   config.activation_checkpointing = settings.flag("train.activation_checkpointing", false);
@@ -77,7 +77,7 @@ void read_train(Settings& settings, TrainConfig& config) {
   config.skippable_updates = skips ? most_skipped : 0;
 
   config.init = {.from = settings.path("train.init_from"),
-                 .key = settings.optional_text("train.init_key").value_or(""),
+                 .key = settings.text("train.init_key", ""),
                  .strict = settings.flag("train.init_strict", true),
                  .optimizer = settings.flag("train.init_optimizer", false)};
   for (const auto& [key, is_set] : {std::pair{"train.init_key", !config.init.key.empty()},
@@ -116,11 +116,10 @@ void check_best_metric(Settings& settings, const TrainConfig& config) {
 }
 
 CommandsConfig read_commands(Settings& settings) {
-  const auto command = [&](const char* key) { return settings.optional_text(key).value_or(""); };
-  return {.on_evaluation = command("run.on_evaluation"),
-          .on_finish = command("run.on_finish"),
-          .on_stop = command("run.on_stop"),
-          .on_failure = command("run.on_failure"),
+  return {.on_evaluation = settings.text("run.on_evaluation", ""),
+          .on_finish = settings.text("run.on_finish", ""),
+          .on_stop = settings.text("run.on_stop", ""),
+          .on_failure = settings.text("run.on_failure", ""),
           .timeout = std::chrono::seconds(settings.number<Integer>("run.command_timeout_s", 600, kTimeout))};
 }
 
@@ -172,9 +171,7 @@ TrainConfig read_train_config(Settings& settings) {
   config.timeout = std::chrono::seconds(settings.number<Integer>("parallel.timeout_s", 1800, kTimeout));
   settings.finish();
   config.resolved = settings.resolved();
-  for (const auto& [key, path] : settings.paths()) {
-    if (!path.empty() && key != "run.dir" && key != "data.cache_dir") config.inputs.push_back(path);
-  }
+  config.paths = settings.paths();
   config.fixed_keys = {"recipe", "train.seed", "data.split", "optimizer.kind"};
   for (const Option& row : options_of(config.loader)) {
     if (row.effect != Effect::kNone) config.fixed_keys.push_back("data." + row.id);

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -133,8 +134,8 @@ struct TrainConfig {
   Json resolved;
   /// The sections and keys that cannot change when a run resumes.
   std::vector<std::string> fixed_keys;
-  /// The files and folders that its keys name, but for run.dir and the cache.
-  std::vector<std::filesystem::path> inputs;
+  /// The keys that name files and folders, with where those are. Empty where one is unset.
+  std::map<std::string, std::filesystem::path> paths;
 
   DeviceKind device = DeviceKind::kAuto;
   Strategy strategy = Strategy::kDdp;

@@ -11,27 +11,26 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/loaders/loader.h"
+#include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/launch/roster.h"
 
 namespace shardwave {
 namespace {
 
+/// Paths may differ too.
 constexpr std::array kKeysOfOneMachine{
-    // Paths.
-    "*[._]dir", "data.*source", "data.*root", "data.*metas", "data.bad_row_log", "data.exclude",
-    "data.*_cuts", "data.statistics", "data.latent_mean", "data.latent_std", "data.empty_text_features",
-    "data.empty_pooled_text", "data.codec", "sample.codec", "tokenizer.model",
     // Resources.
     "*[._]threads", "data.cache_limit", "data.prefetch_batches", "data.stall_seconds", "data.timeout_seconds",
     "train.micro_batch_size", "parallel.timeout_s",
     // What only rank 0 acts on.
     "train.init_*", "train.fork_from", "run.on_*", "run.command_timeout_s", "run.tensorboard", "profile.*"};
 
-Json shared_keys(const Json& config) {
+Json shared_keys(const TrainConfig& config) {
   Json shared = Json::object();
-  for (const auto& item : config.items()) {
+  for (const auto& item : config.resolved.items()) {
     const auto matches = [&](const char* pattern) { return ::fnmatch(pattern, item.key().c_str(), 0) == 0; };
-    if (std::ranges::none_of(kKeysOfOneMachine, matches)) shared[item.key()] = item.value();
+    if (!config.paths.contains(item.key()) && std::ranges::none_of(kKeysOfOneMachine, matches))
+      shared[item.key()] = item.value();
   }
   return shared;
 }
@@ -81,7 +80,7 @@ std::vector<int> ranks_where(const Team& team, bool holds) {
   return ranks;
 }
 
-void check_agreement(const Team& team, const Json& config, const Json& facts) {
+void check_agreement(const Team& team, const TrainConfig& config, const Json& facts) {
   if (team.ranks().world_size == 1) return;
   compare(team, shared_keys(config), "start all ranks with the same config and the same shardwave");
   compare(team, facts, "give all machines the same files");

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
 
 #include "shardwave/trainer/device/gpu.h"
 #include "shardwave/trainer/device/watchdog.h"

@@ -184,7 +184,9 @@ void TrainedModel::take_device() const {
 
 void TrainedModel::protect_in(OutputGuard& guard) const {
   if (!is_checkpoint(source_)) guard.protect(source_);  // save() keeps out of all checkpoints.
-  for (const stdfs::path& input : config_.inputs) guard.protect(input);
+  for (const auto& [key, path] : config_.paths) {
+    if (!path.empty() && key != "run.dir" && key != "data.cache_dir") guard.protect(path);
+  }
   for (const RunSource& source : config_.sources) {
     guard.protect(source.spec.path, source.spec.open.split, [this, &source](const std::string& split) {
       return open_split(config_, source, split, {}).opened.dataset;

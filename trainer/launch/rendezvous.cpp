@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/trainer/launch/launcher.h"
@@ -19,9 +18,8 @@ constexpr unsigned kFirstPort = 20'000;
 constexpr unsigned kPorts = 9'000;
 
 std::uint16_t parse_port(const std::string& text) {
-  std::uint16_t port = 0;
-  const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), port);
-  if (code != std::errc() || end != text.data() + text.size() || port == 0) {
+  const std::uint16_t port = parse_whole<std::uint16_t>(text).value_or(0);
+  if (port == 0) {
     throw UsageError({}, fmt::format("MASTER_PORT cannot be '{}'", excerpt(text)),
                      "give a number from 1 to 65535");
   }

@@ -1,6 +1,5 @@
 #include "shardwave/trainer/launch/roster.h"
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 
 #include <algorithm>

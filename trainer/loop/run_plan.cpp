@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "shardwave/dataio/core/byte_size.h"
-#include "shardwave/dataio/io/folders.h"
 #include "shardwave/sharder/cache/cache_folder.h"
 #include "shardwave/trainer/checkpoint/run_folder.h"
 

@@ -85,7 +85,7 @@ class Loop {
 
   /// The others get the leader's state over the network, so they never read the run folder.
   void start() {
-    check_agreement(team_, config_.resolved, data_.facts());
+    check_agreement(team_, config_, data_.facts());
     team_.connect_gpus();
     if (has_steady_batches(config_, data_.crops())) expect_steady_shapes();
     if (team_.is_leader()) {

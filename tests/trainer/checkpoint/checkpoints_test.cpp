@@ -32,7 +32,9 @@ class CheckpointsTest : public testing::Test {
   stdfs::path folder() const { return root_ / "checkpoints"; }
   Checkpoints on(FileSystem& fs = real_file_system()) const { return {fs, folder()}; }
   void save(std::int64_t step, FileSystem& fs = real_file_system()) const {
-    on(fs).save(step, tensors_at(step), {{"position", step}});
+    const Checkpoints checkpoints = on(fs);
+    checkpoints.begin(step);
+    checkpoints.commit(step, checkpoints.write(step, {.groups = tensors_at(step)}), {{"position", step}});
   }
 
   /// The step that a run would resume from, after checking all that is stored for it.

@@ -1,6 +1,5 @@
 #include "shardwave/trainer/recipes/codec/codec_config.h"
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 
 #include <algorithm>

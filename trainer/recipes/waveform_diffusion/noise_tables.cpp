@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
@@ -26,9 +26,8 @@ double beta_of(NoiseSchedule schedule, double step, double steps) {
 
 std::int64_t count_in(std::string_view text) {
   text = trimmed(text);
-  std::int64_t count = 0;
-  const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (code != std::errc() || end != text.data() + text.size() || count < 1) {
+  const std::int64_t count = parse_whole<std::int64_t>(text).value_or(0);
+  if (count < 1) {
     throw UsageError({}, fmt::format("holds '{}', which is no count of steps", excerpt(text)),
                      "write it like 250, ddim50 or \"10,15,20\"");
   }

@@ -15,19 +15,15 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-/// A key that only has another name here.
-struct Renamed {
-  const char* theirs;
-  const char* ours;
-};
-
-constexpr auto kRenamed = std::to_array<Renamed>({{"training.seed", "train.seed"},
-                                                  {"training.learning_rate", "optimizer.lr"},
-                                                  {"training.weight_decay", "optimizer.weight_decay"},
-                                                  {"training.epochs", "train.epochs"},
-                                                  {"training.grad_clip_norm", "optimizer.grad_clip"},
-                                                  {"training.ema_decay", "ema.decay"},
-                                                  {"diffusion.timestep_respacing", "sample.respacing"}});
+/// Their keys that only have another name here.
+constexpr auto kRenamed = std::to_array<std::pair<const char*, const char*>>(
+    {{"training.seed", "train.seed"},
+     {"training.learning_rate", "optimizer.lr"},
+     {"training.weight_decay", "optimizer.weight_decay"},
+     {"training.epochs", "train.epochs"},
+     {"training.grad_clip_norm", "optimizer.grad_clip"},
+     {"training.ema_decay", "ema.decay"},
+     {"diffusion.timestep_respacing", "sample.respacing"}});
 
 /// Takes their keys out one by one. What is left keeps its name, so Settings refuses it unless it is ours
 /// too.
