@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/loader_arguments.h"
 #include "shardwave/cli/terminal/common_arguments.h"
@@ -100,11 +98,7 @@ class Bench : public Command {
     const Json result = is_only_on_reading() && !fits_batches(dataset)
                             ? time_rows(dataset, options)
                             : time_loader(dataset, with_bench_defaults(dataset, options));
-    if (as_json) {
-      print_line(to_text(result));
-    } else {
-      print_text(result);
-    }
+    print_result(as_json, result, [&] { print_text(result); });
   }
 
  private:
@@ -127,8 +121,7 @@ class Bench : public Command {
   }
 
   Json time_rows(const Dataset& dataset, const LoaderOptions& options) const {
-    const RowBenchResult result = bench_rows(
-        dataset, {options.threads, options.cache_dir, options.cache_limit, options.observer}, duration_s_);
+    const RowBenchResult result = bench_rows(dataset, options, duration_s_);
     Json json = rates_of(static_cast<double>(result.rows), static_cast<double>(result.bytes), result.wall_s,
                          result.cpu_s);
     json.update({{"threads", result.threads},

@@ -2,9 +2,7 @@
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/terminal/console.h"
-#include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/sharder/cache/cache_folder.h"
 
 namespace shardwave::cli {
@@ -17,19 +15,17 @@ class Cache : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.value("ACTION", "", "status or clear", action_);
+    arguments.value("ACTION", "", "status or clear", action_, {.choices = {"status", "clear"}});
     arguments.value("DIR", "", "The loaders' cache_dir", folder_);
   }
 
   void run(bool as_json) override {
     if (action_ == "status") {
       print_status(as_json);
-    } else if (action_ == "clear") {
+    } else {
       const std::uint64_t bytes = clear_cache(folder_);
       print_line(as_json ? to_text({{"freed_bytes", bytes}})
                          : fmt::format("{}: freed {}", folder_, human_bytes(bytes)));
-    } else {
-      throw UsageError({}, fmt::format("unknown action '{}'", action_), "choose from status, clear");
     }
   }
 

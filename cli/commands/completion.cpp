@@ -2,8 +2,6 @@
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/terminal/console.h"
-#include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/core/json.h"
 
 namespace shardwave::cli {
 namespace {
@@ -41,17 +39,13 @@ class Completion : public Command {
             "eval \"$(shardwave completion bash)\""};
   }
 
-  void declare(Arguments& arguments) override { arguments.value("SHELL", "", "bash or zsh", shell_); }
+  void declare(Arguments& arguments) override {
+    arguments.value("SHELL", "", "bash or zsh", shell_, {.choices = {"bash", "zsh"}});
+  }
 
   void run(bool as_json) override {
-    if (shell_ != "bash" && shell_ != "zsh")
-      throw UsageError({}, fmt::format("unknown shell '{}'", shell_), "choose from bash, zsh");
     const char* script = shell_ == "bash" ? kBash : kZsh;
-    if (as_json) {
-      print_line(to_text({{"script", script}}));
-    } else {
-      fmt::print("{}", script);
-    }
+    print_result(as_json, {{"script", script}}, [&] { fmt::print("{}", script); });
   }
 
  private:

@@ -3,7 +3,6 @@
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/summary/summary.h"
 
 namespace shardwave::cli {

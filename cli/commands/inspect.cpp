@@ -7,7 +7,6 @@
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/channel_statistics.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/advice/advice.h"
 #include "shardwave/inspect/summary/summary.h"
 #include "shardwave/inspect/summary/wording.h"
@@ -106,7 +105,6 @@ class Inspect : public Command {
     arguments.value("--columns", "A,B", "Only these columns (default: all)", statistics_.columns);
     arguments.value("-o,--output", "FILE", "Save the means and deviations of train, or of --split", output_);
     declare_force(arguments, force_);
-    arguments.heading("Options");
   }
 
   void run(bool as_json) override {
@@ -133,11 +131,8 @@ class Inspect : public Command {
     } catch (const Error&) {
       const std::optional<Advice> advice = advise(source_.path);
       if (!advice || !needs_advice()) throw;
-      if (as_json) {
-        print_line(to_text({{"source", source_.path}, {"advice", *advice}}));
-      } else {
-        print_advice(source_.path, *advice);
-      }
+      print_result(as_json, {{"source", source_.path}, {"advice", *advice}},
+                   [&] { print_advice(source_.path, *advice); });
       if (!std::filesystem::is_directory(source_.path)) throw;
       throw DataError({.file = source_.path}, "is no dataset as it is", "open its files as the output says");
     }

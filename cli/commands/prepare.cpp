@@ -7,7 +7,6 @@
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/cli/terminal/task_argument.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/threads.h"
 
 namespace shardwave::cli {
@@ -35,15 +34,11 @@ class Prepare : public Command {
     options_.source = source_.options;
     options_.split = source_.split;
     const PrepareResult result = prepare(source_.path, out_, options_);
-    if (as_json) {
-      print_json(result);
-    } else {
-      print_text(result);
-    }
+    print_result(as_json, json_of(result), [&] { print_text(result); });
   }
 
  private:
-  void print_json(const PrepareResult& result) const {
+  Json json_of(const PrepareResult& result) const {
     Json json{{"out", out_},
               {"was_up_to_date", result.was_up_to_date},
               {"unfinished_parts", result.unfinished_parts},
@@ -52,7 +47,7 @@ class Prepare : public Command {
     for (const PreparedSplit& split : result.splits) {
       json["splits"][split.name] = {{"rows", split.rows}, {"seconds", split.seconds}, {"bytes", split.bytes}};
     }
-    print_line(to_text(json));
+    return json;
   }
 
   void print_text(const PrepareResult& result) const {

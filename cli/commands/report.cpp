@@ -4,10 +4,8 @@
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/output_file.h"
-#include "shardwave/cli/commands/verify_arguments.h"
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/file_system.h"
 
 namespace shardwave::cli {
@@ -32,7 +30,6 @@ class Report : public Command {
                     statistics_rows_);
     declare_checks(arguments, options_.checks);
     arguments.flag("--no-verify", "Leave out the findings, which take a read of all shards", skips_checks_);
-    arguments.heading("Options");
   }
 
   void run(bool as_json) override {

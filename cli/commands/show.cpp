@@ -10,7 +10,6 @@
 #include "shardwave/dataio/arrays/npy_writer.h"
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/table/fields.h"

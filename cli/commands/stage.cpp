@@ -5,7 +5,6 @@
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 
 namespace shardwave::cli {
 namespace {

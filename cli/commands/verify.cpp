@@ -4,10 +4,8 @@
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/commands/output_file.h"
-#include "shardwave/cli/commands/verify_arguments.h"
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 
 namespace shardwave::cli {
 namespace {
@@ -66,11 +64,7 @@ class Verify : public Command {
     options_.split = source_.split;
     options_.limit = limit_.value_or(as_json ? 1000 : 10);
     const VerifyResult result = verify_source(source_.path, options_);
-    if (as_json) {
-      print_line(to_text(result));
-    } else {
-      print_text(result);
-    }
+    print_result(as_json, result, [&] { print_text(result); });
     if (result.failed_reads() > 0) {
       throw IoError(
           {.file = source_.path},

@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstdio>
 
 #include "shardwave/dataio/core/error.h"
@@ -109,6 +108,7 @@ void run_command(Command& command, const std::vector<std::string>& words) {
   Arguments arguments(app);
   command.declare(arguments);
   bool as_json = false;
+  arguments.heading("Options");
   arguments.flag("--json", "Print the result as JSON", as_json);
   if (words.size() == 1 && words.front() == kListWords) {
     for (const std::string& flag : flags_of(app)) std::puts(flag.c_str());

@@ -35,4 +35,15 @@ void declare_force(Arguments& arguments, bool& force) {
                  force);
 }
 
+void declare_checks(Arguments& arguments, VerifyOptions& options) {
+  arguments.add(options_of(options));
+  arguments.add_repeatable("--ignore", "KIND,KIND", "Pass over these kinds of fault, such as duplicate",
+                           [&options](const std::string& kinds) {
+                             std::vector<std::string> names;
+                             Arguments::parse("--ignore", kinds, names);
+                             for (const std::string& kind : names)
+                               options.ignore.insert(parse_fault_kind(kind));
+                           });
+}
+
 }  // namespace shardwave::cli

@@ -7,6 +7,7 @@
 #include "shardwave/cli/terminal/console.h"
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/options/source_spec.h"
+#include "shardwave/inspect/verify/verify.h"
 #include "shardwave/sharder/output_guard.h"
 
 namespace shardwave::cli {
@@ -28,5 +29,7 @@ struct SourceArguments {
 };
 
 void declare_force(Arguments& arguments, bool& force);
+/// What `verify` and `report` check.
+void declare_checks(Arguments& arguments, VerifyOptions& options);
 
 }  // namespace shardwave::cli

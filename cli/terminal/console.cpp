@@ -138,6 +138,10 @@ void print_line(std::string_view line, Style style) {
   std::puts(styled(line, style, STDOUT_FILENO).c_str());
 }
 
+void print_result(bool as_json, const Json& result, const std::function<void()>& print_text) {
+  as_json ? print_line(to_text(result)) : print_text();
+}
+
 int run_guarded(const std::function<int()>& body) {
   try {
     const int status = body();

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/progress.h"
 
 namespace shardwave::cli {
@@ -21,6 +22,9 @@ enum class Style : std::uint8_t { kPlain, kHeading, kGood, kWarning, kFault };
 
 /// In colour on a terminal, unless NO_COLOR is set.
 void print_line(std::string_view line, Style style);
+
+/// `result` as one line of JSON if `as_json`, and otherwise what `print_text` prints.
+void print_result(bool as_json, const Json& result, const std::function<void()>& print_text);
 
 /// Runs a program's body and turns an exception into one message and an exit status: 1 for bad data or failed
 /// I/O, 2 for bad usage.

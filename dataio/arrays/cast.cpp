@@ -11,7 +11,6 @@
 #include "shardwave/dataio/arrays/finite.h"
 #include "shardwave/dataio/arrays/to_float32.h"
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
 namespace {
@@ -21,29 +20,6 @@ bool is_whole(DType dtype) { return dtype <= DType::kUInt64; }
 template <class Value>
 std::span<Value> viewed_as(const Array& array) {
   return {reinterpret_cast<Value*>(array.bytes().data()), array.bytes().size() / sizeof(Value)};
-}
-
-/// Calls `use` with a value of the C++ type of a whole `dtype`.
-template <class Use>
-Array with_whole_type(DType dtype, const Use& use) {
-  switch (dtype) {
-    case DType::kInt8:
-      return use(std::int8_t{});
-    case DType::kInt16:
-      return use(std::int16_t{});
-    case DType::kUInt16:
-      return use(std::uint16_t{});
-    case DType::kInt32:
-      return use(std::int32_t{});
-    case DType::kUInt32:
-      return use(std::uint32_t{});
-    case DType::kInt64:
-      return use(std::int64_t{});
-    case DType::kUInt64:
-      return use(std::uint64_t{});
-    default:
-      return use(std::uint8_t{});
-  }
 }
 
 template <class From, class Convert>

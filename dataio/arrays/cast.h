@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "shardwave/dataio/core/array.h"
@@ -13,6 +12,29 @@ namespace shardwave {
 std::vector<std::string> dtype_names();
 
 bool is_floating(DType dtype);
+
+/// Calls `use` with a value of the C++ type of a whole `dtype`.
+template <class Use>
+auto with_whole_type(DType dtype, const Use& use) {
+  switch (dtype) {
+    case DType::kInt8:
+      return use(std::int8_t{});
+    case DType::kInt16:
+      return use(std::int16_t{});
+    case DType::kUInt16:
+      return use(std::uint16_t{});
+    case DType::kInt32:
+      return use(std::int32_t{});
+    case DType::kUInt32:
+      return use(std::uint32_t{});
+    case DType::kInt64:
+      return use(std::int64_t{});
+    case DType::kUInt64:
+      return use(std::uint64_t{});
+    default:
+      return use(std::uint8_t{});
+  }
+}
 
 /// Real numbers can become any floating type, and whole ones any other whole type but bool.
 bool can_cast(DType from, DType to);

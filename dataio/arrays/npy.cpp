@@ -20,21 +20,6 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-constexpr std::array<std::pair<std::string_view, DType>, 14> kTypeCodes{{{"b1", DType::kBool},
-                                                                         {"i1", DType::kInt8},
-                                                                         {"u1", DType::kUInt8},
-                                                                         {"i2", DType::kInt16},
-                                                                         {"u2", DType::kUInt16},
-                                                                         {"i4", DType::kInt32},
-                                                                         {"u4", DType::kUInt32},
-                                                                         {"i8", DType::kInt64},
-                                                                         {"u8", DType::kUInt64},
-                                                                         {"f2", DType::kFloat16},
-                                                                         {"f4", DType::kFloat32},
-                                                                         {"f8", DType::kFloat64},
-                                                                         {"c8", DType::kComplex64},
-                                                                         {"c16", DType::kComplex128}}};
-
 std::string_view what_type_holds(std::string_view code) {
   if (code.starts_with('O')) return "pickled Python objects";
   if (code.starts_with('U') || code.starts_with('S')) return "strings";
@@ -117,8 +102,9 @@ class HeaderParser {
     if (accept("[") || accept("(")) refuse("structured records");
     const std::string_view descr = quoted();
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    for (const auto& [known, dtype] : kTypeCodes) {
-      if (code != known) continue;
+    for (int i = 0; i <= static_cast<int>(DType::kComplex128); ++i) {
+      const auto dtype = static_cast<DType>(i);
+      if (dtype == DType::kBFloat16 || code != npy_type_code(dtype)) continue;
       header.dtype = dtype;
       header.big_endian = descr.starts_with('>') && size_of(dtype) > 1;
       return;
@@ -158,6 +144,8 @@ void check_size(const NpyHeader& header, const ByteSource& source) {
 }
 
 }  // namespace
+
+std::string npy_type_code(DType dtype) { return name_of(dtype).front() + std::to_string(size_of(dtype)); }
 
 bool is_npy(std::string_view head) { return head.starts_with(kMagic); }
 

@@ -26,4 +26,7 @@ bool is_npy(std::string_view head);
 /// short for its shape. The array may be larger than kMaxArrayBytes.
 NpyHeader read_npy_header(const ByteSource& source);
 
+/// The first letter of a type's name, and its size: "f4". numpy has no bfloat16.
+std::string npy_type_code(DType dtype);
+
 }  // namespace shardwave

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "shardwave/dataio/arrays/npy.h"
 #include "shardwave/dataio/arrays/to_float32.h"
 #include "shardwave/dataio/io/file_system.h"
 
@@ -12,9 +13,8 @@ namespace shardwave {
 std::string npy_header(DType dtype, const Shape& lengths) {
   std::string shape;
   for (const std::int64_t length : lengths) shape += fmt::format("{},", length);
-  // numpy's letter for a kind of number is the first of its name.
-  std::string text = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({})}}",
-                                 name_of(dtype).front(), size_of(dtype), shape);
+  std::string text =
+      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({})}}", npy_type_code(dtype), shape);
   constexpr std::size_t kPreambleBytes = 10;
   text.append(-(kPreambleBytes + text.size() + 1) % 64, ' ');
   text += '\n';

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/core/error.h"
 
 namespace shardwave {
@@ -22,7 +23,7 @@ Array converted(const Array& array, Convert convert) {
 }
 
 template <class Stored>
-Array cast(const Array& array) {
+Array as_floats(const Array& array) {
   return converted<Stored>(array, [](Stored value) { return static_cast<float>(value); });
 }
 
@@ -38,23 +39,6 @@ float from_float16(std::uint32_t half) {
 
 Array to_float32(const Array& array) {
   switch (array.dtype()) {
-    case DType::kBool:
-    case DType::kUInt8:
-      return cast<std::uint8_t>(array);
-    case DType::kInt8:
-      return cast<std::int8_t>(array);
-    case DType::kInt16:
-      return cast<std::int16_t>(array);
-    case DType::kUInt16:
-      return cast<std::uint16_t>(array);
-    case DType::kInt32:
-      return cast<std::int32_t>(array);
-    case DType::kUInt32:
-      return cast<std::uint32_t>(array);
-    case DType::kInt64:
-      return cast<std::int64_t>(array);
-    case DType::kUInt64:
-      return cast<std::uint64_t>(array);
     case DType::kFloat16:
       return converted<std::uint16_t>(array, [](std::uint32_t half) { return from_float16(half); });
     case DType::kBFloat16:
@@ -63,9 +47,12 @@ Array to_float32(const Array& array) {
     case DType::kFloat32:
       return array;
     case DType::kFloat64:
-      return cast<double>(array);
-    default:
+      return as_floats<double>(array);
+    case DType::kComplex64:
+    case DType::kComplex128:
       throw UsageError({}, "complex numbers cannot become float32", "leave them as they are");
+    default:
+      return with_whole_type(array.dtype(), [&]<class Whole>(Whole) { return as_floats<Whole>(array); });
   }
 }
 

@@ -15,27 +15,12 @@ namespace {
 
 using Kind = PickleValue::Kind;
 
-struct TorchType {
-  /// The global that names a storage of it. The newer types have only the global "torch.<name>".
-  std::string_view storage;
-  DType dtype;
-};
-
-constexpr std::array<TorchType, 15> kTypes{{{"torch.BoolStorage", DType::kBool},
-                                            {"torch.CharStorage", DType::kInt8},
-                                            {"torch.ByteStorage", DType::kUInt8},
-                                            {"torch.ShortStorage", DType::kInt16},
-                                            {"torch.uint16", DType::kUInt16},
-                                            {"torch.IntStorage", DType::kInt32},
-                                            {"torch.uint32", DType::kUInt32},
-                                            {"torch.LongStorage", DType::kInt64},
-                                            {"torch.uint64", DType::kUInt64},
-                                            {"torch.HalfStorage", DType::kFloat16},
-                                            {"torch.BFloat16Storage", DType::kBFloat16},
-                                            {"torch.FloatStorage", DType::kFloat32},
-                                            {"torch.DoubleStorage", DType::kFloat64},
-                                            {"torch.ComplexFloatStorage", DType::kComplex64},
-                                            {"torch.ComplexDoubleStorage", DType::kComplex128}}};
+/// The globals that name storages, in the order of DType. The newer types have only "torch.<name>".
+constexpr auto kStorageGlobals = std::to_array<std::string_view>(
+    {"torch.BoolStorage", "torch.CharStorage", "torch.ByteStorage", "torch.ShortStorage", "torch.uint16",
+     "torch.IntStorage", "torch.uint32", "torch.LongStorage", "torch.uint64", "torch.HalfStorage",
+     "torch.BFloat16Storage", "torch.FloatStorage", "torch.DoubleStorage", "torch.ComplexFloatStorage",
+     "torch.ComplexDoubleStorage"});
 
 constexpr std::string_view kRebuild = "torch._utils._rebuild_";
 constexpr std::string_view kUntypedStorage = "torch.storage.UntypedStorage";
@@ -65,8 +50,9 @@ bool is_expected(std::string_view global) {
 }
 
 std::optional<DType> dtype_named(std::string_view global) {
-  for (const auto& [storage, dtype] : kTypes) {
-    if (global == storage || (global.starts_with("torch.") && global.substr(6) == name_of(dtype)))
+  for (std::size_t i = 0; i < kStorageGlobals.size(); ++i) {
+    const auto dtype = static_cast<DType>(i);
+    if (global == kStorageGlobals[i] || (global.starts_with("torch.") && global.substr(6) == name_of(dtype)))
       return dtype;
   }
   return global == kUntypedStorage ? std::optional(DType::kUInt8) : std::nullopt;

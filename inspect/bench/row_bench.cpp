@@ -1,14 +1,12 @@
 #include "shardwave/inspect/bench/row_bench.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <atomic>
 #include <future>
 #include <utility>
 
 #include "shardwave/dataio/core/permutation.h"
 #include "shardwave/dataio/core/threads.h"
+#include "shardwave/dataio/options/given_options.h"
 #include "shardwave/inspect/bench/bench_timing.h"
 #include "shardwave/sharder/cache/node_cache.h"
 
@@ -63,17 +61,10 @@ class RowReaders {
 
 }  // namespace
 
-RowBenchResult bench_rows(const Dataset& dataset, const RowBenchOptions& options, double duration_s) {
-  constexpr int kMostThreads = 1024;
+RowBenchResult bench_rows(const Dataset& dataset, LoaderOptions options, double duration_s) {
   check_bench_duration(duration_s);
-  if (options.cache_limit && options.cache_dir.empty())
-    throw UsageError({}, fmt::format("{} needs {}", option("cache_limit"), option("cache_dir")),
-                     "add that, or leave it out");
-  RowBenchResult result{.threads = options.threads.value_or(std::min(available_cpus(), kMostThreads))};
-  if (result.threads < 1 || result.threads > kMostThreads) {
-    throw UsageError({}, fmt::format("{} cannot be {}", option("threads"), result.threads),
-                     fmt::format("choose from 1 to {}", kMostThreads));
-  }
+  GivenOptions(options_of(options), default_loader_options()).needs("cache_limit", {"cache_dir"});
+  RowBenchResult result{.threads = options.threads.value_or(available_cpus())};
   std::vector<const ArrayColumn*> columns;
   for (const std::string& name : dataset.column_names()) {
     if (const auto* arrays = dataset.column(name).as_arrays()) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <map>
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/row_list.h"

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
-#include <string>
 #include <vector>
 
 #include "shardwave/dataio/core/json.h"

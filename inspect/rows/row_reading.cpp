@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/arrays/to_float32.h"
 #include "shardwave/dataio/core/random.h"
 
@@ -60,28 +61,13 @@ void for_each_block(const AudioColumn& audio, std::uint64_t row,
 }
 
 void for_each_piece(const Array& array, const Visit& visit) {
-  switch (array.dtype()) {
-    case DType::kInt32:
-      visit_as<std::int32_t>(array.bytes(), visit);
-      break;
-    case DType::kUInt32:
-      visit_as<std::uint32_t>(array.bytes(), visit);
-      break;
-    case DType::kInt64:
-      visit_as<std::int64_t>(array.bytes(), visit);
-      break;
-    case DType::kUInt64:
-      visit_as<std::uint64_t>(array.bytes(), visit);
-      break;
-    case DType::kFloat64:
-    case DType::kComplex128:
-      visit_as<double>(array.bytes(), visit);
-      break;
-    case DType::kComplex64:
-      visit_as<float>(array.bytes(), visit);
-      break;
-    default:  // float32 holds the others exactly.
-      visit_as<float>(to_float32(array).bytes(), visit);
+  const DType dtype = array.dtype();
+  if (is_integer(dtype)) {
+    with_whole_type(dtype, [&]<class Whole>(Whole) { visit_as<Whole>(array.bytes(), visit); });
+  } else if (dtype == DType::kFloat64 || dtype == DType::kComplex128) {
+    visit_as<double>(array.bytes(), visit);
+  } else {  // float32 holds the others exactly.
+    visit_as<float>((is_complex(dtype) ? array : to_float32(array)).bytes(), visit);
   }
 }
 

@@ -13,7 +13,8 @@
 namespace shardwave {
 namespace {
 
-void check_row_exists(const Dataset& dataset, std::uint64_t row) {
+void check_view(const Dataset& dataset, std::uint64_t row, const ViewOptions& view) {
+  view.audio.check();
   if (row < dataset.rows()) return;
   throw UsageError(
       {.file = dataset.source()}, fmt::format("has no row {}", row),
@@ -39,8 +40,7 @@ FrameRange stretch_of(std::int64_t frames, double rate_hz, const ViewOptions& vi
 
 ColumnValue read_audio(const AudioColumn& audio, std::uint64_t row, const ViewOptions& view,
                        const Place& place) {
-  const Storage& storage = local_storage();
-  const auto clip = converted(audio.open(row, storage), view.audio);
+  const auto clip = converted(audio.open(row, local_storage()), view.audio);
   const AudioFormat format = clip->format();
   const FrameRange stretch = stretch_of(format.frames, format.sample_rate_hz, view, place);
   const Array samples(DType::kFloat32, {format.channels, stretch.count});
@@ -113,8 +113,7 @@ OptionTable options_of(ViewOptions& view) {
 
 ColumnValue read_value(const Dataset& dataset, std::uint64_t row, const std::string& column,
                        const ViewOptions& view) {
-  check_row_exists(dataset, row);
-  view.audio.check();
+  check_view(dataset, row, view);
   const Column& values = dataset.column(column);
   const Place place{.file = dataset.source(), .row = row};
   return naming_row(row, [&] {
@@ -123,15 +122,13 @@ ColumnValue read_value(const Dataset& dataset, std::uint64_t row, const std::str
     if (arrays == nullptr)
       throw UsageError(place, fmt::format("the column '{}' is text", column), "leave out -o to see it");
     if (view.changes_form()) refuse_form(place, fmt::format("the column '{}' is not audio", column));
-    const Storage& storage = local_storage();
-    return ColumnValue{.array = read_array(*arrays, row, storage, view, place)};
+    return ColumnValue{.array = read_array(*arrays, row, local_storage(), view, place)};
   });
 }
 
 ColumnValue read_sound(const Dataset& dataset, std::uint64_t row, const std::string& column,
                        const ViewOptions& view) {
-  check_row_exists(dataset, row);
-  view.audio.check();
+  check_view(dataset, row, view);
   const Place place{.file = dataset.source(), .row = row};
   const auto sound = sound_of(dataset, column);
   if (!sound) {
@@ -146,8 +143,7 @@ ColumnValue read_sound(const Dataset& dataset, std::uint64_t row, const std::str
 
 Json describe_row(const Dataset& dataset, std::uint64_t row, const std::optional<std::string>& column,
                   const ViewOptions& view) {
-  check_row_exists(dataset, row);
-  view.audio.check();
+  check_view(dataset, row, view);
   Json description{{"row", row}, {"metas", dataset.metas().row(row)}, {"columns", Json::object()}};
   for (const std::string& name : column ? std::vector{*column} : dataset.column_names()) {
     description["columns"][name] = describe_value(dataset, row, name, view);

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "shardwave/dataio/audio/convert/convert.h"
 #include "shardwave/dataio/core/json_fwd.h"

@@ -11,10 +11,12 @@
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file_system.h"
+#include "shardwave/dataio/options/given_options.h"
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/inspect/rows/row_reading.h"
 #include "shardwave/inspect/verify/row_checker.h"
 #include "shardwave/inspect/verify/shard_files.h"
+#include "shardwave/sharder/source/source_state.h"
 
 namespace shardwave {
 namespace {
@@ -51,16 +53,10 @@ struct Split {
   const Dataset& dataset() const { return checker.dataset(); }
 };
 
-void check_options(const VerifyOptions& options) {
-  if (!options.deep && !(options.codebook_sizes.empty() && options.against.empty()))
-    throw UsageError(
-        {}, fmt::format("{} and {} need {}", option("codebook_size"), option("against"), option("deep")),
-        "add that, or leave them out");
-  for (const auto& [column, size] : options.codebook_sizes) {
-    if (size < 1)
-      throw UsageError({}, fmt::format("the codebook of '{}' cannot have {} tokens", column, size),
-                       "choose 1 or more");
-  }
+void check_options(VerifyOptions options) {
+  VerifyOptions defaults;
+  const GivenOptions given(options_of(options), to_json(options_of(defaults)));
+  for (const char* id : {"codebook_size", "against"}) given.needs(id, {"deep"});
 }
 
 class Verifier {
@@ -106,11 +102,10 @@ class Verifier {
     }
   }
 
-  void open_foreign(const std::string& source, OpenOptions open) {
-    for (const std::string& name : splits_of(source, open)) {
-      open.split = name;
+  void open_foreign(const std::string& source, const OpenOptions& open) {
+    for (const Dataset& dataset : open_splits(source, open)) {
       std::vector<Finding> findings;
-      splits_.push_back({.checker = {Dataset(source, open), options_, findings}, .is_foreign = true});
+      splits_.push_back({.checker = {dataset, options_, findings}, .is_foreign = true});
       if (!findings.empty()) throw DataError(findings[0].place, findings[0].finding, findings[0].remedy);
     }
   }
@@ -243,6 +238,18 @@ class Verifier {
 };
 
 }  // namespace
+
+OptionTable options_of(VerifyOptions& options) {
+  return {{options.deep, "deep", "Also decode everything, and compare rows with each other"},
+          {options.codebook_sizes,
+           "codebook_size",
+           "With --deep: that column's tokens must be from 0 to N-1",
+           {.least = 1}},
+          {options.against,
+           "against",
+           "With --deep: a held-out source whose rows must not be here",
+           {.is_repeated = true}}};
+}
 
 std::uint64_t VerifyResult::faults() const {
   std::uint64_t sum = 0;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/options/option.h"
 #include "shardwave/inspect/verify/finding.h"
 
 namespace shardwave {
@@ -35,6 +36,9 @@ struct VerifyOptions {
     return deep || !ignore.empty() || !against.empty() || !codebook_sizes.empty();
   }
 };
+
+/// Those that add checks.
+OptionTable options_of(VerifyOptions& options);
 
 struct VerifyResult {
   std::uint64_t rows = 0;

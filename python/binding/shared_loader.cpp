@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <set>
-#include <tuple>
 
 #include "shardwave/dataio/core/error.h"
 

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
 
 #include "shardwave/dataio/audio/codecs/mpeg_codec.h"
 #include "shardwave/dataio/audio/headers/read_window.h"

@@ -1,7 +1,5 @@
 #include "shardwave/dataio/audio/containers/ogg_link.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <functional>
 #include <string>

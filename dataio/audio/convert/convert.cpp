@@ -1,13 +1,10 @@
 #include "shardwave/dataio/audio/convert/convert.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "shardwave/dataio/audio/convert/channel_mix.h"
 #include "shardwave/dataio/audio/convert/phase_check.h"
-#include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
 
 namespace shardwave {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <ogg/ogg.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "shardwave/dataio/audio/headers/fields.h"

@@ -6,13 +6,11 @@
 #include <bit>
 #include <cstring>
 #include <utility>
-#include <vector>
 
 #include "shardwave/dataio/audio/samples/deinterleave.h"
 #include "shardwave/dataio/audio/samples/pcm16_kernel.h"
 #include "shardwave/dataio/core/array.h"
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
 namespace {

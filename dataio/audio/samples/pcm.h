@@ -3,9 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
-#include <string_view>
 
 #include "shardwave/dataio/audio/samples/decoder.h"
 #include "shardwave/dataio/io/byte_source.h"
