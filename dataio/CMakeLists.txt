@@ -15,6 +15,6 @@ if(SHARDWAVE_XXHASH_DISPATCH)
 endif()
 
 add_subdirectory(audio)
-add_subdirectory(formats/hdf5)
+add_subdirectory(formats)
 add_subdirectory(remote)
 shardwave_quick_build(shardwave_dataio)

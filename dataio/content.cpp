@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "shardwave/dataio/columns/file_table.h"
-#include "shardwave/dataio/columns/spread_checksum.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/formats/dataset_json/section.h"
 #include "shardwave/dataio/index/index_store.h"
-#include "shardwave/dataio/io/cell_source.h"
+#include "shardwave/dataio/io/noting_storage.h"
 
 // States and overlays store the result, so a change to what is sampled needs new versions of their formats.
 namespace shardwave {
@@ -34,49 +34,13 @@ std::uint64_t checksum_of_all(const ByteSource& bytes) {
   return sum;
 }
 
-/// Learns where a row's bytes lie. What a column reads to find that out, such as a length in the metas, is
-/// not among them. One thread at a time.
-class RowLocator : public Storage {
- public:
-  ByteSourcePtr open(const Cell& cell) const override {
-    has_checksums = has_checksums || cell.checksum;
-    return std::make_shared<Source>(*this, cell);
-  }
-
-  bool is_in_shards() const {
-    return has_checksums && std::ranges::all_of(ranges, [](const CellRange& range) {
-             return range.cell.checksum.has_value();
-           });
-  }
-
-  mutable std::vector<CellRange> ranges;
-  mutable bool has_checksums = false;
-
- private:
-  class Source : public CellSource {
-   public:
-    Source(const RowLocator& locator, Cell opened) : CellSource(std::move(opened)), locator_(locator) {}
-
-    void will_read(std::uint64_t offset, std::uint64_t size) const override {
-      if (offset < cell().size)
-        locator_.ranges.push_back({cell(), offset, std::min(size, cell().size - offset)});
-    }
-
-   private:
-    void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
-      local_storage().open(cell())->read(offset, out);
-    }
-
-    const RowLocator& locator_;
-  };
-};
-
-/// Empty for a bad row.
-std::optional<RowLocator> locate_row(const Column& column, std::uint64_t row) {
+/// Where a row's bytes lie. What a column reads to find that out, such as a length in the metas, is not among
+/// them. Empty for a bad row.
+std::optional<std::vector<CellRange>> locate_row(const Column& column, std::uint64_t row) {
   try {
-    RowLocator locator;
-    column.will_read(row, locator);
-    return locator;
+    const NotingStorage noting(local_storage(), /*notes_reads=*/false);
+    column.will_read(row, noting);
+    return noting.ranges();
   } catch (const DataError&) {
     return std::nullopt;
   }
@@ -113,9 +77,9 @@ class RowSampler {
         run_rows_(std::min({rows, kMostRowsInRun, (kRunBytes + row_bytes_ - 1) / row_bytes_})),
         runs_(std::min(is_whole ? rows : kSampledRuns, (rows + run_rows_ - 1) / run_rows_)) {}
 
-  std::optional<RowLocator> first_readable() const {
+  std::optional<std::vector<CellRange>> first_readable() const {
     for (std::uint64_t run = 0; run < runs_; ++run) {
-      if (std::optional<RowLocator> located = locate_row(column_, first_row_of(run))) return located;
+      if (auto located = locate_row(column_, first_row_of(run))) return located;
     }
     return std::nullopt;
   }
@@ -141,11 +105,10 @@ class RowSampler {
     ContentSample part;
     std::vector<CellRange> ranges;
     for (std::uint64_t row = first; row < first + run_rows_; ++row) {
-      const std::optional<RowLocator> located = locate_row(column_, row);
+      const auto located = locate_row(column_, row);
       if (!located) continue;
-      if (located->ranges.empty())
-        part.checksum += checksum(record_bytes(row), checksum_of_values(column_, row));
-      for (const CellRange& range : located->ranges) add_once(ranges, range);
+      if (located->empty()) part.checksum += checksum(record_bytes(row), checksum_of_values(column_, row));
+      for (const CellRange& range : *located) add_once(ranges, range);
     }
     // A long row of a chunked array has many ranges.
     const std::size_t stride = is_whole_ ? 1 : 1 + (ranges.size() / (8 * run_rows_));
@@ -247,16 +210,17 @@ ColumnContent find_content(const Dataset& dataset, std::string_view column, bool
     return {with_identity(is_whole ? checksum_of_files(*files, observer) : files->content()),
             files->version()};
   // The identity of metas, and so of their text, is a checksum of all their bytes. So is that of shards.
-  if (dataset.rows() == 0 || stored.as_text() != nullptr) return {stored.identity()};
+  if (dataset.rows() == 0 || stored.as_text() != nullptr || stored.has_checksums())
+    return {stored.identity()};
   const RowSampler sampler(stored, dataset.rows(), is_whole);
-  const std::optional<RowLocator> first = sampler.first_readable();
-  if (!first || first->is_in_shards()) return {stored.identity()};
+  const auto first = sampler.first_readable();
+  if (!first) return {stored.identity()};
   // Without a file to watch, an index could not tell when it is out of date.
-  if (first->ranges.empty()) return {with_identity(sampler.sample().checksum)};
+  if (first->empty()) return {with_identity(sampler.sample().checksum)};
   const IndexPtr index =
       open_index({.source = dataset.source(),
                   .kind = fmt::format("content-2 {} {} {}", dataset.split(), column, is_whole),
-                  .inputs = checksum(first->ranges.front().cell.file, stored.identity()),
+                  .inputs = checksum(first->front().cell.file, stored.identity()),
                   .is_current = sampled_files_are_unchanged,
                   .build = [&](IndexWriter& writer) { return write_sample(writer, sampler.sample()); }},
                  {.observer = observer});
@@ -269,18 +233,59 @@ bool is_small(const Column& column) {
          (column.files() != nullptr ? kMostBytesUnsampled : kSampledRuns * kRunBytes);
 }
 
+/// From all of its bytes, whatever its size.
+std::uint64_t whole_content_of(const Dataset& dataset, std::string_view column, const Observer& observer) {
+  return find_content(dataset, column, true, observer).bytes;
+}
+
+/// Changes when one of its files is written, or is copied without its time.
+std::uint64_t stamps_of(const Dataset& dataset, std::string_view column) {
+  return find_content(dataset, column, is_small(dataset.column(column)), {}).stamps;
+}
+
+bool holds_other_content(const Dataset& parent, const std::string& name, const Section& recorded,
+                         const Observer& observer) {
+  if (std::ranges::count(parent.column_names(), name) == 0) return false;
+  const std::string content = recorded.text("content");
+  const std::string stamps = recorded.text("stamps");
+  const std::string bytes = recorded.text("bytes");
+  try {
+    // Data that is gone altogether cannot be mistaken for what the columns were made from.
+    if (parent.column(name).unreadable().count == parent.rows()) return false;
+    if (to_hex(content_of(parent, name, observer)) != content) return true;
+    // Only all of the bytes tell an edit from a copy.
+    return !store_of(parent.source()).is_remote() && to_hex(stamps_of(parent, name)) != stamps &&
+           to_hex(whole_content_of(parent, name, observer)) != bytes;
+  } catch (const DataError&) {
+    return false;  // Whoever wants that column is told.
+  }
+}
+
 }  // namespace
+
+std::optional<std::string> find_changed_column(const Section& section, const Dataset& parent,
+                                               const Observer& observer) {
+  if (!section.has("made_from") || !section.section("made_from").has(parent.split())) return std::nullopt;
+  const Section columns = section.section("made_from").section(parent.split());
+  for (const std::string& name : columns.keys()) {
+    if (holds_other_content(parent, name, columns.section(name), observer)) return name;
+  }
+  return std::nullopt;
+}
 
 std::uint64_t content_of(const Dataset& dataset, std::string_view column, const Observer& observer) {
   return find_content(dataset, column, is_small(dataset.column(column)), observer).bytes;
 }
 
-std::uint64_t whole_content_of(const Dataset& dataset, std::string_view column, const Observer& observer) {
-  return find_content(dataset, column, true, observer).bytes;
-}
-
-std::uint64_t stamps_of(const Dataset& dataset, std::string_view column) {
-  return find_content(dataset, column, is_small(dataset.column(column)), {}).stamps;
+Json describe_contents(const Dataset& split, const std::vector<std::string>& columns,
+                       const Observer& observer) {
+  Json contents = Json::object();
+  for (const std::string& name : columns) {
+    contents[name] = {{"content", to_hex(content_of(split, name, observer))},
+                      {"stamps", to_hex(stamps_of(split, name))},
+                      {"bytes", to_hex(whole_content_of(split, name, observer))}};
+  }
+  return contents;
 }
 
 }  // namespace shardwave

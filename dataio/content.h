@@ -7,6 +7,8 @@
 
 namespace shardwave {
 
+class Section;
+
 // These take the dataset because a column knows neither its rows nor its source. What they read is kept in an
 // index.
 
@@ -14,11 +16,12 @@ namespace shardwave {
 /// same for a copy of them. A large column is sampled, as docs/order.md says.
 std::uint64_t content_of(const Dataset& dataset, std::string_view column, const Observer& observer = {});
 
-/// The same from all of its bytes, whatever its size.
-std::uint64_t whole_content_of(const Dataset& dataset, std::string_view column,
-                               const Observer& observer = {});
+/// For the key "made_from" of an overlay's section "parent": what these columns of one split hold now.
+Json describe_contents(const Dataset& split, const std::vector<std::string>& columns,
+                       const Observer& observer);
 
-/// Changes when one of its files is written, or is copied without its time.
-std::uint64_t stamps_of(const Dataset& dataset, std::string_view column);
+/// A column that such a section records, if `parent` has other content in it now.
+std::optional<std::string> find_changed_column(const Section& section, const Dataset& parent,
+                                               const Observer& observer);
 
 }  // namespace shardwave

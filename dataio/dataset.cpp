@@ -9,10 +9,10 @@
 
 #include "shardwave/dataio/columns/pattern_columns.h"
 #include "shardwave/dataio/columns/selected_channels.h"
+#include "shardwave/dataio/content.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/formats/source.h"
-#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/formats/registry.h"
 
 namespace shardwave {
 namespace {
@@ -21,7 +21,7 @@ void add_pattern_columns(Table& table, const std::filesystem::path& source, bool
                          const OpenOptions& options) {
   if (options.files.empty()) return;
   const std::filesystem::path whole = absolute_path(source);
-  const std::filesystem::path beside = is_folder_source(whole) ? whole : whole.parent_path();
+  const std::filesystem::path beside = is_folder_source(whole, options) ? whole : whole.parent_path();
   FilePatterns files{.source = whole,
                      .base = options.root.empty() ? beside : absolute_path(options.root),
                      .metas = table.metas,
@@ -39,13 +39,26 @@ void add_pattern_columns(Table& table, const std::filesystem::path& source, bool
   }
 }
 
-/// A source's only split is also all of them. HDF5 files can join theirs.
-std::string split_to_open(const std::string& source, const Source& recognised, const OpenOptions& options) {
+/// A source's only split is also all of them. Some formats can join theirs.
+std::string split_to_open(const std::string& source, const Recognised& recognised,
+                          const OpenOptions& options) {
   if (std::ranges::count(recognised.splits, options.split) > 0) return options.split;
   if (options.split == "all" && recognised.splits.size() == 1) return recognised.splits.front();
-  if (options.split == "all" && recognised.takes.hdf5) return options.split;
+  if (options.split == "all" && recognised.format->joins_splits) return options.split;
   throw UsageError({.file = source}, fmt::format("has no split '{}'", options.split),
                    suggest(options.split, recognised.splits));
+}
+
+Parent open_as_parent(const std::string& source, const OpenOptions& options) {
+  const auto dataset = std::make_shared<const Dataset>(source, options);
+  Table table{.metas = {dataset, &dataset->metas()},
+              .group_field = dataset->group_field(),
+              .share = dataset->share()};
+  for (const std::string& name : dataset->column_names())
+    table.columns.push_back(
+        {name, [=] { return std::shared_ptr<const Column>(dataset, &dataset->column(name)); }});
+  return {source, std::move(table),
+          [=](const Section& record) { return find_changed_column(record, *dataset, options.observer); }};
 }
 
 template <class Kind>
@@ -68,16 +81,17 @@ struct Dataset::State {
 
 Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_(std::make_shared<State>()) {
   time_unit_named(options.time_unit);
-  Source recognised = recognise_source(source, options);
+  Recognised recognised = recognise_source(source, options, open_as_parent);
   OpenOptions own = options;
   own.split = split_to_open(source, recognised, options);
-  if (own.split != options.split) recognised = recognise_source(source, own);
+  if (own.split != options.split) recognised = recognise_source(source, own, open_as_parent);
   state_->source = source;
   state_->split = own.split;
   state_->has_old_reading = options.old_reading;
   state_->splits = recognised.splits;
   state_->table = recognised.open_split();
-  add_pattern_columns(state_->table, source, recognised.takes.fields, own);
+  state_->table.traits.joins_splits = recognised.format->joins_splits;
+  add_pattern_columns(state_->table, source, recognised.takes("offset_field"), own);
   select_channels(state_->table, options.select_channels, source);
 }
 
@@ -100,16 +114,15 @@ bool Dataset::has_old_reading() const { return state_->has_old_reading; }
 std::string Dataset::old_rows_option() const {
   // Whoever finds that rows have changed has opened the columns, and only their files show some changes.
   const std::scoped_lock lock(state_->mutex);
-  const bool is_reread = std::ranges::any_of(state_->opened, [](const auto& entry) {
-    const auto* column = dynamic_cast<const MayBeReread*>(entry.second.get());
-    return column != nullptr && column->is_reread();
-  });
+  const bool is_reread = std::ranges::any_of(
+      state_->opened, [](const auto& entry) { return entry.second && entry.second->is_reread(); });
   return is_reread ? option("old_reading", "true") : state_->table.old_rows_option;
 }
 
 const std::optional<NodeShare>& Dataset::share() const { return state_->table.share; }
 
 const FileLayout& Dataset::layout() const { return state_->table.layout; }
+const TableTraits& Dataset::traits() const { return state_->table.traits; }
 
 std::vector<std::string> Dataset::column_names() const {
   std::vector<std::string> names(state_->table.columns.size());
@@ -144,7 +157,7 @@ const TextColumn& Dataset::text(std::string_view name) const {
 }
 
 std::vector<std::string> splits_of(const std::string& source, const OpenOptions& options) {
-  return recognise_source(source, options).splits;
+  return recognise_source(source, options, open_as_parent).splits;
 }
 
 }  // namespace shardwave

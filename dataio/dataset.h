@@ -19,7 +19,7 @@ class Dataset {
   explicit Dataset(const std::string& source, const OpenOptions& options = {});
 
   const std::string& source() const;
-  /// "folder", "jsonl", "prepared" and so on.
+  /// "folder", "jsonl", "prepared" and so on, to show. traits() and the columns tell what it can do.
   const std::string& format() const;
   const std::string& split() const;
   /// All splits of the source, this one among them.
@@ -38,6 +38,7 @@ class Dataset {
   /// Set for a split of which `stage` has copied one node's share.
   const std::optional<NodeShare>& share() const;
   const FileLayout& layout() const;
+  const TableTraits& traits() const;
 
   std::vector<std::string> column_names() const;
   /// A column is indexed when first asked for. Throws UsageError for a name that the dataset lacks.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "shardwave/dataio/content.h"
 #include "shardwave/dataio/formats/dataset_json/parent.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/table/description.h"

@@ -7,6 +7,7 @@
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave::cli {
 

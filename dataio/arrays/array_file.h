@@ -9,6 +9,7 @@
 
 #include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/io/byte_source.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 

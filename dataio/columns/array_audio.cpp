@@ -27,6 +27,7 @@ class ArrayAudio : public AudioColumn {
 
   std::uint64_t identity() const override { return arrays_->identity(); }
   std::uint64_t stored_bytes() const override { return arrays_->stored_bytes(); }
+  bool has_checksums() const override { return arrays_->has_checksums(); }
   const AudioSummary& summary() const override { return summary_; }
   CellEncoding stored_as() const override { return CellEncoding::kRaw; }
   AudioFormat format(std::uint64_t row) const override { return format_in(row, local_storage()); }

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "shardwave/dataio/columns/file_table.h"
-#include "shardwave/dataio/columns/reread.h"
 #include "shardwave/dataio/columns/time_span.h"
 #include "shardwave/dataio/table/column.h"
 
@@ -30,8 +29,9 @@ struct FileExcerpt {
 };
 
 /// A column in which each row is an audio file, or a span of one.
-class ExcerptColumn : public AudioColumn, public MayBeReread {
+class ExcerptColumn : public AudioColumn {
  public:
+  const ExcerptColumn* as_excerpts() const final { return this; }
   /// Throws DataError for an unreadable row.
   virtual FileExcerpt excerpt(std::uint64_t row) const = 0;
   /// What the row's own fields would mean in another `file`. Throws like SpanOf.

@@ -1,11 +1,19 @@
 #include "shardwave/dataio/columns/chosen_channels.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 #include <functional>
+#include <ranges>
 #include <span>
 #include <utility>
 
 #include "shardwave/dataio/columns/time_span.h"
+#include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
 namespace {
@@ -19,8 +27,8 @@ void write_mean_of_channels(const Planar& block, std::span<float> mean) {
 
 class ChosenChannels : public AudioDecoder {
  public:
-  ChosenChannels(std::unique_ptr<AudioDecoder> all, std::vector<int> order)
-      : all_(std::move(all)), order_(std::move(order)) {}
+  ChosenChannels(std::unique_ptr<AudioDecoder> all, std::vector<int> order, std::size_t fewest_speakers)
+      : all_(std::move(all)), order_(std::move(order)), fewest_speakers_(fewest_speakers) {}
 
   AudioFormat format() const override {
     AudioFormat format = all_->format();
@@ -28,9 +36,10 @@ class ChosenChannels : public AudioDecoder {
     return format;
   }
 
-  /// A mask can only describe channels in its own order, and one channel alone is mono.
+  /// A mask can only describe channels in its own order.
   Speakers speakers() const override {
-    if (order_.size() < 2 || std::ranges::adjacent_find(order_, std::greater_equal()) != order_.end())
+    if (order_.size() < fewest_speakers_ ||
+        std::ranges::adjacent_find(order_, std::greater_equal()) != order_.end())
       return 0;
     Speakers kept = 0;
     for (const int channel : order_) {
@@ -63,14 +72,36 @@ class ChosenChannels : public AudioDecoder {
  private:
   std::unique_ptr<AudioDecoder> all_;
   std::vector<int> order_;
+  std::size_t fewest_speakers_;
   PlanarBuffer buffer_;
 };
 
 }  // namespace
 
-std::unique_ptr<AudioDecoder> with_chosen_channels(std::unique_ptr<AudioDecoder> all,
-                                                   std::vector<int> order) {
-  return std::make_unique<ChosenChannels>(std::move(all), std::move(order));
+std::unique_ptr<AudioDecoder> with_chosen_channels(std::unique_ptr<AudioDecoder> all, std::vector<int> order,
+                                                   std::size_t fewest_speakers) {
+  return std::make_unique<ChosenChannels>(std::move(all), std::move(order), fewest_speakers);
+}
+
+std::vector<int> selected_by_nemo(const Json& selector, int channels, const Place& place) {
+  const std::string text = lower_case(trimmed(plain_text(selector)));
+  if (is_missing_value(selector) || text.empty() || text == "none" || text == "nan") return {};
+  if (text == "average") return channels > 1 ? std::vector{kMeanOfChannels} : std::vector<int>{};
+  const std::vector<std::string> items = items_of_list(selector).value_or(std::vector{text});
+  std::vector<int> order;
+  for (const std::string& item : items) {
+    const double number = parse_number(item).value_or(NAN);
+    if (number != std::floor(number) || number < -channels || number >= channels) break;
+    order.push_back(static_cast<int>(number < 0 ? number + channels : number));
+  }
+  if (order.empty() || order.size() < items.size() || order.size() > kMaxChannels) {
+    throw DataError(place,
+                    fmt::format("'{}' is {}, and the file has {} channel{}", kChannelSelectorField,
+                                excerpt(text), channels, channels == 1 ? "" : "s"),
+                    R"(write a channel's number from 0 on, a list of them, or "average")");
+  }
+  if (std::ranges::equal(order, std::views::iota(0, channels))) order.clear();
+  return order;
 }
 
 }  // namespace shardwave

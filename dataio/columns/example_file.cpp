@@ -5,14 +5,13 @@
 #include <string>
 
 #include "shardwave/dataio/columns/name_on_disk.h"
-#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
 
 ByteSourcePtr open_example(const RowFiles& files, std::uint64_t row) {
   const FileRef ref = files.file_of(row);
-  std::string path = is_url(files.base.native()) ? path_from(files.base, ref.path) : files.base / ref.path;
+  std::string path = store_of(files.base.native()).join(files.base, ref.path);
   const bool is_name = path.find('\0') == std::string::npos;
   if (is_name && !stamp_of(path)) {
     if (const std::optional<std::string> name = name_on_disk(files.base, ref.path)) path = files.base / *name;

@@ -10,13 +10,12 @@
 #include <vector>
 
 #include "shardwave/dataio/columns/name_on_disk.h"
-#include "shardwave/dataio/columns/spread_checksum.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/journal.h"
-#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
@@ -49,16 +48,11 @@ struct Archive {
 };
 
 std::string full_path(const std::filesystem::path& base, std::string_view path) {
-  if (is_url(base.native())) return path_from(base, std::string(path));
-  return path.starts_with('/') ? std::string(path) : fmt::format("{}/{}", base.native(), path);
+  return store_of(base.native()).join(base.native(), path);
 }
 
 std::uint64_t seed_of(const FileRef& ref, std::uint64_t seed) {
   return checksum(record_bytes(TextRef{ref.offset, ref.size.value_or(kNoFile)}), seed);
-}
-
-std::uint64_t hash_of(const FileRef& ref, std::uint64_t seed) {
-  return checksum(ref.path, seed_of(ref, seed));
 }
 
 class Builder {
@@ -191,7 +185,7 @@ class Builder {
     }
     Scanned scanned{.stamp = *stamp,
                     .size = ref.size.value_or(stamp->size - std::min(ref.offset, stamp->size)),
-                    .journal_key = hash_of(ref, checksum(record_bytes(*stamp)))};
+                    .journal_key = checksum(ref.path, seed_of(ref, checksum(record_bytes(*stamp))))};
     try {
       if (const std::optional<std::string> earlier = journal_.find(scanned.journal_key)) {
         std::memcpy(&scanned.content, earlier->data(), sizeof scanned.content);
@@ -226,7 +220,7 @@ class Builder {
       journal_.add(scanned.journal_key, std::string(text_of(record_bytes(scanned.content))) + scanned.scan);
     }
     bytes_ += scanned.size;
-    identity_.add(record_bytes(hash_of(ref, scanned.size)));
+    identity_.add(record_bytes(checksum(files_.identity_prefix + ref.path, seed_of(ref, scanned.size))));
     stamps_.add(record_bytes(scanned.stamp));
     content_.add(record_bytes(scanned.content));
   }
@@ -271,7 +265,7 @@ RowFiles with_real_base(RowFiles files) {
 FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptions& options,
                      const PlainPaths& plain_paths)
     : files_(with_real_base(std::move(files))),
-      key_(fmt::format("{} {} {}", scanner.kind, files_.key,
+      key_(fmt::format("{} {} {}{}", scanner.kind, files_.key, files_.identity_prefix,
                        files_.base.lexically_relative(home_of(files_.source)).native())),
       index_(open_index(
           {.source = files_.source,
@@ -333,6 +327,17 @@ Cell FileTable::cell(std::uint64_t row) const {
           .address = {.column = checksum(files_.base.native(), identity_),
                       .cells_before = number,
                       .bytes_before = record.bytes_before}};
+}
+
+std::uint64_t spread_checksum(const ByteSource& bytes, std::uint64_t most_bytes) {
+  if (bytes.size() <= most_bytes) return checksum(bytes.read_text(0, bytes.size()));
+  constexpr std::uint64_t kBlocks = 5;
+  const std::uint64_t block_bytes = std::min<std::uint64_t>(bytes.size(), 4096);
+  const std::uint64_t last = bytes.size() - block_bytes;
+  std::uint64_t sum = 0;
+  for (std::uint64_t block = 0; block < kBlocks; ++block)
+    sum = checksum(bytes.read_text(last * block / (kBlocks - 1), block_bytes), sum);
+  return sum;
 }
 
 }  // namespace shardwave

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "shardwave/dataio/index/index.h"
+#include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/storage.h"
 #include "shardwave/dataio/options/open_options.h"
 #include "shardwave/dataio/table/metas.h"
@@ -38,6 +39,8 @@ struct RowFiles {
   std::function<FileRef(std::uint64_t row)> file_of;
   /// For files that are archives: the name of the row's member, which messages then give.
   std::function<std::string(std::uint64_t row)> member_of;
+  /// In the identity, each path counts as if it started with this.
+  std::string identity_prefix;
 };
 
 /// A quick way to RowFiles::file_of for `count` rows: the paths of whole files, as views into `buffer`, and
@@ -114,5 +117,9 @@ class FileTable {
   std::uint64_t version_ = 0;
   std::uint64_t stored_bytes_ = 0;
 };
+
+/// The checksum of all `bytes` if there are at most `most_bytes`, and else of five short blocks that are
+/// spread evenly from their start to their end. Stored formats depend on it.
+std::uint64_t spread_checksum(const ByteSource& bytes, std::uint64_t most_bytes);
 
 }  // namespace shardwave

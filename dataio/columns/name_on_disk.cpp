@@ -10,8 +10,7 @@
 #include <unordered_map>
 
 #include "shardwave/dataio/core/recent.h"
-#include "shardwave/dataio/io/file.h"
-#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
@@ -37,13 +36,13 @@ std::shared_ptr<const NamesByComposed> partly_composed_names_in(const fs::path& 
   const FileStamp stamp = settled_stamp_of(folder).value_or(FileStamp{});
   return listings.get(checksum(folder.native(), checksum(record_bytes(stamp))), [&] {
     auto names = std::make_shared<NamesByComposed>();
-    std::error_code failure;
-    for (fs::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {
-      const std::string name = entry->path().filename();
-      if (is_plain_ascii(name)) continue;
-      const std::string composed = normalised(name, utf8proc_NFC);
-      if (name != composed && name != normalised(name, utf8proc_NFD)) names->emplace(composed, name);
-    }
+    store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
+      if (is_plain_ascii(entry.name)) return true;
+      const std::string composed = normalised(entry.name, utf8proc_NFC);
+      if (entry.name != composed && entry.name != normalised(entry.name, utf8proc_NFD))
+        names->emplace(composed, entry.name);
+      return true;
+    });
     return names;
   });
 }
@@ -62,8 +61,7 @@ std::optional<std::string> part_on_disk(const fs::path& folder, const std::strin
 
 std::optional<std::string> name_on_disk(const fs::path& base, const std::string& name) {
   if (is_plain_ascii(name)) return std::nullopt;
-  if (is_url(base.native()) || is_url(name)) {
-    // A store has no folders to look into.
+  if (!store_of(base.native()).can_list() || !store_of(name).can_list()) {
     for (const std::string& spelling : {normalised(name, utf8proc_NFC), normalised(name, utf8proc_NFD)}) {
       if (spelling != name && is_offered(path_from(base, spelling))) return spelling;
     }

@@ -11,7 +11,6 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/metas/skipped_rows.h"
 
 namespace shardwave {
 namespace {
@@ -142,7 +141,7 @@ std::string NamePattern::file_of(const Metas& metas, std::uint64_t row) const {
   const Json fields = uses_fields() ? metas.row(row) : Json();
   std::string name;
   for (const Slot& slot : slots_) {
-    std::string value = slot.field == kRow ? std::to_string(row_with_skipped(metas, row))
+    std::string value = slot.field == kRow ? std::to_string(metas.row_with_skipped(row))
                                            : name_text(follow(fields, slot.field));
     if (value.empty()) {
       throw DataError(

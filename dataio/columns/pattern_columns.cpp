@@ -11,8 +11,6 @@
 #include "shardwave/dataio/columns/span_fields.h"
 #include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/table/file_names.h"
 
 namespace shardwave {
@@ -75,14 +73,15 @@ std::vector<LazyColumn> columns_of_pattern(const std::string& name, const std::s
   pattern.check_fields(*files.metas);
   if (pattern.counts_rows()) warn_of_surplus(pattern, files, options.observer);
   // The key leaves the member out, so that the members of one file share an index and a place in the cache.
-  const RowFiles row_files{.source = files.source,
-                           .key = fmt::format("pattern {} {} {}", options.split, pattern.file_part(),
-                                              skipped_rows_key(*files.metas)),
-                           .base = files.base,
-                           .metas = files.metas,
-                           .file_of = [pattern, metas = files.metas](std::uint64_t row) {
-                             return FileRef{.path = pattern.file_of(*metas, row)};
-                           }};
+  const RowFiles row_files{
+      .source = files.source,
+      .key = fmt::format("pattern {} {} {}", options.split, pattern.file_part(),
+                         files.metas->skipped_rows_key()),
+      .base = files.base,
+      .metas = files.metas,
+      .file_of = [pattern, metas = files.metas](
+                     std::uint64_t row) { return FileRef{.path = pattern.file_of(*metas, row)}; },
+      .identity_prefix = files.identity_prefix};
   if (pattern.member().empty()) {
     return columns_by_example(row_files, 0, options.observer, [&](const ByteSourcePtr& example) {
       return columns_like(example, name, files, row_files, options);

@@ -25,6 +25,8 @@ struct FilePatterns {
   TimeReading times;
   /// Whether those times count without being named, as a manifest's do. A prepared dataset's do not.
   bool has_own_times = false;
+  /// As in RowFiles.
+  std::string identity_prefix;
 };
 
 /// For each name, the column that the files hold, or one for each member where they hold several arrays. In a

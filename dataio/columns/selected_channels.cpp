@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
+#include "shardwave/dataio/columns/chosen_channels.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
 
@@ -30,48 +30,6 @@ struct Selection {
   }
 };
 
-class SelectedClip : public AudioDecoder {
- public:
-  SelectedClip(std::unique_ptr<AudioDecoder> all, const Selection& selection)
-      : all_(std::move(all)), selection_(selection) {}
-
-  AudioFormat format() const override {
-    AudioFormat format = all_->format();
-    format.channels = selection_.count();
-    return format;
-  }
-
-  /// A mask cannot tell of channels that are repeated or out of order.
-  Speakers speakers() const override {
-    if (std::ranges::adjacent_find(selection_.channels, std::greater_equal()) != selection_.channels.end())
-      return 0;
-    Speakers kept = 0;
-    int channel = 0;
-    for (Speakers left = all_->speakers(); left != 0; left &= left - 1) {
-      if (std::ranges::count(selection_.channels, channel++) > 0)
-        kept |= Speakers{1} << std::countr_zero(left);
-    }
-    return selection_.count() > 2 && std::popcount(kept) == selection_.count() ? kept : 0;
-  }
-
-  void read(std::int64_t first, const Planar& out) override {
-    constexpr std::int64_t kBlockFrames = 1 << 15;
-    for (std::int64_t done = 0; done < out.frames; done += kBlockFrames) {
-      const Planar block = buffer_.view(all_->format().channels, std::min(kBlockFrames, out.frames - done));
-      all_->read(first + done, block);
-      for (int place = 0; const int channel : selection_.channels)
-        std::ranges::copy(block.channel(channel), out.channel(place++).begin() + done);
-    }
-  }
-
-  void will_read(std::int64_t first, std::int64_t frames) override { all_->will_read(first, frames); }
-
- private:
-  std::unique_ptr<AudioDecoder> all_;
-  const Selection& selection_;
-  PlanarBuffer buffer_;
-};
-
 class SelectedAudio : public AudioColumn {
  public:
   SelectedAudio(std::shared_ptr<const AudioColumn> all, Selection selection, std::uint64_t rows)
@@ -85,6 +43,7 @@ class SelectedAudio : public AudioColumn {
 
   std::uint64_t identity() const override { return selection_.identity(*all_); }
   std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
+  bool has_checksums() const override { return all_->has_checksums(); }
   const FileTable* files() const override { return all_->files(); }
   const AudioSummary& summary() const override { return summary_; }
   CellEncoding stored_as() const override { return CellEncoding::kRaw; }
@@ -98,7 +57,8 @@ class SelectedAudio : public AudioColumn {
 
   std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const override {
     check_row(row);
-    return std::make_unique<SelectedClip>(all_->open(row, storage), selection_);
+    // Two channels that the user selects are plain stereo.
+    return with_chosen_channels(all_->open(row, storage), selection_.channels, /*fewest_speakers=*/3);
   }
 
  private:
@@ -130,6 +90,7 @@ class SelectedWaveforms : public ArrayColumn {
 
   std::uint64_t identity() const override { return selection_.identity(*all_); }
   std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
+  bool has_checksums() const override { return all_->has_checksums(); }
   const FileTable* files() const override { return all_->files(); }
   RowTally unreadable() const override { return all_->unreadable(); }
   void check_row(std::uint64_t row) const override { all_->check_row(row); }
@@ -173,9 +134,9 @@ class SelectedWaveforms : public ArrayColumn {
 std::shared_ptr<const Column> with_selection(const std::shared_ptr<const Column>& all,
                                              const std::string& name, const Selection& selection,
                                              std::uint64_t rows) {
-  if (auto audio = std::dynamic_pointer_cast<const AudioColumn>(all))
+  if (std::shared_ptr<const AudioColumn> audio{all, all->as_audio()})
     return std::make_shared<SelectedAudio>(std::move(audio), selection, rows);
-  auto arrays = std::dynamic_pointer_cast<const ArrayColumn>(all);
+  std::shared_ptr<const ArrayColumn> arrays(all, all->as_arrays());
   if (!arrays || name != "waveform" || arrays->summary().shape.value_or(Shape()).size() != 2 ||
       arrays->summary().time_axis != 1)
     return nullptr;

@@ -8,8 +8,8 @@
 #include <iterator>
 #include <utility>
 
+#include "shardwave/dataio/columns/chosen_channels.h"
 #include "shardwave/dataio/columns/cut_clips.h"
-#include "shardwave/dataio/columns/manifest_channels.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/metas/noted_values.h"
 #include "shardwave/dataio/table/fields.h"

@@ -49,7 +49,10 @@ OpenMixture share_mixture(std::vector<LazyColumn>& columns) {
     if (!shared->column) shared->column = shared->open();
     return shared->column;
   };
-  return [open = audio->open] { return std::dynamic_pointer_cast<const ExcerptColumn>(open()); };
+  return [open = audio->open] {
+    const std::shared_ptr<const Column> column = open();
+    return std::shared_ptr<const ExcerptColumn>(column, column->as_excerpts());
+  };
 }
 
 bool is_cut_already(const FileExcerpt& mixture, double seconds) {

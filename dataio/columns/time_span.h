@@ -58,7 +58,4 @@ struct RowSpans {
   std::string remedy = "fix or remove the row";
 };
 
-/// Pairs of neighbouring rows, evenly spread, by which a column is judged. All rows of a small one.
-std::vector<std::uint64_t> rows_to_judge_by(std::uint64_t rows);
-
 }  // namespace shardwave

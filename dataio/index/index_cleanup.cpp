@@ -15,8 +15,8 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/file.h"
 #include "shardwave/dataio/io/folders.h"
-#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/stand_in_locks.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
@@ -105,7 +105,7 @@ bool is_shelf_stem(const std::string& stem) {
 }  // namespace
 
 std::uint64_t revision_of(const std::filesystem::path& source) {
-  const bool is_remote = is_url(source.native());
+  const bool is_remote = store_of(source.native()).is_remote();
   std::optional<FileStamp> stamp;
   unless_it_fails([&] {
     // No request is made that opening the source has not made already.

@@ -16,10 +16,9 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/index/index_cleanup.h"
-#include "shardwave/dataio/index/shelf.h"
 #include "shardwave/dataio/io/file_system.h"
-#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/stand_in_locks.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
@@ -35,15 +34,7 @@ fs::path path_from_environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-bool is_folder(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
-
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
+bool is_there(const fs::path& path) { return entry_kind(path) != EntryKind::kMissing; }
 
 class IndexFileSystem : public FileSystem {
  public:
@@ -190,8 +181,9 @@ fs::path index_folder() {
 }
 
 fs::path home_of(const fs::path& source) {
-  if (is_url(source.native())) return absolute_path(source);
-  const fs::path whole = fs::absolute(source);
+  const FileStore& store = store_of(source.native());
+  if (store.is_remote()) return store.absolute(source);
+  const fs::path whole = store.absolute(source);
   fs::path home = is_folder(whole) ? whole : whole.parent_path();
   // A pattern's folders may be patterns too.
   while (!is_folder(home) && home.has_relative_path()) home = home.parent_path();
@@ -200,9 +192,10 @@ fs::path home_of(const fs::path& source) {
 
 IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
   const fs::path home = home_of(request.source);
+  const bool is_remote = store_of(home.native()).is_remote();
   const fs::path whole = fs::absolute(request.source);
   const fs::path name =
-      is_url(home.native()) || is_folder(whole)
+      is_remote || is_folder(whole)
           ? "."
           : (fs::weakly_canonical(whole.parent_path()) / whole.filename()).lexically_relative(home);
   const std::uint64_t kind = checksum(request.kind);
@@ -213,10 +206,10 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
     const fs::path own_name = is_there(home / name) ? name : ".";
     return {.revision = revision_of(name == "." ? home : home / name),
             .family = request.kind.substr(0, request.kind.find(' ')),
-            .source = is_url(home.native()) ? fs::path() : folder / own_name};
+            .source = is_remote ? fs::path() : folder / own_name};
   };
   if (options.index_beside) {
-    if (is_url(home.native())) {
+    if (is_remote) {
       throw UsageError({.file = home}, "is a URL, so no index can be kept beside it",
                        fmt::format("leave out {}; SHARDWAVE_INDEX_DIR can name a folder to share",
                                    option("index_beside")));

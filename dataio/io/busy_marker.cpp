@@ -47,7 +47,7 @@ std::optional<std::string> read_beat(const std::filesystem::path& path) {
     text.resize(File(path, O_RDONLY | O_NONBLOCK).read_some(0, std::as_writable_bytes(std::span(text))));
     return text;
   } catch (const IoError&) {
-    return stamp_of(path) ? std::optional(std::string()) : std::nullopt;
+    return local_stamp_of(path) ? std::optional(std::string()) : std::nullopt;
   }
 }
 

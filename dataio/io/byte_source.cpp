@@ -7,9 +7,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/io/file.h"
-#include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/remote/objects.h"
+#include "shardwave/dataio/io/cell_source.h"
 
 namespace shardwave {
 namespace {
@@ -23,53 +21,33 @@ void check_range(const ByteSource& source, std::uint64_t offset, std::uint64_t s
   }
 }
 
-class FileSource : public ByteSource {
+class MemorySource : public CellSource {
  public:
-  explicit FileSource(const std::string& path) : file_(File::open_regular(path)), size_(file_.stamp().size) {}
-  const std::string& name() const override { return file_.path(); }
-  std::uint64_t size() const override { return size_; }
-
- private:
-  void read_within(std::uint64_t offset, std::span<std::byte> out) const override { file_.read(offset, out); }
-
-  File file_;
-  std::uint64_t size_;
-};
-
-class MemorySource : public ByteSource {
- public:
-  MemorySource(std::string name, std::string bytes) : name_(std::move(name)), bytes_(std::move(bytes)) {}
-  const std::string& name() const override { return name_; }
-  std::uint64_t size() const override { return bytes_.size(); }
+  MemorySource(std::string name, std::string bytes)
+      : CellSource({.file = std::move(name), .size = bytes.size()}), bytes_(std::move(bytes)) {}
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
     std::memcpy(out.data(), &bytes_[offset], out.size());
   }
 
-  std::string name_;
   std::string bytes_;
 };
 
-class PartSource : public ByteSource {
+class PartSource : public CellSource {
  public:
-  PartSource(ByteSourcePtr whole, std::uint64_t offset, std::uint64_t size, std::string name)
-      : whole_(std::move(whole)), offset_(offset), size_(size), name_(std::move(name)) {}
-  const std::string& name() const override { return name_; }
-  std::uint64_t size() const override { return size_; }
+  PartSource(ByteSourcePtr whole, Cell part) : CellSource(std::move(part)), whole_(std::move(whole)) {}
+
   void will_read(std::uint64_t offset, std::uint64_t size) const override {
-    if (offset < size_) whole_->will_read(offset_ + offset, std::min(size, size_ - offset));
+    if (offset < cell().size) whole_->will_read(cell().offset + offset, std::min(size, cell().size - offset));
   }
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
-    whole_->read(offset_ + offset, out);
+    whole_->read(cell().offset + offset, out);
   }
 
   ByteSourcePtr whole_;
-  std::uint64_t offset_;
-  std::uint64_t size_;
-  std::string name_;
 };
 
 }  // namespace
@@ -86,18 +64,14 @@ std::string ByteSource::read_text(std::uint64_t offset, std::uint64_t limit) con
   return text;
 }
 
-ByteSourcePtr open_file(const std::string& path) {
-  if (is_url(path)) return open_object(path);
-  return std::make_shared<FileSource>(path);
-}
-
 ByteSourcePtr in_memory(std::string name, std::string bytes) {
   return std::make_shared<MemorySource>(std::move(name), std::move(bytes));
 }
 
 ByteSourcePtr part_of(ByteSourcePtr whole, std::uint64_t offset, std::uint64_t size, std::string name) {
   check_range(*whole, offset, size);
-  return std::make_shared<PartSource>(std::move(whole), offset, size, std::move(name));
+  return std::make_shared<PartSource>(std::move(whole),
+                                      Cell{.file = std::move(name), .offset = offset, .size = size});
 }
 
 }  // namespace shardwave

@@ -34,9 +34,6 @@ class ByteSource {
 
 using ByteSourcePtr = std::shared_ptr<const ByteSource>;
 
-/// A whole local file.
-ByteSourcePtr open_file(const std::string& path);
-
 ByteSourcePtr in_memory(std::string name, std::string bytes);
 
 /// A range of `whole` under its own name. Throws DataError if the range passes the end.

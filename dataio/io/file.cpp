@@ -14,7 +14,6 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/stand_in_locks.h"
-#include "shardwave/dataio/remote/objects.h"
 
 namespace shardwave {
 namespace {
@@ -36,12 +35,11 @@ struct stat status_of(const File& file) {
 
 int open_descriptor(const std::string& path, int flags) {
   if ((flags & O_ACCMODE) != O_RDONLY) require_writable_place(path);
-  if (is_url(path))
-    throw UsageError({.file = path}, "is a URL, from which only datasets are read",
-                     "copy it to a mounted disk");
   const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, 0666);
-  if (descriptor < 0) throw_system_error(path, (flags & O_CREAT) != 0 ? "create" : "open", errno);
-  return descriptor;
+  if (descriptor >= 0) return descriptor;
+  if (!is_url(path)) throw_system_error(path, (flags & O_CREAT) != 0 ? "create" : "open", errno);
+  throw UsageError({.file = path}, "is a URL, from which only datasets are read",
+                   "copy it to a mounted disk");
 }
 
 struct flock lock_range(short type, std::uint64_t offset, std::uint64_t size) {
@@ -76,23 +74,11 @@ bool take_lock(const File& file, struct flock range, std::chrono::milliseconds p
 
 }  // namespace
 
-std::optional<FileStamp> stamp_of(const std::string& path) {
-  if (is_url(path)) return stamp_of_object(path);
+std::optional<FileStamp> local_stamp_of(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0) return stamp_from(status);
   if (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG || errno == ELOOP) return std::nullopt;
   throw_system_error(path, "look up", errno);
-}
-
-std::optional<FileStamp> settled_stamp_of(const std::string& path) {
-  const std::optional<FileStamp> stamp = stamp_of(path);
-  if (!stamp || stamp->modified_ns < 0) return stamp;
-  const std::chrono::nanoseconds modified(stamp->modified_ns);
-  const std::chrono::nanoseconds tick = modified % 1s == 0ns ? 1020ms : 20ms;
-  const auto age = std::chrono::system_clock::now().time_since_epoch() - modified;
-  if (age < 0ns || age >= tick) return stamp;
-  std::this_thread::sleep_for(tick - age);
-  return stamp_of(path);
 }
 
 File::File(std::string path, int flags)

@@ -20,11 +20,7 @@ struct FileStamp {
 };
 
 /// Empty if nothing is at `path`; throws IoError if that cannot be told.
-std::optional<FileStamp> stamp_of(const std::string& path);
-
-/// Like stamp_of, but waits until the file system's clock has left the time in the stamp, so that any later
-/// write changes it.
-std::optional<FileStamp> settled_stamp_of(const std::string& path);
+std::optional<FileStamp> local_stamp_of(const std::string& path);
 
 /// An open file. Calls throw IoError, and may come from several threads at once.
 class File {

@@ -10,7 +10,9 @@ namespace shardwave {
 class NotingStorage::Source : public CellSource {
  public:
   Source(const NotingStorage& storage, Cell opened)
-      : CellSource(std::move(opened)), storage_(storage), bytes_(storage.origin_.open(cell())) {}
+      : CellSource(std::move(opened)),
+        storage_(storage),
+        bytes_(storage.notes_reads_ ? storage.origin_.open(cell()) : nullptr) {}
 
   void will_read(std::uint64_t offset, std::uint64_t size) const override {
     if (offset >= cell().size) return;
@@ -20,8 +22,8 @@ class NotingStorage::Source : public CellSource {
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
-    will_read(offset, out.size());
-    bytes_->read(offset, out);
+    if (bytes_) will_read(offset, out.size());
+    (bytes_ ? *bytes_ : *storage_.origin_.open(cell())).read(offset, out);
   }
 
   const NotingStorage& storage_;

@@ -10,8 +10,9 @@ namespace shardwave {
 /// Passes reads on, and notes the ranges that are read or announced by will_read().
 class NotingStorage : public Storage {
  public:
-  /// `origin` outlives this object.
-  explicit NotingStorage(const Storage& origin) : origin_(origin) {}
+  /// `origin` outlives this object. Without `notes_reads`, it opens a cell only to read it.
+  explicit NotingStorage(const Storage& origin, bool notes_reads = true)
+      : origin_(origin), notes_reads_(notes_reads) {}
 
   ByteSourcePtr open(const Cell& cell) const override;
 
@@ -22,6 +23,7 @@ class NotingStorage : public Storage {
   class Source;
 
   const Storage& origin_;
+  bool notes_reads_;
   mutable std::mutex mutex_;
   mutable std::vector<CellRange> ranges_;
 };

@@ -8,9 +8,9 @@
 #include <string>
 
 #include "shardwave/dataio/core/checksum.h"
+#include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/process_tag.h"
-#include "shardwave/dataio/remote/this_process.h"
 
 namespace shardwave {
 namespace {

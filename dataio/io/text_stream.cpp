@@ -113,12 +113,13 @@ std::uint64_t TextStream::source_bytes_read() const {
 
 std::uint64_t TextStream::source_bytes() const { return state_->source->size(); }
 
-std::string read_text_file(const std::string& path) {
-  TextStream stream(open_file(path));
+std::string read_small_text(const ByteSourcePtr& file) {
+  TextStream stream(file);
   std::string text;
   while (stream.append_to(text, 1U << 20U)) {
     if (text.size() > kMaxLineBytes) {
-      throw DataError({.file = path}, fmt::format("is larger than the limit of {} MiB", kMaxLineBytes >> 20U),
+      throw DataError({.file = file->name()},
+                      fmt::format("is larger than the limit of {} MiB", kMaxLineBytes >> 20U),
                       "check that it is the right file");
     }
   }

@@ -37,6 +37,6 @@ class TextStream {
 };
 
 /// The whole of a small text file, such as a config.
-std::string read_text_file(const std::string& path);
+std::string read_small_text(const ByteSourcePtr& file);
 
 }  // namespace shardwave

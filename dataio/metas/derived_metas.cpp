@@ -8,7 +8,6 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
-#include "shardwave/dataio/metas/selected_metas.h"
 #include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
@@ -18,11 +17,9 @@ constexpr std::string_view kUnassigned = "unassigned";
 
 class ComputedMetas : public Metas {
  public:
-  using ValueOf = std::function<std::string(std::uint64_t)>;
-
-  ComputedMetas(std::string file, std::uint64_t rows, std::uint64_t identity, std::string field,
-                ValueOf value_of)
-      : file_(std::move(file)),
+  ComputedMetas(TextOfRow file_of, std::uint64_t rows, std::uint64_t identity, std::string field,
+                TextOfRow value_of)
+      : file_of_(std::move(file_of)),
         rows_(rows),
         identity_(identity),
         field_(std::move(field)),
@@ -36,18 +33,47 @@ class ComputedMetas : public Metas {
   Json row(std::uint64_t row) const override {
     return value_of_ ? Json{{field_, value_of_(row)}} : Json::object();
   }
-  Place place(std::uint64_t row) const override { return {.file = file_, .row = row}; }
+  Place place(std::uint64_t row) const override { return {.file = file_of_(row), .row = row}; }
   std::uint64_t identity() const override { return identity_; }
 
  private:
-  std::string file_;
+  TextOfRow file_of_;
   std::uint64_t rows_;
   std::uint64_t identity_;
   std::string field_;
-  ValueOf value_of_;
+  TextOfRow value_of_;
 };
 
-class JoinedMetas : public Metas {
+/// Metas whose rows are rows of others.
+class BorrowedMetas : public Metas {
+ public:
+  /// The metas that have the row, and its number there.
+  virtual std::pair<const Metas&, std::uint64_t> origin_of(std::uint64_t row) const = 0;
+
+  Json row(std::uint64_t row) const final {
+    const auto [origin, within] = origin_of(row);
+    return origin.row(within);
+  }
+
+  Place place(std::uint64_t row) const final {
+    const auto [origin, within] = origin_of(row);
+    Place place = origin.place(within);
+    place.row = row;
+    return place;
+  }
+
+  Json pick(std::uint64_t row, std::span<const std::string> names) const final {
+    const auto [origin, within] = origin_of(row);
+    return origin.pick(within, names);
+  }
+
+  Json pick_from(const Storage& storage, std::uint64_t row, std::span<const std::string> names) const final {
+    const auto [origin, within] = origin_of(row);
+    return origin.pick_from(storage, within, names);
+  }
+};
+
+class JoinedMetas : public BorrowedMetas {
  public:
   explicit JoinedMetas(std::vector<std::shared_ptr<const Metas>> parts) : parts_(std::move(parts)) {
     for (const auto& part : parts_) {
@@ -64,26 +90,11 @@ class JoinedMetas : public Metas {
 
   std::uint64_t rows() const override { return ranges_.rows(); }
   std::vector<FieldSummary> fields() const override { return fields_; }
-  Json row(std::uint64_t row) const override {
+  std::pair<const Metas&, std::uint64_t> origin_of(std::uint64_t row) const override {
     const auto [part, within] = ranges_.locate(row);
-    return parts_[part]->row(within);
-  }
-  Place place(std::uint64_t row) const override {
-    const auto [part, within] = ranges_.locate(row);
-    Place place = parts_[part]->place(within);
-    place.row = row;
-    return place;
+    return {*parts_[part], within};
   }
   std::uint64_t identity() const override { return identity_; }
-  Json pick(std::uint64_t row, std::span<const std::string> names) const override {
-    const auto [part, within] = ranges_.locate(row);
-    return parts_[part]->pick(within, names);
-  }
-  Json pick_from(const Storage& storage, std::uint64_t row,
-                 std::span<const std::string> names) const override {
-    const auto [part, within] = ranges_.locate(row);
-    return parts_[part]->pick_from(storage, within, names);
-  }
   std::uint64_t stored_bytes() const override { return stored_bytes_; }
   bool has_decimal_commas() const override { return std::ranges::all_of(parts_, &Metas::has_decimal_commas); }
 
@@ -94,6 +105,93 @@ class JoinedMetas : public Metas {
   std::uint64_t identity_ = 0;
   std::uint64_t stored_bytes_ = 0;
 };
+
+struct RowChoice {
+  /// As IndexRequest::kind. It is a part of the identity.
+  std::string kind;
+  /// Empty: all rows are kept.
+  std::string field;
+  std::function<bool(const Json& value)> keeps;
+  /// Only the first so many.
+  std::uint64_t limit = 0;
+  /// The others count as skipped rows.
+  bool skips = false;
+};
+
+Json write_selection(const Metas& metas, const RowChoice& choice, IndexWriter& writer) {
+  const std::vector<FieldSummary> fields = metas.fields();
+  // Only fields with gaps have to be looked at to count them.
+  std::vector<std::string> names;
+  for (const FieldSummary& field : fields) {
+    if (field.filled < metas.rows()) names.push_back(field.name);
+  }
+  std::vector<std::uint64_t> gaps(names.size());
+  if (!choice.field.empty()) names.push_back(choice.field);
+
+  std::uint64_t taken = 0;
+  for (std::uint64_t row = 0; row < metas.rows() && taken != choice.limit; ++row) {
+    const Json values = names.empty() ? Json() : metas.pick(row, names);
+    if (!choice.field.empty() && !choice.keeps(values.back())) continue;
+    writer.section("rows").add(row);
+    ++taken;
+    for (std::size_t i = 0; i < gaps.size(); ++i) gaps[i] += values[i].is_null() ? 1 : 0;
+  }
+  Json filled = Json::array();
+  auto gap = gaps.begin();
+  for (const FieldSummary& field : fields)
+    filled.push_back(taken - (field.filled < metas.rows() ? *gap++ : 0));
+  return {{"filled", filled}};
+}
+
+/// Some rows of other metas, in their order. The choice is kept in an index of `file`.
+class SelectedMetas : public BorrowedMetas {
+ public:
+  SelectedMetas(std::shared_ptr<const Metas> all, const std::string& file, const RowChoice& choice,
+                const OpenOptions& options)
+      : all_(std::move(all)),
+        index_(
+            open_index({.source = file,
+                        .kind = choice.kind,
+                        .inputs = all_->identity(),
+                        .build = [&](IndexWriter& writer) { return write_selection(*all_, choice, writer); }},
+                       options)),
+        rows_(index_->records<std::uint64_t>("rows")),
+        identity_(checksum(choice.kind, all_->identity())),
+        skipped_key_(choice.skips ? all_->skipped_rows_key() + choice.kind : "") {}
+
+  std::uint64_t rows() const override { return rows_.size(); }
+  std::pair<const Metas&, std::uint64_t> origin_of(std::uint64_t row) const override {
+    return {*all_, rows_[row]};
+  }
+  std::uint64_t identity() const override { return identity_; }
+  std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
+  bool has_decimal_commas() const override { return all_->has_decimal_commas(); }
+  std::string skipped_rows_key() const override { return skipped_key_; }
+
+  std::uint64_t row_with_skipped(std::uint64_t row) const override {
+    return skipped_key_.empty() ? row : all_->row_with_skipped(row < rows() ? rows_[row] : all_->rows());
+  }
+
+  std::vector<FieldSummary> fields() const override {
+    std::vector<FieldSummary> fields = all_->fields();
+    for (std::size_t i = 0; i < fields.size(); ++i) fields[i].filled = index_->summary().at("filled").at(i);
+    return fields;
+  }
+
+ private:
+  std::shared_ptr<const Metas> all_;
+  IndexPtr index_;
+  Records<std::uint64_t> rows_;
+  std::uint64_t identity_;
+  std::string skipped_key_;
+};
+
+/// What is false in Python, also as a table's cell spells it.
+bool is_unskipped(const Json& value) {
+  if (is_missing_value(value) || (value.is_structured() && value.empty())) return true;
+  const std::string text = lower_case(trimmed(plain_text(value)));
+  return text.empty() || text == "false" || text == "none" || text == "nan" || parse_number(text) == 0;
+}
 
 constexpr std::string_view kEverySplit = "all";
 
@@ -116,13 +214,13 @@ std::string split_in(const Json& value) {
 }
 
 std::shared_ptr<const Metas> blank_metas(std::string file, std::uint64_t rows) {
-  return one_field_metas(std::move(file), rows, checksum(record_bytes(rows)), "", nullptr);
+  return one_field_metas([file = std::move(file)](std::uint64_t) { return file; }, rows,
+                         checksum(record_bytes(rows)), "", nullptr);
 }
 
-std::shared_ptr<const Metas> one_field_metas(std::string file, std::uint64_t rows, std::uint64_t identity,
-                                             std::string field,
-                                             std::function<std::string(std::uint64_t)> value_of) {
-  return std::make_shared<ComputedMetas>(std::move(file), rows, identity, std::move(field),
+std::shared_ptr<const Metas> one_field_metas(TextOfRow file_of, std::uint64_t rows, std::uint64_t identity,
+                                             std::string field, TextOfRow value_of) {
+  return std::make_shared<ComputedMetas>(std::move(file_of), rows, identity, std::move(field),
                                          std::move(value_of));
 }
 
@@ -180,6 +278,30 @@ std::shared_ptr<const Metas> select_rows(const std::shared_ptr<const Metas>& met
       .keeps = [&](const Json& value) { return split_in(value) == needed.split; },
       .limit = *needed.limit};
   return std::make_shared<SelectedMetas>(metas, file, choice, options);
+}
+
+std::shared_ptr<const Metas> without_skipped_rows(const std::shared_ptr<const Metas>& metas,
+                                                  const std::string& file, const OpenOptions& options) {
+  const std::optional<std::string> field = find_field(*metas, "_skipme");
+  if (!field || options.old_reading) return metas;
+  const RowChoice choice{
+      .kind = "unskipped-1", .field = *field, .keeps = is_unskipped, .limit = metas->rows(), .skips = true};
+  const auto kept = std::make_shared<const SelectedMetas>(metas, file, choice, options);
+  if (kept->rows() == metas->rows()) return metas;
+  if (kept->rows() > 0) return kept;
+  throw DataError({.file = file}, "all of its rows are marked by '_skipme'",
+                  "clear that field in the rows to use");
+}
+
+std::shared_ptr<const Metas> without_other_splits(const std::shared_ptr<const Metas>& metas,
+                                                  const std::string& file, const std::string& field,
+                                                  const OpenOptions& options) {
+  const RowChoice choice{.kind = fmt::format("split-1 {} {}", field, options.split),
+                         .field = field,
+                         .keeps = [&](const Json& value) { return split_in(value) == options.split; },
+                         .limit = metas->rows(),
+                         .skips = true};
+  return std::make_shared<const SelectedMetas>(metas, file, choice, options);
 }
 
 }  // namespace shardwave

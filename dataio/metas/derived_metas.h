@@ -17,10 +17,11 @@ namespace shardwave {
 /// Rows without fields.
 std::shared_ptr<const Metas> blank_metas(std::string file, std::uint64_t rows);
 
-/// `value_of` is thread-safe.
-std::shared_ptr<const Metas> one_field_metas(std::string file, std::uint64_t rows, std::uint64_t identity,
-                                             std::string field,
-                                             std::function<std::string(std::uint64_t)> value_of);
+/// Thread-safe.
+using TextOfRow = std::function<std::string(std::uint64_t row)>;
+
+std::shared_ptr<const Metas> one_field_metas(TextOfRow file_of, std::uint64_t rows, std::uint64_t identity,
+                                             std::string field, TextOfRow value_of);
 
 /// The rows of `parts`, of which there is one at least, end to end.
 std::shared_ptr<const Metas> joined_metas(std::vector<std::shared_ptr<const Metas>> parts);
@@ -58,5 +59,15 @@ struct RowSelection {
 
 std::shared_ptr<const Metas> select_rows(const std::shared_ptr<const Metas>& metas, const std::string& file,
                                          const RowSelection& selection, const OpenOptions& options);
+
+/// NeMo's tools reject a row by giving it a "_skipme" of true, 1 or a reason. This gives `metas` themselves
+/// if no row is rejected. Throws DataError, naming `file`, if all are.
+std::shared_ptr<const Metas> without_skipped_rows(const std::shared_ptr<const Metas>& metas,
+                                                  const std::string& file, const OpenOptions& options);
+
+/// The rows whose `field` names that split. The others count as skipped.
+std::shared_ptr<const Metas> without_other_splits(const std::shared_ptr<const Metas>& metas,
+                                                  const std::string& file, const std::string& field,
+                                                  const OpenOptions& options);
 
 }  // namespace shardwave

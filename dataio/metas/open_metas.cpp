@@ -7,10 +7,9 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/index/index_store.h"
-#include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/io/stamp_checks.h"
 #include "shardwave/dataio/io/storage.h"
 #include "shardwave/dataio/metas/row_index.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
@@ -23,7 +22,7 @@ struct Window {
   std::string text;
 };
 
-class IndexedMetas : public Metas {
+class IndexedMetas : public MetasFile {
  public:
   IndexedMetas(std::string path, FileStamp stamp, IndexPtr index)
       : path_(std::move(path)),
@@ -40,9 +39,9 @@ class IndexedMetas : public Metas {
   std::uint64_t identity() const override { return index_.identity(); }
   std::uint64_t stored_bytes() const override { return index_.extent(0, rows()).size; }
   bool has_decimal_commas() const override { return index_.dialect().decimal_commas; }
-  const Dialect& dialect() const { return index_.dialect(); }
+  const Dialect& dialect() const override { return index_.dialect(); }
 
-  std::string text(std::uint64_t first, std::uint64_t end) const {
+  std::string text(std::uint64_t first, std::uint64_t end) const override {
     if (end - first > 1 && index_.extent(first, end).size > kMaxLineBytes)
       return text(first, (first + end) / 2) + text((first + end) / 2, end);
     return read(local_storage(), first, end);
@@ -123,8 +122,8 @@ IndexPtr open_row_index(const std::string& path, FileStamp stamp, const OpenOpti
 
 }  // namespace
 
-std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptions& options,
-                                        NotedValues* notes, Lines lines) {
+std::shared_ptr<const MetasFile> open_metas(const std::string& path, const OpenOptions& options,
+                                            NotedValues* notes, Lines lines) {
   const FileStamp stamp = existing_stamp(path);
   const auto open = [&](Quotes quotes) {
     return std::make_shared<IndexedMetas>(path, stamp,
@@ -142,14 +141,6 @@ std::shared_ptr<const Metas> open_metas(const std::string& path, const OpenOptio
     }
     throw;
   }
-}
-
-std::string format_of(const Metas& opened) { return dialect_of(opened).format; }
-
-const Dialect& dialect_of(const Metas& opened) { return dynamic_cast<const IndexedMetas&>(opened).dialect(); }
-
-std::string text_of_rows(const Metas& opened, std::uint64_t first, std::uint64_t end) {
-  return dynamic_cast<const IndexedMetas&>(opened).text(first, end);
 }
 
 }  // namespace shardwave

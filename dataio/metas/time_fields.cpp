@@ -10,6 +10,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/core/progress.h"
 
 namespace shardwave {
@@ -44,6 +46,8 @@ struct OpenOptions {
   /// Use only so many of an HDF5 file's rows, from the first on.
   std::optional<std::uint64_t> max_samples;
 
+  /// The content of a dataset.json, to be used as if it lay in the folder that is the source. May be null.
+  std::shared_ptr<const Json> description;
   /// Give the rows that 0.1.0 gave, to which the loader states, runs and overlays of that release belong.
   bool old_reading = false;
 

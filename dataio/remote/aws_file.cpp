@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/storage.h"
 #include "shardwave/dataio/io/text_stream.h"
 
 namespace shardwave {
@@ -82,7 +83,7 @@ int take_value(void* profiles, const char* /*section*/, const char* name, const 
 std::map<std::string, AwsSection> read_aws_file(const std::string& path) {
   // /dev/null is the usual way to name none.
   if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return {};
-  const std::string text = read_text_file(path);
+  const std::string text = read_small_text(local_store().open_file(path));
   Profiles file{.rest = text};
   if (const int line = ini_parse_stream(give_line, &file, take_value, &file); line != 0) {
     throw UsageError({.file = path, .line = line}, "is neither a [profile] nor a key = value below one",

@@ -13,9 +13,9 @@
 #include <optional>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/remote/curl_library.h"
 #include "shardwave/dataio/remote/fork_guard.h"
-#include "shardwave/dataio/remote/this_process.h"
 
 namespace shardwave {
 namespace {

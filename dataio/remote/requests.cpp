@@ -14,9 +14,9 @@
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/remote/asked_wait.h"
 #include "shardwave/dataio/remote/signature.h"
-#include "shardwave/dataio/remote/this_process.h"
 
 namespace shardwave {
 namespace {

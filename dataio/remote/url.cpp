@@ -82,13 +82,6 @@ Url parse_url(std::string_view text) {
   return url;
 }
 
-bool has_lost_a_slash(std::string_view path) {
-  const std::size_t mark = path.find(":/");
-  const std::string_view scheme = path.substr(0, mark);
-  return mark != kNone && !path.substr(mark).starts_with("://") &&
-         (scheme == "s3" || scheme == "http" || scheme == "https");
-}
-
 std::string percent_encoded(std::string_view text, std::string_view kept) {
   std::string result;
   for (std::size_t i = 0; i < text.size(); ++i) {

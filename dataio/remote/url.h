@@ -22,9 +22,6 @@ struct Url {
 /// http and https, and for a URL with a user or a query string.
 Url parse_url(std::string_view text);
 
-/// Whether it starts like s3:/bucket, which is what Python's Path makes of a URL.
-bool has_lost_a_slash(std::string_view path);
-
 /// Letters, digits, -._~ and the characters in `kept` stay as they are.
 std::string percent_encoded(std::string_view text, std::string_view kept);
 std::string percent_decoded(std::string_view text);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "shardwave/dataio/arrays/stretch.h"
@@ -10,13 +11,14 @@
 #include "shardwave/dataio/audio/samples/summary.h"
 #include "shardwave/dataio/core/array.h"
 #include "shardwave/dataio/core/row_tally.h"
-#include "shardwave/dataio/formats/shard/shard_format.h"
-#include "shardwave/dataio/io/storage.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 
 class ArrayColumn;
 class AudioColumn;
+class DirectArrayColumn;
+class ExcerptColumn;
 class FileTable;
 class TextColumn;
 
@@ -39,6 +41,12 @@ class Column {
   /// Null unless each row is a file of its own.
   virtual const FileTable* files() const { return nullptr; }
 
+  /// Null unless each row is an audio file, or a span of one.
+  virtual const ExcerptColumn* as_excerpts() const { return nullptr; }
+  /// Whether its cells have checksums, which its identity then covers.
+  virtual bool has_checksums() const { return false; }
+  /// Whether its files have shown that OpenOptions::old_reading gives other rows.
+  virtual bool is_reread() const { return false; }
   /// The rows in which indexing found a fault.
   virtual RowTally unreadable() const { return {}; }
   /// Throws the DataError of such a row.
@@ -48,6 +56,9 @@ class Column {
     if (unreadable().count > 0) check_row(unreadable().first);
   }
 };
+
+/// What the bytes of a cell are.
+enum class CellEncoding : std::uint8_t { kPcm16, kFloat32, kAudioFile, kRaw, kNpy, kUtf8, kPcm };
 
 /// A clip of float32 (channels, frames) in each row.
 class AudioColumn : public Column {
@@ -60,7 +71,6 @@ class AudioColumn : public Column {
   virtual std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const = 0;
   virtual const AudioSummary& summary() const = 0;
 
-  /// What the bytes of its cells are.
   virtual CellEncoding stored_as() const { return CellEncoding::kAudioFile; }
 
   void will_read(std::uint64_t row, const Storage& storage) const final;
@@ -93,6 +103,7 @@ struct ArraySummary {
 class ArrayColumn : public Column {
  public:
   const ArrayColumn* as_arrays() const final { return this; }
+  virtual const DirectArrayColumn* as_direct() const { return nullptr; }
 
   virtual Array read(std::uint64_t row, const Storage& storage) const = 0;
   virtual const ArraySummary& summary() const = 0;
@@ -106,6 +117,19 @@ class ArrayColumn : public Column {
   void will_read(std::uint64_t row, const Storage& storage) const final {
     will_read_stretch(row, {}, storage);
   }
+};
+
+/// Arrays that can be read straight into the caller's memory, which saves a copy.
+class DirectArrayColumn : public ArrayColumn {
+ public:
+  const DirectArrayColumn* as_direct() const final { return this; }
+  Array read(std::uint64_t row, const Storage& storage) const final { return read_stretch(row, {}, storage); }
+  Array read_stretch(std::uint64_t row, const StretchOrAll& stretch,
+                     const Storage& storage) const override = 0;
+  /// Fills `out`, which has just their size, with the values of read_stretch(), in the summary's type. False
+  /// if they cannot be had without a copy, and then nothing was read.
+  virtual bool read_into(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage,
+                         std::span<std::byte> out) const = 0;
 };
 
 /// UTF-8 text in each row.

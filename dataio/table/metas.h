@@ -42,6 +42,13 @@ class Metas {
   virtual std::uint64_t stored_bytes() const { return 0; }
   /// Whether "1,234" is known to be a little more than one.
   virtual bool has_decimal_commas() const { return false; }
+
+  /// Where these are only some rows of their file, such as those that are not rejected or one split: what
+  /// tells that choice from others, for the key of an index. Else empty.
+  virtual std::string skipped_rows_key() const { return ""; }
+  bool has_skipped_rows() const { return !skipped_rows_key().empty(); }
+  /// The number that `row` has if the skipped rows are counted too. It may be the row after the last.
+  virtual std::uint64_t row_with_skipped(std::uint64_t row) const { return row; }
 };
 
 }  // namespace shardwave

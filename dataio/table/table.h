@@ -31,15 +31,29 @@ struct NodeShare {
 
 /// How a split lies in files, for those who copy it in its own layout.
 struct FileLayout {
-  /// The split as a dataset.json in `folder` would describe it. Empty if none could.
-  std::string description;
+  /// The split as a dataset.json in `folder` would describe it. Null if none could.
+  std::shared_ptr<const Json> description;
   std::filesystem::path folder;
-  /// The source is a manifest, which names all other files.
-  bool is_manifest = false;
+  /// The source is a file with just these rows, so a copy of some of them, and of the files they name, opens.
+  bool divides_by_rows = false;
 };
 
-/// What a kind of source makes of one split. Dataset is its public face.
+/// What commands need to know of a split, in place of its format's name.
+struct TableTraits {
+  /// `prepare` wrote the metas and all columns, so a fault in them is damage, and packing them again loses
+  /// nothing.
+  bool is_packed = false;
+  /// The rows are files that were found, and the metas have only their paths.
+  bool is_listing = false;
+  /// The group field only stands for the row's audio file, whose resolved path tells recordings apart.
+  bool groups_by_file = false;
+  /// The split "all" joins splits that the source always has. Elsewhere it is the source undivided.
+  bool joins_splits = false;
+};
+
+/// What a format makes of one split. Dataset is its public face.
 struct Table {
+  /// To show. Nothing depends on it.
   std::string format;
   std::shared_ptr<const Metas> metas;
   std::vector<LazyColumn> columns;
@@ -51,8 +65,9 @@ struct Table {
   std::string old_rows_option;
   std::optional<NodeShare> share;
   FileLayout layout;
+  TableTraits traits;
   /// Keeps `stage` from replacing the files while they are open.
-  std::shared_ptr<const File> lease;
+  std::shared_ptr<const void> lease;
 };
 
 }  // namespace shardwave

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/inspect/advice/parts.h"
 

@@ -36,22 +36,6 @@ std::vector<Cell> cells_of(const Column& column, std::uint64_t row) {
   return cells;
 }
 
-bool has_checksums(const Dataset& dataset, const Column& column) {
-  if (column.files() != nullptr) return false;
-  if (dataset.format() == "prepared" || dataset.format() == "overlay") return true;
-  // A description may have shards behind it too. All rows are stored alike, but some are unreadable or empty.
-  const RowSample rows(dataset.rows(), 100);
-  for (std::uint64_t i = 0; i < rows.size(); ++i) {
-    try {
-      const std::vector<Cell> cells = cells_of(column, rows[i]);
-      if (!cells.empty()) return cells.back().checksum.has_value();
-    } catch (const DataError&) {
-      continue;  // The row's own check reports it.
-    }
-  }
-  return false;
-}
-
 /// By its pieces, which also proves the checksums that a crop is verified with.
 void verify_cell(const Cell& cell) {
   constexpr std::uint64_t kAtOnce = 32 * kPieceBytes;
@@ -96,7 +80,7 @@ class RowChecker::Check {
     Json metas;
     bool is_whole = true;
     if (options_.deep || checker_.has_checksums_) {
-      is_whole = attempt(dataset_.format() == "prepared" ? FaultKind::kChecksum : FaultKind::kUnreadable, "",
+      is_whole = attempt(dataset_.traits().is_packed ? FaultKind::kChecksum : FaultKind::kUnreadable, "",
                          [&] { metas = dataset_.metas().row(row_); });
     }
     for (const Checked& column : checker_.columns_) is_whole = check_column(column) && is_whole;
@@ -262,8 +246,8 @@ class RowChecker::Check {
   std::uint64_t recording_in(const Json& metas) const {
     const std::string& field = dataset_.group_field();
     // A manifest's paths are no names of recordings until they are resolved: another may start elsewhere.
-    const bool has_group = metas.contains(field) && !metas[field].is_null() &&
-                           dataset_.format() != "folder" && !dataset_.layout().is_manifest;
+    const bool has_group =
+        metas.contains(field) && !metas[field].is_null() && !dataset_.traits().groups_by_file;
     if (!has_group) {
       const auto audio = std::ranges::find(checker_.columns_, "audio", &Checked::name);
       const FileTable* files = audio == checker_.columns_.end() ? nullptr : audio->column->files();
@@ -288,7 +272,7 @@ class RowChecker::Check {
 };
 
 RowChecker::RowChecker(Dataset dataset, const VerifyOptions& options, std::vector<Finding>& findings)
-    : dataset_(std::move(dataset)), options_(&options), has_checksums_(dataset_.format() == "prepared") {
+    : dataset_(std::move(dataset)), options_(&options), has_checksums_(dataset_.traits().is_packed) {
   std::vector<std::string> names = dataset_.column_names();
   std::ranges::sort(names);
   for (const std::string& name : names) {
@@ -298,7 +282,7 @@ RowChecker::RowChecker(Dataset dataset, const VerifyOptions& options, std::vecto
                                                            .column = &column,
                                                            .audio = column.as_audio(),
                                                            .arrays = column.as_arrays(),
-                                                           .has_checksums = has_checksums(dataset_, column)});
+                                                           .has_checksums = column.has_checksums()});
       has_checksums_ = has_checksums_ || added.has_checksums;
       // A segment keeps the times of the row that it was cut from.
       if (options.deep && name == "audio" && added.audio != nullptr &&

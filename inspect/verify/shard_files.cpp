@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/formats/registry.h"
 #include "shardwave/dataio/formats/shard/shard_format.h"
-#include "shardwave/dataio/formats/source.h"
 #include "shardwave/dataio/io/file.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"

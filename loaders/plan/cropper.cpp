@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/columns/naming_file.h"
 
 namespace shardwave {
@@ -102,7 +101,7 @@ Array Cropper::read_arrays(const Crop& crop, std::size_t column, const Storage& 
 bool Cropper::read_arrays_into(const Crop& crop, std::size_t column, const Storage& storage,
                                std::span<std::byte> out) const {
   const ColumnForm& form = form_.columns[column];
-  const auto* direct = dynamic_cast<const DirectArrayColumn*>(&*crop.source->columns[form.index].arrays);
+  const auto* direct = crop.source->columns[form.index].arrays->as_direct();
   return direct != nullptr && direct->summary().dtype == form.dtype &&
          direct->read_into(crop.row, stretch_of(form, crop.frames[column]), storage, out);
 }

@@ -9,6 +9,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/stand_in_locks.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "shardwave/sharder/cache/layout.h"
 #include "shardwave/sharder/cache/readers.h"
 

@@ -69,7 +69,7 @@ SourceSplit::SourceSplit(Dataset dataset, const PrepareOptions& options)
         holds_a_transcript(dataset_, column.name, *column.text))
       transcript_ = column.name;
   }
-  if (options.val_fraction > 0 && options.group_field.empty() && dataset_.format() == "folder")
+  if (options.val_fraction > 0 && options.group_field.empty() && dataset_.traits().is_listing)
     find_shared_audio();
   if (!options.exclude.empty())
     excluded_ =

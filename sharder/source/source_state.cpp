@@ -18,8 +18,8 @@ std::set<std::string> named_files(const Dataset& dataset) {
   std::set<std::string> files;
   if (std::filesystem::is_regular_file(dataset.source())) files.insert(dataset.source());
   const FileLayout& layout = dataset.layout();
-  if (layout.description.empty()) return files;
-  const Json section = Json::parse(layout.description);
+  if (!layout.description) return files;
+  const Json& section = *layout.description;
   if (const Json metas = section.value("metas", Json()); metas.is_string())
     files.insert(path_from(layout.folder, metas.get<std::string>()));
   for (const Json& column : section.value("columns", Json::object())) {

@@ -27,14 +27,14 @@ std::string gzipped(const std::string& text) {
 }
 
 /// As it was written, since parsing would lose NaNs and long integers.
-std::string text_of_row(const Metas& metas, std::uint64_t row) {
-  std::string text = text_of_rows(metas, row, row + 1);
-  const Dialect& dialect = dialect_of(metas);
+std::string text_of_row(const MetasFile& metas, std::uint64_t row) {
+  std::string text = metas.text(row, row + 1);
+  const Dialect& dialect = metas.dialect();
   if (dialect.any_values) return std::string(trimmed(text.substr(0, text.find(dialect.newline))));
   return text.erase((dialect.is_table() ? text.find_last_not_of("\r\n") : text.rfind('}')) + 1);
 }
 
-std::string line_of(const Metas& metas, std::uint64_t row, const Renaming& rename) {
+std::string line_of(const MetasFile& metas, std::uint64_t row, const Renaming& rename) {
   const auto names = rename ? rename(row) : std::nullopt;
   return names ? renamed_row(metas, row, names->first, names->second).value() : text_of_row(metas, row);
 }
@@ -59,12 +59,12 @@ bool replace_whole(std::string& text, const std::string& from, const std::string
 
 Copy copy_of_metas(const StageContext& context, const SplitShare& share, const std::string& path,
                    const Renaming& rename, bool any_values) {
-  const std::shared_ptr<const Metas> metas =
+  const std::shared_ptr<const MetasFile> metas =
       open_metas(path, context.options.source, nullptr, any_values ? Lines::kAnyValues : Lines::kObjects);
   if (metas->rows() == share.rows() && !rename) return copy_of_whole(context, path);
   const auto write = [&share, metas, rename,
                       is_gzipped = lower_case(path).ends_with(".gz")](const Append& append) {
-    const Dialect& dialect = dialect_of(*metas);
+    const Dialect& dialect = metas->dialect();
     const bool is_array = dialect.format == "json";
     std::string text = is_array ? "[\n" : "";
     if (dialect.is_table())
@@ -84,9 +84,9 @@ Copy copy_of_metas(const StageContext& context, const SplitShare& share, const s
   return {.bytes = stamp_of(path).value_or(FileStamp{}).size / metas->rows() * share.rows(), .write = write};
 }
 
-std::optional<std::string> renamed_row(const Metas& metas, std::uint64_t row, const std::string& from,
+std::optional<std::string> renamed_row(const MetasFile& metas, std::uint64_t row, const std::string& from,
                                        const std::string& to) {
-  const Dialect& dialect = dialect_of(metas);
+  const Dialect& dialect = metas.dialect();
   std::string text = text_of_row(metas, row);
   bool has_worked = false;
   if (dialect.is_table()) {

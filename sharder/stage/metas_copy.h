@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "shardwave/sharder/stage/copies.h"
+#include "shardwave/dataio/metas/open_metas.h"
 
 namespace shardwave {
 
@@ -18,7 +19,7 @@ Copy copy_of_metas(const StageContext& context, const SplitShare& share, const s
                    const Renaming& rename, bool any_values = false);
 
 /// The text of a row of a manifest with each value `from` changed to `to`. Empty if that cannot be done.
-std::optional<std::string> renamed_row(const Metas& metas, std::uint64_t row, const std::string& from,
+std::optional<std::string> renamed_row(const MetasFile& metas, std::uint64_t row, const std::string& from,
                                        const std::string& to);
 
 }  // namespace shardwave

@@ -48,12 +48,12 @@ class LayoutPlanner {
     const FileLayout& layout = share.dataset().layout();
     Json section = Json::object();
     bool has_worked = false;
-    if (layout.is_manifest) {
+    if (layout.divides_by_rows) {
       has_worked = add_manifest(share);
-    } else if (!layout.description.empty()) {
-      section = Json::parse(layout.description);
+    } else if (layout.description) {
+      section = *layout.description;
       has_worked = add_described(share, section);
-    } else if (share.dataset().format() == "folder" &&
+    } else if (share.dataset().traits().is_listing &&
                share.dataset().column_names() == std::vector<std::string>{"audio"} &&
                share.dataset().audio().stored_as() == CellEncoding::kAudioFile) {
       has_worked = add_folder(share, section);
@@ -86,7 +86,7 @@ class LayoutPlanner {
   }
 
   /// `manifest` is null unless its rows may be changed to name other files.
-  bool add_row_files(const SplitShare& share, const Metas* manifest) {
+  bool add_row_files(const SplitShare& share, const MetasFile* manifest) {
     for (const std::string& column : share.columns()) {
       const FileTable* files = share.dataset().column(column).files();
       for (std::uint64_t i = 0; files != nullptr && i < share.rows(); ++i) {
@@ -111,7 +111,7 @@ class LayoutPlanner {
 
   bool add_manifest(const SplitShare& share) {
     OpenOptions options = context_.options.source;
-    const std::shared_ptr<const Metas> manifest = open_metas(context_.source, options);
+    const std::shared_ptr<const MetasFile> manifest = open_metas(context_.source, options);
     const auto counts_rows = [](const auto& column) { return has_row_numbers(column.second); };
     if (std::ranges::any_of(options.files, counts_rows) ||
         !add_row_files(share, options.files.empty() ? manifest.get() : nullptr))

@@ -31,7 +31,7 @@ void refuse_overlap(const std::string& source, const std::vector<SplitShare>& sh
     for (const std::string& file : share.source_files()) {
       // A config may lie anywhere.
       if (!is_within(file, folder) ||
-          (file == source && !share.dataset().layout().is_manifest && file.ends_with(".json")))
+          (file == source && !share.dataset().layout().divides_by_rows && file.ends_with(".json")))
         continue;
       throw UsageError({.file = folder}, fmt::format("contains {}, which is part of the source", file),
                        "name a folder of its own");
@@ -163,7 +163,7 @@ class Stager {
       total_bytes_ += packed.emplace_back(plan_shards(context_, share)).bytes;
       std::ranges::copy(packed.back().names, std::back_inserter(names));
     }
-    if (context_.shares.front().dataset().format() != "prepared") {
+    if (!context_.shares.front().dataset().traits().is_packed) {
       context_.options.source.observer.warn(fmt::format(
           "{}: its layout cannot be divided as it is, so the share is staged as shards", context_.source));
     }

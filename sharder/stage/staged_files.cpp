@@ -12,6 +12,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/job/stored.h"
 #include "shardwave/sharder/launchers/launch.h"

@@ -8,6 +8,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave::test {
 

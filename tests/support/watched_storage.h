@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "shardwave/dataio/io/storage.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave::test {
 

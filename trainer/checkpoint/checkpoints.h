@@ -10,6 +10,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/progress.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "shardwave/trainer/checkpoint/safetensors.h"
 
 namespace shardwave {

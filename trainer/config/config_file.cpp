@@ -12,6 +12,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {

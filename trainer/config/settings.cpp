@@ -7,6 +7,7 @@
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {

@@ -17,9 +17,8 @@
 #include "shardwave/dataio/formats/hdf5/trace_name.h"
 #include "shardwave/dataio/formats/memmap/memmap_column.h"
 #include "shardwave/dataio/formats/shard/shard_columns.h"
-#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/open_metas.h"
-#include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/dataio/table/fields.h"
 
@@ -99,9 +98,9 @@ LazyColumn as_audio_if_named_so(LazyColumn column, std::uint64_t rows, const Sec
           [open = std::move(column.open), rows, file = section.file().string(), options,
            speakers]() -> std::shared_ptr<const Column> {
             std::shared_ptr<const Column> stored = open();
-            auto arrays = std::dynamic_pointer_cast<const ArrayColumn>(stored);
-            if (!arrays || !can_be_audio(arrays->summary())) return stored;
-            return as_audio(std::move(arrays), rows, file, &options, speakers);
+            const ArrayColumn* arrays = stored->as_arrays();
+            if (arrays == nullptr || !can_be_audio(arrays->summary())) return stored;
+            return as_audio({stored, arrays}, rows, file, &options, speakers);
           }};
 }
 
@@ -114,14 +113,6 @@ NodeShare share_in(const Section& share) {
           .nodes = count("nodes", 1),
           .fewest_rows = static_cast<std::uint64_t>(share.integer("fewest_rows", 1)),
           .identity = checksum(share.text("identity"))};
-}
-
-std::shared_ptr<const File> lease_in(const fs::path& folder) {
-  const fs::path path = folder / kStageFolderName / kStageLeaseName;
-  if (is_url(folder.native()) || !stamp_of(path)) return nullptr;
-  auto lease = std::make_shared<const File>(File::open_regular(path));
-  if (lease->lock_shared(std::chrono::seconds(1))) return lease;
-  throw IoError({.file = folder}, "is being staged anew", "wait for `shardwave stage` to end");
 }
 
 /// The options for times, by the keys of a split that they override.
@@ -140,11 +131,14 @@ class SplitReader {
         folder_(absolute_path(split.file()).parent_path()),
         builder_(split.file(), options) {}
 
-  Table read(const Section& whole) && {
-    std::shared_ptr<const File> lease = lease_in(folder_);
+  Table read(const Section& whole, OpenParent open_other) && {
+    std::shared_ptr<const void> lease =
+        store_of(folder_.native())
+            .lease(folder_ / kStageFolderName / kStageLeaseName,
+                   IoError({.file = folder_}, "is being staged anew", "wait for `shardwave stage` to end"));
     const bool has_parent = whole.has("parent");
-    const std::optional<Dataset> parent =
-        has_parent ? std::optional(inherit(whole.section("parent"))) : std::nullopt;
+    const std::optional<Table> parent =
+        has_parent ? std::optional(inherit(whole.section("parent"), open_other)) : std::nullopt;
     if (split_.has("rows"))
       builder_.count({split_.file(), static_cast<std::uint64_t>(split_.integer("rows", 0))});
     const bool is_packed = split_.has("metas") && split_.value("metas").is_object();
@@ -159,17 +153,18 @@ class SplitReader {
       builder_.add_text(names_text ? split_.field_of(*builder_.metas(), "text_field") : "");
     std::string group_field = split_.text_or_empty("group_field");
     if (!is_packed && !group_field.empty()) group_field = split_.field_of(*builder_.metas(), "group_field");
-    if (parent && group_field.empty()) group_field = parent->group_field();
+    if (parent && group_field.empty()) group_field = parent->group_field;
     const char* format = whole.has("prepared") ? "prepared" : "dataset.json";
     Table table = std::move(builder_).finish(whole.has("prepared") && parent ? "overlay" : format,
                                              std::move(group_field));
-    if (parent) table.share = parent->share();
+    if (parent) table.share = parent->share;
     if (split_.has("share")) table.share = share_in(split_.section("share"));
-    if (has_skipped_rows(*table.metas)) {
+    if (table.metas->has_skipped_rows()) {
       table.old_rows_option = option("old_reading", "true");
     } else if (!parent) {
       table.layout = layout();
     }
+    table.traits.is_packed = whole.has("prepared") && !parent;
     table.lease = std::move(lease);
     return table;
   }
@@ -187,29 +182,25 @@ class SplitReader {
     for (const auto& [key, value] : times_in(options_)) {
       if (!value.empty()) description[key] = value;
     }
-    return {.description = description.dump(), .folder = folder_};
+    return {.description = std::make_shared<const Json>(std::move(description)), .folder = folder_};
   }
 
-  Dataset inherit(const Section& section) {
-    const Dataset parent = open_parent(section, options_);
+  Table inherit(const Section& section, OpenParent open_other) {
+    const Parent parent = open_parent(section, options_, open_other);
     if (split_.has("parent_identity") &&
-        split_.text("parent_identity") != to_hex(parent.metas().identity())) {
+        split_.text("parent_identity") != to_hex(parent.table.metas->identity())) {
       throw DataError({.file = split_.file()},
-                      fmt::format("was made for other rows than {} has now", parent.source()),
+                      fmt::format("was made for other rows than {} has now", parent.source),
                       "restore that dataset, or add the columns anew");
     }
-    if (const std::optional<std::string> name = find_changed_column(section, parent, options_.observer)) {
+    if (const std::optional<std::string> name = parent.changed_column(section)) {
       throw DataError({.file = split_.file()},
-                      fmt::format("was made from another '{}' than {} has now", *name, parent.source()),
+                      fmt::format("was made from another '{}' than {} has now", *name, parent.source),
                       "restore that dataset, or add the columns anew in another folder");
     }
-    const auto handle = std::make_shared<const Dataset>(parent);
-    builder_.set_metas({handle, &parent.metas()}, parent.source());
-    for (const std::string& name : parent.column_names()) {
-      builder_.add(
-          {name, [handle, name] { return std::shared_ptr<const Column>(handle, &handle->column(name)); }});
-    }
-    return parent;
+    builder_.set_metas(parent.table.metas, parent.source);
+    for (const LazyColumn& column : parent.table.columns) builder_.add(column);
+    return parent.table;
   }
 
   /// Rows can be left out only if no file goes by their positions.
@@ -269,7 +260,8 @@ class SplitReader {
                        .metas = metas,
                        .mixture = builder_.share_mixture(),
                        .times = time_reading_of(options),
-                       .has_own_times = has_own_times && !made.contains("audio")};
+                       .has_own_times = has_own_times && !made.contains("audio"),
+                       .identity_prefix = split_.text_or_empty("identity_prefix")};
     files.times.is_described = true;
     made.merge(pattern_columns(files, patterns, options));
     for (const std::string& name : columns.keys()) {
@@ -345,7 +337,8 @@ class SplitReader {
 
 }  // namespace
 
-Source dataset_json_source(const Json& document, const fs::path& file, const OpenOptions& options) {
+Source dataset_json_source(const Json& document, const fs::path& file, const OpenOptions& options,
+                           OpenParent open_other) {
   const Section top(document, file);
   const Json format{{"format", top.text_or_empty("format")},
                     {"version", top.has("version") ? top.integer("version", 1) : 0}};
@@ -358,7 +351,8 @@ Source dataset_json_source(const Json& document, const fs::path& file, const Ope
     const Section split = splits.section(name);
     has_own_metas = has_own_metas && split.has("metas") && !split.value("metas").is_object();
     split.allow({"rows", "metas", "any_values", "text_field", "group_field", "columns", "share",
-                 "parent_identity", "offset_field", "duration_field", "end_field", "time_unit"});
+                 "parent_identity", "offset_field", "duration_field", "end_field", "time_unit",
+                 "identity_prefix"});
     if (!split.has("columns")) continue;
     const Section columns = split.section("columns");
     for (const std::string& column : columns.keys()) storage_of(columns.section(column));
@@ -370,9 +364,11 @@ Source dataset_json_source(const Json& document, const fs::path& file, const Ope
         R"(write a column's "pattern" or the split's "text_field" in it)");
   }
   return {
-      .splits = splits.keys(), .takes = {.fields = has_own_metas}, .open_split = [document, file, options] {
+      .splits = splits.keys(),
+      .declines = has_own_metas ? OptionIds{"root"} : with_field_options({"root"}),
+      .open_split = [=] {
         const Section whole(document, file);
-        return SplitReader(whole.section("splits").section(options.split), options).read(whole);
+        return SplitReader(whole.section("splits").section(options.split), options).read(whole, open_other);
       }};
 }
 

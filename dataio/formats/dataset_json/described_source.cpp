@@ -3,10 +3,9 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/dataset_json/forms.h"
-#include "shardwave/dataio/formats/kinds.h"
-#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/table/description.h"
+#include "shardwave/dataio/table/format.h"
 
 namespace shardwave {
 namespace {
@@ -36,37 +35,54 @@ bool may_be_description(const fs::path& file) {
 
 /// What 0.1.0 added to a parent, or staged of one, belongs to the rows that it read there.
 void migrate_parent(Json& document, const fs::path& file) {
-  if (document.value("version", Json()) != 1 || !document.value("parent", Json()).is_object()) return;
-  if (document.contains("prepared") ||
-      (!is_url(file.native()) && stamp_of(file.parent_path() / kStageFolderName)))
+  if (!document.is_object() || document.value("version", Json()) != 1 ||
+      !document.value("parent", Json()).is_object())
+    return;
+  if (document.contains("prepared") || is_folder(file.parent_path() / kStageFolderName))
     document["parent"]["old_reading"] = true;
+}
+
+/// For a folder without a description.
+void refuse_unfinished(const fs::path& folder) {
+  if (stamp_of(folder / kUnfinishedMarkerName)) {
+    throw DataError({.file = folder}, "is still being prepared, or that was stopped",
+                    "wait for all tasks, or call add_column or run the same `shardwave prepare` again");
+  }
+  if (stamp_of(folder / kStageFolderName)) {
+    throw DataError({.file = folder}, "is still being staged, or `stage` was stopped",
+                    "run the same `shardwave stage` again");
+  }
+}
+
+std::optional<Source> recognise_described(const Candidate& candidate, const OpenOptions& options) {
+  if (candidate.kind == EntryKind::kMissing) return std::nullopt;
+  const bool is_in_folder = candidate.kind == EntryKind::kFolder;
+  const fs::path file =
+      is_in_folder ? path_from(candidate.path, std::string(kDescriptionName)) : path_from("", candidate.path);
+  const bool is_given = is_in_folder && options.description;
+  if (is_in_folder && !is_given && !stamp_of(file)) refuse_unfinished(candidate.path);
+  if (!is_given && (!stamp_of(file) || !may_be_description(file))) return std::nullopt;
+  Json document = is_given ? *options.description : parse_json(read_text_file(file), file);
+  const bool has_our_format =
+      document.is_object() && document.value("format", Json()) == std::string(kDescriptionFormat);
+  // Other tools call their files dataset.json too.
+  if (!is_given && !has_our_format && !is_trainer_json(document) && !document.contains("splits"))
+    return std::nullopt;
+  migrate_parent(document, file);
+  Source source = !has_our_format && is_trainer_json(document)
+                      ? trainer_json_source(document, file, options)
+                      : dataset_json_source(document, file, options, candidate.open_parent);
+  if (!is_in_folder) source.declines.emplace_back("description");
+  return source;
 }
 
 }  // namespace
 
-std::optional<Source> recognise_described(const Candidate& candidate, const OpenOptions& options) {
-  fs::path file = candidate.path;
-  if (candidate.kind == Candidate::Kind::kFolder) {
-    if (!stamp_of(file / kDescriptionName) && stamp_of(file / kUnfinishedMarkerName)) {
-      throw DataError({.file = file}, "is still being prepared, or that was stopped",
-                      "wait for all tasks, or call add_column or run the same `shardwave prepare` again");
-    }
-    if (!stamp_of(file / kDescriptionName) && stamp_of(file / kStageFolderName)) {
-      throw DataError({.file = file}, "is still being staged, or `stage` was stopped",
-                      "run the same `shardwave stage` again");
-    }
-    file /= kDescriptionName;
-  }
-  if (is_url(file.native())) file = absolute_path(file);
-  if (!stamp_of(file) || !may_be_description(file)) return std::nullopt;
-  Json document = parse_json(read_text_file(file), file);
-  const bool has_our_format =
-      document.is_object() && document.value("format", Json()) == std::string(kDescriptionFormat);
-  if (!has_our_format && is_trainer_json(document)) return trainer_json_source(document, file, options);
-  // Other tools call their files dataset.json too.
-  if (!has_our_format && !document.contains("splits")) return std::nullopt;
-  migrate_parent(document, file);
-  return dataset_json_source(document, file, options);
+/// A dataset.json, a folder with one in it, or another JSON file that describes splits.
+extern Format dataset_json_format() {
+  return {.name = "dataset.json, trainer's config",
+          .recognise = recognise_described,
+          .options = with_field_options({"root", "description"})};
 }
 
 }  // namespace shardwave

@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "shardwave/dataio/content.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/table/description.h"
 
 namespace shardwave {
@@ -37,53 +34,14 @@ class Generation {
   static inline thread_local int depth = 0;
 };
 
-bool holds_other_content(const Dataset& parent, const std::string& name, const Section& recorded,
-                         const Observer& observer) {
-  if (std::ranges::count(parent.column_names(), name) == 0) return false;
-  const std::string content = recorded.text("content");
-  const std::string stamps = recorded.text("stamps");
-  const std::string bytes = recorded.text("bytes");
-  try {
-    // Data that is gone altogether cannot be mistaken for what the columns were made from.
-    if (parent.column(name).unreadable().count == parent.rows()) return false;
-    if (to_hex(content_of(parent, name, observer)) != content) return true;
-    // Only all of the bytes tell an edit from a copy.
-    return !is_url(parent.source()) && to_hex(stamps_of(parent, name)) != stamps &&
-           to_hex(whole_content_of(parent, name, observer)) != bytes;
-  } catch (const DataError&) {
-    return false;  // Whoever wants that column is told.
-  }
-}
-
 }  // namespace
-
-std::optional<std::string> find_changed_column(const Section& section, const Dataset& parent,
-                                               const Observer& observer) {
-  if (!section.has("made_from") || !section.section("made_from").has(parent.split())) return std::nullopt;
-  const Section columns = section.section("made_from").section(parent.split());
-  for (const std::string& name : columns.keys()) {
-    if (holds_other_content(parent, name, columns.section(name), observer)) return name;
-  }
-  return std::nullopt;
-}
-
-Json describe_contents(const Dataset& split, const std::vector<std::string>& columns,
-                       const Observer& observer) {
-  Json contents = Json::object();
-  for (const std::string& name : columns) {
-    contents[name] = {{"content", to_hex(content_of(split, name, observer))},
-                      {"stamps", to_hex(stamps_of(split, name))},
-                      {"bytes", to_hex(whole_content_of(split, name, observer))}};
-  }
-  return contents;
-}
 
 Json describe_parent(const std::string& source, const OpenOptions& options, const fs::path& folder) {
   // The last name stays, since what lies beside a link is not what lies beside its target.
   const auto from_folder = [&](const fs::path& path) {
-    if (is_url(path.native())) return absolute_path(path).string();
-    const fs::path whole = fs::absolute(path);
-    return (fs::relative(whole.parent_path(), fs::absolute(folder)) / whole.filename())
+    const fs::path whole = absolute_path(path);
+    if (store_of(path.native()).is_remote()) return whole.string();
+    return (real_path(whole.parent_path()).lexically_relative(real_path(folder)) / whole.filename())
         .lexically_normal()
         .string();
   };
@@ -105,14 +63,15 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
   if (!options.dataset_key.empty()) parent["dataset_key"] = options.dataset_key;
   if (options.channels_last) parent["channels_last"] = true;
   if (options.max_samples) parent["max_samples"] = *options.max_samples;
+  if (options.description) parent["description"] = *options.description;
   return parent;
 }
 
-Dataset open_parent(const Section& parent, const OpenOptions& options) {
+Parent open_parent(const Section& parent, const OpenOptions& options, OpenParent open_other) {
   const Generation generation(parent);
   parent.allow({"source", "revision", "root", "metas", "path_field", "offset_field", "duration_field",
                 "end_field", "text_field", "files", "dataset_key", "channels_last", "max_samples",
-                "time_unit", "select_channels", "old_reading", "made_from"});
+                "time_unit", "select_channels", "old_reading", "description", "made_from"});
   const auto path_in = [&](const char* key) {
     return parent.has(key) ? path_from(parent.file().parent_path(), parent.text(key)) : fs::path();
   };
@@ -137,12 +96,13 @@ Dataset open_parent(const Section& parent, const OpenOptions& options) {
     const Section files = parent.section("files");
     for (const std::string& name : files.keys()) own.files[name] = files.text(name);
   }
+  if (parent.has("description")) own.description = std::make_shared<const Json>(parent.value("description"));
   fs::path source = path_from(parent.file().parent_path(), parent.text("source"));
   if (parent.has("revision")) {
     const fs::path earlier = source / earlier_description_name(parent.integer("revision", 1));
     if (is_offered(earlier)) source = earlier;
   }
-  return Dataset(source, own);
+  return open_other(source, own);
 }
 
 }  // namespace shardwave

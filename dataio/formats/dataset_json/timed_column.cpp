@@ -6,7 +6,6 @@
 #include <cmath>
 #include <utility>
 
-#include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/table/fields.h"
@@ -27,13 +26,10 @@ struct Timing {
   OpenMixture mixture;
 };
 
-class TimedColumn : public DirectArrayColumn, public MayBeReread {
+class TimedColumn : public DirectArrayColumn {
  public:
   TimedColumn(std::shared_ptr<const Column> stored, Timing timing)
-      : owned_(std::move(stored)),
-        stored_(owned_->as_arrays()),
-        direct_(dynamic_cast<const DirectArrayColumn*>(stored_)),
-        timing_(std::move(timing)) {
+      : owned_(std::move(stored)), stored_(owned_->as_arrays()), timing_(std::move(timing)) {
     if (stored_ == nullptr)
       refuse("is not made of arrays", "leave out its rate, time_axis, length_field and duration_field");
     summary_ = stored_->summary();
@@ -59,6 +55,7 @@ class TimedColumn : public DirectArrayColumn, public MayBeReread {
         stored_->identity() + (mixture_ ? mixture_->identity() : 0));
   }
   std::uint64_t stored_bytes() const override { return stored_->stored_bytes(); }
+  bool has_checksums() const override { return stored_->has_checksums(); }
   RowTally unreadable() const override { return stored_->unreadable(); }
   void check_row(std::uint64_t row) const override { stored_->check_row(row); }
   const ArraySummary& summary() const override { return summary_; }
@@ -72,10 +69,6 @@ class TimedColumn : public DirectArrayColumn, public MayBeReread {
     return shape;
   }
 
-  Array read(std::uint64_t row, const Storage& storage) const override {
-    return read_stretch(row, {}, storage);
-  }
-
   Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     const StretchOrAll valid = valid_stretch(row, storage);
     if (stretch && (!valid || valid->axis == stretch->axis))
@@ -85,10 +78,11 @@ class TimedColumn : public DirectArrayColumn, public MayBeReread {
 
   bool read_into(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage,
                  std::span<std::byte> out) const override {
-    if (direct_ == nullptr) return false;
+    const DirectArrayColumn* direct = stored_->as_direct();
+    if (direct == nullptr) return false;
     const StretchOrAll valid = valid_stretch(row, storage);
     if (stretch && valid && valid->axis != stretch->axis) return false;
-    return direct_->read_into(row, within(valid, stretch), storage, out);
+    return direct->read_into(row, within(valid, stretch), storage, out);
   }
 
   void will_read_stretch(std::uint64_t row, const StretchOrAll& stretch,
@@ -164,7 +158,6 @@ class TimedColumn : public DirectArrayColumn, public MayBeReread {
 
   std::shared_ptr<const Column> owned_;
   const ArrayColumn* stored_;
-  const DirectArrayColumn* direct_;
   Timing timing_;
   ArraySummary summary_;
   /// Null unless the rows are cut as it is.

@@ -10,7 +10,6 @@
 #include "shardwave/dataio/formats/dataset_json/section.h"
 #include "shardwave/dataio/formats/dataset_json/split_builder.h"
 #include "shardwave/dataio/formats/memmap/memmap_column.h"
-#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/open_metas.h"
 
 namespace shardwave {
@@ -76,14 +75,14 @@ void refuse_misspelt_keys(const Section& config) {
 fs::path data_folder(const Section& config, const OpenOptions& options) {
   if (!options.root.empty()) return options.root;
   fs::path named = config.text_or_empty("dataset_dir");
-  if (is_url(config.file().native()) && named.is_absolute()) {
+  if (store_of(config.file().native()).is_remote() && named.is_absolute()) {
     options.observer.warn(
         fmt::format("{}: 'dataset_dir' names a local folder, so the files are taken from beside it",
                     config.file().native()));
     named.clear();
   }
   fs::path beside = path_from(config.file().parent_path(), named);
-  if (named.empty() || is_url(beside.native()) || stamp_of(beside)) return beside;
+  if (named.empty() || !store_of(beside.native()).can_list() || stamp_of(beside)) return beside;
   // The trainer itself starts from its working directory.
   if (stamp_of(named)) return named;
   config.refuse("dataset_dir", fmt::format("names {}, which does not exist", beside.native()),
@@ -135,19 +134,20 @@ Table open_split(const Section& config, const OpenOptions& options) {
     builder.add(lazily(kind->name, memmap.column));
   }
   if (const std::string path = path_in(metas_key(options.split)); !path.empty()) {
-    const std::shared_ptr<const Metas> metas = open_metas(path, options, nullptr, Lines::kAnyValues);
+    const std::shared_ptr<const MetasFile> metas = open_metas(path, options, nullptr, Lines::kAnyValues);
     // The trainer takes line i for row i, whatever it holds.
-    if (format_of(*metas) == "json")
+    if (metas->dialect().format == "json")
       throw DataError({.file = path}, "does not hold one JSON value on each line", "write it so");
     builder.set_metas(metas, path);
     description["metas"] = config.text(metas_key(options.split));
-    if (format_of(*metas) == "jsonl" &&
+    if (metas->dialect().format == "jsonl" &&
         std::ranges::count(metas->fields(), kValueField, &FieldSummary::name) > 0)
       description["any_values"] = true;
   }
   builder.add_text("");
   Table table = std::move(builder).finish("memmaps", "");
-  table.layout = {.description = to_text(description), .folder = absolute_path(folder / ".")};
+  table.layout = {.description = std::make_shared<const Json>(std::move(description)),
+                  .folder = absolute_path(folder / ".")};
   return table;
 }
 
@@ -164,7 +164,7 @@ bool is_trainer_json(const Json& document) {
 Source trainer_json_source(const Json& document, const fs::path& file, const OpenOptions& options) {
   const Section config(document, file);
   refuse_misspelt_keys(config);
-  Source source{.splits = {}, .takes = {.root = true}, .open_split = [document, file, options] {
+  Source source{.splits = {}, .declines = with_field_options({}), .open_split = [document, file, options] {
                   return open_split(Section(document, file), options);
                 }};
   const auto names_file = [&](const std::string& key) { return !config.text_or_empty(key).empty(); };

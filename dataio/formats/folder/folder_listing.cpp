@@ -118,23 +118,19 @@ Contents list(const fs::path& root, const Subfolder& folder) {
   Contents contents{.stamp = settled_stamp_of(path).value_or(FileStamp{})};
   if (!folder.prefix.empty() && is_prepared_folder(path)) return contents;
   const auto staged = folder.prefix.empty() ? folder.staged : staged_within(path, folder);
-  std::error_code error;
-  for (fs::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    std::error_code dangling;
+  for (const auto& [name, kind, is_link] : store_of(path.native()).list(path)) {
     if (is_clutter(name) || staged->contains(folder.prefix + name)) continue;
-    if (entry->is_directory(dangling)) {
-      const fs::path real = entry->is_symlink() ? fs::canonical(*entry) : folder.lineage.back() / name;
+    if (kind == EntryKind::kFolder) {
+      const fs::path real = is_link ? real_path(path / name) : folder.lineage.back() / name;
       if (std::ranges::find(folder.lineage, real) != folder.lineage.end()) continue;
       contents.folders.push_back({folder.prefix + name + "/", folder.lineage, staged});
       contents.folders.back().lineage.push_back(real);
     } else if (const std::optional<FolderContent> content = content_by_name(name)) {
       contents.files.emplace_back(*content, folder.prefix + name);
-    } else if (!entry->is_other(dangling)) {
+    } else if (kind != EntryKind::kOther) {
       contents.unknown.push_back(folder.prefix + name);
     }
   }
-  if (error) throw_system_error(path, "list the folder", error.value());
   return contents;
 }
 
@@ -213,7 +209,7 @@ Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
   std::vector<std::string>& files = best.files;
   std::vector<std::string> unknown;
   WalkLimits limits(root);
-  for (std::vector<Subfolder> level{{"", {fs::canonical(root)}}}; !level.empty();) {
+  for (std::vector<Subfolder> level{{"", {real_path(root)}}}; !level.empty();) {
     std::vector<Subfolder> deeper;
     ordered_for(
         level.size(), 1, [&](std::uint64_t i) { return list(root, level[i]); },
@@ -299,5 +295,19 @@ std::string_view FolderListing::path(std::uint64_t position) const {
 }
 
 std::uint64_t FolderListing::identity() const { return index_->summary().at("identities").at(part_); }
+
+Source with_splits_of(Source source, const std::string& folder, const FolderListing& listing,
+                      const OpenOptions& options) {
+  source.splits = listing.splits();
+  if (listing.part().empty()) return source;
+  source.open_split = [open = std::move(source.open_split), folder, listing, observer = options.observer] {
+    listing.warn_of_unassigned(folder, observer);
+    Table table = open();
+    table.old_rows_option =
+        table.old_rows_option.empty() ? option("split", "all") : option("old_reading", "true");
+    return table;
+  };
+  return source;
+}
 
 }  // namespace shardwave

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "shardwave/dataio/index/index.h"
-#include "shardwave/dataio/options/open_options.h"
 #include "shardwave/dataio/table/file_names.h"
+#include "shardwave/dataio/table/format.h"
 
 namespace shardwave {
 
@@ -41,5 +41,9 @@ class FolderListing {
   std::string part_;
   std::string section_;
 };
+
+/// Gives the splits of a folder to a source that was made from its `listing`.
+Source with_splits_of(Source source, const std::string& folder, const FolderListing& listing,
+                      const OpenOptions& options);
 
 }  // namespace shardwave

@@ -1,11 +1,15 @@
 #include "shardwave/dataio/formats/folder/foreign_formats.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <string>
 
+#include "shardwave/dataio/audio/glance.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/table/file_names.h"
 
 namespace shardwave {
 namespace {
@@ -94,6 +98,15 @@ std::string telling_part(std::string_view path) {
   return part.find("-of-") == std::string::npos ? part : part.substr(0, part.find('-'));
 }
 
+bool holds_audio_or_arrays(const Candidate& file) {
+  if (has_array_suffix(file.path) || file.head.starts_with("\x93NUMPY")) return true;
+  try {
+    return !file.store->is_remote() && looks_like_audio(open_file(file.path));
+  } catch (const DataError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 std::optional<ForeignFormat> foreign_format_of(std::string_view path, std::string_view head) {
@@ -107,6 +120,17 @@ std::optional<ForeignFormat> foreign_format_of(std::string_view path, std::strin
     });
   }
   return found == kKnownFormats.end() ? std::nullopt : std::optional(found->format);
+}
+
+void refuse_foreign_format(const Candidate& file, bool may_be_table) {
+  const std::optional<ForeignFormat> format = foreign_format_of(file.path, file.head);
+  // A file that is named as audio is a row, however faulty.
+  if (file.kind != EntryKind::kFile || !format || (may_be_table && format->may_be_table) ||
+      has_audio_suffix(file.path) || holds_audio_or_arrays(file)) {
+    return;
+  }
+  throw DataError({.file = file.path}, fmt::format("is {}, which shardwave does not open", format->name),
+                  std::string(format->remedy));
 }
 
 }  // namespace shardwave

@@ -3,6 +3,8 @@
 #include <optional>
 #include <string_view>
 
+#include "shardwave/dataio/table/format.h"
+
 // Well-known kinds of file that are no source, so that a refusal can say what they are.
 namespace shardwave {
 
@@ -18,5 +20,8 @@ struct ForeignFormat {
 
 /// By the file's first bytes, else by its name. `head` may be empty.
 std::optional<ForeignFormat> foreign_format_of(std::string_view path, std::string_view head);
+
+/// Throws DataError if the candidate is such a file. `may_be_table`: it may yet be asked as a manifest.
+void refuse_foreign_format(const Candidate& file, bool may_be_table);
 
 }  // namespace shardwave

@@ -4,7 +4,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/file.h"
-#include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/description.h"
 
 namespace shardwave {

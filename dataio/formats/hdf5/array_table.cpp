@@ -16,8 +16,6 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/hdf5/box_runs.h"
 #include "shardwave/dataio/formats/hdf5/chunk_filters.h"
-#include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/io/stamp_checks.h"
 
 namespace shardwave {
 namespace {
@@ -114,7 +112,7 @@ struct ArrayTable::State {
         stamp(file_stamp),
         index(std::move(opened)),
         identity(noted("identity")),
-        address(checksum(std::filesystem::weakly_canonical(path).native(), identity)),
+        address(checksum(real_path(path).native(), identity)),
         shared_chunks(std::max<std::uint64_t>(
             1, kChunkCacheBytes / (noted("largest_chunk_bytes") + kTableEntryBytes))) {}
 

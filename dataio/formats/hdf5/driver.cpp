@@ -9,9 +9,10 @@
 #include <set>
 #include <utility>
 
-#include "shardwave/dataio/formats/hdf5/linked_files.h"
+#include "shardwave/dataio/formats/hdf5/hdf5_index.h"
 #include "shardwave/dataio/formats/hdf5/older_format.h"
 #include "shardwave/dataio/io/byte_source.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
@@ -35,7 +36,7 @@ H5FD_t* open_bytes(const char* name, unsigned /*flags*/, hid_t /*access*/, haddr
   try {
     const std::string path = name;
     const auto unopened = unopened_names().insert(path.substr(path.rfind('/') + 1)).first;
-    LinkedFiles::note(path);
+    note_linked_file(path);
     auto* file = new OpenFile{{}, open_file(path)};
     unopened_names().erase(unopened);
     return file;

@@ -6,6 +6,7 @@
 #include "shardwave/dataio/formats/hdf5/library.h"
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/folders.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {

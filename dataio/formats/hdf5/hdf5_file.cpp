@@ -10,12 +10,12 @@ extern "C" {
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/formats/hdf5/array_contents.h"
 #include "shardwave/dataio/formats/hdf5/driver.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_layout.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_types.h"
 #include "shardwave/dataio/formats/hdf5/outside_data.h"
 #include "shardwave/dataio/io/byte_source.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {

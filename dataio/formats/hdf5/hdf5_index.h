@@ -23,4 +23,7 @@ using BuildHdf5Index = std::function<Json(const Hdf5File&, std::uint64_t file_by
 Hdf5Index open_hdf5_index(const std::string& path, const std::string& kind, std::uint64_t inputs,
                           const BuildHdf5Index& build, const OpenOptions& options);
 
+/// For each file that libhdf5 looks for, found or not: the index that this thread is building depends on it.
+void note_linked_file(const std::string& path);
+
 }  // namespace shardwave

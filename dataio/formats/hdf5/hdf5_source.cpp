@@ -9,12 +9,11 @@
 #include "shardwave/dataio/formats/hdf5/stacked_column.h"
 #include "shardwave/dataio/formats/hdf5/trace_column.h"
 #include "shardwave/dataio/formats/hdf5/trace_name.h"
-#include "shardwave/dataio/formats/kinds.h"
-#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/table/fields.h"
+#include "shardwave/dataio/table/format.h"
 
 namespace shardwave {
 namespace {
@@ -68,16 +67,13 @@ std::vector<std::string> seisbench_files(const fs::path& folder) {
   constexpr int kEntriesToFindOne = 64;
   int entries = 0;
   std::vector<std::string> files;
-  std::error_code left_to_other_kinds;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, left_to_other_kinds)) {
-    const fs::path& file = entry.path();
-    const std::string name = file.filename();
-    if (name.starts_with(kSeisBenchStem) && file.extension() == ".hdf5") {
-      files.push_back(file);
-    } else if (files.empty() && !name.starts_with("metadata") && ++entries == kEntriesToFindOne) {
-      if (!stamp_of(folder / "waveforms.hdf5") && !stamp_of(folder / "chunks")) return {};
-    }
-  }
+  // A folder that cannot be listed is left to other formats.
+  store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
+    if (entry.name.starts_with(kSeisBenchStem) && entry.name.ends_with(".hdf5"))
+      files.push_back(folder / entry.name);
+    if (!files.empty() || entry.name.starts_with("metadata") || ++entries != kEntriesToFindOne) return true;
+    return stamp_of(folder / "waveforms.hdf5") || stamp_of(folder / "chunks");
+  });
   std::ranges::sort(files);
   const auto has_metas = [](const std::string& file) { return !metas_beside(file).empty(); };
   if (std::ranges::none_of(files, has_metas)) return {};
@@ -184,12 +180,11 @@ Table open_split(const std::string& source, const std::vector<Hdf5Part>& parts, 
   return table;
 }
 
-}  // namespace
-
 std::optional<Source> recognise_hdf5(const Candidate& candidate, const OpenOptions& options) {
   std::vector<std::string> files;
-  if (candidate.kind == Candidate::Kind::kFolder) files = seisbench_files(candidate.path);
-  if (candidate.kind == Candidate::Kind::kFile && is_hdf5(candidate)) files = {candidate.path};
+  if (candidate.kind == EntryKind::kFolder && candidate.store->can_list())
+    files = seisbench_files(candidate.path);
+  if (candidate.kind == EntryKind::kFile && is_hdf5(candidate)) files = {candidate.path};
   if (files.empty()) return std::nullopt;
   const Place place{.file = candidate.path};
   if (files.size() > 1 && !options.metas.empty())
@@ -207,10 +202,19 @@ std::optional<Source> recognise_hdf5(const Candidate& candidate, const OpenOptio
       if (std::ranges::find(splits, split) == splits.end()) splits.push_back(std::move(split));
     }
   }
-  return Source{
-      .splits = std::move(splits),
-      .takes = {.metas = true, .hdf5 = true},
-      .open_split = [source = candidate.path, parts, options] { return open_split(source, parts, options); }};
+  return Source{.splits = std::move(splits), .open_split = [source = candidate.path, parts, options] {
+                  return open_split(source, parts, options);
+                }};
+}
+
+}  // namespace
+
+/// One file, or a folder of SeisBench's.
+extern Format hdf5_format() {
+  return {.name = "HDF5",
+          .recognise = recognise_hdf5,
+          .options = {"metas", "dataset_key", "channels_last", "max_samples"},
+          .joins_splits = true};
 }
 
 }  // namespace shardwave

@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "shardwave/dataio/formats/hdf5/driver.h"
-#include "shardwave/dataio/formats/hdf5/linked_files.h"
+#include "shardwave/dataio/formats/hdf5/hdf5_index.h"
 #include "shardwave/dataio/io/byte_source.h"
-#include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
@@ -59,11 +59,11 @@ std::optional<std::string> find_source_file(const std::string& name, const std::
   const std::string relative = name.starts_with('/') ? name.substr(name.rfind('/') + 1) : name;
   for (const std::string& prefix : prefixes_in("HDF5_VDS_PREFIX", holder))
     places.push_back(prefix + relative);
-  if (!is_url(holder)) places.push_back(folder_before(holder) + relative);
+  if (!store_of(holder).is_remote()) places.push_back(folder_before(holder) + relative);
   places.push_back(relative);
-  places.push_back(folder_before(is_url(holder) ? holder : real_path(holder).native()) + relative);
+  places.push_back(folder_before(real_path(holder)) + relative);
   for (const std::string& place : places) {
-    LinkedFiles::note(place);
+    note_linked_file(place);
     if (is_offered(place)) return place;
   }
   return std::nullopt;
@@ -109,7 +109,7 @@ void require_external_storage(const Hdf5Object& array, hid_t creation) {
     const std::string path = (prefixes.empty() || name[0] == '/' ? "" : prefixes.front()) + name.data();
     const std::uint64_t used = std::min<std::uint64_t>(room, left);
     left -= used;
-    LinkedFiles::note(path);
+    note_linked_file(path);
     const std::optional<FileStamp> stamp = stamp_of(path);
     if (!stamp) {
       array.refuse(fmt::format("is stored in {}, which is missing", path),

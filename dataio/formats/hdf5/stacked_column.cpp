@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "shardwave/dataio/arrays/array_entry.h"
-#include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
@@ -46,10 +45,6 @@ class StackedColumn : public DirectArrayColumn {
            std::max<std::uint64_t>(stored_rows(), 1);
   }
   const ArraySummary& summary() const override { return summary_; }
-
-  Array read(std::uint64_t row, const Storage& storage) const override {
-    return read_stretch(row, {}, storage);
-  }
 
   Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     Shape shape = *summary_.shape;

@@ -194,8 +194,9 @@ std::shared_ptr<const Metas> member_metas(const std::string& path, const std::st
   };
   const IndexPtr index = open_hdf5_index(path, "members " + group, 0, build, options).index;
   return one_field_metas(
-      path, index->records<TextRef>("names").size(), index->summary().at("identity"),
-      std::string(kTraceNameField), [index](std::uint64_t row) {
+      [path](std::uint64_t) { return path; }, index->records<TextRef>("names").size(),
+      index->summary().at("identity"), std::string(kTraceNameField),
+      [index](std::uint64_t row) {
         return valid_utf8(index->records<TextRef>("names")[row].in(index->records<char>("text")));
       });
 }

@@ -25,10 +25,7 @@ bool looks_like_url(std::string_view path) {
   return colon != std::string_view::npos && colon < path.find('/') && path.substr(colon).starts_with("://");
 }
 
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
+bool is_there(const fs::path& path) { return entry_kind(path) != EntryKind::kMissing; }
 
 std::string local_path(const ManifestAudio& audio, const Metas& metas, std::uint64_t row,
                        const fs::path& base) {
@@ -101,7 +98,7 @@ fs::path base_for(const fs::path& source, const fs::path& working, const Manifes
 
 bool are_cut_already(const std::string& manifest, const Metas& metas, const ManifestAudio& audio,
                      const OpenOptions& options) {
-  const fs::path base = base_for(fs::absolute(manifest), fs::current_path(), audio, metas, options);
+  const fs::path base = base_for(absolute_path(manifest), fs::current_path(), audio, metas, options);
   const std::uint64_t samples = std::min<std::uint64_t>(metas.rows(), 16);
   bool has_seen_one = false;
   for (std::uint64_t i = 0; i < samples; ++i) {

@@ -12,7 +12,6 @@
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/manifest/manifest_audio.h"
-#include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/table/fields.h"
 
@@ -203,7 +202,7 @@ std::optional<Table> lhotse_table(const std::string& manifest, const std::shared
     };
     table.columns.push_back(manifest_audio_column(
         manifest, metas,
-        {.key = "lhotse-1 " + skipped_rows_key(*metas),
+        {.key = "lhotse-1 " + metas->skipped_rows_key(),
          .path_of = [=](std::uint64_t row) { return excerpt_of(row).path; },
          .spans = {.of = [=](std::uint64_t row,
                              const AudioFormat& /*file*/) { return excerpt_of(row).span; }}},

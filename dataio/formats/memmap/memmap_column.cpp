@@ -10,9 +10,6 @@
 #include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/arrays/npy.h"
 #include "shardwave/dataio/arrays/stretch_into.h"
-#include "shardwave/dataio/columns/direct_arrays.h"
-#include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/io/stamp_checks.h"
 
 namespace shardwave {
 namespace {
@@ -33,14 +30,12 @@ class RowsInFile : public DirectArrayColumn {
                .offset = offset,
                .size = rows * row_bytes_,
                .stamp = stamp,
-               .address = {.column = checksum(std::filesystem::weakly_canonical(path).native(), identity_)}} {
-  }
+               .address = {.column = checksum(real_path(path).native(), identity_)}} {}
 
   std::uint64_t identity() const override { return identity_; }
   std::uint64_t stored_bytes() const override { return whole_.size; }
   const ArraySummary& summary() const override { return summary_; }
 
-  Array read(std::uint64_t row, const Storage& storage) const final { return read_stretch(row, {}, storage); }
   Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     return native(raw(row, storage).read(stretch));
   }

@@ -2,11 +2,11 @@
 
 #include "shardwave/dataio/arrays/npy.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/formats/kinds.h"
 #include "shardwave/dataio/formats/memmap/memmap_column.h"
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
+#include "shardwave/dataio/table/format.h"
 
 namespace shardwave {
 namespace {
@@ -25,12 +25,14 @@ Table open_npy(const std::string& path, const OpenOptions& options) {
   return table;
 }
 
-}  // namespace
-
 std::optional<Source> recognise_npy(const Candidate& candidate, const OpenOptions& options) {
   if (!is_npy(candidate.head)) return std::nullopt;
-  return Source{.takes = {.metas = true},
-                .open_split = [path = candidate.path, options] { return open_npy(path, options); }};
+  return Source{.open_split = [path = candidate.path, options] { return open_npy(path, options); }};
 }
+
+}  // namespace
+
+/// A .npy file with a row for each clip. Files without a header need a description.
+extern Format memmap_format() { return {.name = ".npy", .recognise = recognise_npy, .options = {"metas"}}; }
 
 }  // namespace shardwave

@@ -9,11 +9,10 @@
 #include "shardwave/dataio/arrays/npy.h"
 #include "shardwave/dataio/arrays/stretch_into.h"
 #include "shardwave/dataio/audio/samples/pcm.h"
+#include "shardwave/dataio/audio/samples/speakers.h"
 #include "shardwave/dataio/columns/audio_files.h"
-#include "shardwave/dataio/columns/direct_arrays.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/formats/shard/shard_set.h"
-#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
@@ -33,6 +32,13 @@ class InShards : public Kind {
   ShardSet shards_;
 };
 
+template <class Kind>
+class ShardColumn : public InShards<Kind> {
+ public:
+  using InShards<Kind>::InShards;
+  bool has_checksums() const final { return true; }
+};
+
 class ShardMetas : public InShards<Metas> {
  public:
   ShardMetas(ShardSet shards, std::vector<FieldSummary> fields)
@@ -47,7 +53,8 @@ class ShardMetas : public InShards<Metas> {
   /// A disk's small reads are cheaper than the cache's, and a store's are not.
   Json pick_from(const Storage& storage, std::uint64_t row,
                  std::span<const std::string> names) const override {
-    return is_url(shards().file(row)) ? pick_among(row_from(storage, row), names) : pick(row, names);
+    return store_of(shards().file(row)).is_remote() ? pick_among(row_from(storage, row), names)
+                                                    : pick(row, names);
   }
 
  private:
@@ -60,32 +67,32 @@ class ShardMetas : public InShards<Metas> {
   std::vector<FieldSummary> fields_;
 };
 
-/// Stored samples, at their row's scale and with its loudspeakers.
-class InForm : public AudioDecoder {
+class ScaledSamples : public AudioDecoder {
  public:
-  InForm(std::unique_ptr<AudioDecoder> stored, SampleForm form) : stored_(std::move(stored)), form_(form) {}
+  ScaledSamples(std::unique_ptr<AudioDecoder> stored, float scale)
+      : stored_(std::move(stored)), scale_(scale) {}
 
   AudioFormat format() const override { return stored_->format(); }
-  Speakers speakers() const override { return form_.speakers; }
   void will_read(std::int64_t first, std::int64_t frames) override { stored_->will_read(first, frames); }
 
   void read(std::int64_t first, const Planar& out) override {
     stored_->read(first, out);
-    const float scale = std::ldexp(1.0F, form_.exponent);
-    for (int c = 0; c < out.channels && form_.exponent != 0; ++c) {
+    // A copy, which the samples cannot alias.
+    const float scale = scale_;
+    for (int c = 0; c < out.channels; ++c) {
       for (float& sample : out.channel(c)) sample *= scale;
     }
   }
 
  private:
   std::unique_ptr<AudioDecoder> stored_;
-  SampleForm form_;
+  float scale_;
 };
 
-class ShardSamples : public InShards<AudioColumn> {
+class ShardSamples : public ShardColumn<AudioColumn> {
  public:
   ShardSamples(ShardSet cells, CellEncoding encoding)
-      : InShards(std::move(cells)), encoding_(encoding), summary_(shards().audio_summary()) {}
+      : ShardColumn(std::move(cells)), encoding_(encoding), summary_(shards().audio_summary()) {}
 
   const AudioSummary& summary() const override { return summary_; }
   CellEncoding stored_as() const override { return encoding_; }
@@ -100,8 +107,9 @@ class ShardSamples : public InShards<AudioColumn> {
         sample_bytes_of(shards().entry(row)) == 2 ? PcmEncoding::kPcm16 : PcmEncoding::kFloat32;
     auto stored = open_pcm(storage.open(shards().cell(row)), format(row), layout_of(samples));
     const SampleForm form = shards().form(row);
-    if (form == SampleForm()) return stored;
-    return std::make_unique<InForm>(std::move(stored), form);
+    if (form.exponent != 0)
+      stored = std::make_unique<ScaledSamples>(std::move(stored), std::ldexp(1.0F, form.exponent));
+    return with_speakers(std::move(stored), form.speakers);
   }
 
  private:
@@ -110,10 +118,10 @@ class ShardSamples : public InShards<AudioColumn> {
 };
 
 /// Cells that are audio files, which are scanned like any others.
-class ShardAudioFiles : public InShards<AudioColumn> {
+class ShardAudioFiles : public ShardColumn<AudioColumn> {
  public:
   ShardAudioFiles(const ShardSet& cells, const std::filesystem::path& folder, const OpenOptions& options)
-      : InShards(cells), files_(open_audio_files(row_files(cells, folder), {}, options)) {}
+      : ShardColumn(cells), files_(open_audio_files(row_files(cells, folder), {}, options)) {}
 
   const AudioSummary& summary() const override { return files_->summary(); }
   AudioFormat format(std::uint64_t row) const override { return files_->format(row); }
@@ -150,9 +158,9 @@ class ShardAudioFiles : public InShards<AudioColumn> {
   std::unique_ptr<AudioColumn> files_;
 };
 
-class ShardText : public InShards<TextColumn> {
+class ShardText : public ShardColumn<TextColumn> {
  public:
-  using InShards::InShards;
+  using ShardColumn::ShardColumn;
   std::string read(std::uint64_t row, const Storage& storage) const override {
     const Cell cell = shards().cell(row);
     return storage.open(cell)->read_text(0, cell.size);
@@ -162,16 +170,15 @@ class ShardText : public InShards<TextColumn> {
   }
 };
 
-class ShardRawArrays : public InShards<DirectArrayColumn> {
+class ShardRawArrays : public ShardColumn<DirectArrayColumn> {
  public:
   ShardRawArrays(ShardSet cells, ArraySummary summary)
-      : InShards(std::move(cells)), summary_(std::move(summary)) {
+      : ShardColumn(std::move(cells)), summary_(std::move(summary)) {
     if (shards().rows() > 0 && shards().has_one_cell_size()) summary_.shape = shape_of(0);
   }
 
   const ArraySummary& summary() const override { return summary_; }
   Shape shape(std::uint64_t row, const Storage& /*storage*/) const override { return shape_of(row); }
-  Array read(std::uint64_t row, const Storage& storage) const override { return raw(row, storage).read({}); }
   Array read_stretch(std::uint64_t row, const StretchOrAll& stretch, const Storage& storage) const override {
     return raw(row, storage).read(stretch);
   }
@@ -207,10 +214,10 @@ class ShardRawArrays : public InShards<DirectArrayColumn> {
   ArraySummary summary_;
 };
 
-class ShardNpyArrays : public InShards<ArrayColumn> {
+class ShardNpyArrays : public ShardColumn<ArrayColumn> {
  public:
   ShardNpyArrays(ShardSet cells, ArraySummary summary)
-      : InShards(std::move(cells)), summary_(std::move(summary)) {}
+      : ShardColumn(std::move(cells)), summary_(std::move(summary)) {}
 
   const ArraySummary& summary() const override { return summary_; }
   void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/,

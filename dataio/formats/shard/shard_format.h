@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/dataio/table/column.h"
 
 // A shard holds one column's cells for a run of rows, then a ShardEntry for each, then in version 2 a
 // SampleForm for each, then a ShardFooter. docs/shard-format.md is the contract.
@@ -41,9 +42,7 @@ struct ShardFooter {
   std::uint64_t magic = kMagic;
 };
 
-enum class CellEncoding : std::uint8_t { kPcm16, kFloat32, kAudioFile, kRaw, kNpy, kUtf8, kPcm };
-
-/// As dataset.json spells them, in the same order.
+/// As dataset.json spells each CellEncoding, in their order.
 inline constexpr auto kCellEncodingNames =
     std::to_array<std::string_view>({"pcm16", "float32", "audio_file", "raw", "npy", "utf8", "pcm"});
 inline std::string_view name_of(CellEncoding encoding) {

@@ -10,8 +10,6 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/index/index_store.h"
-#include "shardwave/dataio/io/paths.h"
-#include "shardwave/dataio/remote/objects.h"
 
 namespace shardwave {
 namespace {
@@ -130,7 +128,7 @@ ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> s
     addresses_.push_back(checksum(shard.path + shard.checksum));
     shard.path = absolute_path(path_from(folder, shard.path));
   }
-  if (is_url(folder.native())) {
+  if (store_of(folder.native()).is_remote()) {
     versions_ = std::make_shared<std::vector<std::atomic<std::int64_t>>>(shards_.size());
   } else {
     spot_check(shards_.size(), options.recheck, [&](std::uint64_t shard) {
@@ -155,11 +153,10 @@ ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> s
 }
 
 void look_up_shards(const std::filesystem::path& folder, const std::vector<ShardInfo>& shards) {
-  if (!is_url(folder.native())) return;
-  std::vector<std::string> urls;
-  urls.reserve(shards.size());
-  for (const ShardInfo& shard : shards) urls.push_back(path_from(folder, shard.path));
-  look_up_objects(urls);
+  std::vector<std::string> paths;
+  paths.reserve(shards.size());
+  for (const ShardInfo& shard : shards) paths.push_back(path_from(folder, shard.path));
+  store_of(folder.native()).will_stamp(paths);
 }
 
 FileStamp ShardSet::pinned_version(std::uint64_t shard) const {

@@ -56,7 +56,7 @@ inline std::uint64_t sample_bytes_of(const ShardEntry& entry) {
   return entry.size / static_cast<std::uint64_t>(entry.frames) / static_cast<std::uint64_t>(entry.channels);
 }
 
-/// Asks a store for many shards at once, ahead of work that needs them all. Does nothing for a folder.
+/// Lets a store look up many shards at once, ahead of work that needs them all.
 void look_up_shards(const std::filesystem::path& folder, const std::vector<ShardInfo>& shards);
 
 }  // namespace shardwave

@@ -23,7 +23,7 @@ using Names = std::vector<std::string>;
 /// Compressed ones too, so that they are refused for what they are.
 bool is_meant_as_tar(const std::string& path) {
   if (has_tar_suffix(path)) return true;
-  if (!stamp_of(path) || !fs::is_regular_file(path)) return false;
+  if (entry_kind(path) != EntryKind::kFile) return false;
   const ByteSourcePtr file = open_file(path);
   std::string head = file->read_text(0, kTarBlockBytes);
   if (is_gzip(*file)) {
@@ -70,38 +70,36 @@ std::optional<TarFiles> tars_of_pattern(const std::string& pattern) {
     return std::nullopt;
   }
   Names paths = matches_of(pattern);
-  for (std::string& path : paths) path = fs::absolute(path);
+  for (std::string& path : paths) path = absolute_path(path);
   TarFiles tars = below_common_folder(paths);
   // The index goes by the pattern and not by its matches, so that a new tar is the only one scanned.
-  const std::string whole = fs::absolute(pattern);
+  const std::string whole = absolute_path(pattern);
   tars.source = tars.base / fs::path(whole).filename();
   tars.key = whole.starts_with(tars.base.native()) ? whole.substr(tars.base.native().size()) : pattern;
   return tars;
 }
 
-/// Spares other folders a listing that they may not need.
-bool may_hold_tars(const fs::path& folder) {
-  constexpr auto kOptions =
-      fs::directory_options::follow_directory_symlink | fs::directory_options::skip_permission_denied;
-  std::error_code error;
-  fs::recursive_directory_iterator entry(folder, kOptions, error);
-  for (int left = 2000; left > 0 && !error && entry != fs::recursive_directory_iterator();
-       --left, entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (is_clutter(name)) {
-      entry.disable_recursion_pending();
-    } else if (has_tar_suffix(name) || has_audio_suffix(name)) {
-      return has_tar_suffix(name);
+/// Whether a tar comes before any audio, within so many entries. Empty if neither comes. It spares other
+/// folders a listing that they may not need.
+std::optional<bool> starts_with_tars(const fs::path& folder, int& entries_left) {
+  std::optional<bool> is_tar;
+  store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
+    if (--entries_left < 0 || is_clutter(entry.name)) return entries_left > 0;
+    if (has_tar_suffix(entry.name) || has_audio_suffix(entry.name)) {
+      is_tar = has_tar_suffix(entry.name);
+    } else if (entry.kind == EntryKind::kFolder) {
+      is_tar = starts_with_tars(folder / entry.name, entries_left);
     }
-  }
-  return false;
+    return !is_tar.has_value();
+  });
+  return is_tar;
 }
 
 std::optional<TarFiles> tars_of_folder(const std::string& folder, const OpenOptions& options) {
-  if (!may_hold_tars(folder)) return std::nullopt;
+  if (int entries = 2000; !starts_with_tars(folder, entries).value_or(false)) return std::nullopt;
   const FolderListing listing(folder, options);
   if (listing.content() != FolderContent::kTars) return std::nullopt;
-  TarFiles tars{.source = fs::absolute(folder), .key = listing.part(), .base = fs::absolute(folder)};
+  TarFiles tars{.source = absolute_path(folder), .key = listing.part(), .base = absolute_path(folder)};
   for (std::uint64_t i = 0; i < listing.size(); ++i) tars.names.emplace_back(listing.path(i));
   // Decompressing often leaves the original beside the plain tar.
   const std::set<std::string> all(tars.names.begin(), tars.names.end());
@@ -114,11 +112,9 @@ std::optional<TarFiles> tars_of_folder(const std::string& folder, const OpenOpti
 
 std::optional<TarFiles> tars_beside(const fs::path& manifest) {
   TarFiles tars{.source = manifest, .base = manifest.parent_path()};
-  std::error_code error;
-  for (fs::directory_iterator entry(tars.base, error), end; !error && entry != end; entry.increment(error)) {
-    if (nemo_shard_number(entry->path().native())) tars.names.push_back(entry->path().filename());
+  for (const FolderEntry& entry : store_of(manifest.native()).list(tars.base)) {
+    if (nemo_shard_number((tars.base / entry.name).native())) tars.names.push_back(entry.name);
   }
-  if (error) throw_system_error(tars.base, "list the folder", error.value());
   std::ranges::sort(tars.names);
   return tars.names.empty() ? std::nullopt : std::optional(std::move(tars));
 }
@@ -130,9 +126,9 @@ bool is_tarred_manifest(const fs::path& path) {
 }
 
 std::optional<TarFiles> find_tars(const Candidate& candidate, const OpenOptions& options) {
-  if (candidate.kind == Candidate::Kind::kMissing) return tars_of_pattern(candidate.path);
-  if (candidate.kind == Candidate::Kind::kFolder) return tars_of_folder(candidate.path, options);
-  const fs::path file = fs::absolute(candidate.path);
+  if (candidate.kind == EntryKind::kMissing) return tars_of_pattern(candidate.path);
+  if (candidate.kind == EntryKind::kFolder) return tars_of_folder(candidate.path, options);
+  const fs::path file = absolute_path(candidate.path);
   // With its paths turned off, the manifest is a table like any other.
   if (is_tarred_manifest(file)) return options.fields.path == kNoField ? std::nullopt : tars_beside(file);
   if (!is_meant_as_tar(candidate.path)) return std::nullopt;

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "shardwave/dataio/formats/source.h"
 #include "shardwave/dataio/formats/tar/listed_samples.h"
+#include "shardwave/dataio/table/format.h"
 
 namespace shardwave {
 

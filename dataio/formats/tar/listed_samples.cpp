@@ -14,6 +14,7 @@
 #include "shardwave/dataio/io/storage.h"
 #include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/row_syntax.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {

@@ -1,12 +1,9 @@
 #include "shardwave/dataio/formats/tar/path_patterns.h"
 
 #include <fmt/core.h>
-#include <glob.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -14,7 +11,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/parse_whole.h"
-#include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
@@ -134,16 +131,7 @@ Names expand_braces(const std::string& pattern) {
 
 Names expand_wildcards(const std::string& pattern) {
   if (pattern.find_first_of("*?[") == kNone || stamp_of(pattern)) return {pattern};
-  glob_t matches{};
-  // A folder that cannot be listed must not shorten the dataset unseen.
-  const auto is_fatal = [](const char*, int code) { return code == ENOENT || code == ENOTDIR ? 0 : 1; };
-  const int outcome = ::glob(pattern.c_str(), GLOB_NOSORT, is_fatal, &matches);
-  const std::unique_ptr<glob_t, decltype(&::globfree)> owner(&matches, ::globfree);
-  if (outcome != 0 && outcome != GLOB_NOMATCH)
-    throw IoError({.file = pattern}, "leads through a folder that cannot be listed", "check its permissions");
-  Names names(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
-  std::ranges::sort(names);
-  return names;
+  return store_of(pattern).expand(pattern);
 }
 
 }  // namespace shardwave

@@ -82,14 +82,14 @@ void look_at_whole_folders(SharFiles& shar) {
     shards_in[(tars.base / name).parent_path()].insert(SharName(name).shard);
   std::set<std::string> fields;
   for (const auto& [folder, shards] : shards_in) {
-    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-      const std::string file = entry.path().filename();
+    for (const FolderEntry& entry : store_of(folder.native()).list(folder)) {
+      const std::string& file = entry.name;
       if (file.starts_with('.') || !(file.ends_with(".jsonl.gz") || file.ends_with(".jsonl"))) continue;
       const SharName name(file);
       if (shards.contains(name.shard)) {
         fields.insert(name.field);
       } else if (name.field == "cuts" && !name.shard.empty()) {
-        throw DataError({.file = entry.path()},
+        throw DataError({.file = folder / file},
                         fmt::format("has no {}{}.tar beside it", shar.fields.front().name, name.shard),
                         "copy that too, or name the tars that are there by a pattern");
       }
@@ -164,15 +164,15 @@ class CutsWithValue : public Metas {
 std::optional<SharFiles> find_shar(const TarFiles& tars, const std::string& metas) {
   if (!is_shar(tars, metas)) return std::nullopt;
   SharFiles shar{.fields = fields_among(tars)};
-  const bool is_folder = std::filesystem::is_directory(tars.source);
-  shar.names_columns = is_folder || shar.fields.size() > 1;
+  const bool is_whole_folder = is_folder(tars.source);
+  shar.names_columns = is_whole_folder || shar.fields.size() > 1;
   if (!metas.empty()) {
     shar.cuts = find_manifests(tars, metas);
     return shar;
   }
   for (const std::string& name : shar.fields.front().tars.names)
     shar.cuts.push_back({required_lines_beside(tars.base / name, "cuts")});
-  if (is_folder) look_at_whole_folders(shar);
+  if (is_whole_folder) look_at_whole_folders(shar);
   return shar;
 }
 

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/dataio/formats/tar/member_columns.h"
 #include "shardwave/dataio/formats/tar/samples.h"
 #include "shardwave/dataio/table/metas.h"
 
@@ -33,5 +35,16 @@ TarScan scan_tar(const ByteSource& tar, MemberKeys keys = MemberKeys::kToFirstDo
 /// For the journal.
 std::string pack_tar_scan(const TarScan& scan);
 TarScan unpack_tar_scan(std::string_view packed);
+
+/// What an index of tars keeps about its rows as a whole.
+struct TarSummary {
+  std::vector<FieldSummary> fields;
+  std::vector<MemberColumn> columns;
+  /// They are given at every opening, not only at the first.
+  std::vector<std::string> warnings;
+
+  Json stored() const;
+  static TarSummary from(const Json& stored);
+};
 
 }  // namespace shardwave

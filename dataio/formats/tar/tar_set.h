@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/formats/tar/tar_summary.h"
+#include "shardwave/dataio/formats/tar/tar_scan.h"
 #include "shardwave/dataio/index/index.h"
 #include "shardwave/dataio/options/open_options.h"
 #include "shardwave/dataio/table/metas.h"

@@ -11,14 +11,14 @@
 #include "shardwave/dataio/columns/span_fields.h"
 #include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/formats/folder/folder_listing.h"
-#include "shardwave/dataio/formats/kinds.h"
 #include "shardwave/dataio/formats/manifest/manifest_lhotse.h"
 #include "shardwave/dataio/formats/tar/find_tars.h"
 #include "shardwave/dataio/formats/tar/shar.h"
-#include "shardwave/dataio/metas/skipped_rows.h"
+#include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/table/fields.h"
 #include "shardwave/dataio/table/file_names.h"
+#include "shardwave/dataio/table/format.h"
 
 namespace shardwave {
 namespace {
@@ -36,7 +36,7 @@ struct TarRows {
 
   const std::vector<MemberColumn>& columns() const { return listed ? listed->columns() : tars->columns(); }
   std::uint64_t sample_of(std::uint64_t row) const {
-    return listed ? listed->sample_of(row_with_skipped(*metas, row)) : row;
+    return listed ? listed->sample_of(metas->row_with_skipped(row)) : row;
   }
   TarMember member(const MemberColumn& column, std::uint64_t row) const {
     return member_in(column, columns(), tars->members(sample_of(row)), tars->path_of(sample_of(row)));
@@ -52,7 +52,7 @@ RowFiles files_of(const TarRows& rows, const MemberColumn& column) {
   };
   return {.source = tars.source,
           .key = fmt::format("members-2 {} {} {}", rows.listed ? rows.listed->key() : tars.key, column.name,
-                             has_skipped_rows(*rows.metas)),
+                             rows.metas->has_skipped_rows()),
           .base = tars.base,
           .metas = rows.metas,
           .file_of = file_of,
@@ -82,7 +82,7 @@ bool is_placeholder(const TarRows& rows, const MemberColumn& column) {
 void add_array_members(Table& table, const TarRows& rows, const MemberColumn& column, const std::string& name,
                        const OpenOptions& options) {
   try {
-    const std::uint64_t first_row = has_skipped_rows(*rows.metas) ? 0 : column.first_sample;
+    const std::uint64_t first_row = rows.metas->has_skipped_rows() ? 0 : column.first_sample;
     std::ranges::move(array_columns(name, files_of(rows, column), options, first_row),
                       std::back_inserter(table.columns));
   } catch (const DataError& fault) {
@@ -167,13 +167,13 @@ Table open_shar(const std::string& source, const SharFiles& shar, const OpenOpti
     add_field_text(table, true, source, options);
   }
   // 0.1.0 refused a folder.
-  if (!std::filesystem::is_directory(source)) table.old_rows_option = option("old_reading", "true");
+  if (!is_folder(source)) table.old_rows_option = option("old_reading", "true");
   return table;
 }
 
 Table open_tars(const std::string& source, const TarFiles& files, const std::string& metas,
                 const OpenOptions& options) {
-  if (!options.old_reading || std::filesystem::is_directory(source)) {
+  if (!options.old_reading || is_folder(source)) {
     if (const std::optional<SharFiles> shar = find_shar(files, metas))
       return open_shar(source, *shar, options);
   }
@@ -186,25 +186,33 @@ Table open_tars(const std::string& source, const TarFiles& files, const std::str
 
   Table table{.format = rows.listed ? "tars with a manifest" : "tars", .metas = rows.metas};
   if (rows.listed) table.group_field = TarSet::kKeyField;
-  if (has_skipped_rows(*rows.metas)) table.old_rows_option = option("old_reading", "true");
+  if (rows.metas->has_skipped_rows()) table.old_rows_option = option("old_reading", "true");
   add_member_columns(table, rows, "", true, options);
   add_field_text(table, rows.listed != nullptr, source, options);
   return table;
 }
 
-}  // namespace
-
 std::optional<Source> recognise_tars(const Candidate& candidate, const OpenOptions& options) {
-  const bool is_manifest = candidate.kind == Candidate::Kind::kFile && is_tarred_manifest(candidate.path);
+  const bool is_manifest = candidate.kind == EntryKind::kFile && is_tarred_manifest(candidate.path);
   std::optional<TarFiles> files = find_tars(candidate, options);
   if (!files) return std::nullopt;
-  Source recognised{.takes = {.fields = true, .metas = !is_manifest},
+  Source recognised{.declines = is_manifest ? OptionIds{"metas"} : OptionIds(),
                     .open_split = [is_manifest, source = candidate.path, tars = std::move(*files), options] {
                       return open_tars(source, tars, is_manifest ? source : options.metas.native(), options);
                     }};
-  if (candidate.kind != Candidate::Kind::kFolder) return recognised;
+  if (candidate.kind != EntryKind::kFolder) return recognised;
   return with_splits_of(std::move(recognised), candidate.path, FolderListing(candidate.path, options),
                         options);
+}
+
+}  // namespace
+
+/// WebDataset, NeMo's tars and Lhotse Shar.
+extern Format tar_format() {
+  return {.name = "tar",
+          .recognise = recognise_tars,
+          .options = with_field_options({"metas"}),
+          .needs_listing = true};
 }
 
 }  // namespace shardwave

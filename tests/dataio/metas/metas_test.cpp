@@ -66,7 +66,7 @@ TEST_P(MetasFormat, EveryRowComesBackWithItsLine) {
   const Written file = write_rows(GetParam(), 10'000, 1);
   write_file(folder / "rows", file.text);
   const auto metas = open_metas(folder / "rows", {});
-  ASSERT_EQ(format_of(*metas), GetParam());
+  ASSERT_EQ(metas->dialect().format, GetParam());
   ASSERT_EQ(metas->rows(), file.rows.size());
   const std::vector<std::string> names{"text", "absent"};
   for (std::uint64_t row = 0; row < metas->rows(); ++row) {

@@ -9,7 +9,7 @@ namespace shardwave {
 namespace {
 
 std::shared_ptr<const Metas> tagged_rows() {
-  return one_field_metas("rows", 2, 0, "tags",
+  return one_field_metas([](std::uint64_t) { return "rows"; }, 2, 0, "tags",
                          [](std::uint64_t row) { return row == 0 ? "['a', 'b']" : "c"; });
 }
 

@@ -12,6 +12,7 @@
 #include "shardwave/dataio/remote/block_memory.h"
 #include "shardwave/dataio/remote/http.h"
 #include "shardwave/dataio/remote/store_settings.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "support/errors.h"
 #include "support/files.h"
 

@@ -7,50 +7,37 @@
 #include "shardwave/dataio/columns/array_files.h"
 #include "shardwave/dataio/columns/audio_files.h"
 #include "shardwave/dataio/columns/text_files.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/folder/folder_listing.h"
 #include "shardwave/dataio/formats/folder/foreign_formats.h"
-#include "shardwave/dataio/formats/kinds.h"
+#include "shardwave/dataio/metas/derived_metas.h"
+#include "shardwave/dataio/table/format.h"
 
 namespace shardwave {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Rows whose only field is the path of their file.
-class PathMetas : public Metas {
- public:
-  using PathOf = std::function<std::string(std::uint64_t)>;
-
-  PathMetas(fs::path base, std::uint64_t rows, std::uint64_t identity, PathOf path_of)
-      : base_(std::move(base)), rows_(rows), identity_(identity), path_of_(std::move(path_of)) {}
-
-  std::uint64_t rows() const override { return rows_; }
-  std::vector<FieldSummary> fields() const override { return {{"path", rows_}}; }
-  Json row(std::uint64_t row) const override { return {{"path", valid_utf8(path_of_(row))}}; }
-  Place place(std::uint64_t row) const override { return {.file = base_ / path_of_(row), .row = row}; }
-  std::uint64_t identity() const override { return identity_; }
-
-  const fs::path& base() const { return base_; }
-  const PathOf& path_of() const { return path_of_; }
-
- private:
-  fs::path base_;
-  std::uint64_t rows_;
-  std::uint64_t identity_;
-  PathOf path_of_;
+/// Files below `base`, which are the rows.
+struct FoundFiles {
+  fs::path base;
+  std::uint64_t count = 0;
+  std::uint64_t identity = 0;
+  TextOfRow path_of;
+  /// The split to which they are confined, if any.
+  std::string part;
 };
 
 Table table_of_files(std::string format, FolderContent content, const fs::path& source,
-                     const std::shared_ptr<const PathMetas>& metas, const OpenOptions& options,
-                     const std::string& part = "") {
-  const RowFiles files{
-      .source = fs::absolute(source),
-      .key = part.empty() ? "listed" : "listed " + part,
-      .base = fs::absolute(metas->base() / "."),
-      .metas = metas,
-      .file_of = [metas](std::uint64_t row) { return FileRef{.path = metas->path_of()(row)}; }};
+                     const FoundFiles& found, const OpenOptions& options) {
+  const auto metas = one_field_metas(
+      [found](std::uint64_t row) -> std::string { return found.base / found.path_of(row); }, found.count,
+      found.identity, "path", [found](std::uint64_t row) { return valid_utf8(found.path_of(row)); });
+  const RowFiles files{.source = absolute_path(source),
+                       .key = found.part.empty() ? "listed" : "listed " + found.part,
+                       .base = absolute_path(found.base / "."),
+                       .metas = metas,
+                       .file_of = [found](std::uint64_t row) { return FileRef{.path = found.path_of(row)}; }};
   Table table{.format = std::move(format), .metas = metas, .group_field = "path"};
   if (content == FolderContent::kAudio) {
     table.columns = {{"audio", [files, options] { return open_audio_files(files, {}, options); }}};
@@ -85,9 +72,11 @@ Table open_folder(const std::string& folder, const FolderListing& listing, const
     }
   }
   const auto path_of = [listing](std::uint64_t row) { return std::string(listing.path(row)); };
-  return table_of_files("folder", listing.content(), folder,
-                        std::make_shared<PathMetas>(folder, listing.size(), listing.identity(), path_of),
-                        options, listing.part());
+  Table table =
+      table_of_files("folder", listing.content(), folder,
+                     {folder, listing.size(), listing.identity(), path_of, listing.part()}, options);
+  table.traits = {.is_listing = true, .groups_by_file = true};
+  return table;
 }
 
 Table open_single_file(const Candidate& candidate, const OpenOptions& options) {
@@ -98,15 +87,13 @@ Table open_single_file(const Candidate& candidate, const OpenOptions& options) {
   const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
   return table_of_files(holds_arrays ? "array file" : "audio file",
                         holds_arrays ? FolderContent::kArrays : FolderContent::kAudio, file,
-                        std::make_shared<PathMetas>(folder, 1, checksum(name_of_file(0)), name_of_file),
-                        options);
+                        {folder, 1, checksum(name_of_file(0)), name_of_file}, options);
 }
 
-}  // namespace
-
-std::optional<Source> recognise_audio(const Candidate& candidate, const OpenOptions& options) {
-  if (candidate.kind == Candidate::Kind::kMissing) return std::nullopt;
-  if (candidate.kind == Candidate::Kind::kFile)
+std::optional<Source> recognise_files(const Candidate& candidate, const OpenOptions& options) {
+  refuse_foreign_format(candidate, false);
+  if (candidate.kind == EntryKind::kMissing) return std::nullopt;
+  if (candidate.kind == EntryKind::kFile)
     return Source{.open_split = [candidate, options] { return open_single_file(candidate, options); }};
   const FolderListing listing(candidate.path, options);
   const auto open = [folder = candidate.path, listing, options] {
@@ -115,18 +102,11 @@ std::optional<Source> recognise_audio(const Candidate& candidate, const OpenOpti
   return with_splits_of({.open_split = open}, candidate.path, listing, options);
 }
 
-Source with_splits_of(Source source, const std::string& folder, const FolderListing& listing,
-                      const OpenOptions& options) {
-  source.splits = listing.splits();
-  if (listing.part().empty()) return source;
-  source.open_split = [open = std::move(source.open_split), folder, listing, observer = options.observer] {
-    listing.warn_of_unassigned(folder, observer);
-    Table table = open();
-    table.old_rows_option =
-        table.old_rows_option.empty() ? option("split", "all") : option("old_reading", "true");
-    return table;
-  };
-  return source;
+}  // namespace
+
+/// Any other folder, and any other file, is taken for audio, unless it holds arrays or only text.
+extern Format folder_format() {
+  return {.name = "audio", .recognise = recognise_files, .needs_listing = true};
 }
 
 }  // namespace shardwave

@@ -10,7 +10,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/folder/folder_splits.h"
-#include "shardwave/dataio/formats/kinds.h"
+#include "shardwave/dataio/formats/folder/foreign_formats.h"
 #include "shardwave/dataio/formats/manifest/manifest_audio.h"
 #include "shardwave/dataio/formats/manifest/manifest_lhotse.h"
 #include "shardwave/dataio/io/text_stream.h"
@@ -18,10 +18,10 @@
 #include "shardwave/dataio/metas/dialect.h"
 #include "shardwave/dataio/metas/noted_values.h"
 #include "shardwave/dataio/metas/open_metas.h"
-#include "shardwave/dataio/metas/skipped_rows.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/table/fields.h"
 #include "shardwave/dataio/table/file_names.h"
+#include "shardwave/dataio/table/format.h"
 
 namespace shardwave {
 namespace {
@@ -36,7 +36,7 @@ bool has_manifest_suffix(const std::string& path) {
 }
 
 bool is_manifest(const Candidate& candidate) {
-  if (candidate.kind != Candidate::Kind::kFile || has_audio_suffix(candidate.path)) return false;
+  if (candidate.kind != EntryKind::kFile || has_audio_suffix(candidate.path)) return false;
   if (has_manifest_suffix(candidate.path)) return true;
   std::string head;
   try {
@@ -131,7 +131,7 @@ Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas
     table.audio_remedy = fmt::format("name the field with the paths by {}, or build them by {}",
                                      option("path_field"), option("files", "audio=PATTERN"));
   } else {
-    ManifestAudio audio{.key = fmt::format("manifest-2 {} {}", to_text(paths), skipped_rows_key(*metas)),
+    ManifestAudio audio{.key = fmt::format("manifest-2 {} {}", to_text(paths), metas->skipped_rows_key()),
                         .path_of = [metas, paths](std::uint64_t row) { return path_in(*metas, row, paths); }};
     const SpanFields spans = span_fields_of(manifest, metas, audio, options);
     audio.spans = spans.spans();
@@ -150,7 +150,7 @@ Table plain_table(const std::string& manifest, const std::shared_ptr<const Metas
 struct ManifestRows {
   ManifestRows(const std::string& manifest, const OpenOptions& options)
       : notes(std::make_shared<NotedValues>(audio_fields(options.fields))) {
-    if (!options.root.empty() && !std::filesystem::is_directory(options.root)) {
+    if (!options.root.empty() && !is_folder(options.root)) {
       throw UsageError({.file = options.root}, "is not a folder",
                        fmt::format("give {} the folder in which the paths start", option("root")));
     }
@@ -161,7 +161,7 @@ struct ManifestRows {
   }
 
   std::shared_ptr<NotedValues> notes;
-  std::shared_ptr<const Metas> all;
+  std::shared_ptr<const MetasFile> all;
   std::shared_ptr<const Metas> usable;
 };
 
@@ -189,22 +189,18 @@ Table open_manifest(const std::string& manifest, const ManifestRows& rows, const
   const bool has_all_rows = metas == rows.all;
   Table table = lhotse ? std::move(*lhotse)
                        : plain_table(manifest, metas, has_all_rows ? rows.notes : nullptr, options);
-  if (!lhotse) table.format = format_of(*rows.all);
+  if (!lhotse) table.format = rows.all->dialect().format;
   if (!has_all_rows)
     table.old_rows_option = rows.usable == rows.all && table.old_rows_option.empty()
                                 ? option("split", "all")
                                 : option("old_reading", "true");
-  table.layout.is_manifest = has_all_rows;
+  table.layout.divides_by_rows = has_all_rows;
+  table.traits.groups_by_file = true;
   return table;
 }
 
-}  // namespace
-
-std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenOptions& options) {
-  if (!is_manifest(candidate)) return std::nullopt;
-  const std::string& path = candidate.path;
-  Source source{.takes = {.root = true, .fields = true},
-                .open_split = [path, options] { return open_manifest(path, {path, options}, "", options); }};
+Source manifest_source(const std::string& path, const OpenOptions& options) {
+  Source source{.open_split = [path, options] { return open_manifest(path, {path, options}, "", options); }};
   // A table without files has nothing that could be trained on.
   if (options.fields.path == kNoField && options.files.empty()) return source;
   if (options.split == kAllSplits && !options.old_reading && may_have_splits(path))
@@ -222,6 +218,38 @@ std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenO
   }
   source.open_split = [path, rows, field, options] { return open_manifest(path, rows, field, options); };
   return source;
+}
+
+/// A Kaldi table or a YAML file may pass for a manifest at first sight, and then fail as one.
+template <class Work>
+auto naming_format(const Candidate& file, const Work& work) {
+  try {
+    return work();
+  } catch (const DataError& fault) {
+    const std::optional<ForeignFormat> format = foreign_format_of(file.path, file.head);
+    if (!format || format->is_any_text) throw;
+    throw DataError(fault.place(),
+                    fmt::format("is {}, and does not open as a table: {}", format->name, fault.finding()),
+                    std::string(format->remedy));
+  }
+}
+
+std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenOptions& options) {
+  refuse_foreign_format(candidate, true);
+  if (!is_manifest(candidate)) return std::nullopt;
+  Source source = naming_format(candidate, [&] { return manifest_source(candidate.path, options); });
+  source.open_split = [candidate, open = source.open_split] { return naming_format(candidate, open); };
+  return source;
+}
+
+}  // namespace
+
+/// A jsonl, JSON, CSV or TSV file whose rows name their audio.
+extern Format manifest_format() {
+  return {.name = "manifest",
+          .recognise = recognise_manifest,
+          .options = with_field_options({"root"}),
+          .needs_listing = true};
 }
 
 }  // namespace shardwave
