@@ -57,11 +57,15 @@ void refuse_unfinished(const fs::path& folder) {
 std::optional<Source> recognise_described(const Candidate& candidate, const OpenOptions& options) {
   if (candidate.kind == EntryKind::kMissing) return std::nullopt;
   const bool is_in_folder = candidate.kind == EntryKind::kFolder;
+  // Either way a URL loses its . and .., since the paths in the file start at its folder.
   const fs::path file =
       is_in_folder ? path_from(candidate.path, std::string(kDescriptionName)) : path_from("", candidate.path);
   const bool is_given = is_in_folder && options.description;
-  if (is_in_folder && !is_given && !stamp_of(file)) refuse_unfinished(candidate.path);
-  if (!is_given && (!stamp_of(file) || !may_be_description(file))) return std::nullopt;
+  if (is_in_folder && !is_given && !stamp_of(file)) {
+    refuse_unfinished(candidate.path);
+    return std::nullopt;
+  }
+  if (!is_given && !may_be_description(file)) return std::nullopt;
   Json document = is_given ? *options.description : parse_json(read_text_file(file), file);
   const bool has_our_format =
       document.is_object() && document.value("format", Json()) == std::string(kDescriptionFormat);

@@ -10,7 +10,7 @@ namespace shardwave {
 namespace {
 
 /// Three rows in `folder`, with a memmap and a text file for each.
-Json described_rows(const std::filesystem::path& folder, const std::string& pattern = "{id}.txt") {
+Json described_rows(const std::filesystem::path& folder) {
   test::write_file(folder / "rows.csv", "id,speaker\na,1\nb,1\nc,2\n");
   test::write_file(folder / "codes.bin", "uvwxyz");
   for (const std::string id : {"a", "b", "c"}) test::write_file(folder / (id + ".txt"), "about " + id);
@@ -19,7 +19,7 @@ Json described_rows(const std::filesystem::path& folder, const std::string& patt
   split["metas"] = (folder / "rows.csv").native();
   split["columns"]["codes"] = {
       {"storage", "memmap"}, {"path", (folder / "codes.bin").native()}, {"dtype", "uint8"}, {"shape", 2}};
-  split["columns"]["text"] = {{"storage", "files"}, {"pattern", pattern}};
+  split["columns"]["text"] = {{"storage", "files"}, {"pattern", "{id}.txt"}};
   return description;
 }
 
@@ -53,9 +53,11 @@ TEST(Description, APrefixKeepsTheIdentityThatFilesHadBehindALink) {
   const test::TempFolder data;
   const test::TempFolder beside;
   std::filesystem::create_directory_symlink(data.path(), beside / "link");
-  test::write_file(beside / "dataset.json", to_text(described_rows(data.path(), "link/{id}.txt")));
-  const Dataset linked(beside.path());
   Json description = described_rows(data.path());
+  Json through_link = description;
+  through_link["splits"]["train"]["columns"]["text"]["pattern"] = "link/{id}.txt";
+  test::write_file(beside / "dataset.json", to_text(through_link));
+  const Dataset linked(beside.path());
   EXPECT_NE(Dataset(data.path(), described_by(description)).column("text").identity(),
             linked.column("text").identity());
   description["splits"]["train"]["identity_prefix"] = "link/";
