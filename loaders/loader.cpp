@@ -7,7 +7,6 @@
 #include <shared_mutex>
 #include <utility>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/loaders/abandon.h"
 #include "shardwave/loaders/bad_row_ledger.h"

@@ -10,7 +10,6 @@
 #include <string>
 #include <utility>
 
-#include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/arrays/packed.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
-#include <system_error>
 #include <unordered_map>
 
 #include "shardwave/dataio/core/recent.h"

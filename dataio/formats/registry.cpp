@@ -4,12 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/folder/foreign_formats.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/options/source_spec.h"
 #include "shardwave/dataio/table/description.h"
 
 namespace shardwave {
@@ -50,25 +50,18 @@ Candidate look_at(const std::string& path, bool names_a_folder) {
                    "run `shardwave prepare` on a local copy, and upload the result");
 }
 
-void refuse_idle_options(const std::string& path, const Recognised& source, const OpenOptions& options) {
-  const auto refuse = [&](std::string_view id, bool is_given) {
-    if (!is_given || source.takes(id)) return;
-    const std::string name = id.ends_with("_field") ? "a field's name" : option(id);
-    throw UsageError({.file = path}, fmt::format("{} does not apply to this source", name), "leave it out");
-  };
+/// Those that only some formats take, where this source does not.
+void refuse_idle_options(const std::string& path, const Recognised& source, OpenOptions options) {
   // The patterns of `files` start there, with any source.
-  refuse("root", options.files.empty() && !options.root.empty());
-  refuse("path_field", !options.fields.path.empty());
-  refuse("offset_field", !options.fields.offset.empty());
-  refuse("duration_field", !options.fields.duration.empty());
-  refuse("end_field", !options.fields.end.empty());
-  refuse("text_field", !options.fields.text.empty());
-  refuse("time_unit", !options.time_unit.empty());
-  refuse("metas", !options.metas.empty());
-  refuse("dataset_key", !options.dataset_key.empty());
-  refuse("channels_last", options.channels_last);
-  refuse("max_samples", options.max_samples.has_value());
-  refuse("description", options.description != nullptr);
+  if (!options.files.empty()) options.root.clear();
+  Json given = to_json(given_options(options));
+  if (options.description) given["description"] = true;
+  for (const Format& format : all_formats()) {
+    for (const std::string_view id : format.options) {
+      if (given.contains(id) && !source.takes(id))
+        throw UsageError({.file = path}, option(id) + " does not apply to this source", "leave it out");
+    }
+  }
 }
 
 }  // namespace

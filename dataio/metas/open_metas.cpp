@@ -1,7 +1,6 @@
 #include "shardwave/dataio/metas/open_metas.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"

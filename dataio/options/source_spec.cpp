@@ -44,11 +44,17 @@ OptionTable options_of(SourceSpec& spec) {
 
 Json to_json(SourceSpec spec) {
   SourceSpec defaults;
-  return to_json(changed_options(options_of(spec), to_json(options_of(defaults))));
+  Json object = to_json(changed_options(options_of(spec), to_json(options_of(defaults))));
+  if (spec.open.description) object["description"] = *spec.open.description;
+  return object;
 }
 
-SourceSpec source_spec_from(const Json& object) {
+SourceSpec source_spec_from(Json object) {
   SourceSpec spec;
+  if (object.contains("description")) {
+    spec.open.description = std::make_shared<const Json>(object["description"]);
+    object.erase("description");
+  }
   read_options(options_of(spec), object);
   return spec;
 }

@@ -26,6 +26,6 @@ OptionTable given_options(OpenOptions& options);
 OptionTable options_of(SourceSpec& spec);
 
 Json to_json(SourceSpec spec);
-SourceSpec source_spec_from(const Json& object);
+SourceSpec source_spec_from(Json object);
 
 }  // namespace shardwave

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/shared_library.h"
 #include "shardwave/dataio/remote/fork_guard.h"

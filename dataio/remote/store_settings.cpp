@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <initializer_list>
 #include <utility>
-#include <vector>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"

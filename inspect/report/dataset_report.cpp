@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/table/fields.h"
 #include "shardwave/inspect/report/charts.h"

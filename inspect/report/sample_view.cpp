@@ -6,7 +6,6 @@
 
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/human.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/pictures/draw.h"
 #include "shardwave/inspect/rows/sound.h"
 

@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "shardwave/dataio/columns/naming_file.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/rows/row_reading.h"
 #include "shardwave/inspect/rows/sound.h"
 

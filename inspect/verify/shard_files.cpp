@@ -8,7 +8,6 @@
 #include "shardwave/dataio/formats/registry.h"
 #include "shardwave/dataio/formats/shard/shard_format.h"
 #include "shardwave/dataio/io/file.h"
-#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/table/description.h"
 

@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "shardwave/dataio/arrays/cast.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/dataio/table/fields.h"

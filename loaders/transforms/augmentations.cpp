@@ -6,9 +6,8 @@
 #include <bit>
 #include <cmath>
 
-#include "shardwave/dataio/core/json.h"
-#include "shardwave/loaders/transforms/transform.h"
 #include "shardwave/dataio/audio/convert/levels.h"
+#include "shardwave/loaders/transforms/transform.h"
 
 namespace shardwave {
 namespace {

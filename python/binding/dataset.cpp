@@ -2,7 +2,6 @@
 
 #include "bindings.h"
 #include "gil.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/rows/row_view.h"
 #include "shardwave/inspect/summary/summary.h"
 
@@ -74,6 +73,7 @@ void bind_dataset(nb::module_& module) {
       .def_prop_ro("format", [](const OpenDataset& self) { return self.dataset.format(); })
       .def_prop_ro("split", [](const OpenDataset& self) { return self.dataset.split(); })
       .def_prop_ro("splits", [](const OpenDataset& self) { return self.dataset.splits(); })
+      .def_prop_ro("joins_splits", [](const OpenDataset& self) { return self.dataset.traits().joins_splits; })
       .def_prop_ro("rows", [](const OpenDataset& self) { return self.dataset.rows(); })
       .def_prop_ro("columns", [](const OpenDataset& self) { return self.dataset.column_names(); })
       .def("metas",

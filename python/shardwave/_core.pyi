@@ -22,6 +22,7 @@ class Dataset:
     format: str
     split: str
     splits: list[str]
+    joins_splits: bool
     rows: int
     columns: list[str]
     def metas(self, row: int, /) -> dict[str, Any]: ...

@@ -56,7 +56,7 @@ def open_sources(
             # In a manifest, such a condition chooses among all of the rows.
             with contextlib.suppress(UsageError):
                 whole = Dataset(path, split="all", **opening)
-                if whole.format != "hdf5":
+                if not whole._native.joins_splits:
                     return whole
         return Dataset(path, split=split, **opening)
 

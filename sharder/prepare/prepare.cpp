@@ -1,7 +1,6 @@
 #include "shardwave/sharder/prepare/prepare.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"

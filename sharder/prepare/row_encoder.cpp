@@ -6,7 +6,6 @@
 
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/audio/convert/levels.h"
-#include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/columns/naming_file.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/sharder/prepare/audio_encoders.h"

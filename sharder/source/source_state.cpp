@@ -8,7 +8,6 @@
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
-#include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/table/description.h"
 
 namespace shardwave {

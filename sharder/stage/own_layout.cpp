@@ -10,7 +10,6 @@
 #include "shardwave/dataio/formats/dataset_json/section.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/metas/open_metas.h"
-#include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/stage/copies.h"
 #include "shardwave/sharder/stage/metas_copy.h"
 #include "shardwave/sharder/stage/staged_files.h"

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "shardwave/dataio/core/json.h"
-
 namespace shardwave {
 namespace {
 

@@ -4,7 +4,6 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
-#include <cstdio>
 #include <cstdlib>
 
 #include "shardwave/trainer/launch/abandon.h"

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "shardwave/trainer/nn/precision.h"
-#include "shardwave/trainer/step/computing.h"
 #include "shardwave/trainer/step/learner.h"
 
 namespace shardwave {

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/columns/array_audio.h"
 #include "shardwave/dataio/columns/pattern_columns.h"
 #include "shardwave/dataio/core/json.h"
@@ -49,12 +50,7 @@ ColumnStorage storage_of(const Section& column) {
   return static_cast<ColumnStorage>(storage);
 }
 
-DType dtype_in(const Section& column) {
-  Names dtypes;
-  for (int i = 0; i <= static_cast<int>(DType::kComplex128); ++i)
-    dtypes.emplace_back(name_of(static_cast<DType>(i)));
-  return static_cast<DType>(column.choice("dtype", dtypes));
-}
+DType dtype_in(const Section& column) { return static_cast<DType>(column.choice("dtype", dtype_names())); }
 
 MemmapLayout layout_of(const Section& column) {
   return {.dtype = dtype_in(column),

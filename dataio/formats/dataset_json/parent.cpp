@@ -1,6 +1,5 @@
 #include "shardwave/dataio/formats/dataset_json/parent.h"
 
-#include <algorithm>
 #include <array>
 
 #include "shardwave/dataio/core/json.h"

@@ -14,7 +14,6 @@ extern "C" {
 #include "shardwave/dataio/formats/hdf5/hdf5_layout.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_types.h"
 #include "shardwave/dataio/formats/hdf5/outside_data.h"
-#include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <utility>
@@ -13,7 +12,6 @@
 
 #include "shardwave/dataio/formats/hdf5/driver.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_index.h"
-#include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <mutex>
-#include <utility>
 
 #include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/arrays/npy.h"

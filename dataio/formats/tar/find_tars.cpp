@@ -1,7 +1,5 @@
 #include "shardwave/dataio/formats/tar/find_tars.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 #include <utility>

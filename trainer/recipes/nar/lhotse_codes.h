@@ -4,6 +4,7 @@
 #include <string>
 
 #include "shardwave/dataio/dataset.h"
+#include "shardwave/dataio/options/source_spec.h"
 
 namespace shardwave {
 
@@ -17,9 +18,8 @@ struct LhotseCodes {
   std::string text_column;
   double frame_rate_hz = 0;
 
-  /// With `train_cuts` as the split "train", and `val_cuts` as "val". Only a dataset.json can give files a
-  /// rate, so one is kept in the index folder.
-  Dataset open(const std::string& train_cuts, const OpenOptions& options) const;
+  /// Describes the folder as a dataset, with `cuts` as its split "train" and `val_cuts` as "val".
+  SourceSpec locate(SourceSpec cuts) const;
   /// The files hold no rate. Throws UsageError if the cuts' durations and frames show another than ours.
   void check_rate(const Dataset& split) const;
 };
