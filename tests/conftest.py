@@ -12,6 +12,7 @@ import pytest
 from built import BUILD, HAS_TORCH, HAS_TRAINER, LEFT_OUT
 
 PROGRESS_LINE = re.compile(r"^(?!shardwave:|warning:)[a-z ]+: \d+(/\d+)? \w+(, .*/s.*)?\n", re.MULTILINE)
+UNSPELLED_OPTION = re.compile(r"\ufdd0|\\ufdd0")
 
 collect_ignore = LEFT_OUT
 
@@ -43,6 +44,7 @@ class Shardwave:
         assert result.returncode in ((0,) if check else (0, 1, 2)), result.stderr
         assert "Sanitizer" not in result.stderr, result.stderr
         assert "runtime error:" not in result.stderr, result.stderr
+        assert not UNSPELLED_OPTION.search(result.stdout + result.stderr), result.stderr
         return result
 
     def json(self, *arguments, **options):

@@ -1,7 +1,7 @@
 """Usage: PYTHONPATH=build/python python scripts/lib/options.py [FOLDER]
 
-Writes docs/options.md and the Python package's types of keywords from the tables of options, below FOLDER or in
-this checkout.
+Writes docs/options.md and the Python package's types of keywords from the tables of options, below FOLDER
+or in this checkout.
 """
 
 import json
@@ -18,15 +18,16 @@ PAGE = """\
 
 <!-- scripts/lib/options.py writes this page from the tables in the source. -->
 
-An option has one name everywhere. `time_unit` is `--time-unit` on the command line, `time_unit=` in Python and
-`data.time_unit` in a [trainer's config](training.md#data). On the command line, a list is written `A,B`, and
-`--where`, `--files` and `--dtypes` are given once for each item.
+An option has one name everywhere. `time_unit` is `--time-unit` on the command line, `time_unit=` in Python
+and `data.time_unit` in a [trainer's config](training.md#data). On the command line, a list is written `A,B`,
+and `--where`, `--files` and `--dtypes` are given once for each item.
 """
 SECTIONS = {
     "open": "Opening a source\n\nEvery command that takes a [source](datasets.md) has these.",
-    "loader": "The loader\n\n[The loader](loader.md) and [order and resuming](order.md) explain them. A state records "
-    "those that are\nmarked with *, so they cannot change on a resume. Those marked with † are also left out of "
-    "validation.",
+    "loader": """The loader
+
+[The loader](loader.md) and [order and resuming](order.md) explain them. A state records those that are marked
+with *, so they cannot change on a resume. Those marked with † are also left out of validation.""",
     "prepare": "`prepare`\n\n[Preparing a dataset](prepare.md) explains them.",
     "stage": "`stage`\n\n[Staging](stage.md) explains them.",
 }

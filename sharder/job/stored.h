@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/byte_source.h"
 #include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/stores/stores.h"
 
 // Reading back the files that a job wrote.
 namespace shardwave {

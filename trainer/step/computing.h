@@ -10,8 +10,8 @@ namespace shardwave {
 
 /// Returns `work()`, and words LibTorch's exceptions for users.
 template <class Work>
-auto computing(const Work& work,
-               const char* to_save_memory = "use a smaller model, train.micro_batch_size or data.seconds") {
+auto computing(const Work& work, const std::string& to_save_memory =
+                                     "use a smaller model, train.micro_batch_size or data.seconds") {
   try {
     return work();
   } catch (const c10::OutOfMemoryError& error) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "shardwave/trainer/config/train_config.h"
+#include "shardwave/trainer/recipes/recipe_config.h"
 
 namespace at {
 class Tensor;

@@ -8,10 +8,12 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/loaders/batching/batch.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/trainer/checkpoint/checkpoints.h"
 #include "shardwave/trainer/config/train_config.h"
 #include "shardwave/trainer/distributed/team.h"
 #include "shardwave/trainer/metrics/running_means.h"
+#include "shardwave/trainer/recipes/recipe_config.h"
 
 namespace shardwave {
 

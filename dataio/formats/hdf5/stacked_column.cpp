@@ -132,7 +132,7 @@ void warn_if_transposed(const ArraySummary& waveforms, const std::string& path, 
   if (shape[1] <= 0 || shape[0] <= shape[1]) return;
   observer.warn(
       fmt::format("{}: its rows are taken as {} channels of {} frames; if it is the other way round, pass {}",
-                  path, shape[0], shape[1], option("channels_last", "true")));
+                  path, shape[0], shape[1], spelled(option("channels_last", "true"))));
 }
 
 }  // namespace shardwave

@@ -50,7 +50,9 @@ class TraceIndexer {
       records_.add(look_up(format_.facts(*traces_.metas, row), row));
     } catch (const DataError& fault) {
       unreadable_.add(row);
-      records_.add(TraceRecord{.fault = text_.add_text(fault.finding() + '\0' + fault.remedy())});
+      // Another front end may read the index, so an option is stored by its id.
+      const std::string remedy = fault.options().empty() ? fault.remedy() : remedy_for_no_array();
+      records_.add(TraceRecord{.fault = text_.add_text(fault.finding() + '\0' + remedy)});
     }
   }
 
@@ -74,6 +76,10 @@ class TraceIndexer {
     Shape shape;
   };
 
+  static std::string remedy_for_no_array() {
+    return "check that the two files belong together, or name the group by " + option("dataset_key");
+  }
+
   Hdf5Array describe(const std::string& name) const {
     const std::string key = traces_.group.ends_with('/') ? traces_.group + name : traces_.group + '/' + name;
     try {
@@ -82,9 +88,7 @@ class TraceIndexer {
       file_.require_link_targets(key);
       if (const std::optional<Hdf5Entry> entry = file_.find(key); entry && !entry->is_group) throw;
     }
-    throw DataError(
-        {}, fmt::format("the HDF5 file has no array '{}'", excerpt(key)),
-        "check that the two files belong together, or name the group by " + option("dataset_key"));
+    throw DataError({}, fmt::format("the HDF5 file has no array '{}'", excerpt(key)), remedy_for_no_array());
   }
 
   Noted note_array(const std::string& trace) {
