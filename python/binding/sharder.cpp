@@ -22,8 +22,8 @@ OptionTable opening_options(OpenOptions& options) { return without(options_of(op
 Job start_prepare(const Path& source, const Path& out, nb::handle given,
                   std::optional<std::pair<int, int>> task) {
   const ChannelPtr channel = new_channel();
-  PrepareOptions options{.source = {.observer = observer_of(channel)},
-                         .task = task ? Share{task->first, task->second} : task_from_environment()};
+  PrepareOptions options{.source = {.observer = observer_of(channel)}};
+  options.task = task ? Share{task->first, task->second} : task_from_environment();
   int threads = available_cpus();
   read_keywords(options_of(options) + opening_options(options.source) +
                     OptionTable{{options.split, "split", ""}, {threads, "threads", "", {.least = 1}}},

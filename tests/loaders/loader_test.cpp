@@ -269,10 +269,12 @@ TEST_F(LoaderTest, OptionsThatMakeNoSenseAreRefusedByName) {
   EXPECT_THAT(refusal_of({}), HasSubstr("no batch size"));
   EXPECT_THAT(refusal_of({.batch_size = 1, .global_batch_size = 1}), HasSubstr("both batch_size and"));
   EXPECT_THAT(refusal_of({.batch_size = 0}), HasSubstr("batch_size cannot be 0"));
-  EXPECT_THAT(refusal_of({.batch_size = 1, .seconds = NAN}), HasSubstr("holds no audio"));
+  EXPECT_THAT(refusal_of({.batch_size = 1, .seconds = NAN}), HasSubstr("seconds cannot be nan"));
+  EXPECT_THAT(refusal_of({.batch_size = 1, .seconds = 0}), HasSubstr("holds no audio"));
   EXPECT_THAT(refusal_of({.batch_size = 1, .seconds = 1e12}), HasSubstr("would pass the limit"));
   EXPECT_THAT(refusal_of({.batch_size = 1, .rank = 2, .world_size = 2}), HasSubstr("rank cannot be 2"));
-  EXPECT_THAT(refusal_of({.global_batch_size = 2, .rank = 0, .world_size = 3}), HasSubstr("3 ranks no row"));
+  EXPECT_THAT(refusal_of({.global_batch_size = 2, .rank = 0, .world_size = 3}),
+              HasSubstr("3 ranks without a row"));
   EXPECT_THAT(refusal_of({.columns = {"audio", "audio"}, .batch_size = 1, .seconds = 1}),
               HasSubstr("two arrays"));
   save_wav(temp / "clips/other.wav", noise({500, 16'000, 2}, 99));

@@ -320,9 +320,9 @@ TEST_F(SamplingTest, OptionsThatContradictEachOtherAreRefusedByName) {
   for (const auto& [text, message] : std::map<const char*, const char*>{
            {R"({"batch_seconds": 3})", "both batch_size and batch_seconds"},
            {R"({"evaluate": true, "gain_db": [-3, 3]})", "both evaluate and gain_db"},
-           {R"({"by_duration": true, "seconds": null})", "by_duration is set, but seconds is not"},
-           {R"({"bad_row_log": "bad.jsonl"})", "but on_bad_row=substitute is not"},
-           {R"({"gain_db": [3, -3]})", "the most gain_db cannot be -3"},
+           {R"({"by_duration": true, "seconds": null})", "by_duration needs seconds"},
+           {R"({"bad_row_log": "bad.jsonl"})", R"(bad_row_log needs on_bad_row="substitute")"},
+           {R"({"gain_db": [3, -3]})", "gain_db cannot be [3,-3]"},
            {R"({"loudness_lufs": -23})", "under 0.4 s"},
            {R"({"channels": 1, "channel_swap_probability": 0.5})", "none to swap"},
            {R"({"dtypes": {"audio": "int16"}})", "cannot become int16"},

@@ -104,7 +104,7 @@ def test_a_rank_that_nothing_tells_is_not_guessed(manifest, export, variables):
 
 def test_a_node_that_mpirun_does_not_tell_is_not_guessed(manifest, tmp_path, export):
     export(mpi(1, 4, 0, 2))
-    with pytest.raises(sw.UsageError, match="--nodes and --node-rank"):
+    with pytest.raises(sw.UsageError, match="nodes and node_rank"):
         sw.stage(manifest, tmp_path)
     assert sw.stage(manifest, tmp_path, nodes=2, node_rank=1).node_rank == 1
 

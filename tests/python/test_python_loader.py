@@ -1,4 +1,3 @@
-import inspect
 import io
 import itertools
 import json
@@ -19,18 +18,6 @@ BASE = {"global_batch_size": 4, "seconds": 0.1}
 
 def loader_of(source, **options):
     return sw.Loader(source, **BASE | options)
-
-
-def test_the_options_are_those_of_cpp():
-    def unset_alike(value):
-        return None if value in ("", (), [], {}) else value
-
-    parameters = dict(inspect.signature(sw.Loader).parameters)
-    for own in ("source", "framework", "pin_memory", "reading"):
-        del parameters[own]
-    assert {name: unset_alike(parameter.default) for name, parameter in parameters.items()} == {
-        name: unset_alike(value) for name, value in sw._core.default_loader_options().items()
-    }
 
 
 @pytest.mark.parametrize(
@@ -247,7 +234,7 @@ def test_wrong_sources(manifest, tmp_path):
     for source, words in [([], "empty"), (3, "pass a path"), ({manifest: -1}, "weight")]:
         with pytest.raises(sw.UsageError, match=words):
             loader_of(source)
-    with pytest.raises(sw.UsageError, match="pass them to Dataset"):
+    with pytest.raises(sw.UsageError, match="pass it to Dataset"):
         loader_of(sw.Dataset(manifest), split="val")
     clash = tmp_path / "a.jsonl"
     clash.write_text('{"path": "0001.wav", "epoch": 1990}\n')

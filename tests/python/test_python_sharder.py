@@ -124,7 +124,7 @@ def test_stage(shardwave, manifest, tmp_path, monkeypatch):
         manifest, tmp_path / "a", nodes=3, node_rank=2, replace=True, shuffle_seed=1, columns="audio"
     )
     assert dealt.splits["train"].first_row is None
-    with pytest.raises(sw.UsageError, match="only one of node_rank and nodes"):
+    with pytest.raises(sw.UsageError, match="only one of nodes and node_rank"):
         sw.stage(manifest, tmp_path / "b", nodes=3)
     monkeypatch.setenv("SLURM_NODEID", "1")
     monkeypatch.setenv("SLURM_NNODES", "2")

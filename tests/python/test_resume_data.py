@@ -147,7 +147,7 @@ def test_the_refusal_of_an_old_state_names_the_option_for_its_rows(tmp_path):
         (tmp_path / split).mkdir()
         files(tmp_path / split, False)
     state = as_first_release(sw.Loader(tmp_path, split="all", batch_size=2).state_dict())
-    with pytest.raises(sw.UsageError, match=r'0\.1\.0.*80 rows then, 40 now.*--split all.*split="all"'):
+    with pytest.raises(sw.UsageError, match=r'0\.1\.0.*80 rows then, 40 now.*split="all"'):
         sw.Loader(tmp_path, batch_size=2).load_state_dict(state)
 
 

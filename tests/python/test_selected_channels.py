@@ -64,7 +64,9 @@ def test_a_channel_that_is_not_there(shardwave, clips, tmp_path):
     assert "has no channel 4, but only 4" in shardwave.error(
         "show", clips, "--row=0", "--select-channels=4", status=2
     )
-    assert "count them from 0" in shardwave.error("show", clips, "--row=0", "--select-channels=-1", status=2)
+    assert "a whole number from 0" in shardwave.error(
+        "show", clips, "--row=0", "--select-channels=-1", status=2
+    )
     soundfile.write(clips / "mono.wav", np.zeros(100), 8000)
     assert "(row 3): has no channel 1" in shardwave.error(
         "prepare", clips, tmp_path / "out", "--select-channels=1"

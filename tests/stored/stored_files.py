@@ -86,7 +86,8 @@ def write_training(out, scratch, shardwave):
     run.train("train.steps=2", "parallel.strategy=full_shard", "--nproc", "2", cwd=scratch)
     shutil.copytree(run.checkpoints()[-1], out / "checkpoint")
     shardwave("export", run.folder, "-o", out / "export.safetensors")
-    for name in ("checkpoint", "export.safetensors"):
+    shutil.copy(run.folder / "data.json", out)
+    for name in ("checkpoint", "export.safetensors", "data.json"):
         versioned(out / name)
 
 

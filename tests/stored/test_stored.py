@@ -102,6 +102,19 @@ def test_each_version_that_is_written_today_is_stored(shardwave, tmp_path):
     assert {path.name for path in out.iterdir()} <= {path.name for path in HERE.iterdir()}
 
 
+@all_of("data")
+def test_descriptions_of_a_runs_data(shardwave, stored, tmp_path):
+    run = stored_files.run_in(shardwave, tmp_path).folder
+    shutil.copytree(HERE / "checkpoint-v2", run / "checkpoints/step-00000002")
+    (run / "run.json").write_text(json.dumps({"format": "shardwave-run", "version": 1}))
+    shutil.copy(stored, run / "data.json")
+    (step,) = shardwave.json("explain", run, "--steps=3", cwd=tmp_path)["steps"]
+    with sw.Loader(tmp_path / "clips", global_batch_size=5, seconds=0.04, seed=7) as loader:
+        assert step["rows"] == [crop.row for crop in loader.plan(3)]
+    (run / "data.json").write_text(json.dumps(newer(stored.read_text())))
+    assert "version 99 is newer" in shardwave.error("explain", run, "--steps=3", cwd=tmp_path)
+
+
 def newer(text):
     return json.loads(text) | {"version": 99}
 

@@ -26,10 +26,19 @@ def test_the_keys_of_a_recipe_are_those_of_its_pages(shardwave, tmp_path, name):
     manual = "".join((DOCS / f"{page}.md").read_text() for page in pages)
     sections = {part: section for part, section in config.items() if isinstance(section, dict)}
     values = {f"{part}.{key}": value for part, section in sections.items() for key, value in section.items()}
+    options = re.findall(
+        r"^\| `(\w+)`", (DOCS / "options.md").read_text().split("## `prepare`")[0], re.MULTILINE
+    )
     for key, value in values.items():
-        assert f"`{key}`" in manual or (isinstance(value, dict) and f"`{key}." in manual), key
+        assert (
+            key.removeprefix("data.") in options
+            or f"`{key}`" in manual
+            or (isinstance(value, dict) and f"`{key}." in manual)
+        ), key
 
-    # Some keys exist only when another has a certain value.
-    source = "".join(file.read_text() for file in (CONFIGS.parent / "trainer").rglob("*.cpp"))
     assert "train.steps" in keys_in_tables(manual)
-    assert {key for key in keys_in_tables(manual) - values.keys() if f'"{key}"' not in source} == set()
+    # Some keys exist only when another has a certain value. An unknown key is the first fault to be named.
+    enabling = ["model.text=stored", "model.objective=meanflow"] if config["recipe"] == "flow" else []
+    others = [*arguments, *enabling, *(f"{key}=" for key in keys_in_tables(manual) - values.keys())]
+    assert "unknown key" not in shardwave(*others, "--dry-run", check=False).stderr
+    assert "unknown key 'data.nothing'" in shardwave.error(*others, "data.nothing=", status=2)

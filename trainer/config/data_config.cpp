@@ -60,7 +60,8 @@ std::string default_name(const RunSource& source, std::span<const RunSource> ear
 }
 
 void read_sources(Settings& settings, TrainConfig& config) {
-  RunSource common{.spec = {.path = settings.path("data.source")}};
+  RunSource common;
+  common.spec.path = settings.path("data.source");
   settings.read("data.", options_of(common.spec.open) + run_options_of(common));
   settings.tolerate("data.", {"sources"});
   for (std::size_t i = 0; i < settings.sections_in("data.sources").size(); ++i) {

@@ -152,7 +152,7 @@ def test_ordinary_stereo_is_mixed_to_mono(shardwave, tmp_path, seconds, right):
 def test_the_loader_names_a_file_in_opposite_phase(tmp_path):
     sw = package()
     path = save(tmp_path / "a.wav", pair(1, lambda left, other, time: -left))
-    with pytest.raises(sw.DataError, match=r"a\.wav.*--select-channels"):
+    with pytest.raises(sw.DataError, match=r"a\.wav.*select_channels=0"):
         next(iter(sw.Loader(path, batch_size=1, seconds=0.3, channels=1)))
 
 

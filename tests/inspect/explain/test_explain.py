@@ -161,12 +161,12 @@ def test_a_state_and_a_log_after_a_file_was_mended(shardwave, clips, tmp_path):
     job = ["explain", clips, "--state", tmp_path / "state.json", "--bad-row-log", log, "--steps=0"]
     assert "not as the job had it" not in shardwave(*job, "--batch-size=23", "-o", tmp_path / "then").stderr
     np.testing.assert_array_equal(np.load(tmp_path / "then/step-0/audio.npy"), batch["audio"])
-    assert "global_batch_size 23, not 5" in shardwave.error(*job, "--batch-size=5", status=2)
+    assert "--global-batch-size 23, not 5" in shardwave.error(*job, "--batch-size=5", status=2)
     planned = shardwave.json(*job)["steps"][0]["rows"]
 
     (clips / "07.wav").write_bytes(good)
     shardwave("index", clips)
-    assert "new_data" in shardwave.error(*job, status=2)
+    assert "--new-data" in shardwave.error(*job, status=2)
     result = shardwave(*job, "--new-data", "--json", "-o", tmp_path / "now")
     assert json.loads(result.stdout)["steps"][0]["rows"] == planned
     assert "row 7 was substituted then" in result.stderr
@@ -183,7 +183,7 @@ def test_a_run_keeps_its_own_settings(shardwave, clips, tmp_path):
     assert shardwave.json("explain", run, "--steps=1") == shardwave.json(
         "explain", clips, "--steps=1", *flags
     )
-    assert "its own seed" in shardwave.error("explain", run, "--steps=1", "--seed=4", status=2)
+    assert "its own --seed" in shardwave.error("explain", run, "--steps=1", "--seed=4", status=2)
     for command in ["inspect", "verify"]:
         assert "is a run" in shardwave(command, run).stderr
 
@@ -226,7 +226,7 @@ def test_bench_takes_the_commonest_form_and_tells_how_to_pass_bad_rows(shardwave
 def test_bench_of_rows_that_differ_names_an_option_that_works(shardwave, tmp_path):
     for row in range(4):
         np.save(tmp_path / f"{row}.npy", np.ones((20 + row, 8), "f4"))
-    assert "--set frames=N" in shardwave.json("bench", tmp_path, "--duration=0.01")["bottleneck"]
+    assert "--frames" in shardwave.json("bench", tmp_path, "--duration=0.01")["bottleneck"]
     assert "stages" in shardwave.json("bench", tmp_path, "--duration=0.01", "--set=frames=8")
     assert "--cache-dir" in shardwave.error("bench", tmp_path, "--cache-limit=1GB", status=2)
 

@@ -29,17 +29,16 @@ class Numbers : public BatchMaker {
         std::chrono::microseconds(RandomKey(static_cast<std::uint64_t>(number)).below(300)));
     if (first_fault_ >= 0 && number >= first_fault_) throw std::runtime_error(std::to_string(number));
     batch["number"].values<std::int64_t>()[static_cast<std::size_t>(place)] = number;
+    ++filled_;
   }
 
-  void finish(Batch& /*batch*/) const override { ++finished_; }
-
   std::int64_t started() const { return started_; }
-  std::int64_t finished() const { return finished_; }
+  std::int64_t finished() const { return filled_ / kSize; }
 
  private:
   std::int64_t first_fault_;
   mutable std::atomic<std::int64_t> started_ = 0;
-  mutable std::atomic<std::int64_t> finished_ = 0;
+  mutable std::atomic<std::int64_t> filled_ = 0;
 };
 
 TEST(Prefetcher, DeliversWholeBatchesInOrder) {

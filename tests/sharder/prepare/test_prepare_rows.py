@@ -159,7 +159,7 @@ def test_filters(shardwave, timed, out, options, kept):
         (["--columns=code"], "'codes'"),
         (["--columns=codes", "--peak-db=-1"], "has no audio"),
         (["--encoding=keep", "--channels=1"], "keep"),
-        (["--peak-db=-1", "--loudness-lufs=-23"], "choose one"),
+        (["--peak-db=-1", "--loudness-lufs=-23"], "leave one out"),
         (["--task=3/3"], "3 tasks"),
         (["--shard-bytes=1 gigabyte"], "--shard-bytes"),
     ],

@@ -197,7 +197,8 @@ def test_a_resume_on_other_data_has_a_remedy_in_the_trainers_keys(run, tmp_path,
     ):
         message = refusal(run, *more, "train.steps=2")
         assert "cannot resume" in message
-        assert "a new run.dir and train.init_from" in message
+        is_key = "data.shuffle=none" in more
+        assert ('set it back to "lanes"' if is_key else "a new run.dir and train.init_from") in message
 
 
 def test_rows_of_several_lengths_have_a_remedy_in_the_trainers_keys(run, tmp_path):
@@ -218,7 +219,7 @@ def test_the_npz_files_must_be_those_of_the_rows(run, tmp_path):
     for more, file in [([], "3.npz"), ([f"data.npz_dir={tmp_path}"], "0.npz")]:
         message = refusal(run, *more, status=1)
         assert file in message
-        assert "correct data.npz_dir" in message
+        assert "starts in with data.npz_dir" in message
 
 
 def test_held_out_data_of_another_rate_is_refused(shardwave, tmp_path, rows):
