@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/options/open_options.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/table.h"
 
 namespace shardwave {

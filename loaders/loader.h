@@ -9,8 +9,8 @@
 
 #include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/dataset.h"
-#include "shardwave/loaders/options/data_spec.h"
 #include "shardwave/loaders/batching/batch.h"
+#include "shardwave/loaders/options/data_spec.h"
 #include "shardwave/loaders/options/loader_reports.h"
 
 namespace shardwave {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/output_file.h"
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/channel_statistics.h"
 #include "shardwave/dataio/core/human.h"
@@ -110,7 +109,7 @@ class Inspect : public Command {
   void run(bool as_json) override {
     if (!wants_statistics_ && (output_ || statistics_.rows || !statistics_.columns.empty()))
       throw UsageError({}, "--stats-rows, --columns and -o need --stats", "add that, or leave them out");
-    if (output_) check_output_file(*output_, source_, force_, kStatisticsFormat);
+    if (output_) source_.check_output(*output_, force_, kStatisticsFormat);
     source_.warn_if_run();
     const Json summary = summarise_or_advise(as_json);
     if (output_) save_channel_statistics(summary, *output_);

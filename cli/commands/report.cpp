@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/output_file.h"
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/io/file_system.h"
@@ -33,7 +32,7 @@ class Report : public Command {
   }
 
   void run(bool as_json) override {
-    check_output_file(output_, source_, force_, kReportSignature);
+    source_.check_output(output_, force_, kReportSignature);
     const bool is_run = holds_run(source_.path);
     const DatasetReport report = is_run ? DatasetReport{.html = on_run()} : on_dataset();
     write_atomically(real_file_system(), output_, bytes_of(report.html));

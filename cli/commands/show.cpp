@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/output_file.h"
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
 #include "shardwave/dataio/audio/samples/wav_writer.h"
@@ -92,7 +91,7 @@ class Show : public Command {
                        "end its name in .npy, .wav or .png");
     }
     const ColumnValue value = (suffix == ".wav" ? read_sound : read_value)(dataset, row_, column, view_);
-    check_output_file(file, source_, force_);
+    source_.check_output(file, force_);
     if (suffix == (value.sample_rate_hz ? ".wav" : ".npy")) {
       OutputGuard guard;
       source_.protect_in(guard);

@@ -1,11 +1,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file.h"
 #include "shardwave/dataio/stores/stores.h"
 
@@ -13,11 +13,9 @@ namespace shardwave::cli {
 
 void hand_over_to_trainer(std::vector<std::string> words) {
   // The command that pip installs says where it has found the trainer's.
-  const char* named = std::getenv("SHARDWAVE_TRAINER");
-  std::string trainer =
-      named != nullptr && *named != '\0'
-          ? named
-          : std::filesystem::read_symlink("/proc/self/exe").replace_filename("shardwave-train");
+  std::string trainer = text_from_environment("SHARDWAVE_TRAINER");
+  if (trainer.empty())
+    trainer = std::filesystem::read_symlink("/proc/self/exe").replace_filename("shardwave-train");
   if (!stamp_of(trainer)) {
     throw UsageError({}, "this build has no trainer",
                      "install the wheel shardwave_train, or run scripts/setup without --data-only");

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "shardwave/cli/commands/commands.h"
-#include "shardwave/cli/commands/output_file.h"
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/core/human.h"
 
@@ -58,7 +57,7 @@ class Verify : public Command {
   }
 
   void run(bool as_json) override {
-    if (!options_.list.empty()) check_output_file(options_.list, source_, force_, R"(,"metas":")");
+    if (!options_.list.empty()) source_.check_output(options_.list, force_, R"(,"metas":")");
     source_.warn_if_run();
     options_.source = source_.options;
     options_.split = source_.split;

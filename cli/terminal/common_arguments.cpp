@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "shardwave/dataio/io/paths.h"
 #include "shardwave/inspect/report/report.h"
 
 namespace shardwave::cli {
@@ -22,6 +23,16 @@ SourceSpec SourceArguments::spec() const {
 }
 
 void SourceArguments::protect_in(OutputGuard& guard) const { guard.protect(path, spec().open); }
+
+void SourceArguments::check_output(const std::filesystem::path& file, bool force,
+                                   std::string_view signature) const {
+  require_writable_place(file);
+  if (file.has_parent_path() && !std::filesystem::is_directory(file.parent_path()))
+    throw UsageError({.file = file}, "its folder does not exist", "create it, or name another file");
+  OutputGuard guard(force);
+  protect_in(guard);
+  guard.check(file, signature);
+}
 
 void SourceArguments::warn_if_run() const {
   if (!holds_run(path)) return;

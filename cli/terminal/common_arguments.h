@@ -24,6 +24,9 @@ struct SourceArguments {
   SourceSpec spec() const;
   Dataset open() const { return Dataset(path, spec().open); }
   void protect_in(OutputGuard& guard) const;
+  /// Throws UsageError unless the folder of `file` exists, and OutputGuard lets a command on this source
+  /// write it.
+  void check_output(const std::filesystem::path& file, bool force, std::string_view signature = {}) const;
   /// A run folder opens as the samples in it, which is seldom meant.
   void warn_if_run() const;
 };

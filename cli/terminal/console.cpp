@@ -25,16 +25,13 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
+bool takes_escapes(int descriptor) {
+  return ::isatty(descriptor) != 0 && text_from_environment("TERM") != "dumb";
 }
-
-bool takes_escapes(int descriptor) { return ::isatty(descriptor) != 0 && variable("TERM") != "dumb"; }
 
 std::string styled(std::string_view line, Style style, int descriptor) {
   constexpr std::array kCodes{0, 1, 32, 33, 31};
-  if (style == Style::kPlain || !variable("NO_COLOR").empty() || !takes_escapes(descriptor))
+  if (style == Style::kPlain || !text_from_environment("NO_COLOR").empty() || !takes_escapes(descriptor))
     return printable(line);
   return fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<std::size_t>(style)), printable(line));
 }

@@ -56,13 +56,10 @@ class EvalCommand final : public Command {
     const Metrics metrics = validate(model.recipe(), config, data, team, batches, observer);
     if (ranks.rank != 0) return;
     if (as_json) {
-      print_line(to_text({{"model", model.source()},
-                          {"step", model.step()},
-                          {"weights", name_of(model.weights())},
-                          {"split", data.splits().front().split},
-                          {"rows", data.rows()},
-                          {"batches", batches ? Json(*batches) : Json()},
-                          {"metrics", metrics}}));
+      print_model_json(model, {{"split", data.splits().front().split},
+                               {"rows", data.rows()},
+                               {"batches", batches ? Json(*batches) : Json()},
+                               {"metrics", metrics}});
       return;
     }
     print_model(model);

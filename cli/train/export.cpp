@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "shardwave/cli/terminal/common_arguments.h"
-#include "shardwave/cli/terminal/console.h"
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/report.h"
 #include "shardwave/dataio/core/error.h"
@@ -34,12 +33,7 @@ class ExportCommand final : public Command {
     model.protect_in(guard);
     const ExportSummary summary = model.save(file_, !folds_, &guard);
     if (as_json) {
-      print_line(to_text({{"model", model.source()},
-                          {"step", model.step()},
-                          {"weights", name_of(model.weights())},
-                          {"file", file_},
-                          {"tensors", summary.tensors},
-                          {"bytes", summary.bytes}}));
+      print_model_json(model, {{"file", file_}, {"tensors", summary.tensors}, {"bytes", summary.bytes}});
       return;
     }
     print_model(model);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "shardwave/cli/terminal/console.h"
+#include "shardwave/cli/train/commands.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/config/settings.h"
@@ -185,6 +186,12 @@ void print_result(const RunResult& result, bool as_json) {
   if (!result.samples.empty())
     lines.push_back(labelled("samples", result.samples.front().parent_path().string()));
   print(lines);
+}
+
+void print_model_json(const TrainedModel& model, const Json& result) {
+  Json json{{"model", model.source()}, {"step", model.step()}, {"weights", name_of(model.weights())}};
+  json.update(result);
+  print_line(to_text(json));
 }
 
 void print_model(const TrainedModel& model) {

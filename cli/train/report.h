@@ -12,6 +12,8 @@ RunObserver console_run_observer(const TrainConfig& config);
 void print_plan(const TrainConfig& config, const RunPlan& plan, bool as_json);
 void print_result(const RunResult& result, bool as_json);
 void print_model(const TrainedModel& model);
+/// With `result` after what says which model it is.
+void print_model_json(const TrainedModel& model, const Json& result);
 void print_metrics(const Metrics& metrics);
 void print_labelled(std::string_view label, std::string_view text);
 

@@ -37,6 +37,8 @@ class SampleCommand final : public Command {
     arguments.value("--column", "NAME", "Its latents or codes (default: audio, which is reconstructed)",
                     column_);
     arguments.value("--row", "N", "The first of --count rows (default: 0, and one row)", row_);
+    arguments.heading("Opening --source");
+    arguments.add(without(options_of(decoding_.open), {"split"}));
     arguments.heading("Options");
   }
 
@@ -45,6 +47,9 @@ class SampleCommand final : public Command {
       throw UsageError({}, "--count is below 1, or given with --all", "ask for some samples, in one way");
     if (job_.prompt && (all_rows_ || split_))
       throw UsageError({}, "--prompt takes the place of rows", "leave out --all and --split");
+    if (const OptionTable given = given_options(decoding_.open); !given.empty() && !decoding_.source)
+      throw UsageError({}, option(given[0].id) + " needs --source",
+                       "for the run's own data, write data." + given[0].id + "=VALUE");
     if (decoding_.input || decoding_.source || column_ || row_) {
       decode(as_json);
       return;
@@ -72,7 +77,8 @@ class SampleCommand final : public Command {
                        "give one, and no --prompt or --seed");
     if (decoding_.input && (column_ || row_ || split_ || job_.count || all_rows_))
       throw UsageError({}, "--input is one file, without rows or columns", "use --source for a dataset");
-    decoding_.open = {.split = split_.value_or("train"), .observer = console_observer()};
+    decoding_.open.split = split_.value_or("train");
+    decoding_.open.observer = console_observer();
     decoding_.column = column_.value_or(decoding_.column);
     decoding_.first_row = row_.value_or(0);
     decoding_.rows = all_rows_ ? UINT64_MAX : static_cast<std::uint64_t>(job_.count.value_or(1));
@@ -86,8 +92,10 @@ class SampleCommand final : public Command {
                               !chosen.ema_width && is_published_codec(model_.path);
     take_device(model_.device(), {});
     decoding_.guard = OutputGuard(force_);
+    const std::optional<TrainedModel> model = is_published ? std::nullopt : std::optional(model_.open());
+    spell_options(as_flag);
     const std::vector<std::filesystem::path> files =
-        is_published ? decode_to_wav(model_.path, decoding_) : decode_to_wav(model_.open(), decoding_);
+        model ? decode_to_wav(*model, decoding_) : decode_to_wav(model_.path, decoding_);
     if (as_json) {
       print_line(to_text({{"model", model_.path}, {"count", files.size()}, {"files", files}}));
     } else {
@@ -97,12 +105,8 @@ class SampleCommand final : public Command {
 
   void print(const TrainedModel& model, const Samples& samples, bool as_json) const {
     if (as_json) {
-      print_line(to_text({{"model", model.source()},
-                          {"step", model.step()},
-                          {"weights", name_of(model.weights())},
-                          {"count", samples.count},
-                          {"files", samples.files},
-                          {"scores", samples.scores}}));
+      print_model_json(model,
+                       {{"count", samples.count}, {"files", samples.files}, {"scores", samples.scores}});
       return;
     }
     print_model(model);

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <string>
-
 #include "shardwave/dataio/arrays/npy.h"
 #include "shardwave/dataio/arrays/to_float32.h"
 #include "shardwave/dataio/io/file_system.h"

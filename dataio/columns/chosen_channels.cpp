@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "shardwave/dataio/columns/time_span.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/table/fields.h"

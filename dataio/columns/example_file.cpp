@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
 
 #include "shardwave/dataio/columns/name_on_disk.h"
 

@@ -7,7 +7,6 @@
 #include <limits>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include "shardwave/dataio/columns/name_on_disk.h"
 #include "shardwave/dataio/core/json.h"

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <numeric>
 #include <vector>
 
@@ -86,20 +87,37 @@ std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
+std::string text_from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string_view without_quotes(std::string_view text) {
+  const bool is_quoted =
+      text.size() >= 2 && text.front() == text.back() && (text.front() == '\'' || text.front() == '"');
+  return is_quoted ? text.substr(1, text.size() - 2) : text;
+}
+
 std::string suggest(std::string_view name, std::span<const std::string> known) {
   if (known.empty()) return "there are none";
   const std::string wanted = lower_case(name);
-  // A dotted key in the wrong section is as near as a slip of two letters.
+  // A dotted key in the wrong section, or a name that lacks a word, is as near as a slip of two letters.
+  const std::string word =
+      fmt::format("-{}", wanted.substr(std::min(wanted.find_first_not_of('-'), wanted.size())));
   const auto distance = [&](const std::string& candidate) {
+    const bool lacks_word = candidate.starts_with(wanted + "-") || candidate.starts_with(wanted + "_") ||
+                            candidate.ends_with(word);
     return std::min(edit_distance(wanted, candidate),
-                    2 + edit_distance(last_part(wanted), last_part(candidate)));
+                    2 + (lacks_word ? 0 : edit_distance(last_part(wanted), last_part(candidate))));
   };
   const std::string& nearest = *std::ranges::min_element(known, {}, distance);
-  constexpr std::size_t kLongestList = 12;
-  if (distance(nearest) <= std::max<std::size_t>(2, name.size() / 3) || known.size() > kLongestList) {
+  if (distance(nearest) <= std::max<std::size_t>(2, last_part(wanted).size() / 3) +
+                               (last_part(wanted).size() < wanted.size() ? 1 : 0))
     return fmt::format("did you mean '{}'?", nearest);
-  }
-  return fmt::format("choose from {}", fmt::join(known, ", "));
+  constexpr std::size_t kLongestList = 12;
+  return known.size() > kLongestList
+             ? fmt::format("none of the {} names is like it, but the nearest is '{}'", known.size(), nearest)
+             : fmt::format("choose from {}", fmt::join(known, ", "));
 }
 
 }  // namespace shardwave

@@ -17,7 +17,11 @@ std::string valid_utf8(std::string_view text);
 std::string excerpt(std::string_view text);
 
 std::string_view trimmed(std::string_view text);
+std::string_view without_quotes(std::string_view text);
 std::string lower_case(std::string_view text);
+
+/// Empty if the variable is not set.
+std::string text_from_environment(const char* name);
 
 /// The number that all of `text` spells, blanks around it aside.
 std::optional<double> parse_number(std::string_view text);

@@ -54,12 +54,12 @@ Candidate look_at(const std::string& path, bool names_a_folder) {
 void refuse_idle_options(const std::string& path, const Recognised& source, OpenOptions options) {
   // The patterns of `files` start there, with any source.
   if (!options.files.empty()) options.root.clear();
-  Json given = to_json(given_options(options));
-  if (options.description) given["description"] = true;
+  const Json given = to_json(given_options(options));
   for (const Format& format : all_formats()) {
     for (const std::string_view id : format.options) {
       if (given.contains(id) && !source.takes(id))
-        throw UsageError({.file = path}, option(id) + " does not apply to this source", "leave it out");
+        throw UsageError({.file = path}, option(id) + " does not apply to this source",
+                         "leave it out, or in a mixture give it only to the sources that need it");
     }
   }
 }

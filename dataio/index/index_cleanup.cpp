@@ -1,7 +1,6 @@
 #include "shardwave/dataio/index/index_cleanup.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -8,13 +8,13 @@
 #include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <cstdlib>
 #include <future>
 #include <optional>
 #include <tuple>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_cleanup.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/io/stand_in_locks.h"
@@ -28,11 +28,6 @@ using namespace std::chrono_literals;
 
 /// Hidden, so that no listing takes it for data.
 constexpr const char* kSharedFolder = ".shardwave-index";
-
-fs::path path_from_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 bool is_there(const fs::path& path) { return entry_kind(path) != EntryKind::kMissing; }
 
@@ -172,11 +167,11 @@ IndexPtr build_on(const Shelf& shelf, const Shelf& other, const ShelfLabel& labe
 }  // namespace
 
 fs::path index_folder() {
-  if (fs::path named = path_from_environment("SHARDWAVE_INDEX_DIR"); !named.empty()) return named;
-  if (const fs::path cache = path_from_environment("XDG_CACHE_HOME"); !cache.empty()) {
+  if (fs::path named = text_from_environment("SHARDWAVE_INDEX_DIR"); !named.empty()) return named;
+  if (const fs::path cache = text_from_environment("XDG_CACHE_HOME"); !cache.empty()) {
     return cache / "shardwave/index";
   }
-  const fs::path home = path_from_environment("HOME");
+  const fs::path home = text_from_environment("HOME");
   return home.empty() ? home : home / ".cache/shardwave/index";
 }
 

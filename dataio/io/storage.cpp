@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "shardwave/dataio/core/error.h"
-
 namespace shardwave {
 
 void verify(const Cell& cell, std::uint64_t actual) {

@@ -11,7 +11,6 @@
 #include <optional>
 #include <unordered_map>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"

@@ -6,18 +6,11 @@
 #include <array>
 #include <cmath>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
 namespace {
-
-std::string_view without_quotes(std::string_view text) {
-  const bool is_quoted =
-      text.size() >= 2 && text.front() == text.back() && (text.front() == '\'' || text.front() == '"');
-  return is_quoted ? text.substr(1, text.size() - 2) : text;
-}
 
 /// Python and spreadsheets spell JSON's true as True and TRUE.
 bool are_same_truth(std::string_view one, std::string_view other) {
@@ -30,7 +23,8 @@ bool are_same_truth(std::string_view one, std::string_view other) {
 
 std::string require_field(const Metas& metas, const std::string& name) {
   if (const std::optional<std::string> field = find_field(metas, name)) return *field;
-  throw UsageError({}, fmt::format("no row has the field '{}'", name), suggest(name, field_names(metas)));
+  throw UsageError({.file = metas.rows() > 0 ? metas.place(0).file : ""},
+                   fmt::format("no row has the field '{}'", name), suggest(name, field_names(metas)));
 }
 
 RowFilter::RowFilter(const std::vector<std::string>& conditions, const Metas& metas, bool old_reading)

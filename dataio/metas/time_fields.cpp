@@ -6,9 +6,7 @@
 #include <cmath>
 #include <iterator>
 #include <tuple>
-#include <utility>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/fields.h"

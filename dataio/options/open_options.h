@@ -46,7 +46,9 @@ struct OpenOptions {
   /// Use only so many of an HDF5 file's rows, from the first on.
   std::optional<std::uint64_t> max_samples;
 
-  /// The content of a dataset.json, to be used as if it lay in the folder that is the source. May be null.
+  /// The content of a dataset.json, to be used as if it lay in the folder that is the source. A source that
+  /// is a file is the metas of each split that names none. Patterns start at `root`, if that is set. May be
+  /// null.
   std::shared_ptr<const Json> description;
   /// Give the rows that 0.1.0 gave, to which the loader states, runs and overlays of that release belong.
   bool old_reading = false;

@@ -44,9 +44,10 @@ std::string range_in_words(const Allowed& allowed) {
 }  // namespace
 
 void Option::refuse(const Json& value, const std::string& remedy) const {
-  const std::string shown = value.is_string()         ? "'" + excerpt(value.get<std::string>()) + "'"
-                            : value.is_number_float() ? fmt::format("{}", value.get<double>())
-                                                      : excerpt(to_text(value));
+  const std::string shown = value.is_string() ? "'" + excerpt(value.get<std::string>()) + "'"
+                            : value.is_number_float() && type != Type::kWhole
+                                ? fmt::format("{}", value.get<double>())
+                                : excerpt(to_text(value));
   throw UsageError({}, fmt::format("{} cannot be {}", name.empty() ? option(id) : name, shown), remedy);
 }
 

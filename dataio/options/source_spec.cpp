@@ -6,7 +6,7 @@ namespace shardwave {
 
 OptionTable options_of(OpenOptions& options) {
   return {
-      {options.split, "split", "The split, or `all` for all of them as one"},
+      {options.split, "split", "The split. `all` joins those of a folder, a manifest or an HDF5 file"},
       {options.root, "root", "Where the relative paths in a manifest start"},
       {options.fields.path, "path_field", "The manifest's field for the audio file"},
       {options.fields.offset, "offset_field", "The field for the time at which a row starts"},

@@ -14,11 +14,7 @@
 namespace shardwave {
 namespace {
 
-std::string unquoted(std::string_view text) {
-  text = trimmed(text);
-  const bool is_quoted = text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0];
-  return std::string(is_quoted ? text.substr(1, text.size() - 2) : text);
-}
+std::string unquoted(std::string_view text) { return std::string(without_quotes(trimmed(text))); }
 
 std::string section_name(std::string_view text) {
   text = trimmed(text);

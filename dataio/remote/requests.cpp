@@ -103,8 +103,8 @@ Environment without_expired_keys(const std::string& expired) {
     const bool is_key =
         name == "AWS_ACCESS_KEY_ID" || name == "AWS_SECRET_ACCESS_KEY" || name == "AWS_SESSION_TOKEN";
     const bool is_hidden =
-        is_key && !expired.empty() && trimmed(from_environment("AWS_SESSION_TOKEN")) == expired;
-    return is_hidden ? std::string() : from_environment(variable);
+        is_key && !expired.empty() && trimmed(text_from_environment("AWS_SESSION_TOKEN")) == expired;
+    return is_hidden ? std::string() : text_from_environment(variable);
   };
 }
 
@@ -188,7 +188,7 @@ bool Requests::renew_credentials(const HttpResponse& response) {
       rejects_keys(response) ? settings_.credentials : std::nullopt;
   // Nothing can renew the variables of a running process, so temporary keys there give way to the profile.
   const bool gives_way = rejected && !rejected->session_token.empty() &&
-                         rejected->session_token == trimmed(from_environment("AWS_SESSION_TOKEN"));
+                         rejected->session_token == trimmed(text_from_environment("AWS_SESSION_TOKEN"));
   const std::string expired = gives_way ? rejected->session_token : settings_.expired_token;
   StoreSettings fresh;
   try {

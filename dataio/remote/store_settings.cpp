@@ -4,12 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <initializer_list>
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/remote/aws_file.h"
 #include "shardwave/dataio/remote/credential_process.h"
 
@@ -162,11 +160,6 @@ Url StoreSettings::address_of(const Url& object) const {
   }
   address.path += percent_encoded(object.path, "/");
   return address;
-}
-
-std::string from_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
 }
 
 bool is_region_name(const std::string& text) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/remote/url.h"
 
 namespace shardwave {
@@ -40,11 +41,9 @@ struct StoreSettings {
 /// Gives a variable's value, or nothing if it is not set.
 using Environment = std::function<std::string(const char*)>;
 
-std::string from_environment(const char* name);
-
 /// From the variables and, for s3, AWS's two files. Throws UsageError, which repeats no secret. A
 /// credential_process whose last keys were `rejected` is run again.
-StoreSettings read_store_settings(const Url& object, const Environment& environment = from_environment,
+StoreSettings read_store_settings(const Url& object, const Environment& environment = text_from_environment,
                                   const std::optional<AwsCredentials>& rejected = {});
 
 /// Whether it can stand in a host's name and in a header.

@@ -95,6 +95,8 @@ struct ArraySummary {
   /// For arrays that run in time, along `time_axis`.
   std::optional<Rate> rate;
   int time_axis = 0;
+  /// What made the values, if they were added as a column.
+  std::string made_by;
 
   bool has_one_shape() const;
 };

@@ -1,6 +1,5 @@
 #include "shardwave/dataio/table/metas.h"
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {

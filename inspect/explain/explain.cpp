@@ -7,7 +7,6 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/loaders/fetch/fetch_planner.h"
-#include "shardwave/loaders/options/option_checks.h"
 #include "shardwave/loaders/plan/step_plan.h"
 #include "shardwave/loaders/state/loader_state.h"
 

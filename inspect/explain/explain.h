@@ -5,7 +5,6 @@
 #include <map>
 #include <vector>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/loaders/options/loader_options.h"
 
 namespace shardwave {

@@ -92,8 +92,11 @@ JobDescription job_of_run(const fs::path& folder, std::span<const std::string> m
   JobDescription job{.sources = open_sources(data),
                      .state = latest_state_in(folder / "checkpoints", opening.observer),
                      .observer = opening.observer};
-  if (job.state.is_null() && stamp_of(folder / "loader.json"))
-    job.state = read_loader_state(folder / "loader.json");
+  // The latest job may have begun with changes, such as new weights, that no checkpoint has yet.
+  if (stamp_of(folder / "loader.json")) {
+    Json begun = read_loader_state(folder / "loader.json");
+    if (job.state.is_null() || begun["step"] >= job.state["step"]) job.state = std::move(begun);
+  }
   for (const fs::path& log : {folder / "bad-rows.jsonl", data.loader.bad_row_log}) {
     if (!log.empty() && stamp_of(log)) job.bad_row_log = log;
   }

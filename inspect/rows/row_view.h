@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/dataset.h"
 

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {

@@ -8,9 +8,9 @@
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/arrays/finite.h"
+#include "shardwave/dataio/audio/convert/levels.h"
 #include "shardwave/dataio/core/huge_pages.h"
 #include "shardwave/dataio/io/noting_storage.h"
-#include "shardwave/dataio/audio/convert/levels.h"
 
 namespace shardwave {
 namespace {

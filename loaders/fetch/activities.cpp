@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
 #include "shardwave/dataio/io/cell_source.h"

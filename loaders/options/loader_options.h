@@ -142,6 +142,9 @@ LoaderOptions loader_options_from(const Json& object);
 /// All that loader_options_from() takes.
 Json to_json(LoaderOptions options);
 const Json& default_loader_options();
+/// With the ranks decided and the batch given over all ranks. Throws UsageError for values that make no sense
+/// on any data, alone or together.
+LoaderOptions checked(LoaderOptions options);
 /// With the options of that effect at their defaults.
 LoaderOptions without_effect(Effect effect, LoaderOptions options);
 

@@ -1,10 +1,9 @@
-#include "shardwave/loaders/options/option_checks.h"
-
 #include <fmt/core.h>
 
 #include <utility>
 
 #include "shardwave/dataio/options/given_options.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/loaders/options/ranks.h"
 
 namespace shardwave {

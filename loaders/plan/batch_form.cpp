@@ -6,9 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <optional>
 #include <set>
-#include <string>
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/core/limits.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 #include "shardwave/loaders/rows/row_fields.h"
 
 namespace shardwave {

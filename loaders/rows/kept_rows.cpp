@@ -250,7 +250,10 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
                  {.observer = observer_});
   rows_ = RowSet(index_, "rows");
   unreadable_ = RowSet(index_, "unreadable");
-  for (const std::string warning : index_->summary().at("warnings")) observer_.warn(warning);
+  for (const std::string warning : index_->summary().at("warnings"))
+    observer_.warn(dataset.splits().size() > 1
+                       ? fmt::format("in the split '{}', {}", dataset.split(), warning)
+                       : warning);
   if (rows_.size() == 0 && unreadable_.size() == 0) {
     throw DataError(
         {.file = source_},

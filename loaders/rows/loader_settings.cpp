@@ -6,7 +6,7 @@
 
 #include "shardwave/dataio/content.h"
 #include "shardwave/dataio/io/paths.h"
-#include "shardwave/loaders/options/option_checks.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/sharder/launchers/lone_share.h"
 
 namespace shardwave {

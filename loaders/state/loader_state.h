@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 #include "shardwave/loaders/rows/sampler.h"
 
 namespace shardwave {

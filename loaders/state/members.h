@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/loaders/rows/sampler.h"
 
 // The members of a saved state. Each throws DataError for one that is missing or out of range.

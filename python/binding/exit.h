@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstdio>
 #include <cstdlib>
 
 namespace shardwave::python {

@@ -4,7 +4,6 @@
 
 #include "bindings.h"
 #include "dataset.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/sharder/launchers/lone_share.h"
 #include "shared_loader.h"

@@ -8,7 +8,6 @@
 
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave::python {

@@ -321,7 +321,7 @@ class Loader:
         """The steps from `first` up to `end` are never delivered."""
         self._change(lambda native: native.skip_steps(first, end))
 
-    def set_weights(self, weights: Iterable[float], *, from_step: int | None = None) -> None:
+    def set_weights(self, weights: Iterable[float], from_step: int | None = None) -> None:
         """One for each source of the mixture."""
         listed = [float(weight) for weight in weights]
         self._change(lambda native: native.set_weights(listed, from_step))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ._arguments import Names, Path, list_of
@@ -15,16 +15,25 @@ from ._errors import UsageError, usage_error
 _CONDITION_ON_SPLIT = re.compile(r"\s*(\w*split\w*|subset|partition|set)\s*[=!]", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Source:
-    """One dataset of a mixture, with its share of the draws and conditions for it alone.
+    """One dataset of a mixture, with its share of the draws, and conditions and options for it alone.
 
     If no source has a weight, each row of all of them comes once in an epoch. Otherwise None means 1.
     """
 
     dataset: Dataset | Path
-    weight: float | None = None
-    where: Names = ()
+    weight: float | None
+    where: Names
+    options: dict[str, Any] = field(default_factory=dict, hash=False)
+
+    def __init__(
+        self, dataset: Dataset | Path, weight: float | None = None, where: Names = (), **options: Any
+    ) -> None:
+        own = options.pop("options", {}) | options  # As dataclasses.replace() passes them.
+        if own and isinstance(dataset, Dataset):
+            raise usage_error(f"{min(own)} cannot change a Dataset that is open", "pass it to Dataset")
+        vars(self).update(dataset=dataset, weight=weight, where=where, options=own)
 
 
 Sources = (
@@ -51,21 +60,21 @@ def open_sources(
     if not sources:
         raise usage_error("the mixture is empty", "name a source")
 
-    def open_path(path: Path, conditions: list[str]) -> Dataset:
-        if split == "train" and any(map(_CONDITION_ON_SPLIT.match, conditions)):
+    def opened_from(source: Source) -> Dataset:
+        if isinstance(source.dataset, Dataset):
+            return source.dataset
+        options = {"split": split} | opening | source.options
+        if options["split"] == "train" and any(
+            map(_CONDITION_ON_SPLIT.match, list_of(where) + list_of(source.where))
+        ):
             # In a manifest, such a condition chooses among all of the rows.
             with contextlib.suppress(UsageError):
-                whole = Dataset(path, split="all", **opening)
+                whole = Dataset(source.dataset, **options | {"split": "all"})
                 if not whole._native.joins_splits:
                     return whole
-        return Dataset(path, split=split, **opening)
+        return Dataset(source.dataset, **options)
 
-    opened = [
-        source.dataset
-        if isinstance(source.dataset, Dataset)
-        else open_path(source.dataset, [*list_of(where), *list_of(source.where)])
-        for source in sources
-    ]
+    opened = [opened_from(source) for source in sources]
     if all(isinstance(source.dataset, Dataset) for source in sources):
         idle = [*opening, *("split" for dataset in opened if split not in ("train", dataset.split))]
         if idle:

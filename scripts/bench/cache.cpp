@@ -49,7 +49,7 @@ Dataset make_dataset(const fs::path& folder, double row_seconds, double bytes) {
   for (std::size_t i = 0; i < samples.size(); ++i)
     samples[i] = static_cast<float>(RandomKey(i).uniform() - 0.5);
   make_folders(folder / "links");
-  write_wav(folder / "noise.wav", {samples.data(), 2, frames}, kRateHz, PcmEncoding::kPcm16);
+  write_marked_wav(folder / "noise.wav", {samples.data(), 2, frames}, kRateHz, PcmEncoding::kPcm16);
   for (int row = 0; row * row_seconds * kSecondBytes < bytes; ++row)
     fs::create_hard_link(folder / "noise.wav", folder / fmt::format("links/{}.wav", row));
   prepare(folder / "links", folder / "packed", {});

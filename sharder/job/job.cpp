@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <set>
 #include <utility>
 
@@ -254,8 +253,9 @@ void Job::discard_other_plan(const Json& stored, const Json& recipe) {
       std::ranges::any_of(names, [](const std::string& name) { return name.starts_with("part-"); })) {
     require_same_recipe(stored.at("recipe"), recipe, out_,
                         "pass the same options to finish it, or name another folder");
-    observer_.warn(
-        fmt::format("{}: the source has changed, so the unfinished work starts again", out_.native()));
+    observer_.warn(fmt::format(
+        "{}: the source has changed, or another release began the work, so the unfinished work starts again",
+        out_.native()));
   }
   // The records go first and the plan last, so that a kill leaves no record without its shards, and no shard
   // without the plan that owns it.

@@ -3,17 +3,11 @@
 #include <fmt/core.h>
 
 #include <charconv>
-#include <cstdlib>
 #include <string_view>
 
 #include "shardwave/dataio/core/error.h"
 
 namespace shardwave {
-
-std::string text_from_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::optional<int> number_from_environment(const char* name, int least) {
   const std::string set = text_from_environment(name);

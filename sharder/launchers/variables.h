@@ -1,12 +1,10 @@
 #pragma once
 
 #include <optional>
-#include <string>
+
+#include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
-
-/// Empty if the variable is not set.
-std::string text_from_environment(const char* name);
 
 /// The whole number in an environment variable. Throws UsageError for anything else, or one below `least`.
 std::optional<int> number_from_environment(const char* name, int least);

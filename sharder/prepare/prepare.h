@@ -5,10 +5,9 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/options/open_options.h"
 #include "shardwave/sharder/launchers/share.h"

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/sharder/stage/split_share.h"
 
 namespace shardwave {

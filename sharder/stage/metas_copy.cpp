@@ -4,8 +4,6 @@
 
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/metas/open_metas.h"
-#include "shardwave/sharder/stage/copies.h"
 
 namespace shardwave {
 namespace {

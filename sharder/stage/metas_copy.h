@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include "shardwave/sharder/stage/copies.h"
 #include "shardwave/dataio/metas/open_metas.h"
+#include "shardwave/sharder/stage/copies.h"
 
 namespace shardwave {
 

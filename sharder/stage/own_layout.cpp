@@ -165,9 +165,9 @@ class LayoutPlanner {
     const std::string key = given.text_or_empty("dataset_key");
     if (storage == "memmap")
       return put_rows(share, column["path"], key, copy_of_memmap(context_, share, path));
-    return put_rows(
-        share, column["path"], key,
-        storage == "npy" ? copy_of_npy(context_, share, path) : copy_of_hdf5(context_, share, path, key));
+    if (storage == "npy") return put_rows(share, column["path"], key, copy_of_npy(context_, share, path));
+    return storage == "hdf5" &&
+           put_rows(share, column["path"], key, copy_of_hdf5(context_, share, path, key));
   }
 
   bool add_folder(const SplitShare& share, Json& section) {

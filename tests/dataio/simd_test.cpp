@@ -7,7 +7,7 @@
 #include <set>
 
 #include "shardwave/dataio/arrays/cast.h"
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/audio/convert/polyphase_kernel.h"
 #include "shardwave/dataio/audio/samples/pcm16_kernel.h"
 #include "shardwave/dataio/core/random.h"

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/sharder/prepare/prepare.h"
 #include "shardwave/sharder/stage/stage.h"

@@ -71,7 +71,9 @@ def test_an_option_has_one_name(shardwave, function, command, tables):
 )
 def test_second_names_are_unknown(shardwave, clips, command, flag):
     out = [] if command == "index" else [clips / "out"]
-    assert "unknown option" in shardwave.error(command, clips, *out, flag, status=2)
+    message = shardwave.error(command, clips, *out, flag, status=2)
+    assert "unknown option" in message
+    assert flag.startswith("--drop") or flag[2:].split("=")[0] in message.split("did you mean")[1]
     with pytest.raises(sw.UsageError, match="no option 'skip_bad_rows'"):
         sw.prepare(clips, clips / "out", skip_bad_rows=True)
 

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/random.h"
 #include "shardwave/dataio/io/file.h"
+#include "support/files.h"
 
 namespace shardwave::test {
 namespace {
@@ -65,7 +66,7 @@ Clip read_all(AudioDecoder& decoder) { return read_clip(decoder, 0, decoder.form
 
 void save_wav(const std::filesystem::path& path, Clip clip, PcmEncoding encoding) {
   make_folders(path.parent_path());
-  write_wav(path, clip.planar(), clip.format.sample_rate_hz, encoding);
+  write_file(path, encode_wav(clip.planar(), clip.format.sample_rate_hz, encoding));
 }
 
 std::vector<Clip> save_noise_folder(const std::filesystem::path& folder, int count, AudioFormat first,

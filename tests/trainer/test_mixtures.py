@@ -41,7 +41,7 @@ def run_on(shardwave, sources, folder):
 def python_loader(sources):
     return sw.Loader(
         [
-            sw.Source(sw.Dataset(one["source"], root=one.get("root")), one["weight"], one.get("where", ()))
+            sw.Source(one["source"], one["weight"], one.get("where", ()), root=one.get("root"))
             for one in sources
         ],
         **LOADING,
@@ -80,9 +80,9 @@ def test_a_run_draws_what_the_python_loader_does(shardwave, data, tmp_path):
 def test_each_source_is_validated_as_it_would_be_alone(shardwave, data, tmp_path):
     run = run_on(shardwave, data, tmp_path / "run")
     plan = shardwave.json(*run.arguments, "--dry-run")["sources"]
-    assert [(one["name"], one["val_split"], one["val_rows"]) for one in plan] == [
-        ("speech", "dev", 4),
-        ("music", "val", 3),
+    assert [(one["name"], one["train_rows"], one["val_split"], one["val_rows"]) for one in plan] == [
+        ("speech", 5, "dev", 2),
+        ("music", 7, "val", 3),
     ]
     assert "music:" in run.train("run.samples=2").stderr
     figures = run.metrics()[-1]
@@ -113,6 +113,10 @@ def test_new_weights_hold_from_the_step_of_the_resume(shardwave, data, tmp_path)
     run.train("train.steps=2")
     told = run.train("data.sources.0.weight=0", "--nproc=2").stderr
     assert "data.sources.0.weight was 3.0 and is now 0.0" in told
+    first = shutil.copytree(
+        run.folder, tmp_path / "killed", ignore=shutil.ignore_patterns("step-*4"), symlinks=True
+    )
+    assert shardwave.json("explain", first, "--steps=2")["steps"][0]["sources"] == [1] * 5
     run.train("train.steps=6")
 
     loader = python_loader(data)
@@ -140,6 +144,9 @@ def test_rows_are_excluded_from_one_source(shardwave, data, tmp_path):
         ("data.sources.2.weight=1", "'data.sources.2.source' is not set"),
         ("data.sources=[{source: a}", "not valid YAML"),
         ("data.sources=[{source: a, name: x}, {source: b, name: x}]", "that of another source"),
+        ("data.sources.0.where.lang=en", "'data.sources.0.where' has no keys"),
+        ("data.root=.", "data.sources.N.root does not apply"),
+        ("data.sources.1.where=lang=en", "music"),
         ("data.layout=time_first", "for the recipe to choose"),
         ("data.batch_size=2", "cannot be combined with data.global_batch_size"),
     ],
@@ -182,6 +189,27 @@ def test_the_options_of_a_source_and_of_the_loader_reach_the_run(shardwave, tmp_
         tmp_path / "rows.csv", files={"audio": "clips/{key}.wav"}, **LOADING | options | {"seconds": 0.08}
     )
     np.testing.assert_array_equal(np.load(tmp_path / "out/step-0/audio.npy"), loader.next()["audio"])
+
+
+def test_latents_of_different_codecs_do_not_mix(shardwave, data, tmp_path):
+    run = run_on(shardwave, data, tmp_path / "run")
+    run.train("run.checkpoint_every=2")
+    speech = [data[0]["source"], "--root", data[0]["root"]]
+    for out, source, step in (
+        ("a", speech, -1),
+        ("b", [data[1]["source"]], -1),
+        ("c", [data[1]["source"]], -2),
+    ):
+        shardwave("encode", *source, tmp_path / out, "--codec", run.checkpoints()[step])
+    decoder = Run(shardwave, "", tmp_path / "decoder")
+    decoder.arguments += ["data.feature_column=vae", "data.seconds=0.045", "--dry-run"]
+    decoder.train(f"data.sources={tmp_path / 'a'},{tmp_path / 'b'}")
+    assert "with the same codec" in decoder.error(f"data.sources={tmp_path / 'a'},{tmp_path / 'c'}")
+
+    shardwave("sample", run.folder, "--source", *speech, "-o", tmp_path / "heard")
+    assert "with --root" in shardwave.error(
+        "sample", run.folder, "--source", speech[0], "-o", tmp_path / "none"
+    )
 
 
 def test_each_option_is_a_key(shardwave, data, tmp_path):

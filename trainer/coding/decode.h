@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/dataset.h"
 #include "shardwave/sharder/output_guard.h"
 
 namespace shardwave {

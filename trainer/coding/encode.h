@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/options/option.h"
 #include "shardwave/sharder/launchers/share.h"
 #include "shardwave/trainer/coding/arithmetic.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "shardwave/dataio/arrays/cast.h"
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/nn/arrays.h"
 

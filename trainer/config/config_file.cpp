@@ -88,10 +88,10 @@ class Flattener {
             fmt::format("'{}' is already set on line {}", excerpt(key), first->second.line.value_or(0)),
             "keep one of the two");
       }
-      if (member.second.IsMap() && member.second.size() > 0) {
-        add_section(member.second, key + ".", depth + 1);
-      } else if (key == kSourcesKey && !member.second.IsNull()) {
+      if (key == kSourcesKey && !member.second.IsNull()) {
         add_sources(member.second, place, depth + 1);
+      } else if (member.second.IsMap() && member.second.size() > 0) {
+        add_section(member.second, key + ".", depth + 1);
       } else {
         add_value(member.second, {.key = key, .place = place});
       }

@@ -1,4 +1,3 @@
-#include "shardwave/trainer/config/data_config.h"
 
 #include <fmt/format.h>
 
@@ -61,6 +60,8 @@ std::string default_name(const RunSource& source, std::span<const RunSource> ear
 
 void read_sources(Settings& settings, TrainConfig& config) {
   RunSource common;
+  settings.check(!settings.is_list("data.source"), "data.source", "is a list",
+                 "name several in data.sources");
   common.spec.path = settings.path("data.source");
   settings.read("data.", options_of(common.spec.open) + run_options_of(common));
   settings.tolerate("data.", {"sources"});
@@ -127,10 +128,12 @@ Spelling as_keys_of(const TrainConfig& config) {
     if (key.starts_with("data.") && key.ends_with("_dir") && key != "data.cache_dir" && !value.is_null())
       folders.push_back(key);
   }
-  return [folders, keys = config.resolved](std::string_view id, std::string_view value) {
+  const bool is_mixture = config.sources.size() > 1;
+  return [folders, is_mixture, keys = config.resolved](std::string_view id, std::string_view value) {
     if (id == "root" && !folders.empty()) return fmt::format("{}", fmt::join(folders, " or "));
-    const std::string key = fmt::format("data.{}", id);
-    if (!keys.contains(key)) return as_flag(id, value);
+    const bool is_of_one_source = is_mixture && keys.contains(fmt::format("data.sources.0.{}", id));
+    const std::string key = fmt::format("data.{}{}", is_of_one_source ? "sources.N." : "", id);
+    if (!is_of_one_source && !keys.contains(key)) return as_flag(id, value);
     return value.empty() ? key : fmt::format("{}{}{}", key, id == "files" ? '.' : '=', value);
   };
 }

@@ -153,6 +153,10 @@ void Settings::finish() const {
     if (resolved_.contains(entry.key) || std::ranges::count(tolerated_, entry.key) > 0) continue;
     const auto inside =
         std::ranges::find_if(known, [&](const std::string& key) { return key.starts_with(entry.key + "."); });
+    const std::string section = entry.key.substr(0, entry.key.rfind('.'));
+    if (resolved_.contains(section) && inside == known.end())
+      throw UsageError(entry.place, fmt::format("'{}' has no keys of its own", section),
+                       "give it a value or a list");
     if (inside == known.end()) {
       throw UsageError(entry.place, fmt::format("unknown key '{}'", excerpt(entry.key)),
                        suggest(entry.key, known));

@@ -37,6 +37,9 @@ class Settings {
   void prefer(const std::map<std::string, std::string>& defaults);
   /// Whether the user gave the key a value.
   bool is_given(const std::string& key) const;
+  bool is_list(const std::string& key) const {
+    return is_given(key) && find(key)->kind == ConfigEntry::Kind::kList;
+  }
   /// The sections directly inside `section`, for those that the user names.
   std::vector<std::string> sections_in(const std::string& section) const;
   /// Makes the keys known that `read` asks for, and ignores what it finds.

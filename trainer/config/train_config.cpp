@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "shardwave/trainer/config/data_config.h"
 #include "shardwave/trainer/config/limits.h"
 
 namespace shardwave {

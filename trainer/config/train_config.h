@@ -152,6 +152,8 @@ TrainConfig stored_train_config(const Json& resolved, const std::string& file,
 
 /// Reads all keys but the recipe's, which come first.
 TrainConfig read_train_config(Settings& settings);
+/// Those of the section `data` that all recipes have.
+void read_data(Settings& settings, TrainConfig& config);
 /// Throws UsageError for an option of a Python trainer that has another form here.
 void refuse_foreign_options(std::span<const ConfigEntry> entries);
 

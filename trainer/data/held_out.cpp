@@ -7,7 +7,7 @@
 #include <cmath>
 #include <set>
 
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/loaders/rows/used_column.h"
 #include "shardwave/loaders/transforms/transform.h"

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <regex>
+
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/loaders/rows/used_column.h"
@@ -59,6 +61,30 @@ void require_one_length(const Dataset& dataset, const Dataset& first, const Load
   }
 }
 
+/// Latents and tokens mean something only beside others from the same codec or centroids, which `encode`
+/// records.
+void require_one_maker(const Dataset& dataset, const Dataset& other,
+                       const std::vector<std::string>& columns) {
+  const std::regex maker("(of the codec|^centroids) [0-9a-f]{16}");
+  for (const std::string& name : columns) {
+    const std::array both{dataset.column(name).as_arrays(), other.column(name).as_arrays()};
+    if (both[0] == nullptr || both[1] == nullptr || both[0]->identity() == both[1]->identity()) continue;
+    const std::string& own = both[0]->summary().made_by;
+    const std::string& others = both[1]->summary().made_by;
+    std::array<std::smatch, 2> found;
+    const bool are_named =
+        std::regex_search(own, found[0], maker) && std::regex_search(others, found[1], maker);
+    const auto is_fitted = [](const std::string& text) {
+      return text.find(", fitted on up to ") != std::string::npos;
+    };
+    if (are_named ? found[0].str() == found[1].str() : !is_fitted(own) || !is_fitted(others)) continue;
+    throw UsageError({.file = dataset.source()},
+                     fmt::format("its column '{}' holds {}, but that of {} holds {}", name, own,
+                                 other.source(), are_named ? others : "centroids of its own"),
+                     "encode all sources with the same codec, and with the centroids.npy of one of them");
+  }
+}
+
 }  // namespace
 
 TrainData::TrainData(const TrainConfig& config, const Ranks& ranks, const Observer& observer)
@@ -77,8 +103,12 @@ TrainData::TrainData(const TrainConfig& config, const Ranks& ranks, const Observ
 }
 
 CropFormat TrainData::checked_crops() const {
-  for (const RunSplit& split : splits_)
-    require_one_length(split.opened.dataset, loader_.dataset(), config_.loader);
+  for (std::size_t i = 0; i < splits_.size(); ++i) {
+    const Dataset& dataset = splits_[i].opened.dataset;
+    require_one_length(dataset, loader_.dataset(), config_.loader);
+    for (const RunSplit& earlier : std::span(splits_).first(i))
+      require_one_maker(dataset, earlier.opened.dataset, config_.loader.columns);
+  }
   CropFormat crops = crop_format_of(loader_, config_.loader);
   config_.recipe->check(crops);
   return crops;

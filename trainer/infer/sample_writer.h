@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/trainer/infer/sampling.h"
 #include "shardwave/trainer/recipes/recipe.h"
 

@@ -70,11 +70,11 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<Ne
                .tf32 = config.tf32,
                .last_step = config.steps,
                .steps_per_epoch = data.training_loader().steps_per_epoch()};
-  for (std::size_t i = 0; i < config.sources.size(); ++i) {
-    const RunSplit& held_out = data.validation().splits()[i];
+  const Json training = data.training_loader().state_dict().at("sources");
+  const Json validation = data.validation().shuffled({}).state_dict().at("sources");
+  for (std::size_t i = 0; i < config.sources.size(); ++i)
     plan.sources.push_back(
-        {data.training_splits()[i].opened.dataset.rows(), held_out.split, held_out.opened.dataset.rows()});
-  }
+        {training[i]["kept_rows"], data.validation().splits()[i].split, validation[i]["kept_rows"]});
   for (const NetworkSize& network : plan.networks) plan.checkpoint_bytes += network.checkpoint_bytes;
   check_cache(config, data, plan);
   check_checkpoint_room(config, plan, observer);

@@ -15,7 +15,7 @@
 
 namespace shardwave {
 
-/// The rows of one of TrainConfig::sources, before any filter.
+/// The rows of one of TrainConfig::sources that pass the filters.
 struct PlannedSource {
   std::uint64_t training_rows = 0;
   std::string validation_split;

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/loaders/batching/batch.h"
+#include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/trainer/nn/noise.h"
 #include "shardwave/trainer/nn/parameters.h"
 #include "shardwave/trainer/optim/optimizer_config.h"
@@ -16,8 +16,6 @@
 // A recipe sees any run of slots of a global batch: a rank's share, or a micro-batch of that. Its results
 // must not depend on where the batch was cut, nor on how far the other items made it pad.
 namespace shardwave {
-
-class Dataset;
 
 using NamedTensors = std::map<std::string, at::Tensor>;
 

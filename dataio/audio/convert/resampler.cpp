@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <numeric>
 #include <stdexcept>
-#include <vector>
 
 #include "shardwave/dataio/audio/convert/polyphase.h"
 #include "shardwave/dataio/core/error.h"

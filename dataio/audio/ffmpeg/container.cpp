@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <span>
 #include <utility>
 
 #include "shardwave/dataio/audio/samples/faults.h"

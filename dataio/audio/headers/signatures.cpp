@@ -6,7 +6,6 @@
 #include <array>
 #include <charconv>
 #include <span>
-#include <string>
 
 #include "shardwave/dataio/audio/headers/fields.h"
 #include "shardwave/dataio/audio/headers/sample_chunk.h"

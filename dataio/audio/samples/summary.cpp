@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "shardwave/dataio/core/json.h"
-
 namespace shardwave {
 
 void AudioSummary::add(const AudioFormat& format, std::string_view codec) {

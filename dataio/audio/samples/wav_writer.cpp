@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <string>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/file_system.h"
@@ -66,11 +65,6 @@ PcmEncoding unclipped_encoding(const Planar& samples) {
 std::string encode_wav(const Planar& samples, int sample_rate_hz, PcmEncoding encoding) {
   const std::string header = wav_header({}, samples, sample_rate_hz, encoding);
   return header + encode_pcm(samples, encoding).bytes;
-}
-
-void write_wav(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,
-               PcmEncoding encoding) {
-  write_samples(path, wav_header(path, samples, sample_rate_hz, encoding), samples, encoding);
 }
 
 void write_marked_wav(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,

@@ -15,11 +15,7 @@ inline constexpr std::string_view kWavSoftwareChunk{"LIST\x16\0\0\0INFOISFT\x0A\
 /// 16 bits, unless that would clip.
 PcmEncoding unclipped_encoding(const Planar& samples);
 
-/// Writes a WAV file atomically. 16-bit samples are clipped to full scale.
-void write_wav(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,
-               PcmEncoding encoding = PcmEncoding::kPcm16);
-
-/// With kWavSoftwareChunk.
+/// Writes a WAV file with kWavSoftwareChunk, atomically. 16-bit samples are clipped to full scale.
 void write_marked_wav(const std::filesystem::path& path, const Planar& samples, int sample_rate_hz,
                       PcmEncoding encoding);
 

@@ -70,7 +70,7 @@ auto reading_prepared(const Section& section, const Read& read) {
 }
 
 ArraySummary packed_arrays(const Section& column, CellEncoding encoding) {
-  ArraySummary arrays;
+  ArraySummary arrays{.made_by = column.json().value("made_by", "")};
   const bool is_raw = encoding == CellEncoding::kRaw;
   if (is_raw || column.has("dtype")) arrays.dtype = dtype_in(column);
   if (!is_raw && !column.has("shape")) return arrays;
@@ -251,13 +251,14 @@ class SplitReader {
     }
     const std::shared_ptr<const Metas> metas = builder_.metas();
     const OpenOptions options = options_with_times(*metas);
-    FilePatterns files{.source = absolute_path(split_.file()),
-                       .base = folder_,
-                       .metas = metas,
-                       .mixture = builder_.share_mixture(),
-                       .times = time_reading_of(options),
-                       .has_own_times = has_own_times && !made.contains("audio"),
-                       .identity_prefix = split_.text_or_empty("identity_prefix")};
+    FilePatterns files{
+        .source = absolute_path(split_.file()),
+        .base = options_.description && !options_.root.empty() ? absolute_path(options_.root) : folder_,
+        .metas = metas,
+        .mixture = builder_.share_mixture(),
+        .times = time_reading_of(options),
+        .has_own_times = has_own_times && !made.contains("audio"),
+        .identity_prefix = split_.text_or_empty("identity_prefix")};
     files.times.is_described = true;
     made.merge(pattern_columns(files, patterns, options));
     for (const std::string& name : columns.keys()) {
@@ -361,7 +362,9 @@ Source dataset_json_source(const Json& document, const fs::path& file, const Ope
   }
   return {
       .splits = splits.keys(),
-      .declines = has_own_metas ? OptionIds{"root"} : with_field_options({"root"}),
+      .declines = options.description ? OptionIds()
+                  : has_own_metas     ? OptionIds{"root"}
+                                      : with_field_options({"root"}),
       .open_split = [=] {
         const Section whole(document, file);
         return SplitReader(whole.section("splits").section(options.split), options).read(whole, open_other);

@@ -60,7 +60,7 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
   // Either way a URL loses its . and .., since the paths in the file start at its folder.
   const fs::path file =
       is_in_folder ? path_from(candidate.path, std::string(kDescriptionName)) : path_from("", candidate.path);
-  const bool is_given = is_in_folder && options.description;
+  const bool is_given = options.description != nullptr;
   if (is_in_folder && !is_given && !stamp_of(file)) {
     refuse_unfinished(candidate.path);
     return std::nullopt;
@@ -72,12 +72,15 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
   // Other tools call their files dataset.json too.
   if (!is_given && !has_our_format && !is_trainer_json(document) && !document.contains("splits"))
     return std::nullopt;
+  if (is_given && !is_in_folder && document.contains("splits")) {
+    for (Json& split : document["splits"]) {
+      if (split.is_object()) split.emplace("metas", file_name_of(file));
+    }
+  }
   migrate_parent(document, file);
-  Source source = !has_our_format && is_trainer_json(document)
-                      ? trainer_json_source(document, file, options)
-                      : dataset_json_source(document, file, options, candidate.open_parent);
-  if (!is_in_folder) source.declines.emplace_back("description");
-  return source;
+  return !has_our_format && is_trainer_json(document)
+             ? trainer_json_source(document, file, options)
+             : dataset_json_source(document, file, options, candidate.open_parent);
 }
 
 }  // namespace
@@ -86,7 +89,7 @@ std::optional<Source> recognise_described(const Candidate& candidate, const Open
 extern Format dataset_json_format() {
   return {.name = "dataset.json, trainer's config",
           .recognise = recognise_described,
-          .options = with_field_options({"root", "description"})};
+          .options = with_field_options({"root"})};
 }
 
 }  // namespace shardwave

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
 #include "shardwave/dataio/formats/dataset_json/section.h"
 #include "shardwave/dataio/table/format.h"

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "shardwave/dataio/columns/rate.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {

@@ -9,12 +9,10 @@
 #include <set>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/audio/glance.h"
 #include "shardwave/dataio/core/error.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"

@@ -1,7 +1,6 @@
 #include "shardwave/dataio/formats/folder/folder_splits.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <optional>
 #include <set>

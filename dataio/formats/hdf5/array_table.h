@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "shardwave/dataio/formats/hdf5/hdf5_file.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_index.h"

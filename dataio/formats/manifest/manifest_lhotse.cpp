@@ -8,7 +8,6 @@
 #include <map>
 #include <utility>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/manifest/manifest_audio.h"

@@ -1,7 +1,6 @@
 #include <utility>
 
 #include "shardwave/dataio/arrays/npy.h"
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/formats/memmap/memmap_column.h"
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/open_metas.h"

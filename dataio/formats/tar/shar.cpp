@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <map>
 #include <set>
-#include <utility>
 
 #include "shardwave/dataio/columns/row_checks.h"
 #include "shardwave/dataio/core/json.h"

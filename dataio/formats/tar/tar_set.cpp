@@ -5,10 +5,8 @@
 #include <array>
 #include <utility>
 
-#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/formats/tar/tar_scan.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/journal.h"
 #include "shardwave/dataio/io/storage.h"

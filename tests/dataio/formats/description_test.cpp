@@ -75,14 +75,17 @@ TEST(Description, StaysWithTheParentOfAnOverlay) {
   expect_same_data(Dataset(overlay.path()), Dataset(data.path(), options));
 }
 
-TEST(Description, IsRefusedForAFileAndWhenItIsNone) {
+TEST(Description, TakesAFileAsItsMetasAndIsRefusedWhenItIsNone) {
   const test::TempFolder folder;
+  const test::TempFolder elsewhere;
   const Json description = described_rows(folder.path());
-  test::write_file(folder / "other.json", to_text(description));
-  for (const char* file : {"rows.csv", "other.json"}) {
-    EXPECT_THAT(test::message_of<UsageError>([&] { splits_of(folder / file, described_by(description)); }),
-                testing::HasSubstr("description does not apply"));
-  }
+  Json without_metas = description;
+  without_metas["splits"]["train"].erase("metas");
+  std::filesystem::copy(folder / "rows.csv", elsewhere / "moved.csv");
+  OpenOptions options = described_by(without_metas);
+  options.root = folder.path();
+  expect_same_data(Dataset(elsewhere / "moved.csv", options),
+                   Dataset(folder.path(), described_by(description)));
   for (const Json& wrong : {Json(7), Json::array(), Json::object()})
     EXPECT_THROW(splits_of(folder.path(), described_by(wrong)), DataError) << to_text(wrong);
 }

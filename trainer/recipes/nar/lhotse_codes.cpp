@@ -29,16 +29,17 @@ SourceSpec LhotseCodes::locate(SourceSpec cuts) const {
       {"storage", "files"}, {"pattern", stem + ".pt"}, {"rate", frame_rate_hz}, {"time_axis", 1}};
   columns[text_column] = {{"storage", "files"}, {"pattern", stem + ".txt"}};
   Json description{{"format", kDescriptionFormat}, {"version", kDescriptionVersion}};
-  const auto add_split = [&](const char* name, const stdfs::path& file) {
-    if (std::error_code ignored; !stdfs::is_regular_file(file, ignored))
+  for (const stdfs::path& file : {cuts.path, val_cuts}) {
+    if (std::error_code ignored; !file.empty() && !stdfs::is_regular_file(file, ignored))
       throw UsageError({.file = file}, "is no file of Lhotse cuts", "name one, or leave out data.codes_dir");
-    description["splits"][name] = {{"metas", stdfs::absolute(file).string()},
-                                   {"columns", columns},
-                                   {"identity_prefix", kIdentityPrefix}};
-  };
-  add_split("train", cuts.path);
-  if (!val_cuts.empty()) add_split("val", val_cuts);
-  cuts.path = folder;
+  }
+  Json split{{"columns", columns}, {"identity_prefix", kIdentityPrefix}};
+  description["splits"]["train"] = split;
+  if (!val_cuts.empty()) {
+    split["metas"] = stdfs::absolute(val_cuts).string();
+    description["splits"]["val"] = split;
+  }
+  cuts.open.root = folder;
   cuts.open.description = std::make_shared<const Json>(std::move(description));
   return cuts;
 }

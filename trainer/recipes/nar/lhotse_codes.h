@@ -18,7 +18,7 @@ struct LhotseCodes {
   std::string text_column;
   double frame_rate_hz = 0;
 
-  /// Describes the folder as a dataset, with `cuts` as its split "train" and `val_cuts` as "val".
+  /// Describes a dataset with `cuts` as its split "train" and `val_cuts` as "val".
   SourceSpec locate(SourceSpec cuts) const;
   /// The files hold no rate. Throws UsageError if the cuts' durations and frames show another than ours.
   void check_rate(const Dataset& split) const;

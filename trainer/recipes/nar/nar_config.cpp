@@ -98,6 +98,8 @@ std::optional<LhotseCodes> read_lhotse(Settings& settings, const NarConfig& conf
   settings.check(codes.val_cuts.empty() || settings.sections_in("data.sources").size() < 2, "data.val_cuts",
                  "does not say of which source",
                  "give each source a split for validation, or add those cuts as a source of weight 0");
+  settings.check(codes.folder.empty() || !settings.is_given("data.root"), "data.root",
+                 "has no effect beside data.codes_dir", "leave it out");
   return codes.folder.empty() ? std::nullopt : std::optional(codes);
 }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 #include "shardwave/dataio/core/random.h"
 #include "support/clips.h"
 

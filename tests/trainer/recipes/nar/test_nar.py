@@ -88,7 +88,7 @@ def test_cuts_whose_durations_show_another_rate_are_refused(new_run, tmp_path):
     run.train("data.frame_rate=10.2")
 
 
-def test_a_run_resumes_after_its_cuts_and_codes_have_moved(new_run, tmp_path):
+def test_a_run_resumes_after_its_cuts_and_codes_have_moved(shardwave, new_run, tmp_path):
     def keys(folder):
         return f"data.source={folder}/cuts.jsonl.gz", f"data.codes_dir={folder}/encoded"
 
@@ -97,7 +97,11 @@ def test_a_run_resumes_after_its_cuts_and_codes_have_moved(new_run, tmp_path):
     write_cuts(first / "cuts.jsonl.gz", first / "encoded", made_up([6] * 8))
     run = new_run("run", *keys(first), "data.global_batch_size=4")
     run.train("train.steps=1")
-    run.train(*keys(first.rename(tmp_path / "moved {here} #2")), "train.steps=2")
+    rows = shardwave.json("explain", run.folder, "--steps=1")["steps"][0]["rows"]
+    moved = first.rename(tmp_path / "moved {here} #2")
+    places = ["--source", moved / "cuts.jsonl.gz", "--root", moved / "encoded"]
+    assert shardwave.json("explain", run.folder, "--steps=1", *places)["steps"][0]["rows"] == rows
+    run.train(*keys(moved), "train.steps=2")
     assert [line["step"] for line in run.lines("loss")] == [1, 2]
 
 

@@ -1,4 +1,4 @@
-#include "shardwave/dataio/audio/convert/convert.h"
+#include "shardwave/dataio/audio/convert.h"
 
 #include <algorithm>
 #include <utility>
