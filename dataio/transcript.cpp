@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/table/fields.h"
 

@@ -12,6 +12,7 @@
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/columns/chosen_channels.h"
 #include "shardwave/dataio/columns/cut_clips.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/index/index_store.h"
 

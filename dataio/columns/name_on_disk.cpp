@@ -35,7 +35,7 @@ std::shared_ptr<const NamesByComposed> partly_composed_names_in(const fs::path& 
   const FileStamp stamp = settled_stamp_of(folder).value_or(FileStamp{});
   return listings.get(checksum(folder.native(), checksum(record_bytes(stamp))), [&] {
     auto names = std::make_shared<NamesByComposed>();
-    store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
+    std::ignore = store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
       if (is_plain_ascii(entry.name)) return true;
       const std::string composed = normalised(entry.name, utf8proc_NFC);
       if (entry.name != composed && entry.name != normalised(entry.name, utf8proc_NFD))

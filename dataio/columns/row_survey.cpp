@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/index/index_store.h"
 

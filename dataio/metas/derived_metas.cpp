@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/table/fields.h"

@@ -6,6 +6,7 @@
 #include <optional>
 #include <tuple>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/json_rows.h"
 #include "shardwave/dataio/metas/table_rows.h"

@@ -11,6 +11,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
@@ -151,8 +152,11 @@ class RowParser {
     const auto check = [&](std::string_view /*name*/, ondemand::value part, int deeper) {
       if (!read_scalar(part, deeper, [](auto) {})) check_parts(part, deeper);
     };
-    if (first_of(value) == '{') return for_each_field(value, depth, check);
-    for (const ondemand::value element : value.get_array()) check({}, element, depth + 1);
+    if (first_of(value) == '{') {
+      for_each_field(value, depth, check);
+    } else {
+      for (const ondemand::value element : value.get_array()) check({}, element, depth + 1);
+    }
   }
 
   [[gnu::flatten]] void add_row(ondemand::value row, FieldTally& tally) {
@@ -225,7 +229,7 @@ class RowParser {
   std::string value_field_{kValueField};
 };
 
-thread_local RowParser row_parser;
+thread_local RowParser row_parser;  // NOLINT(bugprone-throwing-static-initialization): its key is short.
 
 class JsonRows : public RowSyntax {
  public:

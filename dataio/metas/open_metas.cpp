@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/io/storage.h"

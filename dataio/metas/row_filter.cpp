@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/table/fields.h"
 

@@ -6,6 +6,7 @@
 #include <exception>
 #include <utility>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/io/text_stream.h"

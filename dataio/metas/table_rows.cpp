@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"
 

@@ -7,6 +7,7 @@
 #include <iterator>
 #include <tuple>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/fields.h"

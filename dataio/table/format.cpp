@@ -1,5 +1,7 @@
 #include "shardwave/dataio/table/format.h"
 
+#include "shardwave/dataio/core/json.h"
+
 namespace shardwave {
 
 OptionIds with_field_options(OptionIds ids) {

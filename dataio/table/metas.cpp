@@ -1,5 +1,6 @@
 #include "shardwave/dataio/table/metas.h"
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {

@@ -6,6 +6,7 @@
 #include "shardwave/dataio/arrays/array_file.h"
 #include "shardwave/dataio/arrays/npy.h"
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/formats/folder/folder_listing.h"

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_file.h"
 #include "shardwave/inspect/advice/parts.h"
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {

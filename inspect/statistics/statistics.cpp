@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "shardwave/dataio/channel_statistics.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/inspect/rows/row_reading.h"
 #include "shardwave/inspect/rows/sound.h"

@@ -5,6 +5,7 @@
 
 #include "shardwave/dataio/audio/convert/levels.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/inspect/rows/row_reading.h"
 #include "shardwave/inspect/statistics/distribution.h"
 

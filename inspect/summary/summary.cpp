@@ -9,6 +9,7 @@
 #include <set>
 
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/inspect/rows/row_reading.h"

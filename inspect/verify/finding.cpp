@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 
 namespace shardwave {

@@ -308,8 +308,9 @@ Shape ColumnForm::batch_shape(std::int64_t size, std::int64_t frames) const {
 
 double ColumnForm::bytes_on_a_rank(const Bucket& bucket, const Ranks& ranks, std::int64_t frames) const {
   const Shape lengths = batch_shape((bucket.size + ranks.world_size - 1) / ranks.world_size, frames);
-  return std::accumulate(lengths.begin(), lengths.end(), static_cast<double>(size_of(dtype)),
-                         std::multiplies<double>());
+  return std::accumulate(
+      lengths.begin(), lengths.end(), static_cast<double>(size_of(dtype)),
+      [](double bytes, std::int64_t length) { return bytes * static_cast<double>(length); });
 }
 
 std::int64_t BatchForm::frames_for(const ColumnForm& column, const Bucket& bucket) const {

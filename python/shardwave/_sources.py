@@ -69,7 +69,8 @@ def open_sources(
         ):
             # In a manifest, such a condition chooses among all of the rows.
             with contextlib.suppress(UsageError):
-                whole = Dataset(source.dataset, **options | {"split": "all"})
+                undivided: dict[str, Any] = options | {"split": "all"}
+                whole = Dataset(source.dataset, **undivided)
                 if not whole._native.joins_splits:
                     return whole
         return Dataset(source.dataset, **options)

@@ -86,6 +86,10 @@ void drop_empty_splits(Json& described, const Job& job, const std::vector<Source
                   "all are bad or silent");
 }
 
+void add_to_total(Json& totals, const std::string& key, std::uint64_t more) {
+  if (more > 0) totals[key] = totals.value(key, std::uint64_t{0}) + more;
+}
+
 }  // namespace
 
 PackedRows read_packed_rows(const stdfs::path& out, const Json& published) {
@@ -148,21 +152,18 @@ Json merge(const Job& job, const std::vector<SourceSplit>& splits, const Json& r
   prepared["revision"] = revision;
   prepared["recipe"].erase("source");
   prepared["sources"].push_back(recipe["source"]["identity"]);
-  const auto count = [](Json& totals, const std::string& key, std::uint64_t more) {
-    if (more > 0) totals[key] = totals.value(key, std::uint64_t{0}) + more;
-  };
 
   std::optional<AtomicFile> rejected;
   const auto list = [&](const Json& lines) {
     for (const Json& line : lines) {
       if (!rejected) rejected.emplace(fs, out / rejected_name(revision));
       rejected->append(bytes_of(to_text(line) + "\n"));
-      count(prepared["rejected"], line.at("reason"), 1);
+      add_to_total(prepared["rejected"], line.at("reason"), 1);
     }
   };
   const Json notes = job.notes();
   list(notes.at("rejected"));
-  count(prepared["rejected"], "filtered", notes.at("filtered"));
+  add_to_total(prepared["rejected"], "filtered", notes.at("filtered"));
 
   AtomicFile keys(fs, out / hashes_name("keys", revision));
   AtomicFile contents(fs, out / hashes_name("contents", revision));
@@ -173,7 +174,7 @@ Json merge(const Job& job, const std::vector<SourceSplit>& splits, const Json& r
     for (const auto& [name, rows] : record.at("splits").items())
       add_to_split(description["splits"][name], rows);
     list(record.at("rejected"));
-    count(prepared, "clipped_samples", record.at("clipped_samples"));
+    add_to_total(prepared, "clipped_samples", record.at("clipped_samples"));
     for (const std::uint64_t key : record.at("keys")) keys.append(record_bytes(key));
     for (const std::uint64_t key : record.value("media", Json::array())) media.append(record_bytes(key));
     for (const std::uint64_t content : record.at("contents")) contents.append(record_bytes(content));

@@ -1,5 +1,7 @@
 #include "shardwave/sharder/prepare/prepare.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "shardwave/dataio/io/folders.h"

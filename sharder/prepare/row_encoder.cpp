@@ -1,5 +1,7 @@
 #include "shardwave/sharder/prepare/row_encoder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/dataio/table/description.h"
 

@@ -89,8 +89,8 @@ bool is_safetensors(const std::filesystem::path& path) {
 }
 
 SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(File::open_regular(path)) {
-  const auto damaged = [&](std::string finding) {
-    return DataError({.file = path}, std::move(finding), "check that it was written and copied whole");
+  const auto damaged = [&](const std::string& finding) {
+    return DataError({.file = path}, finding, "check that it was written and copied whole");
   };
   const std::uint64_t size = file_.stamp().size;
   const std::optional<std::uint64_t> header_bytes = header_bytes_of(file_);
@@ -186,8 +186,8 @@ Array SafetensorsFile::read(const std::string& name) const {
 }
 
 void SafetensorsFile::require(const std::map<std::string, TensorForm>& forms) const {
-  const auto mismatch = [&](std::string finding) {
-    return DataError({.file = file_.path()}, std::move(finding),
+  const auto mismatch = [&](const std::string& finding) {
+    return DataError({.file = file_.path()}, finding,
                      "use the config and the shardwave version that wrote it");
   };
   for (const auto& [name, entry] : entries_) {

@@ -113,7 +113,8 @@ void Settings::read_names(const std::string& key, const Option& row) {
       names[entry.key.substr(key.size() + 1)] = *text;
   }
   resolved_[key] = nullptr;
-  for (const auto& [name, text] : names.items()) resolved_[key + "." + name] = with_valid_text(text);
+  for (const auto& [name, text] : names.items())
+    resolved_[fmt::format("{}.{}", key, name)] = with_valid_text(text);
   if (!names.empty()) row.set(names);
 }
 

@@ -82,11 +82,11 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<Ne
   return plan;
 }
 
-RunPlan plan_run(const TrainConfig& given, int world_size, const Observer& observer) {
-  const TrainConfig config = on_ranks(given, world_size);
+RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& observer) {
+  const TrainConfig sized = on_ranks(config, world_size);
   RunFolder(real_file_system(), config).check_free();
-  TrainData data(config, {.world_size = world_size, .local_world_size = world_size}, observer);
-  TrainConfig counted = in_steps(config, data.training_loader().steps_per_epoch());
+  TrainData data(sized, {.world_size = world_size, .local_world_size = world_size}, observer);
+  TrainConfig counted = in_steps(sized, data.training_loader().steps_per_epoch());
   const std::optional<Checkpoint> checkpoint = RunFolder(real_file_system(), counted).resume_point(observer);
   if (checkpoint) {
     data.resume_at(checkpoint->state.at("loader"));

@@ -3,6 +3,8 @@
 #include <limits>
 #include <vector>
 
+#include "shardwave/dataio/core/json.h"
+
 namespace shardwave {
 
 Metrics metrics_from_json(const Json& json) {

@@ -1,5 +1,7 @@
 #include "shardwave/dataio/audio/convert/phase_check.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdint>
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "shardwave/dataio/core/json.h"
+
 namespace shardwave {
 
 void AudioSummary::add(const AudioFormat& format, std::string_view codec) {

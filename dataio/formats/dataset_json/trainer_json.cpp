@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/dataset_json/forms.h"
 #include "shardwave/dataio/formats/dataset_json/section.h"

@@ -13,6 +13,7 @@
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/audio/glance.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/columns/row_checks.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/hdf5/box_runs.h"

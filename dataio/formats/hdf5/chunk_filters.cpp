@@ -20,8 +20,8 @@ constexpr std::size_t kFletcherBytes = 4;
 /// Neither deflate nor LZF can shrink anything further.
 constexpr std::size_t kBestRatio = 1032;
 
-[[noreturn]] void throw_damaged(std::string finding) {
-  throw DataError({}, std::move(finding), "the file is damaged, so copy it again");
+[[noreturn]] void throw_damaged(const std::string& finding) {
+  throw DataError({}, finding, "the file is damaged, so copy it again");
 }
 
 Array make_bytes(std::size_t size, std::span<std::byte> room) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/stores/stores.h"
 

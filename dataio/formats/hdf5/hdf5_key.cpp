@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_index.h"
 

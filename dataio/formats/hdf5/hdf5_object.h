@@ -30,8 +30,8 @@ class Hdf5Object {
     return result;
   }
 
-  [[noreturn]] void refuse(const std::string& finding, std::string remedy) const {
-    throw DataError({.file = *file_}, fmt::format("'{}' {}", excerpt(key_), finding), std::move(remedy));
+  [[noreturn]] void refuse(const std::string& finding, const std::string& remedy) const {
+    throw DataError({.file = *file_}, fmt::format("'{}' {}", excerpt(key_), finding), remedy);
   }
 
   Hdf5Id type() const { return Hdf5Id(checked(H5(H5Dget_type)(id()))); }

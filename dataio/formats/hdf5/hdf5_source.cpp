@@ -67,7 +67,7 @@ std::vector<std::string> seisbench_files(const fs::path& folder) {
   int entries = 0;
   std::vector<std::string> files;
   // A folder that cannot be listed is left to other formats.
-  store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
+  std::ignore = store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
     if (entry.name.starts_with(kSeisBenchStem) && entry.name.ends_with(".hdf5"))
       files.push_back(folder / entry.name);
     if (!files.empty() || entry.name.starts_with("metadata") || ++entries != kEntriesToFindOne) return true;

@@ -7,6 +7,7 @@
 
 #include "shardwave/dataio/arrays/array_entry.h"
 #include "shardwave/dataio/columns/rate.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/hdf5/array_table.h"
 

@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "shardwave/dataio/columns/rate.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/hdf5/trace_name.h"
 #include "shardwave/dataio/table/fields.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/row_tally.h"
 #include "shardwave/dataio/core/text.h"

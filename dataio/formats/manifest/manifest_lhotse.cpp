@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/manifest/manifest_audio.h"
@@ -63,8 +64,8 @@ class Row {
   }
 
  private:
-  [[noreturn]] void refuse(std::string finding, std::string remedy) const {
-    throw DataError(metas_.place(row_), std::move(finding), std::move(remedy));
+  [[noreturn]] void refuse(const std::string& finding, const std::string& remedy) const {
+    throw DataError(metas_.place(row_), finding, remedy);
   }
 
   /// Sorted. One channel may be given without a list.

@@ -1,5 +1,7 @@
 #include "shardwave/dataio/formats/shard/shard_format.h"
 
+#include "shardwave/dataio/core/json.h"
+
 namespace shardwave {
 
 static_assert(sizeof(ShardEntry) == 40 && sizeof(SampleForm) == 8 && sizeof(ShardFooter) == 32);

@@ -23,8 +23,8 @@ struct RowRecord {
   std::uint64_t bytes_before = 0;
 };
 
-[[noreturn]] void throw_damaged(const ShardInfo& shard, std::string finding) {
-  throw DataError({.file = shard.path}, std::move(finding), "copy it again, or prepare the dataset anew");
+[[noreturn]] void throw_damaged(const ShardInfo& shard, const std::string& finding) {
+  throw DataError({.file = shard.path}, finding, "copy it again, or prepare the dataset anew");
 }
 
 void check_size(const ShardInfo& shard) {

@@ -81,7 +81,7 @@ std::optional<TarFiles> tars_of_pattern(const std::string& pattern) {
 /// folders a listing that they may not need.
 std::optional<bool> starts_with_tars(const fs::path& folder, int& entries_left) {
   std::optional<bool> is_tar;
-  store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
+  std::ignore = store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
     if (--entries_left < 0 || is_clutter(entry.name)) return entries_left > 0;
     if (has_tar_suffix(entry.name) || has_audio_suffix(entry.name)) {
       is_tar = has_tar_suffix(entry.name);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "shardwave/dataio/columns/text_files.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "shardwave/dataio/arrays/packed.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/row_syntax.h"
 

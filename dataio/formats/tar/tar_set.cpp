@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"

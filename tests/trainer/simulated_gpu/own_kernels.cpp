@@ -28,7 +28,7 @@ void run_own_kernel(const KernelLaunch& call) {
   for (const at::Tensor& tensor : call.reads) lend(tensor, false, call.name);
   for (const at::Tensor& tensor : call.writes) lend(tensor, true, call.name);
   bool has_run = false;
-  for_each_kernel([&]<class Kernel>() { has_run = has_run || run_if_named<Kernel>(call); });
+  for_each_kernel([&]<class Kernel> { has_run = has_run || run_if_named<Kernel>(call); });
   TORCH_CHECK(has_run, "there is no kernel ", call.name);
 }
 

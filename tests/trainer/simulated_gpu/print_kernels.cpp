@@ -11,7 +11,7 @@ extern "C" const char shardwave_kernel_source[];
 // NOLINTNEXTLINE(bugprone-exception-escape): the test shows it.
 int main(int count, char** arguments) {
   if (count != 2) return EXIT_FAILURE;
-  shardwave::simulated::for_each_kernel([]<class Kernel>() { std::cout << Kernel::kName << ' '; });
+  shardwave::simulated::for_each_kernel([]<class Kernel> { std::cout << Kernel::kName << ' '; });
   std::cout << '\n';
   for (const std::string& option : shardwave::nvrtc_options(std::stoi(arguments[1])))
     std::cout << option << ' ';

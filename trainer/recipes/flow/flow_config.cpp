@@ -184,7 +184,7 @@ SourceSpec Config::locate(SourceSpec source) const {
   }
   if (folder.empty()) return source;
   // In the pattern, the folder would be part of the data's identity, and a run could not follow its move.
-  source.open.root = folder;
+  source.open.root = std::move(folder);
   source.open.files["*"] = kNpzPattern;
   return source;
 }
