@@ -1,11 +1,10 @@
-#include "shardwave/cli/train/config_name.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <vector>
 
+#include "shardwave/cli/train/commands.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/io/folders.h"
 

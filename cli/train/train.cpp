@@ -4,7 +4,6 @@
 
 #include "shardwave/cli/terminal/console.h"
 #include "shardwave/cli/train/commands.h"
-#include "shardwave/cli/train/config_name.h"
 #include "shardwave/cli/train/heap.h"
 #include "shardwave/cli/train/report.h"
 #include "shardwave/trainer/coding/shared_codecs.h"

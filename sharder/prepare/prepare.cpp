@@ -7,7 +7,6 @@
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/table/description.h"
-#include "shardwave/sharder/prepare/recipe.h"
 #include "shardwave/sharder/prepare/steps.h"
 #include "shardwave/sharder/source/source_state.h"
 

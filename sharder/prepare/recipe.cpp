@@ -1,6 +1,6 @@
-#include "shardwave/sharder/prepare/recipe.h"
-
 #include <map>
+
+#include "shardwave/sharder/prepare/steps.h"
 
 namespace shardwave {
 

@@ -63,4 +63,7 @@ std::vector<std::string> flat_names(const std::string& split, const std::vector<
 /// split. Returns the "splits" of the description of those.
 Json flatten(const Job& job, const Json& packed, const PrepareOptions& options);
 
+/// The options that are set and on which the rows of the result depend.
+Json recipe_of(PrepareOptions options);
+
 }  // namespace shardwave

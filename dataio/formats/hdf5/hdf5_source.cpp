@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_key.h"
 #include "shardwave/dataio/formats/hdf5/stacked_column.h"
