@@ -100,6 +100,8 @@ std::string_view without_quotes(std::string_view text) {
 
 std::string suggest(std::string_view name, std::span<const std::string> known) {
   if (known.empty()) return "there are none";
+  constexpr std::size_t kLongestList = 12;
+  const bool can_list = known.size() <= kLongestList;
   const std::string wanted = lower_case(name);
   // A dotted key in the wrong section, or a name that lacks a word, is as near as a slip of two letters.
   const std::string word =
@@ -107,15 +109,15 @@ std::string suggest(std::string_view name, std::span<const std::string> known) {
   const auto distance = [&](const std::string& candidate) {
     const bool lacks_word = candidate.starts_with(wanted + "-") || candidate.starts_with(wanted + "_") ||
                             candidate.ends_with(word);
-    return std::min(edit_distance(wanted, candidate),
-                    2 + (lacks_word ? 0 : edit_distance(last_part(wanted), last_part(candidate))));
+    return std::min(
+        edit_distance(wanted, candidate),
+        2 + (lacks_word && !can_list ? 0 : edit_distance(last_part(wanted), last_part(candidate))));
   };
   const std::string& nearest = *std::ranges::min_element(known, {}, distance);
   if (distance(nearest) <= std::max<std::size_t>(2, last_part(wanted).size() / 3) +
                                (last_part(wanted).size() < wanted.size() ? 1 : 0))
     return fmt::format("did you mean '{}'?", nearest);
-  constexpr std::size_t kLongestList = 12;
-  return known.size() > kLongestList
+  return !can_list
              ? fmt::format("none of the {} names is like it, but the nearest is '{}'", known.size(), nearest)
              : fmt::format("choose from {}", fmt::join(known, ", "));
 }
