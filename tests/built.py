@@ -29,7 +29,8 @@ HAS_TORCH = HAS_TRAINER or importlib.util.find_spec("torch") is not None
 
 LEFT_OUT = []
 if not HAS_PACKAGE:
-    LEFT_OUT += ["dataio/remote/test_same_data_at_urls.py", "examples", "python", "stored"]
+    LEFT_OUT += ["dataio/metas/test_spellings.py", "dataio/remote/test_same_data_at_urls.py"]
+    LEFT_OUT += ["examples", "python", "stored"]
 if not HAS_TRAINER:
     LEFT_OUT += ["trainer"]
 if not HAS_TORCH:
