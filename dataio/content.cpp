@@ -13,6 +13,7 @@
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/formats/dataset_json/section.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/index/spot_check.h"
 #include "shardwave/dataio/io/noting_storage.h"
 
 // States and overlays store the result, so a change to what is sampled needs new versions of their formats.

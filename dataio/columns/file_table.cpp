@@ -14,6 +14,7 @@
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/journal.h"
+#include "shardwave/dataio/index/spot_check.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {

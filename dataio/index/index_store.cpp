@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <tbb/parallel_for.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <future>
@@ -233,16 +231,6 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
     return build_unnamed(request);
   }
   return build_on(own, shared, label_for(home), request, options);
-}
-
-bool spot_check(std::uint64_t count, bool all, const std::function<bool(std::uint64_t)>& holds) {
-  constexpr std::uint64_t kSample = 10'000;
-  const std::uint64_t checks = all ? count : std::min(count, kSample);
-  std::atomic<bool> passed = true;
-  tbb::parallel_for(std::uint64_t{0}, checks, [&](std::uint64_t i) {
-    if (passed && !holds(checks == count ? i : i * (count - 1) / (checks - 1))) passed = false;
-  });
-  return passed;
 }
 
 }  // namespace shardwave

@@ -34,7 +34,4 @@ std::filesystem::path index_folder();
 /// The real path of the folder that is `source` or holds it. Paths that an index keeps are relative to it.
 std::filesystem::path home_of(const std::filesystem::path& source);
 
-/// Whether `holds` is true for all of [0, count). Of a large count it tries an even sample, unless `all`.
-bool spot_check(std::uint64_t count, bool all, const std::function<bool(std::uint64_t)>& holds);
-
 }  // namespace shardwave

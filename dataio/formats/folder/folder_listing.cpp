@@ -21,6 +21,7 @@
 #include "shardwave/dataio/formats/folder/foreign_formats.h"
 #include "shardwave/dataio/formats/folder/own_output.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/index/spot_check.h"
 
 namespace shardwave {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/index/spot_check.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {

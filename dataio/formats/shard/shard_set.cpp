@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/index/spot_check.h"
 
 namespace shardwave {
 namespace {

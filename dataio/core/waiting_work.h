@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace shardwave {
+
+/// The most reads that a process has under way. Each may take a few descriptors, so it follows their limit.
+int most_reads_under_way();
+
+/// Calls `work` for each number in [0, count), in no order. It begins on the caller's thread and adds others
+/// as the work goes on: one for each CPU, and many more where the calls wait, as on a network file system.
+/// After a fault no further call begins, and the fault with the lowest number is thrown.
+void for_each_waiting(std::uint64_t count, const std::function<void(std::uint64_t)>& work);
+
+}  // namespace shardwave
