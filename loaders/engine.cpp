@@ -30,15 +30,16 @@ struct Engine::Running {
         steps{engine.settings_, engine.form_, engine.fields_, *sampler},
         builder(steps, engine.supply_->storage(), engine.activities_),
         fetching(*engine.supply_, FetchPlanner(steps, plan_of(engine)),
-                 job_identity(engine.settings_, engine.form_.audio), step),
+                 job_identity(engine.settings_, engine.form_.audio), step,
+                 engine.settings_.options.io_threads),
         prefetcher(builder, step,
                    {engine.settings_.options.threads.value_or(1), engine.settings_.options.prefetch_batches},
                    &fetching) {}
 
-  static CachePlan plan_of(const Engine& engine) {
+  static FetchPlan plan_of(const Engine& engine) {
+    const Demand demand(engine.settings_, engine.form_, *engine.sampler_);
     const NodeCache* cache = engine.supply_->cache();
-    if (cache == nullptr) return {.steps_ahead = engine.settings_.options.prefetch_batches};
-    return CacheDemand(engine.settings_, engine.form_, *engine.sampler_).plan_for(cache->capacity_bytes());
+    return cache == nullptr ? demand.plan_for_memory() : demand.plan_for_cache(cache->capacity_bytes());
   }
 
   std::shared_ptr<const Sampler> sampler;
@@ -71,7 +72,7 @@ void Engine::open_supply() {
   }
   supply_ = std::make_unique<Supply>(options, activities_);
   const NodeCache* cache = supply_->cache();
-  const std::uint64_t needed = CacheDemand(settings_, form_, *sampler_).working_bytes();
+  const std::uint64_t needed = Demand(settings_, form_, *sampler_).working_bytes();
   if (cache == nullptr || cache->capacity_bytes() >= needed) return;
   options.observer.warn(
       fmt::format("{}: its disk or another job's limit leaves the cache {} of the {} that it needs, so most "
@@ -131,6 +132,6 @@ void Engine::stop() {
   retiring_.clear();
 }
 
-CacheSizes Engine::cache_sizes() const { return CacheDemand(settings_, form_, *sampler_).sizes(); }
+CacheSizes Engine::cache_sizes() const { return Demand(settings_, form_, *sampler_).sizes(); }
 
 }  // namespace shardwave

@@ -24,6 +24,9 @@ class ByteSource {
   /// Up to `limit` bytes from `offset`; fewer at the end.
   std::string read_text(std::uint64_t offset, std::uint64_t limit) const;
 
+  /// Reads that begin and end at multiples of this, or end at size(), save a copy.
+  virtual std::uint64_t read_unit() const { return 1; }
+
   /// A hint, by which a cache learns what to fetch ahead. The range may pass the end.
   virtual void will_read(std::uint64_t /*offset*/, std::uint64_t /*size*/) const {}
 

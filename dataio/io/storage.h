@@ -24,6 +24,13 @@ struct CellAddress {
 /// The unit in which part of a cell can be verified.
 inline constexpr std::uint64_t kPieceBytes = 1U << 14U;
 
+/// Tells a store whether to fetch more than a read asks for.
+enum class ReadPattern : std::uint8_t {
+  kUnknown,
+  kScattered,  ///< The next read lies elsewhere, and only tiny reads have neighbours that are wanted soon.
+  kExact,      ///< The caller keeps what it reads, and wants nothing around it.
+};
+
 /// The stored bytes behind a value: a whole audio file, say, or one row's range of a shard.
 struct Cell {
   std::string file;
@@ -32,6 +39,7 @@ struct Cell {
   std::optional<FileStamp> stamp;         ///< Of `file` when it was indexed, for data read in place.
   std::optional<std::uint64_t> checksum;  ///< Of these bytes, for prepared data.
   CellAddress address;
+  ReadPattern pattern = ReadPattern::kUnknown;
 
   /// If so, its file holds a uint64 for each piece right after it: the piece's checksum XOR the cell's.
   bool has_piece_checksums() const { return checksum && size > kPieceBytes; }

@@ -14,6 +14,7 @@
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/remote/curl_library.h"
 #include "shardwave/dataio/remote/fork_guard.h"
 
@@ -50,12 +51,12 @@ class IdleClients {
   }
 
   void give_back(Client client) {
-    constexpr std::size_t kMostIdle = 64;
     const std::scoped_lock lock(mutex_);
-    if (idle_.size() < kMostIdle) idle_.push_back(std::move(client));
+    if (std::ssize(idle_) < most_idle_) idle_.push_back(std::move(client));
   }
 
  private:
+  int most_idle_ = most_reads_under_way();
   std::mutex mutex_;
   std::vector<Client> idle_;
 };

@@ -1,14 +1,14 @@
 #include "shardwave/dataio/remote/object_store.h"
 
-#include <algorithm>
-#include <atomic>
 #include <future>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/io/cell_source.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/remote/block_memory.h"
@@ -39,12 +39,9 @@ class KnownVersions {
     if (const auto found = known_.find(url.text()); found != known_.end() && found->second.opening == opening)
       return found->second.version;
     if (met_origins_.insert(url.origin()).second) Requests::forget_settings(url);
-    lock.unlock();
-    const std::optional<ObjectVersion> version = fetch_version(url);
-    lock.lock();
+    VersionPtr version = ask(url, lock);
     Known& known = known_[url.text()];
-    if (known.opening < opening)
-      known = {opening, version ? std::make_shared<const ObjectVersion>(*version) : nullptr};
+    if (known.opening < opening) known = {opening, std::move(version)};
     return known.version;
   }
 
@@ -55,6 +52,24 @@ class KnownVersions {
   }
 
  private:
+  /// Threads that want the same object share one answer, or one failure.
+  VersionPtr ask(const Url& url, std::unique_lock<std::mutex>& lock) {
+    const std::pair question(opening_, url.text());
+    const auto [entry, is_first] = asked_.try_emplace(question);
+    if (is_first) {
+      entry->second = std::async(std::launch::deferred, [url] {
+        const std::optional<ObjectVersion> version = fetch_version(url);
+        return version ? std::make_shared<const ObjectVersion>(*version) : nullptr;
+      });
+    }
+    const std::shared_future<VersionPtr> answer = entry->second;
+    lock.unlock();
+    answer.wait();
+    lock.lock();
+    if (is_first) asked_.erase(question);
+    return answer.get();
+  }
+
   struct Known {
     std::uint64_t opening = 0;
     VersionPtr version;
@@ -63,6 +78,7 @@ class KnownVersions {
   std::mutex mutex_;
   std::uint64_t opening_ = 1;
   std::unordered_map<std::string, Known> known_;
+  std::map<std::pair<std::uint64_t, std::string>, std::shared_future<VersionPtr>> asked_;
   std::unordered_set<std::string> met_origins_;
 };
 
@@ -84,8 +100,14 @@ class ObjectCell : public CellSource {
     const auto fetch = [&](std::uint64_t start, std::span<std::byte> into) {
       fetch_range(version, start, into);
     };
-    const std::uint64_t key = checksum(version.url.text() + '\n' + version.tag, version.size);
-    of_this_process<BlockMemory>().read({key, version.size, fetch}, offset, out);
+    constexpr std::uint64_t kTinyBytes = 1U << 13U;
+    if (cell().pattern == ReadPattern::kExact ||
+        (cell().pattern == ReadPattern::kScattered && out.size() >= kTinyBytes)) {
+      fetch(offset, out);
+    } else {
+      const std::uint64_t key = checksum(version.url.text() + '\n' + version.tag, version.size);
+      of_this_process<BlockMemory>().read({key, version.size, fetch}, offset, out);
+    }
     if (cell().checksum && out.size() == cell().size) verify(cell(), checksum(out));
   }
 
@@ -122,18 +144,11 @@ class ObjectStore : public FileStore {
 
   /// Faults are left to stamp().
   void will_stamp(const std::vector<std::string>& urls) const override {
-    constexpr std::size_t kThreads = 16;
-    std::atomic<std::size_t> next = 0;
-    const auto work = [&] {
-      try {
-        for (std::size_t i = next++; i < urls.size(); i = next++) versions().current(urls[i]);
-      } catch (const Error&) {
-        next = urls.size();
-      }
-    };
-    std::vector<std::future<void>> workers(std::min(kThreads, urls.size()));
-    for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
-    for (std::future<void>& worker : workers) worker.get();
+    try {
+      for_each_waiting(urls.size(), [&](std::uint64_t i) { versions().current(urls[i]); });
+    } catch (const Error&) {
+      return;
+    }
   }
 
   std::shared_ptr<const void> lease(const std::string& /*url*/, const IoError& /*if_taken*/) const override {

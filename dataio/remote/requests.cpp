@@ -17,6 +17,7 @@
 #include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/remote/asked_wait.h"
 #include "shardwave/dataio/remote/signature.h"
+#include "shardwave/dataio/remote/throttle.h"
 
 namespace shardwave {
 namespace {
@@ -26,7 +27,10 @@ struct Origins {
   std::mutex mutex;
   std::map<std::string, StoreSettings> settings;
   std::set<std::string> have_answered;
+  std::map<std::string, Throttle> throttles;
 };
+
+constexpr double kLongestAskedS = 3600;
 
 template <class Use>
 auto with_origins(const Use& use) {
@@ -137,6 +141,18 @@ void Requests::forget_settings(const Url& object) {
 }
 
 HttpResponse Requests::get(const std::vector<std::string>& headers, const TakeBody& take) {
+  Throttle::Turn turn(*with_origins(
+      [&](Origins& origins) { return &origins.throttles.try_emplace(object_.origin()).first->second; }));
+  HttpResponse response = get_following(headers, take);
+  if (response.status == 429 || response.status == 503) {
+    // Each request that meets a longer wait fails with it, so none must be held back.
+    const double asked_s = asked_wait_s(response);
+    turn.note_refusal(std::chrono::duration<double>(asked_s > kLongestAskedS ? 0 : asked_s));
+  }
+  return response;
+}
+
+HttpResponse Requests::get_following(const std::vector<std::string>& headers, const TakeBody& take) {
   HttpResponse response = get_signed(headers, take);
   // Once for the region, and twice for the keys: those that another thread took up may have expired too.
   for (int i = 0; i < 3 && adapt_to(response); ++i) response = get_signed(headers, take);
@@ -221,7 +237,6 @@ void Requests::back_off(const HttpResponse& failed) {
         is_unknown ? "check the URL, the network and, for s3, AWS_ENDPOINT_URL"
                    : "check the store and run the same command again, or raise AWS_MAX_ATTEMPTS");
   }
-  constexpr double kLongestAskedS = 3600;
   const double asked_s = asked_wait_s(failed);
   if (asked_s > kLongestAskedS) {
     throw IoError(

@@ -33,6 +33,7 @@ class Requests {
   static void forget_settings(const Url& object);
 
  private:
+  HttpResponse get_following(const std::vector<std::string>& headers, const TakeBody& take);
   HttpResponse get_signed(const std::vector<std::string>& headers, const TakeBody& take) const;
   bool adapt_to(const HttpResponse& response);
   bool renew_credentials(const HttpResponse& response);

@@ -41,9 +41,9 @@ std::string bottleneck_of(const BenchResult& result, const Dataset& dataset, con
   // Reads that have to wait go to the I/O threads. While those rest, the source is not what holds things up.
   if (longest_s == reading_s && is_idle && stages.fetch_s > 0.5 * result.wall_s) {
     return options.cache_dir.empty() ? "The threads wait for the storage: read through a --cache-dir on a "
-                                       "local disk, or raise io_threads."
-                                     : "The threads wait for the storage: raise io_threads, --crops-per-row "
-                                       "or --cache-limit; once the cache is full, it answers.";
+                                       "local disk."
+                                     : "The threads wait for the storage: raise --crops-per-row or "
+                                       "--cache-limit; once the cache is full, it answers.";
   }
   if (longest_s == reading_s && is_idle && !options.cache_dir.empty())
     return "The threads wait for the cache's disk, or for CPUs: use a faster --cache-dir, or stop other work "

@@ -6,7 +6,7 @@
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/row_list.h"
-#include "shardwave/loaders/fetch/fetch_planner.h"
+#include "shardwave/loaders/fetch/demand.h"
 #include "shardwave/loaders/plan/step_plan.h"
 #include "shardwave/loaders/state/loader_state.h"
 
@@ -194,7 +194,7 @@ Json explain(const JobDescription& job, StepRange steps, int nodes) {
     if (means_all_ranks(job)) add_ranks(own, job.options["world_size"]);
   }
   settings.ranks = {.world_size = nodes};
-  const CacheSizes sizes = CacheDemand(settings, form.value_or(BatchForm{}), sampler).sizes();
+  const CacheSizes sizes = Demand(settings, form.value_or(BatchForm{}), sampler).sizes();
   result["cache"] = {{"nodes", nodes},
                      {"least_bytes", form ? Json(sizes.least) : Json()},
                      {"whole_share_bytes", sizes.whole_share}};

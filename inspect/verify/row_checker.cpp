@@ -13,7 +13,7 @@
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/table/fields.h"
 #include "shardwave/inspect/rows/row_reading.h"
-#include "shardwave/sharder/cache/cell_piece.h"
+#include "shardwave/sharder/cache/piece_reading.h"
 #include "shardwave/sharder/prepare/fingerprints.h"
 
 namespace shardwave {

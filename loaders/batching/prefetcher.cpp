@@ -21,6 +21,7 @@ Prefetcher::Prefetcher(const BatchMaker& maker, std::int64_t first_step, Limits 
 
 bool Prefetcher::wait(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
+  if (ready_.empty() && fetching_ != nullptr) fetching_->note_shortage();
   return changed_.wait_for(lock, patience, [&] { return !ready_.empty() || fault_; });
 }
 

@@ -78,10 +78,19 @@ Activities::Ledger& Activities::own_ledger() {
   return ledgers_[own % ledgers_.size()];
 }
 
+void Slowness::note(bool was_slow) {
+  // An update that is lost to another thread's does no harm.
+  const int before = score_.load(std::memory_order_relaxed);
+  const int after = std::clamp(before + (was_slow ? weight_ : -1), 0, 1024);
+  if (after != before) score_.store(after, std::memory_order_relaxed);
+}
+
 class TimedStorage::Source : public CellSource {
  public:
   Source(const TimedStorage& storage, const Cell& opened, ByteSourcePtr bytes)
       : CellSource({.file = opened.file, .size = opened.size}), storage_(storage), bytes_(std::move(bytes)) {}
+
+  std::uint64_t read_unit() const override { return bytes_->read_unit(); }
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
@@ -105,7 +114,7 @@ ByteSourcePtr TimedStorage::open(const Cell& cell) const {
 
 TimedStorage::Sleeps TimedStorage::sleeps() const {
   rusage usage{};
-  if (slowness_.load(std::memory_order_relaxed) == 0 || ::getrusage(RUSAGE_THREAD, &usage) != 0) return {};
+  if (slowness_.has_had_only_quick_calls() || ::getrusage(RUSAGE_THREAD, &usage) != 0) return {};
   // Some kernels do not count.
   return usage.ru_nvcsw > 0 ? Sleeps(usage.ru_nvcsw) : std::nullopt;
 }
@@ -115,10 +124,7 @@ void TimedStorage::count(std::uint64_t bytes, Activities::Clock::duration taken,
   // Page faults and busy cores take time too, and reading ahead would only bring more of both.
   const bool was_slow = taken > std::chrono::microseconds(200) + std::chrono::nanoseconds(bytes) &&
                         (!sleeps_before || sleeps() != sleeps_before);
-  // An update that is lost to another thread's does no harm.
-  const int before = slowness_.load(std::memory_order_relaxed);
-  const int after = std::clamp(before + (was_slow ? kSlowCall : -1), 0, kSlowCall * 64);
-  if (after != before) slowness_.store(after, std::memory_order_relaxed);
+  slowness_.note(was_slow);
 }
 
 }  // namespace shardwave

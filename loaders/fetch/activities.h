@@ -72,6 +72,23 @@ class Activities {
   std::vector<Ledger> ledgers_ = std::vector<Ledger>(128);
 };
 
+/// Tells whether more than a few of the latest calls were slow. At first they count as that. Thread-safe.
+class Slowness {
+ public:
+  /// One slow call outweighs so many quick ones.
+  explicit Slowness(int weight) : weight_(weight), score_((2 * weight) + 16) {}
+
+  void note(bool was_slow);
+  bool is_slow() const { return score_.load(std::memory_order_relaxed) > 2 * weight_; }
+  /// By so many calls that it is no passing delay.
+  bool is_proven() const { return score_.load(std::memory_order_relaxed) > 6 * weight_; }
+  bool has_had_only_quick_calls() const { return score_.load(std::memory_order_relaxed) == 0; }
+
+ private:
+  int weight_;
+  std::atomic<int> score_;
+};
+
 /// Passes on openings and reads as activities, counts their bytes, and notices when they have to wait.
 class TimedStorage : public Storage {
  public:
@@ -81,11 +98,10 @@ class TimedStorage : public Storage {
   ByteSourcePtr open(const Cell& cell) const override;
 
   std::uint64_t bytes_read() const { return bytes_; }
-  /// Whether more than a few of the latest calls waited longer than the page cache would take. True at first.
-  bool is_slow() const { return slowness_ > kSlowCall * 2; }
+  /// Whether calls have waited longer than the page cache would take.
+  const Slowness& slowness() const { return slowness_; }
 
  private:
-  static constexpr int kSlowCall = 16;
   class Source;
 
   /// How often this thread has slept so far. It is looked up only while calls seem slow.
@@ -97,8 +113,7 @@ class TimedStorage : public Storage {
   const Storage& origin_;
   Activities& activities_;
   mutable std::atomic<std::uint64_t> bytes_ = 0;
-  /// A slow call adds kSlowCall, and a quick one takes 1 away.
-  mutable std::atomic<int> slowness_ = kSlowCall * 3;
+  mutable Slowness slowness_{16};
 };
 
 }  // namespace shardwave

@@ -1,21 +1,32 @@
 #include "shardwave/loaders/fetch/fetch_ahead.h"
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
+#include <vector>
+
+#include "shardwave/dataio/core/waiting_work.h"
 
 namespace shardwave {
 
-FetchAhead::FetchAhead(const Supply& supply, FetchPlanner planner, std::uint64_t job, std::int64_t first_step)
-    : supply_(supply), planner_(std::move(planner)), job_(job), taken_(first_step), planned_(first_step) {
-  try {
-    for (int i = 0; i < supply.threads(); ++i) threads_.emplace_back([this] { work(stop_.get_token()); });
-  } catch (...) {
-    stop_.request_stop();  // Those that did start are joined next.
-    throw;
-  }
+FetchAhead::FetchAhead(const Supply& supply, FetchPlanner planner, std::uint64_t job, std::int64_t first_step,
+                       int most_threads)
+    : supply_(supply),
+      planner_(std::move(planner)),
+      job_(job),
+      taken_(first_step),
+      planned_(first_step),
+      limit_(std::min(most_threads, most_reads_under_way())),
+      spare_(supply, [this] { return is_source_free(); }) {
+  const std::scoped_lock lock(mutex_);
+  threads_.emplace_back([this] { work(); });
 }
 
-FetchAhead::~FetchAhead() { stop_.request_stop(); }
+FetchAhead::~FetchAhead() {
+  const std::scoped_lock lock(mutex_);
+  is_stopping_ = true;
+  has_work_.notify_all();
+}
 
 void FetchAhead::advance_to(std::int64_t step) {
   {
@@ -26,53 +37,113 @@ void FetchAhead::advance_to(std::int64_t step) {
       progressed_.notify_all();
       return;
     }
+    // With nothing to let go of and much in hand, several steps can share the cost of waking a thread.
+    if (held_until_.empty() && 8 * (planned_ - step) > 7 * planner_.plan().steps_ahead) return;
   }
   has_work_.notify_one();
 }
 
-bool FetchAhead::has_fetched(std::int64_t step) const {
-  // Where no tasks are made, a batch need not wait for a thread to find that out.
-  return (step < planned_ || !supply_.is_worth_fetching()) &&
-         (unfinished_.empty() || unfinished_.begin()->first > step);
+std::int64_t FetchAhead::first_unfetched() const {
+  return unfinished_.empty() ? planned_ : std::min(planned_, unfinished_.begin()->first);
 }
 
-bool FetchAhead::is_ready(std::int64_t step) const {
+bool FetchAhead::has_fetched(std::int64_t step) {
+  // Where no tasks are made, a batch need not wait for a thread to find that out.
+  if (!supply_.is_worth_fetching()) planned_ = std::max(planned_, step + 1);
+  if (step >= planned_) has_work_.notify_one();
+  return step < first_unfetched();
+}
+
+bool FetchAhead::is_ready(std::int64_t step) {
   const std::scoped_lock lock(mutex_);
   return has_fetched(step);
 }
 
-void FetchAhead::wait_until_ready(std::int64_t step, const std::stop_token& stop) const {
-  std::unique_lock lock(mutex_);
-  if (!has_fetched(step)) has_work_.notify_one();
+void FetchAhead::wait_until_ready(std::int64_t step, const std::stop_token& stop) {
+  Lock lock(mutex_);
   progressed_.wait(lock, stop, [&] { return has_fetched(step); });
 }
 
-void FetchAhead::work(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  const auto can_work = [&] {
-    return released_ < taken_ || !waiting_.empty() || planned_ < taken_ + planner_.steps_ahead();
-  };
-  while (has_work_.wait(lock, stop, can_work) && !stop.stop_requested()) {
+bool FetchAhead::is_source_free() const {
+  constexpr std::chrono::milliseconds kCalm(250);
+  const std::scoped_lock lock(mutex_);
+  return !is_stopping_ && Clock::now() - last_shortage_.load() > kCalm &&
+         4 * (first_unfetched() - taken_) >= 3 * planner_.plan().steps_ahead;
+}
+
+bool FetchAhead::may_plan() const {
+  const FetchPlan& plan = planner_.plan();
+  // The steps go by mean sizes, which some stretches of the order exceed.
+  const bool runs_far = supply_.held_bytes() <= plan.memory_bytes && supply_.is_worth_fetching_far();
+  return planned_ - taken_ < (runs_far ? plan.steps_ahead : plan.least_steps_ahead) &&
+         supply_.is_worth_fetching();
+}
+
+void FetchAhead::work() {
+  Lock lock(mutex_);
+  --idle_;
+  while (!is_stopping_) {
     if (released_ < taken_) {
       release_taken(lock);
-    } else if (waiting_.empty()) {
+    } else if (!waiting_.empty() && under_way_ < limit_.value()) {
+      FetchTask task = std::move(waiting_.front());
+      waiting_.pop_front();
+      run(std::move(task), lock);
+    } else if (waiting_.empty() && may_plan()) {
       plan_next_step();
     } else {
-      const FetchTask task = std::move(waiting_.front());
-      waiting_.pop_front();
-      if (!waiting_.empty()) has_work_.notify_one();
-      lock.unlock();
-      std::shared_ptr<void> hold = supply_.fetch(task.announce, {job_, task.next_step}, stop);
-      lock.lock();
-      held_until_.emplace(task.last_step, std::move(hold));
-      if (--unfinished_[task.due_step] > 0) continue;
-      unfinished_.erase(task.due_step);
-      progressed_.notify_all();
+      // A batch may be waiting for a step that is no longer worth planning.
+      if (!supply_.is_worth_fetching()) progressed_.notify_all();
+      ++idle_;
+      has_work_.wait(lock);
+      --idle_;
     }
   }
 }
 
-void FetchAhead::release_taken(std::unique_lock<std::mutex>& lock) {
+/// For a thread that is about to wait. Quick tasks call none, since one thread does them more cheaply.
+void FetchAhead::call_helper() {
+  if (is_stopping_ || (waiting_.empty() && !may_plan())) return;
+  if (under_way_ >= limit_.value()) {
+    limit_.note_reached();
+  } else if (idle_ > 0) {
+    has_work_.notify_one();
+  } else {
+    try {
+      threads_.emplace_back([this] { work(); });
+      ++idle_;
+    } catch (const std::system_error&) {
+      return;  // Those that there are do the work.
+    }
+  }
+}
+
+void FetchAhead::run(FetchTask task, Lock& lock) {
+  ++under_way_;
+  const bool is_slow_to_locate = supply_.is_slow_to_locate();
+  if (is_slow_to_locate) call_helper();
+  lock.unlock();
+  const Clock::time_point start = Clock::now();
+  const CacheUse use{job_, task.next_step, planner_.plan().keeps_share};
+  bool has_missed = false;
+  std::shared_ptr<void> hold = supply_.fetch(task.announce, use, [&] {
+    has_missed = true;
+    const std::scoped_lock calling(mutex_);
+    call_helper();
+    return !is_stopping_;
+  });
+  const Clock::duration taken = Clock::now() - start;
+  if (has_missed && task.announce_row) spare_.add(std::move(task.announce_row), use);
+  lock.lock();
+  --under_way_;
+  if (has_missed || is_slow_to_locate) limit_.note_time(taken);
+  if (hold) held_until_.emplace(task.last_step, std::move(hold));
+  if (--unfinished_[task.due_step] > 0) return;
+  unfinished_.erase(task.due_step);
+  progressed_.notify_all();
+}
+
+void FetchAhead::release_taken(Lock& lock) {
   const std::int64_t step = released_ = taken_;
   std::vector<std::shared_ptr<void>> done;
   while (!held_until_.empty() && held_until_.begin()->first < step) {
@@ -88,7 +159,7 @@ void FetchAhead::plan_next_step() {
   const std::int64_t step = planned_++;
   std::vector<FetchTask> tasks;
   try {
-    if (supply_.is_worth_fetching()) tasks = planner_(step);
+    tasks = planner_(step);
   } catch (...) {
     tasks.clear();  // The batch meets the fault in its turn.
   }

@@ -1,51 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
-#include <stop_token>
-#include <vector>
 
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/loaders/fetch/activities.h"
-#include "shardwave/loaders/fetch/buffer_pool.h"
+#include "shardwave/loaders/fetch/read_ahead.h"
 #include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/sharder/cache/node_cache.h"
-#include "shardwave/sharder/cache/verifying_storage.h"
 
 namespace shardwave {
-
-/// Keeps in memory what was fetched ahead, for loaders without a cache. Other reads pass through.
-class ReadAhead : public Storage {
- public:
-  /// `origin` outlives this object.
-  explicit ReadAhead(const Storage& origin) : origin_(origin) {}
-
-  ByteSourcePtr open(const Cell& cell) const override;
-
-  /// The bytes stay while the result lives, which must not outlive this object.
-  std::shared_ptr<void> fetch(std::vector<CellRange> ranges) const;
-
- private:
-  struct Stretch {
-    std::uint64_t offset = 0;
-    std::uint64_t size = 0;
-    std::shared_ptr<std::byte> bytes;
-  };
-  class Source;
-  /// By the file and the offset of their cell.
-  using Stretches = std::multimap<std::pair<std::string, std::uint64_t>, Stretch>;
-
-  std::shared_ptr<std::byte> take_buffer(std::uint64_t size) const;
-
-  const Storage& origin_;
-  mutable std::mutex mutex_;
-  mutable Stretches held_;
-  /// By their size, a power of two. They are dropped whenever nothing is held.
-  mutable std::map<std::uint64_t, BufferPool> pools_;
-};
 
 /// The way of a loader's bytes: from the source, with retries and checksums, through the node's cache or else
 /// through memory. Thread-safe.
@@ -59,25 +25,42 @@ class Supply {
 
   const Storage& storage() const { return front_; }
   const NodeCache* cache() const { return cache_ ? &*cache_ : nullptr; }
-  /// How many should fetch.
-  int threads() const { return threads_; }
   std::uint64_t source_bytes() const { return source_.bytes_read(); }
+  /// What has been fetched into memory.
+  std::uint64_t held_bytes() const { return memory_.held_bytes(); }
 
   /// Without a cache, reading ahead costs a copy, which pays only if reads have to wait.
-  bool is_worth_fetching() const { return cache_ || source_.is_slow(); }
-  /// The bytes stay at hand while the result lives. A fault is left for the read to meet in its turn.
+  bool is_worth_fetching() const { return cache_ || source_.slowness().is_slow() || is_slow_to_locate(); }
+  bool is_worth_fetching_far() const {
+    return cache_ || source_.slowness().is_proven() || locating_.is_proven();
+  }
+  /// Whether it takes long just to learn which bytes are wanted, as when files must first be scanned.
+  bool is_slow_to_locate() const { return locating_.is_slow(); }
+
+  /// The bytes stay at hand while the result lives. A fault is left for the read to meet in its turn. It
+  /// calls `may_fetch` before it goes to the source, and ends if that says no.
   std::shared_ptr<void> fetch(const Announce& announce, const CacheUse& use,
-                              const std::stop_token& stop) const noexcept;
+                              const std::function<bool()>& may_fetch) const noexcept;
 
  private:
+  /// Tells the source that the order, and not the place in a file, decides what is read next.
+  class Scattered : public Storage {
+   public:
+    explicit Scattered(const Storage& origin) : origin_(origin) {}
+    ByteSourcePtr open(const Cell& cell) const override;
+
+   private:
+    const Storage& origin_;
+  };
+
   Activities& activities_;
-  int threads_;
+  Scattered scattered_;
   RetryingStorage retrying_;
   TimedStorage source_;
-  VerifyingStorage verifying_;
   ReadAhead memory_;
   std::optional<NodeCache> cache_;
   TimedStorage front_;
+  mutable Slowness locating_{64};
 };
 
 }  // namespace shardwave

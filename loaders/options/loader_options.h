@@ -68,7 +68,7 @@ struct LoaderOptions {
   std::optional<int> world_size;
 
   std::optional<int> threads;
-  int io_threads = 4;
+  int io_threads = 256;
   int prefetch_batches = 4;
 
   Observer observer;

@@ -130,8 +130,8 @@ std::vector<std::uint64_t> rows_fetched_by(int node, const Workload& workload, s
     const RowFields fields(settings);
     const Sampler sampler(settings, fresh_choices(settings), no_changes(settings.weights));
     const StepPlanner reads{settings, form, fields, sampler};
-    const CacheDemand demand(settings, form, sampler);
-    FetchPlanner planner(reads, demand.plan_for(demand.share_bytes()));
+    const Demand demand(settings, form, sampler);
+    FetchPlanner planner(reads, demand.plan_for_cache(demand.share_bytes()));
     for (std::int64_t step = 0; step < steps; ++step) {
       for (const FetchTask& task : planner(step)) task.announce(notes);
     }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <optional>
 #include <utility>
 
 #include "shardwave/dataio/core/array.h"
@@ -12,96 +11,28 @@
 namespace shardwave {
 namespace {
 
-std::uint64_t start_in_file(const CellPiece& piece) { return piece.cell->offset + piece.offset(); }
-
-/// Bytes of the file that holds `cell`, with no checksum of their own.
-Array read_range(const Storage& origin, const Cell& cell, std::uint64_t offset, std::uint64_t size) {
-  Array bytes(DType::kUInt8, {static_cast<std::int64_t>(size)});
-  origin
-      .open({.file = cell.file, .offset = offset, .size = size, .stamp = cell.stamp, .address = cell.address})
-      ->read(0, bytes.bytes());
-  return bytes;
-}
-
-std::uint64_t checksum_offset(const CellPiece& piece) {
-  return piece.cell->offset + piece.cell->size + (piece.number * sizeof(std::uint64_t));
-}
-
-/// The bytes behind a run of pieces in one file, and the checksums of those pieces.
-class Fetched {
- public:
-  Fetched(const Storage& origin, CellPieces run) : start_(start_in_file(run.front())) {
-    const CellPiece& last = run.back();
-    std::uint64_t end = start_in_file(last) + last.size();
-    if (last.cell->has_piece_checksums()) {
-      const std::uint64_t checksums_end = checksum_offset(last) + sizeof(std::uint64_t);
-      if (last.offset() + last.size() == last.cell->size) {
-        end = checksums_end;
-      } else {
-        far_start_ = checksum_offset(*std::ranges::find(run, last.cell, &CellPiece::cell));
-        far_ = far_memory_.emplace(read_range(origin, *last.cell, far_start_, checksums_end - far_start_))
-                   .bytes();
-      }
-    }
-    near_ = near_memory_.emplace(read_range(origin, *last.cell, start_, end - start_)).bytes();
-  }
-
-  std::uint64_t size() const { return near_.size() + far_.size(); }
-
-  Bytes verified(const CellPiece& piece) const {
-    const Cell& cell = *piece.cell;
-    const Bytes bytes = at(start_in_file(piece), piece.size());
-    if (!cell.checksum) return bytes;
-    std::uint64_t stored = 0;
-    if (cell.has_piece_checksums())
-      std::memcpy(&stored, at(checksum_offset(piece), sizeof stored).data(), sizeof stored);
-    verify(cell, checksum(bytes) ^ stored);
-    return bytes;
-  }
-
- private:
-  Bytes at(std::uint64_t offset, std::uint64_t size) const {
-    return offset - start_ < near_.size() ? near_.subspan(offset - start_, size)
-                                          : far_.subspan(offset - far_start_, size);
-  }
-
-  std::uint64_t start_;
-  std::optional<Array> near_memory_;
-  Bytes near_;
-  std::uint64_t far_start_ = 0;
-  std::optional<Array> far_memory_;
-  Bytes far_;
-};
-
-bool follows_in_file(CellPieces run, const CellPiece& next) {
-  // Reading over a tar's headers or a row's checksums is cheaper than a second request.
-  constexpr std::uint64_t kLargestGap = 4096;
-  const CellPiece& last = run.back();
-  if (next.cell == last.cell) return next.number == last.number + 1;
-  const Cell& cell = *last.cell;
-  const std::uint64_t checksums = cell.has_piece_checksums() ? (last.number + 1) * sizeof(std::uint64_t) : 0;
-  const std::uint64_t end = cell.offset + cell.size + checksums;
-  return next.cell->file == cell.file && last.offset() + last.size() == cell.size &&
-         start_in_file(next) >= end && start_in_file(next) - end <= kLargestGap;
-}
-
 class CellInPieces : public CellSource {
  public:
-  CellInPieces(const Cell& opened, std::function<void(CellPieces, const TakePiece&)> read)
-      : CellSource(opened), read_(std::move(read)) {}
+  CellInPieces(const Cell& opened, ReadWholePieces read) : CellSource(opened), read_(std::move(read)) {}
+
+  std::uint64_t read_unit() const override { return kPieceBytes; }
 
  private:
   void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
     std::vector<CellPiece> pieces;
     add_pieces(pieces, cell(), offset, out.size());
-    read_(pieces, [&](const CellPiece& piece, Bytes bytes) {
-      const std::uint64_t first = std::max(offset, piece.offset());
-      const std::uint64_t end = std::min(offset + out.size(), piece.offset() + bytes.size());
-      std::memcpy(&out[first - offset], &bytes[first - piece.offset()], end - first);
-    });
+    const std::uint64_t start = pieces.front().offset();
+    const std::uint64_t size = pieces.back().offset() + pieces.back().size() - start;
+    if (size == out.size()) {
+      read_(pieces, out);
+      return;
+    }
+    const std::shared_ptr<std::byte> whole = allocate_bytes(size);
+    read_(pieces, {whole.get(), size});
+    std::memcpy(out.data(), whole.get() + (offset - start), out.size());
   }
 
-  std::function<void(CellPieces, const TakePiece&)> read_;
+  ReadWholePieces read_;
 };
 
 }  // namespace
@@ -129,8 +60,23 @@ bool CellPiece::is_intact(Bytes stored) const {
 
 void add_pieces(std::vector<CellPiece>& pieces, const Cell& cell, std::uint64_t offset, std::uint64_t size) {
   if (size == 0) return;
+  if (pieces.empty()) pieces.reserve((size / kPieceBytes) + 2);
   for (std::uint64_t number = offset / kPieceBytes; number * kPieceBytes < offset + size; ++number)
     pieces.push_back({&cell, number});
+}
+
+std::vector<CellPiece> pieces_of(const std::vector<CellRange>& ranges) {
+  std::vector<CellPiece> pieces;
+  for (const CellRange& range : ranges) add_pieces(pieces, range.cell, range.offset, range.size);
+  const auto place = [](const CellPiece& piece) {
+    return std::pair(piece.cell->address.column, piece.position());
+  };
+  // The thousands of pieces of a long row mostly come in order.
+  if (std::ranges::adjacent_find(pieces, std::ranges::greater_equal(), place) != pieces.end()) {
+    std::ranges::sort(pieces, {}, place);
+    pieces.erase(std::ranges::unique(pieces, {}, place).begin(), pieces.end());
+  }
+  return pieces;
 }
 
 void for_each_run(CellPieces pieces, const std::function<bool(CellPieces, const CellPiece&)>& joins,
@@ -143,17 +89,13 @@ void for_each_run(CellPieces pieces, const std::function<bool(CellPieces, const 
   }
 }
 
-std::uint64_t read_pieces(const Storage& origin, CellPieces pieces, const TakePiece& take) {
-  std::uint64_t bytes = 0;
-  for_each_run(pieces, follows_in_file, [&](CellPieces run) {
-    const Fetched fetched(origin, run);
-    bytes += fetched.size();
-    for (const CellPiece& piece : run) take(piece, fetched.verified(piece));
-  });
-  return bytes;
+TakePiece copying_into(CellPieces pieces, std::span<std::byte> out) {
+  return [start = pieces.front().offset(), out](const CellPiece& piece, Bytes bytes) {
+    std::memcpy(&out[piece.offset() - start], bytes.data(), bytes.size());
+  };
 }
 
-ByteSourcePtr open_in_pieces(const Cell& cell, std::function<void(CellPieces, const TakePiece&)> read) {
+ByteSourcePtr open_in_pieces(const Cell& cell, ReadWholePieces read) {
   return std::make_shared<CellInPieces>(cell, std::move(read));
 }
 

@@ -21,6 +21,7 @@ struct CellPiece {
   /// In its cell.
   std::uint64_t offset() const { return number * kPieceBytes; }
   std::uint64_t size() const;
+  std::uint64_t offset_in_file() const { return cell->offset + offset(); }
 
   /// In its column's address space, where no other piece overlaps it.
   std::uint64_t position() const;
@@ -36,15 +37,19 @@ using TakePiece = std::function<void(const CellPiece&, Bytes)>;
 /// Adds the pieces that cover that range of `cell`, which outlives them.
 void add_pieces(std::vector<CellPiece>& pieces, const Cell& cell, std::uint64_t offset, std::uint64_t size);
 
+/// Those that cover the ranges, which outlive them: each once, and in the order of their positions.
+std::vector<CellPiece> pieces_of(const std::vector<CellRange>& ranges);
+
 /// Calls `visit` for each longest run in which `joins` holds for the run so far and the piece after it.
 void for_each_run(CellPieces pieces, const std::function<bool(CellPieces, const CellPiece&)>& joins,
                   const std::function<void(CellPieces)>& visit);
 
-/// Reads the pieces, in one go where they lie close together, checks those that have a checksum, and hands
-/// each to `take`. Returns the bytes read.
-std::uint64_t read_pieces(const Storage& origin, CellPieces pieces, const TakePiece& take);
+/// Puts each of these pieces, which follow each other in one cell, in its place in `out`.
+TakePiece copying_into(CellPieces pieces, std::span<std::byte> out);
 
-/// A cell whose reads are served by `read`, in whole pieces.
-ByteSourcePtr open_in_pieces(const Cell& cell, std::function<void(CellPieces, const TakePiece&)> read);
+/// Fills `out` with pieces that follow each other in one cell.
+using ReadWholePieces = std::function<void(CellPieces, std::span<std::byte> out)>;
+/// A cell whose reads are served by `read`.
+ByteSourcePtr open_in_pieces(const Cell& cell, ReadWholePieces read);
 
 }  // namespace shardwave

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/sharder/cache/piece_reading.h"
 
 namespace shardwave {
 namespace {
@@ -58,8 +59,10 @@ NodeCache::NodeCache(const std::filesystem::path& folder, const Storage& origin,
       table_(folder_, options.limit_bytes) {}
 
 ByteSourcePtr NodeCache::open(const Cell& cell) const {
-  return open_in_pieces(cell, [this](CellPieces pieces, const TakePiece& take) {
-    for_each_batch(pieces, [&](CellPieces batch) { read(batch, take); });
+  return open_in_pieces(cell, [this](CellPieces pieces, std::span<std::byte> out) {
+    for_each_batch(pieces, [&](CellPieces batch) {
+      read(batch, out.subspan(batch.front().offset() - pieces.front().offset()));
+    });
   });
 }
 
@@ -81,14 +84,35 @@ void NodeCache::on_disk(const Work& work) const {
   }
 }
 
-void NodeCache::read(CellPieces batch, const TakePiece& take) const {
-  std::vector<CellPiece> missing(batch.begin(), batch.end());
-  on_disk([&] {
-    if (const auto slots = table_.guess(first_page(batch), page_count(batch))) {
-      missing = read_stored(batch, first_page(batch), *slots, take);
-    }
-  });
+void NodeCache::announce(std::uint64_t job, std::int64_t step) const {
+  table_.reader().announce(job, step);
+  on_disk([&] { has_room_ = table_.has_room(); });
+}
+
+/// Reads the pieces of one cell straight into `out`, and returns those that are not intact.
+std::vector<CellPiece> NodeCache::read_unlocked(CellPieces batch, std::span<std::byte> out) const {
+  std::optional<HeldPages> seen;
+  on_disk([&] { seen = table_.guess(first_page(batch), page_count(batch)); });
+  if (!seen) return {batch.begin(), batch.end()};
+  std::vector<std::uint64_t> hashes(batch.size());
+  std::vector<std::span<std::byte>> parts;
+  parts.reserve(2 * batch.size());
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    parts.push_back(std::as_writable_bytes(std::span(&hashes[i], 1)));
+    parts.push_back(out.subspan(i * kPieceBytes, batch[i].size()));
+  }
+  table_.store().read_apart(*seen->slots, batch.front().position() % kPageBytes, parts);
+  std::vector<CellPiece> missing;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    if (batch[i].hash_of(parts[(2 * i) + 1]) != hashes[i]) missing.push_back(batch[i]);
+  }
+  return missing;
+}
+
+void NodeCache::read(CellPieces batch, std::span<std::byte> out) const {
+  std::vector<CellPiece> missing = read_unlocked(batch, out);
   if (missing.empty()) return;
+  const TakePiece take = copying_into(batch, out);
   std::optional<HeldPages> held = hold(missing, {});
   if (!held) {
     fetched_bytes_ += read_pieces(origin_, missing, take);
@@ -99,26 +123,25 @@ void NodeCache::read(CellPieces batch, const TakePiece& take) const {
   fill(missing, *held, take);
 }
 
-NodeCache::Hold NodeCache::fetch(const std::vector<CellRange>& ranges, const CacheUse& use,
-                                 const std::stop_token& stop) const {
-  std::vector<CellPiece> pieces;
-  for (const CellRange& range : ranges) add_pieces(pieces, range.cell, range.offset, range.size);
-  const auto place = [](const CellPiece& piece) {
-    return std::pair(piece.cell->address.column, piece.position());
-  };
-  // The thousands of pieces of a long row mostly come in order.
-  if (std::ranges::adjacent_find(pieces, std::ranges::greater_equal(), place) != pieces.end()) {
-    std::ranges::sort(pieces, {}, place);
-    pieces.erase(std::ranges::unique(pieces, {}, place).begin(), pieces.end());
-  }
+bool NodeCache::seems_to_have(CellPieces batch) const {
+  std::optional<HeldPages> seen;
+  on_disk([&] { seen = table_.guess(first_page(batch), page_count(batch)); });
+  return seen && unfilled(batch, *seen).empty();
+}
 
+NodeCache::Hold NodeCache::fetch(const std::vector<CellRange>& ranges, const CacheUse& use,
+                                 const std::function<bool()>& may_fetch) const {
   Hold kept;
-  for_each_batch(pieces, [&](CellPieces batch) {
-    std::optional<HeldPages> held = stop.stop_requested() ? std::nullopt : hold(batch, use);
+  bool has_ended = false;
+  for_each_batch(pieces_of(ranges), [&](CellPieces batch) {
+    if (has_ended || (use.fits && has_room_ && seems_to_have(batch))) return;
+    std::optional<HeldPages> held = hold(batch, use);
     if (!held) return;
     kept.push_back(held->slots);
     std::vector<CellPiece> missing = unfilled(batch, *held);
     if (missing.empty()) return;
+    has_ended = !may_fetch();
+    if (has_ended) return;
     const std::optional<File> lock = lock_for_fetch(missing);
     on_disk([&] { table_.refresh(*held); });
     fill(unfilled(missing, *held), *held, ignore_piece);

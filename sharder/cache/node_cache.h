@@ -4,8 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
-#include <stop_token>
 #include <vector>
 
 #include "shardwave/dataio/core/progress.h"
@@ -34,12 +34,14 @@ class NodeCache : public Storage {
 
   ByteSourcePtr open(const Cell& cell) const override;
 
-  /// Fetches what is missing of `ranges`, as far as there is room. Throws what the origin throws.
-  Hold fetch(const std::vector<CellRange>& ranges, const CacheUse& use,
-             const std::stop_token& stop = {}) const;
+  /// Fetches what is missing of `ranges`, as far as there is room. Throws what the origin throws. It calls
+  /// `may_fetch` before each few MiB that are missing, and ends if that says no.
+  Hold fetch(
+      const std::vector<CellRange>& ranges, const CacheUse& use,
+      const std::function<bool()>& may_fetch = [] { return true; }) const;
 
   /// Says which step this reader of `job` has reached, from which eviction measures how far off a use is.
-  void announce(std::uint64_t job, std::int64_t step) const { table_.reader().announce(job, step); }
+  void announce(std::uint64_t job, std::int64_t step) const;
 
   std::uint64_t capacity_bytes() const { return table_.capacity_bytes(); }
   /// The smallest limit that gives that capacity.
@@ -49,7 +51,9 @@ class NodeCache : public Storage {
   std::uint64_t fetched_bytes() const { return fetched_bytes_; }
 
  private:
-  void read(CellPieces batch, const TakePiece& take) const;
+  void read(CellPieces batch, std::span<std::byte> out) const;
+  std::vector<CellPiece> read_unlocked(CellPieces batch, std::span<std::byte> out) const;
+  bool seems_to_have(CellPieces batch) const;
   std::vector<CellPiece> read_stored(CellPieces pieces, PageId first, SlotStore::Slots slots,
                                      const TakePiece& take) const;
   std::vector<CellPiece> unfilled(CellPieces batch, const HeldPages& held) const;
@@ -64,6 +68,8 @@ class NodeCache : public Storage {
   Observer observer_;
   mutable PageTable table_;
   mutable std::atomic<std::uint64_t> fetched_bytes_ = 0;
+  /// As of the latest announce().
+  mutable std::atomic<bool> has_room_ = false;
   /// After the disk has failed, nothing is written until then.
   mutable std::atomic<std::chrono::steady_clock::time_point> resting_until_;
 };

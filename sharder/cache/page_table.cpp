@@ -80,13 +80,16 @@ std::vector<std::optional<PageTable::Placed>> PageTable::look_up(PageId first, s
   return found;
 }
 
-std::optional<std::vector<std::uint64_t>> PageTable::guess(PageId first, std::uint64_t count) const {
+std::optional<HeldPages> PageTable::guess(PageId first, std::uint64_t count) const {
+  HeldPages seen{.first = first};
   std::vector<std::uint64_t> slots;
   for (const std::optional<Placed>& placed : look_up(first, count)) {
     if (!placed) return std::nullopt;
     slots.push_back(placed->slot);
+    seen.filled.push_back(placed->record.filled);
   }
-  return slots;
+  seen.slots = std::make_shared<const std::vector<std::uint64_t>>(std::move(slots));
+  return seen;
 }
 
 std::optional<HeldPages> PageTable::hold(PageId first, std::uint64_t count, const CacheUse& use) {

@@ -18,6 +18,8 @@ struct CacheUse {
   std::uint64_t job = 0;
   /// The step by which it wants them again, once it has let go of them.
   std::int64_t next_step = 0;
+  /// All that the job reads fits, so bytes that are there need no pin while the cache has room.
+  bool fits = false;
 };
 
 /// Pages in a row, each pinned in a slot.
@@ -38,8 +40,11 @@ class PageTable {
   /// What the limits of the running readers and the disk allow.
   std::uint64_t capacity_bytes() const { return capacity_slots(reader_.all()) * kPageBytes; }
 
-  /// Where the pages probably are. It takes no lock.
-  std::optional<std::vector<std::uint64_t>> guess(PageId first, std::uint64_t count) const;
+  /// Whether new pages would evict none.
+  bool has_room() const { return slots() < capacity_slots(reader_.all()); }
+
+  /// Where the pages probably are. It takes no lock, and pins none.
+  std::optional<HeldPages> guess(PageId first, std::uint64_t count) const;
 
   /// Finds or makes room for the pages. Empty if all room is pinned, or if a stopped process has the table.
   std::optional<HeldPages> hold(PageId first, std::uint64_t count, const CacheUse& use);

@@ -1,5 +1,7 @@
 #include "shardwave/sharder/cache/slot_store.h"
 
+#include <sys/uio.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -45,6 +47,28 @@ void SlotStore::read(Slots slots, std::uint64_t offset, std::span<std::byte> out
     const std::span<std::byte> part = out.subspan(done, count);
     // A buffer that is used again must not pass its old content off as the cache's.
     std::ranges::fill(part.subspan(file.read_some(at, part)), std::byte{});
+  });
+}
+
+void SlotStore::read_apart(Slots slots, std::uint64_t offset,
+                           std::span<const std::span<std::byte>> parts) const {
+  std::uint64_t size = 0;
+  for (const std::span<std::byte> part : parts) size += part.size();
+  std::vector<iovec> vectors;
+  vectors.reserve(parts.size());
+  auto next = parts.begin();
+  std::span<std::byte> rest;
+  for_each_extent(slots, offset, size, [&](const File& file, auto at, auto, auto count) {
+    vectors.clear();
+    for (std::uint64_t left = count; left > 0;) {
+      if (rest.empty()) rest = *next++;
+      const std::size_t taken = std::min<std::size_t>(left, rest.size());
+      vectors.push_back({rest.data(), taken});
+      rest = rest.subspan(taken);
+      left -= taken;
+    }
+    std::ignore =
+        ::preadv(file.descriptor(), vectors.data(), static_cast<int>(vectors.size()), static_cast<off_t>(at));
   });
 }
 

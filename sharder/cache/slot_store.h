@@ -23,6 +23,8 @@ class SlotStore {
 
   /// `offset` counts through `slots` as if they lay end to end. What was never written reads as anything.
   void read(Slots slots, std::uint64_t offset, std::span<std::byte> out) const;
+  /// The same into several parts, one after the other. What cannot be read is left as it was.
+  void read_apart(Slots slots, std::uint64_t offset, std::span<const std::span<std::byte>> parts) const;
   void write(Slots slots, std::uint64_t offset, Bytes bytes) const;
 
   Pin pin(std::vector<std::uint64_t> slots);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shardwave/sharder/cache/cell_piece.h"
+#include "shardwave/sharder/cache/piece_reading.h"
 
 namespace shardwave {
 
@@ -11,8 +11,8 @@ class VerifyingStorage : public Storage {
   explicit VerifyingStorage(const Storage& origin) : origin_(origin) {}
   ByteSourcePtr open(const Cell& cell) const override {
     if (!cell.checksum) return origin_.open(cell);
-    return open_in_pieces(cell, [&origin = origin_](CellPieces pieces, const TakePiece& take) {
-      read_pieces(origin, pieces, take);
+    return open_in_pieces(cell, [&origin = origin_](CellPieces pieces, std::span<std::byte> out) {
+      read_pieces_into(origin, pieces, out);
     });
   }
 

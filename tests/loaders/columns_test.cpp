@@ -88,22 +88,31 @@ class ColumnsTest : public testing::Test {
   LoaderOptions options{.global_batch_size = 4, .seconds = 2, .storage = &origin};
 };
 
-TEST_F(ColumnsTest, AllKindsAreCroppedAtOneTimeAndCachedInOneEpoch) {
+TEST_F(ColumnsTest, AllKindsAreCroppedAtOneTimeAndCachedByOnePassOverWholeRows) {
   prepare(temp.path(), temp / "packed", {.encoding = Encoding::kFloat32});
-  options.cache_dir = temp / "cache";
   for (const auto& source : {temp.path(), temp / "packed"}) {
-    Loader loader(source, options);
-    double latest_s = 0;
-    for (int step = 0; step < 10; ++step) {
-      const Batch batch = loader.next_endless();
-      for (std::size_t place = 0; place < 4; ++place) expect_aligned(batch, place);
-      latest_s = std::max(latest_s, std::ranges::max(batch["start_s"].values<double>()));
-      if (step == 1) {
-        EXPECT_GT(origin.bytes.exchange(0), 0);
+    const TempFolder cache;
+    options.cache_dir = cache.path();
+    LoaderOptions whole_rows = options;
+    whole_rows.seconds.reset();
+    whole_rows.evaluate = true;
+    for (const bool is_warm : {false, true}) {
+      origin.bytes = 0;
+      double latest_s = 0;
+      {
+        Loader loader(source, options);
+        for (int step = 0; step < 10; ++step) {
+          const Batch batch = loader.next_endless();
+          for (std::size_t place = 0; place < 4; ++place) expect_aligned(batch, place);
+          latest_s = std::max(latest_s, std::ranges::max(batch["start_s"].values<double>()));
+        }
+      }
+      EXPECT_EQ(origin.bytes == 0, is_warm);
+      EXPECT_GT(latest_s, 15);
+      Loader warming(source, whole_rows);
+      while (warming.next()) {
       }
     }
-    EXPECT_EQ(origin.bytes, 0);
-    EXPECT_GT(latest_s, 15);
   }
 }
 

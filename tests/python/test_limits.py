@@ -17,7 +17,7 @@ resource.setrlimit(resource.RLIMIT_AS, before)
 """
 
 
-@pytest.mark.parametrize("megabytes", [20, 100])
+@pytest.mark.parametrize("megabytes", [2, 12])
 def test_threads_that_cannot_be_made_are_an_error_and_no_hang(manifest, megabytes):
     script = LIMITED.format(options={"seconds": 0.1, "io_threads": 256}, megabytes=megabytes)
     out, _ = run_script(script + "print(loader.next()['step'])", manifest)
@@ -25,6 +25,13 @@ def test_threads_that_cannot_be_made_are_an_error_and_no_hang(manifest, megabyte
     assert "cannot start a thread" in error
     assert "ulimit -v" in error
     assert step == "0"
+
+
+@pytest.mark.parametrize("megabytes", [20, 100])
+def test_a_loader_makes_do_with_the_io_threads_that_can_be_made(manifest, megabytes):
+    script = LIMITED.format(options={"seconds": 0.1, "threads": 1}, megabytes=megabytes)
+    out, _ = run_script(script + "print(loader.next()['step'])", manifest)
+    assert out.split() == ["1"]
 
 
 def test_a_crop_that_does_not_fit_is_an_error_that_says_so(manifest):

@@ -65,13 +65,18 @@ class PcmDecoder : public AudioDecoder {
 
   void read(std::int64_t first, const Planar& out) override {
     constexpr std::int64_t kBytesAtOnce = 1 << 20;
-    thread_local const std::shared_ptr<std::byte> raw = allocate_bytes(kBytesAtOnce + 8);
+    constexpr std::uint64_t kLargestUnit = 1U << 16U;
+    thread_local const std::shared_ptr<std::byte> raw = allocate_bytes(kBytesAtOnce + (2 * kLargestUnit) + 8);
+    const std::uint64_t unit = std::min(source_->read_unit(), kLargestUnit);
     const std::int64_t frame_bytes = std::int64_t{layout_.sample_bytes} * format_.channels;
     for (std::int64_t done = 0; done < out.frames;) {
       const std::int64_t frames = std::min(out.frames - done, kBytesAtOnce / frame_bytes);
-      source_->read(layout_.offset + static_cast<std::uint64_t>((first + done) * frame_bytes),
-                    {raw.get(), static_cast<std::size_t>(frames * frame_bytes)});
-      decode(raw.get(), layout_, out.slice(done, frames));
+      const std::uint64_t start = layout_.offset + static_cast<std::uint64_t>((first + done) * frame_bytes);
+      const std::uint64_t end = start + static_cast<std::uint64_t>(frames * frame_bytes);
+      const std::uint64_t wide_start = start / unit * unit;
+      const std::uint64_t wide_end = std::max(end, std::min((end + unit - 1) / unit * unit, source_->size()));
+      source_->read(wide_start, {raw.get(), wide_end - wide_start});
+      decode(raw.get() + (start - wide_start), layout_, out.slice(done, frames));
       done += frames;
     }
     if (layout_.type == Type::kFloat) check_samples(out, first, source_->name());

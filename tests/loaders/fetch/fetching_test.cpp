@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <thread>
+
 #include "loaders/delivered.h"
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/loaders/loader.h"
@@ -36,6 +38,14 @@ class FetchingTest : public testing::Test {
     }
   }
 
+  /// The deadline only turns a hang into a failure.
+  static bool comes_true(const std::function<bool()>& condition) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(2);
+    while (!condition() && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    return condition();
+  }
+
   TempFolder temp;
   std::string source = temp / "clips";
   WatchedStorage origin;
@@ -43,8 +53,8 @@ class FetchingTest : public testing::Test {
       .global_batch_size = 4, .seconds = 1, .cache_dir = temp / "cache", .storage = &origin};
 };
 
-TEST_F(FetchingTest, TheSecondEpochReadsNothingFromTheSource) {
-  const std::uint64_t bytes = make_rows(103, 3);
+TEST_F(FetchingTest, TheSecondEpochOfWholeRowsReadsNothingFromTheSource) {
+  const std::uint64_t bytes = make_rows(103, 1);
   Loader loader(source, options);
   run_epochs(loader, 1);
   const std::uint64_t first_epoch = origin.bytes;
@@ -53,11 +63,41 @@ TEST_F(FetchingTest, TheSecondEpochReadsNothingFromTheSource) {
   EXPECT_EQ(origin.bytes, first_epoch);
 }
 
+TEST_F(FetchingTest, LongRowsAreCompletedWhileNoBatchIsWanted) {
+  const std::uint64_t bytes = make_rows(8, 200);
+  Loader loader(source, options);
+  loader.next();
+  ASSERT_TRUE(comes_true([&] { return origin.bytes >= bytes; }));
+  for (int step = 0; step < 1000; ++step) loader.next_endless();
+  EXPECT_EQ(origin.bytes, bytes);
+}
+
+TEST_F(FetchingTest, NoRowIsCompletedWhileABatchWaitsForTheSource) {
+  make_rows(64, 600);
+  std::atomic<int> crops = 0;
+  std::atomic<int> larger = 0;
+  std::atomic<bool> is_open = false;
+  origin.before_read = [&](std::uint64_t size) {
+    if (size > 2 * kSecondBytes) {
+      ++larger;
+    } else if (++crops == 40) {
+      is_open.wait(false);
+    }
+  };
+  Loader loader(source, options);
+  while (crops < 40 || loader.wait(std::chrono::milliseconds(600))) {
+    if (loader.wait({})) loader.next();
+  }
+  EXPECT_EQ(larger, 0);
+  is_open = true;
+  is_open.notify_all();
+}
+
 TEST_F(FetchingTest, TheFirstBatchWaitsOnlyForItsCrops) {
   make_rows(16, 60);
   std::atomic<bool> has_batch = false;
-  origin.before_read = [&](std::uint64_t size) {
-    if (size > 2 * kSecondBytes) has_batch.wait(false);
+  origin.before_read = [&](std::uint64_t) {
+    if (origin.reads >= 4) has_batch.wait(false);
   };
   options.io_threads = 1;
   Loader loader(source, options);
@@ -65,6 +105,56 @@ TEST_F(FetchingTest, TheFirstBatchWaitsOnlyForItsCrops) {
   EXPECT_LT(origin.bytes, 8 * kSecondBytes);
   has_batch = true;
   has_batch.notify_all();
+}
+
+TEST_F(FetchingTest, ASlowSourceGetsManyReadsAtOnceButNoMoreThanIoThreads) {
+  make_rows(64, 600);
+  for (const auto& cache_dir : {std::filesystem::path(), temp / "cache"}) {
+    std::atomic<int> under_way = 0;
+    std::atomic<int> most = 0;
+    origin.before_read = [&](std::uint64_t) {
+      const int now = ++under_way;
+      for (int seen = most; seen < now && !most.compare_exchange_weak(seen, now);) {
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      --under_way;
+    };
+    options.cache_dir = cache_dir;
+    options.io_threads = 40;
+    Loader loader(source, options);
+    for (int step = 0; step < 100; ++step) loader.next_endless();
+    EXPECT_EQ(most, 40);
+  }
+}
+
+TEST_F(FetchingTest, WithoutACacheNeighbouringRowsOfASlowSourceShareAReadAndAreTheSame) {
+  make_rows(1, 1000);
+  prepare(source, temp / "packed", {.segment_seconds = 0.025});
+  options = {.global_batch_size = 64};
+  Loader plain(temp / "packed", options);
+  origin.before_read = [](std::uint64_t) { std::this_thread::sleep_for(std::chrono::milliseconds(2)); };
+  options.storage = &origin;
+  Loader slow(temp / "packed", options);
+  for (int step = 0; step < 600; ++step)
+    ASSERT_TRUE(
+        std::ranges::equal(slow.next_endless()["audio"].bytes(), plain.next_endless()["audio"].bytes()));
+  EXPECT_LT(origin.reads, 600 * 64 / 3);
+}
+
+TEST_F(FetchingTest, WhatIsFetchedAheadIntoMemoryIsBounded) {
+  make_rows(4000, 20);
+  origin.before_read = [](std::uint64_t) { std::this_thread::sleep_for(std::chrono::milliseconds(5)); };
+  options.cache_dir.clear();
+  options.seconds = 10;
+  {
+    Loader loader(source, options);
+    loader.next();
+    loader.next();
+    ASSERT_TRUE(comes_true([&] { return origin.bytes > 100 << 20; }));
+    for (std::uint64_t before = 0; std::exchange(before, origin.bytes) != origin.bytes;)
+      std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  }
+  EXPECT_LT(origin.bytes, 300 << 20);
 }
 
 TEST_F(FetchingTest, EachOfFourNodesFetchesLittleMoreThanItsQuarter) {
