@@ -6,6 +6,7 @@
 #include <chrono>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/random.h"
@@ -75,11 +76,13 @@ void measure_start(const Dataset& songs, const fs::path& cache) {
   const double staging_s = static_cast<double>(songs.audio().stored_bytes()) / kSourceBytesPerSecond;
   fmt::print("first batch at 50 MB/s: {:.3f} s, {:.4f} of the {:.0f} s that staging takes at least\n",
              first_s, first_s / staging_s, staging_s);
-  run_epochs(loader, 1);
-  const std::uint64_t first_epoch = source.bytes.exchange(0);
-  run_epochs(loader, 1);
-  fmt::print("bytes from the source: {} in the first epoch, {} in the second\n", first_epoch,
-             source.bytes.load());
+  for (std::uint64_t before = 0; std::exchange(before, source.bytes) != source.bytes;)
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  const double idle_s = Seconds(Clock::now() - start).count();
+  const std::uint64_t while_idle = source.bytes.exchange(0);
+  run_epochs(loader, 100);
+  fmt::print("bytes from the source: {} in {:.0f} s with no batch taken, {} in the 100 epochs after\n",
+             while_idle, idle_s, source.bytes.load());
 }
 
 void measure_small_cache(const Dataset& songs, const fs::path& cache) {
@@ -98,12 +101,8 @@ void measure_small_cache(const Dataset& songs, const fs::path& cache) {
 void measure_nodes(const Dataset& clips, const fs::path& cache) {
   for (int node = 0; node < 4; ++node) {
     const test::WatchedStorage source;
-    Loader loader(clips, {.batch_size = 16,
-                          .seconds = 1,
-                          .cache_dir = cache,
-                          .storage = &source,
-                          .rank = node,
-                          .world_size = 4});
+    Loader loader(clips,
+                  {.batch_size = 16, .cache_dir = cache, .storage = &source, .rank = node, .world_size = 4});
     run_epochs(loader, 3);
     fmt::print("node {} of 4, 3 epochs of 5 s clips: fetched {:.4f} times its quarter\n", node,
                4 * static_cast<double>(source.bytes) / static_cast<double>(clips.audio().stored_bytes()));
