@@ -13,6 +13,7 @@ from typing import Any
 
 BUILD = Path(os.environ.get("SHARDWAVE_BUILD", Path(__file__).resolve().parents[2] / "build"))
 SHARDWAVE = BUILD / "bin" / "shardwave"
+DEPS = Path(os.environ.get("SHARDWAVE_DEPS", Path(__file__).resolve().parents[2] / ".deps")).resolve()
 CPUS = len(os.sched_getaffinity(0))
 
 

@@ -14,17 +14,18 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from common import machine, scratch_folder
+from common import DEPS, machine, scratch_folder
 
-from . import report
+from . import report, store
 from .chart import ratios_svg
+from .file_rows import FileRows
 from .results import Options, Result, Row
 from .rows import DataRows
+from .store_rows import StoreRows
 from .trials import Hosts
 
 ROOT = Path(__file__).resolve().parents[3]
 PAGE, CHART = ROOT / "docs/performance.md", ROOT / "docs/performance.svg"
-DEPS = Path(os.environ.get("SHARDWAVE_DEPS", ROOT / ".deps")).resolve()
 
 
 def hardware() -> str:
@@ -45,7 +46,7 @@ def own_versions() -> dict[str, str]:
 
 
 def parse_arguments(training: list[str]) -> argparse.Namespace:
-    groups = {"data": list(DataRows.NAMES), "training": training}
+    groups = {"data": [*DataRows.NAMES, *FileRows.NAMES, *StoreRows.NAMES], "training": training}
     parser = argparse.ArgumentParser(prog="scripts/bench/run", description=__doc__)
     names = [*groups["data"], *training]
     parser.add_argument(
@@ -56,6 +57,7 @@ def parse_arguments(training: list[str]) -> argparse.Namespace:
     action.add_argument(
         "--make-data", action="store_true", help="only make the rows' data and the peers' formats"
     )
+    action.add_argument("--serve", action="store_true", help="only run the store, and say how to reach it")
     action.add_argument("--show", action="store_true", help="only print the saved results")
     action.add_argument(
         "--publish", action="store_true", help=f"only write the saved results into docs/{PAGE.name}"
@@ -107,15 +109,21 @@ def run(arguments: argparse.Namespace, training: dict[str, Row], data: Path, pat
     with scratch_folder() as scratch:
         options = Options(arguments.quick, data, scratch)
         with closing(Hosts(DEPS / "bench-venv/bin/python", options)) as hosts:
-            data_rows = DataRows(hosts, options)
+            store_rows = StoreRows(hosts, options)
+            groups = (DataRows(hosts, options), FileRows(hosts, options), store_rows)
+            owners = {name: group for group in groups for name in group.NAMES}
             if arguments.make_data:
-                for name in filter(DataRows.NAMES.__contains__, arguments.rows):
-                    data_rows.make_data(name)
+                with closing(store_rows):
+                    for name in filter(owners.__contains__, arguments.rows):
+                        owners[name].make_data(name)
                 return
+
+            def measure_data(name: str) -> list[Result]:
+                with closing(store_rows):  # An idle server would still take time from the next row.
+                    return owners[name].measure(name)
+
             rows: dict[str, Callable[[], list[Result]]] = {
-                name: partial(training[name], options)
-                if name in training
-                else partial(data_rows.measure, name)
+                name: partial(training[name], options) if name in training else partial(measure_data, name)
                 for name in arguments.rows
             }
             failed = measure(rows, keep)
@@ -132,6 +140,10 @@ def main() -> None:
     arguments = parse_arguments(list(training))
     data = DEPS / "bench-data" / ("quick" if arguments.quick else "full")
     path = arguments.results or data / "results.json"
+    if arguments.serve:
+        with scratch_folder() as scratch:
+            store.serve(Options(arguments.quick, data, scratch))
+        return
     if not (arguments.show or arguments.publish):
         data.mkdir(parents=True, exist_ok=True)
         run(arguments, training, data, path)

@@ -19,6 +19,7 @@ from .work import (
     LATENT_COLUMNS,
     MANIFEST_PERIOD,
     SOURCE_HZ,
+    SPEECH_CLIP_SECONDS,
     SPEECH_HZ,
     TRACE_SHAPE,
     Recording,
@@ -107,6 +108,51 @@ class Data:
         folder = made(self.folder / "speech", self._write_speech)
         recordings = recordings_in(folder)
         return Work("utterances", folder, len(recordings), recordings=recordings)
+
+    def speech_clips(self) -> Work:
+        def join(folder: Path) -> None:
+            with soundfile.SoundFile(folder / "all.wav", "w", SPEECH_HZ, 1, "PCM_16") as file:
+                for path in sorted((self.packages / "festvox-ru").rglob("*.wav")):
+                    file.write(soundfile.read(path, dtype="int16")[0])
+
+        rows = 1024 if self.quick else 16_384
+        joined = recordings_in(made(self.folder / "speech-joined", join))
+        work = Work("speech_clips", self.folder / "speech-clips/clips.jsonl", rows, recordings=joined)
+
+        def write(folder: Path) -> None:
+            fields = {"path": "../speech-joined/all.wav", "duration": SPEECH_CLIP_SECONDS}
+            lines = (fields | {"offset": work.speech_clip_start(row) / SPEECH_HZ} for row in range(rows))
+            (folder / work.source.name).write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+
+        made(work.source.parent, write)
+        return work
+
+    def _songs(self, name: str, originals: list[Recording]) -> Work:
+        def link(folder: Path) -> None:
+            for number, song in enumerate(originals):
+                (folder / f"{number:03}.wav").hardlink_to(song.path)
+
+        folder = made(self.folder / name, link)
+        return Work("songs", folder, len(originals), recordings=recordings_in(folder))
+
+    def many_songs(self) -> Work:
+        """So many that few crops of a turn meet an earlier one."""
+        return self._songs("songs", 2 * self.crops("wav").recordings)
+
+    def few_songs(self) -> Work:
+        """So few that a cache is soon filled."""
+        return self._songs("few-songs", first_seconds(self.crops("wav").recordings, 5400))
+
+    def speech_manifest(self, part: int = 0, parts: int = 1) -> Work:
+        """Of the utterances, or of one in so many. It gives no durations."""
+        recordings = self.utterances().recordings[part::parts]
+
+        def write(folder: Path) -> None:
+            lines = ({"path": f"../speech/{recording.path.name}"} for recording in recordings)
+            (folder / "rows.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+
+        folder = made(self.folder / f"speech-manifest-{part}-of-{parts}", write)
+        return Work("speech_crops", folder / "rows.jsonl", len(recordings), recordings=recordings)
 
     def latents(self) -> Work:
         rows = 128 if self.quick else 1280

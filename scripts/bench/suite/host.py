@@ -5,7 +5,6 @@ Each trial is then a fresh process group, and yet the seconds of importing are s
 
 import atexit
 import importlib
-import math
 import os
 import signal
 import socket
@@ -23,24 +22,32 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import usage
+from . import slow_files, usage
 from .heap import keep_freed_memory
+from .proxy import traffic_in
 from .roster import OURS
 from .trials import Turn
-from .work import Batch, Batches, Settings, Work, readers_in
+from .work import Batch, Batches, Counts, Settings, Work, readers_in
 
 
 def refuse_network() -> None:
-    """Some peers look for updates or cloud credentials. Their workers need only Unix sockets."""
-    connect = socket.socket.connect
+    """Some peers look for updates or cloud credentials. They need only Unix sockets and the store."""
+    connect, resolve = socket.socket.connect, socket.getaddrinfo
 
-    def refuse(*_: object, **__: object) -> Any:
-        raise OSError("the benchmarks do not use the network")
+    def require_loopback(host: object) -> None:
+        if host != "127.0.0.1":
+            raise OSError("the benchmarks do not use the network")
+
+    def resolve_locally(host: Any, *arguments: Any, **options: Any) -> Any:
+        require_loopback(host)
+        return resolve(host, *arguments, **options)
 
     def connect_locally(self: socket.socket, address: Any) -> None:
-        (connect if self.family == socket.AF_UNIX else refuse)(self, address)
+        if self.family != socket.AF_UNIX:
+            require_loopback(address[0])
+        connect(self, address)
 
-    socket.getaddrinfo = refuse
+    socket.getaddrinfo = resolve_locally
     socket.socket.connect = connect_locally  # type: ignore[method-assign, assignment]
 
 
@@ -50,6 +57,7 @@ class Runner:
     def __init__(self, contender: ModuleType, bytes_before: int) -> None:
         self._contender = contender
         self._bytes_before = bytes_before
+        self.counts: Callable[[], Counts] = dict
 
     def _tune_heap(self, work: Work) -> None:
         """Not in the kinds of work whose memory is compared, where it would count against the peer."""
@@ -57,38 +65,57 @@ class Runner:
         if not is_ours and work.kind not in ("crops", "manifest"):
             keep_freed_memory()
 
+    def _reach_storage(self, work: Work) -> None:
+        if bucket := work.bucket:
+            os.environ.update(dict.fromkeys(("AWS_ENDPOINT_URL", "S3_ENDPOINT_URL"), bucket.endpoint))
+            self.counts = lambda: traffic_in(bucket.counters)._asdict()
+        if work.file_system:
+            self.counts = slow_files.start(work.file_system)
+
+    def counts_at_first_batch(self) -> Counts:
+        return self._counts_at_first_batch
+
     def start(self, work: Work, settings: Settings) -> tuple[float, Batch]:
         """The seconds until the first batch, and that batch."""
         self._tune_heap(work)
+        self._reach_storage(work)
         self._work = work
         self._workers = readers_in(settings)
         started = time.perf_counter()
         self._batches: Batches = getattr(self._contender, work.kind)(work, **settings)
         batch = next(self._batches)
         seconds = time.perf_counter() - started
+        self._counts_at_first_batch = self.counts()
         return seconds, {name: np.array(np.asarray(value)) for name, value in batch.items()}
 
-    def _take(self, seconds: float, most: float = math.inf) -> float:
+    def _take(self, seconds: float, most: float, pause_s: float) -> float:
         """As many batches from each worker, since they tend to finish together."""
         amount, end = 0.0, time.perf_counter() + seconds
         while True:
             for _ in range(self._workers):
                 amount += self._work.amount(next(self._batches))
+            if pause_s:
+                time.sleep(pause_s)
             if amount >= most or time.perf_counter() >= end:
                 return amount
 
-    def turn(self, settle_s: float, skipped_batches: int, seconds: float, most: float) -> Turn:
+    def turn(
+        self, settle_s: float, skipped_batches: int, seconds: float, most: float, pause_s: float
+    ) -> Turn:
         """What was made ahead goes uncounted: so many batches, and all that come within `settle_s`."""
         members = usage.group_members(os.getpgrp())
         disk_before = usage.disk_bytes(members)
         for _ in range(skipped_batches):
             next(self._batches)
-        self._take(settle_s)
+        self._take(settle_s, most / 3, pause_s)
+        counts_before = self.counts()
         cpu_before, started = usage.cpu_seconds(members), time.perf_counter()
-        amount = self._take(seconds, most)
+        amount = self._take(seconds, most, pause_s)
         elapsed, cpu_s = time.perf_counter() - started, usage.cpu_seconds(members) - cpu_before
+        counts = {name: count - counts_before[name] for name, count in self.counts().items()}
         private_bytes = usage.private_bytes(members) - self._bytes_before
-        return Turn(amount / elapsed, cpu_s / amount, private_bytes, usage.disk_bytes(members) - disk_before)
+        disk_bytes = usage.disk_bytes(members) - disk_before
+        return Turn(amount / elapsed, cpu_s / amount, private_bytes, disk_bytes, amount, counts)
 
     def write(self, work: Work, folder: Path, settings: Settings) -> tuple[float, float]:
         """The seconds, and the CPU time, until the contender's own format is on the disk."""

@@ -62,7 +62,8 @@ class Race:
         self.work = work
         self.ours = ours_for(work)
         self.peers = peers_for(work)
-        self.absent = absent_from(self.peers)
+        self.absent = absent_from(work, self.peers)
+        self.is_quick = options.quick
         self.entries: list[Entry] = []
         """Ours, and then the peers from the fastest."""
         self.probe_s, self.turn_s, self.rounds = (0.1, 0.1, 1) if options.quick else (0.3, 0.7, 5)
@@ -168,33 +169,38 @@ class Race:
         return None if bare.name in self.absent else limits[0].figures()
 
     def cold_turn(self, contender: Contender, settings: Settings, samples: float) -> Entry:
-        """Evicts once the loader runs, so that what it read in starting is gone too.
+        """Evicts before the loader starts, so that it reads nothing ahead warm, and again once it runs.
 
         It takes at most a third of the data's `samples`, since more would find the page cache warm again.
         """
+        files = self.files_of(contender)
+        page_cache.evict(files)
         trial, _, batch = self.start(contender, settings)
         self.check(batch)
         trial.turn(0, settle_s=0)
-        page_cache.evict(self.files_of(contender))
+        page_cache.evict(files)
         made_ahead = 4 + readers_in(settings)
         turn = trial.turn(self.turn_s, settle_s=0, skipped_batches=made_ahead, most=samples / 3)
         trial.close()
         return Entry(contender, settings, trial, [turn])
 
     def run_cold(self, samples: float) -> None:
-        """Each at its best settings. We and the fastest peer also try more readers, to hide the waits."""
+        """The fastest peer also tries more readers, to hide the waits. It and we then get two more turns."""
         entries = []
-        for warm in self.entries:
+        for warm in self.entries[: 1 + FINALISTS]:
             with self.excusing(warm.contender):
                 entries.append(self.cold_turn(warm.contender, warm.settings, samples))
         entries[1:] = sorted(entries[1:], key=lambda entry: -entry.turns[0].rate)
         if not entries[0].turns[0].disk_bytes:
             print("  warning: nothing was read from a disk, so the cold figures are warm", file=sys.stderr)
-        for place, first in enumerate(entries[:2]):
-            readers = next((name for name in ("workers", "threads") if name in first.settings), "io_threads")
+        for first in entries[1:2]:
+            readers = "workers" if "workers" in first.settings else "threads"
             with self.excusing(first.contender):
                 second = self.cold_turn(first.contender, first.settings | {readers: 4 * CPUS}, samples)
-                entries[place] = best_of([first, second])
+                entries[1] = best_of([first, second])
+        for entry in entries[:2] * (self.rounds // 2):
+            with self.excusing(entry.contender):
+                entry.turns += self.cold_turn(entry.contender, entry.settings, samples).turns
         self.entries = entries
 
     def result(

@@ -53,7 +53,8 @@ def cpu_time(figures: Figures | None) -> str:
 def target_text(result: Result) -> str:
     target = result.target
     needed = [f"{target.ratio:g}x"] if target.ratio else []
-    needed += [f"under {target.at_most:g} {result.unit}"] if target.at_most else []
+    needed += [] if target.at_most is None else [f"at most {target.at_most:g} {result.unit}"]
+    needed += [f"{target.at_least:,g} {result.unit}"] if target.at_least else []
     choices = [
         " and ".join(needed),
         f"{target.share_of_limit:.0%} of the limit" if target.share_of_limit else "",
@@ -98,7 +99,7 @@ def details(result: Result) -> str:
     for figures in (result.ours, *result.ranked_peers, *([result.limit] if result.limit else [])):
         ratio = (
             ""
-            if figures is result.ours
+            if figures is result.ours or not result.ours.median
             else f"{number(result.advantage(result.ours.median, figures.median))}x"
         )
         name = f"limit: {figures.name}" if figures is result.limit else figures.name
@@ -126,8 +127,8 @@ def peers_table(results: list[Result]) -> str:
             figures.name: number(figures.median) + (f" ({figures.settings})" if figures.settings else "")
             for figures in result.peers
         }
-        lines.append([f"`{result.key}`", result.ours.settings, *(cells.get(name, "") for name in names)])
-    return markdown_table(["Row", "Our settings", *names], lines)
+        lines.append([f"`{result.key}`", *(cells.get(name, "") for name in names)])
+    return markdown_table(["Row", *names], lines)
 
 
 def absences(results: list[Result]) -> str:
@@ -144,13 +145,21 @@ def absences(results: list[Result]) -> str:
 def page_section(saved: Saved, chart: str) -> str:
     warm = [result for result in saved.results if not result.key.endswith("-cold")]
     cold = [result for result in saved.results if result.key.endswith("-cold")]
+    store = [result for result in warm if result.key.startswith("store-")]
+    files = [result for result in warm if result.key.startswith("files-")]
+    local = [result for result in warm if result not in store + files]
     versions = ", ".join(f"{name} {version}" for name, version in saved.versions.items())
     parts = [
         f"On {saved.hardware}.\n",
         f"![How many times better than the fastest peer]({chart})\n",
-        summary_table(warm),
+        summary_table(local),
     ]
-    parts += ["### With a cold page cache\n", summary_table(cold)] if cold else []
+    for heading, results in (
+        ("From an object store", store),
+        ("From a shared file system", files),
+        ("With a cold page cache", cold),
+    ):
+        parts += [f"### {heading}\n", summary_table(results)] if results else []
     parts += ["### Every peer\n", peers_table(warm), absences(saved.results), f"Versions: {versions}.\n"]
     return "\n".join(filter(None, parts))
 

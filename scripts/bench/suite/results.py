@@ -40,12 +40,13 @@ class Figures:
 
 @dataclass(frozen=True)
 class Target:
-    """Met if `ratio` and `at_most` hold, as far as they are set, or else if `share_of_limit` does."""
+    """Met if `ratio`, `at_most` and `at_least` hold, as far as they are set, or else if `share_of_limit` does."""
 
     ratio: float | None = None
     at_most: float | None = None
     """A bound on our own median, in the row's unit."""
     share_of_limit: float | None = None
+    at_least: float | None = None
 
 
 @dataclass
@@ -87,7 +88,9 @@ class Result:
 
     @property
     def share_of_limit(self) -> float | None:
-        return self.advantage(self.ours.median, self.limit.median) if self.limit else None
+        return (
+            self.advantage(self.ours.median, self.limit.median) if self.limit and self.ours.median else None
+        )
 
     @property
     def met(self) -> bool | None:
@@ -97,10 +100,12 @@ class Result:
             return None
         if target.share_of_limit is not None and (self.share_of_limit or 0) >= target.share_of_limit:
             return True
-        if target.ratio is None and target.at_most is None:
+        if target == Target(share_of_limit=target.share_of_limit):
             return False
-        return (target.ratio is None or (self.ratio or 0) >= target.ratio) and (
-            target.at_most is None or self.ours.median <= target.at_most
+        return (
+            (target.ratio is None or (self.ratio or 0) >= target.ratio)
+            and (target.at_most is None or self.ours.median <= target.at_most)
+            and (target.at_least is None or self.ours.median >= target.at_least)
         )
 
     @classmethod
@@ -113,6 +118,19 @@ class Result:
             "limit": Figures(**saved["limit"]) if saved["limit"] else None,
         }
         return cls(**{**saved, **parts})
+
+
+def figure(
+    key: str,
+    work: str,
+    unit: str,
+    value: float,
+    at_most: float | None = None,
+    least: tuple[str, float] | None = None,
+) -> Result:
+    """A count of shardwave's alone, and the least that it could be."""
+    limit = Figures(least[0], [least[1]]) if least else None
+    return Result(key, work, unit, Figures("shardwave", [value]), target=Target(at_most=at_most), limit=limit)
 
 
 Row = Callable[[Options], list[Result]]

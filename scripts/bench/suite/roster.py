@@ -33,28 +33,51 @@ WITH_FORMATS = [
         ("LitData", "litdata"),
     ]
 ]
-PEER_NAMES = [peer.name for peer in (DATALOADER, SPDL, TORCHCODEC, *WITH_FORMATS)]
+DATASETS = Contender("datasets", "huggingface", WORKERS[:2], format="huggingface")
+LHOTSE_INDEXED = Contender("Lhotse (indexed)", "lhotse_indexed", WORKERS[:2], format="lhotse_indexed")
+DALI = Contender("DALI", "dali", THREADS[:1])
+PEER_NAMES = [peer.name for peer in (DATALOADER, SPDL, TORCHCODEC, *WITH_FORMATS, DATASETS, DALI)]
 CANNOT_RESUME = dict.fromkeys(("Lhotse", "WebDataset"), "can only resume by reading all earlier rows again")
 
 
+def _each(name: str, *per_core: int, **others: object) -> tuple[Settings, ...]:
+    return tuple({name: count * CPUS, **others} for count in per_core)
+
+
+STREAMING = [
+    Contender("WebDataset", "webdataset", _each("workers", 2, 4)),
+    Contender("MosaicML Streaming", "mosaic", _each("workers", 1, 2, predownload=1024)),
+    Contender("LitData", "litdata", _each("workers", 1, 2, predownload=4)),
+    Contender("datasets", "huggingface", _each("workers", 2, 4)),
+]
+ON_SLOW_FILES = [
+    replace(DATALOADER, settings=_each("workers", 6)),
+    replace(
+        SPDL, settings=_each("threads", 4, 8, decoder="spdl.io") + _each("threads", 4, decoder="soundfile")
+    ),
+    replace(TORCHCODEC, settings=_each("threads", 4)),
+    replace(LHOTSE, settings=_each("workers", 6)),
+    replace(DALI, settings=_each("threads", 1, readers=4 * CPUS)),
+]
+
+
 def ours_for(work: Work) -> Contender:
-    if work.kind in ("latents", "traces"):
-        # No peer looks for NaN.
-        return replace(OURS, settings=({}, {"check_finite": False}))
     return replace(OURS, format="ours") if work.kind == "clips" else OURS
 
 
 def peers_for(work: Work) -> list[Contender]:
     match work.kind:
         case "crops":
-            return [DATALOADER, SPDL, TORCHCODEC, LHOTSE]
+            return [DATALOADER, SPDL, TORCHCODEC, LHOTSE, DALI]
+        case "utterances" if work.file_system:
+            return ON_SLOW_FILES
         case "utterances":
             settings = tuple(
                 each | {"decoder": name} for name in ("spdl.io", "soundfile") for each in THREADS
             )
-            return [DATALOADER, replace(SPDL, settings=settings), TORCHCODEC, LHOTSE]
+            return [DATALOADER, replace(SPDL, settings=settings), TORCHCODEC, LHOTSE, DALI]
         case "latents":
-            return [DATALOADER, SPDL, *WITH_FORMATS]
+            return [DATALOADER, SPDL, *WITH_FORMATS, LHOTSE_INDEXED, DATASETS, replace(DALI, format="dali")]
         case "traces":
             is_gzip = work.source.parent.name.endswith("gzip")
             settings = tuple(each | {"inflate_outside": True} for each in THREADS)
@@ -64,11 +87,25 @@ def peers_for(work: Work) -> list[Contender]:
                 replace(DATALOADER, format="dataloader"),
                 replace(SPDL, format="dataloader"),
                 *WITH_FORMATS,
+                LHOTSE_INDEXED,
+                DATASETS,
+                *([replace(DALI, format="dali")] if work.kind == "clips" else []),
             ]
+        case "speech_clips":
+            return STREAMING
+        case "songs" | "speech_crops":
+            return []
 
 
-def absent_from(peers: list[Contender]) -> dict[str, str]:
-    reasons = {"torchcodec": "only decodes audio files", "Lhotse": "has no reader for such files"}
+def absent_from(work: Work, peers: list[Contender]) -> dict[str, str]:
+    if work.kind in ("speech_clips", "songs", "speech_crops"):
+        return {}  # These rows name what they compare with.
+    reasons = dict.fromkeys(("Lhotse", "DALI", "datasets"), "has no reader for such files")
+    reasons["torchcodec"] = "only decodes audio files"
+    if work.kind == "manifest":
+        reasons["DALI"] = "parses all of a manifest before its first batch, so it is not run"
+    if work.kind in ("crops", "utterances"):
+        reasons["datasets"] = "leaves audio files to torchcodec, which is measured by itself"
     taking_part = {peer.name for peer in peers}
     return {
         name: reasons.get(name, "reads only its own format") for name in PEER_NAMES if name not in taking_part

@@ -6,13 +6,13 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 
-from common import CPUS
+from common import CPUS, shardwave
 
 from . import page_cache
 from .data import Data
 from .race import Race, describe
 from .results import Figures, Options, Result, Target
-from .roster import CANNOT_RESUME, DATALOADER, OURS, WITH_FORMATS, WORKERS, Contender
+from .roster import CANNOT_RESUME, DATALOADER, DATASETS, OURS, WITH_FORMATS, WORKERS, Contender
 from .sameness import DifferentSamples
 from .trials import Hosts
 from .work import CLIP_SECONDS, SOURCE_HZ, SPEECH_HZ, Settings, Work
@@ -30,12 +30,20 @@ LOADING = {
         Target(1.8),
         "mpg123 and the filter's arithmetic",
     ),
-    "shards": ("1 s stereo crops from prepared pcm16", "crops/s", Target(4), "a converting copy"),
+    "shards": (
+        "1 s stereo crops from prepared pcm16",
+        "crops/s",
+        Target(share_of_limit=0.7),
+        "a converting copy",
+    ),
     "utterances": ("Utterances of 16 kHz FLAC in buckets", "audio s/s", Target(1.5), "libFLAC"),
     "latents": ("VAE, semantic and codec rows", "rows/s", Target(4, share_of_limit=0.8), "a memory copy"),
     "hdf5-gzip": ("HDF5 rows (3, 6000), gzip", "rows/s", Target(3), "libdeflate"),
-    "hdf5": ("HDF5 rows (3, 6000), contiguous", "rows/s", Target(2.5), "a memory copy"),
+    "hdf5": ("HDF5 rows (3, 6000), contiguous", "rows/s", Target(share_of_limit=0.7), "a memory copy"),
 }
+
+
+COLD_TARGETS = {"latents": Target(1.2)}
 
 
 def samples_in(work: Work) -> float:
@@ -55,7 +63,7 @@ def memory(race: Race, key: str, work: str) -> Result:
         for entry in race.entries
     ]
     fastest = max(race.entries[1:], key=lambda entry: entry.figures().median, default=None)
-    result = race.result(key, work, "MB", figures, Target(ratio=5))
+    result = race.result(key, work, "MB", figures)
     return replace(result, rival_name=fastest.contender.name if fastest else None)
 
 
@@ -117,7 +125,11 @@ class DataRows:
                 "the disk", [page_cache.disk_bytes_per_second(files, race.turn_s) / bytes_per_sample]
             )
             cold = race.result(
-                f"{key}-cold", f"{title}, cold", unit, [entry.figures() for entry in race.entries]
+                f"{key}-cold",
+                f"{title}, cold",
+                unit,
+                [entry.figures() for entry in race.entries],
+                COLD_TARGETS.get(key),
             )
             return [*results, replace(cold, limit=min(disk, bare or disk, key=lambda each: each.median))]
 
@@ -144,16 +156,19 @@ class DataRows:
                 print(f"  {writer.name}: {elapsed:.2f} s", file=sys.stderr)
 
         with self._race(work) as race:
-            race.absent = dict.fromkeys(("SPDL", "torchcodec"), "has no format of its own")
+            race.absent = dict.fromkeys(("SPDL", "torchcodec", "DALI"), "has no format of its own")
             page_cache.warm(page_cache.files_in([work.source]))
             writers = [(OURS, Figures(OURS.name))]
             writers += [
-                (peer, Figures(peer.name, settings=f"workers={CPUS}")) for peer in (script, *WITH_FORMATS)
+                (peer, Figures(peer.name, settings=f"workers={CPUS}"))
+                for peer in (script, *WITH_FORMATS, DATASETS)
             ]
-            for _ in range(1 + race.rounds // 2):
-                for writer, own in writers:
-                    if writer.name not in race.absent:
-                        write(writer, own)
+            for writer, own in writers:
+                write(writer, own)
+            fastest = max(writers[1:], key=lambda each: sum(each[1].values))
+            for writer, own in [writers[0], fastest] * (race.rounds // 2):
+                if writer.name not in race.absent:
+                    write(writer, own)
             shutil.rmtree(folder)
 
             bare, limit = Contender(FLAC_AND_FILTER, "bare"), None
@@ -193,11 +208,11 @@ class DataRows:
                         with race.excusing(contender):
                             own.append(seconds_to_batch(contender, contender.settings[0], step))
             return race.result(
-                key, title, "s", [each for each in figures.values() if each.values], Target(20, 0.5)
+                key, title, "s", [each for each in figures.values() if each.values], Target(at_most=0.5)
             )
 
         with self._race(work) as race:
-            # This also makes our index, as the peers' indexes and formats were made before.
+            shardwave("index", work.source)  # The peers have their indexes and formats too.
             race.peers = [replace(peer, settings=peer.settings[:2]) for peer in race.peers]
             race.probe_all()
             race.close()

@@ -10,7 +10,17 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from .work import CLIP_SECONDS, COMMON_GRID_HZ, LATENT_COLUMNS, SOURCE_HZ, TARGET_HZ, Batch, Work
+from .work import (
+    CLIP_SECONDS,
+    COMMON_GRID_HZ,
+    LATENT_COLUMNS,
+    SOURCE_HZ,
+    SPEECH_CLIP_FRAMES,
+    SPEECH_HZ,
+    TARGET_HZ,
+    Batch,
+    Work,
+)
 
 TOLERANCE = 1e-3
 """Of the RMS difference of resampled audio in the pass band, as a share of the crop's RMS level."""
@@ -37,6 +47,10 @@ def resampled_second(path: Path, start_s: float) -> NDArray[np.float32]:
     return resampled[skipped : skipped + TARGET_HZ].T
 
 
+def _audio(path: Path, start: int, frames: int) -> dict[str, NDArray[Any]]:
+    return {"audio": soundfile.read(path, frames, start, dtype="float32", always_2d=True)[0].T}
+
+
 def expected_sample(work: Work, row: int, start_s: float) -> dict[str, NDArray[Any]]:
     match work.kind:
         case "crops":
@@ -48,11 +62,14 @@ def expected_sample(work: Work, row: int, start_s: float) -> dict[str, NDArray[A
             return {"audio": resampled_second(work.recordings[song].path, start_s).clip(-1, 1)}
         case "utterances":
             return {"audio": soundfile.read(work.recordings[row].path, dtype="float32")[0][None]}
+        case "speech_clips":
+            return _audio(work.recordings[0].path, work.speech_clip_start(row), SPEECH_CLIP_FRAMES)
+        case "songs" | "speech_crops":
+            rate_hz = SOURCE_HZ if work.kind == "songs" else SPEECH_HZ
+            return _audio(work.recordings[row].path, round(start_s * rate_hz), rate_hz)
         case "manifest":
             recording, second = work.manifest_line(row)
-            return {
-                "audio": soundfile.read(recording.path, SOURCE_HZ, second * SOURCE_HZ, dtype="float32")[0].T
-            }
+            return _audio(recording.path, second * SOURCE_HZ, SOURCE_HZ)
         case "latents":
             return {
                 name: np.memmap(work.source / f"{name}.bin", dtype, "r", shape=(work.rows, *shape))[row]
@@ -83,7 +100,7 @@ def check_batch(work: Work, batch: Batch) -> float:
         raise DifferentSamples(f"a batch has {len(batch['row'])} rows")
     largest = 0.0
     for slot, row in enumerate(map(int, batch["row"])):
-        start_s = float(batch["start_s"][slot]) if is_resampled(work) else 0
+        start_s = float(batch["start_s"][slot]) if "start_s" in batch else 0
         for name, expected in expected_sample(work, row, start_s).items():
             place, found = f"{name} of row {row} at {start_s:g} s", batch[name][slot]
             if work.kind == "utterances":

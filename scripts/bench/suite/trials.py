@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 
 from common import BUILD
 
+from . import slow_files, store
 from .results import Options
 from .usage import group_members
-from .work import Batch, Settings, Work
+from .work import Batch, Counts, Settings, Work
 
 PATIENCE_S = 120
 
@@ -31,6 +32,11 @@ class Turn(NamedTuple):
     """For each sample."""
     private_bytes: int
     disk_bytes: int
+    samples: float = 0
+    counts: Counts = {}  # noqa: RUF012
+
+    def per_sample(self, counter: str) -> float:
+        return self.counts[counter] / self.samples
 
 
 def receive(connection: Connection, patience_s: float = PATIENCE_S) -> Any:
@@ -77,9 +83,20 @@ class Trial:
         return seconds, batch
 
     def turn(
-        self, seconds: float, settle_s: float = 0.1, skipped_batches: int = 0, most: float = math.inf
+        self,
+        seconds: float,
+        settle_s: float = 0.1,
+        skipped_batches: int = 0,
+        most: float = math.inf,
+        pause_s: float = 0,
     ) -> Turn:
-        return Turn(*self._ask("turn", settle_s, skipped_batches, seconds, most))
+        return Turn(*self._ask("turn", settle_s, skipped_batches, seconds, most, pause_s))
+
+    def counts(self) -> Counts:
+        return dict(self._ask("counts"))
+
+    def counts_at_first_batch(self) -> Counts:
+        return dict(self._ask("counts_at_first_batch"))
 
     def write(self, work: Work, folder: Path, settings: Settings) -> tuple[float, float]:
         seconds, cpu_s = self._ask("write", work, folder, settings, patience_s=10 * PATIENCE_S)
@@ -112,7 +129,15 @@ class Hosts:
 
     def _start(self, module: str) -> None:
         ours, theirs = Pipe()
-        environment = os.environ | {
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "S3_"))
+        }
+        environment |= store.ENVIRONMENT | {
+            "LD_PRELOAD": str(slow_files.library()),
+            "HF_HOME": str(self._scratch / "huggingface"),
+            "HF_HUB_OFFLINE": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
             "PYTHONPATH": f"{Path(__file__).parent.parent}:{BUILD.resolve() / 'python'}",
             "TMPDIR": str(self._scratch),
             "LITDATA_CACHE_DIR": str(self._scratch / "litdata"),

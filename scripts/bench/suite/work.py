@@ -13,6 +13,9 @@ COMMON_GRID_HZ = 300
 CLIP_SECONDS = 2
 """Of prepared audio. Most peers read a whole clip for each crop, so short clips suit them."""
 CLIP_FRAMES = CLIP_SECONDS * TARGET_HZ
+SPEECH_CLIP_SECONDS = 8
+SPEECH_CLIP_FRAMES = SPEECH_CLIP_SECONDS * SPEECH_HZ
+STEREO_SECOND_BYTES = 4 * SOURCE_HZ
 BUCKET_SECONDS = 200
 LATENT_COLUMNS = {
     "vae": ("float16", (3000, 128)),
@@ -23,11 +26,15 @@ TRACE_SHAPE = (3, 6000)
 MANIFEST_PERIOD = 20_000
 """The large manifest repeats so many rows, since the peers' writers would take long over millions."""
 
-Kind = Literal["crops", "utterances", "clips", "latents", "traces", "manifest"]
+Kind = Literal[
+    "crops", "utterances", "clips", "latents", "traces", "manifest", "speech_clips", "songs", "speech_crops"
+]
 Batch = Mapping[str, Any]
 """With the names that `shardwave.Loader` uses."""
 Batches = Iterator[Batch]
 Settings = dict[str, Any]
+Counts = dict[str, int]
+"""What the proxy or the slow file system has counted."""
 
 
 def readers_in(settings: Settings) -> int:
@@ -44,6 +51,26 @@ class Recording(NamedTuple):
         return self.frames // (CLIP_SECONDS * SOURCE_HZ)
 
 
+class Bucket(NamedTuple):
+    name: str
+    objects: dict[str, int]
+    """The size of each, by its key. All keys begin with "data/"."""
+    endpoint: str
+    counters: Path
+    """Of the proxy at that endpoint."""
+
+    def http_urls(self, suffix: str) -> list[str]:
+        return [f"{self.endpoint}/{self.name}/{key}" for key in self.objects if key.endswith(suffix)]
+
+
+class FileSystem(NamedTuple):
+    """A folder in which calls are counted, and wait so long."""
+
+    folder: Path
+    lookup_s: float = 0
+    read_s: float = 0
+
+
 @dataclass(frozen=True)
 class Work:
     kind: Kind
@@ -55,6 +82,17 @@ class Work:
     prepared: Path | None = None
     """The contender's own copy of the source, if it needs one."""
     step: int = 0
+    bucket: Bucket | None = None
+    """Where the contender's copy is, if it is in the store."""
+    file_system: FileSystem | None = None
+    cache: Path | None = None
+    """A folder for what the contender keeps of the source."""
+    mixed_with: tuple[Path, ...] = ()
+
+    @property
+    def url(self) -> str:
+        """What the contender reads, in the store or on the disk."""
+        return f"s3://{self.bucket.name}/data" if self.bucket else str(self.path)
 
     @property
     def path(self) -> Path:
@@ -73,3 +111,8 @@ class Work:
         """The song of a row of the large manifest, and the second of it."""
         turn, song = divmod(row % MANIFEST_PERIOD, len(self.recordings))
         return self.recordings[song], turn % (self.recordings[song].frames // SOURCE_HZ)
+
+    def speech_clip_start(self, row: int) -> int:
+        """In frames of the one recording, of which the clips are overlapping parts."""
+        seconds = self.recordings[0].frames // SPEECH_HZ - SPEECH_CLIP_SECONDS
+        return row * SPEECH_CLIP_SECONDS % seconds * SPEECH_HZ + row % SPEECH_HZ

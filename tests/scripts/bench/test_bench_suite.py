@@ -10,7 +10,7 @@ import soxr
 from suite import report
 from suite.chart import ratios_svg
 from suite.race import Entry
-from suite.results import Figures, Result, Target
+from suite.results import Figures, Result, Target, figure
 from suite.roster import DATALOADER
 from suite.sameness import DifferentSamples, check_batch
 from suite.trials import Turn
@@ -122,6 +122,11 @@ def result(unit, target, **others):
         (result("rows/s", Target(4, share_of_limit=0.8), limit=Figures("copy", [11])), 0.4, False),
         (result("s", Target(0.25, at_most=8)), 0.25, True),
         (result("s", Target(0.25, at_most=7)), 0.25, False),
+        (result("rows/s", Target(at_least=8)), 0.4, True),
+        (result("rows/s", Target(at_least=9)), 0.4, False),
+        (result("rows/s", Target(share_of_limit=0.7), limit=Figures("copy", [12])), 0.4, False),
+        (figure("key", "work", "look-ups", 0, at_most=0), None, True),
+        (figure("key", "work", "look-ups", 0.01, at_most=0), None, False),
         (result("MB", Target(), rival_name="high"), 2.5, None),
         (result("MB", Target(1), rival_name="gone"), None, False),
     ],
@@ -141,3 +146,13 @@ def test_saved_results_become_the_page(tmp_path):
     assert "| other | is not installed | `key` |" in page
     assert (page[:7], page[-6:], "stale" in page) == ("before\n", "after\n", False)
     assert {"a <row>", "0.400x"} <= set(ElementTree.fromstring(ratios_svg(saved.results)).itertext())
+
+
+def test_a_count_of_zero_is_shown_with_its_target():
+    row = figure("files-row", "Look-ups", "calls", 0, at_most=0, least=("one", 1))
+    page = report.page_section(report.Saved("two cores", {}, {"key": [row]}), "chart.svg")
+    assert (
+        "| Look-ups (calls) | 0 |  |  | at most 0 calls: met |"
+        in page.split("### From a shared file system")[1]
+    )
+    assert "shardwave" in report.details(row)

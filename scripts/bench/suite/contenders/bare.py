@@ -5,17 +5,30 @@ import itertools
 import multiprocessing
 import os
 import random
+import socket
+import threading
 import time
 from collections.abc import Callable, Iterator
 from ctypes.util import find_library
 from typing import Any
+from urllib.parse import urlsplit
 
 import h5py
 import numpy as np
 import soundfile
 from common import CPUS
 
-from ..work import CLIP_FRAMES, LATENT_COLUMNS, SOURCE_HZ, SPEECH_HZ, TARGET_HZ, TRACE_SHAPE, Batches, Work
+from ..work import (
+    CLIP_FRAMES,
+    LATENT_COLUMNS,
+    SOURCE_HZ,
+    SPEECH_HZ,
+    TARGET_HZ,
+    TRACE_SHAPE,
+    Batches,
+    Bucket,
+    Work,
+)
 from .files import mapped
 
 FILTER_TAPS = 90
@@ -151,3 +164,50 @@ def traces(work: Work) -> Batches:
             yield 1
 
     return _in_processes(inflate)
+
+
+def _ranges(bucket: Bucket, request_bytes: int) -> Iterator[int]:
+    """Random ranges over one connection. The kernel drops their bytes without copying them."""
+    sizes = {key: size for key, size in bucket.objects.items() if size > request_bytes}
+    buffer = bytearray(request_bytes)
+    with socket.create_connection(("127.0.0.1", urlsplit(bucket.endpoint).port)) as connection:
+        while True:
+            key = random.choice(list(sizes))
+            first = random.randrange(sizes[key] - request_bytes)
+            wanted = f"Range: bytes={first}-{first + request_bytes - 1}"
+            connection.sendall(
+                f"GET /{bucket.name}/{key} HTTP/1.1\r\nHost: store\r\n{wanted}\r\n\r\n".encode()
+            )
+            head, ended, body = connection.recv(2048).partition(b"\r\n\r\n")
+            if not (ended and head.startswith(b"HTTP/1.1 206")):
+                raise RuntimeError(f"the store answers {head!r}")
+            left = request_bytes - len(body)
+            while left:
+                got = connection.recv_into(buffer, left, socket.MSG_TRUNC | socket.MSG_WAITALL)
+                if not got:
+                    raise RuntimeError("the store has closed the connection")
+                left -= got
+            yield request_bytes
+
+
+def _requests(work: Work, sample_bytes: int, request_bytes: int, connections: int) -> Batches:
+    done = np.zeros(connections)
+
+    def run(place: int) -> None:
+        assert work.bucket
+        for received in _ranges(work.bucket, request_bytes):
+            done[place] += received / sample_bytes
+
+    threads = [threading.Thread(target=run, args=[place], daemon=True) for place in range(connections)]
+    for thread in threads:
+        thread.start()
+    counted = 0.0
+    while all(thread.is_alive() for thread in threads):
+        time.sleep(0.02)
+        if done.sum() > counted:
+            earlier, counted = counted, done.sum()
+            yield {"amount": counted - earlier}
+    raise RuntimeError("a connection of the limit failed")
+
+
+speech_clips = songs = _requests

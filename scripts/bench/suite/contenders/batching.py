@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import os
 import random
 import threading
 from collections import deque
@@ -61,6 +62,12 @@ def as_float(samples: Samples, out: Samples | None = None) -> Samples:
     if out is not None:
         out[:] = samples
     return samples
+
+
+def read_at_once(path: Path) -> bytes:
+    """In one call, where a decoder would make dozens that each wait for a slow file system."""
+    with path.open("rb", buffering=0) as file:
+        return os.read(file.fileno(), os.fstat(file.fileno()).st_size)
 
 
 def shuffled_rows(work: Work) -> Iterator[list[int]]:
@@ -123,12 +130,16 @@ def crops_job(work: Work, open_song: Callable[[Recording], ReadSecond]) -> Job:
     return Job(Crops(work, open_song), shuffled_rows(work))
 
 
-def utterances_job(work: Work, read: Callable[[Path], Samples]) -> Job:
+def utterances_job(work: Work, read: Callable[[Path | bytes], Samples]) -> Job:
+    def source_of(row: int) -> Path | bytes:
+        path = work.recordings[row].path
+        return read_at_once(path) if work.file_system else path
+
     def fetch(rows: list[int]) -> Batch:
         lengths = np.array([work.recordings[row].frames for row in rows])
         audio = empty((len(rows), 1, int(lengths.max())))
         for out, row, length in zip(audio.numpy(), rows, lengths, strict=True):
-            as_float(read(work.recordings[row].path).T, out[:, :length])
+            as_float(read(source_of(row)).T, out[:, :length])
             out[:, length:] = 0
         return {"audio": audio, "audio_length": lengths, "row": rows}
 

@@ -33,3 +33,7 @@ def traces(work: Work, workers: int) -> Batches:
 
 def manifest(work: Work, workers: int) -> Batches:
     return in_dataloader(*files.manifest_job(work), workers)
+
+
+def speech_crops(work: Work, workers: int) -> Batches:
+    return in_dataloader(*files.speech_crops_job(work), workers)

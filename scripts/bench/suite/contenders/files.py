@@ -1,7 +1,10 @@
 """Reading files in place with soundfile, numpy and h5py, for PyTorch's DataLoader and for SPDL."""
 
+import io
+import json
 import mmap
 import os
+import random
 import zlib
 from functools import cache
 from pathlib import Path
@@ -11,8 +14,18 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from ..work import CLIP_FRAMES, LATENT_COLUMNS, SOURCE_HZ, TRACE_SHAPE, Batch, Recording, Work
-from .batching import Job, ReadSecond, Samples, crop_clips, empty, read_listed, shuffled_rows
+from ..work import CLIP_FRAMES, LATENT_COLUMNS, SOURCE_HZ, SPEECH_HZ, TRACE_SHAPE, Batch, Recording, Work
+from .batching import (
+    Job,
+    ReadSecond,
+    Samples,
+    as_float,
+    crop_clips,
+    empty,
+    read_at_once,
+    read_listed,
+    shuffled_rows,
+)
 from .records import records_of, write_in_pool
 
 
@@ -32,8 +45,28 @@ def open_with_soundfile(song: Recording) -> ReadSecond:
     return read
 
 
-def read_with_soundfile(path: Path) -> Samples:
-    return np.asarray(soundfile.read(path, dtype="int16", always_2d=True)[0])
+def read_with_soundfile(source: Path | bytes) -> Samples:
+    file = io.BytesIO(source) if isinstance(source, bytes) else source
+    return np.asarray(soundfile.read(file, dtype="int16", always_2d=True)[0])
+
+
+def speech_crops_job(work: Work) -> Job:
+    """It knows nothing of the source beforehand, so it lists the folder or reads the manifest."""
+    if work.source.is_dir():
+        folder, names = work.source, sorted(os.listdir(work.source))
+    else:
+        lines = read_at_once(work.source).splitlines()
+        folder, names = work.source.parent, [json.loads(line)["path"] for line in lines]
+
+    def fetch(rows: list[int]) -> Batch:
+        audio, starts = empty((len(rows), 1, SPEECH_HZ)), []
+        for out, row in zip(audio.numpy(), rows, strict=True):
+            with soundfile.SoundFile(io.BytesIO(read_at_once(folder / names[row]))) as file:
+                starts.append(file.seek(random.randrange(file.frames - SPEECH_HZ + 1)) / SPEECH_HZ)
+                as_float(file.read(SPEECH_HZ, "int16"), out[0])
+        return {"audio": audio, "row": rows, "start_s": starts}
+
+    return Job(fetch, shuffled_rows(work))
 
 
 def clips_job(work: Work) -> Job:

@@ -1,5 +1,7 @@
 """Lhotse: recordings and its bucketing sampler for files in place, and Shar for prepared data."""
 
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from torch.utils.data import DataLoader
 
 from ..work import BUCKET_SECONDS, SOURCE_HZ, SPEECH_HZ, Batch, Batches, Recording, Work
 from . import versions_of
-from .batching import Fetching, ReadSecond, crops_job, in_dataloader, unchanged
+from .batching import Fetching, ReadSecond, crops_job, in_dataloader, read_at_once, unchanged
 from .records import SHUFFLE_BUFFER, collate, records_of, repeats_of, write_in_pool
 
 
@@ -37,6 +39,10 @@ def crops(work: Work, workers: int) -> Batches:
 
 def utterances(work: Work, workers: int) -> Batches:
     def fetch(cuts: Any) -> Batch:
+        if work.file_system:
+            for source in (cut.recording.sources[0] for cut in cuts):
+                if source.type == "file":
+                    source.type, source.source = "memory", read_at_once(Path(source.source))
         audio, lengths = collate_audio(cuts)
         return {
             "audio": audio[:, None],
@@ -58,10 +64,11 @@ def utterances(work: Work, workers: int) -> Batches:
     return in_dataloader(fetch, sampler, workers)
 
 
-def _stream(work: Work, workers: int) -> Batches:
-    def fetch(cuts: Any) -> Batch:
-        return collate(work, [(int(cut.id), cut.load_custom("data")) for cut in cuts])
+def collate_cuts(work: Work, cuts: Iterable[Any]) -> Batch:
+    return collate(work, [(int(cut.id), cut.load_custom("data")) for cut in cuts])
 
+
+def _stream(work: Work, workers: int) -> Batches:
     cuts = CutSet.from_shar(in_dir=work.path, split_for_dataloading=True, shuffle_shards=True)
     sampler = DynamicCutSampler(
         cuts.repeat(preserve_id=True),
@@ -69,21 +76,23 @@ def _stream(work: Work, workers: int) -> Batches:
         shuffle=True,
         shuffle_buffer_size=SHUFFLE_BUFFER,
     )
-    dataset = IterableDatasetWrapper(Fetching(fetch), sampler)
+    dataset = IterableDatasetWrapper(Fetching(partial(collate_cuts, work)), sampler)
     return iter(DataLoader(dataset, None, num_workers=workers, collate_fn=unchanged))
 
 
 clips = latents = manifest = _stream
 
 
-def _write_shard(work: Work, folder: Path, shard: int) -> None:
-    with SharWriter(folder, {"data": "numpy"}, shard_size=None, shard_suffix=f".{shard:06}") as writer:
+def _write_shard(indexed: bool, work: Work, folder: Path, shard: int) -> None:
+    layout = {"shard_suffix": f".{shard:06}", "compress_jsonl": not indexed, "create_index": indexed}
+    with SharWriter(folder, {"data": "numpy"}, shard_size=None, **layout) as writer:
         for row, content in records_of(work, shard):
             writer.write(MonoCut(str(row), 0, 1.0, 0).attach_tensor("data", np.frombuffer(content, np.uint8)))
 
 
-def write(work: Work, folder: Path, workers: int) -> None:
-    write_in_pool(_write_shard, work, folder, workers)
+def write(work: Work, folder: Path, workers: int, indexed: bool = False) -> None:
+    write_in_pool(partial(_write_shard, indexed), work, folder, workers)
+    firsts = list(folder.iterdir())
     for shard in repeats_of(work):
-        for name in ("cuts.{:06}.jsonl.gz", "data.{:06}.tar"):
-            (folder / name.format(shard)).hardlink_to(folder / name.format(0))
+        for first in firsts:
+            first.with_name(first.name.replace("000000", f"{shard:06}")).hardlink_to(first)

@@ -1,4 +1,4 @@
-"""LitData, on local chunks without compression."""
+"""LitData, on chunks without compression."""
 
 import json
 import os
@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from litdata import StreamingDataLoader, StreamingDataset, optimize
+from litdata.streaming import downloader
 
 from ..work import Batches, Work
 from . import versions_of
@@ -33,6 +34,19 @@ def _stream(work: Work, workers: int) -> Batches:
 
 
 clips = latents = manifest = _stream
+
+
+def speech_clips(work: Work, workers: int, predownload: int) -> Batches:
+    # It has no setting for a store without TLS.
+    downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
+    dataset = StreamingDataset(
+        work.url, str(work.cache), shuffle=True, drop_last=True, max_pre_download=predownload
+    )
+    loader = StreamingDataLoader(
+        dataset, batch_size=work.batch_size, num_workers=workers, collate_fn=partial(collate, work)
+    )
+    while True:
+        yield from loader
 
 
 def write(work: Work, folder: Path, workers: int) -> None:

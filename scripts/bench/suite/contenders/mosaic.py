@@ -1,4 +1,4 @@
-"""MosaicML Streaming, on local MDS shards without compression or hashes."""
+"""MosaicML Streaming, on MDS shards without compression or hashes."""
 
 import os
 import shutil
@@ -30,20 +30,10 @@ def versions() -> dict[str, str]:
     return versions_of("mosaicml-streaming")
 
 
-def _stream(work: Work, workers: int) -> Batches:
+def _batches(work: Work, dataset: Any, workers: int) -> Batches:
     def collate_samples(samples: list[Any]) -> Batch:
         return collate(work, [(sample["row"], sample["data"]) for sample in samples])
 
-    dataset = StreamingDataset(
-        local=str(work.path),
-        shuffle=True,
-        batch_size=work.batch_size,
-        epoch_size=work.rows * passes_per_epoch(work),
-        num_canonical_nodes=1,
-    )
-    if work.step:
-        state = {"epoch": 0, "sample_in_epoch": work.step * work.batch_size, "num_canonical_nodes": 1}
-        dataset.load_state_dict(state | {"shuffle_seed": dataset.shuffle_seed, "initial_physical_nodes": 1})
     loader = DataLoader(
         dataset,
         work.batch_size,
@@ -55,7 +45,37 @@ def _stream(work: Work, workers: int) -> Batches:
         yield from loader
 
 
+def _stream(work: Work, workers: int) -> Batches:
+    dataset = StreamingDataset(
+        local=str(work.path),
+        shuffle=True,
+        batch_size=work.batch_size,
+        epoch_size=work.rows * passes_per_epoch(work),
+        num_canonical_nodes=1,
+    )
+    if work.step:
+        state = {"epoch": 0, "sample_in_epoch": work.step * work.batch_size, "num_canonical_nodes": 1}
+        dataset.load_state_dict(state | {"shuffle_seed": dataset.shuffle_seed, "initial_physical_nodes": 1})
+    return _batches(work, dataset, workers)
+
+
 clips = latents = manifest = _stream
+
+
+def speech_clips(work: Work, workers: int, predownload: int) -> Batches:
+    """Its default shuffle would draw each batch from all shards, and so wait for them all."""
+    dataset = StreamingDataset(
+        remote=work.url,
+        local=str(work.cache),
+        shuffle=True,
+        shuffle_algo="py1s",
+        batch_size=work.batch_size,
+        predownload=predownload,
+        num_canonical_nodes=1,
+    )
+    # Its forked workers would share the connection that fetched the index, and mix up their answers.
+    dataset.streams[0]._downloader.clean_up()
+    return _batches(work, dataset, workers)
 
 
 def _write_shard(work: Work, folder: Path, shard: int) -> None:

@@ -6,31 +6,53 @@ from typing import Any
 
 import shardwave
 
-from ..work import BUCKET_SECONDS, CLIP_SECONDS, SOURCE_HZ, TARGET_HZ, Batches, Work
+from ..work import BUCKET_SECONDS, CLIP_SECONDS, SOURCE_HZ, SPEECH_HZ, TARGET_HZ, Batches, Work
 
 
 def versions() -> dict[str, str]:
     return {"shardwave": shardwave.__version__}
 
 
-def _loader(work: Work, **options: Any) -> shardwave.Loader:
-    return shardwave.Loader(work.path, endless=True, framework="torch", **options)
+def _loader(work: Work, endless: bool = True, **options: Any) -> shardwave.Loader:
+    source: Any = [work.path, *work.mixed_with] if work.mixed_with else work.url
+    return shardwave.Loader(source, endless=endless, framework="torch", cache_dir=work.cache, **options)
 
 
 def _rows(work: Work, **options: Any) -> Batches:
     return iter(_loader(work, batch_size=work.batch_size, **options))
 
 
-def crops(work: Work, **settings: Any) -> Batches:
-    return _rows(work, seconds=1.0, sample_rate=TARGET_HZ, channels=2, **settings)
+def _forget_indexes() -> None:
+    os.environ["SHARDWAVE_INDEX_DIR"] += f"/{os.getpid()}"
+
+
+def _one_pass(work: Work) -> Batches:
+    """Fills the cache, by reading each row whole."""
+    with _loader(work, endless=False, batch_size=1) as loader:
+        rows = sum(1 for _ in loader)
+    yield {"amount": rows}
+
+
+def crops(work: Work) -> Batches:
+    return _rows(work, seconds=1.0, sample_rate=TARGET_HZ, channels=2)
 
 
 clips = crops
-latents = traces = _rows
+latents = traces = speech_clips = _rows
 
 
-def utterances(work: Work, **settings: Any) -> Batches:
-    return iter(_loader(work, batch_seconds=BUCKET_SECONDS, **settings))
+def songs(work: Work, one_pass: bool = False) -> Batches:
+    return _one_pass(work) if one_pass else _rows(work, seconds=1.0)
+
+
+def speech_crops(work: Work, one_pass: bool = False, fresh_index: bool = False) -> Batches:
+    if fresh_index:
+        _forget_indexes()
+    return _one_pass(work) if one_pass else _rows(work, seconds=1.0, sample_rate=SPEECH_HZ, channels=1)
+
+
+def utterances(work: Work) -> Batches:
+    return iter(_loader(work, batch_seconds=BUCKET_SECONDS))
 
 
 def manifest(work: Work) -> Batches:
@@ -43,5 +65,5 @@ def manifest(work: Work) -> Batches:
 
 def write(work: Work, folder: Path) -> None:
     # An index from an earlier run would save the scan of the source, which is part of this work.
-    os.environ["SHARDWAVE_INDEX_DIR"] += f"/{os.getpid()}"
+    _forget_indexes()
     shardwave.prepare(work.source, folder, sample_rate=TARGET_HZ, segment_seconds=CLIP_SECONDS)

@@ -17,6 +17,7 @@ from ..work import (
     LATENT_COLUMNS,
     MANIFEST_PERIOD,
     SOURCE_HZ,
+    SPEECH_CLIP_FRAMES,
     TARGET_HZ,
     Batch,
     Work,
@@ -26,6 +27,8 @@ from .batching import as_float, crop_clips, empty, read_listed
 SHUFFLE_BUFFER = 256
 """Of the peers that read shards from front to back. A larger one would slow them down."""
 LATENT_SHARDS = 16
+SPEECH_SHARDS = 64
+"""Of 64 MB each, which is what these peers advise."""
 Record = tuple[int, Any]
 """A row's number and its bytes."""
 
@@ -50,6 +53,11 @@ def _clips_of_song(work: Work, song: int) -> Iterator[Record]:
 def records_of(work: Work, shard: int) -> Iterator[Record]:
     if work.kind == "clips":
         yield from _clips_of_song(work, shard)
+    elif work.kind == "speech_clips":
+        with soundfile.SoundFile(work.recordings[0].path) as file:
+            for row in range(shard, work.rows, SPEECH_SHARDS):
+                file.seek(work.speech_clip_start(row))
+                yield row, file.read(SPEECH_CLIP_FRAMES, "int16").tobytes()
     elif work.kind == "latents":
         columns = [
             np.memmap(work.source / f"{name}.bin", mode="r").reshape(work.rows, -1) for name in LATENT_COLUMNS
@@ -65,7 +73,7 @@ def shards_of(work: Work) -> list[int]:
     """The longest first, so that workers finish together. The manifest has one, which is then repeated."""
     if work.kind == "clips":
         return sorted(range(len(work.recordings)), key=lambda song: -work.recordings[song].frames)
-    return list(range(LATENT_SHARDS if work.kind == "latents" else 1))
+    return list(range({"latents": LATENT_SHARDS, "speech_clips": SPEECH_SHARDS}.get(work.kind, 1)))
 
 
 def repeats_of(work: Work) -> range:
@@ -86,6 +94,11 @@ def collate(work: Work, records: Sequence[Record]) -> Batch:
         return crop_clips(rows, (np.frombuffer(content, np.int16).reshape(2, -1) for content in contents))
     if work.kind == "manifest":
         return read_listed(work, rows, map(bytes, contents))
+    if work.kind == "speech_clips":
+        audio = empty((len(rows), 1, SPEECH_CLIP_FRAMES))
+        for out, content in zip(audio.numpy(), contents, strict=True):
+            as_float(np.frombuffer(content, np.int16), out[0])
+        return {"audio": audio, "row": rows}
     batch: dict[str, Any] = {"row": rows}
     offset = 0
     for name, (dtype, shape) in LATENT_COLUMNS.items():

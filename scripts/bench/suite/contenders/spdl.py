@@ -27,8 +27,9 @@ def _open_wav(song: Recording) -> ReadSecond:
     return lambda start: samples[start : start + SOURCE_HZ]
 
 
-def _read_whole(path: Path) -> Samples:
-    return np.asarray(spdl.io.to_numpy(spdl.io.load_audio(str(path), filter_desc=None)))
+def _read_whole(source: Path | bytes) -> Samples:
+    named = str(source) if isinstance(source, Path) else source
+    return np.asarray(spdl.io.to_numpy(spdl.io.load_audio(named, filter_desc=None)))
 
 
 def crops(work: Work, threads: int) -> Batches:

@@ -29,8 +29,8 @@ def _open_song(song: Recording) -> ReadSecond:
     return read
 
 
-def _read_whole(path: Path) -> Samples:
-    return np.asarray(AudioDecoder(path).get_all_samples().data.numpy().T)
+def _read_whole(source: Path | bytes) -> Samples:
+    return np.asarray(AudioDecoder(source).get_all_samples().data.numpy().T)
 
 
 def _run(job: Job, workers: int = 0, threads: int = 0) -> Batches:

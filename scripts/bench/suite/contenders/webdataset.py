@@ -17,8 +17,9 @@ def versions() -> dict[str, str]:
 
 
 def _stream(work: Work, workers: int) -> Batches:
+    shards = work.bucket.http_urls(".tar") if work.bucket else list(map(str, work.path.iterdir()))
     dataset = (
-        webdataset.WebDataset([str(path) for path in work.path.iterdir()], resampled=True, shardshuffle=False)
+        webdataset.WebDataset(shards, resampled=True, shardshuffle=False)
         .shuffle(SHUFFLE_BUFFER, initial=SHUFFLE_BUFFER)
         .to_tuple("__key__", "bin")
         .batched(work.batch_size, collation_fn=partial(collate, work))
@@ -26,7 +27,7 @@ def _stream(work: Work, workers: int) -> Batches:
     return iter(DataLoader(dataset, batch_size=None, num_workers=workers, collate_fn=unchanged))
 
 
-clips = latents = manifest = _stream
+clips = latents = manifest = speech_clips = _stream
 
 
 def _write_shard(work: Work, folder: Path, shard: int) -> None:
