@@ -40,7 +40,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class Target:
-    """Met if `ratio`, `at_most` and `at_least` hold, as far as they are set, or else if `share_of_limit` does."""
+    """Met if the ratio and the bounds hold, as far as they are set, or else if `share_of_limit` does."""
 
     ratio: float | None = None
     at_most: float | None = None

@@ -47,7 +47,7 @@ def _each(name: str, *per_core: int, **others: object) -> tuple[Settings, ...]:
 STREAMING = [
     Contender("WebDataset", "webdataset", _each("workers", 2, 4)),
     Contender("MosaicML Streaming", "mosaic", _each("workers", 1, 2, predownload=1024)),
-    Contender("LitData", "litdata", _each("workers", 1, 2, predownload=4)),
+    Contender("LitData", "litdata", _each("workers", 1, predownload=4) + _each("workers", 2, predownload=2)),
     Contender("datasets", "huggingface", _each("workers", 2, 4)),
 ]
 ON_SLOW_FILES = [

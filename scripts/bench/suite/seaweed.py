@@ -68,10 +68,19 @@ class Seaweed:
         flags = {
             **ports,
             **dict.fromkeys(("ip", "ip.bind", "s3.ip.bind"), "127.0.0.1"),
-            "s3.port.iceberg": 0, "master.telemetry": "false", "master.peers": "none",
-            "s3.localSocket": "s3.sock", "filer.localSocket": "filer.sock", "s3.config": "s3.json",
-            "dir": ".", "volume.max": 200, "volume.minFreeSpace": 0, "master.volumeSizeLimitMB": 8000,
-            "volume.hasSlowRead": "false", "volume.readBufferSizeMB": 1, "volume.preStopSeconds": 0,
+            "s3.port.iceberg": 0,
+            "master.telemetry": "false",
+            "master.peers": "none",
+            "s3.localSocket": "s3.sock",
+            "filer.localSocket": "filer.sock",
+            "s3.config": "s3.json",
+            "dir": ".",
+            "volume.max": 200,
+            "volume.minFreeSpace": 0,
+            "master.volumeSizeLimitMB": 8000,
+            "volume.hasSlowRead": "false",
+            "volume.readBufferSizeMB": 1,
+            "volume.preStopSeconds": 0,
         }
         with (self._folder / "log").open("w") as log:
             self._process = subprocess.Popen(

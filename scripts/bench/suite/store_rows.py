@@ -23,7 +23,6 @@ from .work import SPEECH_CLIP_FRAMES, STEREO_SECOND_BYTES, Settings, Work
 CLIP_BYTES = 2 * SPEECH_CLIP_FRAMES
 STORE = Contender("the store's rate for a bare client", "bare")
 TURN = Span(settle_s=2, seconds=4)
-PROBE = Span(settle_s=1, seconds=1.5)
 LIMITED_TURN = Span(settle_s=4, seconds=10)
 BARE_TURN = Span(settle_s=0.5, seconds=1.5)
 
@@ -107,15 +106,16 @@ class StoreRows:
         for peer in race.peers:
             with race.excusing(peer):
                 work = self._warmed(self._in_store(race, peer))
-                probes.append([self._peer(race, peer, settings, work, PROBE) for settings in peer.settings])
+                probes.append([self._peer(race, peer, settings, work, TURN) for settings in peer.settings])
         peers, limited = fastest_first(probes), []
         for best in peers[:1]:
             work = self._warmed(self._in_store(race, best.contender))
             with race.excusing(best.contender):
-                best.turns = self._peer(race, best.contender, best.settings, work, TURN).turns
-                # Each of its workers fills a shuffle buffer before the first batch, which is slow on this link.
+                # Each further worker would only add a buffer to fill before the first batch.
                 work = self._store.over_limited_link(work)
-                limited.append(self._peer(race, best.contender, {"workers": CPUS}, work, TURN))
+                limited.append(
+                    self._peer(race, best.contender, best.settings | {"workers": CPUS}, work, LIMITED_TURN)
+                )
 
         title, megabytes = f"8 s clips from a store at {DELAY_MS} ms", LINK_BYTES_PER_SECOND / 1e6
         free = race.result(

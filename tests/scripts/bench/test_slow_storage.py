@@ -59,9 +59,9 @@ def test_the_proxy_counts_what_it_passes_on(tmp_path, server_port, bytes_per_sec
 def counts_of(folder, statements):
     """Of a process that runs the statements in the folder's parent."""
     program = f"""
-import ctypes, json, mmap, os, soundfile
+import ctypes, json, mmap, os, pathlib
 from suite import slow_files, work
-counts = slow_files.start(work.FileSystem({str(folder)!r}))
+counts = slow_files.start(work.FileSystem(pathlib.Path({str(folder)!r})))
 {statements}
 print(json.dumps(counts()))
 """
@@ -99,13 +99,14 @@ CALLS = {
     "a listing": ("assert os.listdir('slow') == ['a']", (1, 1, 0, 1)),
     "a mapping": ("mmap.mmap(os.open('slow/a', 0), 0, access=mmap.ACCESS_READ)", (1, 1, 100, 1)),
     "a stream": (
-        "c = ctypes.CDLL(None); c.fopen.restype = ctypes.c_void_p; f = ctypes.c_void_p(c.fopen(b'slow/a', b'r'))\n"
+        "c = ctypes.CDLL(None); c.fopen.restype = ctypes.c_void_p\n"
+        "f = ctypes.c_void_p(c.fopen(b'slow/a', b'r'))\n"
         "[c.fread(ctypes.create_string_buffer(10), 1, 10, f) for _ in 'ab']",
         (1, 1, 20, 1),
     ),
     "a child": ("os.fork() or (os.stat('slow/a'), os._exit(0)); os.wait()", (1, 0, 0, 0)),
     "a read that may not wait": (
-        "try: os.preadv(os.open('slow/a', 0), [bytearray(3)], 0, os.RWF_NOWAIT)\nexcept BlockingIOError: pass",
+        "assert ctypes.CDLL(None).preadv2(os.open('slow/a', 0), None, 0, None, 8) == -1",  # RWF_NOWAIT
         (1, 0, 0, 1),
     ),
 }
@@ -119,6 +120,6 @@ def test_the_file_system_counts_the_calls_in_its_folder(folder, name):
 
 def test_the_file_system_sees_what_libsndfile_reads(folder):
     soundfile.write(folder / "a.flac", np.random.default_rng(0).uniform(-1, 1, 50_000), 16_000)
-    counts = counts_of(folder, "soundfile.read('slow/a.flac')")
+    counts = counts_of(folder, "import soundfile; soundfile.read('slow/a.flac')")
     assert counts["most_open_files"] == 1
     assert counts["read_bytes"] >= (folder / "a.flac").stat().st_size

@@ -46,7 +46,7 @@ def _plans(work: Work) -> list[list[int]]:
 
 
 def crops(work: Work, threads: int) -> Batches:
-    """Only the reader of NeMo's manifests seeks. The audio decoder would decode a whole song for each crop."""
+    """Only the reader of NeMo's manifests seeks. The audio decoder would decode each song whole."""
     rows = np.concatenate(_plans(work))
     grid = SOURCE_HZ // COMMON_GRID_HZ
     starts = np.array([random.randrange(0, work.recordings[row].frames - SOURCE_HZ, grid) for row in rows])
