@@ -14,9 +14,11 @@ from .results import Figures, Options, Result, Target, figure
 from .roster import DATALOADER, OURS, Contender
 from .sustained import Span, fastest_first, run_once
 from .trials import Hosts
-from .work import FileSystem, Work
+from .work import FileSystem, Settings, Work
 
 MIXED_SOURCES = 4
+MOST_OPEN_FILES = 256 + 64
+"""Those that a process keeps open, and an allowance for those that it is reading."""
 TURN = Span(settle_s=1, seconds=3)
 PROBE = Span(settle_s=0.3, seconds=1)
 
@@ -59,7 +61,10 @@ class FileRows:
         for key, place, file_system in (("", "", self._counted), ("-slow", ", slow files", self._slow)):
             with self._race(replace(work, file_system=file_system)) as race:
                 own, peer = Figures(OURS.name), Figures(DATALOADER.name, settings="workers=0")
-                turns = [(OURS, {"fresh_index": True}, own), (DATALOADER, {"workers": 0}, peer)]
+                turns: list[tuple[Contender, Settings, Figures]] = [
+                    (OURS, {"fresh_index": True}, own),
+                    (DATALOADER, {"workers": 0}, peer),
+                ]
                 for contender, settings, figures in turns * race.rounds:
                     if sum(figures.values) < 1:
                         trial, seconds, batch = race.start(contender, settings, race.work)
@@ -124,7 +129,7 @@ class FileRows:
                 0,
             ),
             figure("files-lookups-sweep", "Look-ups each second beside those", "look-ups", round(per_second)),
-            figure("files-open", "Most open files in an epoch", "files", open_files),
+            figure("files-open", "Most open files in an epoch", "files", open_files, MOST_OPEN_FILES),
         ]
 
     def _speed(self, utterances: Work) -> list[Result]:

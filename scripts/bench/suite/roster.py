@@ -68,7 +68,8 @@ def ours_for(work: Work) -> Contender:
 def peers_for(work: Work) -> list[Contender]:
     match work.kind:
         case "crops":
-            return [DATALOADER, SPDL, TORCHCODEC, LHOTSE, DALI]
+            is_mp3 = work.recordings[0].path.suffix == ".mp3"
+            return [DATALOADER, SPDL, TORCHCODEC, LHOTSE, *([] if is_mp3 else [DALI])]
         case "utterances" if work.file_system:
             return ON_SLOW_FILES
         case "utterances":

@@ -59,14 +59,14 @@ def crops(work: Work, threads: int) -> Batches:
     def graph() -> list[Any]:
         audio, line = fn.readers.nemo_asr(
             manifest_filepaths=[manifest.name],
-            sample_rate=TARGET_HZ,
-            quality=RESAMPLING_QUALITY,
             downmix=False,
             read_sample_rate=False,
             read_text=False,
             read_idxs=True,
         )
-        return [fn.transpose(audio, perm=[1, 0]), line]
+        # It resamples single channels faster than interleaved ones.
+        rates = {"in_rate": SOURCE_HZ, "out_rate": TARGET_HZ, "quality": RESAMPLING_QUALITY}
+        return [fn.stack(*(fn.audio_resample(audio[:, channel], **rates) for channel in (0, 1))), line]
 
     for audio, lines in _run(graph, work.batch_size, threads):
         yield {"audio": audio, "row": rows[lines.ravel()], "start_s": starts[lines.ravel()] / SOURCE_HZ}
