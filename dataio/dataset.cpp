@@ -13,6 +13,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/registry.h"
+#include "shardwave/dataio/index/opening.h"
 
 namespace shardwave {
 namespace {
@@ -75,12 +76,18 @@ struct Dataset::State {
   std::vector<std::string> splits;
   bool has_old_reading = false;
   Table table;
+  /// If not, a column is checked as a loader checks only where a loader is the first to want it.
+  bool is_for_loader = false;
   std::mutex mutex;
+  std::shared_ptr<SourceWatch> watch;
   std::map<std::string, std::shared_ptr<const Column>> opened;
 };
 
 Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_(std::make_shared<State>()) {
   time_unit_named(options.time_unit);
+  state_->watch = SourceWatch::for_new_source();
+  state_->is_for_loader = state_->watch != nullptr;
+  const Opening::Scope scope(state_->watch);
   Recognised recognised = recognise_source(source, options, open_as_parent);
   OpenOptions own = options;
   own.split = split_to_open(source, recognised, options);
@@ -139,8 +146,11 @@ const Column& Dataset::column(std::string_view name) const {
   }
   const std::scoped_lock lock(state_->mutex);
   std::shared_ptr<const Column>& column = state_->opened[lazy->name];
+  if (column) return *column;
+  if (!state_->watch) state_->watch = SourceWatch::for_new_source();
+  const Opening::Scope scope(state_->is_for_loader || Opening::current() ? state_->watch : nullptr);
   // Indexing waits for TBB tasks; isolation keeps this thread from picking up one that wants the lock.
-  if (!column) tbb::this_task_arena::isolate([&] { column = lazy->open(); });
+  tbb::this_task_arena::isolate([&] { column = lazy->open(); });
   return *column;
 }
 
@@ -156,7 +166,13 @@ const TextColumn& Dataset::text(std::string_view name) const {
   return required(column(name).as_text(), source(), name, "text");
 }
 
+std::shared_ptr<SourceWatch> Dataset::watch() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->watch;
+}
+
 std::vector<std::string> splits_of(const std::string& source, const OpenOptions& options) {
+  const Opening::Scope scope(SourceWatch::for_new_source());
   return recognise_source(source, options, open_as_parent).splits;
 }
 

@@ -12,6 +12,8 @@
 
 namespace shardwave {
 
+class SourceWatch;
+
 /// One split of a source, as a table: rows are clips, with named columns and a JSON object of metas each.
 /// A cheap handle; all of it is thread-safe. Sources are never modified.
 class Dataset {
@@ -48,6 +50,9 @@ class Dataset {
   const AudioColumn& audio(std::string_view name = "audio") const;
   const ArrayColumn& arrays(std::string_view name) const;
   const TextColumn& text(std::string_view name) const;
+
+  /// The files that were checked only as a loader checks them. Null if there are none.
+  std::shared_ptr<SourceWatch> watch() const;
 
  private:
   struct State;

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <shared_mutex>
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/index/opening.h"
 #include "shardwave/loaders/abandon.h"
 #include "shardwave/loaders/bad_row_ledger.h"
+#include "shardwave/loaders/change_guard.h"
 #include "shardwave/loaders/engine.h"
 #include "shardwave/loaders/plan/step_plan.h"
 #include "shardwave/loaders/state/loader_state.h"
@@ -44,11 +47,30 @@ class ObserverGate {
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
 };
 
+std::shared_ptr<Engine> open_engine(const std::vector<LoaderSource>& mixture, const LoaderOptions& options) {
+  // What the sources' own opening has learnt of their paths serves here too.
+  const std::shared_ptr<SourceWatch> watch = mixture.empty() ? nullptr : mixture.front().dataset.watch();
+  const Opening::Scope scope(watch ? watch->shared_opening() : std::make_shared<Opening>(mixture.size()));
+  return std::make_shared<Engine>(mixture, options);
+}
+
+Dataset open_lone_source(const std::string& source, const LoaderOptions& options) {
+  const Opening::Scope scope(std::make_shared<Opening>(1));
+  return Dataset(source, {.split = options.split, .root = options.root, .observer = options.observer});
+}
+
+std::vector<LoaderSource> open_for_loader(const DataSpec& spec) {
+  const Opening::Scope scope(std::make_shared<Opening>(spec.sources.size()));
+  return open_sources(spec);
+}
+
 }  // namespace
 
 struct Loader::State {
   State(const std::vector<LoaderSource>& mixture, const LoaderOptions& given)
-      : engine(std::make_shared<Engine>(mixture, gate.guarding(given))), ledger(engine->settings()) {}
+      : engine(open_engine(mixture, gate.guarding(given))),
+        ledger(engine->settings()),
+        guard(engine->settings()) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
@@ -143,6 +165,15 @@ struct Loader::State {
             "check the storage, or raise " + option("timeout_seconds")};
   }
 
+  Batch take_from_engine() {
+    try {
+      return engine->take(position.step);
+    } catch (const IoError& failure) {
+      guard.explain(failure);
+      throw;
+    }
+  }
+
   Batch take() {
     while (!wait(Seconds(HUGE_VAL))) {
     }
@@ -151,7 +182,9 @@ struct Loader::State {
       waited = {};
       throw IoError(timeout);
     }
-    Batch batch = engine->take(position.step);
+    guard.check(changes());
+    Batch batch = take_from_engine();
+    guard.start_sweep();
     ledger.enter(batch);
     position = after(position, 1);
     ++handed_out;
@@ -164,6 +197,7 @@ struct Loader::State {
   ObserverGate gate;
   std::shared_ptr<Engine> engine;
   BadRowLedger ledger;
+  ChangeGuard guard;
   LoaderPosition position;
   /// Where the loader was last moved to, and the batches since.
   LoaderPosition origin;
@@ -177,8 +211,7 @@ struct Loader::State {
 };
 
 Loader::Loader(const std::string& source, const LoaderOptions& options)
-    : Loader(Dataset(source, {.split = options.split, .root = options.root, .observer = options.observer}),
-             options) {}
+    : Loader(open_lone_source(source, options), options) {}
 
 Loader::Loader(Dataset dataset, const LoaderOptions& options)
     : Loader(std::vector{LoaderSource{std::move(dataset)}}, options) {}
@@ -186,7 +219,7 @@ Loader::Loader(Dataset dataset, const LoaderOptions& options)
 Loader::Loader(const std::vector<LoaderSource>& mixture, const LoaderOptions& options)
     : state_(std::make_unique<State>(mixture, options)) {}
 
-Loader::Loader(const DataSpec& spec) : Loader(open_sources(spec), spec.loader) {}
+Loader::Loader(const DataSpec& spec) : Loader(open_for_loader(spec), spec.loader) {}
 
 Loader::Loader(Loader&&) noexcept = default;
 Loader& Loader::operator=(Loader&&) noexcept = default;
@@ -291,6 +324,12 @@ void Loader::set_weights(const std::vector<double>& weights, std::optional<std::
 std::vector<PlannedCrop> Loader::plan(std::int64_t step) const {
   const Engine& engine = *state_->engine;
   return planned_crops(engine.settings(), engine.sampler(), &engine.form(), step);
+}
+
+std::vector<std::string> Loader::outlines() const {
+  std::vector<std::string> outlines;
+  std::ranges::transform(state_->engine->settings().sources, std::back_inserter(outlines), outline_of);
+  return outlines;
 }
 
 CacheSizes Loader::cache_sizes() const { return state_->engine->cache_sizes(); }

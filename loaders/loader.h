@@ -21,7 +21,9 @@ class Loader {
  public:
   /// Checks the options and the data's index. Threads start, and audio is read, from the first next() on.
   Loader(const std::string& source, const LoaderOptions& options);
-  /// For datasets that are already open; `options.split` and `options.root` are not used.
+  /// For datasets that are already open; `options.split` and `options.root` are not used. A Dataset checks
+  /// more of its files as it opens than a loader does, so many ranks start sooner with the other
+  /// constructors.
   Loader(Dataset dataset, const LoaderOptions& options);
   Loader(const std::vector<LoaderSource>& mixture, const LoaderOptions& options);
   explicit Loader(const DataSpec& spec);
@@ -66,6 +68,8 @@ class Loader {
   /// What this rank draws at a step, from the index alone: before any bad row or silent crop is replaced.
   /// Nothing for a step that is skipped.
   std::vector<PlannedCrop> plan(std::int64_t step) const;
+  /// A short text for each source, for ranks to compare: with different ones they would run different orders.
+  std::vector<std::string> outlines() const;
   CacheSizes cache_sizes() const;
   LoaderTimings timings() const;
 

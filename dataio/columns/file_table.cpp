@@ -8,13 +8,13 @@
 #include <unordered_map>
 #include <utility>
 
+#include "shardwave/dataio/columns/file_changes.h"
 #include "shardwave/dataio/columns/name_on_disk.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/journal.h"
-#include "shardwave/dataio/index/spot_check.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
@@ -239,21 +239,6 @@ class Builder {
   std::uint64_t bytes_ = 0;
 };
 
-bool files_are_unchanged(const Index& index, const std::filesystem::path& base, bool check_all) {
-  const auto records = index.records<FileRecord>("files");
-  const auto faulty = index.records<std::uint64_t>("faulty");
-  const auto text = index.records<char>("text");
-  const auto unchanged = [&](std::uint64_t number) {
-    const std::string name(records[number].path.in(text));
-    if (name.find('\0') != std::string::npos) return true;
-    const FileStamp stamp = stamp_of(full_path(base, name)).value_or(kMissing);
-    return stamp == records[number].stamp && (stamp != kMissing || !name_on_disk(base, name));
-  };
-  // Faulty files are the ones that people repair, so they get a sample of their own.
-  return spot_check(faulty.size(), check_all, [&](std::uint64_t i) { return unchanged(faulty[i]); }) &&
-         spot_check(records.size(), check_all, unchanged);
-}
-
 RowFiles with_real_base(RowFiles files) {
   files.base = real_path(files.base / ".");
   if (!files.base.has_filename()) files.base = files.base.parent_path();
@@ -272,9 +257,10 @@ FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptio
            .kind = "files-2 " + key_,
            .inputs = files_.metas->identity(),
            .is_current =
-               [&](const Index& index) { return files_are_unchanged(index, files_.base, options.recheck); },
+               [&](const Index& index) { return files_are_unchanged(index, files_, options.recheck); },
            .build =
                [&](IndexWriter& writer) {
+                 write_voucher(writer, files_);
                  return Builder(writer, files_, plain_paths, scanner, options.observer).build();
                }},
           options)),

@@ -41,6 +41,8 @@ struct RowFiles {
   std::function<std::string(std::uint64_t row)> member_of;
   /// In the identity, each path counts as if it started with this.
   std::string identity_prefix;
+  /// Set by a format that watches the files itself, as with tars. It changes whenever they do.
+  std::optional<std::uint64_t> voucher;
 };
 
 /// A quick way to RowFiles::file_of for `count` rows: the paths of whole files, as views into `buffer`, and

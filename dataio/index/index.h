@@ -69,7 +69,7 @@ struct TextRef {
 };
 
 /// A finished index, mapped into memory. Thread-safe.
-class Index {
+class Index : public std::enable_shared_from_this<Index> {
  public:
   /// Throws DataError unless `file` is a whole index of this version.
   explicit Index(const File& file);

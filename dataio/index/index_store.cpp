@@ -14,7 +14,9 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_cleanup.h"
+#include "shardwave/dataio/index/opening.h"
 #include "shardwave/dataio/io/file_system.h"
+#include "shardwave/dataio/io/path_memo.h"
 #include "shardwave/dataio/io/stand_in_locks.h"
 #include "shardwave/dataio/stores/stores.h"
 
@@ -66,7 +68,7 @@ class IndexFileSystem : public FileSystem {
 
 /// Null unless the shelf has a whole index of these inputs.
 IndexPtr open_stored(const Shelf& shelf, const IndexRequest& request) {
-  if (!is_there(shelf.index())) return nullptr;
+  if (store_of(shelf.folder.native()).is_remote()) return nullptr;
   try {
     const File file = File::open_regular(shelf.index());
     // The lock lasts as long as the mapping, and keeps the index from being removed as outdated.
@@ -180,17 +182,16 @@ fs::path home_of(const fs::path& source) {
   fs::path home = is_folder(whole) ? whole : whole.parent_path();
   // A pattern's folders may be patterns too.
   while (!is_folder(home) && home.has_relative_path()) home = home.parent_path();
-  return fs::canonical(home);
+  return store.real(home);
 }
 
 IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
   const fs::path home = home_of(request.source);
   const bool is_remote = store_of(home.native()).is_remote();
   const fs::path whole = fs::absolute(request.source);
-  const fs::path name =
-      is_remote || is_folder(whole)
-          ? "."
-          : (fs::weakly_canonical(whole.parent_path()) / whole.filename()).lexically_relative(home);
+  const fs::path name = is_remote || is_folder(whole)
+                            ? "."
+                            : (real_path(whole.parent_path()) / whole.filename()).lexically_relative(home);
   const std::uint64_t kind = checksum(request.kind);
   const Shelf shared{home / kSharedFolder, shelf_stem(checksum(name.native()), kind)};
   const Shelf own{index_folder(), shelf_stem(checksum((home / name).native()), kind)};
@@ -207,19 +208,23 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
                        fmt::format("leave out {}; SHARDWAVE_INDEX_DIR can name a folder to share",
                                    option("index_beside")));
     }
+    const PathMemo::Use afresh(nullptr);
     const File lock = lock_for_building(shared, request, options.observer);
     return build_on(shared, own, label_for(".."), request, options);
   }
 
-  const bool has_own = !own.folder.empty() && is_there(own.index());
-  if (IndexPtr index = has_own ? open_if_current(own, request, options) : nullptr) {
-    put_label(own, label_for(home));
+  const std::shared_ptr<Opening> opening = Opening::current();
+  if (IndexPtr index = own.folder.empty() ? nullptr : open_if_current(own, request, options)) {
+    // A label changes only with its source, and whoever meets that change renews it for all ranks.
+    if (!opening || opening->has_met_change()) put_label(own, label_for(home));
     return index;
   }
   // An own index that only a full check finds outdated must be replaced, or the next open would use it.
-  if (!(has_own && options.recheck)) {
+  if (!options.recheck || own.folder.empty() || !is_there(own.index())) {
     if (IndexPtr index = open_if_current(shared, request, options)) return index;
   }
+  if (opening) opening->meet_change();
+  const PathMemo::Use afresh(nullptr);
   if (own.folder.empty()) return build_unnamed(request);
   std::optional<File> lock;
   try {

@@ -2,17 +2,62 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
+#include <vector>
 
 #include "shardwave/dataio/core/waiting_work.h"
+#include "shardwave/dataio/index/change_notes.h"
+#include "shardwave/dataio/index/opening.h"
 
 namespace shardwave {
+namespace {
+
+constexpr std::uint64_t kWideSample = 10'000;
+
+/// The `i`th of so many `checks`, which include the first and the last of `count`.
+std::uint64_t spread_evenly(std::uint64_t i, std::uint64_t checks, std::uint64_t count) {
+  return checks == count || i == 0 ? i : i * (count - 1) / (checks - 1);
+}
+
+bool noted_are_unchanged(const WatchedFiles& files, const ChangeNotes& notes) {
+  return std::ranges::all_of(notes.among(files), [&](std::uint64_t position) {
+    if (!files.is_unchanged(position)) return false;
+    forget_change(files, position);
+    return true;
+  });
+}
+
+bool sample_is_unchanged(const WatchedFiles& files, std::uint64_t checks) {
+  const std::uint64_t top = files.role == WatchedFiles::Role::kFolders ? (checks + 1) / 2 : 0;
+  return spot_check(checks, true, [&](std::uint64_t i) {
+    return files.is_unchanged(i < top ? i : top + spread_evenly(i - top, checks - top, files.count - top));
+  });
+}
+
+}  // namespace
+
+bool spot_check(WatchedFiles files, Checks checks) {
+  if (files.count == 0) return true;
+  SourceWatch* watch = SourceWatch::current();
+  if (watch == nullptr || checks == Checks::kAllEvenForLoaders) {
+    const bool all = checks != Checks::kWideSample || files.count <= kWideSample;
+    return (all || noted_are_unchanged(files, ChangeNotes())) &&
+           spot_check(files.count, all, files.is_unchanged);
+  }
+  if (watch->has_passed(files)) return true;
+  const std::uint64_t allowed = watch->allot(files);
+  const bool is_all = allowed == files.count;
+  if (!is_all && !noted_are_unchanged(files, watch->opening().notes())) return false;
+  if (!sample_is_unchanged(files, allowed)) return false;
+  watch->pass(std::move(files), is_all);
+  return true;
+}
 
 bool spot_check(std::uint64_t count, bool all, const std::function<bool(std::uint64_t)>& holds) {
-  constexpr std::uint64_t kSample = 10'000;
-  const std::uint64_t checks = all ? count : std::min(count, kSample);
+  const std::uint64_t checks = all ? count : std::min(count, kWideSample);
   std::atomic<bool> passed = true;
   for_each_waiting(checks, [&](std::uint64_t i) {
-    if (passed && !holds(checks == count ? i : i * (count - 1) / (checks - 1))) passed = false;
+    if (passed && !holds(spread_evenly(i, checks, count))) passed = false;
   });
   return passed;
 }

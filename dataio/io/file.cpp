@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/io/file_status.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/stand_in_locks.h"
 
@@ -19,13 +20,6 @@ namespace shardwave {
 namespace {
 
 using namespace std::chrono_literals;
-
-FileStamp stamp_from(const struct stat& status) {
-  const std::uint64_t modified_ns = (static_cast<std::uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000U) +
-                                    static_cast<std::uint64_t>(status.st_mtim.tv_nsec);
-  return {.size = static_cast<std::uint64_t>(status.st_size),
-          .modified_ns = static_cast<std::int64_t>(modified_ns)};
-}
 
 struct stat status_of(const File& file) {
   struct stat status{};

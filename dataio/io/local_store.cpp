@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/io/cell_source.h"
+#include "shardwave/dataio/io/path_memo.h"
 #include "shardwave/dataio/io/storage.h"
 
 namespace shardwave {
@@ -66,7 +67,7 @@ class FileCell : public CellSource {
 std::size_t open_file_budget() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<std::size_t>(limit.rlim_cur / 4, 1, 4096);
+  return std::clamp<std::size_t>(limit.rlim_cur / 4, 1, 256);
 }
 
 /// A listing has told the kind of most entries, which spares them a look-up.
@@ -82,9 +83,14 @@ class LocalStore : public FileStore {
   ByteSourcePtr open(const Cell& cell) const override { return std::make_shared<FileCell>(files_, cell); }
   bool is_remote() const override { return false; }
   ByteSourcePtr open_file(const std::string& path) const override {
-    return std::make_shared<WholeFile>(File::open_regular(path));
+    const auto open_anew = [&] { return std::make_shared<WholeFile>(File::open_regular(path)); };
+    PathMemo::Use* memo = PathMemo::Use::current();
+    return memo != nullptr ? memo->file(path, open_anew) : open_anew();
   }
-  std::optional<FileStamp> stamp(const std::string& path) const override { return local_stamp_of(path); }
+  std::optional<FileStamp> stamp(const std::string& path) const override {
+    PathMemo::Use* memo = PathMemo::Use::current();
+    return memo != nullptr ? memo->stamp(path) : local_stamp_of(path);
+  }
 
   std::shared_ptr<const void> lease(const std::string& path, const IoError& if_taken) const override {
     if (!stamp(path)) return nullptr;
@@ -96,6 +102,7 @@ class LocalStore : public FileStore {
   bool can_list() const override { return true; }
 
   EntryKind kind(const std::string& path) const override {
+    if (PathMemo::Use* memo = PathMemo::Use::current()) return memo->kind(path);
     std::error_code unknown;
     const fs::file_status status = fs::status(path, unknown);
     if (fs::is_regular_file(status)) return EntryKind::kFile;
@@ -135,7 +142,10 @@ class LocalStore : public FileStore {
     return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
   }
   fs::path absolute(const fs::path& path) const override { return fs::absolute(path); }
-  fs::path real(const fs::path& path) const override { return fs::weakly_canonical(fs::absolute(path)); }
+  fs::path real(const fs::path& path) const override {
+    PathMemo::Use* memo = PathMemo::Use::current();
+    return memo != nullptr ? memo->real(fs::absolute(path)) : fs::weakly_canonical(fs::absolute(path));
+  }
   std::string name_of(const fs::path& path) const override { return path.filename(); }
 
  private:
@@ -145,7 +155,8 @@ class LocalStore : public FileStore {
 }  // namespace
 
 const FileStore& local_store() {
-  static const LocalStore store;
+  // Never destroyed, so that threads may run on at exit.
+  static const LocalStore& store = *new LocalStore;
   return store;
 }
 

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 
+#include "shardwave/dataio/io/path_memo.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/remote/object_store.h"
@@ -51,6 +52,7 @@ std::optional<FileStamp> settled_stamp_of(const std::string& path) {
   const std::chrono::nanoseconds tick = modified % 1s == 0ns ? 1020ms : 20ms;
   const auto age = std::chrono::system_clock::now().time_since_epoch() - modified;
   if (age < 0ns || age >= tick) return stamp;
+  const PathMemo::Use afresh(nullptr);
   std::this_thread::sleep_for(tick - age);
   return stamp_of(path);
 }

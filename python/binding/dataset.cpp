@@ -1,7 +1,10 @@
 #include "dataset.h"
 
+#include <optional>
+
 #include "bindings.h"
 #include "gil.h"
+#include "shardwave/dataio/index/opening.h"
 #include "shardwave/inspect/rows/row_view.h"
 #include "shardwave/inspect/summary/summary.h"
 
@@ -19,8 +22,18 @@ Job job_on_source(nb::handle given, const Work& work) {
   return Job({channel}, [=](const Job::OnCaller&) -> Job::Result { return work(options, channel); });
 }
 
-Job open_dataset(const Path& source, nb::handle given) {
-  return job_on_source(given, [source](const OpenOptions& options, const ChannelPtr& channel) {
+struct SharedOpening {
+  explicit SharedOpening(std::size_t sources) : opening(std::make_shared<Opening>(sources)) {}
+
+  std::shared_ptr<Opening> opening;
+};
+
+/// `for_loader` may be null.
+Job open_dataset(const Path& source, nb::handle given, const SharedOpening* for_loader) {
+  const std::shared_ptr<Opening> opening = for_loader != nullptr ? for_loader->opening : nullptr;
+  return job_on_source(given, [source, opening](const OpenOptions& options, const ChannelPtr& channel) {
+    std::optional<Opening::Scope> scope;
+    if (opening) scope.emplace(opening);
     return [opened = OpenDataset{Dataset(source, options), channel}] { return nb::cast(opened); };
   });
 }
@@ -65,7 +78,8 @@ nb::object audio_format(const OpenDataset& opened, std::uint64_t row, const std:
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
-  module.def("open_dataset", open_dataset, "source"_a, "options"_a);
+  nb::class_<SharedOpening>(module, "Opening").def(nb::init<std::size_t>());
+  module.def("open_dataset", open_dataset, "source"_a, "options"_a, "opening"_a.none() = nb::none());
   module.def("summarise", summarise_split, "source"_a, "options"_a);
   // Python checks the rows that it passes.
   nb::class_<OpenDataset>(module, "Dataset")

@@ -140,6 +140,7 @@ void bind_loader(nb::module_& module) {
       .def("state_dict", state_dict, "consumed"_a.none())
       .def("load_state_dict", load_state_dict, "state"_a.none(), "new_data"_a, "new_weights"_a)
       .def("plan", plan)
+      .def("outlines", bound(&Loader::outlines))
       .def("cache_sizes", cache_sizes)
       .def("timings", timings)
       .def("close", &SharedLoader::close)

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from . import _core
 from ._arguments import Path, path_of, shows_options
@@ -42,6 +42,13 @@ class Dataset:
         check_framework(framework)
         native = finish(_core.open_dataset(path_of(source, "source"), {**options, "split": split}))
         self._adopt(native, framework, options)
+
+    @classmethod
+    def _for_loader(cls, source: Path, options: Any, opening: _core.Opening) -> Dataset:
+        """One that checks only its share of the few files that a loader looks at as it starts."""
+        own = {name: value for name, value in options.items() if name != "split"}
+        native = finish(_core.open_dataset(path_of(source, "source"), options, opening))
+        return cls.__new__(cls)._adopt(native, "numpy", cast("OpenOptions", own))
 
     def _adopt(self, native: _core.Dataset, framework: Framework, options: OpenOptions) -> Dataset:
         self._native = native

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from . import _core, _fit_loop, _wrappers
+from ._agreement import check_agreement
 from ._arguments import DEFAULTS, list_of, shows_options
 from ._arrays import Framework, check_framework, dtype_name, from_parts, no_bfloat16
 from ._batch import POSITION_KEYS, BadRow, Batch
@@ -20,7 +21,7 @@ from ._errors import usage_error
 from ._jobs import TURN_S, log_warnings, logger
 from ._options import LoaderOptions
 from ._passes import Epoch, Evaluation
-from ._ranked import Change, RankedLoader
+from ._ranked import Change, RankedLoader, Ranks
 from ._sources import Sources, open_sources
 
 if TYPE_CHECKING:
@@ -101,6 +102,9 @@ class Loader:
         natives = [(dataset._native, weight, conditions) for dataset, weight, conditions in opened]
         self._ranked = RankedLoader(natives, options, self._pins, find_caller())
         self._check_names(options)
+        self._options = options
+        # The ranks for which the sources have been compared.
+        self._agreed: Ranks | None = None
         # Of the last global batch, where this process reads for all ranks.
         self._shares: deque[Batch] = deque()
         # By seek() or load_state_dict(): since the last batch, and at any time.
@@ -201,6 +205,9 @@ class Loader:
         self._ranked.follow(caller, is_reading=True)
         if not self._has_met_framework:
             self._catch_up(caller)
+        if self._agreed != (ranks := self._ranked.ranks):
+            check_agreement(self._datasets, self._ranked.native.outlines(), self._options, ranks.world_size)
+            self._agreed = ranks
         if not self._ranked.taken:
             knows_its_epoch = self._is_endless or self._is_evaluation or self._was_ever_moved
             _wrappers.check_worker(self._ranked, caller, knows_its_epoch)

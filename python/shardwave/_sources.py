@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import _core
 from ._arguments import Names, Path, list_of
 from ._dataset import Dataset
 from ._errors import UsageError, usage_error
@@ -60,6 +61,8 @@ def open_sources(
     if not sources:
         raise usage_error("the mixture is empty", "name a source")
 
+    shared = _core.Opening(len(sources))
+
     def opened_from(source: Source) -> Dataset:
         if isinstance(source.dataset, Dataset):
             return source.dataset
@@ -69,11 +72,10 @@ def open_sources(
         ):
             # In a manifest, such a condition chooses among all of the rows.
             with contextlib.suppress(UsageError):
-                undivided: dict[str, Any] = options | {"split": "all"}
-                whole = Dataset(source.dataset, **undivided)
+                whole = Dataset._for_loader(source.dataset, options | {"split": "all"}, shared)
                 if not whole._native.joins_splits:
                     return whole
-        return Dataset(source.dataset, **options)
+        return Dataset._for_loader(source.dataset, options, shared)
 
     opened = [opened_from(source) for source in sources]
     if all(isinstance(source.dataset, Dataset) for source in sources):

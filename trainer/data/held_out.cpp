@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory>
 #include <set>
 
 #include "shardwave/dataio/audio/convert.h"
+#include "shardwave/dataio/index/opening.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/loaders/rows/used_column.h"
 #include "shardwave/loaders/transforms/transform.h"
@@ -125,6 +127,8 @@ RunSplit open_split(const TrainConfig& config, const RunSource& source, const st
 HeldOut::HeldOut(const TrainConfig& config, const CropFormat& crops, const std::optional<std::string>& split,
                  const Observer& observer)
     : config_(config), options_(fixed_options(config.loader, crops, observer)) {
+  // A source is looked into twice, for its splits and for its rows, and there may be a split for testing too.
+  const Opening::Scope scope(std::make_shared<Opening>(8 * config.sources.size()));
   for (const RunSource* source : sources_with(config, split, observer)) {
     const RunSplit& one = splits_.emplace_back(
         open_split(config, *source, split ? *split : validation_split(config, *source, observer), observer));

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <memory>
 #include <regex>
 
+#include "shardwave/dataio/index/opening.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/loaders/rows/used_column.h"
@@ -16,6 +18,8 @@ namespace {
 
 std::vector<RunSplit> open_training_splits(const TrainConfig& config, const Ranks& ranks,
                                            const Observer& observer) {
+  // The held-out splits get the other half of the look-ups.
+  const Opening::Scope scope(std::make_shared<Opening>(2 * config.sources.size()));
   std::vector<RunSplit> splits;
   for (const RunSource& source : config.sources) {
     // The samples would join the dataset, and the run could not be resumed on the changed data.

@@ -83,7 +83,9 @@ std::vector<int> ranks_where(const Team& team, bool holds) {
 void check_agreement(const Team& team, const TrainConfig& config, const Json& facts) {
   if (team.ranks().world_size == 1) return;
   compare(team, shared_keys(config), "start all ranks with the same config and the same shardwave");
-  compare(team, facts, "give all machines the same files");
+  compare(
+      team, facts,
+      "give all machines the same files; if they have them, run `shardwave index` on each and start again");
 }
 
 std::string describe_data(const Loader& loader) {

@@ -236,23 +236,33 @@ Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
           {"foreign", foreign}};
 }
 
-/// All are looked at, since nothing else would tell of a file that was added.
-bool folders_are_unchanged(const Index& index, const fs::path& root) {
+/// Commands look at all, since nothing else would tell them of a file that was added.
+bool folders_are_unchanged(const Index& index, const fs::path& folder, bool recheck) {
+  const fs::path root = real_path(folder);
   const auto folders = index.records<FolderRecord>("folders");
-  return spot_check(folders.size(), /*all=*/true, [&](std::uint64_t i) {
-    return stamp_if_any(root / folders[i].path.in(index.records<char>("text"))) == folders[i].stamp;
-  });
+  const auto path_of = [root, folders, kept = index.shared_from_this()](std::uint64_t i) -> std::string {
+    const std::string_view name = folders[i].path.in(kept->records<char>("text"));
+    return name.empty() ? root : root / name;
+  };
+  return spot_check(
+      {.role = WatchedFiles::Role::kFolders,
+       .key = checksum(root.native() + to_text(index.summary()), folders.size()),
+       .count = folders.size(),
+       .path_of = path_of,
+       .is_unchanged = [=](std::uint64_t i) { return stamp_if_any(path_of(i)) == folders[i].stamp; }},
+      unless_rechecking(recheck, Checks::kAll));
 }
 
 }  // namespace
 
 FolderListing::FolderListing(const std::string& folder, const OpenOptions& options)
-    : index_(
-          open_index({.source = folder,
-                      .kind = fmt::format("listing-4 audio-{}", kAudioScanVersion),
-                      .is_current = [&](const Index& index) { return folders_are_unchanged(index, folder); },
-                      .build = [&](IndexWriter& writer) { return walk(writer, folder, options.observer); }},
-                     options)) {
+    : index_(open_index(
+          {.source = folder,
+           .kind = fmt::format("listing-4 audio-{}", kAudioScanVersion),
+           .is_current =
+               [&](const Index& index) { return folders_are_unchanged(index, folder, options.recheck); },
+           .build = [&](IndexWriter& writer) { return walk(writer, folder, options.observer); }},
+          options)) {
   const Json& identities = index_->summary().at("identities");
   if (options.split == kAllSplits) {
     splits_ = {options.split};

@@ -12,10 +12,30 @@
 #include "shardwave/dataio/formats/hdf5/hdf5_index.h"
 #include "shardwave/dataio/formats/hdf5/older_format.h"
 #include "shardwave/dataio/io/byte_source.h"
+#include "shardwave/dataio/io/cell_source.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
+
+/// The library keeps open every file that a virtual array names. This borrows one of the store's few handles
+/// for each read.
+class BorrowingSource : public CellSource {
+ public:
+  using CellSource::CellSource;
+
+ private:
+  void read_within(std::uint64_t offset, std::span<std::byte> out) const override {
+    local_store().open(cell())->read(offset, out);
+  }
+};
+
+ByteSourcePtr open_without_handle(const std::string& path) {
+  if (store_of(path).is_remote()) return open_file(path);
+  const FileStamp stamp = File::open_regular(path).stamp();
+  return std::make_shared<BorrowingSource>(
+      Cell{.file = absolute_path(path), .size = stamp.size, .stamp = stamp});
+}
 
 struct OpenFile : H5FD_t {
   ByteSourcePtr bytes;
@@ -37,7 +57,7 @@ H5FD_t* open_bytes(const char* name, unsigned /*flags*/, hid_t /*access*/, haddr
     const std::string path = name;
     const auto unopened = unopened_names().insert(path.substr(path.rfind('/') + 1)).first;
     note_linked_file(path);
-    auto* file = new OpenFile{{}, open_file(path)};
+    auto* file = new OpenFile{{}, open_without_handle(path)};
     unopened_names().erase(unopened);
     return file;
   } catch (...) {

@@ -69,14 +69,20 @@ class LinkedFiles {
   LinkedFiles* outer_;
 };
 
-bool linked_files_are_unchanged(const Index& index, const std::string& main_file) {
+bool linked_files_are_unchanged(const Index& index, const std::string& main_file, bool recheck) {
   const auto records = index.records<LinkedRecord>("linked");
   if (records.size() == 0) return true;
   const std::string folder = folder_of_main(main_file);
-  return spot_check(records.size(), /*all=*/true, [&](std::uint64_t i) {
-    const std::string path(records[i].path.in(index.records<char>("linked paths")));
-    return stamp_of_linked(records[i].is_beside != 0 ? folder + path : path) == records[i].stamp;
-  });
+  const auto path_of = [folder, records, kept = index.shared_from_this()](std::uint64_t i) {
+    const std::string path(records[i].path.in(kept->records<char>("linked paths")));
+    return records[i].is_beside != 0 ? folder + path : path;
+  };
+  return spot_check(
+      {.key = checksum(folder + to_text(index.summary()), records.size()),
+       .count = records.size(),
+       .path_of = path_of,
+       .is_unchanged = [=](std::uint64_t i) { return stamp_of_linked(path_of(i)) == records[i].stamp; }},
+      unless_rechecking(recheck, Checks::kAll));
 }
 
 }  // namespace
@@ -99,7 +105,8 @@ Hdf5Index open_hdf5_index(const std::string& path, const std::string& kind, std:
       .source = path,
       .kind = "hdf5-3 " + kind,
       .inputs = checksum(record_bytes(stamp), inputs),
-      .is_current = [&](const Index& index) { return linked_files_are_unchanged(index, path); },
+      .is_current =
+          [&](const Index& index) { return linked_files_are_unchanged(index, path, options.recheck); },
       .build = build_whole};
   return {.path = path, .stamp = stamp, .index = open_index(request, options)};
 }

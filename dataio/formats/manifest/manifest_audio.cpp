@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "shardwave/dataio/audio/audio_file.h"
@@ -76,10 +77,15 @@ fs::path choose_base(const fs::path& folder, const fs::path& working, const Mani
                      const Metas& metas) {
   const std::uint64_t samples = std::min<std::uint64_t>(metas.rows(), 100);
   for (const fs::path& base : {folder, working}) {
+    // Where paths start elsewhere, the lack of their first folder rules out all of them.
+    std::set<fs::path> lacking;
     for (std::uint64_t i = 0; i < samples; ++i) {
       try {
         const std::string path = local_path(audio, metas, i * metas.rows() / samples, base);
-        if (!path.starts_with('/') && (is_there(base / path) || name_on_disk(base, path))) return base;
+        const fs::path top = *fs::path(path).begin();
+        if (path.starts_with('/') || lacking.contains(top)) continue;
+        if (is_there(base / path) || name_on_disk(base, path)) return base;
+        if (top != path && !is_there(base / top) && !name_on_disk(base, top)) lacking.insert(top);
       } catch (const DataError&) {
         continue;  // The column reports it.
       }

@@ -50,11 +50,9 @@ class ShardMetas : public InShards<Metas> {
 
   Json row(std::uint64_t row) const override { return row_from(local_storage(), row); }
 
-  /// A disk's small reads are cheaper than the cache's, and a store's are not.
   Json pick_from(const Storage& storage, std::uint64_t row,
                  std::span<const std::string> names) const override {
-    return store_of(shards().file(row)).is_remote() ? pick_among(row_from(storage, row), names)
-                                                    : pick(row, names);
+    return pick_among(row_from(storage, row), names);
   }
 
  private:
@@ -152,7 +150,9 @@ class ShardAudioFiles : public ShardColumn<AudioColumn> {
             .key = "shards " + cells.key(),
             .base = folder,
             .metas = std::make_shared<ShardMetas>(cells, std::vector<FieldSummary>()),
-            .file_of = file_of};
+            .file_of = file_of,
+            // Each read is verified by the checksum of its row, whatever the stamp of its shard.
+            .voucher = cells.identity()};
   }
 
   std::unique_ptr<AudioColumn> files_;
@@ -247,10 +247,8 @@ std::unique_ptr<Column> open_shard_column(const PackedColumn& packed, const Open
   const std::string codec(is_pcm ? name_of(packed.encoding) : "");
   ShardSet cells(packed.folder, packed.shards, codec, options);
   if (is_pcm) return std::make_unique<ShardSamples>(std::move(cells), packed.encoding);
-  if (packed.encoding == CellEncoding::kAudioFile) {
-    look_up_shards(packed.folder, packed.shards);  // The index of their packets checks each one's stamp.
+  if (packed.encoding == CellEncoding::kAudioFile)
     return std::make_unique<ShardAudioFiles>(cells, packed.folder, options);
-  }
   if (packed.encoding == CellEncoding::kUtf8) return std::make_unique<ShardText>(std::move(cells));
   if (packed.encoding == CellEncoding::kNpy)
     return std::make_unique<ShardNpyArrays>(std::move(cells), packed.arrays);

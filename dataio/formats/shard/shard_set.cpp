@@ -132,10 +132,16 @@ ShardSet::ShardSet(const std::filesystem::path& folder, std::vector<ShardInfo> s
   if (store_of(folder.native()).is_remote()) {
     versions_ = std::make_shared<std::vector<std::atomic<std::int64_t>>>(shards_.size());
   } else {
-    spot_check(shards_.size(), options.recheck, [&](std::uint64_t shard) {
-      check_size(shards_[shard]);
+    const auto listed = std::make_shared<const std::vector<ShardInfo>>(shards_);
+    const auto has_its_size = [listed](std::uint64_t shard) {
+      check_size(listed->at(shard));
       return true;
-    });
+    };
+    spot_check({.key = checksum(absolute_path(folder).native(), listing),
+                .count = shards_.size(),
+                .path_of = [listed](std::uint64_t shard) { return listed->at(shard).path; },
+                .is_unchanged = has_its_size},
+               unless_rechecking(options.recheck, Checks::kWideSample));
   }
   const auto build = [&](IndexWriter& writer) {
     if (versions_) {

@@ -77,9 +77,10 @@ std::optional<TarFiles> tars_of_pattern(const std::string& pattern) {
   return tars;
 }
 
-/// Whether a tar comes before any audio, within so many entries. Empty if neither comes. It spares other
-/// folders a listing that they may not need.
+/// Whether a tar comes before any audio, within so many entries and folders. Empty if neither comes.
 std::optional<bool> starts_with_tars(const fs::path& folder, int& entries_left) {
+  constexpr int kEntriesLikeAFolder = 400;
+  entries_left -= kEntriesLikeAFolder;
   std::optional<bool> is_tar;
   std::ignore = store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
     if (--entries_left < 0 || is_clutter(entry.name)) return entries_left > 0;
@@ -94,7 +95,8 @@ std::optional<bool> starts_with_tars(const fs::path& folder, int& entries_left) 
 }
 
 std::optional<TarFiles> tars_of_folder(const std::string& folder, const OpenOptions& options) {
-  if (int entries = 2000; !starts_with_tars(folder, entries).value_or(false)) return std::nullopt;
+  // This spares other folders a listing that they may not need. Only the listing can tell of a deep one.
+  if (int entries = 2000; !starts_with_tars(folder, entries).value_or(entries <= 0)) return std::nullopt;
   const FolderListing listing(folder, options);
   if (listing.content() != FolderContent::kTars) return std::nullopt;
   TarFiles tars{.source = absolute_path(folder), .key = listing.part(), .base = absolute_path(folder)};

@@ -8,10 +8,10 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/formats/tar/many_manifests.h"
 #include "shardwave/dataio/formats/tar/sample_finder.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/io/storage.h"
-#include "shardwave/dataio/metas/open_metas.h"
 #include "shardwave/dataio/metas/row_syntax.h"
 #include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/fields.h"
@@ -156,12 +156,15 @@ ListedSamples::ListedSamples(std::shared_ptr<const TarSet> tars, const std::vect
                              const OpenOptions& options)
     : tars_(std::move(tars)), sample_fields_(tars_->fields()), identity_(tars_->identity()) {
   std::uint64_t names = 0;
-  for (const TarManifest& manifest : manifests) {
-    lists_.push_back(open_metas(manifest.path, options));
-    if (lists_.back()->rows() == 0)
+  Names paths(manifests.size());
+  std::ranges::transform(manifests, paths.begin(), &TarManifest::path);
+  lists_ = open_manifests(paths, tars_->files().source, options);
+  for (std::size_t i = 0; i < lists_.size(); ++i) {
+    const TarManifest& manifest = manifests[i];
+    if (lists_[i]->rows() == 0)
       throw DataError({.file = manifest.path}, "holds no rows", "check that it is the right file");
     identity_ =
-        checksum(record_bytes(lists_.back()->identity()), checksum(manifest.folder.value_or("/"), identity_));
+        checksum(record_bytes(lists_[i]->identity()), checksum(manifest.folder.value_or("/"), identity_));
     names = checksum(std::filesystem::path(manifest.path).filename().native(), names);
   }
   const Names name_fields = name_fields_of(*lists_.front(), manifests.front().path, options.fields.path);

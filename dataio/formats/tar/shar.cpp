@@ -10,8 +10,10 @@
 #include "shardwave/dataio/columns/row_checks.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/formats/tar/find_tars.h"
+#include "shardwave/dataio/formats/tar/folder_names.h"
+#include "shardwave/dataio/formats/tar/many_manifests.h"
 #include "shardwave/dataio/metas/derived_metas.h"
-#include "shardwave/dataio/metas/open_metas.h"
+#include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
@@ -32,27 +34,29 @@ struct SharName {
   std::string shard;
 };
 
-std::optional<std::string> lines_beside(const std::filesystem::path& tar, const std::string& field) {
+std::optional<std::string> lines_beside(const std::filesystem::path& tar, const std::string& field,
+                                        FolderNames& names) {
   for (const char* suffix : {".jsonl.gz", ".jsonl"}) {
     std::string path = tar.parent_path() / (field + SharName(tar).shard + suffix);
-    if (stamp_of(path)) return path;
+    if (names.has(path)) return path;
   }
   return std::nullopt;
 }
 
-std::string required_lines_beside(const std::filesystem::path& tar, const std::string& field) {
-  if (std::optional<std::string> path = lines_beside(tar, field)) return std::move(*path);
+std::string required_lines_beside(const std::filesystem::path& tar, const std::string& field,
+                                  FolderNames& names) {
+  if (std::optional<std::string> path = lines_beside(tar, field, names)) return std::move(*path);
   throw DataError({.file = tar}, fmt::format("has no {}{}.jsonl.gz beside it", field, SharName(tar).shard),
                   "copy that too");
 }
 
-bool is_shar(const TarFiles& tars, const std::string& metas) {
+bool is_shar(const TarFiles& tars, const std::string& metas, FolderNames& names) {
   const SharName first(tars.names.front());
   const bool has_recordings = std::ranges::any_of(
       tars.names, [](const std::string& name) { return SharName(name).field == kRecordingField; });
   if (has_recordings && !metas.empty() && SharName(metas).field == "cuts") return true;
   return (has_recordings || !first.shard.empty() || first.field == "features") &&
-         lines_beside(tars.base / tars.names.front(), "cuts");
+         lines_beside(tars.base / tars.names.front(), "cuts", names);
 }
 
 std::vector<SharField> fields_among(const TarFiles& tars) {
@@ -74,7 +78,7 @@ std::vector<SharField> fields_among(const TarFiles& tars) {
 }
 
 /// Adds the fields of plain values, and checks that the first field has all shards.
-void look_at_whole_folders(SharFiles& shar) {
+void look_at_whole_folders(SharFiles& shar, FolderNames& names) {
   const TarFiles& tars = shar.fields.front().tars;
   std::map<std::filesystem::path, std::set<std::string>> shards_in;
   for (const std::string& name : tars.names)
@@ -98,7 +102,7 @@ void look_at_whole_folders(SharFiles& shar) {
   for (const std::string& field : fields) {
     auto& files = shar.values.emplace_back(field, std::vector<std::string>()).second;
     for (const std::string& name : tars.names)
-      files.push_back(required_lines_beside(tars.base / name, field));
+      files.push_back(required_lines_beside(tars.base / name, field, names));
   }
 }
 
@@ -161,7 +165,8 @@ class CutsWithValue : public Metas {
 }  // namespace
 
 std::optional<SharFiles> find_shar(const TarFiles& tars, const std::string& metas) {
-  if (!is_shar(tars, metas)) return std::nullopt;
+  FolderNames names;
+  if (!is_shar(tars, metas, names)) return std::nullopt;
   SharFiles shar{.fields = fields_among(tars)};
   const bool is_whole_folder = is_folder(tars.source);
   shar.names_columns = is_whole_folder || shar.fields.size() > 1;
@@ -170,16 +175,16 @@ std::optional<SharFiles> find_shar(const TarFiles& tars, const std::string& meta
     return shar;
   }
   for (const std::string& name : shar.fields.front().tars.names)
-    shar.cuts.push_back({required_lines_beside(tars.base / name, "cuts")});
-  if (is_whole_folder) look_at_whole_folders(shar);
+    shar.cuts.push_back({required_lines_beside(tars.base / name, "cuts", names)});
+  if (is_whole_folder) look_at_whole_folders(shar, names);
   return shar;
 }
 
 std::shared_ptr<const Metas> with_shar_values(std::shared_ptr<const Metas> cuts, const SharFiles& shar,
                                               const OpenOptions& options) {
   for (const auto& [field, files] : shar.values) {
-    std::vector<std::shared_ptr<const Metas>> parts;
-    for (const std::string& file : files) parts.push_back(open_metas(file, options));
+    std::vector<std::shared_ptr<const Metas>> parts =
+        open_manifests(files, shar.fields.front().tars.source, options);
     if (!find_field(*parts.front(), "cut_id")) continue;
     std::shared_ptr<const Metas> values = joined_metas(std::move(parts));
     check_same_rows({files.front(), values->rows()}, {shar.cuts.front().path, cuts->rows()});

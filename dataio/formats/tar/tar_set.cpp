@@ -10,6 +10,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/journal.h"
+#include "shardwave/dataio/index/spot_check.h"
 #include "shardwave/dataio/io/storage.h"
 #include "shardwave/dataio/metas/row_syntax.h"
 #include "shardwave/dataio/stores/stores.h"
@@ -144,15 +145,36 @@ class Builder {
   std::uint64_t identity_ = 0;
 };
 
-IndexPtr open_tar_index(const TarFiles& files, const std::vector<FileStamp>& stamps,
-                        const OpenOptions& options) {
-  std::uint64_t inputs = 0;
-  for (std::size_t i = 0; i < stamps.size(); ++i) inputs = version_of(files.names[i], stamps[i], inputs);
+bool tars_are_unchanged(const Index& index, const TarFiles& files, bool recheck) {
+  const std::filesystem::path base = real_path(files.base);
+  const auto path_of = [base, names = std::make_shared<const std::vector<std::string>>(files.names)](
+                           std::uint64_t i) -> std::string { return base / names->at(i); };
+  const auto is_unchanged = [path_of, kept = index.shared_from_this()](std::uint64_t i) {
+    return stamp_of(path_of(i)) == kept->records<FileStamp>("stamps")[i];
+  };
+  return spot_check({.key = checksum(base.native(), index.summary().at("version")),
+                     .count = files.names.size(),
+                     .path_of = path_of,
+                     .is_unchanged = is_unchanged},
+                    unless_rechecking(recheck, Checks::kAll));
+}
+
+IndexPtr open_tar_index(const TarFiles& files, const OpenOptions& options) {
+  std::uint64_t names = 0;
+  for (const std::string& name : files.names) names = checksum(name, names);
+  const auto build = [&](IndexWriter& writer) {
+    const std::vector<FileStamp> stamps = stamps_of(files);
+    writer.section("stamps").append(std::as_bytes(std::span(stamps)));
+    Json summary = Builder(writer, files).build(stamps, options.observer);
+    summary["version"] = checksum(std::as_bytes(std::span(stamps)), names);
+    return summary;
+  };
   return open_index(
       {.source = files.source,
        .kind = "tars-1 " + files.key,
-       .inputs = inputs,
-       .build = [&](IndexWriter& writer) { return Builder(writer, files).build(stamps, options.observer); }},
+       .inputs = names,
+       .is_current = [&](const Index& index) { return tars_are_unchanged(index, files, options.recheck); },
+       .build = build},
       options);
 }
 
@@ -160,14 +182,16 @@ IndexPtr open_tar_index(const TarFiles& files, const std::vector<FileStamp>& sta
 
 TarSet::TarSet(TarFiles files, const OpenOptions& options)
     : files_(std::move(files)),
-      stamps_(stamps_of(files_)),
-      index_(open_tar_index(files_, stamps_, options)),
+      index_(open_tar_index(files_, options)),
+      stamps_(index_->records<FileStamp>("stamps")),
       identity_(index_->summary().at("identity")),
       summary_(TarSummary::from(index_->summary().at("rows"))) {
   for (const std::string& warning : summary_.warnings) options.observer.warn(warning);
 }
 
 std::uint64_t TarSet::rows() const { return index_->records<SampleRecord>("samples").size(); }
+
+std::uint64_t TarSet::version() const { return index_->summary().at("version"); }
 
 std::uint64_t TarSet::stored_bytes() const { return index_->summary().at("field_bytes"); }
 

@@ -34,6 +34,8 @@ class TarSet : public Metas {
 
   const TarFiles& files() const { return files_; }
   const std::vector<MemberColumn>& columns() const { return summary_.columns; }
+  /// Changes with the name or the stamp of any tar.
+  std::uint64_t version() const;
 
   /// The position in files().names of the tar that holds the sample.
   std::uint64_t tar_of(std::uint64_t sample) const;
@@ -53,8 +55,8 @@ class TarSet : public Metas {
 
  private:
   TarFiles files_;
-  std::vector<FileStamp> stamps_;
   IndexPtr index_;
+  Records<FileStamp> stamps_;
   std::uint64_t identity_;
   TarSummary summary_;
 };

@@ -55,7 +55,8 @@ RowFiles files_of(const TarRows& rows, const MemberColumn& column) {
           .base = tars.base,
           .metas = rows.metas,
           .file_of = file_of,
-          .member_of = [rows, column](std::uint64_t row) { return rows.member(column, row).name; }};
+          .member_of = [rows, column](std::uint64_t row) { return rows.member(column, row).name; },
+          .voucher = rows.tars->version()};
 }
 
 /// The times in a sample's own JSON mostly tell where the clip was cut from, so they count only when named.
