@@ -67,6 +67,11 @@ std::uint64_t SourceWatch::allot(const WatchedFiles& files) {
   return checks;
 }
 
+void SourceWatch::set_aside(std::uint64_t look_ups) {
+  const std::scoped_lock lock(mutex_);
+  checks_left_ -= std::min(checks_left_, look_ups);
+}
+
 void SourceWatch::pass(WatchedFiles files, bool was_all) {
   const std::uint64_t key = files.key;
   const std::scoped_lock lock(mutex_);

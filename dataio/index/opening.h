@@ -80,6 +80,8 @@ class SourceWatch {
   /// How many of these files to look at: half of what is left, since others may follow, and one at least. The
   /// same files always get the same answer.
   std::uint64_t allot(const WatchedFiles& files);
+  /// Takes look-ups that are needed for something else out of what is left.
+  void set_aside(std::uint64_t look_ups);
   /// Their sample, which may have been all of them, showed no change.
   void pass(WatchedFiles files, bool was_all);
   bool has_passed(const WatchedFiles& files) const;

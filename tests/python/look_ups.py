@@ -61,6 +61,12 @@ def tars(root, count):
     return root
 
 
+def tars_in_folders(root, count):
+    for row in range(count):
+        put_tar(root / f"{row:05}/a.tar", {f"{row}.wav": clip(row)})
+    return root
+
+
 def tars_by_pattern(root, count):
     return tars(root, count) / f"{{00000..{count - 1:05}}}.tar"
 

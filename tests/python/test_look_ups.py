@@ -14,7 +14,18 @@ from python_inputs import run_script
 
 MOST = 500
 MANY = 400
-FORMATS = ["folder", "manifest", "tars", "tars_by_pattern", "shar", "shards", "flac_shards", "hdf5", "arrays"]
+FORMATS = [
+    "folder",
+    "manifest",
+    "tars",
+    "tars_in_folders",
+    "tars_by_pattern",
+    "shar",
+    "shards",
+    "flac_shards",
+    "hdf5",
+    "arrays",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -48,18 +59,18 @@ def test_a_cached_row_costs_no_look_up(tmp_path, kind):
     source = indexed(kind, tmp_path / "data", 600)
     options = {"cache_dir": tmp_path / "cache", "text_fields": ["label"], "batch_size": 100}
     trace(tmp_path, source, batches=12, **options)
-    warm = trace(tmp_path, source, batches=12, **options)
-    assert len(warm.opening) <= MOST
-    # The sweep's look-ups are no opens, and go by the clock.
-    assert [call for call in warm.reading if call.startswith("open") and f"{tmp_path}/data" in call] == []
+    assert len(trace(tmp_path, source, **options).opening) <= MOST
+    # A full check leaves nothing for the sweep, whose look-ups go by the clock and not by rows.
+    reading = trace(tmp_path, source, batches=12, recheck=True, **options).reading
+    assert [call for call in reading if f"{tmp_path}/data" in call] == []
 
 
 def test_an_uncached_row_costs_one_look_up(tmp_path):
     source = indexed("manifest", tmp_path / "data", 150)
     calls = trace(tmp_path, source, batches=15, batch_size=10, threads=1, io_threads=1).reading
-    # Two threads may come to a file at once.
     assert {call.partition("(")[0] for call in calls} == {"openat"}
-    assert len(set(call.split('"')[1] for call in calls)) == 150
+    assert len({call.split('"')[1] for call in calls}) == 150
+    # Two threads may come to a file at once.
     assert len(calls) < 200
 
 
@@ -194,6 +205,12 @@ def test_the_ranks_share_the_sweep_and_added_rows_come_with_the_next_start(tmp_p
     (warning,) = caplog.messages
     assert warning.startswith(f"{folder}/: changed after it was indexed")
     assert len(sw.Loader(source, batch_size=2).dataset) == MANY + 1
+
+
+def test_a_manifest_that_is_put_beside_tars_in_many_folders_is_taken(tmp_path):
+    source = indexed("tars_in_folders", tmp_path / "data", 20)
+    put(source / "00007/tarred_audio_manifest.json", look_ups.lines([{"audio_filepath": "7.wav"}]))
+    assert len(sw.Loader(source, batch_size=1).dataset) == 1
 
 
 def test_a_dataset_and_a_command_still_look_at_every_folder(tmp_path, shardwave):

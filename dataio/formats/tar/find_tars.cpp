@@ -1,14 +1,18 @@
 #include "shardwave/dataio/formats/tar/find_tars.h"
 
 #include <algorithm>
+#include <memory>
 #include <set>
 #include <utility>
 
 #include "shardwave/dataio/core/checksum.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/formats/folder/folder_listing.h"
 #include "shardwave/dataio/formats/tar/path_patterns.h"
 #include "shardwave/dataio/formats/tar/sample_finder.h"
 #include "shardwave/dataio/formats/tar/tar_header.h"
+#include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/index/spot_check.h"
 #include "shardwave/dataio/io/gzip_reader.h"
 #include "shardwave/dataio/table/fields.h"
 
@@ -119,6 +123,37 @@ std::optional<TarFiles> tars_beside(const fs::path& manifest) {
   return tars.names.empty() ? std::nullopt : std::optional(std::move(tars));
 }
 
+/// Which of `paths` exist, as 1 or 0. Of many, an index keeps that, so that a loader need look only at a few.
+std::vector<char> which_exist(const Names& paths, const TarFiles& tars, const OpenOptions& options) {
+  const auto look_at_all = [&] {
+    std::vector<char> flags;
+    for (const std::string& path : paths) flags.push_back(stamp_of(path) ? 1 : 0);
+    return flags;
+  };
+  if (constexpr std::size_t kFewFolders = 16; paths.size() <= kFewFolders) return look_at_all();
+  const auto is_current = [&](const Index& index) {
+    const auto kept = std::make_shared<const Names>(paths);
+    const auto is_unchanged = [kept, stored = index.shared_from_this()](std::uint64_t i) {
+      return stamp_of(kept->at(i)).has_value() == (stored->records<char>("flags")[i] != 0);
+    };
+    return spot_check({.role = WatchedFiles::Role::kFolders,
+                       .key = checksum(paths.front() + to_text(index.summary())),
+                       .count = paths.size(),
+                       .path_of = [kept](std::uint64_t i) { return kept->at(i); },
+                       .is_unchanged = is_unchanged},
+                      unless_rechecking(options.recheck, Checks::kAll));
+  };
+  const auto build = [&](IndexWriter& writer) {
+    for (const char flag : look_at_all()) writer.section("flags").add(flag);
+    return Json::object();
+  };
+  std::uint64_t names = 0;
+  for (const std::string& name : tars.names) names = checksum(name, names);
+  const IndexPtr index = open_index({tars.source, "beside-1 " + tars.key, names, is_current, build}, options);
+  const auto flags = index->records<char>("flags").range(0, paths.size());
+  return {flags.begin(), flags.end()};
+}
+
 }  // namespace
 
 bool is_tarred_manifest(const fs::path& path) {
@@ -135,7 +170,8 @@ std::optional<TarFiles> find_tars(const Candidate& candidate, const OpenOptions&
   return TarFiles{.source = file, .base = file.parent_path(), .names = {file.filename()}};
 }
 
-std::vector<TarManifest> find_manifests(const TarFiles& tars, const std::string& named) {
+std::vector<TarManifest> find_manifests(const TarFiles& tars, const std::string& named,
+                                        const OpenOptions& options) {
   std::vector<TarManifest> manifests;
   if (!named.empty()) {
     for (std::string& path : stamp_of(named) ? Names{named} : matches_of(named))
@@ -143,11 +179,18 @@ std::vector<TarManifest> find_manifests(const TarFiles& tars, const std::string&
     return manifests;
   }
   // NeMo gives each bucket of durations a folder and a manifest of its own.
-  std::set<std::string> folders;
+  std::set<std::string> seen;
+  Names folders;
+  Names paths;
   for (const std::string& name : tars.names) {
     const std::string folder = fs::path(name).parent_path();
-    const std::string path = tars.base / folder / "tarred_audio_manifest.json";
-    if (folders.insert(folder).second && stamp_of(path)) manifests.push_back({path, folder});
+    if (!seen.insert(folder).second) continue;
+    folders.push_back(folder);
+    paths.push_back(tars.base / folder / "tarred_audio_manifest.json");
+  }
+  const std::vector<char> exist = which_exist(paths, tars, options);
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    if (exist[i] != 0) manifests.push_back({paths[i], folders[i]});
   }
   return manifests;
 }

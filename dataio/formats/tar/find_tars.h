@@ -16,6 +16,7 @@ std::optional<TarFiles> find_tars(const Candidate& candidate, const OpenOptions&
 bool is_tarred_manifest(const std::filesystem::path& path);
 
 /// The manifests that `named`, a file or a pattern, stands for. If it is empty, NeMo's beside the tars.
-std::vector<TarManifest> find_manifests(const TarFiles& tars, const std::string& named);
+std::vector<TarManifest> find_manifests(const TarFiles& tars, const std::string& named,
+                                        const OpenOptions& options);
 
 }  // namespace shardwave

@@ -164,14 +164,15 @@ class CutsWithValue : public Metas {
 
 }  // namespace
 
-std::optional<SharFiles> find_shar(const TarFiles& tars, const std::string& metas) {
+std::optional<SharFiles> find_shar(const TarFiles& tars, const std::string& metas,
+                                   const OpenOptions& options) {
   FolderNames names;
   if (!is_shar(tars, metas, names)) return std::nullopt;
   SharFiles shar{.fields = fields_among(tars)};
   const bool is_whole_folder = is_folder(tars.source);
   shar.names_columns = is_whole_folder || shar.fields.size() > 1;
   if (!metas.empty()) {
-    shar.cuts = find_manifests(tars, metas);
+    shar.cuts = find_manifests(tars, metas, options);
     return shar;
   }
   for (const std::string& name : shar.fields.front().tars.names)

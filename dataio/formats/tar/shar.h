@@ -28,7 +28,8 @@ struct SharFiles {
 
 /// Empty unless `tars` are those of a Shar. `metas` is what --metas names. Throws DataError if a folder lacks
 /// a shard of some field.
-std::optional<SharFiles> find_shar(const TarFiles& tars, const std::string& metas);
+std::optional<SharFiles> find_shar(const TarFiles& tars, const std::string& metas,
+                                   const OpenOptions& options);
 
 /// The cuts with the fields of SharFiles::values, both at the top and in "custom".
 std::shared_ptr<const Metas> with_shar_values(std::shared_ptr<const Metas> cuts, const SharFiles& shar,

@@ -13,6 +13,7 @@
 #include "shardwave/dataio/formats/manifest/manifest_lhotse.h"
 #include "shardwave/dataio/formats/tar/find_tars.h"
 #include "shardwave/dataio/formats/tar/shar.h"
+#include "shardwave/dataio/index/opening.h"
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/text_column.h"
 #include "shardwave/dataio/table/fields.h"
@@ -140,6 +141,9 @@ void add_field_text(Table& table, bool has_manifest, const std::string& source, 
 
 TarRows rows_of_tars(const std::string& source, const TarFiles& files,
                      const std::vector<TarManifest>& manifests, const OpenOptions& options) {
+  // The meaning of times is told from up to 128 rows, each of which may open a manifest and its index.
+  if (SourceWatch* watch = SourceWatch::current())
+    watch->set_aside(2 * std::min<std::size_t>(manifests.size(), 128));
   TarRows rows{.tars = std::make_shared<TarSet>(files, options)};
   if (rows.tars->rows() == 0)
     throw DataError({.file = source}, "holds no samples",
@@ -174,10 +178,10 @@ Table open_shar(const std::string& source, const SharFiles& shar, const OpenOpti
 Table open_tars(const std::string& source, const TarFiles& files, const std::string& metas,
                 const OpenOptions& options) {
   if (!options.old_reading || is_folder(source)) {
-    if (const std::optional<SharFiles> shar = find_shar(files, metas))
+    if (const std::optional<SharFiles> shar = find_shar(files, metas, options))
       return open_shar(source, *shar, options);
   }
-  const std::vector<TarManifest> manifests = find_manifests(files, metas);
+  const std::vector<TarManifest> manifests = find_manifests(files, metas, options);
   if (manifests.empty() && !options.fields.path.empty())
     throw UsageError({.file = source}, option("path_field") + " needs a manifest",
                      "name one with " + option("metas"));
