@@ -19,7 +19,7 @@ _has_parents_group = False
 
 
 def _note_fork() -> None:
-    global _has_parents_group  # noqa: PLW0603
+    global _has_parents_group
     _has_parents_group = ranks_of_group() is not None
 
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import h5py
 import numpy as np
-import shardwave as sw
 import soundfile
+
+import shardwave as sw
 
 RATE = 8000
 FRAMES = 80

@@ -8,9 +8,10 @@ import h5py
 import look_ups
 import numpy as np
 import pytest
-import shardwave as sw
 from look_ups import clip, put, put_tar, trace
 from python_inputs import run_script
+
+import shardwave as sw
 
 MOST = 500
 MANY = 400

@@ -103,13 +103,14 @@ def test_a_changed_object_is_noticed_and_its_old_bytes_leave_the_cache(serve, si
     assert any("if-match" in request.headers for request in server.requests) == ("validator" not in habits)
 
 
-def prepare_shards(shardwave, tmp_path, folder, seed):
+def prepare_shards(shardwave, tmp_path, folder, seed, encoding="auto"):
     write_clips(tmp_path / f"clips-{seed}", count=40, seed=seed)
-    shardwave("prepare", tmp_path / f"clips-{seed}", folder, "--shard-bytes", "1")
+    shardwave("prepare", tmp_path / f"clips-{seed}", folder, "--shard-bytes", "1", "--encoding", encoding)
 
 
-def test_an_indexed_dataset_opens_without_asking_for_each_shard(shardwave, serve, site, tmp_path):
-    prepare_shards(shardwave, tmp_path, site / "set", seed=0)
+@pytest.mark.parametrize("encoding", ["auto", "flac", "keep"])
+def test_an_indexed_dataset_opens_without_asking_for_each_shard(shardwave, serve, site, tmp_path, encoding):
+    prepare_shards(shardwave, tmp_path, site / "set", seed=0, encoding=encoding)
     server = serve(Files(site))
     first = shardwave.array(f"{server.url}/set", 7)
     assert len({request.path for request in server.requests}) > 40
