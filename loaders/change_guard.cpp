@@ -30,7 +30,7 @@ std::vector<SourceWatch::Passed> watched_in(const OpenSource& source) {
   return watch ? watch->passed() : std::vector<SourceWatch::Passed>();
 }
 
-std::string remedy_for_change(bool is_noted) {
+const char* remedy_for_change(bool is_noted) {
   return is_noted ? "start again, and it will be indexed anew"
                   : "run `shardwave index` on the dataset and start again";
 }

@@ -1,4 +1,4 @@
-"""Compares the ranks' views of their sources through torch.distributed's store, without waiting for anybody."""
+"""Compares the ranks' views of their sources through torch.distributed's store, and never waits."""
 
 from __future__ import annotations
 
