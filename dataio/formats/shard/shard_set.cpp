@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/spot_check.h"
 
@@ -91,29 +92,39 @@ void add_clip(AudioSummary& summary, const ShardEntry& entry, const ShardInfo& s
   summary.add(format, own);
 }
 
+/// Gives `take` the shards' tables in order. Many are read at once, since a store makes each wait.
+void for_each_table(const std::vector<ShardInfo>& shards,
+                    const std::function<void(std::uint64_t shard, const std::vector<RowRecord>&)>& take) {
+  constexpr std::uint64_t kRowsAtOnce = 1U << 19U;
+  for (std::size_t first = 0, end = 0; first < shards.size(); first = end) {
+    for (std::uint64_t rows = 0; end < shards.size() && rows < kRowsAtOnce;) rows += shards[end++].rows;
+    std::vector<std::vector<RowRecord>> tables(end - first);
+    for_each_waiting(tables.size(), [&](std::uint64_t i) { tables[i] = read_entries(shards[first + i]); });
+    for (std::size_t i = 0; i < tables.size(); ++i) take(first + i, tables[i]);
+  }
+}
+
 Json write_rows(IndexWriter& writer, const std::vector<ShardInfo>& shards, const std::string& codec) {
   SectionWriter& rows = writer.section("rows");
   AudioSummary summary;
   std::uint64_t bytes = 0;
   std::uint64_t smallest = UINT64_MAX;
   std::uint64_t largest = 0;
-  ordered_for(
-      shards.size(), 1, [&](std::uint64_t shard) { return read_entries(shards[shard]); },
-      [&](std::uint64_t shard, const std::vector<RowRecord>& records) {
-        RowRecord record{.shard = shard};
-        for (const RowRecord& read : records) {
-          const ShardEntry& entry = read.entry;
-          record.entry = entry;
-          record.form = read.form;
-          rows.add(record);
-          ++record.cells_before;
-          record.bytes_before += entry.size;
-          bytes += entry.size;
-          smallest = std::min(smallest, entry.size);
-          largest = std::max(largest, entry.size);
-          if (!codec.empty()) add_clip(summary, entry, shards[shard], codec);
-        }
-      });
+  for_each_table(shards, [&](std::uint64_t shard, const std::vector<RowRecord>& records) {
+    RowRecord record{.shard = shard};
+    for (const RowRecord& read : records) {
+      const ShardEntry& entry = read.entry;
+      record.entry = entry;
+      record.form = read.form;
+      rows.add(record);
+      ++record.cells_before;
+      record.bytes_before += entry.size;
+      bytes += entry.size;
+      smallest = std::min(smallest, entry.size);
+      largest = std::max(largest, entry.size);
+      if (!codec.empty()) add_clip(summary, entry, shards[shard], codec);
+    }
+  });
   return {{"bytes", bytes}, {"has_one_cell_size", smallest == largest}, {"audio", summary}};
 }
 
