@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "shardwave/dataio/columns/file_checksums.h"
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
@@ -23,16 +24,6 @@ namespace {
 constexpr std::uint64_t kSampledRuns = 256;
 constexpr std::uint64_t kMostRowsInRun = 256;
 constexpr std::uint64_t kRunBytes = 1U << 17U;
-/// So much is read in seconds.
-constexpr std::uint64_t kMostBytesUnsampled = 1U << 29U;
-
-std::uint64_t checksum_of_all(const ByteSource& bytes) {
-  constexpr std::uint64_t kAtOnce = 1U << 20U;
-  std::uint64_t sum = 0;
-  for (std::uint64_t offset = 0; offset < bytes.size(); offset += kAtOnce)
-    sum = checksum(bytes.read_text(offset, kAtOnce), sum);
-  return sum;
-}
 
 /// Where a row's bytes lie. What a column reads to find that out, such as a length in the metas, is not among
 /// them. Empty for a bad row.
@@ -229,8 +220,10 @@ ColumnContent find_content(const Dataset& dataset, std::string_view column, bool
 
 /// Files for each row are always on a disk, while arrays may lie at a URL.
 bool is_small(const Column& column) {
-  return column.stored_bytes() <=
-         (column.files() != nullptr ? kMostBytesUnsampled : kSampledRuns * kRunBytes);
+  const FileTable* files = column.files();
+  if (files == nullptr) return column.stored_bytes() <= kSampledRuns * kRunBytes;
+  return (column.as_arrays() != nullptr ? column.stored_bytes() : files->readable_bytes()) <=
+         kMostBytesUnsampled;
 }
 
 /// From all of its bytes, whatever its size.
@@ -275,6 +268,14 @@ std::optional<std::string> find_changed_column(const Section& section, const Dat
 
 std::uint64_t content_of(const Dataset& dataset, std::string_view column, const Observer& observer) {
   return find_content(dataset, column, is_small(dataset.column(column)), observer).bytes;
+}
+
+std::uint64_t listed_content_of(const Dataset& dataset, std::string_view column, const Observer& observer) {
+  const Column& stored = dataset.column(column);
+  // Files of arrays are always scanned, for their shapes.
+  if (stored.files() == nullptr || stored.as_arrays() != nullptr)
+    return content_of(dataset, column, observer);
+  return checksum(record_bytes(checksum_of_listed(*stored.files(), observer)), stored.listed_identity());
 }
 
 Json describe_contents(const Dataset& split, const std::vector<std::string>& columns,

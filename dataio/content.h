@@ -16,6 +16,9 @@ class Section;
 /// same for a copy of them. A large column is sampled, as docs/order.md says.
 std::uint64_t content_of(const Dataset& dataset, std::string_view column, const Observer& observer = {});
 
+/// The same for its listed_identity(). It scans no file, and is the same whether or not they have been.
+std::uint64_t listed_content_of(const Dataset& dataset, std::string_view column, const Observer& observer);
+
 /// For the key "made_from" of an overlay's section "parent": what these columns of one split hold now.
 Json describe_contents(const Dataset& split, const std::vector<std::string>& columns,
                        const Observer& observer);

@@ -157,7 +157,8 @@ std::string outline_of(const OpenSource& source) {
   std::uint64_t hash = source.dataset.metas().identity();
   for (const UsedColumn& column : source.columns) {
     const FileTable* files = column.stored->files();
-    hash = checksum(record_bytes(files != nullptr ? files->identity() : column.stored->stored_bytes()), hash);
+    hash = checksum(record_bytes(files != nullptr ? files->listed_identity() : column.stored->stored_bytes()),
+                    hash);
   }
   return fmt::format("{} rows with the hash {}", source.dataset.rows(), to_hex(hash));
 }

@@ -9,6 +9,7 @@
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/threads.h"
 #include "shardwave/loaders/batching/batch_builder.h"
+#include "shardwave/loaders/state/checksums_ahead.h"
 #include "shardwave/loaders/state/loader_state.h"
 
 namespace shardwave {
@@ -121,6 +122,7 @@ Batch Engine::take(std::int64_t step) {
   try {
     Batch batch = running.prefetcher.take();
     running.next_step = step + 1;
+    if (!checksumming_) checksumming_ = start_checksums(settings_);
     return batch;
   } catch (const std::bad_alloc&) {
     throw_no_memory(step);
@@ -128,6 +130,7 @@ Batch Engine::take(std::int64_t step) {
 }
 
 void Engine::stop() {
+  checksumming_.reset();
   running_.reset();
   retiring_.clear();
 }

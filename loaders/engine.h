@@ -3,6 +3,8 @@
 #include <chrono>
 #include <future>
 #include <memory>
+#include <optional>
+#include <thread>
 
 #include "shardwave/loaders/fetch/fetch_ahead.h"
 
@@ -52,6 +54,8 @@ class Engine {
   std::unique_ptr<Supply> supply_;
   std::vector<std::future<void>> retiring_;
   std::unique_ptr<Running> running_;
+  /// Set once the first batch is out.
+  std::optional<std::jthread> checksumming_;
 };
 
 }  // namespace shardwave

@@ -2,6 +2,8 @@
 
 #include "shardwave/cli/commands/commands.h"
 #include "shardwave/cli/terminal/common_arguments.h"
+#include "shardwave/cli/terminal/task_argument.h"
+#include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/inspect/summary/summary.h"
 
@@ -15,9 +17,22 @@ class BuildIndex : public Command {
             "shardwave index train.jsonl --root /data/audio"};
   }
 
-  void declare(Arguments& arguments) override { source_.declare(arguments, "all"); }
+  void declare(Arguments& arguments) override {
+    source_.declare(arguments, "all");
+    declare_task(arguments, task_, "as in the SLURM array", "Scan");
+  }
 
   void run(bool as_json) override {
+    const Share task = task_ ? *task_ : task_from_environment();
+    task.check("tasks");
+    if (const std::uint64_t left = task.count > 1 ? scan_own_share(task) : 0; left > 0) {
+      print_result(as_json, {{"source", source_.path}, {"unscanned_files", left}}, [&] {
+        print_line(
+            fmt::format("Task {} of {} is done. The index is whole once other tasks have scanned {} more",
+                        task.index, task.count, counted(left, "file")));
+      });
+      return;
+    }
     source_.options.recheck = true;
     const Json summary = summarise(source_.path, source_.split, source_.options);
     for (const Json& split : summary["splits"]) {
@@ -37,7 +52,40 @@ class BuildIndex : public Command {
   }
 
  private:
+  /// Returns the number of files that are left to the other tasks.
+  std::uint64_t scan_own_share(const Share& task) const {
+    // Looking up every file is left to the last task, unless a scan meets one that has changed.
+    try {
+      return scan_share(task, source_.options);
+    } catch (const IoError&) {
+      OpenOptions thorough = source_.options;
+      thorough.recheck = true;
+      return scan_share(task, thorough);
+    }
+  }
+
+  std::uint64_t scan_share(const Share& task, OpenOptions options) const {
+    std::vector<Dataset> splits;
+    for (const std::string& name :
+         source_.split ? std::vector{*source_.split} : splits_of(source_.path, options)) {
+      options.split = name;
+      splits.emplace_back(source_.path, options);
+    }
+    std::vector<const FileTable*> tables;
+    for (const Dataset& split : splits) {
+      for (const std::string& name : split.column_names()) {
+        if (const FileTable* files = split.column(name).files()) tables.push_back(files);
+      }
+    }
+    for (const FileTable* files : tables) files->scan_share(task.index, task.count);
+    // Only now, or each of two tasks could see the other unfinished.
+    std::uint64_t left = 0;
+    for (const FileTable* files : tables) left += files->unscanned_files();
+    return left;
+  }
+
   SourceArguments source_;
+  std::optional<Share> task_;
 };
 
 }  // namespace

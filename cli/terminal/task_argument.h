@@ -15,8 +15,9 @@
 namespace shardwave::cli {
 
 /// --task K/N. `fallback` tells the user what happens without it.
-inline void declare_task(Arguments& arguments, std::optional<Share>& task, const std::string& fallback) {
-  arguments.add("--task", "K/N", fmt::format("Write only share K of N, from 0 (default: {})", fallback),
+inline void declare_task(Arguments& arguments, std::optional<Share>& task, const std::string& fallback,
+                         const char* verb = "Write") {
+  arguments.add("--task", "K/N", fmt::format("{} only share K of N, from 0 (default: {})", verb, fallback),
                 [&task](const std::string& text) {
                   const std::size_t slash = text.find('/');
                   if (slash == std::string::npos)

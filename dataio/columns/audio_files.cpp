@@ -3,297 +3,97 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <bit>
-#include <cmath>
-#include <map>
-#include <mutex>
+#include <string_view>
 #include <utility>
 
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/columns/chosen_channels.h"
-#include "shardwave/dataio/columns/cut_clips.h"
+#include "shardwave/dataio/columns/clip_index.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/core/lazy.h"
+#include "shardwave/dataio/core/random.h"
+#include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/index/index_store.h"
 
 namespace shardwave {
 namespace {
 
-/// Manifests round durations, so one this near the file's, with no offset, means the whole file.
-constexpr double kRoundingS = 0.01;
-/// Decoders disagree on the length of lossy files by less than this.
-constexpr double kOverlongS = 0.05;
+FileScanner audio_scanner() {
+  const auto is_in_packets = [](std::string_view head) {
+    return std::ranges::any_of(std::array{"fLaC", "OggS", "ID3", "\xFF"},
+                               [&](const char* start) { return head.starts_with(start); });
+  };
+  return {.kind = fmt::format("audio-{}", kAudioScanVersion), .scan = scan_audio, .reads_all = is_in_packets};
+}
 
-/// A row's frames within its file. None for an unreadable row.
-struct Clip {
-  std::int64_t first = 0;
-  std::int64_t frames = 0;
-  /// As ChannelChoice::kept.
-  std::uint64_t channels = 0;
-};
-
-/// A clip with its ChannelChoice::order.
-struct OrderedClip {
-  Clip clip;
-  std::vector<int> order;
-
-  AudioFormat format_in(AudioFormat file) const {
-    const int kept = order.empty() ? std::popcount(clip.channels) : static_cast<int>(order.size());
-    return {clip.frames, file.sample_rate_hz, kept == 0 ? file.channels : kept};
+/// One from each of `count` equal stretches, at places that fall in with no period of the rows.
+std::vector<std::uint64_t> scattered_rows(std::uint64_t rows, std::uint64_t count) {
+  std::vector<std::uint64_t> chosen;
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::uint64_t first = i * rows / count;
+    if (const std::uint64_t end = (i + 1) * rows / count; end > first)
+      chosen.push_back(first + RandomKey(i).below(end - first));
   }
-};
+  return chosen;
+}
 
-/// The index has one word for each row. Most clips fit into it; the others are in a list that it points into.
-class ClipWord {
+/// A decoder with the scan that it reads from.
+class HoldingScan : public AudioDecoder {
  public:
-  static std::uint64_t of(const Clip& clip, std::span<const int> order, SectionWriter& large,
-                          SectionWriter& orders) {
-    const auto first = static_cast<std::uint64_t>(clip.first);
-    const auto frames = static_cast<std::uint64_t>(clip.frames);
-    if (clip.channels == 0 && order.empty() && first >> 32U == 0 && frames >> 31U == 0)
-      return frames << 32U | first;
-    large.add(Listed{clip, orders.size() / sizeof(int), order.size()});
-    orders.append(std::as_bytes(order));
-    return kListed | ((large.size() / sizeof(Listed)) - 1);
-  }
+  HoldingScan(HeldScan scan, std::unique_ptr<AudioDecoder> inner)
+      : scan_(std::move(scan)), inner_(std::move(inner)) {}
 
-  static OrderedClip to_clip(std::uint64_t word, const Index& index) {
-    if ((word & kListed) == 0)
-      return {{static_cast<std::uint32_t>(word), static_cast<std::int64_t>(word >> 32U)}};
-    const Listed& listed = index.records<Listed>("large")[word & ~kListed];
-    const std::span<const int> order = index.records<int>("orders").range(listed.order_at, listed.order_size);
-    return {listed.clip, {order.begin(), order.end()}};
-  }
+  AudioFormat format() const override { return inner_->format(); }
+  Speakers speakers() const override { return inner_->speakers(); }
+  void read(std::int64_t first, const Planar& out) override { inner_->read(first, out); }
+  void will_read(std::int64_t first, std::int64_t frames) override { inner_->will_read(first, frames); }
 
  private:
-  struct Listed {
-    Clip clip;
-    std::uint64_t order_at = 0;
-    std::uint64_t order_size = 0;
-  };
-
-  static constexpr std::uint64_t kListed = std::uint64_t{1} << 63U;
+  HeldScan scan_;
+  std::unique_ptr<AudioDecoder> inner_;
 };
-
-/// The fault of a row whose times do not fit its file.
-class MisfitTimes : public DataError {
- public:
-  MisfitTimes(const DataError& fault, bool was_read) : DataError(fault), was_readable(was_read) {}
-
-  /// By 0.1.0.
-  bool was_readable;
-};
-
-struct Located : OrderedClip {
-  bool overlong = false;
-  bool is_reread = false;
-};
-
-TimeSpan span_for(const SpanOf& span_of, std::uint64_t row, const AudioFormat& file) {
-  return span_of ? naming_row(row, [&] { return span_of(row, file); }) : TimeSpan{};
-}
-
-/// Whether a span that runs far past the end of the file would lie within it in milliseconds or samples.
-bool suggests_another_unit(const TimeSpan& span, const AudioFormat& file) {
-  if (!span.may_have_another_unit()) return false;
-  const double times_file = (*span.offset_s + *span.duration_s) / file.seconds();
-  return times_file > 2 && times_file <= 1.01 * std::max(file.sample_rate_hz, 48'000) &&
-         !(*span.offset_s == 0 && is_as_long_as(span, file));
-}
-
-/// std::round, which is a call into libm.
-double rounded(double value) {
-  if (!(value >= 0 && value < 1e15)) return std::round(value);
-  const auto whole = static_cast<std::int64_t>(value);
-  return static_cast<double>(whole + (value - static_cast<double>(whole) >= 0.5 ? 1 : 0));
-}
-
-[[gnu::always_inline]] inline Located locate(const FileTable& table, const RowSpans& spans, std::uint64_t row,
-                                             const AudioFormat& file, const TimeSpan& span) {
-  if (span.channels.of != 0 && span.channels.of != file.channels) {
-    throw DataError(table.files().metas->place(row),
-                    fmt::format("the row lists {} channels for {}, which has {}", span.channels.of,
-                                table.cell(row).file, file.channels),
-                    "make the manifest again from the files as they are now");
-  }
-  const double offset_s = span.offset_s.value_or(0);
-  const double first = rounded(offset_s * file.sample_rate_hz);
-  const double left = static_cast<double>(file.frames) - first;
-  if (!(first >= 0 && left > 0)) {
-    throw MisfitTimes({table.files().metas->place(row),
-                       fmt::format("the offset of {} s lies outside {}, which lasts {:.6g} s", offset_s,
-                                   table.cell(row).file, file.seconds()),
-                       spans.remedy},
-                      false);
-  }
-  if (suggests_another_unit(span, file)) {
-    throw MisfitTimes({table.files().metas->place(row),
-                       fmt::format("the end at {} s lies far outside {}, which lasts {:.6g} s",
-                                   offset_s + *span.duration_s, table.cell(row).file, file.seconds()),
-                       spans.remedy},
-                      true);
-  }
-  const double duration_s = span.duration_s.value_or(file.seconds() - offset_s);
-  const bool whole =
-      !span.duration_s || (!span.offset_s && std::abs(duration_s - file.seconds()) <= kRoundingS);
-  const double frames = whole ? left : std::min(rounded(duration_s * file.sample_rate_hz), left);
-  if (!(frames >= 1)) {
-    throw DataError(table.files().metas->place(row),
-                    fmt::format("a duration of {} s holds no audio", duration_s), "fix or remove the row");
-  }
-  const Clip clip{static_cast<std::int64_t>(first), static_cast<std::int64_t>(frames), span.channels.kept};
-  return {{clip, span.channels.order},
-          offset_s + duration_s > file.seconds() + kOverlongS,
-          !span.channels.order.empty() || (spans.was_whole ? clip.frames != file.frames : span.is_reread)};
-}
-
-/// Successive rows that are alike but for their length.
-struct Run {
-  int sample_rate_hz = 0;
-  int channels = 0;
-  std::string_view codec;
-  std::uint64_t rows = 0;
-};
-
-struct Block {
-  std::vector<Clip> clips;
-  /// These two are of the readable rows.
-  std::vector<double> seconds;
-  std::vector<Run> runs;
-  std::vector<std::uint64_t> overlong;
-  /// By position in `clips`, for those that have one.
-  std::map<std::size_t, std::vector<int>> orders;
-  std::vector<std::uint64_t> misfits;
-  bool is_reread = false;
-
-  void add(std::uint64_t row, const Located& located, const AudioScan& scan) {
-    const AudioFormat format = located.format_in(scan.format);
-    seconds.push_back(format.seconds());
-    if (runs.empty() || runs.back().sample_rate_hz != format.sample_rate_hz ||
-        runs.back().channels != format.channels || runs.back().codec != scan.codec) {
-      runs.push_back({format.sample_rate_hz, format.channels, scan.codec});
-    }
-    ++runs.back().rows;
-    if (located.overlong) overlong.push_back(row);
-    is_reread = is_reread || located.is_reread;
-  }
-
-  /// Seconds are summed row by row, so that the total does not depend on the size of a block.
-  void add_to(AudioSummary& summary) const {
-    if (summary.codecs.empty() && !seconds.empty()) summary.shortest_s = seconds.front();
-    for (const double length_s : seconds) {
-      summary.seconds += length_s;
-      summary.shortest_s = std::min(summary.shortest_s, length_s);
-      summary.longest_s = std::max(summary.longest_s, length_s);
-    }
-    for (const Run& run : runs) {
-      summary.sample_rates_hz[run.sample_rate_hz] += run.rows;
-      summary.channels[run.channels] += run.rows;
-      summary.codecs[std::string(run.codec)] += run.rows;
-    }
-    for (const std::uint64_t row : overlong) summary.overlong.add(row);
-  }
-};
-
-Block locate_rows(const FileTable& table, const RowSpans& row_spans, const PlainRows& plain,
-                  std::uint64_t first, std::uint64_t count) {
-  std::vector<std::optional<TimeSpan>> spans;
-  if (plain.spans) spans = plain.spans(first, count);
-  spans.resize(count);
-  Block block{.clips = std::vector<Clip>(count)};
-  block.seconds.reserve(count);
-  for (std::uint64_t i = 0; i < count; ++i) {
-    const std::uint64_t row = first + i;
-    const std::optional<std::string_view> stored = table.find_scan(row);
-    if (!stored) continue;
-    try {
-      const AudioScan scan(*stored);
-      const std::optional<TimeSpan>& span = spans[i];
-      const Located located =
-          span ? locate(table, row_spans, row, scan.format, *span)
-               : locate(table, row_spans, row, scan.format, span_for(row_spans.of, row, scan.format));
-      block.clips[i] = located.clip;
-      if (!located.order.empty()) block.orders[i] = located.order;
-      block.add(row, located, scan);
-    } catch (const MisfitTimes& misfit) {
-      block.misfits.push_back(row);
-      block.is_reread = block.is_reread || row_spans.was_whole || misfit.was_readable;
-    } catch (const DataError&) {
-      block.is_reread = block.is_reread || row_spans.was_whole;
-      // Reading the row reports it.
-    }
-  }
-  return block;
-}
-
-Json write_clips(IndexWriter& writer, const FileTable& table, const RowSpans& spans, const PlainRows& plain) {
-  const std::uint64_t rows = table.files().metas->rows();
-  const std::uint64_t grain = plain.spans ? 2048 : 512;
-  AudioSummary summary;
-  RunningChecksum identity;
-  std::uint64_t of_orders = 0;
-  SectionWriter& large = writer.section("large");
-  SectionWriter& orders = writer.section("orders");
-  std::vector<std::uint64_t> words;
-  RowTally misfits;
-  bool is_reread = false;
-  ordered_for(
-      (rows + grain - 1) / grain, 1,
-      [&](std::uint64_t i) {
-        return locate_rows(table, spans, plain, i * grain, std::min(grain, rows - (i * grain)));
-      },
-      [&](std::uint64_t i, const Block& block) {
-        words.clear();
-        for (const Clip& clip : block.clips) {
-          if (clip.frames == 0) summary.unreadable.add((i * grain) + words.size());
-          const auto order = block.orders.find(words.size());
-          words.push_back(ClipWord::of(
-              clip, order == block.orders.end() ? std::span<const int>() : order->second, large, orders));
-        }
-        writer.section("clips").append(std::as_bytes(std::span(words)));
-        identity.add(std::as_bytes(std::span(block.clips)));
-        for (const auto& [at, order] : block.orders)
-          of_orders = checksum(std::as_bytes(std::span(order)), of_orders + (i * grain) + at);
-        for (const std::uint64_t row : block.misfits) misfits.add(row);
-        is_reread = is_reread || block.is_reread;
-        block.add_to(summary);
-      });
-  return {{"audio", summary},
-          {"identity", checksum(record_bytes(identity.value()), table.identity() + of_orders)},
-          {"reread", is_reread},
-          {"misfit", 2 * misfits.count > rows ? Json(misfits.first) : Json()}};
-}
 
 class AudioFiles : public ExcerptColumn {
  public:
   AudioFiles(RowFiles files, RowSpans spans, const OpenOptions& options, const PlainRows& plain)
-      : table_(std::move(files), {.kind = fmt::format("audio-{}", kAudioScanVersion), .scan = scan_audio},
-               options, plain.paths),
+      : table_(std::move(files), audio_scanner(), options, plain.paths),
         spans_(std::move(spans)),
-        index_(
-            open_index({.source = table_.files().source,
-                        .kind = fmt::format("clips-4 {} {} {}", table_.key(), spans_.key, spans_.was_whole),
-                        .inputs = table_.version() + spans_.version,
-                        .build = [&](IndexWriter& writer) { return build(writer, plain); }},
-                       options)),
-        summary_(index_->summary().at("audio")) {
-    if (!options.old_reading && !index_->summary().at("misfit").is_null())
-      refuse(index_->summary().at("misfit"));
+        options_(options) {
+    if (table_.is_scanned() || has_doubtful_times()) {
+      clips(plain);
+    } else {
+      stated_identity(plain);
+    }
   }
 
-  bool is_reread() const override { return index_->summary().at("reread"); }
-  std::uint64_t identity() const override { return index_->summary().at("identity"); }
+  bool is_reread() const override { return clips().index->summary().at("reread"); }
+  std::uint64_t identity() const override { return clips().index->summary().at("identity"); }
+  std::uint64_t listed_identity() const override {
+    const Clips* all = clips_.find();
+    return all != nullptr ? all->index->summary().at("listed").get<std::uint64_t>() : stated_identity({});
+  }
   std::uint64_t stored_bytes() const override { return table_.stored_bytes(); }
-  const AudioSummary& summary() const override { return summary_; }
+  bool is_scanned() const override { return clips_.find() != nullptr; }
+  const AudioSummary& summary() const override { return clips().summary; }
   const FileTable* files() const override { return &table_; }
 
+  const AudioSummary& quick_summary() const override {
+    if (is_scanned()) return summary();
+    const AudioSummary& some = quick_summary_.get([&] { return summarise_some(); });
+    return some.channels.empty() ? summary() : some;
+  }
+
   AudioFormat format(std::uint64_t row) const override {
-    return clip(row).format_in(AudioScan(table_.scan(row)).format);
+    const AudioFormat file = file_of(row);
+    return clip(row, file).format_in(file);
   }
 
   FileExcerpt excerpt(std::uint64_t row) const override {
-    const Clip wanted = clip(row).clip;
-    const AudioFormat file = AudioScan(table_.scan(row)).format;
+    const AudioFormat file = file_of(row);
+    const Clip wanted = clip(row, file).clip;
     const auto seconds = [&](std::int64_t frames) {
       return static_cast<double>(frames) / file.sample_rate_hz;
     };
@@ -305,8 +105,11 @@ class AudioFiles : public ExcerptColumn {
   }
 
   std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const override {
-    auto [wanted, order] = clip(row);
-    auto decoder = open_audio(storage.open(table_.cell(row)), AudioScan(table_.scan(row)));
+    const HeldScan held = table_.held_scan(row);
+    const AudioScan scan(held.bytes);
+    auto [wanted, order] = clip(row, scan.format);
+    auto decoder = open_audio(storage.open(table_.cell(row)), scan);
+    if (held.holder) decoder = std::make_unique<HoldingScan>(held, std::move(decoder));
     for (std::uint64_t left = wanted.channels; left != 0; left &= left - 1)
       order.push_back(std::countr_zero(left));
     if (!order.empty()) decoder = with_chosen_channels(std::move(decoder), std::move(order));
@@ -314,34 +117,123 @@ class AudioFiles : public ExcerptColumn {
   }
 
  private:
+  struct Clips {
+    IndexPtr index;
+    AudioSummary summary = index->summary().at("audio");
+  };
+
+  std::uint64_t rows() const { return table_.files().metas->rows(); }
+  AudioFormat file_of(std::uint64_t row) const { return AudioScan(table_.held_scan(row).bytes).format; }
+
   /// Null if the spans stand as they are.
   const SpanOf& revised() const {
-    const std::scoped_lock lock(mutex_);
-    if (!revised_) revised_ = spans_.revised ? spans_.revised(table_) : nullptr;
-    return *revised_;
+    return revised_.get([&] { return spans_.revised ? spans_.revised(table_) : nullptr; });
+  }
+
+  std::uint64_t stated_identity(const PlainRows& plain) const {
+    return stated_identity_.get([&] {
+      const std::uint64_t of_spans =
+          spans_.listed_identity ? *spans_.listed_identity : kept_identity_of_spans(plain);
+      return checksum(record_bytes(of_spans + (revised() ? 1 : 0)), table_.listed_identity());
+    });
+  }
+
+  std::uint64_t kept_identity_of_spans(const PlainRows& plain) const {
+    if (!spans_.of) return 0;
+    const Metas& metas = *table_.files().metas;
+    if (table_.is_scanned()) return identity_of_spans(metas, spans_.of, plain);  // The clips' index keeps it.
+    const auto build = [&](IndexWriter& /*writer*/) {
+      return Json{{"identity", identity_of_spans(metas, spans_.of, plain)}};
+    };
+    return open_index({.source = table_.files().source,
+                       .kind = fmt::format("spans-1 {} {}", table_.key(), spans_.key),
+                       .inputs = metas.identity() + spans_.version,
+                       .build = build},
+                      options_)
+        ->summary()
+        .at("identity");
+  }
+
+  /// Scans all files.
+  const Clips& clips(const PlainRows& plain = {}) const {
+    return clips_.get([&] {
+      const IndexPtr index =
+          open_index({.source = table_.files().source,
+                      .kind = fmt::format("clips-5 {} {} {}", table_.key(), spans_.key, spans_.was_whole),
+                      .inputs = table_.version() + spans_.version,
+                      .build = [&](IndexWriter& writer) { return build(writer, plain); }},
+                     options_);
+      if (!options_.old_reading && !index->summary().at("misfit").is_null())
+        refuse(index->summary().at("misfit"));
+      return Clips{index};
+    });
   }
 
   Json build(IndexWriter& writer, const PlainRows& plain) const {
-    if (!revised()) return write_clips(writer, table_, spans_, plain);
     RowSpans spans = spans_;
-    spans.of = revised();
-    return write_clips(writer, table_, spans, {});
+    if (revised()) spans.of = revised();
+    Json summary = write_clips(writer, table_, spans, revised() ? PlainRows{} : plain);
+    summary["listed"] = stated_identity(plain);
+    return summary;
   }
 
-  OrderedClip clip(std::uint64_t row) const {
-    OrderedClip stored = ClipWord::to_clip(index_->records<std::uint64_t>("clips")[row], *index_);
-    if (stored.clip.frames > 0) return stored;
-    // The index keeps no messages: locating the row again throws its fault.
-    const AudioFormat file = AudioScan(table_.scan(row)).format;
-    const Located located =
-        locate(table_, spans_, row, file, span_for(revised() ? revised() : spans_.of, row, file));
-    return {located.clip, located.order};
+  OrderedClip clip(std::uint64_t row, const AudioFormat& file) const {
+    if (const Clips* all = clips_.find()) {
+      // The index keeps no messages: locating the row again throws its fault.
+      if (OrderedClip stored = clip_in(*all->index, row); stored.clip.frames > 0) return stored;
+    }
+    return locate_clip(table_, spans_, row, file, span_for(revised() ? revised() : spans_.of, row, file));
+  }
+
+  AudioSummary summarise_some() const {
+    const std::vector<std::uint64_t> chosen = scattered_rows(rows(), 4);
+    std::vector<std::optional<AudioFormat>> formats(chosen.size());
+    for_each_waiting(chosen.size(), [&](std::uint64_t i) {
+      try {
+        formats[i] = format(chosen[i]);
+      } catch (const DataError&) {
+        return;  // Reading the row reports it.
+      }
+    });
+    AudioSummary some;
+    for (const std::optional<AudioFormat>& found : formats) {
+      if (found) some.add(*found, "");
+    }
+    return some;
+  }
+
+  /// Only times that start somewhere can lie outside a file.
+  bool may_misfit(std::uint64_t row) const {
+    try {
+      const TimeSpan span = span_in(row, kAnyFile);
+      return span.offset_s.value_or(0) != 0 || span.may_have_another_unit();
+    } catch (const DataError&) {
+      return true;
+    }
+  }
+
+  /// Whether all rows must be located to tell if refuse() is due. Were most of them misfits, a sample of this
+  /// size would miss them all once in a million times at most.
+  bool has_doubtful_times() const {
+    if (!spans_.of || options_.old_reading) return false;
+    const std::vector<std::uint64_t> chosen = scattered_rows(rows(), 20);
+    std::atomic<bool> has_misfit = false;
+    for_each_waiting(chosen.size(), [&](std::uint64_t i) {
+      try {
+        if (may_misfit(chosen[i])) format(chosen[i]);
+      } catch (const MisfitTimes&) {
+        has_misfit = true;
+      } catch (const DataError&) {
+        return;  // Reading the row reports it.
+      }
+    });
+    return has_misfit;
   }
 
   /// If most times cannot be meant as they were read, those that happen to fit are wrong too.
   void refuse(std::uint64_t first_misfit) const {
     try {
-      clip(first_misfit);
+      format(first_misfit);
     } catch (const DataError& fault) {
       throw DataError(
           fault.place(), fault.finding() + ", and most rows fit no better",
@@ -351,10 +243,11 @@ class AudioFiles : public ExcerptColumn {
 
   FileTable table_;
   RowSpans spans_;
-  mutable std::mutex mutex_;
-  mutable std::optional<SpanOf> revised_;
-  IndexPtr index_;
-  AudioSummary summary_;
+  OpenOptions options_;
+  Lazy<SpanOf> revised_;
+  Lazy<std::uint64_t> stated_identity_;
+  Lazy<AudioSummary> quick_summary_;
+  Lazy<Clips> clips_;
 };
 
 }  // namespace

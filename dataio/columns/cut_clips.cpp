@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <mutex>
+#include <set>
 #include <utility>
+#include <vector>
 
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/core/waiting_work.h"
 
 namespace shardwave {
 namespace {
@@ -25,16 +29,40 @@ struct OriginVotes {
   std::uint64_t outside = 0;
 };
 
-OriginVotes count_origin_votes(const FileTable& files, const SpanOf& of) {
-  std::multimap<std::uint64_t, std::pair<TimeSpan, AudioFormat>> by_file;
-  for (const std::uint64_t row : rows_to_judge_by(files.files().metas->rows())) {
+/// Those of `rows` whose files could be clips, as far as the metas tell: the row has an offset, and no other
+/// enters its file at another time.
+std::vector<std::uint64_t> possible_clips(const FileTable& files, const SpanOf& of,
+                                          std::vector<std::uint64_t> rows) {
+  std::map<std::uint64_t, double> offsets_s;
+  std::map<std::uint64_t, std::set<double>> by_file;
+  for (const std::uint64_t row : rows) {
     try {
-      const AudioFormat file = AudioScan(files.scan(row)).format;
-      by_file.emplace(files.cell(row).address.cells_before, std::pair(of(row, file), file));
+      const double offset_s = of(row, kAnyFile).offset_s.value_or(0);
+      if (std::isfinite(offset_s)) by_file[files.file_numbers()[row]].insert(offsets_s[row] = offset_s);
     } catch (const DataError&) {
-      continue;  // Reading the row reports it.
+      continue;  // Its times may make sense in its own file.
     }
   }
+  std::erase_if(rows, [&](std::uint64_t row) {
+    return offsets_s.contains(row) && (offsets_s[row] <= 0 || by_file[files.file_numbers()[row]].size() > 1);
+  });
+  return rows;
+}
+
+OriginVotes count_origin_votes(const FileTable& files, const SpanOf& of,
+                               const std::vector<std::uint64_t>& rows) {
+  std::multimap<std::uint64_t, std::pair<TimeSpan, AudioFormat>> by_file;
+  std::mutex mutex;
+  for_each_waiting(rows.size(), [&](std::uint64_t i) {
+    try {
+      const AudioFormat file = AudioScan(files.held_scan(rows[i]).bytes).format;
+      const std::pair entry(of(rows[i], file), file);
+      const std::scoped_lock lock(mutex);
+      by_file.emplace(files.file_numbers()[rows[i]], entry);
+    } catch (const DataError&) {
+      return;  // Reading the row reports it.
+    }
+  });
   OriginVotes votes;
   for (const auto& [number, entry] : by_file) {
     const auto& [span, file] = entry;
@@ -74,7 +102,11 @@ bool is_as_long_as(const TimeSpan& span, const AudioFormat& file) {
 }
 
 SpanOf without_times_of_origin(const FileTable& files, const SpanOf& of, bool trusts_files) {
-  const OriginVotes votes = count_origin_votes(files, of);
+  const std::vector<std::uint64_t> rows = rows_to_judge_by(files.files().metas->rows());
+  // The recordings are scanned only if something speaks for clips.
+  const OriginVotes for_clips = count_origin_votes(files, of, possible_clips(files, of, rows));
+  if (for_clips.outside + for_clips.as_long == 0) return nullptr;
+  const OriginVotes votes = count_origin_votes(files, of, rows);
   const bool are_all_clips = trusts_files && 2 * votes.outside > votes.rows;
   const bool are_most_clips = 2 * votes.as_long > votes.rows;
   if (!are_all_clips && !are_most_clips && votes.proven == 0) return nullptr;

@@ -1,5 +1,6 @@
 #include "shardwave/dataio/columns/file_changes.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -15,20 +16,22 @@
 namespace shardwave {
 namespace {
 
-/// All files of an index, or only the faulty ones.
+/// All files of an index, or only the faulty ones: those that are missing, or with `scans` the damaged.
 class IndexedFiles {
  public:
-  IndexedFiles(const Index& index, std::string base, WatchedFiles::Role role)
+  IndexedFiles(const Index& index, std::string base, WatchedFiles::Role role, IndexPtr scans = nullptr)
       : index_(index.shared_from_this()),
+        scans_(std::move(scans)),
         base_(std::move(base)),
         role_(role),
         records_(index.records<FileTable::Record>("files")),
-        faulty_(index.records<std::uint64_t>("faulty")),
+        faulty_(scans_ ? scans_->records<std::uint64_t>("damaged") : index.records<std::uint64_t>("faulty")),
         text_(index.records<char>("text")) {}
 
   WatchedFiles watched() const {
     return {.role = role_,
-            .key = checksum(base_ + to_text(index_->summary()), static_cast<std::uint64_t>(role_)),
+            .key = checksum(base_ + to_text(index_->summary()),
+                            static_cast<std::uint64_t>(role_) + (scans_ ? 8 : 0)),
             .count = role_ == WatchedFiles::Role::kFaulty ? faulty_.size() : records_.size(),
             .path_of = [*this](std::uint64_t i) { return path_of(record(i)); },
             .is_unchanged = [*this](std::uint64_t i) { return is_unchanged(record(i)); }};
@@ -52,6 +55,7 @@ class IndexedFiles {
   }
 
   IndexPtr index_;
+  IndexPtr scans_;
   std::string base_;
   WatchedFiles::Role role_;
   Records<FileTable::Record> records_;
@@ -61,7 +65,8 @@ class IndexedFiles {
 
 }  // namespace
 
-bool files_are_unchanged(const Index& index, const RowFiles& files, bool recheck) {
+bool files_are_unchanged(const Index& index, const RowFiles& files, bool recheck,
+                         const std::shared_ptr<const IndexPtr>& scans) {
   using enum WatchedFiles::Role;
   const auto stored = index.records<std::uint64_t>("voucher");
   if (files.voucher && (stored.size() != 1 || stored[0] != *files.voucher)) return false;
@@ -72,8 +77,17 @@ bool files_are_unchanged(const Index& index, const RowFiles& files, bool recheck
   if (files.voucher && saves_look_ups && !recheck) return true;
   WatchedFiles all = IndexedFiles(index, files.base, kData).watched();
   const auto records = index.records<FileTable::Record>("files");
-  all.is_read = [records](std::uint64_t i) { return records[i].faulty == 0; };
+  all.is_read = [records, scans](std::uint64_t i) {
+    if (records[i].faulty != 0 || !*scans) return records[i].faulty == 0;
+    const auto damaged = (*scans)->records<std::uint64_t>("damaged");
+    return !std::ranges::binary_search(damaged.range(0, damaged.size()), i);
+  };
   return spot_check(std::move(all), checks);
+}
+
+bool damaged_files_are_unchanged(const Index& index, const RowFiles& files, const IndexPtr& scans) {
+  return spot_check(IndexedFiles(index, files.base, WatchedFiles::Role::kFaulty, scans).watched(),
+                    Checks::kWideSample);
 }
 
 void write_voucher(IndexWriter& writer, const RowFiles& files) {

@@ -3,18 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <unordered_map>
 #include <utility>
 
 #include "shardwave/dataio/columns/file_changes.h"
+#include "shardwave/dataio/columns/file_scans.h"
 #include "shardwave/dataio/columns/name_on_disk.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/recent.h"
+#include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/index/index_store.h"
-#include "shardwave/dataio/index/journal.h"
+#include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
@@ -24,27 +25,12 @@ namespace {
 constexpr std::uint64_t kNoFile = std::numeric_limits<std::uint64_t>::max();
 constexpr FileStamp kMissing{.size = kNoFile};
 
-/// For the checksum of a file's content. An object store sends so many in any case.
-constexpr std::uint64_t kMostBytesReadWhole = 1U << 17U;
-
 using FileRecord = FileTable::Record;
 
-struct Scanned {
+struct FoundFile {
   FileStamp stamp = kMissing;
-  std::uint64_t size = 0;
-  std::uint64_t journal_key = 0;
-  std::uint64_t content = 0;
-  std::string scan;
-  std::optional<std::string> remedy;
   /// Set if the file's name is not spelled as the row has it.
   std::optional<std::string> respelled;
-};
-
-struct Archive {
-  explicit Archive(const std::string& path) : stamp(settled_stamp_of(path)), bytes(open_file(path)) {}
-
-  std::optional<FileStamp> stamp;
-  ByteSourcePtr bytes;
 };
 
 std::string full_path(const std::filesystem::path& base, std::string_view path) {
@@ -55,16 +41,14 @@ std::uint64_t seed_of(const FileRef& ref, std::uint64_t seed) {
   return checksum(record_bytes(TextRef{ref.offset, ref.size.value_or(kNoFile)}), seed);
 }
 
+std::uint64_t seed_of(const FileRecord& record, std::uint64_t seed) {
+  return seed_of(FileRef{.offset = record.offset, .size = record.stated_size}, seed);
+}
+
 class Builder {
  public:
-  Builder(IndexWriter& writer, const RowFiles& files, const PlainPaths& plain_paths,
-          const FileScanner& scanner, const Observer& observer)
-      : writer_(writer),
-        files_(files),
-        plain_paths_(plain_paths),
-        scanner_(scanner),
-        observer_(observer),
-        journal_(writer.journal()) {}
+  Builder(IndexWriter& writer, const RowFiles& files, const PlainPaths& plain_paths, const Observer& observer)
+      : writer_(writer), files_(files), plain_paths_(plain_paths), observer_(observer) {}
 
   Json build() {
     // The identity takes rows and files in turn, so it would change with this number.
@@ -72,8 +56,10 @@ class Builder {
     for (std::uint64_t first = 0; first < files_.metas->rows(); first += kRowsAtOnce) {
       add_rows(first, std::min(kRowsAtOnce, files_.metas->rows() - first));
     }
-    writer_.section("content").add(content_.value());
-    return {{"identity", identity_.value()}, {"stamps", stamps_.value()}, {"bytes", bytes_}};
+    return {{"identity", identity_.value()},
+            {"stamps", stamps_.value()},
+            {"bytes", bytes_},
+            {"lacks_files", lacks_files_}};
   }
 
  private:
@@ -147,96 +133,62 @@ class Builder {
             block.numbers[i] = known->second;
             if (is_new) fresh.push_back(block.take(i));
           }
+          lacks_files_ = lacks_files_ || std::ranges::count(block.numbers, kNoFile) > 0;
           writer_.section("rows").append(std::as_bytes(std::span(block.numbers)));
           identity_.add(std::as_bytes(std::span(block.numbers)));
         });
     const std::uint64_t first_number = numbers_.size();
     numbers_.merge(fresh_numbers);
-    ordered_for(
-        fresh.size(), fresh.size() > 1024 ? 8 : 1, [&](std::uint64_t i) { return scan(fresh[i]); },
-        [&](std::uint64_t i, const Scanned& scanned) {
-          add_file(first_number + i, fresh[i], scanned);
-          observer_.progress(
-              {"indexing", "rows", first + ((i + 1) * count / fresh.size()), files_.metas->rows()});
-        });
+    std::vector<FoundFile> found(fresh.size());
+    for_each_waiting(fresh.size(), [&](std::uint64_t i) { found[i] = look_for(fresh[i].path); });
+    for (std::size_t i = 0; i < fresh.size(); ++i) add_file(first_number + i, fresh[i], found[i]);
+    observer_.progress({"indexing", "rows", first + count, files_.metas->rows()});
   }
 
-  Scanned scan(const FileRef& ref) const {
-    if (ref.path.find('\0') != std::string::npos)
-      return {.scan = "is not a file name", .remedy = "fix the row"};
-    Scanned scanned = scan_at(full_path(files_.base, ref.path), ref);
-    if (scanned.stamp != kMissing) return scanned;
-    if (std::optional<std::string> name = name_on_disk(files_.base, ref.path)) {
-      scanned = scan_at(full_path(files_.base, *name), ref);
-      scanned.respelled = std::move(name);
-    }
-    return scanned;
+  FoundFile look_for(const std::string& name) const {
+    if (name.find('\0') != std::string::npos) return {};
+    if (const FileStamp stamp = stamp_at(name); stamp != kMissing) return {stamp};
+    const std::optional<std::string> respelled = name_on_disk(files_.base, name);
+    return respelled ? FoundFile{stamp_at(*respelled), respelled} : FoundFile{};
   }
 
-  Scanned scan_at(const std::string& path, const FileRef& ref) const {
-    // On a network file system, opening an archive for each member would cost more than the scan.
-    const auto look = [&] { return std::make_shared<const Archive>(path); };
-    const std::shared_ptr<const Archive> archive =
-        files_.member_of ? archives_.get(checksum(path), look) : nullptr;
-    const std::optional<FileStamp> stamp = archive ? archive->stamp : settled_stamp_of(path);
-    if (!stamp) {
-      return {.scan = "does not exist",
-              .remedy = "fix the path, or name the folder that it starts in with " + option("root")};
-    }
-    Scanned scanned{.stamp = *stamp,
-                    .size = ref.size.value_or(stamp->size - std::min(ref.offset, stamp->size)),
-                    .journal_key = checksum(ref.path, seed_of(ref, checksum(record_bytes(*stamp))))};
-    try {
-      if (const std::optional<std::string> earlier = journal_.find(scanned.journal_key)) {
-        std::memcpy(&scanned.content, earlier->data(), sizeof scanned.content);
-        scanned.scan = earlier->substr(sizeof scanned.content);
-        return scanned;
-      }
-      const ByteSourcePtr bytes =
-          part_of(archive ? archive->bytes : open_file(path), ref.offset, scanned.size, path);
-      scanned.scan = scanner_.scan(bytes);
-      scanned.content = spread_checksum(*bytes, kMostBytesReadWhole);
-    } catch (const DataError& error) {
-      scanned.size = 0;
-      scanned.scan = error.finding();
-      scanned.remedy = error.remedy();
-    }
-    return scanned;
+  FileStamp stamp_at(const std::string& name) const {
+    const auto look = [&] { return settled_stamp_of(full_path(files_.base, name)).value_or(kMissing); };
+    if (!files_.member_of) return look();
+    return *archives_.get(checksum(name), [&] { return std::make_shared<const FileStamp>(look()); });
   }
 
-  void add_file(std::uint64_t number, const FileRef& ref, const Scanned& scanned) {
+  void add_file(std::uint64_t number, const FileRef& ref, const FoundFile& found) {
     SectionWriter& text = writer_.section("text");
-    writer_.section("files").add(FileRecord{.path = text.add_text(scanned.respelled.value_or(ref.path)),
-                                            .stamp = scanned.stamp,
+    const bool is_missing = found.stamp == kMissing;
+    const std::uint64_t size =
+        is_missing ? 0 : ref.size.value_or(found.stamp.size - std::min(ref.offset, found.stamp.size));
+    const TextRef named = text.add_text(ref.path);
+    writer_.section("files").add(FileRecord{.path = found.respelled ? text.add_text(*found.respelled) : named,
+                                            .named = named,
+                                            .stamp = found.stamp,
                                             .offset = ref.offset,
-                                            .size = scanned.size,
+                                            .stated_size = ref.size.value_or(kNoFile),
+                                            .size = size,
                                             .bytes_before = bytes_,
-                                            .scan = text.add_text(scanned.scan),
-                                            .remedy = text.add_text(scanned.remedy.value_or("")),
-                                            .faulty = scanned.remedy ? 1U : 0U});
-    if (scanned.remedy) {
-      writer_.section("faulty").add(number);
-    } else {
-      journal_.add(scanned.journal_key, std::string(text_of(record_bytes(scanned.content))) + scanned.scan);
-    }
-    bytes_ += scanned.size;
-    identity_.add(record_bytes(checksum(files_.identity_prefix + ref.path, seed_of(ref, scanned.size))));
-    stamps_.add(record_bytes(scanned.stamp));
-    content_.add(record_bytes(scanned.content));
+                                            .faulty = is_missing ? 1U : 0U});
+    if (is_missing) writer_.section("faulty").add(number);
+    lacks_files_ = lacks_files_ || is_missing;
+    bytes_ += size;
+    identity_.add(record_bytes(checksum(files_.identity_prefix + ref.path, seed_of(ref, size))));
+    stamps_.add(record_bytes(found.stamp));
   }
 
   IndexWriter& writer_;
   const RowFiles& files_;
   const PlainPaths& plain_paths_;
-  const FileScanner& scanner_;
   const Observer& observer_;
-  Journal journal_;
-  mutable Recent<const Archive> archives_{16};
+  mutable Recent<const FileStamp> archives_{256};
   Numbers numbers_;
   RunningChecksum identity_;
   RunningChecksum stamps_;
-  RunningChecksum content_;
   std::uint64_t bytes_ = 0;
+  bool lacks_files_ = false;
 };
 
 RowFiles with_real_base(RowFiles files) {
@@ -247,83 +199,162 @@ RowFiles with_real_base(RowFiles files) {
 
 }  // namespace
 
+FileTable::List::List(IndexPtr opened)
+    : index(std::move(opened)),
+      numbers(index->records<std::uint64_t>("rows")),
+      records(index->records<Record>("files")),
+      text(index->records<char>("text")),
+      identity(index->summary().at("identity")),
+      version(checksum(record_bytes(identity), index->summary().at("stamps"))),
+      stored_bytes(index->summary().at("bytes")),
+      lacks_files(index->summary().at("lacks_files")) {}
+
 FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptions& options,
                      const PlainPaths& plain_paths)
     : files_(with_real_base(std::move(files))),
       key_(fmt::format("{} {} {}{}", scanner.kind, files_.key, files_.identity_prefix,
                        files_.base.lexically_relative(home_of(files_.source)).native())),
-      index_(open_index(
-          {.source = files_.source,
-           .kind = "files-2 " + key_,
-           .inputs = files_.metas->identity(),
-           .is_current =
-               [&](const Index& index) { return files_are_unchanged(index, files_, options.recheck); },
-           .build =
-               [&](IndexWriter& writer) {
-                 write_voucher(writer, files_);
-                 return Builder(writer, files_, plain_paths, scanner, options.observer).build();
-               }},
-          options)),
-      numbers_(index_->records<std::uint64_t>("rows")),
-      records_(index_->records<Record>("files")),
-      text_(index_->records<char>("text")),
-      identity_(index_->summary().at("identity")),
-      version_(checksum(key_ + to_text(index_->summary()))),
-      stored_bytes_(index_->summary().at("bytes")) {}
-
-std::optional<std::string_view> FileTable::find_scan(std::uint64_t row) const {
-  const std::uint64_t number = numbers_[row];
-  if (number == kNoFile) return std::nullopt;
-  const Record& record = records_[number];
-  return record.faulty == 0 ? std::optional(record.scan.in(text_)) : std::nullopt;
+      list_(open_list(options, plain_paths)),
+      scans_(std::make_unique<FileScans>(*this, scanner, options)) {
+  if (is_scanned() && !options.recheck &&
+      !damaged_files_are_unchanged(*list_.index, files_, scans_->all().index)) {
+    OpenOptions thorough = options;
+    thorough.recheck = true;
+    list_ = List(open_list(thorough, plain_paths));
+    scans_ = std::make_unique<FileScans>(*this, scanner, options);
+  }
+  if (!is_scanned() && scans_->is_little_left()) scans_->all();
+  if (is_scanned()) *scanned_at_first_ = scans_->all().index;
 }
 
-std::uint64_t FileTable::readable_file_of(std::uint64_t row) const {
-  const std::uint64_t number = numbers_[row];
-  if (number == kNoFile) naming_row(row, [&] { return files_.file_of(row); });
-  const Record& record = records_[number];
-  if (record.faulty == 0) return number;
+FileTable::~FileTable() = default;
 
-  const std::string path = name(row);
-  std::string finding(record.scan.in(text_));
-  const std::string remedy(record.remedy.in(text_));
-  const Place listed = files_.metas->place(row);
-  if (!listed.line) throw DataError({.file = path, .row = row}, finding, remedy);
-  finding = fmt::format("{} {}", path, finding);
-  if (record.stamp == kMissing) throw MissingFile(listed, finding, remedy);
-  throw DataError(listed, finding, remedy);
+IndexPtr FileTable::open_list(const OpenOptions& options, const PlainPaths& plain_paths) const {
+  return open_index({.source = files_.source,
+                     .kind = "files-3 " + key_,
+                     .inputs = files_.metas->identity(),
+                     .is_current =
+                         [&](const Index& index) {
+                           return files_are_unchanged(index, files_, options.recheck, scanned_at_first_);
+                         },
+                     .build =
+                         [&](IndexWriter& writer) {
+                           write_voucher(writer, files_);
+                           return Builder(writer, files_, plain_paths, options.observer).build();
+                         }},
+                    options);
 }
+
+bool FileTable::is_scanned() const { return scans_->find_all() != nullptr; }
 
 std::string FileTable::name(std::uint64_t row) const {
-  const std::string path = full_path(files_.base, records_[numbers_[row]].path.in(text_));
+  const std::string path = full_path(files_.base, record(list_.numbers[row]).path.in(list_.text));
   return files_.member_of ? fmt::format("{}#{}", path, files_.member_of(row)) : path;
 }
 
-std::string_view FileTable::scan(std::uint64_t row) const {
-  return records_[readable_file_of(row)].scan.in(text_);
+bool FileTable::lacks_file(std::uint64_t row) const {
+  return list_.numbers[row] == kNoFile || record(list_.numbers[row]).faulty != 0;
+}
+
+HeldScan FileTable::held_scan(std::uint64_t row) const {
+  const std::uint64_t number = list_.numbers[row];
+  if (number == kNoFile) naming_row(row, [&] { return files_.file_of(row); });
+  if (record(number).faulty != 0) {
+    if (record(number).path.in(list_.text).find('\0') != std::string_view::npos)
+      throw_fault(row, "is not a file name", "fix the row");
+    throw_fault(row, "does not exist",
+                "fix the path, or name the folder that it starts in with " + option("root"));
+  }
+  HeldScan held = scans_->stored(number);
+  const FileFinding finding(held.bytes);
+  if (finding.remedy) throw_fault(row, finding.scan, *finding.remedy);
+  held.bytes = finding.scan;
+  return held;
+}
+
+void FileTable::throw_fault(std::uint64_t row, std::string_view finding, std::string_view remedy) const {
+  const std::string path = name(row);
+  const Place listed = files_.metas->place(row);
+  if (!listed.line) throw DataError({.file = path, .row = row}, std::string(finding), std::string(remedy));
+  const std::string named = fmt::format("{} {}", path, finding);
+  if (lacks_file(row)) throw MissingFile(listed, named, std::string(remedy));
+  throw DataError(listed, named, std::string(remedy));
 }
 
 Cell FileTable::cell(std::uint64_t row) const {
-  const std::uint64_t number = readable_file_of(row);
-  const Record& record = records_[number];
-  return {.file = full_path(files_.base, record.path.in(text_)),
-          .offset = record.offset,
-          .size = record.size,
-          .stamp = record.stamp,
-          .address = {.column = checksum(files_.base.native(), identity_),
-                      .cells_before = number,
-                      .bytes_before = record.bytes_before}};
+  held_scan(row);
+  return cell_of_file(list_.numbers[row]);
 }
 
-std::uint64_t spread_checksum(const ByteSource& bytes, std::uint64_t most_bytes) {
-  if (bytes.size() <= most_bytes) return checksum(bytes.read_text(0, bytes.size()));
-  constexpr std::uint64_t kBlocks = 5;
-  const std::uint64_t block_bytes = std::min<std::uint64_t>(bytes.size(), 4096);
-  const std::uint64_t last = bytes.size() - block_bytes;
-  std::uint64_t sum = 0;
-  for (std::uint64_t block = 0; block < kBlocks; ++block)
-    sum = checksum(bytes.read_text(last * block / (kBlocks - 1), block_bytes), sum);
-  return sum;
+Cell FileTable::cell_of_file(std::uint64_t number) const {
+  const Record& file = record(number);
+  return {.file = full_path(files_.base, file.path.in(list_.text)),
+          .offset = file.offset,
+          .size = file.size,
+          .stamp = file.stamp,
+          .address = {.column = checksum(files_.base.native(), list_.identity),
+                      .cells_before = number,
+                      .bytes_before = file.bytes_before}};
+}
+
+std::string_view FileTable::scan(std::uint64_t row) const {
+  scans_->all();
+  return held_scan(row).bytes;
+}
+
+std::optional<std::string_view> FileTable::find_scan(std::uint64_t row) const {
+  scans_->all();
+  const std::uint64_t number = list_.numbers[row];
+  if (number == kNoFile) return std::nullopt;
+  const FileFinding finding(scans_->stored(number).bytes);
+  return finding.remedy ? std::nullopt : std::optional(finding.scan);
+}
+
+std::uint64_t FileTable::identity() const { return scans_->all().index->summary().at("identity"); }
+
+std::uint64_t FileTable::readable_bytes() const { return scans_->all().index->summary().at("bytes"); }
+
+std::uint64_t FileTable::content() const { return scans_->all().index->summary().at("readable_content"); }
+
+std::uint64_t FileTable::version() const {
+  // Overlays and prepared datasets store it.
+  return checksum(key_ + to_text(Json{{"identity", identity()},
+                                      {"stamps", list_.index->summary().at("stamps")},
+                                      {"bytes", readable_bytes()},
+                                      {"inputs", to_hex(files_.metas->identity())}}));
+}
+
+void FileTable::scan_share(std::uint64_t index, std::uint64_t count) const {
+  if (is_scanned()) return;
+  scans_->work().do_range(index * file_count() / count, (index + 1) * file_count() / count);
+}
+
+std::uint64_t FileTable::unscanned_files() const {
+  if (is_scanned()) return 0;
+  return scans_->work().weight_left(0, file_count(), [](std::uint64_t) { return 1; });
+}
+
+ByteSourcePtr FileTable::open_listed(std::uint64_t number) const {
+  // Never destroyed, so that threads may run on at exit.
+  static const RetryingStorage& storage = *new RetryingStorage(local_storage(), {});
+  const Cell part = cell_of_file(number);
+  // A member that passes the end of its archive is bad data, and no failed read.
+  Cell whole = part;
+  whole.offset = 0;
+  whole.size = record(number).stamp.size;
+  return part_of(storage.open(whole), part.offset, part.size, part.file);
+}
+
+std::uint64_t FileTable::identity_of_file(std::uint64_t number, std::uint64_t size) const {
+  const Record& file = record(number);
+  return checksum(std::string(files_.identity_prefix).append(file.named.in(list_.text)), seed_of(file, size));
+}
+
+WorkItems FileTable::items() const {
+  return {.version = list_.version, .count = file_count(), .key_of = [this](std::uint64_t number) {
+            const Record& file = record(number);
+            return checksum(file.named.in(list_.text), seed_of(file, checksum(record_bytes(file.stamp))));
+          }};
 }
 
 }  // namespace shardwave

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "shardwave/dataio/columns/chosen_channels.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/lazy.h"
 #include "shardwave/dataio/core/limits.h"
 
 namespace shardwave {
@@ -18,8 +20,8 @@ struct Selection {
 
   int count() const { return static_cast<int>(channels.size()); }
   int highest() const { return std::ranges::max(channels); }
-  std::uint64_t identity(const Column& all) const {
-    return checksum(std::as_bytes(std::span(channels)), all.identity());
+  std::uint64_t identity(std::uint64_t of_all) const {
+    return checksum(std::as_bytes(std::span(channels)), of_all);
   }
 
   template <class Fault>
@@ -33,19 +35,27 @@ struct Selection {
 class SelectedAudio : public AudioColumn {
  public:
   SelectedAudio(std::shared_ptr<const AudioColumn> all, Selection selection, std::uint64_t rows)
-      : all_(std::move(all)), selection_(std::move(selection)), summary_(all_->summary()) {
-    if (summary_.channels.empty()) return;
-    const int most = summary_.channels.rbegin()->first;
-    if (most <= selection_.highest()) selection_.refuse<UsageError>(most, std::nullopt);
-    if (summary_.channels.begin()->first <= selection_.highest()) count_unreadable(rows);
-    summary_.channels = {{selection_.count(), rows - summary_.unreadable.count}};
+      : all_(std::move(all)), selection_(std::move(selection)), rows_(rows) {
+    const std::map<int, std::uint64_t>& channels = all_->quick_summary().channels;
+    // Where rows lack a channel, only all of them tell whether any has it.
+    if (all_->is_scanned() || channels.empty() || channels.begin()->first <= selection_.highest()) totals();
   }
 
-  std::uint64_t identity() const override { return selection_.identity(*all_); }
+  std::uint64_t identity() const override { return selection_.identity(all_->identity()); }
+  std::uint64_t listed_identity() const override { return selection_.identity(all_->listed_identity()); }
   std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
+  bool is_scanned() const override { return all_->is_scanned(); }
   bool has_checksums() const override { return all_->has_checksums(); }
   const FileTable* files() const override { return all_->files(); }
-  const AudioSummary& summary() const override { return summary_; }
+  const AudioSummary& summary() const override { return totals(); }
+  const AudioSummary& quick_summary() const override {
+    if (is_scanned()) return totals();
+    return quick_summary_.get([&] {
+      AudioSummary some = all_->quick_summary();
+      some.channels = {{selection_.count(), some.channels.begin()->second}};
+      return some;
+    });
+  }
   CellEncoding stored_as() const override { return CellEncoding::kRaw; }
 
   AudioFormat format(std::uint64_t row) const override {
@@ -62,20 +72,35 @@ class SelectedAudio : public AudioColumn {
   }
 
  private:
-  void count_unreadable(std::uint64_t rows) {
-    summary_.unreadable = {};
-    for (std::uint64_t row = 0; row < rows; ++row) {
+  const AudioSummary& totals() const {
+    return summary_.get([&] {
+      AudioSummary summary = all_->summary();
+      if (summary.channels.empty()) return summary;
+      const int most = summary.channels.rbegin()->first;
+      if (most <= selection_.highest()) selection_.refuse<UsageError>(most, std::nullopt);
+      if (summary.channels.begin()->first <= selection_.highest()) summary.unreadable = count_unreadable();
+      summary.channels = {{selection_.count(), rows_ - summary.unreadable.count}};
+      return summary;
+    });
+  }
+
+  RowTally count_unreadable() const {
+    RowTally unreadable;
+    for (std::uint64_t row = 0; row < rows_; ++row) {
       try {
-        if (all_->format(row).channels <= selection_.highest()) summary_.unreadable.add(row);
+        if (all_->format(row).channels <= selection_.highest()) unreadable.add(row);
       } catch (const DataError&) {
-        summary_.unreadable.add(row);
+        unreadable.add(row);
       }
     }
+    return unreadable;
   }
 
   std::shared_ptr<const AudioColumn> all_;
   Selection selection_;
-  AudioSummary summary_;
+  std::uint64_t rows_;
+  Lazy<AudioSummary> summary_;
+  Lazy<AudioSummary> quick_summary_;
 };
 
 class SelectedWaveforms : public ArrayColumn {
@@ -88,7 +113,7 @@ class SelectedWaveforms : public ArrayColumn {
     channels = selection_.count();
   }
 
-  std::uint64_t identity() const override { return selection_.identity(*all_); }
+  std::uint64_t identity() const override { return selection_.identity(all_->identity()); }
   std::uint64_t stored_bytes() const override { return all_->stored_bytes(); }
   bool has_checksums() const override { return all_->has_checksums(); }
   const FileTable* files() const override { return all_->files(); }

@@ -1,12 +1,15 @@
 #include "shardwave/dataio/columns/stems.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "shardwave/dataio/audio/audio_file.h"
 #include "shardwave/dataio/columns/cut_clips.h"
+#include "shardwave/dataio/core/waiting_work.h"
 
 namespace shardwave {
 namespace {
@@ -16,6 +19,16 @@ bool runs_along(const FileExcerpt& mixture, double seconds) {
   const double ratio = seconds / mixture.file_s;
   const bool holds_row = seconds + 0.1 >= mixture.offset_s + mixture.duration_s;
   return std::abs(ratio - 1) <= 0.1 || (holds_row && ratio >= 0.5 && ratio <= 2);
+}
+
+/// Such a row is all of its file, which takes no scan to tell.
+bool has_no_times(const ExcerptColumn& mixture, std::uint64_t row) {
+  try {
+    const TimeSpan span = mixture.span_in(row, kAnyFile);
+    return !span.offset_s && !span.duration_s;
+  } catch (const DataError&) {
+    return false;
+  }
 }
 
 TimeSpan span_of_stem(const ExcerptColumn& mixture, std::uint64_t row, const AudioFormat& stem) {
@@ -62,28 +75,33 @@ bool is_cut_already(const FileExcerpt& mixture, double seconds) {
 
 std::int64_t votes_for_stems(const ExcerptColumn& mixture,
                              const std::function<double(std::uint64_t row)>& seconds_of) {
-  std::int64_t votes = 0;
-  for (const std::uint64_t row : rows_to_judge_by(mixture.files()->files().metas->rows())) {
+  std::atomic<std::int64_t> votes = 0;
+  const std::vector<std::uint64_t> rows = rows_to_judge_by(mixture.files()->files().metas->rows());
+  for_each_waiting(rows.size(), [&](std::uint64_t i) {
+    if (has_no_times(mixture, rows[i])) return;
     try {
-      const FileExcerpt excerpt = mixture.excerpt(row);
-      if (excerpt.is_whole()) continue;
-      const double seconds = seconds_of(row);
+      const FileExcerpt excerpt = mixture.excerpt(rows[i]);
+      if (excerpt.is_whole()) return;
+      const double seconds = seconds_of(rows[i]);
       if (!is_cut_already(excerpt, seconds)) votes += runs_along(excerpt, seconds) ? 1 : -1;
     } catch (const DataError&) {
-      continue;  // Reading the row reports it.
+      return;  // Reading the row reports it.
     }
-  }
+  });
   return votes;
 }
 
 RowSpans spans_of_stems(const std::shared_ptr<const ExcerptColumn>& mixture) {
   const auto revised = [mixture](const FileTable& files) -> SpanOf {
-    const auto seconds_of = [&](std::uint64_t row) { return AudioScan(files.scan(row)).format.seconds(); };
+    const auto seconds_of = [&](std::uint64_t row) {
+      return AudioScan(files.held_scan(row).bytes).format.seconds();
+    };
     if (votes_for_stems(*mixture, seconds_of) >= 0) return nullptr;
     return [](std::uint64_t /*row*/, const AudioFormat& /*file*/) { return TimeSpan{}; };
   };
   return {.key = "stems-1",
-          .version = checksum(record_bytes(mixture->identity()), mixture->files()->version()),
+          .version = checksum(record_bytes(mixture->listed_identity()), mixture->files()->listed_version()),
+          .listed_identity = mixture->listed_identity(),
           .of = [mixture](std::uint64_t row,
                           const AudioFormat& stem) { return span_of_stem(*mixture, row, stem); },
           .revised = revised,

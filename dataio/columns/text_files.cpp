@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "shardwave/dataio/columns/row_survey.h"
+#include "shardwave/dataio/core/lazy.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/io/text_stream.h"
 
@@ -33,17 +34,16 @@ FileScanner text_scanner() {
 class TextFiles : public TextColumn {
  public:
   TextFiles(RowFiles files, const OpenOptions& options)
-      : table_(std::move(files), text_scanner(), options),
-        unreadable_(survey_rows(
-                        table_, "text",
-                        [this](std::uint64_t row) { return RowForm{.stored_bytes = table_.cell(row).size}; },
-                        options)
-                        .unreadable) {}
+      : table_(std::move(files), text_scanner(), options), options_(options) {
+    if (table_.is_scanned()) survey();
+  }
 
   std::uint64_t identity() const override { return table_.identity(); }
+  std::uint64_t listed_identity() const override { return table_.listed_identity(); }
   std::uint64_t stored_bytes() const override { return table_.stored_bytes(); }
-  RowTally unreadable() const override { return unreadable_; }
-  void check_row(std::uint64_t row) const override { table_.scan(row); }
+  bool is_scanned() const override { return table_.is_scanned(); }
+  RowTally unreadable() const override { return survey(); }
+  void check_row(std::uint64_t row) const override { table_.held_scan(row); }
 
   std::string read(std::uint64_t row, const Storage& storage) const override {
     return read_whole_text(storage.open(table_.cell(row)));
@@ -55,8 +55,14 @@ class TextFiles : public TextColumn {
   const FileTable* files() const override { return &table_; }
 
  private:
+  const RowTally& survey() const {
+    const auto form_of = [this](std::uint64_t row) { return RowForm{.stored_bytes = table_.cell(row).size}; };
+    return unreadable_.get([&] { return survey_rows(table_, "text", form_of, options_).unreadable; });
+  }
+
   FileTable table_;
-  RowTally unreadable_;
+  OpenOptions options_;
+  Lazy<RowTally> unreadable_;
 };
 
 }  // namespace

@@ -42,12 +42,18 @@ struct TimeSpan {
 /// Thread-safe. Throws DataError for a row whose span makes no sense in its `file`.
 using SpanOf = std::function<TimeSpan(std::uint64_t row, const AudioFormat& file)>;
 
+/// Stands in for a row's file where that has not been scanned. Stored formats depend on it.
+inline constexpr AudioFormat kAnyFile{
+    .frames = std::int64_t{1} << 50U, .sample_rate_hz = 48'000, .channels = 64};
+
 /// The spans of a column's rows.
 struct RowSpans {
   /// Differs with every option that changes `of`.
   std::string key;
   /// Changes with what `of` reads, other than the metas and the column's own files.
   std::uint64_t version = 0;
+  /// For an `of` that scans other files: stands for the spans in Column::listed_identity().
+  std::optional<std::uint64_t> listed_identity;
   /// Unset: rows are whole files.
   SpanOf of;
   /// Looks at the files, and gives what replaces `of` if they show that it is not meant. May be unset.

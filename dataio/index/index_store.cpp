@@ -7,17 +7,18 @@
 #include <cerrno>
 #include <chrono>
 #include <future>
+#include <memory>
 #include <optional>
 #include <tuple>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/index/build_lock.h"
 #include "shardwave/dataio/index/index_cleanup.h"
 #include "shardwave/dataio/index/opening.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/io/path_memo.h"
-#include "shardwave/dataio/io/stand_in_locks.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
@@ -105,17 +106,19 @@ IndexPtr build_unnamed(const IndexRequest& request) {
   return std::make_shared<Index>(file);
 }
 
-File lock_for_building(const Shelf& shelf, const IndexRequest& request, const Observer& observer) {
+std::unique_ptr<BuildLock> lock_for_building(const Shelf& shelf, const IndexRequest& request,
+                                             const Observer& observer) {
   make_folders(shelf.folder);
-  File lock(shelf.lock(), O_RDWR | O_CREAT);
-  try {
-    if (lock.lock(5s)) return lock;
-  } catch (const NoLocks&) {
-    return lock;  // The lock only saves work.
-  }
-  observer.warn(fmt::format("waiting for another process that is indexing {}", request.source.string()));
-  if (lock.lock(2h)) return lock;
-  throw IoError({.file = lock.path()}, "has been locked for two hours", "stop the process that holds it");
+  const std::string source = request.source;
+  BuildLock::Options options;
+  options.on_waiting = [&] {
+    observer.warn(fmt::format("waiting for another process that is indexing {}", source));
+  };
+  options.on_standstill = [&] {
+    observer.warn(
+        fmt::format("the process that is indexing {} stands still, so this one takes over", source));
+  };
+  return std::make_unique<BuildLock>(shelf.lock(), options);
 }
 
 /// What was scanned for one place need not be scanned again for the other.
@@ -164,6 +167,35 @@ IndexPtr build_on(const Shelf& shelf, const Shelf& other, const ShelfLabel& labe
   return index ? index : build_unnamed(request);
 }
 
+/// The two places in which an index may lie.
+struct Shelves {
+  explicit Shelves(const IndexRequest& request)
+      : home(home_of(request.source)), is_remote(store_of(home.native()).is_remote()) {
+    const fs::path whole = fs::absolute(request.source);
+    name = is_remote || is_folder(whole)
+               ? "."
+               : (real_path(whole.parent_path()) / whole.filename()).lexically_relative(home);
+    const std::uint64_t kind = checksum(request.kind);
+    shared = {home / kSharedFolder, shelf_stem(checksum(name.native()), kind)};
+    own = {index_folder(), shelf_stem(checksum((home / name).native()), kind)};
+  }
+
+  ShelfLabel label_for(const IndexRequest& request, const fs::path& folder) const {
+    // A pattern is no file, so its folder stands for it.
+    const fs::path own_name = is_there(home / name) ? name : ".";
+    return {.revision = revision_of(name == "." ? home : home / name),
+            .family = request.kind.substr(0, request.kind.find(' ')),
+            .source = is_remote ? fs::path() : folder / own_name};
+  }
+
+  fs::path home;
+  bool is_remote;
+  /// Of the source, from `home`.
+  fs::path name;
+  Shelf shared;
+  Shelf own;
+};
+
 }  // namespace
 
 fs::path index_folder() {
@@ -186,22 +218,9 @@ fs::path home_of(const fs::path& source) {
 }
 
 IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
-  const fs::path home = home_of(request.source);
-  const bool is_remote = store_of(home.native()).is_remote();
-  const fs::path whole = fs::absolute(request.source);
-  const fs::path name = is_remote || is_folder(whole)
-                            ? "."
-                            : (real_path(whole.parent_path()) / whole.filename()).lexically_relative(home);
-  const std::uint64_t kind = checksum(request.kind);
-  const Shelf shared{home / kSharedFolder, shelf_stem(checksum(name.native()), kind)};
-  const Shelf own{index_folder(), shelf_stem(checksum((home / name).native()), kind)};
-  const auto label_for = [&](const fs::path& folder) -> ShelfLabel {
-    // A pattern is no file, so its folder stands for it.
-    const fs::path own_name = is_there(home / name) ? name : ".";
-    return {.revision = revision_of(name == "." ? home : home / name),
-            .family = request.kind.substr(0, request.kind.find(' ')),
-            .source = is_remote ? fs::path() : folder / own_name};
-  };
+  const Shelves shelves(request);
+  const auto& [home, is_remote, name, shared, own] = shelves;
+  const auto label_for = [&](const fs::path& folder) { return shelves.label_for(request, folder); };
   if (options.index_beside) {
     if (is_remote) {
       throw UsageError({.file = home}, "is a URL, so no index can be kept beside it",
@@ -209,7 +228,8 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
                                    option("index_beside")));
     }
     const PathMemo::Use afresh(nullptr);
-    const File lock = lock_for_building(shared, request, options.observer);
+    if (!request.build) return open_if_current(shared, request, options);
+    const auto lock = lock_for_building(shared, request, options.observer);
     return build_on(shared, own, label_for(".."), request, options);
   }
 
@@ -223,10 +243,11 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
   if (!options.recheck || own.folder.empty() || !is_there(own.index())) {
     if (IndexPtr index = open_if_current(shared, request, options)) return index;
   }
+  if (!request.build) return nullptr;
   if (opening) opening->meet_change();
   const PathMemo::Use afresh(nullptr);
   if (own.folder.empty()) return build_unnamed(request);
-  std::optional<File> lock;
+  std::unique_ptr<BuildLock> lock;
   try {
     lock = lock_for_building(own, request, options.observer);
   } catch (const IoError& error) {
@@ -236,6 +257,17 @@ IndexPtr open_index(const IndexRequest& request, const OpenOptions& options) {
     return build_unnamed(request);
   }
   return build_on(own, shared, label_for(home), request, options);
+}
+
+IndexPtr find_index(IndexRequest request, const OpenOptions& options) {
+  request.build = nullptr;
+  return open_index(request, options);
+}
+
+Workplace workplace_of(const IndexRequest& request, const OpenOptions& options) {
+  const Shelves shelves(request);
+  if (options.index_beside) return {shelves.shared, shelves.own, shelves.label_for(request, "..")};
+  return {shelves.own, shelves.shared, shelves.label_for(request, shelves.home)};
 }
 
 }  // namespace shardwave

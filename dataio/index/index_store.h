@@ -6,6 +6,7 @@
 #include <string>
 
 #include "shardwave/dataio/index/index.h"
+#include "shardwave/dataio/index/index_cleanup.h"
 #include "shardwave/dataio/index/index_writer.h"
 #include "shardwave/dataio/options/open_options.h"
 
@@ -27,6 +28,19 @@ struct IndexRequest {
 /// Opens the stored index, or builds and stores it. Of several processes, one builds while the others wait.
 /// Where the index folder cannot be written, the index lasts for this process only. docs/index.md has more.
 IndexPtr open_index(const IndexRequest& request, const OpenOptions& options);
+
+/// The stored index that open_index() would give. Null if it would have to build one.
+IndexPtr find_index(IndexRequest request, const OpenOptions& options);
+
+/// Where open_index() would build an index.
+struct Workplace {
+  /// Without a folder if the user has none.
+  Shelf shelf;
+  /// The shared shelf beside the user's own, or the other way round. Its journal may save work too.
+  Shelf other;
+  ShelfLabel label;
+};
+Workplace workplace_of(const IndexRequest& request, const OpenOptions& options);
 
 /// $SHARDWAVE_INDEX_DIR, else shardwave/index in the user's cache folder. Empty if the user has none.
 std::filesystem::path index_folder();

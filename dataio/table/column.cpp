@@ -9,6 +9,13 @@ void AudioColumn::will_read(std::uint64_t row, const Storage& storage) const {
   clip->will_read(0, clip->format().frames);
 }
 
+double AudioColumn::typical_seconds() const {
+  const AudioSummary& known = quick_summary();
+  std::uint64_t rows = 0;
+  for (const auto& [rate_hz, count] : known.sample_rates_hz) rows += count;
+  return known.seconds / static_cast<double>(std::max<std::uint64_t>(1, rows));
+}
+
 bool ArraySummary::has_one_shape() const { return shape && std::ranges::count(*shape, -1) == 0; }
 
 Shape ArrayColumn::shape(std::uint64_t row, const Storage& storage) const {

@@ -34,7 +34,12 @@ class Column {
 
   /// Changes with the data, but not with the place where it is mounted. It takes no read of all the data.
   virtual std::uint64_t identity() const = 0;
+  /// The same from names, sizes and times in the metas, where identity() depends on what scans find.
+  virtual std::uint64_t listed_identity() const { return identity(); }
   virtual std::uint64_t stored_bytes() const = 0;
+  /// False while its files are scanned as their rows are wanted. Then identity(), unreadable(), is_reread()
+  /// and summary() first scan all the others.
+  virtual bool is_scanned() const { return true; }
 
   /// Announces to `storage` the bytes that reading the whole row takes.
   virtual void will_read(std::uint64_t row, const Storage& storage) const = 0;
@@ -65,11 +70,17 @@ class AudioColumn : public Column {
  public:
   const AudioColumn* as_audio() const final { return this; }
 
-  /// From the index alone. Throws DataError for a row that is known to be unreadable.
+  /// From the index, or else from a scan of the row's file. Throws DataError for a row that is known to be
+  /// unreadable.
   virtual AudioFormat format(std::uint64_t row) const = 0;
   /// The clip as it is stored; converted() changes its form. It must outlive neither `storage` nor this.
   virtual std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const = 0;
   virtual const AudioSummary& summary() const = 0;
+  /// The same once is_scanned(). Until then it is of a few readable rows, and has only lengths, sample rates
+  /// and channels.
+  virtual const AudioSummary& quick_summary() const { return summary(); }
+  /// The mean length of the rows in that.
+  double typical_seconds() const;
 
   virtual CellEncoding stored_as() const { return CellEncoding::kAudioFile; }
 

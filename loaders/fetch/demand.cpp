@@ -31,8 +31,7 @@ std::size_t most_partners(const TransformChain& transforms) {
 double share_in_crop(const UsedColumn& used, const ColumnForm& column, std::int64_t frames, double rows) {
   if (!column.rate) return 1;
   if (used.audio)
-    return std::min(1.0,
-                    static_cast<double>(frames) / column.rate->hz() * rows / used.audio->summary().seconds);
+    return std::min(1.0, static_cast<double>(frames) / column.rate->hz() / used.audio->typical_seconds());
   if (used.stored->files() != nullptr) return 1;
   const auto bytes = static_cast<double>(
       array_bytes(used.arrays->summary().dtype.value_or(column.dtype), column.batch_shape(1, frames)));

@@ -11,6 +11,7 @@
 #include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/loaders/plan/audio_target.h"
 #include "shardwave/loaders/rows/sampler.h"
 
 namespace shardwave {
@@ -30,43 +31,16 @@ std::int64_t capped(double frames) {
   return static_cast<std::int64_t>(std::min(frames, static_cast<double>(kMaxArrayBytes) + 1));
 }
 
-AudioTarget audio_target_of(const LoaderSettings& settings) {
-  const LoaderOptions& options = settings.options;
-  AudioTarget target{options.sample_rate, options.channels, options.resampler};
-  const auto decide = [&](std::optional<int>& value, std::map<int, std::uint64_t> AudioSummary::* counts,
-                          const char* name) {
-    if (value) return;
-    std::set<int> found;
-    for (const OpenSource& source : settings.sources) {
-      for (const UsedColumn& column : source.columns) {
-        if (!column.audio) continue;
-        for (const auto& [own, rows] : column.audio->summary().*counts) found.insert(own);
-        if (found.size() > 1) {
-          throw UsageError(
-              {.file = source.dataset.source()},
-              fmt::format("rows differ in {}, from {} to {}", name, *found.begin(), *found.rbegin()),
-              "set " + option(name));
-        }
-        break;  // Further audio columns follow the first.
-      }
-    }
-    if (!found.empty()) value = *found.begin();
-  };
-  decide(target.sample_rate, &AudioSummary::sample_rates_hz, "sample_rate");
-  decide(target.channels, &AudioSummary::channels, "channels");
-  return target;
-}
-
 /// With the length of its rows, or kOpenLength, and the rate that they have.
-ColumnForm stored_form(const OpenSource& source, std::size_t index, const AudioTarget& target) {
+ColumnForm stored_form(const OpenSource& source, std::size_t index, const AudioTarget& target,
+                       const LoaderSettings& settings) {
   const UsedColumn& column = source.columns[index];
   ColumnForm form{.name = column.name, .index = index, .is_audio = column.audio != nullptr};
   if (column.audio) {
-    const AudioSummary& summary = column.audio->summary();
     const int rate_hz = target.sample_rate.value_or(1);
-    const bool is_open = summary.shortest_s != summary.longest_s && !column.is_whole;
+    const std::optional<double> seconds = common_seconds(source, column, settings);
     form.shape = {target.channels.value_or(1),
-                  is_open ? kOpenLength : capped(std::ceil((summary.longest_s * rate_hz) - kSlack))};
+                  seconds ? capped(std::ceil((*seconds * rate_hz) - kSlack)) : kOpenLength};
     form.time_axis = 1;
     form.rate = Rate{rate_hz, 1};
   } else {
@@ -120,7 +94,7 @@ bool has_uneven_rows(const LoaderSettings& settings, std::size_t index, const Au
   std::set<std::int64_t> lengths;
   for (const OpenSource& source : settings.sources) {
     if (source.columns[index].text != nullptr) continue;
-    const ColumnForm form = stored_form(source, index, target);
+    const ColumnForm form = stored_form(source, index, target, settings);
     if (form.frames() == kOpenLength) return true;
     if (form.rate) lengths.insert(form.frames());
   }
@@ -184,7 +158,7 @@ BatchForm form_of(const OpenSource& source, const AudioTarget& target, const Loa
   if (settings.has_buckets()) form.buckets = bucket_rules(options);
   for (std::size_t i = 0; i < source.columns.size(); ++i) {
     if (source.columns[i].text != nullptr) continue;
-    ColumnForm& column = form.columns.emplace_back(stored_form(source, i, target));
+    ColumnForm& column = form.columns.emplace_back(stored_form(source, i, target, settings));
     column.batch_time_axis = options.layout == Layout::kStored ? column.time_axis : 0;
     if (options.layout == Layout::kTimeLast && !column.shape.empty())
       column.batch_time_axis = column.shape.size() - 1;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "shardwave/dataio/columns/naming_file.h"
+#include "shardwave/loaders/plan/audio_target.h"
 
 namespace shardwave {
 namespace {
@@ -45,11 +46,14 @@ Crop Cropper::crop_of(const Pick& pick, const Bucket& bucket, const Storage& sto
   crop.frames.reserve(form_.columns.size());
   std::optional<std::int64_t> latest_point;
   double true_speed = 1;
+  bool is_first_audio = true;
   for (const ColumnForm& column : form_.columns) {
     const UsedColumn& used = crop.source->columns[column.index];
     std::int64_t stored = column.frames();
     if (column.is_audio) {
       const AudioFormat format = used.audio->format(pick.row);
+      if (std::exchange(is_first_audio, false))
+        check_against_target(*crop.source, format, form_.audio, settings_.options);
       const AudioFormat played = at_speed(format, speed_in(crop, column));
       stored = form_.audio.applied_to(played).frames;
       if (column.rate) true_speed = static_cast<double>(played.sample_rate_hz) / format.sample_rate_hz;

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/waiting_work.h"
 
 namespace shardwave {
 namespace {
@@ -31,9 +33,18 @@ std::vector<std::int64_t> StepPlanner::padded_frames(const Sampler::Step& step,
   for (const ColumnForm& column : form.columns) frames.push_back(form.frames_for(column, step.bucket));
   if (!form.follows_batch()) return frames;
   // Over staged shares, a node knows only its own rows.
-  for (std::int64_t slot = 0; slot < step.bucket.size / settings.node.count; ++slot) {
-    const std::optional<Crop> crop =
-        first_known_crop({sampler, step, static_cast<std::uint64_t>(slot)}, cropper, step.bucket, storage);
+  std::vector<std::optional<Crop>> crops(static_cast<std::size_t>(step.bucket.size / settings.node.count));
+  const auto find_crop = [&](std::uint64_t turn) {
+    // Each rank begins with its own rows, and so finds most of the others scanned.
+    const std::uint64_t slot = (static_cast<std::uint64_t>(step.slots.first) + turn) % crops.size();
+    crops[slot] = first_known_crop({sampler, step, slot}, cropper, step.bucket, storage);
+  };
+  if (std::ranges::all_of(settings.sources, &OpenSource::is_scanned)) {
+    for (std::uint64_t turn = 0; turn < crops.size(); ++turn) find_crop(turn);
+  } else {
+    for_each_waiting(crops.size(), find_crop);
+  }
+  for (const std::optional<Crop>& crop : crops) {
     for (std::size_t i = 0; crop && i < frames.size(); ++i) {
       if (crop->frames[i].count <= frames[i]) continue;
       frames[i] = crop->frames[i].count;

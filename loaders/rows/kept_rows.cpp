@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/random.h"
@@ -56,6 +57,18 @@ bool has_open_length(const UsedColumn& column) {
 
 bool has_time_axis(const UsedColumn& column) {
   return column.arrays != nullptr && !column.arrays->summary().shape.value_or(Shape()).empty();
+}
+
+/// Of files that have not been scanned, only the missing ones are known to be bad.
+bool has_known_faults(const UsedColumn& column) {
+  const Column& stored = *column.stored;
+  return stored.is_scanned() ? stored.unreadable().count > 0 : stored.files()->lacks_files();
+}
+
+void check_for_known_fault(const UsedColumn& column, std::uint64_t row) {
+  const Column& stored = *column.stored;
+  if (has_known_faults(column) && (stored.is_scanned() || stored.files()->lacks_file(row)))
+    stored.check_row(row);
 }
 
 /// Rounded up, so that a bucket always holds the last frame.
@@ -136,7 +149,7 @@ struct Scan {
       const auto frames = [&] {
         return column.arrays->shape(row, *options.storage).at(column.arrays->summary().time_axis);
       };
-      if (column.stored->unreadable().count > 0) column.stored->check_row(row);
+      check_for_known_fault(column, row);
       const bool is_measured = needs_longest && !column.is_whole;
       if (has_open_length(column) || (is_measured && has_time_axis(column))) {
         finding.frames.resize(columns.size());
@@ -170,6 +183,12 @@ struct Scan {
 std::uint64_t inputs_of(std::span<const UsedColumn> columns, const ListedRows& excluded) {
   std::uint64_t inputs = excluded.identity;
   for (const UsedColumn& column : columns) {
+    if (!column.stored->is_scanned()) {
+      inputs = checksum(
+          fmt::format("{} {}", column.stored->listed_identity(), column.stored->files()->listed_version()),
+          inputs);
+      continue;
+    }
     const RowTally unreadable = column.stored->unreadable();
     inputs = checksum(fmt::format("{} {} {} {}", column.stored->identity(), unreadable.count,
                                   unreadable.first, column.audio ? column.audio->summary().seconds : 0),
@@ -228,9 +247,12 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
                                  dataset.split()),
                      "choose the split in its place, or open all rows with " + option("split", "all"));
   }
-  const bool needs_scan = std::ranges::any_of(columns, [](const UsedColumn& column) {
-    return has_open_length(column) || column.stored->unreadable().count > 0;
-  });
+  // Lengths take a scan of all files, which asking for a total shares with the other ranks.
+  for (const UsedColumn& column : columns) {
+    if (measures || needs_longest) column.stored->unreadable();
+  }
+  const bool needs_scan = std::ranges::any_of(
+      columns, [](const UsedColumn& column) { return has_open_length(column) || has_known_faults(column); });
   if (!needs_scan && !needs_longest && !measures && where.empty() && excluded.rows.empty()) return;
 
   kind_ = fmt::format("kept-rows-3 {} {} {} {} {} {} {} {} {}", dataset.split(), dataset.has_old_reading(),

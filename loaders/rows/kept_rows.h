@@ -55,8 +55,8 @@ class KeptRows {
   std::uint64_t hash() const;
   bool has_conditions() const { return has_conditions_; }
 
-  /// Those that the filters do not rule out, but in which indexing found a fault. They are among rows()
-  /// unless the order needs durations, which they lack.
+  /// Those that the filters do not rule out, but in which indexing has found a fault so far. They are among
+  /// rows() unless the order needs durations, which they lack.
   const RowSet& unreadable() const { return unreadable_; }
   bool leaves_out_unreadable() const { return has_durations_; }
   /// Of a whole column whose rows differ in length, and with `needs_longest` of all arrays that are cropped.

@@ -60,7 +60,7 @@ void check_unreadable(const OpenSource& source, const LoaderOptions& options) {
 std::uint64_t content_of_all(const Dataset& dataset, const std::vector<std::string>& columns,
                              const Observer& observer) {
   std::uint64_t sum = 0;
-  for (const std::string& name : columns) sum += checksum(name, content_of(dataset, name, observer));
+  for (const std::string& name : columns) sum += checksum(name, listed_content_of(dataset, name, observer));
   return sum;
 }
 
@@ -72,12 +72,12 @@ OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, c
                     KeptRows(source, columns, excluded, options, needs_longest)};
   for (const UsedColumn& column : columns) {
     opened.stored_bytes += column.stored->stored_bytes();
-    opened.identity += checksum(column.name, column.stored->identity());
+    opened.identity += checksum(column.name, column.stored->listed_identity());
   }
   check_unreadable(opened, options);
   opened.content =
       std::async(std::launch::deferred, content_of_all, source.dataset, options.columns, options.observer);
-  if (!is_url(source.dataset.source())) opened.content.get();
+  if (!is_url(source.dataset.source()) && opened.is_scanned()) opened.content.get();
   return opened;
 }
 
@@ -95,6 +95,10 @@ Weights weights_of(const std::vector<LoaderSource>& mixture, const LoaderOptions
 }
 
 }  // namespace
+
+bool OpenSource::is_scanned() const {
+  return std::ranges::all_of(columns, [](const UsedColumn& column) { return column.stored->is_scanned(); });
+}
 
 DataError OpenSource::fault_of(std::uint64_t row) const {
   try {

@@ -25,9 +25,10 @@ struct OpenSource {
   /// These three cover the columns in use.
   std::uint64_t stored_bytes = 0;
   std::uint64_t identity = 0;
-  /// Of a source at a URL, it is fetched only when a state first needs it.
+  /// Of a source at a URL, or with files yet to be scanned, it is made only when a state first needs it.
   std::shared_future<std::uint64_t> content;
 
+  bool is_scanned() const;
   /// Of one of `kept.unreadable()`.
   DataError fault_of(std::uint64_t row) const;
 };

@@ -16,7 +16,7 @@ namespace {
 
 using namespace saved_state;
 
-constexpr int kVersion = 3;
+constexpr int kVersion = 4;
 
 /// The options that decide which samples a step has. Filters count by the rows that they keep.
 OptionTable recorded_options(LoaderOptions& options) {

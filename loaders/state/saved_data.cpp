@@ -6,6 +6,7 @@
 #include <numeric>
 #include <string>
 
+#include "shardwave/dataio/content.h"
 #include "shardwave/loaders/state/members.h"
 
 namespace shardwave::saved_state {
@@ -14,6 +15,24 @@ namespace {
 Json data_of(const OpenSource& source, const LoaderSettings& settings) {
   Json data = outline_of(source, settings);
   if (settings.node.count == 1) data["content"] = to_hex(source.content.get());
+  return data;
+}
+
+/// As `state` would have it. Before version 4, identities covered what scanning the files found.
+Json data_like(const Json& state, const OpenSource& source, const LoaderSettings& settings) {
+  if (count_in(state, "version") >= 4) return data_of(source, settings);
+  Json data = outline_of(source, settings);
+  if (settings.node.count > 1) return data;
+  std::uint64_t identity = 0;
+  std::uint64_t content = 0;
+  for (const UsedColumn& column : source.columns) {
+    data["columns"][column.name] = to_hex(column.stored->identity());
+    identity += checksum(column.name, column.stored->identity());
+    if (!is_of_first_release(state))
+      content += checksum(column.name, content_of(source.dataset, column.name, settings.options.observer));
+  }
+  data["identity"] = to_hex(identity);
+  if (!is_of_first_release(state)) data["content"] = to_hex(content);
   return data;
 }
 
@@ -99,7 +118,7 @@ Json outline_of(const OpenSource& source, const LoaderSettings& settings) {
   // These only serve to say what differs. A staged share's are not the same on all nodes.
   Json columns = Json::object();
   for (const UsedColumn& column : source.columns) {
-    if (settings.node.count == 1) columns[column.name] = to_hex(column.stored->identity());
+    if (settings.node.count == 1) columns[column.name] = to_hex(column.stored->listed_identity());
   }
   return {{"rows", rows},
           {"identity", to_hex(source.identity)},
@@ -121,7 +140,7 @@ void check_old_reading(const Json& state, const LoaderSettings& settings) {
   if (!is_of_first_release(state) || saved.size() != settings.sources.size()) return;
   for (std::size_t i = 0; i < saved.size(); ++i) {
     const Dataset& dataset = settings.sources[i].dataset;
-    const Json own = data_of(settings.sources[i], settings);
+    const Json own = data_like(state, settings.sources[i], settings);
     // Conditions on lists, and values in quotes, kept other rows.
     const bool may_filter_otherwise = saved[i].value("identity", Json()) == own["identity"] &&
                                       !dataset.has_old_reading() && settings.sources[i].kept.has_conditions();
@@ -147,7 +166,7 @@ std::vector<std::size_t> changed_sources(const Json& state, const LoaderSettings
   }
   std::vector<std::size_t> changed;
   for (std::size_t i = 0; i < saved.size(); ++i) {
-    const Json own = data_of(settings.sources[i], settings);
+    const Json own = data_like(state, settings.sources[i], settings);
     if (is_same_source(saved[i], own)) continue;
     changed.push_back(i);
     if (may_change) continue;
@@ -170,7 +189,7 @@ void take_new_data(RestoredState& restored, const std::vector<std::size_t>& chan
   for (const std::size_t source : changed) {
     review_exclusions(restored.changes.excluded[source], settings.sources[source].dataset,
                       settings.options.observer);
-    const Json own = data_of(settings.sources[source], settings);
+    const Json own = data_like(state, settings.sources[source], settings);
     const Json& saved = state["sources"][source];
     if (has_same_order(saved, own) || (differs_only_in_lengths(state, saved, own, settings) &&
                                        adapt_to_lengths(restored, steps_per_epoch, settings))) {

@@ -202,7 +202,7 @@ TEST_F(LoaderTest, AStateOfOtherSettingsDataOrVersionIsRefusedWithWhatDiffers) {
   EXPECT_THAT(message_of<UsageError>([&] { Loader(source, options).load_state_dict(state); }),
               HasSubstr("other data (23 rows then, 24 now)"));
 
-  state["version"] = 4;
+  state["version"] = 5;
   EXPECT_THAT(message_of<DataError>([&] { Loader(source, options).load_state_dict(state); }),
               HasSubstr("upgrade shardwave"));
 }

@@ -125,12 +125,21 @@ def test_data_rewritten_at_the_same_size_is_other_data_and_a_copy_is_not(tmp_pat
     assert rewritten.plan(rewritten.step) == planned
 
 
+def as_shards(manifest, folder):
+    """Shards have the same identity in all versions of a state. tests/stored has old states of files."""
+    sw.prepare(manifest, folder)
+    return folder
+
+
 def as_first_release(state):
     sources = [{key: value for key, value in one.items() if key != "content"} for one in state["sources"]]
     return state | {"version": 2, "sources": sources}
 
 
-def test_a_list_goes_on_with_the_equal_weights_that_the_first_release_gave_it(manifest, other_manifest):
+def test_a_list_goes_on_with_the_equal_weights_that_the_first_release_gave_it(
+    manifest, other_manifest, tmp_path
+):
+    manifest, other_manifest = as_shards(manifest, tmp_path / "a"), as_shards(other_manifest, tmp_path / "b")
     options = {"batch_size": 4, "seconds": 0.1}
     old = sw.Loader({manifest: 1, other_manifest: 1}, **options)
     take(old, 3)
@@ -151,7 +160,8 @@ def test_the_refusal_of_an_old_state_names_the_option_for_its_rows(tmp_path):
         sw.Loader(tmp_path, batch_size=2).load_state_dict(state)
 
 
-def test_a_transcript_that_must_now_be_named_does_not_stop_a_resume(manifest):
+def test_a_transcript_that_must_now_be_named_does_not_stop_a_resume(manifest, tmp_path):
+    manifest = as_shards(manifest, tmp_path / "a")
     options = {"batch_size": 4, "seconds": 0.1, "columns": ["audio", "text"], "whole_columns": "text"}
     old = sw.Loader(manifest, **options)
     take(old, 3)

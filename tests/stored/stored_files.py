@@ -57,6 +57,14 @@ def versioned(path):
     return path.rename(path.with_stem(f"{path.stem}-v{version_of(path)}"))
 
 
+def state_over(source):
+    with sw.Loader(source, **LOADER) as loader:
+        loader.exclude_rows([2])
+        for _ in range(5):
+            loader.next()
+        return json.dumps(loader.state_dict()) + "\n"
+
+
 def write_data(out):
     (scratch := out / "files").mkdir()
     with (scratch / "rows.jsonl").open("w") as manifest:
@@ -71,12 +79,10 @@ def write_data(out):
     sw.add_column(
         scratch / "rows.jsonl", out / "files-overlay", "codes", lambda _, rows: list(map(codes_of, rows))
     )
-    with sw.Loader(dataset, **LOADER) as loader:
-        loader.exclude_rows([2])
-        for _ in range(5):
-            loader.next()
-        (out / "loader-state.json").write_text(json.dumps(loader.state_dict()) + "\n")
-    for name in ("flac-dataset", "scaled-dataset", "overlay", "files-overlay", "loader-state.json"):
+    (out / "loader-state.json").write_text(state_over(dataset))
+    (out / "files-state.json").write_text(state_over(scratch / "rows.jsonl"))
+    states = ("loader-state.json", "files-state.json")
+    for name in ("flac-dataset", "scaled-dataset", "overlay", "files-overlay", *states):
         versioned(out / name)
 
 

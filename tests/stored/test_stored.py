@@ -51,9 +51,10 @@ def test_overlays(shardwave, stored):
         np.testing.assert_array_equal(dataset[row]["codes"], codes_of(row))
 
 
-@all_of("loader-state")
+@all_of("[lf]*-state")
 def test_loader_states(stored):
-    with sw.Loader(HERE / "dataset-v1", **LOADER) as loader:
+    source = "files/rows.jsonl" if stored.name.startswith("files") else "dataset-v1"
+    with sw.Loader(HERE / source, **LOADER) as loader:
         loader.load_state_dict(json.loads(stored.read_text()))
         batches = [loader.next() for _ in range(3)]
     assert [batch.step for batch in batches] == [5, 6, 7]

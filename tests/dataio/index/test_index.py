@@ -45,20 +45,26 @@ def spoil_unseen(file):
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def test_a_killed_scan_goes_on_where_it_stopped(shardwave, data):
-    shardwave("index", data / "m.jsonl", "--path-field=none")
+def test_a_killed_scan_goes_on_where_it_stopped(shardwave, data, own):
+    shardwave("index", data / "m.jsonl")
+    (journal,) = own.glob("*.journal")
+    limit = journal.stat().st_size * 2 // 3
+    journal.unlink()
+    journal.with_suffix(".index").unlink()
     killed = subprocess.run(
         [shardwave.path, "index", data / "m.jsonl"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4001, 4001)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
         capture_output=True,
         cwd=data.parent,
         check=False,
     )
     assert killed.returncode in (-signal.SIGXFSZ, 1)
-    spoil_unseen(data / "clips/000.wav")
-    spoil_unseen(data / "clips/199.wav")
-    assert unreadable(shardwave, "index", data / "m.jsonl") == 1
-    assert "(row 199)" in shardwave("inspect", data / "m.jsonl").stderr
+    # After its header, a journal has four words for each file, which are 0 until that is scanned.
+    scanned = np.count_nonzero(np.fromfile(journal, np.uint64, 4 * CLIPS, offset=32)[::4])
+    assert 0 < scanned < CLIPS
+    for file in (data / "clips").iterdir():
+        spoil_unseen(file)
+    assert unreadable(shardwave, "index", data / "m.jsonl") == CLIPS - scanned
 
 
 def test_an_edited_manifest_is_indexed_again_but_its_audio_is_not(shardwave, data):

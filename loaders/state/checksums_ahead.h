@@ -1,0 +1,14 @@
+#pragma once
+
+#include <thread>
+
+#include "shardwave/loaders/rows/loader_settings.h"
+
+namespace shardwave {
+
+/// Begins the checksums that a state needs of large columns whose files have not all been scanned. All ranks
+/// share them that way, where else one that saves a state would make them alone while the others wait. The
+/// thread is empty if there are none. `settings` outlives it.
+std::jthread start_checksums(const LoaderSettings& settings);
+
+}  // namespace shardwave
