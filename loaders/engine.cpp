@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <new>
 #include <system_error>
 #include <utility>
@@ -19,6 +20,11 @@ namespace {
   throw UsageError({}, fmt::format("the batch of step {} does not fit in this process's memory", step),
                    fmt::format("lower {}, {}, the batch size or {}, or raise the limit (ulimit -v)",
                                option("seconds"), option("max_seconds"), option("prefetch_batches")));
+}
+
+bool has_files_to_scan(const OpenSource& source) {
+  return std::ranges::any_of(source.columns,
+                             [](const UsedColumn& used) { return !used.stored->is_scanned(); });
 }
 
 }  // namespace
@@ -71,7 +77,8 @@ void Engine::open_supply() {
                      fmt::format("raise it to {}MB at least, or to {}MB to keep the node's whole share",
                                  megabytes(sizes.least), megabytes(sizes.whole_share)));
   }
-  supply_ = std::make_unique<Supply>(options, activities_);
+  supply_ = std::make_unique<Supply>(options, activities_,
+                                     std::ranges::any_of(settings_.sources, has_files_to_scan));
   const NodeCache* cache = supply_->cache();
   const std::uint64_t needed = Demand(settings_, form_, *sampler_).working_bytes();
   if (cache == nullptr || cache->capacity_bytes() >= needed) return;

@@ -12,8 +12,9 @@ ByteSourcePtr Supply::Scattered::open(const Cell& cell) const {
   return origin_.open(marked);
 }
 
-Supply::Supply(const LoaderOptions& options, Activities& activities)
+Supply::Supply(const LoaderOptions& options, Activities& activities, bool has_files_to_scan)
     : activities_(activities),
+      has_files_to_scan_(has_files_to_scan),
       scattered_(*options.storage),
       retrying_(scattered_, options.observer),
       source_(retrying_, activities),
@@ -33,7 +34,7 @@ std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& us
     const std::vector<CellRange>& ranges = noting.ranges();
     locating_.note(fetching.age() >
                    std::chrono::milliseconds(1) + (ranges.size() * std::chrono::microseconds(20)));
-    if (ranges.empty()) return nullptr;
+    if (ranges.empty() || !is_worth_reading()) return nullptr;
     const Activities::Scope named(activities_, Stage::kFetch, ranges.front().cell.file);
     if (!cache_) return may_fetch() ? memory_.fetch(ranges) : nullptr;
     NodeCache::Hold pins = cache_->fetch(ranges, use, may_fetch);

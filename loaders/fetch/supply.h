@@ -21,7 +21,7 @@ class Supply {
   using Announce = std::function<void(const Storage&)>;
 
   /// `activities` and `options.storage` outlive this object.
-  Supply(const LoaderOptions& options, Activities& activities);
+  Supply(const LoaderOptions& options, Activities& activities, bool has_files_to_scan);
 
   const Storage& storage() const { return front_; }
   const NodeCache* cache() const { return cache_ ? &*cache_ : nullptr; }
@@ -29,8 +29,8 @@ class Supply {
   /// What has been fetched into memory.
   std::uint64_t held_bytes() const { return memory_.held_bytes(); }
 
-  /// Without a cache, reading ahead costs a copy, which pays only if reads have to wait.
-  bool is_worth_fetching() const { return cache_ || source_.slowness().is_slow() || is_slow_to_locate(); }
+  /// Whether bytes, or the scans that say where they lie, should be had ahead of their batch.
+  bool is_worth_fetching() const { return is_worth_reading() || has_files_to_scan_ || is_slow_to_locate(); }
   bool is_worth_fetching_far() const {
     return cache_ || source_.slowness().is_proven() || locating_.is_proven();
   }
@@ -53,7 +53,11 @@ class Supply {
     const Storage& origin_;
   };
 
+  /// Without a cache, reading ahead costs a copy, which pays only if reads have to wait.
+  bool is_worth_reading() const { return cache_ || source_.slowness().is_slow(); }
+
   Activities& activities_;
+  bool has_files_to_scan_;
   Scattered scattered_;
   RetryingStorage retrying_;
   TimedStorage source_;
