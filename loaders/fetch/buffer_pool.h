@@ -18,4 +18,16 @@ class BufferPool {
   std::shared_ptr<State> state_;
 };
 
+/// The same for buffers of any size, with a bound on the bytes that lie idle.
+class MixedBufferPool {
+ public:
+  explicit MixedBufferPool(std::size_t most_idle_bytes);
+
+  std::shared_ptr<std::byte> take(std::size_t bytes) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
 }  // namespace shardwave

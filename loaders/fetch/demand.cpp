@@ -9,6 +9,8 @@
 namespace shardwave {
 namespace {
 
+constexpr std::uint64_t kBytesAhead = 1U << 28U;
+
 double rank_slots_of(const LoaderSettings& settings, const Bucket& bucket) {
   return std::ceil(static_cast<double>(bucket.size) / settings.ranks.world_size);
 }
@@ -114,10 +116,12 @@ CacheSizes Demand::sizes() const {
   return {NodeCache::limit_for(working_bytes()), NodeCache::limit_for(share_bytes())};
 }
 
-bool Demand::uses_whole_rows() const {
-  return std::ranges::all_of(sources_, [&](const Source& source) {
-    return crops_per_row_ * (source.crop_bytes + kPieceBytes) >= 0.9 * source.row_bytes;
-  });
+double Demand::used_part() const {
+  double least = 1;
+  for (const Source& source : sources_)
+    least =
+        std::min(least, crops_per_row_ * (source.crop_bytes + kPieceBytes) / std::max(1.0, source.row_bytes));
+  return least;
 }
 
 double Demand::window_bytes() const {
@@ -145,6 +149,8 @@ FetchPlan Demand::plan_for_cache(std::uint64_t capacity_bytes) const {
   plan.fetches_blocks = has_blocks_ && uses_whole_rows() &&
                         (plan.keeps_share || (sources_.size() == 1 && 2 * windows <= capacity));
   plan.completes_rows = plan.keeps_share && crops_vary_ && !plan.fetches_blocks;
+  plan.has_tiny_crops = crops_vary_ && used_part() < 0.125;
+  plan.memory_bytes = kBytesAhead;
 
   constexpr double kMostBytes = 1U << 30U;
   const double in_use = plan.fetches_blocks ? windows : static_cast<double>(working_bytes());
@@ -154,7 +160,6 @@ FetchPlan Demand::plan_for_cache(std::uint64_t capacity_bytes) const {
 }
 
 FetchPlan Demand::plan_for_memory() const {
-  constexpr double kBytesAhead = 1U << 28U;
   constexpr double kMostInWindows = 1U << 30U;
   const double windows = rank_slots_ * window_bytes();
   // Blocks of one row would join nothing, unless the row has several crops.
@@ -164,7 +169,7 @@ FetchPlan Demand::plan_for_memory() const {
   return {.fetches_blocks = in_blocks,
           .least_steps_ahead = steps_in_making_ - 1,
           .steps_ahead = steps_for(kBytesAhead, rank_slots_, in_blocks),
-          .memory_bytes = static_cast<std::uint64_t>(kBytesAhead + (in_blocks ? windows / 2 : 0))};
+          .memory_bytes = kBytesAhead + static_cast<std::uint64_t>(in_blocks ? windows / 2 : 0)};
 }
 
 }  // namespace shardwave

@@ -15,10 +15,12 @@ struct FetchPlan {
   bool keeps_share = false;
   /// The rest of each crop's row goes into the cache when the source has time for it.
   bool completes_rows = false;
+  /// So little of each row is used that the next epoch will hardly want the same bytes.
+  bool has_tiny_crops = false;
   /// The first holds until the source has shown that it is slow, and while memory is full.
   std::int64_t least_steps_ahead = 0;
   std::int64_t steps_ahead = 0;
-  /// Without a cache, fetching runs no further ahead once it holds so much.
+  /// Fetching runs no further ahead once it holds so much in memory.
   std::uint64_t memory_bytes = 0;
 };
 
@@ -53,8 +55,9 @@ class Demand {
   Source demand_of(std::size_t index, const LoaderSettings& settings, const BatchForm& form,
                    const Sampler& sampler) const;
 
-  /// Whether whole rows cost little more than their crops.
-  bool uses_whole_rows() const;
+  /// What an epoch's crops fetch of a row, in the source where that is least.
+  double used_part() const;
+  bool uses_whole_rows() const { return used_part() >= 0.9; }
   /// A lane's window of the first source, and the next, into which fetching has run ahead.
   double window_bytes() const;
   /// Those that `bytes` are enough for, if so many slots share them.

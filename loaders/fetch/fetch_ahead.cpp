@@ -64,11 +64,14 @@ void FetchAhead::wait_until_ready(std::int64_t step, const std::stop_token& stop
   progressed_.wait(lock, stop, [&] { return has_fetched(step); });
 }
 
+bool FetchAhead::is_calm() const {
+  return Clock::now() - last_shortage_.load() > std::chrono::milliseconds(250);
+}
+
 bool FetchAhead::is_source_free() const {
-  constexpr std::chrono::milliseconds kCalm(250);
   const std::scoped_lock lock(mutex_);
-  return !is_stopping_ && Clock::now() - last_shortage_.load() > kCalm &&
-         4 * (first_unfetched() - taken_) >= 3 * planner_.plan().steps_ahead;
+  const bool is_far_ahead = 4 * (first_unfetched() - taken_) >= 3 * planner_.plan().steps_ahead;
+  return !is_stopping_ && is_calm() && (is_far_ahead || (unfinished_.empty() && !may_plan()));
 }
 
 bool FetchAhead::may_plan() const {
@@ -125,8 +128,10 @@ void FetchAhead::run(FetchTask task, Lock& lock) {
   lock.unlock();
   const Clock::time_point start = Clock::now();
   const CacheUse use{job_, task.next_step, planner_.plan().keeps_share};
+  const auto keeping =
+      planner_.plan().has_tiny_crops && !is_calm() ? Supply::Keeping::kIfCheap : Supply::Keeping::kAlways;
   bool has_missed = false;
-  std::shared_ptr<void> hold = supply_.fetch(task.announce, use, [&] {
+  std::shared_ptr<void> hold = supply_.fetch(task.announce, use, keeping, [&] {
     has_missed = true;
     const std::scoped_lock calling(mutex_);
     call_helper();

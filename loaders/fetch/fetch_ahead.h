@@ -49,6 +49,8 @@ class FetchAhead {
   bool may_plan() const;
   bool has_fetched(std::int64_t step);
   std::int64_t first_unfetched() const;
+  /// Whether no batch has been waited for of late.
+  bool is_calm() const;
   bool is_source_free() const;
 
   const Supply& supply_;

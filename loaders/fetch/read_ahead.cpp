@@ -1,10 +1,10 @@
 #include "shardwave/loaders/fetch/read_ahead.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "shardwave/dataio/io/cell_source.h"
+#include "shardwave/sharder/cache/piece_reading.h"
 
 namespace shardwave {
 namespace {
@@ -32,7 +32,7 @@ class ReadAhead::Source : public CellSource {
     if (const auto bytes = storage_.find({file_key_, cell().offset + offset}, out.size())) {
       std::memcpy(out.data(), bytes.get(), out.size());
     } else {
-      storage_.verifying_.open(cell())->read(offset, out);
+      storage_.behind_.open(cell())->read(offset, out);
     }
   }
 
@@ -51,7 +51,7 @@ class ReadAhead::Hold {
     const std::scoped_lock lock(storage_.mutex_);
     for (const Stretches::iterator& entry : entries_) storage_.held_.erase(entry);
     if ((storage_.held_bytes_ -= bytes_) > 0) return;
-    storage_.pools_.clear();
+    storage_.buffers_.reset();
     storage_.longest_stretch_ = 0;
   }
 
@@ -90,13 +90,10 @@ class ReadAhead::Hold {
 };
 
 std::shared_ptr<std::byte> ReadAhead::take_buffer(std::uint64_t size) const {
-  // The page faults of fresh memory would cost more than the read.
-  constexpr std::uint64_t kIdleBytes = 1U << 26U;
-  const std::uint64_t grade = std::max<std::uint64_t>(1, std::bit_floor(size) / 4);
-  const std::uint64_t rounded = (size + grade - 1) / grade * grade;
+  constexpr std::size_t kIdleBytes = 1U << 28U;
   const std::scoped_lock lock(mutex_);
-  return pools_.try_emplace(rounded, rounded, std::min<std::uint64_t>(256, kIdleBytes / rounded))
-      .first->second.take();
+  if (!buffers_) buffers_.emplace(kIdleBytes);
+  return buffers_->take(size);
 }
 
 std::shared_ptr<const std::byte> ReadAhead::find(Start start, std::uint64_t size) const {
@@ -111,7 +108,7 @@ std::shared_ptr<const std::byte> ReadAhead::find(Start start, std::uint64_t size
 }
 
 ByteSourcePtr ReadAhead::open(const Cell& cell) const {
-  return held_bytes_ == 0 ? verifying_.open(cell) : std::make_shared<Source>(*this, cell);
+  return held_bytes_ == 0 ? behind_.open(cell) : std::make_shared<Source>(*this, cell);
 }
 
 std::shared_ptr<void> ReadAhead::fetch(std::vector<CellRange> ranges) const {

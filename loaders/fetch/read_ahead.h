@@ -5,20 +5,20 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "shardwave/dataio/io/storage.h"
 #include "shardwave/loaders/fetch/buffer_pool.h"
-#include "shardwave/sharder/cache/verifying_storage.h"
 
 namespace shardwave {
 
-/// Keeps in memory what was fetched ahead, for loaders without a cache. Other reads pass through. All are
-/// verified.
+/// Keeps in memory what was fetched ahead, once it is verified.
 class ReadAhead : public Storage {
  public:
-  /// `origin` outlives this object.
-  explicit ReadAhead(const Storage& origin) : origin_(origin), verifying_(origin) {}
+  /// It fetches from `origin`, and passes reads of other bytes to `behind`. Both outlive this object.
+  ReadAhead(const Storage& origin, const Storage& behind) : origin_(origin), behind_(behind) {}
 
   ByteSourcePtr open(const Cell& cell) const override;
 
@@ -46,13 +46,13 @@ class ReadAhead : public Storage {
   std::shared_ptr<const std::byte> find(Start start, std::uint64_t size) const;
 
   const Storage& origin_;
-  VerifyingStorage verifying_;
+  const Storage& behind_;
   mutable std::atomic<std::uint64_t> held_bytes_ = 0;
   mutable std::mutex mutex_;
   mutable Stretches held_;
   mutable std::uint64_t longest_stretch_ = 0;
-  /// By the size of their buffers. They are dropped whenever nothing is held.
-  mutable std::map<std::uint64_t, BufferPool> pools_;
+  /// The page faults of fresh memory would cost more than the reads. It is dropped whenever nothing is held.
+  mutable std::optional<MixedBufferPool> buffers_;
 };
 
 }  // namespace shardwave

@@ -33,7 +33,7 @@ void SpareFetches::work(const std::stop_token& stop) {
     const Fetch fetch = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
-    supply_.fetch(fetch.announce, fetch.use, [&] { return wait_for_source(stop); });
+    supply_.fetch(fetch.announce, fetch.use, Supply::Keeping::kAlways, [&] { return wait_for_source(stop); });
   }
 }
 

@@ -4,6 +4,12 @@
 #include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
+namespace {
+
+/// Writing into fresh pages of a file may be as slow as 500 MB/s, and this is a fortieth of that.
+constexpr double kCheapBytesPerCpuSecond = 12.5e6;
+
+}  // namespace
 
 ByteSourcePtr Supply::Scattered::open(const Cell& cell) const {
   if (cell.pattern != ReadPattern::kUnknown || !is_url(cell.file)) return origin_.open(cell);
@@ -18,13 +24,15 @@ Supply::Supply(const LoaderOptions& options, Activities& activities, bool has_fi
       scattered_(*options.storage),
       retrying_(scattered_, options.observer),
       source_(retrying_, activities),
-      memory_(source_),
-      front_(options.cache_dir.empty() ? static_cast<const Storage&>(memory_)
-                                       : cache_.emplace(options.cache_dir, source_,
-                                                        CacheOptions{options.cache_limit, options.observer}),
-             activities) {}
+      verifying_(source_),
+      memory_(source_, options.cache_dir.empty()
+                           ? static_cast<const Storage&>(verifying_)
+                           : cache_.emplace(options.cache_dir, source_,
+                                            CacheOptions{options.cache_limit, options.observer})),
+      ration_(kCheapBytesPerCpuSecond * options.threads.value_or(1)),
+      front_(memory_, activities) {}
 
-std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& use,
+std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& use, Keeping keeping,
                                     const std::function<bool()>& may_fetch) const noexcept {
   if (!is_worth_fetching()) return nullptr;  // It was when this was planned.
   try {
@@ -36,8 +44,13 @@ std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& us
                    std::chrono::milliseconds(1) + (ranges.size() * std::chrono::microseconds(20)));
     if (ranges.empty() || !is_worth_reading()) return nullptr;
     const Activities::Scope named(activities_, Stage::kFetch, ranges.front().cell.file);
-    if (!cache_) return may_fetch() ? memory_.fetch(ranges) : nullptr;
-    NodeCache::Hold pins = cache_->fetch(ranges, use, may_fetch);
+    const bool is_rationed = keeping == Keeping::kIfCheap;
+    if (!cache_ || (is_rationed && !ration_.has_any() && !cache_->seems_to_have(ranges)))
+      return may_fetch() ? memory_.fetch(ranges) : nullptr;
+    NodeCache::Hold pins = cache_->fetch(ranges, use, [&](std::uint64_t bytes) {
+      if (is_rationed) ration_.spend(bytes);
+      return may_fetch();
+    });
     return pins.empty() ? nullptr : std::make_shared<NodeCache::Hold>(std::move(pins));
   } catch (...) {
     return nullptr;

@@ -7,9 +7,11 @@
 
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/loaders/fetch/activities.h"
+#include "shardwave/loaders/fetch/byte_ration.h"
 #include "shardwave/loaders/fetch/read_ahead.h"
 #include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/sharder/cache/node_cache.h"
+#include "shardwave/sharder/cache/verifying_storage.h"
 
 namespace shardwave {
 
@@ -37,9 +39,15 @@ class Supply {
   /// Whether it takes long just to learn which bytes are wanted, as when files must first be scanned.
   bool is_slow_to_locate() const { return locating_.is_slow(); }
 
+  /// Whether fetched bytes go into the cache, if there is one.
+  enum class Keeping : std::uint8_t {
+    kAlways,
+    kIfCheap,  ///< As far as writing them takes little of the CPUs. The others stay in memory.
+  };
+
   /// The bytes stay at hand while the result lives. A fault is left for the read to meet in its turn. It
   /// calls `may_fetch` before it goes to the source, and ends if that says no.
-  std::shared_ptr<void> fetch(const Announce& announce, const CacheUse& use,
+  std::shared_ptr<void> fetch(const Announce& announce, const CacheUse& use, Keeping keeping,
                               const std::function<bool()>& may_fetch) const noexcept;
 
  private:
@@ -61,8 +69,10 @@ class Supply {
   Scattered scattered_;
   RetryingStorage retrying_;
   TimedStorage source_;
-  ReadAhead memory_;
+  VerifyingStorage verifying_;
   std::optional<NodeCache> cache_;
+  ReadAhead memory_;
+  mutable ByteRation ration_;
   TimedStorage front_;
   mutable Slowness locating_{64};
 };

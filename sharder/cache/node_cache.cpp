@@ -123,24 +123,30 @@ void NodeCache::read(CellPieces batch, std::span<std::byte> out) const {
   fill(missing, *held, take);
 }
 
-bool NodeCache::seems_to_have(CellPieces batch) const {
+bool NodeCache::is_marked_filled(CellPieces batch) const {
   std::optional<HeldPages> seen;
   on_disk([&] { seen = table_.guess(first_page(batch), page_count(batch)); });
   return seen && unfilled(batch, *seen).empty();
 }
 
+bool NodeCache::seems_to_have(const std::vector<CellRange>& ranges) const {
+  bool has_all = true;
+  for_each_batch(pieces_of(ranges), [&](CellPieces batch) { has_all = has_all && is_marked_filled(batch); });
+  return has_all;
+}
+
 NodeCache::Hold NodeCache::fetch(const std::vector<CellRange>& ranges, const CacheUse& use,
-                                 const std::function<bool()>& may_fetch) const {
+                                 const std::function<bool(std::uint64_t)>& may_fetch) const {
   Hold kept;
   bool has_ended = false;
   for_each_batch(pieces_of(ranges), [&](CellPieces batch) {
-    if (has_ended || (use.fits && has_room_ && seems_to_have(batch))) return;
+    if (has_ended || (use.fits && has_room_ && is_marked_filled(batch))) return;
     std::optional<HeldPages> held = hold(batch, use);
     if (!held) return;
     kept.push_back(held->slots);
     std::vector<CellPiece> missing = unfilled(batch, *held);
     if (missing.empty()) return;
-    has_ended = !may_fetch();
+    has_ended = !may_fetch(missing.back().end_position() - missing.front().position());
     if (has_ended) return;
     const std::optional<File> lock = lock_for_fetch(missing);
     on_disk([&] { table_.refresh(*held); });

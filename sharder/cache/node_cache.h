@@ -38,7 +38,9 @@ class NodeCache : public Storage {
   /// `may_fetch` before each few MiB that are missing, and ends if that says no.
   Hold fetch(
       const std::vector<CellRange>& ranges, const CacheUse& use,
-      const std::function<bool()>& may_fetch = [] { return true; }) const;
+      const std::function<bool(std::uint64_t bytes)>& may_fetch = [](std::uint64_t) { return true; }) const;
+  /// It takes no lock, so they may be gone when they are read.
+  bool seems_to_have(const std::vector<CellRange>& ranges) const;
 
   /// Says which step this reader of `job` has reached, from which eviction measures how far off a use is.
   void announce(std::uint64_t job, std::int64_t step) const;
@@ -53,7 +55,7 @@ class NodeCache : public Storage {
  private:
   void read(CellPieces batch, std::span<std::byte> out) const;
   std::vector<CellPiece> read_unlocked(CellPieces batch, std::span<std::byte> out) const;
-  bool seems_to_have(CellPieces batch) const;
+  bool is_marked_filled(CellPieces batch) const;
   std::vector<CellPiece> read_stored(CellPieces pieces, PageId first, SlotStore::Slots slots,
                                      const TakePiece& take) const;
   std::vector<CellPiece> unfilled(CellPieces batch, const HeldPages& held) const;

@@ -1,5 +1,6 @@
 #include "shardwave/sharder/cache/slot_store.h"
 
+#include <fcntl.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -23,8 +24,11 @@ std::uint64_t offset_of(std::uint64_t slot) {
 }  // namespace
 
 SlotStore::SlotStore(const CacheFolder& folder) : fs_(folder.fs()) {
-  for (std::uint64_t stripe = 0; stripe < kStripes; ++stripe)
+  for (std::uint64_t stripe = 0; stripe < kStripes; ++stripe) {
     stripes_.push_back(folder.open(stripe_name(stripe)));
+    // What follows a read is another row or a hole, so the kernel's reading ahead would be wasted.
+    ::posix_fadvise(stripes_.back().descriptor(), 0, 0, POSIX_FADV_RANDOM);
+  }
 }
 
 /// `visit` gets a file, an offset in it, the bytes that came before, and a size.
