@@ -24,14 +24,9 @@ T load(const std::byte* bytes) {
   return value;
 }
 
-/// `raw` has 8 bytes to spare after the last sample.
-void decode(const std::byte* raw, const PcmLayout& layout, const Planar& out) {
+void decode_unscaled(const std::byte* raw, const PcmLayout& layout, const Planar& out) {
   const std::int64_t width = layout.sample_bytes;
   const bool little = layout.big_endian == 0;
-  if (little && layout.type == Type::kSigned && width == 2) {
-    from_pcm16(raw, out);
-    return;
-  }
   if (little && layout.type == Type::kFloat && width == 4) {
     deinterleave(out, [=](std::int64_t i) { return load<float>(raw + (4 * i)); });
     return;
@@ -56,10 +51,22 @@ void decode(const std::byte* raw, const PcmLayout& layout, const Planar& out) {
   }
 }
 
+/// `raw` has 8 bytes to spare after the last sample.
+void decode(const std::byte* raw, const PcmLayout& layout, float scale, const Planar& out) {
+  if (layout.big_endian == 0 && layout.type == Type::kSigned && layout.sample_bytes == 2) {
+    from_pcm16(raw, out, scale);
+    return;
+  }
+  decode_unscaled(raw, layout, out);
+  for (int c = 0; c < out.channels && scale != 1; ++c) {
+    for (float& sample : out.channel(c)) sample *= scale;
+  }
+}
+
 class PcmDecoder : public AudioDecoder {
  public:
-  PcmDecoder(ByteSourcePtr source, const AudioFormat& format, const PcmLayout& layout)
-      : source_(std::move(source)), format_(format), layout_(layout) {}
+  PcmDecoder(ByteSourcePtr source, const AudioFormat& format, const PcmLayout& layout, float scale)
+      : source_(std::move(source)), format_(format), layout_(layout), scale_(scale) {}
 
   AudioFormat format() const override { return format_; }
 
@@ -76,7 +83,7 @@ class PcmDecoder : public AudioDecoder {
       const std::uint64_t wide_start = start / unit * unit;
       const std::uint64_t wide_end = std::max(end, std::min((end + unit - 1) / unit * unit, source_->size()));
       source_->read(wide_start, {raw.get(), wide_end - wide_start});
-      decode(raw.get() + (start - wide_start), layout_, out.slice(done, frames));
+      decode(raw.get() + (start - wide_start), layout_, scale_, out.slice(done, frames));
       done += frames;
     }
     if (layout_.type == Type::kFloat) check_samples(out, first, source_->name());
@@ -92,6 +99,7 @@ class PcmDecoder : public AudioDecoder {
   ByteSourcePtr source_;
   AudioFormat format_;
   PcmLayout layout_;
+  float scale_;
 };
 
 void interleave(const Planar& samples, std::byte* out) {
@@ -112,14 +120,14 @@ std::string codec_name(const PcmLayout& layout) {
 }
 
 std::unique_ptr<AudioDecoder> open_pcm(ByteSourcePtr source, const AudioFormat& format,
-                                       const PcmLayout& layout) {
+                                       const PcmLayout& layout, float scale) {
   check_audio_format(format, source->name());
   const std::uint32_t width = layout.sample_bytes;
   if (layout.type == Type::kFloat ? width != 4 && width != 8 : width < 1 || width > 8) {
     throw DataError({.file = source->name()}, fmt::format("{} samples are not supported", codec_name(layout)),
                     "convert the file to 16-bit or float32 WAV");
   }
-  return std::make_unique<PcmDecoder>(std::move(source), format, layout);
+  return std::make_unique<PcmDecoder>(std::move(source), format, layout, scale);
 }
 
 PcmLayout layout_of(PcmEncoding encoding) {

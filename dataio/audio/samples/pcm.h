@@ -25,9 +25,9 @@ struct PcmLayout {
 /// "pcm16", "float32" and so on.
 std::string codec_name(const PcmLayout& layout);
 
-/// Reads only the bytes of the frames asked for.
+/// Reads only the bytes of the frames asked for, and multiplies the samples by `scale`.
 std::unique_ptr<AudioDecoder> open_pcm(ByteSourcePtr source, const AudioFormat& format,
-                                       const PcmLayout& layout);
+                                       const PcmLayout& layout, float scale = 1);
 
 /// The forms in which shardwave writes samples: interleaved and little-endian.
 enum class PcmEncoding : std::uint8_t { kPcm16, kFloat32 };

@@ -23,25 +23,25 @@ HWY_INLINE float sample_at(const std::byte* bytes) {
   return static_cast<float>(value) * 0x1p-15F;
 }
 
-void decode(const std::byte* __restrict in, const Planar& out) {
+void decode(const std::byte* __restrict in, const Planar& out, float scale) {
   const std::int64_t frames = out.frames;
   const std::int64_t channels = out.channels;
   float* __restrict const left = out.data;
   if (channels == 1) {
-    for (std::int64_t i = 0; i < frames; ++i) left[i] = sample_at(in + (2 * i));
+    for (std::int64_t i = 0; i < frames; ++i) left[i] = sample_at(in + (2 * i)) * scale;
   } else if (channels == 2) {
     // A frame is one word, which shifts take apart with no shuffle.
     float* __restrict const right = out.data + out.stride;
     for (std::int64_t i = 0; i < frames; ++i) {
       std::int32_t frame = 0;
       std::memcpy(&frame, in + (4 * i), sizeof frame);
-      left[i] = static_cast<float>(frame << 16) * 0x1p-31F;
-      right[i] = static_cast<float>(frame >> 16) * 0x1p-15F;
+      left[i] = static_cast<float>(frame << 16) * 0x1p-31F * scale;
+      right[i] = static_cast<float>(frame >> 16) * 0x1p-15F * scale;
     }
   } else {
     for (std::int64_t c = 0; c < channels; ++c) {
       for (std::int64_t i = 0; i < frames; ++i)
-        left[(c * out.stride) + i] = sample_at(in + (2 * ((i * channels) + c)));
+        left[(c * out.stride) + i] = sample_at(in + (2 * ((i * channels) + c))) * scale;
     }
   }
 }
@@ -105,7 +105,9 @@ namespace shardwave {
 HWY_EXPORT(decode);
 HWY_EXPORT(encode);
 
-void from_pcm16(const std::byte* in, const Planar& out) { HWY_DYNAMIC_DISPATCH(decode)(in, out); }
+void from_pcm16(const std::byte* in, const Planar& out, float scale) {
+  HWY_DYNAMIC_DISPATCH(decode)(in, out, scale);
+}
 
 std::uint64_t to_pcm16(const Planar& in, std::byte* out) { return HWY_DYNAMIC_DISPATCH(encode)(in, out); }
 

@@ -65,28 +65,6 @@ class ShardMetas : public InShards<Metas> {
   std::vector<FieldSummary> fields_;
 };
 
-class ScaledSamples : public AudioDecoder {
- public:
-  ScaledSamples(std::unique_ptr<AudioDecoder> stored, float scale)
-      : stored_(std::move(stored)), scale_(scale) {}
-
-  AudioFormat format() const override { return stored_->format(); }
-  void will_read(std::int64_t first, std::int64_t frames) override { stored_->will_read(first, frames); }
-
-  void read(std::int64_t first, const Planar& out) override {
-    stored_->read(first, out);
-    // A copy, which the samples cannot alias.
-    const float scale = scale_;
-    for (int c = 0; c < out.channels; ++c) {
-      for (float& sample : out.channel(c)) sample *= scale;
-    }
-  }
-
- private:
-  std::unique_ptr<AudioDecoder> stored_;
-  float scale_;
-};
-
 class ShardSamples : public ShardColumn<AudioColumn> {
  public:
   ShardSamples(ShardSet cells, CellEncoding encoding)
@@ -103,10 +81,9 @@ class ShardSamples : public ShardColumn<AudioColumn> {
   std::unique_ptr<AudioDecoder> open(std::uint64_t row, const Storage& storage) const override {
     const PcmEncoding samples =
         sample_bytes_of(shards().entry(row)) == 2 ? PcmEncoding::kPcm16 : PcmEncoding::kFloat32;
-    auto stored = open_pcm(storage.open(shards().cell(row)), format(row), layout_of(samples));
     const SampleForm form = shards().form(row);
-    if (form.exponent != 0)
-      stored = std::make_unique<ScaledSamples>(std::move(stored), std::ldexp(1.0F, form.exponent));
+    auto stored = open_pcm(storage.open(shards().cell(row)), format(row), layout_of(samples),
+                           std::ldexp(1.0F, form.exponent));
     return with_speakers(std::move(stored), form.speakers);
   }
 
