@@ -4,6 +4,7 @@
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/cli/terminal/task_argument.h"
 #include "shardwave/dataio/columns/file_table.h"
+#include "shardwave/dataio/content.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/inspect/summary/summary.h"
 
@@ -42,6 +43,7 @@ class BuildIndex : public Command {
                         "name the audio's folder with --root, or do without audio by --path-field none");
       }
     }
+    for (const auto& split : summary["splits"].items()) keep_checksums(split.key());
     if (as_json) {
       print_line(to_text(summary));
       return;
@@ -52,6 +54,15 @@ class BuildIndex : public Command {
   }
 
  private:
+  /// A loader's state has these, so its first start would otherwise read the files again.
+  void keep_checksums(const std::string& split) const {
+    OpenOptions options = source_.options;
+    options.split = split;
+    options.recheck = false;
+    const Dataset dataset(source_.path, options);
+    for (const std::string& name : dataset.column_names()) listed_content_of(dataset, name, options.observer);
+  }
+
   /// Returns the number of files that are left to the other tasks.
   std::uint64_t scan_own_share(const Share& task) const {
     // Looking up every file is left to the last task, unless a scan meets one that has changed.

@@ -14,6 +14,7 @@ FetchAhead::FetchAhead(const Supply& supply, FetchPlanner planner, std::uint64_t
     : supply_(supply),
       planner_(std::move(planner)),
       job_(job),
+      first_step_(first_step),
       taken_(first_step),
       planned_(first_step),
       limit_(std::min(most_threads, most_reads_under_way())),
@@ -33,12 +34,12 @@ void FetchAhead::advance_to(std::int64_t step) {
     const std::scoped_lock lock(mutex_);
     taken_ = step;
     planned_ = std::max(planned_, step);
-    if (!supply_.is_worth_fetching() && held_until_.empty()) {
-      progressed_.notify_all();
-      return;
-    }
-    // With nothing to let go of and much in hand, several steps can share the cost of waking a thread.
-    if (held_until_.empty() && 8 * (planned_ - step) > 7 * planner_.plan().steps_ahead) return;
+    const bool is_resting = !supply_.is_worth_fetching();
+    if (is_resting) progressed_.notify_all();
+    // With nothing to let go of or to plan, several steps share the cost of waking a thread.
+    constexpr std::int64_t kStepsBetweenWakes = 64;
+    const bool is_far_ahead = 8 * (planned_ - step) > 7 * planner_.plan().steps_ahead;
+    if (held_until_.empty() && (is_resting || is_far_ahead) && step - released_ < kStepsBetweenWakes) return;
   }
   has_work_.notify_one();
 }
@@ -77,7 +78,10 @@ bool FetchAhead::is_source_free() const {
 bool FetchAhead::may_plan() const {
   const FetchPlan& plan = planner_.plan();
   // The steps go by mean sizes, which some stretches of the order exceed.
-  const bool runs_far = supply_.held_bytes() <= plan.memory_bytes && supply_.is_worth_fetching_far();
+  // Nothing competes with the first batch.
+  if (planned_ > first_step_ && first_unfetched() == first_step_) return false;
+  const bool runs_far =
+      taken_ > first_step_ && supply_.held_bytes() <= plan.memory_bytes && supply_.is_worth_fetching_far();
   return planned_ - taken_ < (runs_far ? plan.steps_ahead : plan.least_steps_ahead) &&
          supply_.is_worth_fetching();
 }

@@ -56,6 +56,7 @@ class FetchAhead {
   const Supply& supply_;
   FetchPlanner planner_;
   std::uint64_t job_;
+  std::int64_t first_step_;
   std::atomic<Clock::time_point> last_shortage_ = Clock::now();
 
   mutable std::mutex mutex_;

@@ -32,6 +32,20 @@ Supply::Supply(const LoaderOptions& options, Activities& activities, bool has_fi
       ration_(kCheapBytesPerCpuSecond * options.threads.value_or(1)),
       front_(memory_, activities) {}
 
+bool Supply::is_cache_warm() const {
+  constexpr std::uint64_t kConvincingHits = 2048;
+  return hits_ >= kConvincingHits && bytes_before_hits_ == source_bytes() && cache_ && cache_->has_room();
+}
+
+void Supply::count_fetch(bool was_there) const {
+  const std::uint64_t bytes = source_bytes();
+  if (bytes_before_hits_.exchange(bytes) == bytes && was_there) {
+    ++hits_;
+  } else {
+    hits_ = 0;
+  }
+}
+
 std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& use, Keeping keeping,
                                     const std::function<bool()>& may_fetch) const noexcept {
   if (!is_worth_fetching()) return nullptr;  // It was when this was planned.
@@ -51,6 +65,7 @@ std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& us
       if (is_rationed) ration_.spend(bytes);
       return may_fetch();
     });
+    count_fetch(use.fits && pins.empty());
     return pins.empty() ? nullptr : std::make_shared<NodeCache::Hold>(std::move(pins));
   } catch (...) {
     return nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -62,7 +63,11 @@ class Supply {
   };
 
   /// Without a cache, reading ahead costs a copy, which pays only if reads have to wait.
-  bool is_worth_reading() const { return cache_ || source_.slowness().is_slow(); }
+  bool is_worth_reading() const { return cache_ ? !is_cache_warm() : source_.slowness().is_slow(); }
+  /// Whether it has had everything for so long that looking ahead is a waste. Any read of the source ends
+  /// that.
+  bool is_cache_warm() const;
+  void count_fetch(bool was_there) const;
 
   Activities& activities_;
   bool has_files_to_scan_;
@@ -75,6 +80,9 @@ class Supply {
   mutable ByteRation ration_;
   TimedStorage front_;
   mutable Slowness locating_{64};
+  /// The fetches in a row that found their bytes in the cache, and source_bytes() as they began.
+  mutable std::atomic<std::uint64_t> hits_ = 0;
+  mutable std::atomic<std::uint64_t> bytes_before_hits_ = 0;
 };
 
 }  // namespace shardwave

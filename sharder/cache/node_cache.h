@@ -45,6 +45,8 @@ class NodeCache : public Storage {
   /// Says which step this reader of `job` has reached, from which eviction measures how far off a use is.
   void announce(std::uint64_t job, std::int64_t step) const;
 
+  /// Whether new pages would have evicted none at the latest announce().
+  bool has_room() const { return has_room_; }
   std::uint64_t capacity_bytes() const { return table_.capacity_bytes(); }
   /// The smallest limit that gives that capacity.
   static std::uint64_t limit_for(std::uint64_t capacity_bytes);
@@ -70,7 +72,6 @@ class NodeCache : public Storage {
   Observer observer_;
   mutable PageTable table_;
   mutable std::atomic<std::uint64_t> fetched_bytes_ = 0;
-  /// As of the latest announce().
   mutable std::atomic<bool> has_room_ = false;
   /// After the disk has failed, nothing is written until then.
   mutable std::atomic<std::chrono::steady_clock::time_point> resting_until_;

@@ -72,6 +72,27 @@ TEST_F(FetchingTest, LongRowsAreCompletedWhileNoBatchIsWanted) {
   EXPECT_EQ(origin.bytes, bytes);
 }
 
+TEST_F(FetchingTest, FetchingAheadBeginsAgainWhereAWarmCacheEnds) {
+  make_rows(6000, 0.05);
+  options = {
+      .global_batch_size = 4, .cache_dir = temp / "cache", .storage = &origin, .shuffle = Shuffle::kUniform};
+  {
+    Loader warming(source, options);
+    for (int step = 0; step < 1000; ++step) warming.next();
+  }
+  std::atomic<int> under_way = 0;
+  std::atomic<bool> were_many = false;
+  origin.before_read = [&](std::uint64_t) {
+    if (++under_way > 2) were_many = true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    --under_way;
+  };
+  options.threads = 1;
+  Loader loader(source, options);
+  run_epochs(loader, 1);
+  EXPECT_TRUE(were_many);
+}
+
 TEST_F(FetchingTest, NoRowIsCompletedWhileABatchWaitsForTheSource) {
   make_rows(64, 600);
   std::atomic<int> crops = 0;
