@@ -104,9 +104,12 @@ class Crew {
 }  // namespace
 
 int most_reads_under_way() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return static_cast<int>(std::clamp<rlim_t>(limit.rlim_cur / 16, 4, 256));
+  rlimit files{};
+  rlimit addresses{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  ::getrlimit(RLIMIT_AS, &addresses);
+  return static_cast<int>(
+      std::clamp<rlim_t>(std::min(files.rlim_cur / 16, addresses.rlim_cur >> 28U), 4, 256));
 }
 
 void for_each_waiting(std::uint64_t count, const std::function<void(std::uint64_t)>& work) {

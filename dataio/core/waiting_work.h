@@ -5,7 +5,8 @@
 
 namespace shardwave {
 
-/// The most reads that a process has under way. Each may take a few descriptors, so it follows their limit.
+/// The most reads that a process has under way. Each takes a few descriptors and a thread's stack, so it
+/// follows the limits on those.
 int most_reads_under_way();
 
 /// Calls `work` for each number in [0, count), in no order. It begins on the caller's thread and adds others

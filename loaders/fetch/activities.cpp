@@ -78,11 +78,20 @@ Activities::Ledger& Activities::own_ledger() {
   return ledgers_[own % ledgers_.size()];
 }
 
-void Slowness::note(bool was_slow) {
-  // An update that is lost to another thread's does no harm.
+// An update that is lost to another thread's does no harm.
+void Slowness::note_quick() {
   const int before = score_.load(std::memory_order_relaxed);
-  const int after = std::clamp(before + (was_slow ? weight_ : -1), 0, 1024);
-  if (after != before) score_.store(after, std::memory_order_relaxed);
+  if (before > 0) score_.store(before - 1, std::memory_order_relaxed);
+  if (before == 1) slow_calls_.store(0, std::memory_order_relaxed);
+}
+
+void Slowness::note_slow(Activities::Clock::duration taken) {
+  constexpr int kMostScore = 4096;
+  const auto weight =
+      static_cast<int>(std::clamp<std::int64_t>(taken / std::chrono::microseconds(25), weight_, kMostScore));
+  score_.store(std::min(score_.load(std::memory_order_relaxed) + weight, kMostScore),
+               std::memory_order_relaxed);
+  slow_calls_.fetch_add(1, std::memory_order_relaxed);
 }
 
 class TimedStorage::Source : public CellSource {
@@ -124,7 +133,12 @@ void TimedStorage::count(std::uint64_t bytes, Activities::Clock::duration taken,
   // Page faults and busy cores take time too, and reading ahead would only bring more of both.
   const bool was_slow = taken > std::chrono::microseconds(200) + std::chrono::nanoseconds(bytes) &&
                         (!sleeps_before || sleeps() != sleeps_before);
-  slowness_.note(was_slow);
+  // Without a count of sleeps, a thread that was only preempted cannot be told from one that waited.
+  if (was_slow) {
+    slowness_.note_slow(sleeps_before ? taken : Activities::Clock::duration());
+  } else {
+    slowness_.note_quick();
+  }
 }
 
 }  // namespace shardwave

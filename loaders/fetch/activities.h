@@ -75,18 +75,22 @@ class Activities {
 /// Tells whether more than a few of the latest calls were slow. At first they count as that. Thread-safe.
 class Slowness {
  public:
-  /// One slow call outweighs so many quick ones.
+  /// One slow call outweighs so many quick ones at least.
   explicit Slowness(int weight) : weight_(weight), score_((2 * weight) + 16) {}
 
-  void note(bool was_slow);
+  void note_quick();
+  /// A long wait counts for more, so that a few distant rows among many near ones are not waited for.
+  void note_slow(Activities::Clock::duration taken);
   bool is_slow() const { return score_.load(std::memory_order_relaxed) > 2 * weight_; }
   /// By so many calls that it is no passing delay.
-  bool is_proven() const { return score_.load(std::memory_order_relaxed) > 6 * weight_; }
+  bool is_proven() const { return is_slow() && slow_calls_.load(std::memory_order_relaxed) >= 6; }
   bool has_had_only_quick_calls() const { return score_.load(std::memory_order_relaxed) == 0; }
 
  private:
   int weight_;
   std::atomic<int> score_;
+  /// Since the score was last 0.
+  std::atomic<std::uint64_t> slow_calls_ = 0;
 };
 
 /// Passes on openings and reads as activities, counts their bytes, and notices when they have to wait.

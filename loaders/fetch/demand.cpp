@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/sharder/cache/layout.h"
 #include "shardwave/sharder/cache/node_cache.h"
 
@@ -70,6 +71,9 @@ Demand::Source Demand::demand_of(std::size_t index, const LoaderSettings& settin
                 .blocking = sampler.choices().blocking[index][0]};
   for (const ColumnForm& column : form.columns) {
     const UsedColumn& used = opened.columns[column.index];
+    const FileTable* files = used.stored->files();
+    if (files != nullptr && 2 * files->file_count() > opened.dataset.rows() && !files->files().member_of)
+      source.has_file_for_each_row = true;
     source.crop_bytes += static_cast<double>(used.stored->stored_bytes()) / rows *
                          share_in_crop(used, column, form.frames_for(column, largest), rows);
   }
@@ -162,8 +166,9 @@ FetchPlan Demand::plan_for_cache(std::uint64_t capacity_bytes) const {
 FetchPlan Demand::plan_for_memory() const {
   constexpr double kMostInWindows = 1U << 30U;
   const double windows = rank_slots_ * window_bytes();
-  // Blocks of one row would join nothing, unless the row has several crops.
-  const bool joins = static_cast<double>(sources_[0].blocking.block_rows) * crops_per_row_ > 1;
+  // Otherwise a block would save no read.
+  const bool joins =
+      crops_per_row_ > 1 || (sources_[0].blocking.block_rows > 1 && !sources_[0].has_file_for_each_row);
   const bool in_blocks =
       has_blocks_ && joins && uses_whole_rows() && sources_.size() == 1 && windows <= kMostInWindows;
   return {.fetches_blocks = in_blocks,

@@ -50,6 +50,7 @@ class Demand {
     double block_bytes = 0;
     double share_bytes = 0;
     OrderChoices::Blocking blocking;
+    bool has_file_for_each_row = false;
   };
 
   Source demand_of(std::size_t index, const LoaderSettings& settings, const BatchForm& form,

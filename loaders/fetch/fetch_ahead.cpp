@@ -8,6 +8,11 @@
 #include "shardwave/dataio/core/waiting_work.h"
 
 namespace shardwave {
+namespace {
+
+constexpr std::chrono::milliseconds kCalm(250);
+
+}  // namespace
 
 FetchAhead::FetchAhead(const Supply& supply, FetchPlanner planner, std::uint64_t job, std::int64_t first_step,
                        int most_threads)
@@ -65,42 +70,43 @@ void FetchAhead::wait_until_ready(std::int64_t step, const std::stop_token& stop
   progressed_.wait(lock, stop, [&] { return has_fetched(step); });
 }
 
-bool FetchAhead::is_calm() const {
-  return Clock::now() - last_shortage_.load() > std::chrono::milliseconds(250);
-}
+bool FetchAhead::is_calm() const { return Clock::now() - last_shortage_.load() > kCalm; }
 
 bool FetchAhead::is_source_free() const {
+  // While one rank waits for the source, the others wait for that rank, and would seem to have time.
+  if (supply_.cache()->had_shortage_within(kCalm)) return false;
   const std::scoped_lock lock(mutex_);
   const bool is_far_ahead = 4 * (first_unfetched() - taken_) >= 3 * planner_.plan().steps_ahead;
   return !is_stopping_ && is_calm() && (is_far_ahead || (unfinished_.empty() && !may_plan()));
 }
 
-bool FetchAhead::may_plan() const {
+bool FetchAhead::has_room_ahead() const {
   const FetchPlan& plan = planner_.plan();
   // The steps go by mean sizes, which some stretches of the order exceed.
   // Nothing competes with the first batch.
   if (planned_ > first_step_ && first_unfetched() == first_step_) return false;
   const bool runs_far =
       taken_ > first_step_ && supply_.held_bytes() <= plan.memory_bytes && supply_.is_worth_fetching_far();
-  return planned_ - taken_ < (runs_far ? plan.steps_ahead : plan.least_steps_ahead) &&
-         supply_.is_worth_fetching();
+  return planned_ - taken_ < (runs_far ? plan.steps_ahead : plan.least_steps_ahead);
 }
 
 void FetchAhead::work() {
   Lock lock(mutex_);
   --idle_;
   while (!is_stopping_) {
+    // Asked once, since other threads change the answer.
+    const bool is_resting = !supply_.is_worth_fetching();
     if (released_ < taken_) {
       release_taken(lock);
     } else if (!waiting_.empty() && under_way_ < limit_.value()) {
       FetchTask task = std::move(waiting_.front());
       waiting_.pop_front();
       run(std::move(task), lock);
-    } else if (waiting_.empty() && may_plan()) {
+    } else if (waiting_.empty() && !is_resting && has_room_ahead()) {
       plan_next_step();
     } else {
       // A batch may be waiting for a step that is no longer worth planning.
-      if (!supply_.is_worth_fetching()) progressed_.notify_all();
+      if (is_resting) progressed_.notify_all();
       ++idle_;
       has_work_.wait(lock);
       --idle_;
@@ -133,7 +139,7 @@ void FetchAhead::run(FetchTask task, Lock& lock) {
   const Clock::time_point start = Clock::now();
   const CacheUse use{job_, task.next_step, planner_.plan().keeps_share};
   const auto keeping =
-      planner_.plan().has_tiny_crops && !is_calm() ? Supply::Keeping::kIfCheap : Supply::Keeping::kAlways;
+      planner_.plan().has_tiny_crops && !is_calm() ? Supply::Keeping::kIfCheap : Supply::Keeping::kIfRoom;
   bool has_missed = false;
   std::shared_ptr<void> hold = supply_.fetch(task.announce, use, keeping, [&] {
     has_missed = true;
@@ -145,6 +151,7 @@ void FetchAhead::run(FetchTask task, Lock& lock) {
   if (has_missed && task.announce_row) spare_.add(std::move(task.announce_row), use);
   lock.lock();
   --under_way_;
+  if (has_missed && task.due_step <= taken_ && supply_.cache() != nullptr) supply_.cache()->note_shortage();
   if (has_missed || is_slow_to_locate) limit_.note_time(taken);
   if (hold) held_until_.emplace(task.last_step, std::move(hold));
   if (--unfinished_[task.due_step] > 0) return;

@@ -46,7 +46,8 @@ class FetchAhead {
   void call_helper();
   void release_taken(Lock& lock);
   void plan_next_step();
-  bool may_plan() const;
+  bool has_room_ahead() const;
+  bool may_plan() const { return has_room_ahead() && supply_.is_worth_fetching(); }
   bool has_fetched(std::int64_t step);
   std::int64_t first_unfetched() const;
   /// Whether no batch has been waited for of late.

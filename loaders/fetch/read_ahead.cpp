@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 
 #include "shardwave/dataio/io/cell_source.h"
 #include "shardwave/sharder/cache/piece_reading.h"
@@ -19,6 +20,22 @@ bool comes_next(const CellPiece& piece, const CellPiece& last) {
   const std::uint64_t start = piece.offset_in_file();
   return !piece.cell->checksum || start == last.offset_in_file() + last.size() ||
          start == stored_end_of(*last.cell);
+}
+
+/// In the order of their files, with those that overlap as one.
+std::vector<Cell> merged(std::vector<Cell> cells) {
+  std::ranges::sort(cells, {}, [](const Cell& cell) { return std::tie(cell.file, cell.offset); });
+  std::vector<Cell> result;
+  for (Cell& cell : cells) {
+    Cell* last = result.empty() ? nullptr : &result.back();
+    if (last != nullptr && last->file == cell.file && last->stamp == cell.stamp &&
+        cell.offset <= last->offset + last->size) {
+      last->size = std::max(last->size, cell.offset + cell.size - last->offset);
+    } else {
+      result.push_back(std::move(cell));
+    }
+  }
+  return result;
 }
 
 }  // namespace
@@ -112,15 +129,23 @@ ByteSourcePtr ReadAhead::open(const Cell& cell) const {
 }
 
 std::shared_ptr<void> ReadAhead::fetch(std::vector<CellRange> ranges) const {
-  // Only a checksum calls for whole pieces, so other ranges become cells of their own.
+  // Only a checksum calls for whole pieces.
+  std::vector<CellRange> checked;
+  std::vector<Cell> plain;
   for (CellRange& range : ranges) {
-    if (range.cell.checksum) continue;
-    range.cell.address.bytes_before += range.offset;
-    range.cell.offset += std::exchange(range.offset, 0);
-    range.cell.size = range.size;
+    if (range.cell.checksum) {
+      checked.push_back(std::move(range));
+    } else {
+      range.cell.offset += range.offset;
+      range.cell.size = range.size;
+      plain.push_back(std::move(range.cell));
+    }
   }
+  plain = merged(std::move(plain));
+  std::vector<CellPiece> pieces = pieces_of(checked);
+  for (const Cell& cell : plain) add_pieces(pieces, cell, 0, cell.size);
   auto hold = std::make_shared<Hold>(*this);
-  hold->fill(pieces_of(ranges));
+  hold->fill(pieces);
   return hold;
 }
 

@@ -16,7 +16,7 @@ void SpareFetches::add(Supply::Announce announce, const CacheUse& use) {
   // So few that they take little of a link from another rank that is short of it.
   constexpr std::size_t kThreads = 2;
   const std::scoped_lock lock(mutex_);
-  if (waiting_.size() == kMostWaiting) return;
+  if (waiting_.size() >= kMostWaiting) return;
   waiting_.push_back({std::move(announce), use});
   has_work_.notify_one();
   try {
@@ -30,10 +30,16 @@ void SpareFetches::work(const std::stop_token& stop) {
   while (wait_for_source(stop)) {
     std::unique_lock lock(mutex_);
     if (!has_work_.wait(lock, stop, [&] { return !waiting_.empty(); })) return;
-    const Fetch fetch = std::move(waiting_.front());
+    Fetch fetch = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
-    supply_.fetch(fetch.announce, fetch.use, Supply::Keeping::kAlways, [&] { return wait_for_source(stop); });
+    bool is_cut_short = false;
+    supply_.fetch(fetch.announce, fetch.use, Supply::Keeping::kOrNothing, [&] {
+      is_cut_short = stop.stop_requested() || !is_source_free_();
+      return !is_cut_short;
+    });
+    lock.lock();
+    if (is_cut_short) waiting_.push_front(std::move(fetch));
   }
 }
 

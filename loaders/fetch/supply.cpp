@@ -34,16 +34,34 @@ Supply::Supply(const LoaderOptions& options, Activities& activities, bool has_fi
 
 bool Supply::is_cache_warm() const {
   constexpr std::uint64_t kConvincingHits = 2048;
-  return hits_ >= kConvincingHits && bytes_before_hits_ == source_bytes() && cache_ && cache_->has_room();
+  return hits_ >= kConvincingHits && bytes_before_hits_ == source_bytes();
 }
 
-void Supply::count_fetch(bool was_there) const {
+void Supply::count_fetch(bool fits) const {
   const std::uint64_t bytes = source_bytes();
-  if (bytes_before_hits_.exchange(bytes) == bytes && was_there) {
+  if (bytes_before_hits_.exchange(bytes) == bytes && fits) {
     ++hits_;
   } else {
     hits_ = 0;
   }
+}
+
+std::shared_ptr<void> Supply::fetch_into_cache(const std::vector<CellRange>& ranges, const CacheUse& use,
+                                               Keeping keeping,
+                                               const std::function<bool()>& may_fetch) const {
+  const NodeCache& cache = cache_.value();
+  const std::uint64_t refusals = cache.refusals();
+  NodeCache::Hold pins = cache.fetch(ranges, use, [&](std::uint64_t bytes) {
+    if (keeping == Keeping::kIfCheap) ration_.spend(bytes);
+    return may_fetch();
+  });
+  count_fetch(use.fits);
+  // A full disk must not leave the decoding threads to wait for the source.
+  constexpr std::uint64_t kMostInMemory = 1U << 30U;
+  if (cache.refusals() != refusals && keeping != Keeping::kOrNothing && held_bytes() < kMostInMemory &&
+      !cache.seems_to_have(ranges))
+    return may_fetch() ? memory_.fetch(ranges) : nullptr;
+  return pins.empty() ? nullptr : std::make_shared<NodeCache::Hold>(std::move(pins));
 }
 
 std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& use, Keeping keeping,
@@ -54,19 +72,16 @@ std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& us
     const NotingStorage noting(front_);
     announce(noting);
     const std::vector<CellRange>& ranges = noting.ranges();
-    locating_.note(fetching.age() >
-                   std::chrono::milliseconds(1) + (ranges.size() * std::chrono::microseconds(20)));
+    if (fetching.age() > std::chrono::milliseconds(1) + (ranges.size() * std::chrono::microseconds(20))) {
+      locating_.note_slow({});
+    } else {
+      locating_.note_quick();
+    }
     if (ranges.empty() || !is_worth_reading()) return nullptr;
     const Activities::Scope named(activities_, Stage::kFetch, ranges.front().cell.file);
-    const bool is_rationed = keeping == Keeping::kIfCheap;
-    if (!cache_ || (is_rationed && !ration_.has_any() && !cache_->seems_to_have(ranges)))
+    if (!cache_ || (keeping == Keeping::kIfCheap && !ration_.has_any() && !cache_->seems_to_have(ranges)))
       return may_fetch() ? memory_.fetch(ranges) : nullptr;
-    NodeCache::Hold pins = cache_->fetch(ranges, use, [&](std::uint64_t bytes) {
-      if (is_rationed) ration_.spend(bytes);
-      return may_fetch();
-    });
-    count_fetch(use.fits && pins.empty());
-    return pins.empty() ? nullptr : std::make_shared<NodeCache::Hold>(std::move(pins));
+    return fetch_into_cache(ranges, use, keeping, may_fetch);
   } catch (...) {
     return nullptr;
   }

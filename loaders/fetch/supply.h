@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/loaders/fetch/activities.h"
@@ -42,8 +43,9 @@ class Supply {
 
   /// Whether fetched bytes go into the cache, if there is one.
   enum class Keeping : std::uint8_t {
-    kAlways,
-    kIfCheap,  ///< As far as writing them takes little of the CPUs. The others stay in memory.
+    kIfRoom,   ///< The others stay in memory.
+    kIfCheap,  ///< As far as writing them takes little of the CPUs, too.
+    kOrNothing,
   };
 
   /// The bytes stay at hand while the result lives. A fault is left for the read to meet in its turn. It
@@ -67,7 +69,9 @@ class Supply {
   /// Whether it has had everything for so long that looking ahead is a waste. Any read of the source ends
   /// that.
   bool is_cache_warm() const;
-  void count_fetch(bool was_there) const;
+  void count_fetch(bool fits) const;
+  std::shared_ptr<void> fetch_into_cache(const std::vector<CellRange>& ranges, const CacheUse& use,
+                                         Keeping keeping, const std::function<bool()>& may_fetch) const;
 
   Activities& activities_;
   bool has_files_to_scan_;

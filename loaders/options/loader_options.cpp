@@ -88,7 +88,7 @@ OptionTable options_of(LoaderOptions& options) {
       {options.world_size, "world_size", kNone, "The number of ranks, in place of the launcher's", {1, 1 << 24}},
       {options.threads, "threads", kNone, "Threads that decode, in place of the rank's share of the CPUs",
        {1, 4096}},
-      {options.io_threads, "io_threads", kNone, "The most reads under way; the loader finds how many the source needs", {1, 256}},
+      {options.io_threads, "io_threads", kNone, "The most threads that fetch for coming batches; the loader finds how many it needs", {1, 256}},
       {options.prefetch_batches, "prefetch_batches", kNone, "How many batches are made ahead", {1, 4096}},
       {options.stall_seconds, "stall_seconds", kNone, "Warn after so long without a batch", {0.001, 1e9}},
       {options.timeout_seconds, "timeout_seconds", kNone, "Fail after so long without a batch", {0.001, 1e9}},

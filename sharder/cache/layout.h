@@ -26,7 +26,7 @@ inline std::string stripe_name(std::uint64_t stripe) { return "pages-" + std::to
 inline constexpr const char* kSlotsName = "slots";
 inline constexpr const char* kIndexName = "index";
 inline constexpr const char* kReadersName = "readers";
-/// These two stay empty and only carry locks.
+/// These two stay empty and carry locks. The time of the second says when a batch last waited for the source.
 inline constexpr const char* kDoorName = "door";
 inline constexpr const char* kFetchesName = "fetches";
 

@@ -1,6 +1,7 @@
 #include "shardwave/sharder/cache/node_cache.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
@@ -56,7 +57,8 @@ NodeCache::NodeCache(const std::filesystem::path& folder, const Storage& origin,
     : folder_(folder, fs),
       origin_(origin),
       observer_(std::move(options.observer)),
-      table_(folder_, options.limit_bytes) {}
+      table_(folder_, options.limit_bytes),
+      fetches_(folder_.open(kFetchesName)) {}
 
 ByteSourcePtr NodeCache::open(const Cell& cell) const {
   return open_in_pieces(cell, [this](CellPieces pieces, std::span<std::byte> out) {
@@ -87,6 +89,14 @@ void NodeCache::on_disk(const Work& work) const {
 void NodeCache::announce(std::uint64_t job, std::int64_t step) const {
   table_.reader().announce(job, step);
   on_disk([&] { has_room_ = table_.has_room(); });
+}
+
+void NodeCache::note_shortage() const { ::futimens(fetches_.descriptor(), nullptr); }
+
+bool NodeCache::had_shortage_within(std::chrono::milliseconds time) const {
+  std::chrono::nanoseconds latest{};
+  on_disk([&] { latest = std::chrono::nanoseconds(fetches_.stamp().modified_ns); });
+  return std::chrono::abs(std::chrono::system_clock::now().time_since_epoch() - latest) < time;
 }
 
 /// Reads the pieces of one cell straight into `out`, and returns those that are not intact.
@@ -142,7 +152,10 @@ NodeCache::Hold NodeCache::fetch(const std::vector<CellRange>& ranges, const Cac
   for_each_batch(pieces_of(ranges), [&](CellPieces batch) {
     if (has_ended || (use.fits && has_room_ && is_marked_filled(batch))) return;
     std::optional<HeldPages> held = hold(batch, use);
-    if (!held) return;
+    if (!held) {
+      ++refusals_;
+      return;
+    }
     kept.push_back(held->slots);
     std::vector<CellPiece> missing = unfilled(batch, *held);
     if (missing.empty()) return;

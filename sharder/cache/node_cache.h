@@ -45,8 +45,12 @@ class NodeCache : public Storage {
   /// Says which step this reader of `job` has reached, from which eviction measures how far off a use is.
   void announce(std::uint64_t job, std::int64_t step) const;
 
-  /// Whether new pages would have evicted none at the latest announce().
-  bool has_room() const { return has_room_; }
+  /// Tells all on the node that a batch has had to wait for the source.
+  void note_shortage() const;
+  bool had_shortage_within(std::chrono::milliseconds time) const;
+
+  /// How often fetch() has found no room.
+  std::uint64_t refusals() const { return refusals_; }
   std::uint64_t capacity_bytes() const { return table_.capacity_bytes(); }
   /// The smallest limit that gives that capacity.
   static std::uint64_t limit_for(std::uint64_t capacity_bytes);
@@ -71,7 +75,11 @@ class NodeCache : public Storage {
   const Storage& origin_;
   Observer observer_;
   mutable PageTable table_;
+  /// Its time is that of the latest shortage.
+  File fetches_;
   mutable std::atomic<std::uint64_t> fetched_bytes_ = 0;
+  mutable std::atomic<std::uint64_t> refusals_ = 0;
+  /// Whether new pages would have evicted none at the latest announce().
   mutable std::atomic<bool> has_room_ = false;
   /// After the disk has failed, nothing is written until then.
   mutable std::atomic<std::chrono::steady_clock::time_point> resting_until_;

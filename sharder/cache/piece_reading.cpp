@@ -133,7 +133,8 @@ bool follows_in_file(CellPieces run, const CellPiece& next) {
   constexpr std::uint64_t kLargestGap = 4096;
   const CellPiece& last = run.back();
   const Cell& cell = *last.cell;
-  if (next.cell != last.cell && next.cell->file != cell.file) return false;
+  if (next.cell != last.cell && (next.cell->file != cell.file || next.cell->stamp != cell.stamp))
+    return false;
   if (next.cell->offset == cell.offset && next.cell->size == cell.size) return next.number == last.number + 1;
   const std::uint64_t end = stored_end_of(cell);
   return last.offset() + last.size() == cell.size && next.offset_in_file() >= end &&

@@ -17,7 +17,7 @@ resource.setrlimit(resource.RLIMIT_AS, before)
 """
 
 
-@pytest.mark.parametrize("megabytes", [2, 12])
+@pytest.mark.parametrize("megabytes", [8, 12])
 def test_threads_that_cannot_be_made_are_an_error_and_no_hang(manifest, megabytes):
     script = LIMITED.format(options={"seconds": 0.1, "io_threads": 256}, megabytes=megabytes)
     out, _ = run_script(script + "print(loader.next()['step'])", manifest)
@@ -27,9 +27,8 @@ def test_threads_that_cannot_be_made_are_an_error_and_no_hang(manifest, megabyte
     assert step == "0"
 
 
-@pytest.mark.parametrize("megabytes", [20, 100])
-def test_a_loader_makes_do_with_the_io_threads_that_can_be_made(manifest, megabytes):
-    script = LIMITED.format(options={"seconds": 0.1, "threads": 1}, megabytes=megabytes)
+def test_a_loader_starts_few_io_threads_under_a_limit_on_memory(manifest):
+    script = LIMITED.format(options={"seconds": 0.1, "threads": 1}, megabytes=400)
     out, _ = run_script(script + "print(loader.next()['step'])", manifest)
     assert out.split() == ["1"]
 

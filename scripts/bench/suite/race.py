@@ -184,10 +184,10 @@ class Race:
         trial.close()
         return Entry(contender, settings, trial, [turn])
 
-    def run_cold(self, samples: float) -> None:
+    def run_cold(self, samples: float, has_target: bool) -> None:
         """The fastest peer also tries more readers, to hide the waits. It and we then get two more turns."""
         entries = []
-        for warm in self.entries[: 1 + FINALISTS]:
+        for warm in self.entries if has_target else self.entries[: 1 + FINALISTS]:
             with self.excusing(warm.contender):
                 entries.append(self.cold_turn(warm.contender, warm.settings, samples))
         entries[1:] = sorted(entries[1:], key=lambda entry: -entry.turns[0].rate)

@@ -116,7 +116,7 @@ class DataRows:
             if key == "wav":
                 results.append(memory(race, "memory", "Private memory, loading crops from WAV"))
 
-            race.run_cold(samples_in(work))
+            race.run_cold(samples_in(work), has_target=key == "latents")
             files = race.files_of(race.ours)
             # A crop needs only its own second of a clip.
             samples = samples_in(work) * (CLIP_SECONDS if work.kind == "clips" else 1)

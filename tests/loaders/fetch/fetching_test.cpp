@@ -4,8 +4,11 @@
 
 #include "loaders/delivered.h"
 #include "shardwave/dataio/core/byte_size.h"
+#include "shardwave/dataio/io/noting_storage.h"
+#include "shardwave/loaders/fetch/read_ahead.h"
 #include "shardwave/loaders/loader.h"
 #include "shardwave/sharder/cache/cache_folder.h"
+#include "shardwave/sharder/cache/node_cache.h"
 #include "shardwave/sharder/prepare/prepare.h"
 #include "support/clips.h"
 #include "support/errors.h"
@@ -67,9 +70,32 @@ TEST_F(FetchingTest, LongRowsAreCompletedWhileNoBatchIsWanted) {
   const std::uint64_t bytes = make_rows(8, 200);
   Loader loader(source, options);
   loader.next();
+  // Crops that went to memory are read once more.
   ASSERT_TRUE(comes_true([&] { return origin.bytes >= bytes; }));
-  for (int step = 0; step < 1000; ++step) loader.next_endless();
-  EXPECT_EQ(origin.bytes, bytes);
+  const auto has_all = [&] {
+    const NodeCache cache(options.cache_dir, local_storage());
+    const NotingStorage noting(local_storage());
+    for (std::uint64_t row = 0; row < 8; ++row) loader.dataset().audio().will_read(row, noting);
+    return cache.seems_to_have(noting.ranges());
+  };
+  ASSERT_TRUE(comes_true(has_all));
+  origin.bytes = 0;
+  Loader later(source, options);
+  for (int step = 0; step < 1000; ++step) later.next_endless();
+  EXPECT_EQ(origin.bytes, 0);
+}
+
+TEST_F(FetchingTest, OverlappingRangesOfAFileAreReadOnce) {
+  make_rows(1, 10);
+  const Cell whole{.file = temp / "noise.wav", .size = 500'000};
+  const ReadAhead memory(origin, origin);
+  const auto held =
+      memory.fetch({{whole, 100'000, 200'000}, {whole, 0, 4096}, {whole, 0, 200'000}, {whole, 400'000, 10}});
+  for (const auto& [offset, size] : {std::pair(0, 300'000), {5000, 100}, {400'000, 10}})
+    EXPECT_EQ(memory.open(whole)->read_text(offset, size),
+              local_storage().open(whole)->read_text(offset, size));
+  EXPECT_EQ(origin.reads, 2);
+  EXPECT_EQ(origin.bytes, 300'010);
 }
 
 TEST_F(FetchingTest, FetchingAheadBeginsAgainWhereAWarmCacheEnds) {
