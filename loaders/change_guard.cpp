@@ -30,11 +30,6 @@ std::vector<SourceWatch::Passed> watched_in(const OpenSource& source) {
   return watch ? watch->passed() : std::vector<SourceWatch::Passed>();
 }
 
-const char* remedy_for_change(bool is_noted) {
-  return is_noted ? "start again, and it will be indexed anew"
-                  : "run `shardwave index` on the dataset and start again";
-}
-
 }  // namespace
 
 struct ChangeGuard::Shared {
@@ -139,28 +134,23 @@ void ChangeGuard::check(const Changes& changes) {
 }
 
 void ChangeGuard::explain(const IoError& failure) const {
-  const std::string& path = failure.place().file;
   bool is_noted = false;
-  for (const OpenSource& source : settings_.sources) {
-    for (const SourceWatch::Passed& passed : watched_in(source))
-      is_noted =
-          (passed.files.role == WatchedFiles::Role::kData && note_if_changed(passed.files, path)) || is_noted;
-  }
-  // Other findings, such as that a file is gone, have remedies of their own.
-  if (is_noted && failure.remedy() == remedy_for_change(false))
-    throw IoError(failure.place(), failure.finding(), remedy_for_change(true));
+  for (const OpenSource& source : settings_.sources)
+    is_noted = note_if_changed(source.dataset.watch().get(), failure.place().file) || is_noted;
+  if (is_noted) throw_if_restart_helps(failure);
 }
 
 std::string outline_of(const OpenSource& source) {
   if (const std::optional<NodeShare>& share = source.dataset.share(); share && share->nodes > 1)
     return fmt::format("a share of the rows with the hash {}", to_hex(share->identity));
-  std::uint64_t hash = source.dataset.metas().identity();
+  std::uint64_t hash = checksum(record_bytes(source.kept.hash()), source.dataset.metas().identity());
   for (const UsedColumn& column : source.columns) {
     const FileTable* files = column.stored->files();
     hash = checksum(record_bytes(files != nullptr ? files->listed_identity() : column.stored->stored_bytes()),
                     hash);
   }
-  return fmt::format("{} rows with the hash {}", source.dataset.rows(), to_hex(hash));
+  return fmt::format("{} rows with the hash {} ({} kept)", source.dataset.rows(), to_hex(hash),
+                     source.kept.rows().size());
 }
 
 }  // namespace shardwave

@@ -10,6 +10,7 @@
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/opening.h"
+#include "shardwave/dataio/index/sweep.h"
 #include "shardwave/loaders/abandon.h"
 #include "shardwave/loaders/bad_row_ledger.h"
 #include "shardwave/loaders/change_guard.h"
@@ -51,7 +52,15 @@ std::shared_ptr<Engine> open_engine(const std::vector<LoaderSource>& mixture, co
   // What the sources' own opening has learnt of their paths serves here too.
   const std::shared_ptr<SourceWatch> watch = mixture.empty() ? nullptr : mixture.front().dataset.watch();
   const Opening::Scope scope(watch ? watch->shared_opening() : std::make_shared<Opening>(mixture.size()));
-  return std::make_shared<Engine>(mixture, options);
+  try {
+    return std::make_shared<Engine>(mixture, options);
+  } catch (const IoError& failure) {
+    bool is_noted = false;
+    for (const LoaderSource& source : mixture)
+      is_noted = note_if_changed(source.dataset.watch().get(), failure.place().file) || is_noted;
+    if (is_noted) throw_if_restart_helps(failure);
+    throw;
+  }
 }
 
 Dataset open_lone_source(const std::string& source, const LoaderOptions& options) {
@@ -174,6 +183,15 @@ struct Loader::State {
     }
   }
 
+  RestoredState restore(const Json& saved, const ResumeOptions& resume) const {
+    try {
+      return from_state(saved, engine->settings(), engine->form().audio, resume);
+    } catch (const IoError& failure) {
+      guard.explain(failure);
+      throw;
+    }
+  }
+
   Batch take() {
     while (!wait(Seconds(HUGE_VAL))) {
     }
@@ -265,7 +283,7 @@ Json Loader::state_dict(std::int64_t consumed) const {
 
 void Loader::load_state_dict(const Json& state, const ResumeOptions& resume) {
   Engine& engine = *state_->engine;
-  RestoredState restored = from_state(state, engine.settings(), engine.form().audio, resume);
+  RestoredState restored = state_->restore(state, resume);
   const bool drops_changes = state_->has_own_changes && !state_->add_own_changes(restored, resume);
   engine.set_order(restored.choices, restored.changes);
   state_->move_to(restored.position);

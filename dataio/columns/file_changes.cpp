@@ -6,9 +6,11 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "shardwave/dataio/columns/name_on_disk.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/index/change_notes.h"
 #include "shardwave/dataio/index/opening.h"
 #include "shardwave/dataio/index/spot_check.h"
 #include "shardwave/dataio/stores/stores.h"
@@ -63,26 +65,72 @@ class IndexedFiles {
   Records<char> text_;
 };
 
-}  // namespace
+/// All files, under a key for the notes of damage. Unlike notes of changes, these stay while the index does.
+WatchedFiles as_damaged(WatchedFiles all) {
+  all.role = WatchedFiles::Role::kFaulty;
+  all.key = checksum("damaged", all.key);
+  return all;
+}
 
-bool files_are_unchanged(const Index& index, const RowFiles& files, bool recheck,
-                         const std::shared_ptr<const IndexPtr>& scans) {
-  using enum WatchedFiles::Role;
-  const auto stored = index.records<std::uint64_t>("voucher");
-  if (files.voucher && (stored.size() != 1 || stored[0] != *files.voucher)) return false;
+WatchedFiles all_files_of(const Index& index, const RowFiles& files) {
+  return IndexedFiles(index, files.base, WatchedFiles::Role::kData).watched();
+}
+
+WatchedFiles noted_as_damaged(const WatchedFiles& all) {
+  SourceWatch* watch = SourceWatch::current();
+  WatchedFiles noted = as_damaged(all);
+  std::vector<std::uint64_t> numbers =
+      watch != nullptr ? watch->opening().notes().among(noted) : ChangeNotes().among(noted);
+  std::ranges::sort(numbers);
+  noted.key = checksum("noted", noted.key);
+  noted.count = numbers.size();
+  noted.path_of = [all, numbers](std::uint64_t i) { return all.path_of(numbers[i]); };
+  noted.is_unchanged = [all, numbers](std::uint64_t i) { return all.is_unchanged(numbers[i]); };
+  return noted;
+}
+
+bool listed_files_are_unchanged(const Index& index, const RowFiles& files, bool recheck,
+                                const std::shared_ptr<const IndexPtr>& scans) {
   const Checks checks = unless_rechecking(recheck, Checks::kWideSample);
-  // Faulty files are the ones that people repair, so they get a sample of their own.
-  if (!spot_check(IndexedFiles(index, files.base, kFaulty).watched(), checks)) return false;
+  WatchedFiles all = all_files_of(index, files);
+  // Faulty files are the ones that people repair, so they get samples of their own.
+  if (!spot_check(IndexedFiles(index, files.base, WatchedFiles::Role::kFaulty).watched(), checks) ||
+      !spot_check(noted_as_damaged(all), checks))
+    return false;
   const bool saves_look_ups = SourceWatch::current() != nullptr || store_of(files.base.native()).is_remote();
   if (files.voucher && saves_look_ups && !recheck) return true;
-  WatchedFiles all = IndexedFiles(index, files.base, kData).watched();
   const auto records = index.records<FileTable::Record>("files");
-  all.is_read = [records, scans](std::uint64_t i) {
-    if (records[i].faulty != 0 || !*scans) return records[i].faulty == 0;
+  all.is_read = [records, scans, noted = as_damaged(all)](std::uint64_t i) {
+    if (records[i].faulty != 0) return false;
+    if (!*scans) return std::ranges::count(ChangeNotes().among(noted), i) == 0;
     const auto damaged = (*scans)->records<std::uint64_t>("damaged");
     return !std::ranges::binary_search(damaged.range(0, damaged.size()), i);
   };
   return spot_check(std::move(all), checks);
+}
+
+}  // namespace
+
+bool files_are_unchanged(const Index& index, const RowFiles& files, bool recheck,
+                         const std::shared_ptr<const IndexPtr>& scans) {
+  const auto stored = index.records<std::uint64_t>("voucher");
+  if (files.voucher && (stored.size() != 1 || stored[0] != *files.voucher)) return false;
+  if (listed_files_are_unchanged(index, files, recheck, scans)) return true;
+  stop_watching(index, files);
+  return false;
+}
+
+void note_damaged_file(const Index& index, const RowFiles& files, std::uint64_t number) {
+  note_change(as_damaged(all_files_of(index, files)), number);
+}
+
+void stop_watching(const Index& index, const RowFiles& files) {
+  SourceWatch* watch = SourceWatch::current();
+  if (watch == nullptr) return;
+  const WatchedFiles all = all_files_of(index, files);
+  watch->forget(all.key);
+  watch->forget(noted_as_damaged(all).key);
+  watch->forget(IndexedFiles(index, files.base, WatchedFiles::Role::kFaulty).watched().key);
 }
 
 bool damaged_files_are_unchanged(const Index& index, const RowFiles& files, const IndexPtr& scans) {

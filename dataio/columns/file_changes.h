@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "shardwave/dataio/columns/file_table.h"
@@ -14,6 +15,12 @@ bool files_are_unchanged(const Index& index, const RowFiles& files, bool recheck
 
 /// Of the files in which `scans` has found a fault.
 bool damaged_files_are_unchanged(const Index& index, const RowFiles& files, const IndexPtr& scans);
+
+/// For a fault that only the journal of scans has, which files_are_unchanged() does not read.
+void note_damaged_file(const Index& index, const RowFiles& files, std::uint64_t number);
+
+/// Takes the files of an outdated index from the current SourceWatch, if there is one.
+void stop_watching(const Index& index, const RowFiles& files);
 
 /// For the build of such an index.
 void write_voucher(IndexWriter& writer, const RowFiles& files);

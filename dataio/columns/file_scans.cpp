@@ -74,7 +74,10 @@ HeldScan FileScans::stored(std::uint64_t number) const {
   const std::shared_ptr<Entry> entry = memory.entries.get(number, [] { return std::make_shared<Entry>(); });
   const std::scoped_lock lock(entry->mutex);
   std::shared_ptr<const std::string> value = entry->stored.lock();
-  if (!value) entry->stored = value = std::make_shared<const std::string>(work_.result(number));
+  if (!value) {
+    entry->stored = value = std::make_shared<const std::string>(work_.result(number));
+    if (FileFinding(*value).remedy) table_.note_damage(number);
+  }
   if (value->size() < kLargeBytes) {
     entry->kept = value;
   } else {

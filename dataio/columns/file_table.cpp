@@ -122,16 +122,19 @@ class Builder {
   void add_rows(std::uint64_t first, std::uint64_t count) {
     const std::uint64_t grain = plain_paths_ ? 2048 : 256;
     std::vector<FileRef> fresh;
+    std::vector<std::uint64_t> fresh_rows;
     // Apart from numbers_, which the threads read meanwhile.
     Numbers fresh_numbers;
     ordered_for(
         (count + grain - 1) / grain, 1,
         [&](std::uint64_t i) { return name_rows(first + (i * grain), std::min(grain, count - (i * grain))); },
-        [&](std::uint64_t, Block block) {
+        [&](std::uint64_t part, Block block) {
           for (const auto& [i, key] : block.unknown) {
             const auto [known, is_new] = fresh_numbers.try_emplace(key, numbers_.size() + fresh.size());
             block.numbers[i] = known->second;
-            if (is_new) fresh.push_back(block.take(i));
+            if (!is_new) continue;
+            fresh.push_back(block.take(i));
+            fresh_rows.push_back(first + (part * grain) + i);
           }
           lacks_files_ = lacks_files_ || std::ranges::count(block.numbers, kNoFile) > 0;
           writer_.section("rows").append(std::as_bytes(std::span(block.numbers)));
@@ -141,8 +144,17 @@ class Builder {
     numbers_.merge(fresh_numbers);
     std::vector<FoundFile> found(fresh.size());
     for_each_waiting(fresh.size(), [&](std::uint64_t i) { found[i] = look_for(fresh[i].path); });
-    for (std::size_t i = 0; i < fresh.size(); ++i) add_file(first_number + i, fresh[i], found[i]);
+    for (std::size_t i = 0; i < fresh.size(); ++i) {
+      check_archive(fresh_rows[i], fresh[i], found[i]);
+      add_file(first_number + i, fresh[i], found[i]);
+    }
     observer_.progress({"indexing", "rows", first + count, files_.metas->rows()});
+  }
+
+  /// Old offsets must not be paired with a new stamp, or reads would pass and give other bytes.
+  void check_archive(std::uint64_t row, const FileRef& ref, const FoundFile& found) const {
+    if (files_.archive_stamp_of && files_.archive_stamp_of(row) != found.stamp)
+      throw_changed_after_indexing(full_path(files_.base, ref.path));
   }
 
   FoundFile look_for(const std::string& name) const {
@@ -218,6 +230,7 @@ FileTable::FileTable(RowFiles files, const FileScanner& scanner, const OpenOptio
       scans_(std::make_unique<FileScans>(*this, scanner, options)) {
   if (is_scanned() && !options.recheck &&
       !damaged_files_are_unchanged(*list_.index, files_, scans_->all().index)) {
+    stop_watching(*list_.index, files_);
     OpenOptions thorough = options;
     thorough.recheck = true;
     list_ = List(open_list(thorough, plain_paths));
@@ -340,6 +353,7 @@ ByteSourcePtr FileTable::open_listed(std::uint64_t number) const {
   const Cell part = cell_of_file(number);
   // A member that passes the end of its archive is bad data, and no failed read.
   Cell whole = part;
+  if (files_.cell_of) whole.stamp = files_.cell_of(number).stamp;
   whole.offset = 0;
   whole.size = record(number).stamp.size;
   return part_of(storage.open(whole), part.offset, part.size, part.file);
@@ -349,6 +363,8 @@ std::uint64_t FileTable::identity_of_file(std::uint64_t number, std::uint64_t si
   const Record& file = record(number);
   return checksum(std::string(files_.identity_prefix).append(file.named.in(list_.text)), seed_of(file, size));
 }
+
+void FileTable::note_damage(std::uint64_t number) const { note_damaged_file(*list_.index, files_, number); }
 
 WorkItems FileTable::items() const {
   return {.version = list_.version, .count = file_count(), .key_of = [this](std::uint64_t number) {

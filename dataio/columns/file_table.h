@@ -46,6 +46,10 @@ struct RowFiles {
   std::string identity_prefix;
   /// Set by a format that watches the files itself, as with tars. It changes whenever they do.
   std::optional<std::uint64_t> voucher;
+  /// For files that are archives: the stamp that the row's had when its offset was read.
+  std::function<FileStamp(std::uint64_t row)> archive_stamp_of;
+  /// For a format that has a cell for each row, all different, and knows best which version of it to read.
+  std::function<Cell(std::uint64_t row)> cell_of;
 };
 
 /// A quick way to RowFiles::file_of for `count` rows: the paths of whole files, as views into `buffer`, and
@@ -156,6 +160,8 @@ class FileTable {
   ByteSourcePtr open_listed(std::uint64_t number) const;
   /// What it adds to an identity, if it counts with that size.
   std::uint64_t identity_of_file(std::uint64_t number, std::uint64_t size) const;
+  /// Makes later starts look whether this damaged file has been repaired.
+  void note_damage(std::uint64_t number) const;
   /// For work on each file.
   WorkItems items() const;
 

@@ -17,6 +17,8 @@
 #include "shardwave/dataio/index/build_lock.h"
 #include "shardwave/dataio/index/index_cleanup.h"
 #include "shardwave/dataio/index/opening.h"
+#include "shardwave/dataio/index/spot_check.h"
+#include "shardwave/dataio/index/sweep.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/io/path_memo.h"
 #include "shardwave/dataio/stores/stores.h"
@@ -89,9 +91,21 @@ IndexPtr open_if_current(const Shelf& shelf, const IndexRequest& request, const 
 }
 
 void build(const IndexRequest& request, IndexWriter writer) {
-  Json summary = request.build(writer);
+  Json summary;
+  try {
+    summary = request.build(writer);
+  } catch (const IoError& failure) {
+    // An index that this one is built from may have passed on a sample alone.
+    if (note_if_changed(SourceWatch::current(), failure.place().file)) throw_if_restart_helps(failure);
+    throw;
+  }
   summary["inputs"] = to_hex(request.inputs);
   writer.finish(summary);
+}
+
+IndexPtr watched(IndexPtr built, const IndexRequest& request) {
+  if (request.is_current) watch_unchecked([&] { request.is_current(*built); });
+  return built;
 }
 
 IndexPtr build_unnamed(const IndexRequest& request) {
@@ -103,7 +117,7 @@ IndexPtr build_unnamed(const IndexRequest& request) {
     size += bytes.size();
   };
   build(request, {folder, {}, append});
-  return std::make_shared<Index>(file);
+  return watched(std::make_shared<Index>(file), request);
 }
 
 std::unique_ptr<BuildLock> lock_for_building(const Shelf& shelf, const IndexRequest& request,
@@ -164,7 +178,7 @@ IndexPtr build_on(const Shelf& shelf, const Shelf& other, const ShelfLabel& labe
   remove_journal_if_bloated(shelf);
   remove_outdated_indexes(shelf, label);
   // Another node may have put an index of other inputs in its place.
-  return index ? index : build_unnamed(request);
+  return index ? watched(index, request) : build_unnamed(request);
 }
 
 /// The two places in which an index may lie.

@@ -78,6 +78,11 @@ void SourceWatch::pass(WatchedFiles files, bool was_all) {
   passed_.insert_or_assign(key, Passed{std::move(files), was_all});
 }
 
+void SourceWatch::forget(std::uint64_t key) {
+  const std::scoped_lock lock(mutex_);
+  passed_.erase(key);
+}
+
 bool SourceWatch::has_passed(const WatchedFiles& files) const {
   const std::scoped_lock lock(mutex_);
   return passed_.contains(files.key);

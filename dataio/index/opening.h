@@ -84,6 +84,8 @@ class SourceWatch {
   void set_aside(std::uint64_t look_ups);
   /// Their sample, which may have been all of them, showed no change.
   void pass(WatchedFiles files, bool was_all);
+  /// For the files of an index that has turned out to be outdated.
+  void forget(std::uint64_t key);
   bool has_passed(const WatchedFiles& files) const;
 
   struct Passed {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,8 @@ namespace shardwave {
 namespace {
 
 constexpr std::uint64_t kWideSample = 10'000;
+
+thread_local bool is_index_fresh = false;
 
 /// The `i`th of so many `checks`, which include the first and the last of `count`.
 std::uint64_t spread_evenly(std::uint64_t i, std::uint64_t checks, std::uint64_t count) {
@@ -39,10 +42,17 @@ bool sample_is_unchanged(const WatchedFiles& files, std::uint64_t checks) {
 bool spot_check(WatchedFiles files, Checks checks) {
   if (files.count == 0) return true;
   SourceWatch* watch = SourceWatch::current();
+  if (watch != nullptr && is_index_fresh) {
+    const bool is_all = checks == Checks::kAllEvenForLoaders || watch->allot(files) == files.count;
+    watch->pass(std::move(files), is_all);
+    return true;
+  }
   if (watch == nullptr || checks == Checks::kAllEvenForLoaders) {
     const bool all = checks != Checks::kWideSample || files.count <= kWideSample;
-    return (all || noted_are_unchanged(files, ChangeNotes())) &&
-           spot_check(files.count, all, files.is_unchanged);
+    const bool holds = (all || noted_are_unchanged(files, ChangeNotes())) &&
+                       spot_check(files.count, all, files.is_unchanged);
+    if (holds && watch != nullptr) watch->pass(std::move(files), true);
+    return holds;
   }
   if (watch->has_passed(files)) return true;
   const std::uint64_t allowed = watch->allot(files);
@@ -51,6 +61,14 @@ bool spot_check(WatchedFiles files, Checks checks) {
   if (!sample_is_unchanged(files, allowed)) return false;
   watch->pass(std::move(files), is_all);
   return true;
+}
+
+void watch_unchecked(const std::function<void()>& check) {
+  if (SourceWatch::current() == nullptr) return;
+  const auto reset = [](bool* flag) { *flag = false; };
+  const std::unique_ptr<bool, decltype(reset)> fresh(&is_index_fresh);
+  *fresh = true;
+  check();
 }
 
 bool spot_check(std::uint64_t count, bool all, const std::function<bool(std::uint64_t)>& holds) {

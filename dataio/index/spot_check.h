@@ -40,6 +40,10 @@ inline Checks unless_rechecking(bool recheck, Checks usual) {
 /// to the source's SourceWatch. Any sample begins with the files in which a change has been noted.
 bool spot_check(WatchedFiles files, Checks checks);
 
+/// For an index that has just been built: the spot checks in `check` look at nothing, and only hand their
+/// files to the SourceWatch. Does nothing without one.
+void watch_unchecked(const std::function<void()>& check);
+
 /// Whether `holds` is true for all of [0, count). Of a large count it tries an even sample, unless `all`.
 bool spot_check(std::uint64_t count, bool all, const std::function<bool(std::uint64_t)>& holds);
 

@@ -5,6 +5,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/index/change_notes.h"
+#include "shardwave/dataio/index/opening.h"
 
 namespace shardwave {
 namespace {
@@ -17,6 +18,13 @@ bool shows_change(const WatchedFiles& files, std::uint64_t position) {
   } catch (const Error&) {
     return false;
   }
+}
+
+bool note_among(const WatchedFiles& files, const std::string& path) {
+  for (std::uint64_t position = 0; position < files.count; ++position) {
+    if (files.path_of(position) == path) return shows_change(files, position) && note_change(files, position);
+  }
+  return false;
 }
 
 }  // namespace
@@ -56,11 +64,23 @@ void Sweep::note_progress() const {
   if (round_ > 0) note_swept_rounds(key_, earlier_rounds_ + round_);
 }
 
-bool note_if_changed(const WatchedFiles& files, const std::string& path) {
-  for (std::uint64_t position = 0; position < files.count; ++position) {
-    if (files.path_of(position) == path) return shows_change(files, position) && note_change(files, position);
-  }
-  return false;
+bool note_if_changed(const SourceWatch* watch, const std::string& path) {
+  if (watch == nullptr) return false;
+  bool is_noted = false;
+  for (const SourceWatch::Passed& passed : watch->passed())
+    is_noted = (passed.files.role == WatchedFiles::Role::kData && note_among(passed.files, path)) || is_noted;
+  return is_noted;
+}
+
+const char* remedy_for_change(bool is_noted) {
+  return is_noted ? "start again, and it will be indexed anew"
+                  : "run `shardwave index` on the dataset and start again";
+}
+
+void throw_if_restart_helps(const IoError& failure) {
+  // Other findings, such as that a file is gone, have remedies of their own.
+  if (failure.remedy() == remedy_for_change(false))
+    throw IoError(failure.place(), failure.finding(), remedy_for_change(true));
 }
 
 }  // namespace shardwave

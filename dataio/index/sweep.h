@@ -9,6 +9,9 @@
 
 namespace shardwave {
 
+class IoError;
+class SourceWatch;
+
 /// Goes through one rank's share of the files that samples have left out, from where earlier sweeps stopped.
 /// One thread at a time.
 class Sweep {
@@ -45,7 +48,12 @@ class Sweep {
   std::vector<std::size_t> later_;
 };
 
-/// If `path` is among `files` and has changed, notes that for the next opening. Returns whether it did.
-bool note_if_changed(const WatchedFiles& files, const std::string& path);
+/// If `path` is a data file of `watch`, which may be null, and has changed, notes that for the next opening.
+/// Returns whether it did.
+bool note_if_changed(const SourceWatch* watch, const std::string& path);
+
+const char* remedy_for_change(bool is_noted);
+/// For a failure whose file has been noted: throws it with the simpler remedy, if it has that of a change.
+void throw_if_restart_helps(const IoError& failure);
 
 }  // namespace shardwave

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "shardwave/dataio/content.h"
+#include "shardwave/dataio/core/lazy.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/sharder/launchers/lone_share.h"
@@ -75,9 +77,11 @@ OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, c
     opened.identity += checksum(column.name, column.stored->listed_identity());
   }
   check_unreadable(opened, options);
-  opened.content =
-      std::async(std::launch::deferred, content_of_all, source.dataset, options.columns, options.observer);
-  if (!is_url(source.dataset.source()) && opened.is_scanned()) opened.content.get();
+  opened.content = [kept = std::make_shared<Lazy<std::uint64_t>>(), dataset = source.dataset,
+                    names = options.columns, observer = options.observer] {
+    return kept->get([&] { return content_of_all(dataset, names, observer); });
+  };
+  if (!is_url(source.dataset.source()) && opened.is_scanned()) opened.content();
   return opened;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <future>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -26,7 +26,8 @@ struct OpenSource {
   std::uint64_t stored_bytes = 0;
   std::uint64_t identity = 0;
   /// Of a source at a URL, or with files yet to be scanned, it is made only when a state first needs it.
-  std::shared_future<std::uint64_t> content;
+  /// The result is kept, but a failure is not.
+  std::function<std::uint64_t()> content;
 
   bool is_scanned() const;
   /// Of one of `kept.unreadable()`.

@@ -7,6 +7,8 @@
 #include <string>
 
 #include "shardwave/dataio/content.h"
+#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/index/sweep.h"
 #include "shardwave/loaders/state/members.h"
 
 namespace shardwave::saved_state {
@@ -14,7 +16,7 @@ namespace {
 
 Json data_of(const OpenSource& source, const LoaderSettings& settings) {
   Json data = outline_of(source, settings);
-  if (settings.node.count == 1) data["content"] = to_hex(source.content.get());
+  if (settings.node.count == 1) data["content"] = to_hex(source.content());
   return data;
 }
 
@@ -130,7 +132,11 @@ Json outline_of(const OpenSource& source, const LoaderSettings& settings) {
 Json data_to_save(const OpenSource& source, const LoaderSettings& settings) {
   try {
     return data_of(source, settings);
-  } catch (const IoError&) {
+  } catch (const IoError& failure) {
+    note_if_changed(source.dataset.watch().get(), failure.place().file);
+    settings.options.observer.warn(
+        printable(fmt::format("{}: {}, so this state has no checksum of the data's bytes",
+                              failure.place().file, failure.finding())));
     return outline_of(source, settings);
   }
 }

@@ -13,6 +13,21 @@ from ._arguments import ranks_of_group
 from ._dataset import Dataset
 from ._errors import usage_error
 
+# Ranks that differ in any of these may rightly have other rows.
+_ROW_OPTIONS = (
+    "columns",
+    "whole_columns",
+    "where",
+    "exclude",
+    "min_seconds",
+    "max_seconds",
+    "by_duration",
+    "batch_seconds",
+    "global_batch_seconds",
+    "seconds",
+    "frames",
+)
+
 # How often this process has compared each thing.
 _turns: Counter[str] = Counter()
 _has_parents_group = False
@@ -43,7 +58,11 @@ def _collectives_so_far(group: Any) -> int:
 
 
 def check_agreement(
-    datasets: list[Dataset], outlines: list[str], options: Mapping[str, Any], world_size: int
+    datasets: list[Dataset],
+    conditions: list[list[str]],
+    outlines: list[str],
+    options: Mapping[str, Any],
+    world_size: int,
 ) -> None:
     """Raises if another rank has other rows for the same source, at the same point of the program."""
     if world_size == 1 or not (found := _group_and_store()):
@@ -59,7 +78,7 @@ def check_agreement(
     ]
     # Data may rightly differ between two points of a program, and after a restart, which keeps the store.
     moment = (os.environ.get("TORCHELASTIC_RESTART_COUNT"), _collectives_so_far(group))
-    topic = repr((sources, options["columns"], options["whole_columns"], world_size, moment))
+    topic = repr((sources, conditions, [options[name] for name in _ROW_OPTIONS], world_size, moment))
     key = f"shardwave/{hashlib.sha256(topic.encode()).hexdigest()}/{_turns[topic]}"
     first = store.compare_set(key, "", "\n".join([str(group.rank()), *outlines])).decode()
     first_rank, *theirs = first.split("\n")

@@ -99,6 +99,7 @@ class Loader:
             source, {name: chosen[name] for name in chosen.keys() & DEFAULTS["open"]}, options["where"]
         )
         self._datasets = [dataset for dataset, _, _ in opened]
+        self._conditions = [conditions for _, _, conditions in opened]
         natives = [(dataset._native, weight, conditions) for dataset, weight, conditions in opened]
         self._ranked = RankedLoader(natives, options, self._pins, find_caller())
         self._check_names(options)
@@ -206,7 +207,8 @@ class Loader:
         if not self._has_met_framework:
             self._catch_up(caller)
         if self._agreed != (ranks := self._ranked.ranks):
-            check_agreement(self._datasets, self._ranked.native.outlines(), self._options, ranks.world_size)
+            outlines = self._ranked.native.outlines()
+            check_agreement(self._datasets, self._conditions, outlines, self._options, ranks.world_size)
             self._agreed = ranks
         if not self._ranked.taken:
             knows_its_epoch = self._is_endless or self._is_evaluation or self._was_ever_moved
@@ -303,7 +305,9 @@ class Loader:
             ahead := _fit_loop.batches_ahead(find_caller().fit_loop) or int(self._is_ahead)
         ):
             consumed = max(0, self._ranked.taken - ahead)
-        return native.state_dict(consumed)
+        state = native.state_dict(consumed)
+        log_warnings()
+        return state
 
     def load_state_dict(
         self, state: Mapping[str, Any], *, new_data: bool = False, new_weights: bool = False

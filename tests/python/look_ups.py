@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tarfile
+import time
 from typing import NamedTuple
 
 import h5py
@@ -101,6 +102,15 @@ def arrays(root, count):
     for row in range(count):
         np.save(root / f"{row:05}.npy", np.full((2, 4), row, np.float32))
     return root
+
+
+def take_until(loader, has_happened=lambda: False):
+    """The sweep goes by the clock, so this waits for what it finds."""
+    deadline = time.monotonic() + 120
+    while not has_happened():
+        assert time.monotonic() < deadline
+        loader.next_endless()
+        time.sleep(0.02)
 
 
 class Trace(NamedTuple):

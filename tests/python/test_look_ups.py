@@ -8,7 +8,7 @@ import h5py
 import look_ups
 import numpy as np
 import pytest
-from look_ups import clip, put, put_tar, trace
+from look_ups import clip, put, put_tar, take_until, trace
 from python_inputs import run_script
 
 import shardwave as sw
@@ -102,15 +102,6 @@ def test_a_virtual_array_may_have_more_files_than_can_be_open(tmp_path):
     rows, kept = run_script(OPEN_FILES, tmp_path / "all.h5", 200)[0].split()
     assert int(rows) == 300
     assert int(kept) <= 50
-
-
-def take_until(loader, has_happened=lambda: False):
-    """The sweep goes by the clock, so this waits for what it finds."""
-    deadline = time.monotonic() + 120
-    while not has_happened():
-        assert time.monotonic() < deadline
-        loader.next_endless()
-        time.sleep(0.02)
 
 
 def warm(source, cache, **options):

@@ -46,6 +46,18 @@ for _ in range(2):
     first_batch(source)
     dist.barrier()
 
+# Filters of their own, and then one list of rows that the ranks read differently.
+first_batch(source, min_seconds=(None, 0.001)[rank])
+if rank == 1:
+    hear("filtered")
+(root / "bad.txt").write_text(f"{rank}\\n")
+try:
+    first_batch(source, exclude=root / "bad.txt")
+except sw.UsageError:
+    print("other rows")
+tell("filtered")
+dist.barrier()
+
 # Sources of their own, and a process that has only inherited the group.
 first_batch(root / ("clips", "others")[rank])
 if os.fork() == 0:
@@ -64,7 +76,8 @@ def test_ranks_refuse_different_rows_and_nothing_else(tmp_path):
     ranks = [start_script(RANK, rank, tmp_path, env={"GLOO_SOCKET_IFNAME": "lo"}) for rank in range(2)]
     first, second = (output_of(rank)[0].splitlines() for rank in ranks)
     assert first == ["fine 0"]
-    refusal, end = second
+    refusal, filtered, end = second
+    assert filtered == "other rows"
     assert refusal.startswith(f"{tmp_path}/clips: rank 1 finds 24 rows with the hash ")
     assert "but rank 0 found 23 rows" in refusal
     assert end == "fine 0"

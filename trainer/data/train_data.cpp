@@ -100,10 +100,8 @@ TrainData::TrainData(const TrainConfig& config, const Ranks& ranks, const Observ
   for (std::size_t i = 0; i < splits_.size(); ++i) {
     if (validation_.splits()[i].split != splits_[i].split) splits_[i].check_for(*config.recipe);
   }
-  // Only other ranks need them, and they may take a pass over all files.
-  if (ranks.world_size > 1)
-    facts_ = {{"the training data", describe_data(loader_)},
-              {"the validation data", describe_data(validation_.shuffled(ranks))}};
+  facts_ = {{"the training data", describe_data(loader_)},
+            {"the validation data", describe_data(validation_.shuffled(ranks))}};
   // Only for its checks.
   if (config.test_split) HeldOut(config, crops_, config.test_split, observer).in_order({});
 }

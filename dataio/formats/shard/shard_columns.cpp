@@ -129,7 +129,8 @@ class ShardAudioFiles : public ShardColumn<AudioColumn> {
             .metas = std::make_shared<ShardMetas>(cells, std::vector<FieldSummary>()),
             .file_of = file_of,
             // Each read is verified by the checksum of its row, whatever the stamp of its shard.
-            .voucher = cells.identity()};
+            .voucher = cells.identity(),
+            .cell_of = [cells](std::uint64_t row) { return cells.cell(row); }};
   }
 
   std::unique_ptr<AudioColumn> files_;

@@ -40,6 +40,8 @@ class TarSet : public Metas {
   /// The position in files().names of the tar that holds the sample.
   std::uint64_t tar_of(std::uint64_t sample) const;
   std::string path_of(std::uint64_t sample) const { return files_.base / files_.names.at(tar_of(sample)); }
+  /// As that tar was when it was scanned.
+  FileStamp scanned_stamp(std::uint64_t sample) const { return stamps_[tar_of(sample)]; }
   TarSample members(std::uint64_t sample) const;
   /// Like row(), with the members read from `storage`.
   Json row_from(const Storage& storage, std::uint64_t sample) const;

@@ -57,7 +57,9 @@ RowFiles files_of(const TarRows& rows, const MemberColumn& column) {
           .metas = rows.metas,
           .file_of = file_of,
           .member_of = [rows, column](std::uint64_t row) { return rows.member(column, row).name; },
-          .voucher = rows.tars->version()};
+          .voucher = rows.tars->version(),
+          .archive_stamp_of =
+              [rows](std::uint64_t row) { return rows.tars->scanned_stamp(rows.sample_of(row)); }};
 }
 
 /// The times in a sample's own JSON mostly tell where the clip was cut from, so they count only when named.
