@@ -72,8 +72,10 @@ Demand::Source Demand::demand_of(std::size_t index, const LoaderSettings& settin
   for (const ColumnForm& column : form.columns) {
     const UsedColumn& used = opened.columns[column.index];
     const FileTable* files = used.stored->files();
-    if (files != nullptr && 2 * files->file_count() > opened.dataset.rows() && !files->files().member_of)
-      source.has_file_for_each_row = true;
+    if (files != nullptr && !files->files().member_of) {
+      source.has_loose_files = true;
+      source.shares_files = source.shares_files || files->file_count() < opened.dataset.rows();
+    }
     source.crop_bytes += static_cast<double>(used.stored->stored_bytes()) / rows *
                          share_in_crop(used, column, form.frames_for(column, largest), rows);
   }
@@ -166,9 +168,10 @@ FetchPlan Demand::plan_for_cache(std::uint64_t capacity_bytes) const {
 FetchPlan Demand::plan_for_memory() const {
   constexpr double kMostInWindows = 1U << 30U;
   const double windows = rank_slots_ * window_bytes();
-  // Otherwise a block would save no read.
-  const bool joins =
-      crops_per_row_ > 1 || (sources_[0].blocking.block_rows > 1 && !sources_[0].has_file_for_each_row);
+  const Source& first = sources_[0];
+  // Otherwise a block would save no read. Rows that share files may overlap, and then a block is of any size.
+  const bool joins = !first.shares_files &&
+                     (crops_per_row_ > 1 || (first.blocking.block_rows > 1 && !first.has_loose_files));
   const bool in_blocks =
       has_blocks_ && joins && uses_whole_rows() && sources_.size() == 1 && windows <= kMostInWindows;
   return {.fetches_blocks = in_blocks,

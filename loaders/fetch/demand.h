@@ -50,7 +50,9 @@ class Demand {
     double block_bytes = 0;
     double share_bytes = 0;
     OrderChoices::Blocking blocking;
-    bool has_file_for_each_row = false;
+    /// As opposed to rows in shards, tars or arrays.
+    bool has_loose_files = false;
+    bool shares_files = false;
   };
 
   Source demand_of(std::size_t index, const LoaderSettings& settings, const BatchForm& form,

@@ -38,6 +38,7 @@ void FetchAhead::advance_to(std::int64_t step) {
   {
     const std::scoped_lock lock(mutex_);
     taken_ = step;
+    slow_steps_ = supply_.is_worth_fetching_far() ? slow_steps_ + 1 : 0;
     planned_ = std::max(planned_, step);
     const bool is_resting = !supply_.is_worth_fetching();
     if (is_resting) progressed_.notify_all();
@@ -87,7 +88,11 @@ bool FetchAhead::has_room_ahead() const {
   if (planned_ > first_step_ && first_unfetched() == first_step_) return false;
   const bool runs_far =
       taken_ > first_step_ && supply_.held_bytes() <= plan.memory_bytes && supply_.is_worth_fetching_far();
-  return planned_ - taken_ < (runs_far ? plan.steps_ahead : plan.least_steps_ahead);
+  // Fresh memory is dear, so only a source that stays slow gets all of it.
+  const bool grows = supply_.cache() == nullptr && !plan.fetches_blocks;
+  const std::int64_t far =
+      grows ? std::min(plan.steps_ahead, plan.least_steps_ahead + (slow_steps_ / 4)) : plan.steps_ahead;
+  return planned_ - taken_ < (runs_far ? far : plan.least_steps_ahead);
 }
 
 void FetchAhead::work() {

@@ -67,6 +67,8 @@ class FetchAhead {
   std::int64_t taken_;
   std::int64_t released_ = -1;
   std::int64_t planned_;
+  /// The latest steps in a row that were taken while the source was slow.
+  std::int64_t slow_steps_ = 0;
   std::deque<FetchTask> waiting_;
   /// Tasks that are not done, by the step at which they are due.
   std::map<std::int64_t, int> unfinished_;

@@ -129,6 +129,9 @@ ByteSourcePtr ReadAhead::open(const Cell& cell) const {
 }
 
 std::shared_ptr<void> ReadAhead::fetch(std::vector<CellRange> ranges) const {
+  std::uint64_t bytes = held_bytes_;
+  for (const CellRange& range : ranges) bytes += range.size;
+  if (bytes > kMostBytes) return nullptr;
   // Only a checksum calls for whole pieces.
   std::vector<CellRange> checked;
   std::vector<Cell> plain;

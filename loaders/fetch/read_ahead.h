@@ -17,6 +17,9 @@ namespace shardwave {
 /// Keeps in memory what was fetched ahead, once it is verified.
 class ReadAhead : public Storage {
  public:
+  /// A fetch that would hold more does nothing, whatever was planned.
+  static constexpr std::uint64_t kMostBytes = std::uint64_t{3} << 29U;
+
   /// It fetches from `origin`, and passes reads of other bytes to `behind`. Both outlive this object.
   ReadAhead(const Storage& origin, const Storage& behind) : origin_(origin), behind_(behind) {}
 

@@ -57,9 +57,7 @@ std::shared_ptr<void> Supply::fetch_into_cache(const std::vector<CellRange>& ran
   });
   count_fetch(use.fits);
   // A full disk must not leave the decoding threads to wait for the source.
-  constexpr std::uint64_t kMostInMemory = 1U << 30U;
-  if (cache.refusals() != refusals && keeping != Keeping::kOrNothing && held_bytes() < kMostInMemory &&
-      !cache.seems_to_have(ranges))
+  if (cache.refusals() != refusals && keeping != Keeping::kOrNothing && !cache.seems_to_have(ranges))
     return may_fetch() ? memory_.fetch(ranges) : nullptr;
   return pins.empty() ? nullptr : std::make_shared<NodeCache::Hold>(std::move(pins));
 }

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <thread>
@@ -169,7 +170,7 @@ TEST_F(FetchingTest, ASlowSourceGetsManyReadsAtOnceButNoMoreThanIoThreads) {
     options.cache_dir = cache_dir;
     options.io_threads = 40;
     Loader loader(source, options);
-    for (int step = 0; step < 100; ++step) loader.next_endless();
+    for (int step = 0; step < 150; ++step) loader.next_endless();
     EXPECT_EQ(most, 40);
   }
 }
@@ -188,20 +189,27 @@ TEST_F(FetchingTest, WithoutACacheNeighbouringRowsOfASlowSourceShareAReadAndAreT
   EXPECT_LT(origin.reads, 600 * 64 / 3);
 }
 
-TEST_F(FetchingTest, WhatIsFetchedAheadIntoMemoryIsBounded) {
-  make_rows(4000, 20);
+TEST_F(FetchingTest, WhatIsFetchedAheadIntoMemoryIsBoundedAlsoWhereRowsRepeatTheirFiles) {
+  make_rows(8, 20);
+  std::string lines;
+  for (int row = 0; row < 400'000; ++row)
+    lines += fmt::format(R"({{"path": "clips/{}.wav", "offset": {}, "duration": 10}})"
+                         "\n",
+                         row % 8, row % 10);
+  write_file(temp / "rows.jsonl", lines);
   origin.before_read = [](std::uint64_t) { std::this_thread::sleep_for(std::chrono::milliseconds(5)); };
   options.cache_dir.clear();
   options.seconds = 10;
+  constexpr std::uint64_t kSteps = 400;
+  constexpr std::uint64_t kUsedBytes = kSteps * 4 * 10 * kSecondBytes;
   {
-    Loader loader(source, options);
-    loader.next();
-    loader.next();
-    ASSERT_TRUE(comes_true([&] { return origin.bytes > 100 << 20; }));
+    Loader loader(temp / "rows.jsonl", options);
+    for (std::uint64_t step = 0; step < kSteps; ++step) loader.next();
     for (std::uint64_t before = 0; std::exchange(before, origin.bytes) != origin.bytes;)
       std::this_thread::sleep_for(std::chrono::milliseconds(300));
   }
-  EXPECT_LT(origin.bytes, 300 << 20);
+  EXPECT_GT(origin.bytes, kUsedBytes);
+  EXPECT_LT(origin.bytes, kUsedBytes + (300 << 20));
 }
 
 TEST_F(FetchingTest, EachOfFourNodesFetchesLittleMoreThanItsQuarter) {
