@@ -25,10 +25,12 @@ Supply::Supply(const LoaderOptions& options, Activities& activities, bool has_fi
       retrying_(scattered_, options.observer),
       source_(retrying_, activities),
       verifying_(source_),
-      memory_(source_, options.cache_dir.empty()
-                           ? static_cast<const Storage&>(verifying_)
-                           : cache_.emplace(options.cache_dir, source_,
-                                            CacheOptions{options.cache_limit, options.observer})),
+      memory_(source_,
+              options.cache_dir.empty()
+                  ? static_cast<const Storage&>(verifying_)
+                  : checked_.emplace(cache_.emplace(options.cache_dir, source_,
+                                                    CacheOptions{options.cache_limit, options.observer}),
+                                     source_)),
       ration_(kCheapBytesPerCpuSecond * options.threads.value_or(1)),
       front_(memory_, activities) {}
 

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/io/retrying_storage.h"
 #include "shardwave/loaders/fetch/activities.h"
 #include "shardwave/loaders/fetch/byte_ration.h"
+#include "shardwave/loaders/fetch/checked_cache.h"
 #include "shardwave/loaders/fetch/read_ahead.h"
 #include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/sharder/cache/node_cache.h"
@@ -80,6 +81,7 @@ class Supply {
   TimedStorage source_;
   VerifyingStorage verifying_;
   std::optional<NodeCache> cache_;
+  std::optional<CheckedCache> checked_;
   ReadAhead memory_;
   mutable ByteRation ration_;
   TimedStorage front_;

@@ -56,14 +56,18 @@ def test_a_mixture_shares_the_look_ups(tmp_path, kind, sources, rows):
 
 
 @pytest.mark.parametrize("kind", ["manifest", "tars", "shards"])
-def test_a_cached_row_costs_no_look_up(tmp_path, kind):
+def test_a_cached_file_costs_one_look_up_and_a_cached_shard_none(tmp_path, kind):
     source = indexed(kind, tmp_path / "data", 600)
     options = {"cache_dir": tmp_path / "cache", "text_fields": ["label"], "batch_size": 100}
     trace(tmp_path, source, batches=12, **options)
     assert len(trace(tmp_path, source, **options).opening) <= MOST
     # A full check leaves nothing for the sweep, whose look-ups go by the clock and not by rows.
-    reading = trace(tmp_path, source, batches=12, recheck=True, **options).reading
-    assert [call for call in reading if f"{tmp_path}/data" in call] == []
+    reading = trace(tmp_path, source, batches=60, recheck=True, **options).reading
+    paths = [call.split('"')[1] for call in reading if f"{tmp_path}/data" in call]
+    if "shard" in kind:
+        assert paths == []
+    # In ten epochs. Two threads may come to a file at once.
+    assert len(paths) <= 1.2 * len(set(paths))
 
 
 def test_an_uncached_row_costs_one_look_up(tmp_path):
@@ -121,9 +125,10 @@ def test_a_file_that_changed_behind_a_warm_cache_ends_the_job_and_is_indexed_aga
     warm(source, tmp_path / "cache", recheck=True).close()
     put(source.parent / "audio/00003.wav", clip(3, 160))
     loader = sw.Loader(source, batch_size=20, cache_dir=tmp_path / "cache", seconds=0.005)
-    assert frames_of(loader, 3) == 80
+    rows = []
     with pytest.raises(sw.IoError, match=r"00003\.wav.*changed after it was indexed; start again"):
-        take_until(loader)
+        rows.extend(row for batch in loader for row in batch["row"].tolist())
+    assert 3 not in rows
     with pytest.raises(sw.IoError, match=r"00003\.wav"):
         loader.next_endless()
     assert frames_of(sw.Loader(source, batch_size=2, seconds=0.005, rank=5, world_size=8), 3) == 160

@@ -1,0 +1,22 @@
+#include "shardwave/loaders/fetch/checked_cache.h"
+
+namespace shardwave {
+
+ByteSourcePtr CheckedCache::open(const Cell& cell) const {
+  if (cell.checksum || !cell.stamp) return cache_.open(cell);
+  const std::uint64_t key = checksum(cell.file, checksum(record_bytes(*cell.stamp)));
+  std::unique_lock lock(mutex_);
+  const bool is_checked = checked_.contains(key);
+  lock.unlock();
+  if (!is_checked) {
+    source_.open(cell);
+    // About 40 MB. Forgetting costs only look-ups.
+    constexpr std::size_t kMostFiles = 1U << 20U;
+    const std::scoped_lock noting(mutex_);
+    if (checked_.size() == kMostFiles) checked_.clear();
+    checked_.insert(key);
+  }
+  return cache_.open(cell);
+}
+
+}  // namespace shardwave
