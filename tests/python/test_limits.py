@@ -15,11 +15,20 @@ except (sw.IoError, sw.UsageError) as error:
     print(error)
 resource.setrlimit(resource.RLIMIT_AS, before)
 """
+# A loader needs only a few threads, which could otherwise take the stacks that earlier ones have left.
+LARGE_STACKS = """
+import ctypes
+libc, attributes = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+libc.pthread_attr_init(attributes)
+libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(2**28))
+assert libc.pthread_setattr_default_np(attributes) == 0
+used = """
 
 
-@pytest.mark.parametrize("megabytes", [8, 12])
+@pytest.mark.parametrize("megabytes", [20, 100])
 def test_threads_that_cannot_be_made_are_an_error_and_no_hang(manifest, megabytes):
     script = LIMITED.format(options={"seconds": 0.1, "io_threads": 256}, megabytes=megabytes)
+    script = script.replace("\nused = ", LARGE_STACKS)
     out, _ = run_script(script + "print(loader.next()['step'])", manifest)
     error, step = out.splitlines()
     assert "cannot start a thread" in error
