@@ -54,7 +54,7 @@ def test_the_run_that_indexes_a_repaired_file_does_not_watch_the_old_index(tmp_p
         for each in (loader, later):
             each.exclude_rows([20])
             each.next()
-        # Sweeps go in order, so by the time that the later one finds this, the first is past the repaired file.
+        # Sweeps go in order, so when the later one finds this, the first is past the repaired file.
         (source.parent / "00020.wav").unlink()
         take_until(later, lambda: "00020.wav" in caplog.text)
         loader.next_endless()
