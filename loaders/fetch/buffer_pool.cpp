@@ -56,8 +56,11 @@ std::shared_ptr<std::byte> MixedBufferPool::take(std::size_t bytes) const {
   const std::size_t size = (bytes + grade - 1) / grade * grade;
   // A node, so that giving it back cannot throw.
   const auto lent = std::make_shared<State::Buffers::node_type>();
-  if (const std::scoped_lock lock(state_->mutex); (*lent = state_->idle.extract(size)))
-    state_->room_bytes += size;
+  {
+    const std::scoped_lock lock(state_->mutex);
+    *lent = state_->idle.extract(size);
+    if (!lent->empty()) state_->room_bytes += size;
+  }
   if (lent->empty()) *lent = State::Buffers{{size, allocate_in_huge_pages(size)}}.extract(size);
   return {lent->mapped().get(), [lent, size, pool = std::weak_ptr(state_)](std::byte*) {
             const std::shared_ptr<State> state = pool.lock();

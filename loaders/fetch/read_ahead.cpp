@@ -67,7 +67,8 @@ class ReadAhead::Hold {
   ~Hold() {
     const std::scoped_lock lock(storage_.mutex_);
     for (const Stretches::iterator& entry : entries_) storage_.held_.erase(entry);
-    if ((storage_.held_bytes_ -= bytes_) > 0) return;
+    storage_.held_bytes_ -= bytes_;
+    if (storage_.held_bytes_ > 0) return;
     storage_.buffers_.reset();
     storage_.longest_stretch_ = 0;
   }

@@ -114,6 +114,8 @@ class FileRows:
             race.start(OURS, {"one_pass": True}, cached)[0].close()
             trial, _, batch = race.start(OURS, {}, cached)
             race.check(batch)
+            first_epoch = trial.turn(20, settle_s=0, most=work.rows).per_sample("lookups")
+            trial.turn(20, most=work.rows)
             # Two speeds tell what comes with the rows from what comes with time.
             slow, fast = (trial.turn(2 * race.turn_s, pause_s=pause_s) for pause_s in (0.2, 0))
             race.close()
@@ -122,8 +124,15 @@ class FileRows:
         per_second = max(0.0, slow_rate - per_row * slow.rate)
         return [
             figure(
+                "files-lookups-first",
+                "Look-ups for each row from a warm cache, first epoch",
+                "look-ups",
+                round(first_epoch, 2),
+                0,
+            ),
+            figure(
                 "files-lookups-row",
-                "Look-ups for each row from a warm cache",
+                "Look-ups for each row from a warm cache, later epochs",
                 "look-ups",
                 round(per_row, 2),
                 0,
