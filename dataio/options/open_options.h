@@ -39,6 +39,17 @@ struct OpenOptions {
   /// The manifest that goes with tars or with an HDF5 file. Empty: look beside them.
   std::filesystem::path metas;
 
+  /// The names of the cells of a table that has no header.
+  std::vector<std::string> header;
+  /// Where the rows are in nested JSON, such as "audios[].segments[]".
+  std::string rows;
+  /// A pattern such as "{speaker}/{video}/*", which makes fields of the parts of each file's path.
+  std::string path_fields;
+  /// "folder" makes a row of each folder, and a column of each file in it. Empty: as the layout shows.
+  std::string row_per;
+  /// One of the configs of a Hugging Face dataset. Empty: its default one.
+  std::string subset;
+
   /// The array in an HDF5 file. Empty: the only one that can be meant.
   std::string dataset_key;
   /// HDF5 waveforms are stored as (rows, frames, channels).

@@ -2,14 +2,15 @@
 # The system packages, by their names in Debian and Ubuntu.
 
 # shellcheck disable=SC2034
-trainer_packages=(libgloo-dev libsentencepiece-dev libyaml-cpp-dev libprotozero-dev libisal-dev)
+trainer_packages=(libgloo-dev libsentencepiece-dev libprotozero-dev libisal-dev)
 
 install_data_packages() {
   install_packages g++ cmake ninja-build pkg-config \
     libcli11-dev libfmt-dev libsimdjson-dev nlohmann-json3-dev libtbb-dev libhwy-dev libxxhash-dev \
     zlib1g-dev libdeflate-dev liblzf-dev libhdf5-dev libcurl4-openssl-dev nettle-dev libutf8proc-dev \
     libsndfile1-dev libsamplerate0-dev libebur128-dev libmpg123-dev libflac-dev libogg-dev libvorbis-dev libopus-dev \
-    libavcodec-dev libavformat-dev libavutil-dev libpng-dev libkissfft-dev libicu-dev libinih-dev "$@"
+    libavcodec-dev libavformat-dev libavutil-dev libpng-dev libkissfft-dev libicu-dev libinih-dev \
+    libsnappy-dev libzstd-dev liblz4-dev libblosc-dev libyaml-cpp-dev "$@"
   # These only make builds quicker, so it goes on without them.
   (install_packages ccache mold) || say "Going on without ccache and mold"
 }
