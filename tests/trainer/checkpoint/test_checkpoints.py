@@ -272,6 +272,13 @@ def test_a_checkpoint_gives_first_weights_with_its_optimizers_or_its_ema(run, ne
     assert [of.tensors("model-optimizer")["step"] for of in (whole, averaged)] == [5, 1]
 
 
+def test_a_run_whose_checkpoint_would_not_fit_is_refused_before_it_begins(run, set_free_space):
+    set_free_space(1000)
+    assert "make room, or choose another run.dir" in run.error("--dry-run", status=1)
+    assert "make room, or choose another run.dir" in run.error(status=1)
+    assert not list(run.folder.glob("checkpoints/*"))
+
+
 def test_a_dry_run_knows_the_room_that_a_run_needs(run, tmp_path):
     cache = f"data.cache_dir={tmp_path}/cache"
     plan = json.loads(run.train(cache, "ema.kind=fixed", "--dry-run", "--json").stdout)

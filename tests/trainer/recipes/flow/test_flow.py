@@ -57,6 +57,7 @@ def full_size(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", SIZES)
+@pytest.mark.usefixtures("roomy_disk")
 def test_the_published_sizes_have_their_parameter_counts(shardwave, tmp_path, name):
     assert shardwave.json(*full_size(tmp_path, name), "--dry-run")["parameters"] == {"model": SIZES[name][1]}
 

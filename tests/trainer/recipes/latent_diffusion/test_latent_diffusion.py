@@ -321,6 +321,7 @@ def full_size(shardwave, folder):
     return LatentRun(shardwave, folder, [CONFIGS / "latent-diffusion.yaml", f"data.source={source}"])
 
 
+@pytest.mark.usefixtures("roomy_disk")
 def test_the_full_size_has_the_parameters_of_stable_audio(shardwave, tmp_path):
     def count(*more):
         report = shardwave.json(*full_size_run.arguments, "--dry-run", *more)

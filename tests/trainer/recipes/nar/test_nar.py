@@ -200,6 +200,7 @@ def from_config(name, shardwave, tmp_path, size, *keys):
     ("config", "head_size", "count"),
     [("nar.yaml", 16, 140_617_728), ("nar.yaml", 64, 178_366_464), ("nar-profile.yaml", 16, 140_617_728)],
 )
+@pytest.mark.usefixtures("roomy_disk")
 def test_the_full_size_has_its_parameter_count(shardwave, tmp_path, config, head_size, count):
     run = from_config(config, shardwave, tmp_path, 1024, f"model.head_size={head_size}")
     assert shardwave.json(*run.arguments, "--dry-run")["parameters"] == {"model": count}
