@@ -23,12 +23,6 @@ std::chrono::nanoseconds own_cpu_time() {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-long own_sleeps() {
-  rusage usage{};
-  ::getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
-}
-
 /// What a thread has done since some moment.
 struct Stint {
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
@@ -102,6 +96,12 @@ class Crew {
 };
 
 }  // namespace
+
+long own_sleeps() {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
 
 int most_reads_under_way() {
   rlimit files{};

@@ -5,6 +5,9 @@
 
 namespace shardwave {
 
+/// How often this thread has slept. Kernels that do not count give 0.
+long own_sleeps();
+
 /// The most reads that a process has under way. Each takes a few descriptors and a thread's stack, so it
 /// follows the limits on those.
 int most_reads_under_way();

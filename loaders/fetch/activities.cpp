@@ -1,10 +1,9 @@
 #include "shardwave/loaders/fetch/activities.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <utility>
 
+#include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/io/cell_source.h"
 
 namespace shardwave {
@@ -122,10 +121,8 @@ ByteSourcePtr TimedStorage::open(const Cell& cell) const {
 }
 
 TimedStorage::Sleeps TimedStorage::sleeps() const {
-  rusage usage{};
-  if (slowness_.has_had_only_quick_calls() || ::getrusage(RUSAGE_THREAD, &usage) != 0) return {};
-  // Some kernels do not count.
-  return usage.ru_nvcsw > 0 ? Sleeps(usage.ru_nvcsw) : std::nullopt;
+  const long count = slowness_.has_had_only_quick_calls() ? 0 : own_sleeps();
+  return count > 0 ? Sleeps(count) : std::nullopt;
 }
 
 void TimedStorage::count(std::uint64_t bytes, Activities::Clock::duration taken, Sleeps sleeps_before) const {

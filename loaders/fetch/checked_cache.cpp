@@ -1,10 +1,12 @@
 #include "shardwave/loaders/fetch/checked_cache.h"
 
+#include "shardwave/sharder/cache/cell_piece.h"
+
 namespace shardwave {
 
 ByteSourcePtr CheckedCache::open(const Cell& cell) const {
   if (cell.checksum || !cell.stamp) return cache_.open(cell);
-  const std::uint64_t key = checksum(cell.file, checksum(record_bytes(*cell.stamp)));
+  const std::uint64_t key = file_version_of(cell);
   std::unique_lock lock(mutex_);
   const bool is_checked = checked_.contains(key);
   lock.unlock();

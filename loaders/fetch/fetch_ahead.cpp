@@ -83,9 +83,9 @@ bool FetchAhead::is_source_free() const {
 
 bool FetchAhead::has_room_ahead() const {
   const FetchPlan& plan = planner_.plan();
-  // The steps go by mean sizes, which some stretches of the order exceed.
   // Nothing competes with the first batch.
   if (planned_ > first_step_ && first_unfetched() == first_step_) return false;
+  // The plan's steps go by mean sizes, which some stretches of the order exceed.
   const bool runs_far =
       taken_ > first_step_ && supply_.held_bytes() <= plan.memory_bytes && supply_.is_worth_fetching_far();
   // Fresh memory is dear, so only a source that stays slow gets all of it.

@@ -11,9 +11,7 @@ namespace shardwave {
 namespace {
 
 /// Bytes that were read without a checksum must not serve a cell that has one.
-std::uint64_t file_key_of(const Cell& cell) {
-  return checksum(cell.file, checksum(record_bytes(cell.stamp.value_or(FileStamp{})), cell.checksum ? 1 : 0));
-}
+std::uint64_t file_key_of(const Cell& cell) { return file_version_of(cell) + (cell.checksum ? 1 : 0); }
 
 /// Whether no other cell's bytes, which would not have been verified, lie between the two.
 bool comes_next(const CellPiece& piece, const CellPiece& last) {

@@ -5,9 +5,15 @@
 #include <span>
 #include <vector>
 
+#include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/io/storage.h"
 
 namespace shardwave {
+
+/// Differs between files, and between their versions.
+inline std::uint64_t file_version_of(const Cell& cell) {
+  return checksum(cell.file, checksum(record_bytes(cell.stamp.value_or(FileStamp{}))));
+}
 
 /// The unit in which a cell is fetched and verified. In a cache it is a hash and then its bytes. The hash
 /// also covers which piece of which version of the cell that is: a hole, a torn write and stale data all fail

@@ -45,8 +45,7 @@ class KeptChecksums {
   /// Adds the bytes that it has to read to `read_bytes`.
   Checksums of(const Storage& origin, CellPieces pieces, std::uint64_t& read_bytes) {
     const Cell& cell = *pieces.front().cell;
-    const std::uint64_t version =
-        checksum(cell.file, checksum(record_bytes(cell.stamp.value_or(FileStamp{}))));
+    const std::uint64_t version = file_version_of(cell);
     Checksums sums;
     while (sums.size() < pieces.size()) {
       const std::uint64_t next = pieces[sums.size()].number;
