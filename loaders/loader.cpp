@@ -16,6 +16,7 @@
 #include "shardwave/loaders/change_guard.h"
 #include "shardwave/loaders/engine.h"
 #include "shardwave/loaders/plan/step_plan.h"
+#include "shardwave/loaders/state/checksums_ahead.h"
 #include "shardwave/loaders/state/loader_state.h"
 #include "shardwave/loaders/state/own_changes.h"
 
@@ -278,7 +279,15 @@ Json Loader::state_dict(std::int64_t consumed) const {
   }
   const Engine& engine = *state_->engine;
   return to_state(consumed == state_->handed_out ? state_->position : state_->after(state_->origin, consumed),
-                  engine.settings(), engine.form().audio, engine.sampler());
+                  engine.settings(), engine.form().audio, engine.sampler(), /*with_checksums=*/true);
+}
+
+bool Loader::is_slow_to_save() const { return has_slow_checksums(state_->engine->settings()); }
+
+Json Loader::state_without_checksums() const {
+  const Engine& engine = *state_->engine;
+  return to_state(state_->position, engine.settings(), engine.form().audio, engine.sampler(),
+                  /*with_checksums=*/false);
 }
 
 void Loader::load_state_dict(const Json& state, const ResumeOptions& resume) {

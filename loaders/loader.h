@@ -52,6 +52,10 @@ class Loader {
   /// For a wrapper that takes batches ahead of their use: the state as it was when so many had been handed
   /// out, counted since the loader was made or last moved by seek() or load_state_dict().
   Json state_dict(std::int64_t consumed) const;
+  /// Whether state_dict() may have to wait for a pass over many files that were never indexed.
+  bool is_slow_to_save() const;
+  /// It reads nothing, but cannot tell later that files of the same names and sizes have other bytes.
+  Json state_without_checksums() const;
   /// Throws UsageError, naming what differs, for a state from other data or settings. Any world size will do.
   /// Changes that were made before it hold on if the loader is new; otherwise the state's replace them.
   void load_state_dict(const Json& state, const ResumeOptions& resume = {});

@@ -20,9 +20,9 @@ void help_with_all(const std::stop_token& stop, const std::vector<const FileTabl
   }
 }
 
-}  // namespace
-
-std::jthread start_checksums(const LoaderSettings& settings) {
+std::vector<const FileTable*> slow_tables(const LoaderSettings& settings) {
+  // A state over staged shares has no checksums.
+  if (settings.node.count > 1) return {};
   std::vector<const FileTable*> tables;
   for (const OpenSource& source : settings.sources) {
     for (const UsedColumn& column : source.columns) {
@@ -30,8 +30,16 @@ std::jthread start_checksums(const LoaderSettings& settings) {
       if (table != nullptr && is_slow_to_checksum(*table)) tables.push_back(table);
     }
   }
-  // A state over staged shares has no checksums.
-  if (tables.empty() || settings.node.count > 1) return {};
+  return tables;
+}
+
+}  // namespace
+
+bool has_slow_checksums(const LoaderSettings& settings) { return !slow_tables(settings).empty(); }
+
+std::jthread start_checksums(const LoaderSettings& settings) {
+  const std::vector<const FileTable*> tables = slow_tables(settings);
+  if (tables.empty()) return {};
   try {
     return std::jthread(help_with_all, tables);
   } catch (const std::system_error&) {

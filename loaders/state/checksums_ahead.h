@@ -6,9 +6,11 @@
 
 namespace shardwave {
 
-/// Begins the checksums that a state needs of large columns whose files have not all been scanned. All ranks
-/// share them that way, where else one that saves a state would make them alone while the others wait. The
-/// thread is empty if there are none. `settings` outlives it.
+/// Whether a state needs the checksums of a large column whose files have not all been scanned.
+bool has_slow_checksums(const LoaderSettings& settings);
+
+/// Begins those checksums. All ranks share them that way, where else one that saves a state would make them
+/// alone while the others wait. The thread is empty if there are none. `settings` outlives it.
 std::jthread start_checksums(const LoaderSettings& settings);
 
 }  // namespace shardwave

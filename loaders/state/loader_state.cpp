@@ -256,9 +256,10 @@ Weights first_weights_in(const Json& saved) {
 }
 
 Json to_state(const LoaderPosition& position, const LoaderSettings& settings, const AudioTarget& audio,
-              const Sampler& sampler) {
+              const Sampler& sampler, bool with_checksums) {
   Json sources;
-  for (const OpenSource& source : settings.sources) sources.push_back(data_to_save(source, settings));
+  for (const OpenSource& source : settings.sources)
+    sources.push_back(with_checksums ? data_to_save(source, settings) : outline_of(source, settings));
   Json chosen = settings_of(settings, audio);
   if (!settings.options.transforms.empty()) chosen["transforms"] = transforms_json(settings.options);
   return {{"format", kLoaderStateFormat},

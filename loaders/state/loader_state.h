@@ -18,7 +18,7 @@ struct LoaderPosition {
 
 /// `audio` is what the batches have, whether the options or the data decided it.
 Json to_state(const LoaderPosition& position, const LoaderSettings& settings, const AudioTarget& audio,
-              const Sampler& sampler);
+              const Sampler& sampler, bool with_checksums);
 
 struct RestoredState {
   LoaderPosition position;

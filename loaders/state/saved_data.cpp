@@ -22,7 +22,11 @@ Json data_of(const OpenSource& source, const LoaderSettings& settings) {
 
 /// As `state` would have it. Before version 4, identities covered what scanning the files found.
 Json data_like(const Json& state, const OpenSource& source, const LoaderSettings& settings) {
-  if (count_in(state, "version") >= 4) return data_of(source, settings);
+  if (count_in(state, "version") >= 4) {
+    const auto has_checksum = [](const Json& saved) { return saved.contains("content"); };
+    return std::ranges::any_of(list_in(state, "sources"), has_checksum) ? data_of(source, settings)
+                                                                        : outline_of(source, settings);
+  }
   Json data = outline_of(source, settings);
   if (settings.node.count > 1) return data;
   std::uint64_t identity = 0;

@@ -100,10 +100,14 @@ TrainData::TrainData(const TrainConfig& config, const Ranks& ranks, const Observ
   for (std::size_t i = 0; i < splits_.size(); ++i) {
     if (validation_.splits()[i].split != splits_[i].split) splits_[i].check_for(*config.recipe);
   }
-  facts_ = {{"the training data", describe_data(loader_)},
-            {"the validation data", describe_data(validation_.shuffled(ranks))}};
+  is_slow_to_checksum_ = validation_.shuffled(ranks).is_slow_to_save() || loader_.is_slow_to_save();
   // Only for its checks.
   if (config.test_split) HeldOut(config, crops_, config.test_split, observer).in_order({});
+}
+
+Json TrainData::facts(bool with_checksums) const {
+  return {{"the training data", describe_data(loader_, with_checksums)},
+          {"the validation data", describe_data(validation_.shuffled({}), with_checksums)}};
 }
 
 CropFormat TrainData::checked_crops() const {

@@ -20,8 +20,10 @@ class TrainData {
   DataSpec spec() const;
   /// Of a source that has no held-out split, the training split again.
   const HeldOut& validation() const { return validation_; }
+  /// Whether the checksums of the training or validation data would take a pass over many files.
+  bool is_slow_to_checksum() const { return is_slow_to_checksum_; }
   /// For check_agreement.
-  const Json& facts() const { return facts_; }
+  Json facts(bool with_checksums) const;
 
   /// Moves the loader to where a checkpoint's was. Throws UsageError if that had other data or settings.
   /// Other weights hold from there on.
@@ -37,7 +39,7 @@ class TrainData {
   Loader loader_;
   CropFormat crops_;
   HeldOut validation_;
-  Json facts_;
+  bool is_slow_to_checksum_ = false;
 };
 
 }  // namespace shardwave

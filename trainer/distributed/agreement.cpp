@@ -88,8 +88,9 @@ void check_agreement(const Team& team, const TrainConfig& config, const Json& fa
       "give all machines the same files; if they have them, run `shardwave index` on each and start again");
 }
 
-std::string describe_data(const Loader& loader) {
-  const Json sources = loader.state_dict().at("sources");
+std::string describe_data(const Loader& loader, bool with_checksums) {
+  const Json sources =
+      (with_checksums ? loader.state_dict() : loader.state_without_checksums()).at("sources");
   std::uint64_t rows = 0;
   for (const Json& source : sources) rows += source.at("rows").get<std::uint64_t>();
   return fmt::format("{} rows with the hash {}", rows, to_hex(checksum(to_text(sources))));

@@ -19,6 +19,6 @@ std::vector<int> ranks_where(const Team& team, bool holds);
 void check_agreement(const Team& team, const TrainConfig& config, const Json& facts);
 
 /// A fact that tells one loader's data from another's, wherever it is mounted.
-std::string describe_data(const Loader& loader);
+std::string describe_data(const Loader& loader, bool with_checksums = true);
 
 }  // namespace shardwave

@@ -70,8 +70,8 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<Ne
                .tf32 = config.tf32,
                .last_step = config.steps,
                .steps_per_epoch = data.training_loader().steps_per_epoch()};
-  const Json training = data.training_loader().state_dict().at("sources");
-  const Json validation = data.validation().shuffled({}).state_dict().at("sources");
+  const Json training = data.training_loader().state_without_checksums().at("sources");
+  const Json validation = data.validation().shuffled({}).state_without_checksums().at("sources");
   for (std::size_t i = 0; i < config.sources.size(); ++i)
     plan.sources.push_back(
         {training[i]["kept_rows"], data.validation().splits()[i].split, validation[i]["kept_rows"]});

@@ -57,7 +57,10 @@ class Loop {
       if (recorder_) recorder_->announce_evaluation(0, validation_);
     }
     try {
-      if (has_draft_) evaluate_draft();
+      if (has_draft_) {
+        await_checksums();
+        evaluate_draft();
+      }
       while (step() < config_.steps && !is_stopping_) advance();
     } catch (const Interruption&) {
       is_stopping_ = true;
@@ -85,7 +88,8 @@ class Loop {
 
   /// The others get the leader's state over the network, so they never read the run folder.
   void start() {
-    check_agreement(team_, config_, data_.facts());
+    awaits_checksums_ = !ranks_where(team_, data_.is_slow_to_checksum()).empty();
+    check_agreement(team_, config_, data_.facts(/*with_checksums=*/!awaits_checksums_));
     team_.connect_gpus();
     if (has_steady_batches(config_, data_.crops())) expect_steady_shapes();
     if (team_.is_leader()) {
@@ -129,12 +133,24 @@ class Loop {
         plan_of(config_, data_, learner_->network_sizes(), team_.ranks().world_size, watcher_.observer);
     // Nothing in the folder has changed before this point, so a refused resume costs nothing.
     recorder_.emplace(config_, std::move(folder), checkpoint, watcher_);
-    recorder_->note_data(data_.spec(), loader().state_dict());
+    recorder_->note_data(data_.spec(), loader_state());
     watcher_.started(plan);
   }
 
+  /// Files that were never indexed are checksummed beside the first steps, and must be by the first
+  /// checkpoint, unless the job has no time left. A collective.
+  void await_checksums() {
+    if (!awaits_checksums_ || is_stopping_) return;
+    check_agreement(team_, config_, data_.facts(/*with_checksums=*/true));
+    awaits_checksums_ = false;
+  }
+
+  Json loader_state() {
+    return awaits_checksums_ ? loader().state_without_checksums() : loader().state_dict();
+  }
+
   Json state() {
-    return {{"loader", loader().state_dict()},
+    return {{"loader", loader_state()},
             {"means", means_.state()},
             {"validation", validation_},
             {"config", config_.resolved},
@@ -174,7 +190,9 @@ class Loop {
     const bool is_wanted = is_kept || is_due(config_.run.checkpoint_every);
     const bool evaluates = is_due(config_.run.eval_every);
     previous_step_ = step();
-    if (evaluates && (scores() || runs_command_)) {
+    const bool saves_draft = evaluates && (scores() || runs_command_);
+    if (saves_draft || is_wanted) await_checksums();
+    if (saves_draft) {
       // An evaluation may take longer than a job has after its warning, or fail.
       save(/*as_draft=*/true);
       evaluate_draft(is_wanted);
@@ -391,6 +409,7 @@ class Loop {
   /// The newest checkpoint is of this step, and its evaluation is still to be done.
   bool has_draft_ = false;
   bool is_stopping_ = false;
+  bool awaits_checksums_ = false;
   /// Whether rank 0 has a `run.on_evaluation`.
   bool runs_command_ = false;
 };

@@ -1,5 +1,6 @@
 """Several ranks train like one."""
 
+import json
 import os
 import re
 import shutil
@@ -110,6 +111,31 @@ def test_ranks_that_disagree_on_the_data_are_all_refused(run, new_run, tmp_path)
         assert result.returncode == 2
         assert "disagrees with rank 1: the training data is 13 rows" in result.stderr.splitlines()[-1]
     assert not run.folder.exists()
+
+
+def large_folder(folder, seed):
+    """Over 512 MiB by its files' sizes, which is too much to checksum before the first step."""
+    write_clips(folder, [noisy_tones(seed, 75_000)])
+    for number in range(1, 1900):
+        os.link(folder / "00.wav", folder / f"{number:04}.wav")
+    return folder
+
+
+def test_large_unindexed_data_is_checksummed_by_the_first_checkpoint(new_run, tmp_path):
+    run = new_run("large", large_folder(tmp_path / "large-clips", 1))
+    run.train("--nproc", "2")
+    at_start = json.loads((run.folder / "loader.json").read_text())
+    saved = json.loads((run.checkpoints()[0] / "checkpoint.json").read_text())["state"]["loader"]
+    assert "content" not in at_start["sources"][0]
+    assert "content" in saved["sources"][0]
+
+
+def test_ranks_whose_large_data_has_other_bytes_are_refused_before_a_checkpoint(new_run, tmp_path):
+    one, other = (new_run(f"run-{seed}", large_folder(tmp_path / f"clips-{seed}", seed)) for seed in (1, 2))
+    for result in as_tasks_of_srun(partial(one.train, check=False), partial(other.train, check=False)):
+        assert result.returncode == 2
+        assert "the training data is 1900 rows" in result.stderr
+    assert not one.checkpoints()
 
 
 def test_the_launcher_names_the_step_of_a_killed_rank(run):
