@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "shardwave/dataio/columns/name_pattern.h"
 #include "shardwave/dataio/columns/pattern_columns.h"
 #include "shardwave/dataio/columns/selected_channels.h"
 #include "shardwave/dataio/content.h"
@@ -14,9 +15,24 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/registry.h"
 #include "shardwave/dataio/index/opening.h"
+#include "shardwave/dataio/labels/added_fields.h"
+#include "shardwave/dataio/labels/path_fields.h"
 
 namespace shardwave {
 namespace {
+
+/// Files that are named after added fields must be listed again when those change.
+std::shared_ptr<const Metas> metas_for_patterns(const Table& table, const OpenOptions& options) {
+  const Metas& own = without_added_fields(*table.metas);
+  try {
+    for (const auto& column : options.files) NamePattern(column.second).check_fields(own);
+  } catch (const UsageError&) {
+    return identified_with_added(table.metas);
+  }
+  // A field from the path may take the place of one of the row's own.
+  return options.path_fields.empty() ? std::shared_ptr<const Metas>(table.metas, &own)
+                                     : identified_with_added(table.metas);
+}
 
 void add_pattern_columns(Table& table, const std::filesystem::path& source, bool has_own_times,
                          const OpenOptions& options) {
@@ -25,7 +41,7 @@ void add_pattern_columns(Table& table, const std::filesystem::path& source, bool
   const std::filesystem::path beside = is_folder_source(whole, options) ? whole : whole.parent_path();
   FilePatterns files{.source = whole,
                      .base = options.root.empty() ? beside : absolute_path(options.root),
-                     .metas = table.metas,
+                     .metas = metas_for_patterns(table, options),
                      .mixture = share_mixture(table.columns),
                      .times = time_reading_of(options),
                      .has_own_times = has_own_times};
@@ -98,6 +114,7 @@ Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_
   state_->splits = recognised.splits;
   state_->table = recognised.open_split();
   state_->table.traits.joins_splits = recognised.format->joins_splits;
+  add_path_fields(state_->table, source, own);
   add_pattern_columns(state_->table, source, recognised.takes("offset_field"), own);
   select_channels(state_->table, options.select_channels, source);
 }

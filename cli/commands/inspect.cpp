@@ -68,14 +68,13 @@ std::string shell_word(const std::string& word) {
   return result + "'";
 }
 
-void print_advice(const std::string& source, const Advice& advice) {
-  print_line(fmt::format("{} holds", source), Style::kHeading);
+void print_advice(const std::string& heading, const char* heading_of_ways, const Advice& advice) {
+  print_line(heading, Style::kHeading);
   std::size_t width = 0;
   for (const Advice::Found& found : advice.found) width = std::max(width, found.name.size());
   for (const Advice::Found& found : advice.found)
     print_line(fmt::format("  {:<{}}  {}", found.name, width, found.what));
-  if (!advice.ways.empty())
-    print_line(advice.ways.size() > 1 ? "To open one of them:" : "To open it:", Style::kHeading);
+  if (!advice.ways.empty()) print_line(heading_of_ways, Style::kHeading);
   for (const std::vector<std::string>& words : advice.ways) {
     std::string line = "  shardwave inspect";
     for (const std::string& word : words) line += " " + shell_word(word);
@@ -111,14 +110,18 @@ class Inspect : public Command {
       throw UsageError({}, "--stats-rows, --columns and -o need --stats", "add that, or leave them out");
     if (output_) source_.check_output(*output_, force_, kStatisticsFormat);
     source_.warn_if_run();
-    const Json summary = summarise_or_advise(as_json);
+    Json summary = summarise_or_advise(as_json);
     if (output_) save_channel_statistics(summary, *output_);
+    const std::optional<Advice> advice =
+        advise_on_layout(source_.path, summary["splits"].begin().key(), source_.options);
+    if (advice) summary["advice"] = *advice;
     if (as_json) {
       print_line(to_text(summary));
       return;
     }
     print_line(fmt::format("{} ({})", source_.path, summary["format"].get<std::string>()));
     for (const auto& [name, split] : summary["splits"].items()) print_split(name, split);
+    if (advice) print_advice(fmt::format("{} also holds", source_.path), "To use them:", *advice);
     if (output_) print_line(fmt::format("Wrote the means and deviations to {}", *output_));
   }
 
@@ -130,8 +133,10 @@ class Inspect : public Command {
     } catch (const Error&) {
       const std::optional<Advice> advice = advise(source_.path);
       if (!advice || !needs_advice()) throw;
-      print_result(as_json, {{"source", source_.path}, {"advice", *advice}},
-                   [&] { print_advice(source_.path, *advice); });
+      print_result(as_json, {{"source", source_.path}, {"advice", *advice}}, [&] {
+        print_advice(fmt::format("{} holds", source_.path),
+                     advice->ways.size() > 1 ? "To open one of them:" : "To open it:", *advice);
+      });
       if (!std::filesystem::is_directory(source_.path)) throw;
       throw DataError({.file = source_.path}, "is no dataset as it is", "open its files as the output says");
     }

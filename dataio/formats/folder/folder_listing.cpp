@@ -20,6 +20,7 @@
 #include "shardwave/dataio/formats/folder/folder_splits.h"
 #include "shardwave/dataio/formats/folder/foreign_formats.h"
 #include "shardwave/dataio/formats/folder/own_output.h"
+#include "shardwave/dataio/formats/folder/side_files.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/spot_check.h"
 
@@ -101,6 +102,7 @@ struct Contents {
   std::vector<std::pair<FolderContent, std::string>> files;
   /// Files whose names do not tell.
   std::vector<std::string> unknown;
+  std::vector<std::string> side_files;
   std::vector<Subfolder> folders;
 };
 
@@ -120,6 +122,8 @@ Contents list(const fs::path& root, const Subfolder& folder) {
   const auto staged = folder.prefix.empty() ? folder.staged : staged_within(path, folder);
   for (const auto& [name, kind, is_link] : store_of(path.native()).list(path)) {
     if (is_clutter(name) || staged->contains(folder.prefix + name)) continue;
+    if (kind == EntryKind::kFile && !has_audio_suffix(name) && may_hold_labels(name))
+      contents.side_files.push_back(folder.prefix + name);
     if (kind == EntryKind::kFolder) {
       const fs::path real = is_link ? real_path(path / name) : folder.lineage.back() / name;
       if (std::ranges::find(folder.lineage, real) != folder.lineage.end()) continue;
@@ -203,11 +207,29 @@ Json write_files(IndexWriter& writer, const std::vector<std::string>& files, Fol
   return identities;
 }
 
+/// Returns their identity.
+std::uint64_t write_side_files(IndexWriter& writer, const std::vector<std::string>& files) {
+  std::uint64_t identity = 0;
+  for (const std::string& file : files) {
+    writer.section("side files").add(writer.section("text").add_text(file));
+    identity = checksum(file, identity);
+  }
+  return identity;
+}
+
+FolderSurvey survey_of(const BestFiles& best, const std::vector<std::string>& side_files,
+                       std::size_t splits) {
+  if (best.content != FolderContent::kAudio) return {};
+  return survey_folder(std::vector<std::string_view>(best.files.begin(), best.files.end()),
+                       std::vector<std::string_view>(side_files.begin(), side_files.end()), false, splits);
+}
+
 Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
   SectionWriter& text = writer.section("text");
   BestFiles best;
   std::vector<std::string>& files = best.files;
   std::vector<std::string> unknown;
+  std::vector<std::string> side_files;
   WalkLimits limits(root);
   for (std::vector<Subfolder> level{{"", {real_path(root)}}}; !level.empty();) {
     std::vector<Subfolder> deeper;
@@ -217,6 +239,7 @@ Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
           writer.section("folders").add(FolderRecord{text.add_text(level[i].prefix), contents.stamp});
           for (auto& [content, file] : contents.files) best.add(content, std::move(file));
           std::ranges::move(contents.unknown, std::back_inserter(unknown));
+          std::ranges::move(contents.side_files, std::back_inserter(side_files));
           for (const Subfolder& folder : contents.folders) limits.check(folder);
           std::ranges::move(contents.folders, std::back_inserter(deeper));
           observer.progress({"listing", "files", files.size()});
@@ -230,7 +253,13 @@ Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
   if (best.content == FolderContent::kText && 2 * files.size() <= best.seen)
     best = {.content = FolderContent::kNothing};
   std::ranges::sort(files);
-  return {{"identities", write_files(writer, files, best.content)},
+  if (best.content != FolderContent::kAudio && best.content != FolderContent::kNothing) side_files.clear();
+  std::erase_if(side_files, [&](const std::string& file) { return std::ranges::binary_search(files, file); });
+  std::ranges::sort(side_files);
+  const Json identities = write_files(writer, files, best.content);
+  return {{"identities", identities},
+          {"side_files", write_side_files(writer, side_files)},
+          {"survey", survey_of(best, side_files, std::max<std::size_t>(1, identities.size() - 1))},
           {"content", best.content},
           {"doubts", doubts},
           {"foreign", foreign}};
@@ -258,7 +287,7 @@ bool folders_are_unchanged(const Index& index, const fs::path& folder, bool rech
 FolderListing::FolderListing(const std::string& folder, const OpenOptions& options)
     : index_(open_index(
           {.source = folder,
-           .kind = fmt::format("listing-4 audio-{}", kAudioScanVersion),
+           .kind = fmt::format("listing-5 audio-{}", kAudioScanVersion),
            .is_current =
                [&](const Index& index) { return folders_are_unchanged(index, folder, options.recheck); },
            .build = [&](IndexWriter& writer) { return walk(writer, folder, options.observer); }},
@@ -305,6 +334,24 @@ std::string_view FolderListing::path(std::uint64_t position) const {
 }
 
 std::uint64_t FolderListing::identity() const { return index_->summary().at("identities").at(part_); }
+
+std::vector<std::string_view> FolderListing::texts_in(const std::string& section) const {
+  const auto records = index_->records<TextRef>(section);
+  const auto text = index_->records<char>("text");
+  std::vector<std::string_view> texts(records.size());
+  for (std::uint64_t i = 0; i < records.size(); ++i) texts[i] = records[i].in(text);
+  return texts;
+}
+
+std::vector<std::string_view> FolderListing::paths_of_all_splits() const { return texts_in(section_of("")); }
+
+std::vector<std::string_view> FolderListing::side_files() const { return texts_in("side files"); }
+
+std::uint64_t FolderListing::identity_of_names() const {
+  return checksum(to_text(index_->summary().at("identities")), index_->summary().at("side_files"));
+}
+
+FolderSurvey FolderListing::survey() const { return index_->summary().at("survey"); }
 
 Source with_splits_of(Source source, const std::string& folder, const FolderListing& listing,
                       const OpenOptions& options) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "shardwave/dataio/formats/folder/folder_survey.h"
 #include "shardwave/dataio/index/index.h"
 #include "shardwave/dataio/table/file_names.h"
 #include "shardwave/dataio/table/format.h"
@@ -35,7 +36,19 @@ class FolderListing {
   std::string_view path(std::uint64_t position) const;
   std::uint64_t identity() const;
 
+  // These views are in byte order, and last as long as the listing.
+  std::vector<std::string_view> paths() const { return texts_in(section_); }
+  std::vector<std::string_view> paths_of_all_splits() const;
+  /// The files that may hold labels, of a folder of audio or of one without data.
+  std::vector<std::string_view> side_files() const;
+
+  /// Changes with the names of the side files and of the files of all splits.
+  std::uint64_t identity_of_names() const;
+  FolderSurvey survey() const;
+
  private:
+  std::vector<std::string_view> texts_in(const std::string& section) const;
+
   IndexPtr index_;
   std::vector<std::string> splits_{"train"};
   std::string part_;

@@ -8,8 +8,11 @@
 #include "shardwave/dataio/columns/audio_files.h"
 #include "shardwave/dataio/columns/text_files.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/formats/folder/folder_fields.h"
 #include "shardwave/dataio/formats/folder/folder_listing.h"
 #include "shardwave/dataio/formats/folder/foreign_formats.h"
+#include "shardwave/dataio/formats/folder/track_folders.h"
+#include "shardwave/dataio/formats/kaldi/kaldi_source.h"
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/table/format.h"
 
@@ -65,17 +68,20 @@ Table open_folder(const std::string& folder, const FolderListing& listing, const
   listing.warn_of_doubts(folder, options.observer);
   if (listing.content() == FolderContent::kNothing || listing.content() == FolderContent::kTars)
     throw_no_data(folder, listing);
-  for (const char* name : {"metadata.csv", "metadata.jsonl"}) {
-    if (const fs::path table = fs::path(folder) / name; stamp_of(table)) {
-      options.observer.warn(
-          fmt::format("{} is not read; name it as the source to get its fields", table.native()));
-    }
-  }
   const auto path_of = [listing](std::uint64_t row) { return std::string(listing.path(row)); };
   Table table =
       table_of_files("folder", listing.content(), folder,
                      {folder, listing.size(), listing.identity(), path_of, listing.part()}, options);
-  table.traits = {.is_listing = true, .groups_by_file = true};
+  table.traits.groups_by_file = true;
+  RowsOfFolder rows{folder, listing, listing.survey(), path_of};
+  if (options.row_per == "folder") {
+    const TrackFolders tracks(folder, listing, options);
+    table = table_of_tracks(folder, tracks, listing.identity(), table.columns.front());
+    rows = {folder, listing, tracks.survey(),
+            [tracks](std::uint64_t row) { return std::string(tracks.path(row)); }, true};
+  }
+  table.traits.is_listing = true;
+  add_folder_fields(table, rows, options);
   return table;
 }
 
@@ -93,20 +99,37 @@ Table open_single_file(const Candidate& candidate, const OpenOptions& options) {
 std::optional<Source> recognise_files(const Candidate& candidate, const OpenOptions& options) {
   refuse_foreign_format(candidate, false);
   if (candidate.kind == EntryKind::kMissing) return std::nullopt;
-  if (candidate.kind == EntryKind::kFile)
-    return Source{.open_split = [candidate, options] { return open_single_file(candidate, options); }};
+  if (candidate.kind == EntryKind::kFile) {
+    return Source{.declines = {"root", "text_field", "row_per"},
+                  .open_split = [candidate, options] { return open_single_file(candidate, options); }};
+  }
+  if (!options.row_per.empty() && options.row_per != "folder" && options.row_per != "file") {
+    throw UsageError({}, fmt::format("{} is '{}'", option("row_per"), options.row_per),
+                     "choose folder or file");
+  }
   const FolderListing listing(candidate.path, options);
-  const auto open = [folder = candidate.path, listing, options] {
-    return open_folder(folder, listing, options);
-  };
-  return with_splits_of({.open_split = open}, candidate.path, listing, options);
+  if (listing.content() == FolderContent::kNothing) {
+    if (std::vector<KaldiFolder> kaldi = kaldi_folders_among(listing.side_files()); !kaldi.empty()) {
+      Source source = kaldi_source(candidate.path, std::move(kaldi), options);
+      source.declines = {"row_per"};
+      return source;
+    }
+  }
+  Source source{.declines = {"root"}, .open_split = [folder = candidate.path, listing, options] {
+                  return open_folder(folder, listing, options);
+                }};
+  if (listing.content() != FolderContent::kAudio) source.declines = {"root", "text_field", "row_per"};
+  return with_splits_of(std::move(source), candidate.path, listing, options);
 }
 
 }  // namespace
 
 /// Any other folder, and any other file, is taken for audio, unless it holds arrays or only text.
 extern Format folder_format() {
-  return {.name = "audio", .recognise = recognise_files, .needs_listing = true};
+  return {.name = "audio",
+          .recognise = recognise_files,
+          .options = {"root", "text_field", "row_per"},
+          .needs_listing = true};
 }
 
 }  // namespace shardwave

@@ -22,8 +22,7 @@ constexpr std::string_view kExportArrays = "save its arrays as .npy or HDF5, and
 constexpr std::string_view kUnpack = "unpack it, and name what it held";
 constexpr std::string_view kExportTimes =
     "write a jsonl or CSV manifest with the fields path, start and end, and name that";
-constexpr std::string_view kConvertKaldi =
-    "convert its folder with `lhotse kaldi import`, and name the manifest of cuts";
+constexpr std::string_view kNameWavScp = "name the wav.scp that goes with it, or its folder";
 constexpr std::string_view kNameData = "name the audio, or a manifest that lists it";
 
 struct KnownFormat {
@@ -36,8 +35,6 @@ struct KnownFormat {
 
 constexpr auto kKnownFormats = std::to_array<KnownFormat>({
     {{"a Git LFS pointer", "run `git lfs pull` to get the data"}, "version https://git-lfs", ""},
-    {{"a Parquet file", kExportRows}, "PAR1", " .parquet .pq "},
-    {{"an Arrow file", kExportRows}, "ARROW1", " .arrow .arrows .ipc "},
     {{"a Feather (Arrow) file", kExportRows}, "FEA1", " .feather "},
     {{"an ORC file", kExportRows}, "", " .orc "},
     {{"an Avro file", kExportRows}, "Obj\x01", " .avro "},
@@ -59,9 +56,9 @@ constexpr auto kKnownFormats = std::to_array<KnownFormat>({
     {{"a SAC file", kExportArrays}, "", " .sac "},
     {{"an EDF file", kExportArrays}, "", " .edf .bdf "},
     {{"a Kaldi archive (ark)", kExportArrays}, "", " .ark "},
-    {{"a Kaldi segments file", kConvertKaldi, true}, "", " segments "},
-    {{"a Kaldi script file (scp)", kConvertKaldi, true}, "", " .scp "},
-    {{"a Kaldi table", kConvertKaldi, true}, "", " utt2spk spk2utt utt2dur reco2dur text "},
+    {{"a Kaldi segments file", kNameWavScp, true}, "", " segments "},
+    {{"a Kaldi script file (scp)", kNameWavScp, true}, "", " .scp "},
+    {{"a Kaldi table", kNameWavScp, true}, "", " utt2spk spk2utt utt2dur reco2dur text "},
     {{"an RTTM file", kExportTimes, true}, "", " .rttm "},
     {{"a CTM file", kExportTimes, true}, "", " .ctm "},
     {{"an STM file", kExportTimes, true}, "", " .stm "},
@@ -80,7 +77,6 @@ constexpr auto kKnownFormats = std::to_array<KnownFormat>({
     {{"a PDF file", kNameData}, "%PDF-", " .pdf "},
     {{"a PNG image", kNameData}, "\x89PNG", " .png "},
     {{"a JPEG image", kNameData}, "", " .jpg .jpeg "},
-    {{"a ZIP archive", kUnpack}, "", " .zip "},
     {{"a 7z archive", kUnpack}, "7z\xbc\xaf\x27\x1c", " .7z "},
     {{"a RAR archive", kUnpack}, "Rar!\x1a\x07", " .rar "},
     {{"compressed by zstd", kUnpack}, "\x28\xb5\x2f\xfd", " .zst .zstd "},

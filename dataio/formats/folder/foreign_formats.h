@@ -9,7 +9,7 @@
 namespace shardwave {
 
 struct ForeignFormat {
-  /// Completes "is ...", as in "a Parquet file".
+  /// Completes "is ...", as in "a TFRecord file".
   std::string_view name;
   std::string_view remedy;
   /// It opens as a table where its cells are parted by tabs or commas.
