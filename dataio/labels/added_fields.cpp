@@ -21,6 +21,7 @@ class LayeredMetas : public Metas {
         identifies_added_(identifies_added) {}
 
   const Metas& own() const { return *own_; }
+  bool holds_only_in_place() const { return precedence_ == Precedence::kAddedFieldsInPlace; }
   const Metas& added() const { return *added_; }
   std::shared_ptr<const Metas> identified() const {
     return std::make_shared<LayeredMetas>(own_, added_, precedence_, true);
@@ -29,7 +30,7 @@ class LayeredMetas : public Metas {
   Json merged(Json own, std::uint64_t row) const {
     const Json added = added_->row(row);
     for (const auto& [name, value] : added.items()) {
-      if (precedence_ == Precedence::kAddedFields || !own.contains(name)) own[name] = value;
+      if (precedence_ != Precedence::kOwnFields || !own.contains(name)) own[name] = value;
     }
     return own;
   }
@@ -51,7 +52,7 @@ class LayeredMetas : public Metas {
       const auto known = std::ranges::find(fields, field.name, &FieldSummary::name);
       if (known == fields.end()) {
         fields.push_back(std::move(field));
-      } else if (precedence_ == Precedence::kAddedFields) {
+      } else if (precedence_ != Precedence::kOwnFields) {
         known->filled = std::max(known->filled, field.filled);
       }
     }
@@ -111,6 +112,13 @@ std::shared_ptr<const Metas> identified_with_added(const std::shared_ptr<const M
 const Metas& without_added_fields(const Metas& metas) {
   const LayeredMetas* layered = as_layered(metas);
   return layered == nullptr ? metas : without_added_fields(layered->own());
+}
+
+Json row_to_copy(const Metas& metas, std::uint64_t row) {
+  const LayeredMetas* layered = as_layered(metas);
+  if (layered == nullptr) return metas.row(row);
+  Json own = row_to_copy(layered->own(), row);
+  return layered->holds_only_in_place() ? own : layered->merged(std::move(own), row);
 }
 
 Json stated_row(const Metas& metas, std::uint64_t row) {

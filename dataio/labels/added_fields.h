@@ -9,7 +9,12 @@
 // of the rows as it is, since states, overlays and lists of rows depend on it.
 namespace shardwave {
 
-enum class Precedence : std::uint8_t { kOwnFields, kAddedFields };
+enum class Precedence : std::uint8_t {
+  kOwnFields,
+  kAddedFields,
+  /// The same, but not in a copy, since they depend on where the source is mounted.
+  kAddedFieldsInPlace,
+};
 
 /// `own` with the fields of `added`, whose identity is 0 if they follow from the rows' names alone. With
 /// kOwnFields, `added` is not consulted for a field that `own` has.
@@ -25,5 +30,7 @@ std::shared_ptr<const Metas> identified_with_added(const std::shared_ptr<const M
 const Metas& without_added_fields(const Metas& metas);
 /// Without the fields that follow from the row's name alone.
 Json stated_row(const Metas& metas, std::uint64_t row);
+/// Without the fields that hold only in place.
+Json row_to_copy(const Metas& metas, std::uint64_t row);
 
 }  // namespace shardwave

@@ -11,6 +11,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/labels/added_fields.h"
 #include "shardwave/dataio/table/fields.h"
 #include "shardwave/inspect/rows/row_reading.h"
 #include "shardwave/sharder/cache/piece_reading.h"
@@ -199,9 +200,15 @@ class RowChecker::Check {
     note_zeros(column, is_zero && array.bytes().size() > size_of(array.dtype()));
   }
 
+  /// A folder as a row has silence for the stems that it lacks.
+  bool is_absent_stem(const std::string& name) const {
+    const Json stems = dataset_.metas().row(row_).value("stem_names", Json());
+    return stems.is_array() && std::ranges::count(stems, Json(name)) == 0;
+  }
+
   void note_zeros(const Checked& column, bool is_zero) {
     has_signal_ = has_signal_ || !is_zero;
-    if (is_zero)
+    if (is_zero && !is_absent_stem(column.name))
       add(FaultKind::kAllZero, column, "is all zeros",
           "it may never have been written; make it again, or exclude it");
   }
@@ -287,8 +294,9 @@ RowChecker::RowChecker(Dataset dataset, const VerifyOptions& options, std::vecto
       // A segment keeps the times of the row that it was cut from.
       if (options.deep && name == "audio" && added.audio != nullptr &&
           !find_field(dataset_.metas(), "segment_start_s"))
-        spans_.emplace(std::shared_ptr<const Metas>(std::shared_ptr<void>(), &dataset_.metas()),
-                       dataset_.source(), options.source.fields, time_reading_of(options.source));
+        spans_.emplace(
+            std::shared_ptr<const Metas>(std::shared_ptr<void>(), &without_added_fields(dataset_.metas())),
+            dataset_.source(), options.source.fields, time_reading_of(options.source));
     } catch (const DataError& fault) {
       const Place place{.file = fault.place().file, .line = fault.place().line};
       findings.push_back(

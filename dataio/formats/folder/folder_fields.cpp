@@ -23,17 +23,20 @@
 namespace shardwave {
 namespace {
 
-void add_folder_name(Table& table, const std::string& field, const RowsOfFolder& rows) {
-  const std::filesystem::path whole = (absolute_path(rows.folder) / ".").lexically_normal();
-  const std::string top = file_name_of(whole.has_filename() ? whole : whole.parent_path());
+std::string name_of_source(const std::string& folder) {
+  const std::filesystem::path whole = (absolute_path(folder) / ".").lexically_normal();
+  return file_name_of(whole.has_filename() ? whole : whole.parent_path());
+}
+
+/// `top` stands for the folder that is the source.
+std::shared_ptr<const Metas> folder_names(const RowsOfFolder& rows, std::uint64_t count,
+                                          const std::string& field, const std::string& top) {
   const auto name_of = [top, path_of = rows.path_of, is_own = rows.are_folders](std::uint64_t row) {
     const std::string path = path_of(row);
     const std::string_view folder = is_own ? path : folder_of(path).substr(0, folder_of(path).size() - 1);
     return valid_utf8(folder.empty() || folder == "." ? top : name_in(folder));
   };
-  table.metas =
-      with_added_fields(table.metas, one_field_metas(rows.path_of, table.metas->rows(), 0, field, name_of),
-                        Precedence::kOwnFields);
+  return one_field_metas(rows.path_of, count, 0, field, name_of);
 }
 
 std::shared_ptr<const Metas> labels_of_folder(const RowsOfFolder& rows, const Metas& own,
@@ -114,8 +117,13 @@ void warn_of_unread(const RowsOfFolder& rows, const OpenOptions& options) {
 }  // namespace
 
 void add_folder_fields(Table& table, const RowsOfFolder& rows, const OpenOptions& options) {
-  add_folder_name(table, "folder", rows);
-  if (rows.survey.has_classes) add_folder_name(table, "label", rows);
+  const auto add_names = [&](const std::string& field, const std::string& top, Precedence precedence) {
+    table.metas =
+        with_added_fields(table.metas, folder_names(rows, table.metas->rows(), field, top), precedence);
+  };
+  add_names("folder", ".", Precedence::kOwnFields);
+  add_names("folder", name_of_source(rows.folder), Precedence::kAddedFieldsInPlace);
+  if (rows.survey.has_classes) add_names("label", ".", Precedence::kOwnFields);
   std::shared_ptr<const Metas> labels;
   if (rows.survey.has_labels && !options.old_reading) {
     labels = labels_of_folder(rows, *table.metas, options);

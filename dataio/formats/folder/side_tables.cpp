@@ -52,6 +52,7 @@ class TableJoin {
   }
 
   void add(std::string_view name, Clips named, const Json& fields, std::uint64_t line) {
+    ++lines_;
     if (named.empty() && strays_++ == 0) first_stray_ = excerpt(name);
     for (const ClipFinder::Clip& clip : named) {
       if (!clip.row) continue;
@@ -65,6 +66,7 @@ class TableJoin {
   }
 
   void finish() const {
+    if (lines_ == 0) writer_.warn(fmt::format("{} names no files", path_));
     if (strays_ == 0) return;
     writer_.warn(fmt::format("{} has {} without an audio file, such as '{}'", path_, counted(strays_, "line"),
                              first_stray_));
@@ -75,6 +77,7 @@ class TableJoin {
   const ClipFinder& clips_;
   LabelWriter& writer_;
   std::unordered_set<std::uint64_t> taken_;
+  std::uint64_t lines_ = 0;
   std::uint64_t strays_ = 0;
   std::string first_stray_;
 };
@@ -107,8 +110,7 @@ void join_table_with_header(std::string_view path, TableJoin& join, LabelWriter&
   const std::shared_ptr<const MetasFile> metas = open_metas(file, {});
   const std::vector<std::string> keys = fields_with_files(*metas, file);
   if (keys.empty()) {
-    writer.warn(fmt::format(
-        "{} is not read, since it has no field file_name; add that, or name it as the source", path));
+    writer.warn(fmt::format("{} has neither a header with file_name nor lines like id|text", path));
     return;
   }
   const std::vector<std::string> names = field_names(*metas);

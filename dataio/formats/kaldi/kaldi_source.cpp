@@ -75,8 +75,11 @@ Table open_kaldi(const std::string& base, const std::vector<KaldiFolder>& folder
   const std::shared_ptr<const Metas> metas = open_labels({base, key, names, read}, options);
   const fs::path home =
       path_from(real_path(base), folders.front().prefix + std::string(kWavScp)).parent_path();
-  if (metas->rows() == 0)
-    throw DataError({.file = home / kWavScp}, "holds no rows", "check that it is the right file");
+  if (metas->rows() == 0) {
+    const bool has_segments = std::ranges::count(folders.front().names, kKaldiSegments) > 0;
+    throw DataError({.file = home / (has_segments ? kKaldiSegments : kWavScp)}, "holds no rows",
+                    "check that it is the right file");
+  }
 
   const auto open_audio = [=, source = absolute_path(base), working = fs::current_path()] {
     const RowFiles files{

@@ -171,10 +171,10 @@ def test_labels_leave_states_and_overlays_valid(tmp_path):
     with sw.Loader(root, **options) as loader:
         loader.next()
         state, expected = loader.state_dict(), crops(loader)
-    sw.add_column(root, tmp_path / "overlay", "text", lambda _, rows: ["made"] * len(rows))
+    sw.add_column(root, tmp_path / "overlay", "text", lambda _, rows: [[7]] * len(rows))
     fill(root, {f"x/{name}.txt": name for name in "abcde"})
     assert sw.Dataset(root)[1]["text"] == "b"
-    assert sw.Dataset(tmp_path / "overlay")[1]["text"] == "made"
+    assert sw.Dataset(tmp_path / "overlay")[1]["text"].tolist() == [7]
     assert sw.Dataset(root, files={"text": "x/a.txt"})[1]["text"] == "a"
     with sw.Loader(root, **options) as loader:
         loader.load_state_dict(state)
@@ -196,7 +196,7 @@ def test_an_overlay_remembers_how_its_folder_was_opened(tmp_path):
         tmp_path / "data", {f"{track}/{stem}.wav": None for track in "ab" for stem in ("mix", "bass")}
     )
     options = {"row_per": "folder", "path_fields": "{track}"}
-    sw.add_column(root, tmp_path / "overlay", "note", lambda _, rows: ["made"] * len(rows), **options)
+    sw.add_column(root, tmp_path / "overlay", "note", lambda _, rows: [[7]] * len(rows), **options)
     overlay = sw.Dataset(tmp_path / "overlay")
     assert overlay.columns == ["mix", "bass", "note"]
     assert overlay.metas(1)["track"] == "b"
@@ -210,3 +210,8 @@ def test_copies_have_the_labels_as_they_are_now(shardwave, tmp_path):
         shown = shardwave.json("show", tmp_path / "staged", "--row=0")
         assert shown["metas"]["mood"] == shown["columns"]["text"]["text"] == word
     assert (tmp_path / "staged/a.wav").read_bytes() == (root / "a.wav").read_bytes()
+
+
+def test_an_absent_stem_is_no_fault(shardwave, tmp_path):
+    fill(tmp_path, dict.fromkeys(["a/mix.wav", "a/bass.wav", "b/mix.wav"]))
+    assert "no faults in 2 rows" in shardwave("verify", tmp_path, "--row-per=folder", "--deep").stdout
