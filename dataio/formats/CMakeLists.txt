@@ -4,6 +4,8 @@ set(formats
   hdf5
   memmap
   tar
+  kaldi
+  ljspeech
   manifest
   folder
 )

@@ -11,6 +11,7 @@
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/random.h"
 #include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/labels/added_fields.h"
 #include "shardwave/dataio/metas/derived_metas.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/dataio/row_list.h"
@@ -267,9 +268,10 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
                 needs_longest}
         .write(writer);
   };
-  index_ =
-      open_index({.source = source_, .kind = kind_, .inputs = inputs_of(columns, excluded), .build = build},
-                 {.observer = observer_});
+  const std::uint64_t fields = has_conditions_ ? identity_with_added(dataset.metas()) : 0;
+  index_ = open_index(
+      {.source = source_, .kind = kind_, .inputs = inputs_of(columns, excluded) + fields, .build = build},
+      {.observer = observer_});
   rows_ = RowSet(index_, "rows");
   unreadable_ = RowSet(index_, "unreadable");
   for (const std::string warning : index_->summary().at("warnings"))

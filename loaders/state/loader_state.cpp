@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/labels/added_fields.h"
 #include "shardwave/loaders/state/members.h"
 #include "shardwave/loaders/state/own_changes.h"
 #include "shardwave/loaders/state/saved_data.h"
@@ -229,7 +230,7 @@ void take_given_weights(RestoredState& restored, const Json& state, const Loader
 }  // namespace
 
 std::uint64_t metas_hash_of(const Dataset& dataset, std::uint64_t row) {
-  return checksum(to_text(dataset.metas().row(row)), row);
+  return checksum(to_text(without_added_fields(dataset.metas()).row(row)), row);
 }
 
 void exclude_row(ExcludedRows& excluded, const Dataset& dataset, std::uint64_t row, std::int64_t from_step) {

@@ -6,6 +6,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/labels/added_fields.h"
 
 namespace shardwave {
 namespace {
@@ -40,7 +41,7 @@ std::uint64_t content_hash(const SourceSplit& split, std::uint64_t row, Depth de
       if (column.arrays != nullptr && depth == Depth::kWhole)
         hash = hash_of(column.arrays->read(row, local_storage()), hash);
     }
-    return has_only_text ? checksum(to_text(split.dataset().metas().row(row))) : hash;
+    return has_only_text ? checksum(to_text(stated_row(split.dataset().metas(), row))) : hash;
   } catch (const DataError&) {
     return checksum(record_bytes(row));  // Like no other. Packing reports it.
   }
@@ -88,7 +89,7 @@ std::uint64_t hash_of(const Array& array, std::uint64_t seed) {
 RowKeys keys_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage,
                     const WholeValues& at_hand) {
   const Dataset& dataset = split.dataset();
-  const Json metas = dataset.metas().row(row);
+  const Json metas = stated_row(dataset.metas(), row);
   KeyPair keys{checksum(split.name() + to_text(metas)),
                checksum(split.name() + to_text(metas.value(dataset.group_field(), Json())))};
   bool has_media = false;

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/audio/convert/levels.h"
 #include "shardwave/dataio/columns/naming_file.h"
 #include "shardwave/dataio/io/noting_storage.h"
+#include "shardwave/dataio/labels/added_fields.h"
 #include "shardwave/sharder/prepare/audio_encoders.h"
 
 namespace shardwave {
@@ -64,7 +65,7 @@ class RowEncoder {
         whole_(whole) {}
 
   EncodedRow encode() && {
-    row_.metas = split_.dataset().metas().row(planned_.row);
+    row_.metas = row_to_copy(split_.dataset().metas(), planned_.row);
     row_.belongs_to_val = split_.belongs_to_val(planned_.row, row_.metas);
     if (options_.segment_seconds) note_segment(*options_.segment_seconds);
     for (const SourceColumn& column : split_.columns()) {

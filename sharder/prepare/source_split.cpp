@@ -11,6 +11,7 @@
 #include "shardwave/dataio/columns/array_audio.h"
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/random.h"
+#include "shardwave/dataio/labels/added_fields.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/dataio/table/fields.h"
@@ -213,7 +214,7 @@ Json SourceSplit::empty_section() const {
 }
 
 std::uint64_t SourceSplit::identity() const {
-  std::uint64_t identity = dataset_.metas().identity();
+  std::uint64_t identity = identity_with_added(dataset_.metas());
   for (const SourceColumn& column : columns_)
     identity = with_part(identity, column.name, column.column().identity());
   return with_excluded(identity);

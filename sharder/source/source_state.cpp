@@ -8,6 +8,7 @@
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/io/noting_storage.h"
+#include "shardwave/dataio/labels/added_fields.h"
 #include "shardwave/dataio/table/description.h"
 
 namespace shardwave {
@@ -46,7 +47,7 @@ bool is_listed_folder(const std::filesystem::path& source) {
 SourceState state_of(const Dataset& dataset, const std::vector<std::string>& columns) {
   constexpr std::uint64_t kProbeBytes = 4096;
   const std::uint64_t samples = std::min<std::uint64_t>(dataset.rows(), 64);
-  std::uint64_t version = dataset.metas().identity();
+  std::uint64_t version = identity_with_added(dataset.metas());
   const NotingStorage noting(local_storage());
   for (const std::string& name : columns) {
     const Column& column = dataset.column(name);

@@ -52,8 +52,7 @@ class LayoutPlanner {
     } else if (layout.description) {
       section = *layout.description;
       has_worked = add_described(share, section);
-    } else if (share.dataset().traits().is_listing &&
-               share.dataset().column_names() == std::vector<std::string>{"audio"} &&
+    } else if (share.dataset().traits().is_listing && has_only_audio_files(share.dataset()) &&
                share.dataset().audio().stored_as() == CellEncoding::kAudioFile) {
       has_worked = add_folder(share, section);
     }
@@ -65,6 +64,14 @@ class LayoutPlanner {
   OwnLayout plan() && { return std::move(plan_); }
 
  private:
+  /// The copy makes the column "text" of its usual fields again.
+  bool has_only_audio_files(const Dataset& folder) const {
+    std::vector<std::string> names = folder.column_names();
+    const OpenOptions& options = context_.options.source;
+    if (options.fields.text.empty() && !options.files.contains("text")) std::erase(names, "text");
+    return names == std::vector<std::string>{"audio"};
+  }
+
   /// `origin` tells whether a name that comes twice means the same bytes.
   bool put(const stdfs::path& path, const std::string& origin, std::optional<Copy> copy) {
     const std::string name = path.lexically_normal();

@@ -61,8 +61,12 @@ std::uint64_t SplitShare::identity() const {
   std::uint64_t identity = checksum(fmt::format("{} {} {} {}", dataset_.split(), node_.count,
                                                 shuffle_seed_.has_value(), shuffle_seed_.value_or(0)),
                                     dataset_.metas().identity());
-  for (const std::string& name : columns_)
-    identity = with_part(identity, name, dataset_.column(name).identity());
+  for (const std::string& name : columns_) {
+    const Column& column = dataset_.column(name);
+    // The labels in a folder are no part of its identity.
+    if (dataset_.traits().is_listing && column.as_text() != nullptr && column.files() == nullptr) continue;
+    identity = with_part(identity, name, column.identity());
+  }
   return identity;
 }
 

@@ -195,7 +195,12 @@ class SplitReader {
                       "restore that dataset, or add the columns anew in another folder");
     }
     builder_.set_metas(parent.table.metas, parent.source);
-    for (const LazyColumn& column : parent.table.columns) builder_.add(column);
+    for (const LazyColumn& column : parent.table.columns) {
+      // A folder gets that column from files that may have been put there since.
+      const bool is_replaced =
+          column.name == "text" && split_.has("columns") && split_.section("columns").has("text");
+      if (!is_replaced) builder_.add(column);
+    }
     return parent.table;
   }
 

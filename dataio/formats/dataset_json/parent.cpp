@@ -55,6 +55,8 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
   for (const auto& [key, field] : kFieldKeys) {
     if (!(options.fields.*field).empty()) parent[key] = options.fields.*field;
   }
+  if (!options.path_fields.empty()) parent["path_fields"] = options.path_fields;
+  if (!options.row_per.empty()) parent["row_per"] = options.row_per;
   if (!options.time_unit.empty()) parent["time_unit"] = options.time_unit;
   if (!options.select_channels.empty()) parent["select_channels"] = options.select_channels;
   if (options.old_reading) parent["old_reading"] = true;
@@ -68,9 +70,10 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
 
 Parent open_parent(const Section& parent, const OpenOptions& options, OpenParent open_other) {
   const Generation generation(parent);
-  parent.allow({"source", "revision", "root", "metas", "path_field", "offset_field", "duration_field",
-                "end_field", "text_field", "files", "dataset_key", "channels_last", "max_samples",
-                "time_unit", "select_channels", "old_reading", "description", "made_from"});
+  parent.allow({"source",       "revision",       "root",        "metas",       "path_field",
+                "offset_field", "duration_field", "end_field",   "text_field",  "files",
+                "dataset_key",  "channels_last",  "max_samples", "time_unit",   "select_channels",
+                "old_reading",  "description",    "made_from",   "path_fields", "row_per"});
   const auto path_in = [&](const char* key) {
     return parent.has(key) ? path_from(parent.file().parent_path(), parent.text(key)) : fs::path();
   };
@@ -78,6 +81,8 @@ Parent open_parent(const Section& parent, const OpenOptions& options, OpenParent
                   .root = path_in("root"),
                   .time_unit = parent.text_or_empty("time_unit"),
                   .metas = path_in("metas"),
+                  .path_fields = parent.text_or_empty("path_fields"),
+                  .row_per = parent.text_or_empty("row_per"),
                   .dataset_key = parent.text_or_empty("dataset_key"),
                   .channels_last = parent.flag("channels_last"),
                   .old_reading = parent.flag("old_reading"),

@@ -68,7 +68,5 @@ def test_a_trainers_metas_are_not_joined_across_lines(shardwave, table):
 
 
 def test_a_folders_table_is_pointed_out(shardwave, table):
-    assert (
-        "metadata.csv is not read"
-        in shardwave("inspect", table("file_name\na.wav", "metadata.csv").parent).stderr
-    )
+    folder = table("file_name\na.wav", "rows.csv").parent
+    assert "rows.csv may hold labels, and is not read" in shardwave("inspect", folder).stderr
