@@ -11,12 +11,14 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/table/nested_fields.h"
 
 namespace shardwave {
 namespace {
 
 constexpr std::string_view kRow = "row";
 constexpr std::string_view kStrip = "strip=";
+constexpr std::string_view kFirst = "first=";
 
 /// Removes from `text`, and returns, what precedes the first `separator`.
 std::string_view take_until(std::string_view& text, char separator) {
@@ -32,6 +34,14 @@ std::optional<std::string> filtered(const std::string& value, std::string_view f
   if (filter == "stem") return Path(value).stem();
   if (filter == "nosuffix") return Path(value).replace_extension();
   if (filter == "folder") return Path(value).has_parent_path() ? Path(value).parent_path() : ".";
+  if (filter.starts_with(kFirst)) {
+    const std::optional<std::size_t> count = parse_whole<std::size_t>(filter.substr(kFirst.size()));
+    if (!count || *count == 0) return std::nullopt;
+    // Characters, and not the bytes of UTF-8.
+    std::size_t seen = 0;
+    const auto is_beyond = [&](unsigned char c) { return (c & 0xC0U) != 0x80 && ++seen > *count; };
+    return std::string(value.begin(), std::ranges::find_if(value, is_beyond));
+  }
   if (!filter.starts_with(kStrip)) return std::nullopt;
   for (filter.remove_prefix(kStrip.size()); !filter.empty();) {
     const std::string_view prefix = take_until(filter, ',');
@@ -40,30 +50,17 @@ std::optional<std::string> filtered(const std::string& value, std::string_view f
   return value;
 }
 
-/// Follows a dotted path, in which a key may have dots of its own. Null if it leads nowhere.
-const Json* follow(const Json& value, std::string_view path) {
-  if (value.is_object()) {
-    if (const auto whole = value.find(std::string(path)); whole != value.end()) return &*whole;
-  }
-  const std::string_view step = take_until(path, '.');
-  const Json* next = nullptr;
-  if (value.is_object()) {
-    if (const auto found = value.find(std::string(step)); found != value.end()) next = &*found;
-  } else if (const auto position = parse_whole<std::size_t>(step);
-             value.is_array() && position && *position < value.size()) {
-    next = &value[*position];
-  }
-  return next == nullptr || path.empty() ? next : follow(*next, path);
+/// Empty for a value that cannot be part of a name.
+std::string name_text(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  // pandas writes integers as 7.0 when their column has a gap.
+  if (value.is_number_float())
+    return std::isfinite(value.get<double>()) ? fmt::format("{}", value.get<double>()) : "";
+  return value.is_number() ? to_text(value) : "";
 }
 
-/// Empty for a value that cannot be part of a name.
-std::string name_text(const Json* value) {
-  if (value == nullptr) return {};
-  if (value->is_string()) return value->get<std::string>();
-  // pandas writes integers as 7.0 when their column has a gap.
-  if (value->is_number_float())
-    return std::isfinite(value->get<double>()) ? fmt::format("{}", value->get<double>()) : "";
-  return value->is_number() ? to_text(*value) : "";
+std::string zero_padded(std::string value, std::size_t width) {
+  return value.insert(0, width - std::min(width, value.size()), '0');
 }
 
 }  // namespace
@@ -96,9 +93,7 @@ NamePattern::Slot NamePattern::parse_slot(std::string_view text) const {
   constexpr std::size_t kMaxWidth = 64;
   Slot slot;
   std::string_view format = take_until(text, '|');
-  for (const char letter : trimmed(take_until(format, ':'))) {
-    if (letter != ']') slot.field += letter == '[' ? '.' : letter;
-  }
+  slot.field = trimmed(take_until(format, ':'));
   if (slot.field.empty()) refuse("has braces that name no field", "write {row} or a field such as {id}");
   if (!format.empty()) {
     const auto width =
@@ -111,7 +106,7 @@ NamePattern::Slot NamePattern::parse_slot(std::string_view text) const {
     const std::string& filter = slot.filters.emplace_back(trimmed(take_until(text, '|')));
     if (!filtered("", filter)) {
       refuse(fmt::format("has the unknown filter '{}'", filter),
-             "use name, stem, nosuffix, folder or strip=PREFIX,PREFIX");
+             "use name, stem, nosuffix, folder, first=COUNT or strip=PREFIX,PREFIX");
     }
   }
   return slot;
@@ -129,9 +124,7 @@ void NamePattern::check_fields(const Metas& metas) const {
   std::vector<std::string> names{std::string(kRow)};
   for (FieldSummary& field : metas.fields()) names.push_back(std::move(field.name));
   for (const Slot& slot : slots_) {
-    const auto leads_to_field = [&](const std::string& name) {
-      return slot.field == name || slot.field.starts_with(name + '.');
-    };
+    const auto leads_to_field = [&](const std::string& name) { return leads_into(slot.field, name); };
     if (metas.rows() > 0 && std::ranges::none_of(names, leads_to_field))
       refuse(fmt::format("names the field '{}', which no row has", slot.field), suggest(slot.field, names));
   }
@@ -142,14 +135,19 @@ std::string NamePattern::file_of(const Metas& metas, std::uint64_t row) const {
   std::string name;
   for (const Slot& slot : slots_) {
     std::string value = slot.field == kRow ? std::to_string(metas.row_with_skipped(row))
-                                           : name_text(follow(fields, slot.field));
+                                           : name_text(value_at(fields, slot.field));
     if (value.empty()) {
       throw DataError(
           metas.place(row),
           fmt::format("has no text or number in '{}', which the pattern '{}' needs", slot.field, pattern_),
           "fill it in or remove the row");
     }
-    for (const std::string& filter : slot.filters) value = filtered(value, filter).value();
+    std::size_t width = slot.width;
+    for (const std::string& filter : slot.filters) {
+      // Its characters are those of the padded number.
+      if (filter.starts_with(kFirst)) value = zero_padded(std::move(value), std::exchange(width, 0));
+      value = filtered(value, filter).value();
+    }
     // A pattern that starts with a field takes the row's word for where the file is.
     if (!slots_.front().before.empty() && ("/" + value + "/").find("/../") != std::string::npos) {
       throw DataError(
@@ -158,8 +156,7 @@ std::string NamePattern::file_of(const Metas& metas, std::uint64_t row) const {
           fmt::format("take the '..' out of '{}'", slot.field));
     }
     name += slot.before;
-    name.append(slot.width - std::min(slot.width, value.size()), '0');
-    name += value;
+    name += zero_padded(std::move(value), width);
   }
   return name + after_;
 }

@@ -40,7 +40,8 @@ std::string key_of_times(const TimeFields& times, const Metas& metas, TimeUnit i
   std::string key;
   for (const auto* fields : {&times.starts, &times.durations, &times.ends}) {
     for (const TimeField& field : *fields) {
-      if (std::ranges::find(all, field.name, &FieldSummary::name)->filled == 0) continue;
+      const auto summary = std::ranges::find(all, field.name, &FieldSummary::name);
+      if (summary != all.end() && summary->filled == 0) continue;
       key += fmt::format("{} {} ", to_text(field.name), field.unit.value_or(if_bare).per_second);
     }
     key += '/';
@@ -88,6 +89,7 @@ SpanFields::SpanFields(std::shared_ptr<const Metas> metas, const std::string& ma
   for (const auto* fields : {&times.starts, &times.durations, &times.ends})
     std::ranges::copy(*fields, std::back_inserter(fields_));
   std::ranges::transform(fields_, std::back_inserter(names_), &TimeField::name);
+  picker_ = FieldPicker(*metas_, names_);
   if (reading.old_reading) return;
 
   const TimeFields old =
@@ -105,11 +107,13 @@ SpanFields::SpanFields(std::shared_ptr<const Metas> metas, const std::string& ma
   };
   if (!fields_.empty()) rate_at_ = add({"sample_rate", "sampling_rate", "sr"});
   channels_at_ = add({kChannelSelectorField});
+  picker_ = FieldPicker(*metas_, names_);
 }
 
 SpanFields SpanFields::without_channels() const {
   SpanFields others = *this;
   if (std::exchange(others.channels_at_, std::nullopt)) others.names_.pop_back();
+  others.picker_ = FieldPicker(*metas_, others.names_);
   return others;
 }
 
@@ -214,7 +218,7 @@ std::optional<TimeSpan> SpanFields::span_from(const Times& times, const AudioFor
 
 TimeSpan SpanFields::operator()(std::uint64_t row, const AudioFormat& file) const {
   if (names_.empty()) return {};
-  const Json values = metas_->pick(row, names_);
+  const Json values = picker_.pick(row);
   const Times times = times_in(values, row);
   std::optional<TimeSpan> span = span_from(times, file);
   if (!span) {
@@ -237,14 +241,15 @@ TimeSpan SpanFields::operator()(std::uint64_t row, const AudioFormat& file) cons
 
 TimeSpan SpanFields::operator()(std::uint64_t row) const {
   if (fields_.empty()) return {};
-  const std::optional<TimeSpan> span = span_from(times_in(metas_->pick(row, names_), row), {});
+  const std::optional<TimeSpan> span = span_from(times_in(picker_.pick(row), row), {});
   return span && !span->may_have_another_unit() ? *span : TimeSpan{};
 }
 
 std::vector<std::optional<TimeSpan>> SpanFields::plain(const NotedValues& notes, std::uint64_t first,
                                                        std::uint64_t count) const {
   std::vector<std::optional<TimeSpan>> spans(count);
-  if (channels_at_) return spans;
+  // The notes have only whole fields.
+  if (channels_at_ || picker_.has_nested_names()) return spans;
   std::vector<std::vector<double>> numbers;
   numbers.reserve(fields_.size());
   for (const TimeField& field : fields_) numbers.push_back(notes.numbers(field.name, first, count));

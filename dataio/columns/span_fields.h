@@ -9,6 +9,7 @@
 
 #include "shardwave/dataio/columns/audio_files.h"
 #include "shardwave/dataio/metas/time_fields.h"
+#include "shardwave/dataio/table/nested_fields.h"
 
 namespace shardwave {
 
@@ -54,6 +55,7 @@ class SpanFields {
   std::size_t durations_end_ = 0;
   /// Those of `fields_`, and then the two below, if the rows have them.
   std::vector<std::string> names_;
+  FieldPicker picker_;
   std::optional<std::size_t> rate_at_;
   std::optional<std::size_t> channels_at_;
   bool prefers_end_ = false;

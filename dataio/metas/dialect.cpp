@@ -4,81 +4,28 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <tuple>
+#include <utility>
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/metas/json_rows.h"
-#include "shardwave/dataio/metas/table_rows.h"
-#include "shardwave/dataio/table/fields.h"
-#include "shardwave/dataio/table/file_names.h"
+#include "shardwave/dataio/metas/table_header.h"
+#include "shardwave/dataio/metas/table_sample.h"
 
 namespace shardwave {
 namespace {
 
-constexpr std::size_t kSampleRecords = 200;
-constexpr std::size_t kMaxTitleRecords = 30;
-
-struct Record {
-  RowText row;
-  /// Trimmed, and without the empty ones at the end.
-  std::vector<std::string> cells;
-  std::size_t width = 0;
-  bool after_gap = false;
-
-  std::size_t usual_names() const {
-    return static_cast<std::size_t>(std::ranges::count_if(cells, is_usual_name));
-  }
-  bool is_comment() const { return row.text.starts_with('#') && !is_usual_name(cells.back()); }
-  bool names_audio() const {
-    return std::ranges::any_of(cells, [](const std::string& cell) { return has_audio_suffix(cell); });
-  }
-  bool has_phrase() const {
-    return std::ranges::any_of(cells,
-                               [](const std::string& cell) { return cell.find(' ') != std::string::npos; });
-  }
-  bool has_sentence() const {
-    return std::ranges::any_of(cells, [](const std::string& cell) {
-      return std::ranges::count(cell, ' ') >= 3 && (cell.ends_with('.') || cell.ends_with('!'));
-    });
-  }
-  bool has_values() const {
-    constexpr std::size_t kLongestName = 100;
-    return names_audio() || std::ranges::any_of(cells, [](const std::string& cell) {
-             return cell.size() > kLongestName || parse_number(cell).has_value();
-           });
-  }
-};
-
-std::vector<Record> sample_records(std::string_view head, bool is_whole, const Dialect& dialect) {
-  std::vector<Record> records;
-  RowCursor cursor{.rest = head, .is_last = is_whole};
-  for (std::uint64_t next_line = 1; records.size() < kSampleRecords; next_line = cursor.line) {
-    try {
-      const std::optional<RowText> row = next_record(cursor, dialect);
-      if (!row) break;
-      Record record{.row = *row, .after_gap = row->line > next_line};
-      for (const TableCell& cell : cells_of(row->text, dialect))
-        record.cells.emplace_back(trimmed(cell.value()));
-      record.width = record.cells.size();
-      while (!record.cells.empty() && record.cells.back().empty()) record.cells.pop_back();
-      if (!record.cells.empty()) records.push_back(std::move(record));
-    } catch (const DataError&) {
-      break;  // The wrong delimiter, or a fault that indexing will report.
-    }
-  }
-  return records;
-}
-
 /// The first record of several cells, unless one below it is clearly the header and so makes it a title.
-std::optional<std::size_t> find_header(const std::vector<Record>& records) {
+std::optional<std::size_t> find_header(const std::vector<SampledRecord>& records) {
   std::optional<std::size_t> header;
   for (std::size_t i = 0; i < std::min(records.size(), kMaxTitleRecords); ++i) {
-    const Record& record = records[i];
+    const SampledRecord& record = records[i];
     if (record.cells.size() < 2 || record.is_comment()) continue;
     if (header) {
       if (record.has_values()) continue;
-      const Record& above = records[*header];
+      const SampledRecord& above = records[*header];
       const bool wider = record.cells.size() > above.cells.size();
       // One usual word after a blank line may well be a value.
       const bool heads_audio = i + 1 < records.size() && records[i + 1].names_audio();
@@ -101,13 +48,14 @@ std::optional<std::size_t> find_header(const std::vector<Record>& records) {
 /// The file as one delimiter shows it.
 struct Reading {
   Dialect dialect;
-  std::vector<Record> records;
+  std::vector<SampledRecord> records;
   std::size_t header = 0;
 
   auto merit() const {
-    const Record& names = records[header];
+    const SampledRecord& names = records[header];
     const std::span rows = std::span(records).subspan(header + 1);
-    const auto fitting = static_cast<std::size_t>(std::ranges::count(rows, names.width, &Record::width));
+    const auto fitting =
+        static_cast<std::size_t>(std::ranges::count(rows, names.width, &SampledRecord::width));
     // What is a plain table from its first line on stays one, whatever its cells hold.
     const bool plain = header == 0 && names.usual_names() > 0 && fitting == rows.size();
     return std::tuple(plain, names.usual_names(), !names.has_values(), 2 * fitting >= rows.size(),
@@ -138,19 +86,13 @@ Reading read_as_one_column(std::string_view head, bool is_whole, Dialect dialect
   dialect.format = "csv";
   Reading reading{.dialect = dialect, .records = sample_records(head, is_whole, dialect)};
   for (std::size_t i = 0; i < std::min(reading.records.size(), kMaxTitleRecords); ++i) {
-    const Record& record = reading.records[i];
+    const SampledRecord& record = reading.records[i];
     if (record.cells.size() == 1 && record.usual_names() == 1) {
       reading.header = i;
       break;
     }
   }
   return reading;
-}
-
-/// Excel's "sep=;" on the first line.
-std::optional<char> declared_delimiter(std::string_view head) {
-  const bool declared = head.size() > 5 && head.starts_with("sep=") && (head[5] == '\r' || head[5] == '\n');
-  return declared ? std::optional(head[4]) : std::nullopt;
 }
 
 Reading best_reading(std::string_view head, bool is_whole, const Dialect& dialect, const std::string& file,
@@ -170,7 +112,7 @@ Reading best_reading(std::string_view head, bool is_whole, const Dialect& dialec
   }
   if (readings.empty()) return single;
   Reading& best = *std::ranges::max_element(readings, {}, &Reading::merit);
-  const Record& header = best.records[best.header];
+  const SampledRecord& header = best.records[best.header];
   if (!single.records.empty() && header.usual_names() == 0 &&
       single.records[single.header].usual_names() > 0) {
     return single;
@@ -185,15 +127,8 @@ Reading best_reading(std::string_view head, bool is_whole, const Dialect& dialec
   return std::move(best);
 }
 
-bool shows_decimal_commas(const Record& record) {
-  return std::ranges::any_of(record.cells, [](const std::string& cell) {
-    return cell.find(',') != std::string::npos && cell.find('.') == std::string::npos &&
-           std::ranges::count(cell, ',') == 1 && !has_ambiguous_comma(cell) && parse_local_number(cell);
-  });
-}
-
 /// Whether a cell differs from the one below it only in its digits, as ids do.
-bool is_numbered_like(const Record& record, const Record& below) {
+bool is_numbered_like(const SampledRecord& record, const SampledRecord& below) {
   const auto masked = [](std::string cell) {
     std::ranges::replace_if(cell, [](char c) { return c >= '0' && c <= '9'; }, '\0');
     return cell;
@@ -205,25 +140,37 @@ bool is_numbered_like(const Record& record, const Record& below) {
   return false;
 }
 
-Dialect detect_table(std::string_view head, bool is_whole, const Dialect& lines, const std::string& file,
-                     Quotes quotes) {
-  const Reading reading = best_reading(head, is_whole, lines, file, quotes);
-  const Record& header = reading.records[reading.header];
-  const bool has_next = reading.header + 1 < reading.records.size();
-  const bool is_like_a_row = header.has_values() || header.has_sentence() ||
-                             (has_next && is_numbered_like(header, reading.records[reading.header + 1]));
-  if (header.names_audio() || (header.usual_names() == 0 && is_like_a_row)) {
-    throw DataError({.file = file, .line = header.row.line},
-                    fmt::format("'{}' looks like a row, not like a header", excerpt(header.row.text)),
-                    "put a line of field names above it, such as path,text");
-  }
-  Dialect dialect = reading.dialect;
-  dialect.header = header.row.text;
-  dialect.preamble_bytes = static_cast<std::uint64_t>(header.row.text.end() - head.begin());
+void take_header(std::string_view text, std::string_view head, const Reading& reading, Dialect& dialect) {
+  dialect.header = text;
+  dialect.preamble_bytes = static_cast<std::uint64_t>(text.end() - head.begin());
   dialect.padded = dialect.header.find(std::string{dialect.delimiter, ' '}) != std::string::npos ||
                    dialect.header.find(std::string{' ', dialect.delimiter}) != std::string::npos;
   dialect.decimal_commas =
-      dialect.delimiter == ';' || std::ranges::any_of(reading.records, shows_decimal_commas);
+      dialect.delimiter == ';' || std::ranges::any_of(reading.records, &SampledRecord::shows_decimal_commas);
+}
+
+Dialect detect_table(std::string_view head, bool is_whole, const Dialect& lines, const std::string& file,
+                     Quotes quotes) {
+  const Reading reading = best_reading(head, is_whole, lines, file, quotes);
+  Dialect dialect = reading.dialect;
+  const std::span records = std::span(reading.records).subspan(reading.header);
+  const SampledRecord& header = records.front();
+  // The name of pandas' index may pass for a header of one cell.
+  const bool may_name_index = header.cells.size() == 1 && header.width > 1;
+  if (std::optional<StackedHeader> stacked = stacked_header(may_name_index ? reading.records : records)) {
+    dialect.cells.names = std::move(stacked->names);
+    take_header(stacked->text, head, reading, dialect);
+    return dialect;
+  }
+  const bool is_like_a_row = header.has_values() || header.has_sentence() ||
+                             (records.size() > 1 && is_numbered_like(header, records[1]));
+  if (header.names_audio() || (header.usual_names() == 0 && is_like_a_row)) {
+    throw DataError({.file = file, .line = header.row.line},
+                    fmt::format("'{}' looks like a row, not like a header", excerpt(header.row.text)),
+                    fmt::format("name the cells, as in {}", option("header", likely_header(header))));
+  }
+  if (has_list_at_end(records, dialect)) dialect.cells = {.optional = 1, .has_list = true};
+  take_header(header.row.text, head, reading, dialect);
   return dialect;
 }
 
@@ -256,7 +203,8 @@ bool is_text(std::string_view head) {
   return static_cast<std::size_t>(std::ranges::count_if(head, is_control)) <= head.size() / 32;
 }
 
-Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file, Quotes quotes) {
+Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& file, Quotes quotes,
+                       const std::vector<std::string>& header) {
   if (head.starts_with("version https://git-lfs")) {
     throw DataError({.file = file}, "is a Git LFS pointer, not the data", "run `git lfs pull`");
   }
@@ -264,7 +212,10 @@ Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& 
   const std::string_view text = trimmed(head);
   const bool is_array =
       text.starts_with('[') && trimmed(text.substr(1)).find_first_of("{[]\"0123456789") == 0;
-  if (text.empty() || text.starts_with('{') || is_array) {
+  const bool starts_as_json = text.empty() || text.starts_with('{') || is_array;
+  // A row may well start with a bracket.
+  if (starts_as_json &&
+      (header.empty() || is_named(file, {".json", ".ndjson", ".jsonl"}) || text.starts_with("{\""))) {
     const std::string_view first_line = trimmed(text.substr(0, text.find(dialect.newline)));
     const bool spreads = first_line.ends_with('{') || first_line.ends_with(',') || first_line.ends_with('[');
     dialect.format = is_array || spreads ? "json" : "jsonl";
@@ -284,6 +235,7 @@ Dialect detect_dialect(std::string_view head, bool is_whole, const std::string& 
     dialect.format = "jsonl";
     return dialect;
   }
+  if (!header.empty()) return dialect_with_names(head, is_whole, dialect, header, quotes);
   return detect_table(head, is_whole, dialect, file, quotes);
 }
 

@@ -1,12 +1,17 @@
 #include "shardwave/dataio/metas/open_metas.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/io/storage.h"
+#include "shardwave/dataio/metas/nested_index.h"
+#include "shardwave/dataio/metas/nested_rows.h"
 #include "shardwave/dataio/metas/row_index.h"
 #include "shardwave/dataio/stores/stores.h"
 
@@ -106,27 +111,49 @@ class IndexedMetas : public MetasFile {
   std::uint64_t address_;
 };
 
-IndexPtr open_row_index(const std::string& path, FileStamp stamp, const OpenOptions& options, RowPass pass) {
+IndexPtr open_row_index(const std::string& path, FileStamp stamp, const OpenOptions& options,
+                        const RowPass& pass) {
   const auto build = [&](IndexWriter& writer) {
-    Json summary = write_row_index(open_file(path), writer, options.observer, pass);
+    Json summary = options.rows.empty()
+                       ? write_row_index(open_file(path), writer, options.observer, pass)
+                       : write_nested_rows(open_file(path), options.rows, writer, options.observer);
     check_unchanged_while_indexing(path, stamp);
     return summary;
   };
   return open_index({.source = path,
-                     .kind = pass.lines == Lines::kObjects ? "metas-1" : "values-1",
+                     .kind = fmt::format("{}{}", pass.lines == Lines::kObjects ? "metas-2" : "values-1",
+                                         key_of_table_options(options)),
                      .inputs = checksum(record_bytes(stamp)),
                      .build = build},
                     options);
 }
 
+/// A line of jsonl is a row, even if it is the only one.
+bool is_named_as_lines(const std::string& path) {
+  const std::string name = lower_case(file_name_of(path));
+  return name.find(".jsonl") != std::string::npos || name.find(".ndjson") != std::string::npos;
+}
+
 }  // namespace
+
+std::string key_of_table_options(const OpenOptions& options) {
+  if (options.header.empty() && options.rows.empty()) return "";
+  return fmt::format(" {} {}", to_text(options.header), to_text(options.rows));
+}
 
 std::shared_ptr<const MetasFile> open_metas(const std::string& path, const OpenOptions& options,
                                             NotedValues* notes, Lines lines) {
   const FileStamp stamp = existing_stamp(path);
-  const auto open = [&](Quotes quotes) {
-    return std::make_shared<IndexedMetas>(path, stamp,
-                                          open_row_index(path, stamp, options, {quotes, notes, lines}));
+  if (!options.header.empty() && !options.rows.empty()) {
+    throw UsageError({.file = path},
+                     fmt::format("{} is for tables, and {} for JSON", option("header"), option("rows")),
+                     "leave out one of them");
+  }
+  const auto open = [&](Quotes quotes) -> std::shared_ptr<const MetasFile> {
+    const bool unwraps = lines == Lines::kObjects && !is_named_as_lines(path);
+    IndexPtr index = open_row_index(path, stamp, options, {quotes, notes, lines, options.header, unwraps});
+    if (is_nested_index(*index)) return nested_metas(path, std::move(index));
+    return std::make_shared<IndexedMetas>(path, stamp, std::move(index));
   };
   try {
     return open(Quotes::kAsTheHeaderShows);

@@ -25,4 +25,7 @@ class MetasFile : public Metas {
 std::shared_ptr<const MetasFile> open_metas(const std::string& path, const OpenOptions& options,
                                             NotedValues* notes = nullptr, Lines lines = Lines::kObjects);
 
+/// For the key of an index: the options `header` and `rows`, by which open_metas() reads. Empty without them.
+std::string key_of_table_options(const OpenOptions& options);
+
 }  // namespace shardwave

@@ -9,14 +9,18 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/metas/json_rows.h"
+#include "shardwave/dataio/metas/likely_rows.h"
+#include "shardwave/dataio/metas/nested_rows.h"
 #include "shardwave/dataio/metas/table_rows.h"
 
 namespace shardwave {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dialect, format, newline, delimiter, quoting, padded, decimal_commas,
                                    header)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CellNames, names, optional, has_list)
 
 namespace {
 
@@ -50,18 +54,34 @@ std::unique_ptr<RowSyntax> syntax_of(const Dialect& dialect) {
 Dialect dialect_in(const Json& summary) {
   auto dialect = nlohmann::json(summary.at("dialect")).get<Dialect>();
   dialect.any_values = summary.value("any_values", false);
+  if (summary.contains("cells")) dialect.cells = nlohmann::json(summary.at("cells")).get<CellNames>();
   return dialect;
+}
+
+/// One object cannot have a line that ends in a brace above one that starts with a brace.
+bool may_be_lone_object(std::string_view head) {
+  for (std::size_t at = head.find('\n'); at != std::string_view::npos; at = head.find('\n', at + 1)) {
+    const std::size_t next = head.find_first_not_of(" \t\r\n", at);
+    if (next == std::string_view::npos) break;
+    if (head[next] == '{' && trimmed(head.substr(0, at)).ends_with('}')) return false;
+    at = next;
+  }
+  return trimmed(head).starts_with('{');
 }
 
 [[noreturn]] void throw_too_long() {
   throw DataError({}, fmt::format("the row is longer than the limit of {} MiB", kMaxLineBytes >> 20U),
-                  "check for an open quote or bracket, and keep large values in files of their own");
+                  fmt::format("check for an open quote or bracket, keep large values in files of their own, "
+                              "or lead to rows inside it with {}",
+                              option("rows")));
 }
 
 class Builder {
  public:
   Builder(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer, const RowPass& pass)
-      : stream_(source),
+      : source_(source),
+        writer_(writer),
+        stream_(source),
         verbatim_offset_(stream_.verbatim_offset()),
         observer_(observer),
         pass_(pass),
@@ -73,6 +93,8 @@ class Builder {
 
   Json build() {
     read_preamble();
+    if (const std::string path = wrapped_rows(); !path.empty())
+      return write_nested_rows(source_, path, writer_, observer_);
     try {
       ordered_map([&] { return next_chunk(); }, [&](Chunk chunk) { return checked(std::move(chunk)); },
                   [&](const Chunk& chunk) { add(chunk); });
@@ -84,10 +106,15 @@ class Builder {
     Json fields = Json::array();
     for (const FieldSummary& field : tally_.fields()) fields.push_back({field.name, field.filled});
     const nlohmann::json dialect = dialect_;
-    return {{"dialect", Json(dialect)},
-            {"any_values", dialect_.any_values},
-            {"fields", fields},
-            {"identity", checksum(dialect.dump(), hashes_.value())}};
+    Json summary{{"dialect", Json(dialect)},
+                 {"any_values", dialect_.any_values},
+                 {"fields", fields},
+                 {"identity", checksum(dialect.dump(), hashes_.value())}};
+    if (dialect_.cells.is_plain()) return summary;
+    const nlohmann::json cells = dialect_.cells;
+    summary["cells"] = Json(cells);
+    summary["identity"] = checksum(cells.dump(), summary["identity"]);
+    return summary;
   }
 
  private:
@@ -104,13 +131,30 @@ class Builder {
   void read_preamble() {
     while (pending_.size() < kHeadBytes && !cursor_.is_last)
       cursor_.is_last = !stream_.append_to(pending_, kChunkBytes);
-    const auto detect = pass_.lines == Lines::kAnyValues ? detect_value_lines : detect_dialect;
-    dialect_ = detect(pending_, cursor_.is_last, stream_.name(), pass_.quotes);
+    dialect_ = pass_.lines == Lines::kAnyValues
+                   ? detect_value_lines(pending_, cursor_.is_last, stream_.name(), pass_.quotes)
+                   : detect_dialect(pending_, cursor_.is_last, stream_.name(), pass_.quotes, pass_.header);
+    if (!pass_.header.empty() && !dialect_.is_table()) {
+      throw UsageError({.file = stream_.name()}, "is JSON, whose fields have their names",
+                       fmt::format("leave out {}", option("header")));
+    }
     offset_ = dialect_.preamble_bytes;
     cursor_.line +=
         static_cast<std::uint64_t>(std::ranges::count(pending_.substr(0, offset_), dialect_.newline));
     pending_.erase(0, offset_);
     syntax_ = placing(cursor_.line, [&] { return syntax_of(dialect_); });
+  }
+
+  /// The way to the rows, if the file is one object around them.
+  std::string wrapped_rows() const {
+    if (!pass_.unwraps || dialect_.is_table() || !may_be_lone_object(pending_)) return "";
+    try {
+      return rows_of_lone_document(source_, observer_);
+    } catch (const DataError& fault) {
+      // The parser of rows knows the cause of a fault of syntax best, if the file is not too long for it.
+      if (!fault.place().line || !cursor_.is_last) throw;
+      return "";
+    }
   }
 
   std::optional<Chunk> next_chunk() {
@@ -189,6 +233,8 @@ class Builder {
     if (pass_.notes != nullptr) pass_.notes->add_run(chunk.rows.size(), chunk.tally.notes());
   }
 
+  ByteSourcePtr source_;
+  IndexWriter& writer_;
   TextStream stream_;
   std::optional<std::uint64_t> verbatim_offset_;
   const Observer& observer_;

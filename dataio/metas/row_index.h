@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,6 +20,10 @@ struct RowPass {
   /// Gets the values that it asks for.
   NotedValues* notes = nullptr;
   Lines lines = Lines::kObjects;
+  /// As in OpenOptions.
+  std::vector<std::string> header;
+  /// Whether a file such as {"data": [...]} gets an index for nested_metas(), and not for RowIndex.
+  bool unwraps = false;
 };
 
 /// A fault in a table whose quotes were taken for text. Quotes::kAsInCsv may get past it.

@@ -1,6 +1,7 @@
 #include "shardwave/dataio/metas/table_rows.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <simdjson.h>
 
 #include <algorithm>
@@ -76,6 +77,18 @@ std::optional<std::size_t> record_end(std::string_view text, const Dialect& dial
   }
 }
 
+/// The words of a line, of which the last field takes all that are left unless it is a list.
+std::vector<TableCell> words_of_record(std::string_view text, const Dialect& dialect) {
+  std::vector<TableCell> cells;
+  for (text = trimmed(text.substr(0, text.find(dialect.newline)));
+       !text.empty() && cells.size() < kMaxFields;) {
+    const bool is_last = !dialect.cells.has_list && cells.size() + 1 == dialect.cells.names.size();
+    cells.push_back({text.substr(0, is_last ? kNone : text.find_first_of(" \t"))});
+    text = trimmed(text.substr(cells.back().text.size()));
+  }
+  return cells;
+}
+
 void require_utf8(std::string_view text) {
   if (!simdjson::validate_utf8(text.data(), text.size())) {
     throw DataError({}, "the text is not UTF-8 (Windows-1252, perhaps)", "save the file as UTF-8");
@@ -84,8 +97,9 @@ void require_utf8(std::string_view text) {
 
 class TableRows : public RowSyntax {
  public:
-  explicit TableRows(Dialect dialect) : dialect_(std::move(dialect)) {
+  explicit TableRows(Dialect dialect) : dialect_(std::move(dialect)), names_(dialect_.cells.names) {
     require_utf8(dialect_.header);
+    if (!names_.empty()) return;
     for (const TableCell& cell : cells_of(dialect_.header, dialect_))
       names_.emplace_back(trimmed(cell.value()));
     while (!names_.empty() && names_.back().empty()) names_.pop_back();
@@ -106,6 +120,8 @@ class TableRows : public RowSyntax {
     };
     std::optional<RowText> row = next_record(cursor, dialect_);
     while (row && names_.size() > 1 && is_header(row->text)) row = next_record(cursor, dialect_);
+    if (row && dialect_.header.empty() && row->text.starts_with(kByteOrderMark))
+      row->text.remove_prefix(kByteOrderMark.size());
     return row;
   }
 
@@ -116,6 +132,11 @@ class TableRows : public RowSyntax {
       tally.start_row();
       for (std::size_t i = 0; i < names_.size(); ++i) {
         const TableCell& cell = cells[i];
+        if (is_list(i)) {
+          FieldNotes* notes = tally.add(names_[i], true);
+          if (notes != nullptr) notes->set_odd(tally.row());
+          continue;
+        }
         FieldNotes* notes = tally.add(names_[i], !cell.text.empty());
         if (notes != nullptr && !cell.text.empty())
           notes->set_text(tally.row(), cell.quoted ? std::string_view(cell.value()) : cell.text);
@@ -127,7 +148,7 @@ class TableRows : public RowSyntax {
     const std::vector<TableCell> cells = fitting_cells(text);
     Json::object_t row;
     row.reserve(names_.size());
-    for (std::size_t i = 0; i < names_.size(); ++i) row.emplace_back(names_[i], to_value(cells[i]));
+    for (std::size_t i = 0; i < names_.size(); ++i) row.emplace_back(names_[i], value_of(cells, i));
     return row;
   }
 
@@ -137,18 +158,43 @@ class TableRows : public RowSyntax {
     for (std::size_t i = 0; i < names.size(); ++i) {
       const auto found = std::ranges::find(names_, names[i]);
       if (found != names_.end())
-        values[i] = to_value(cells[static_cast<std::size_t>(found - names_.begin())]);
+        values[i] = value_of(cells, static_cast<std::size_t>(found - names_.begin()));
     }
     return values;
   }
 
  private:
-  static Json to_value(const TableCell& cell) { return cell.text.empty() ? Json() : Json(cell.value()); }
+  bool is_list(std::size_t field) const { return dialect_.cells.has_list && field + 1 == names_.size(); }
+
+  Json value_of(std::span<const TableCell> cells, std::size_t field) const {
+    if (!is_list(field)) return cells[field].text.empty() ? Json() : Json(cells[field].value());
+    Json items = Json::array();
+    for (const TableCell& cell : cells.subspan(field)) {
+      if (!trimmed(cell.text).empty()) items.push_back(cell.value());
+    }
+    return items;
+  }
+
+  /// For a row with so many cells.
+  std::string ragged_remedy(std::size_t cells) const {
+    constexpr std::size_t kMostNamesShown = 16;
+    const auto is_odd = [](const std::string& name) { return name.find_first_of(",'") != kNone; };
+    if (names_.size() > kMostNamesShown || std::ranges::any_of(names_, is_odd)) return "";
+    std::vector<std::string> names = names_;
+    for (std::size_t i = cells; i < names.size(); ++i) names[i] += '?';
+    if (cells > names.size()) names.back() += "[]";
+    return fmt::format("; or, if {}, pass {}",
+                       cells > names.size() ? "the last field is a list" : "rows may end early",
+                       option("header", fmt::format("{}", fmt::join(names, ","))));
+  }
 
   std::vector<TableCell> fitting_cells(std::string_view text) const {
     std::vector<TableCell> cells = cells_of(text, dialect_);
     while (cells.size() > names_.size() && trimmed(cells.back().text).empty()) cells.pop_back();
-    if (cells.size() == names_.size()) return cells;
+    if (cells.size() < names_.size() && cells.size() + dialect_.cells.optional >= names_.size())
+      cells.resize(names_.size());
+    if (cells.size() == names_.size() || (cells.size() > names_.size() && dialect_.cells.has_list))
+      return cells;
     const char* remedy = "give the row every cell, even empty ones, or remove it";
     if (cells.size() > names_.size()) {
       remedy = dialect_.quoting ? "put quotes around a cell or decimal number that holds the delimiter"
@@ -162,7 +208,7 @@ class TableRows : public RowSyntax {
     throw DataError({},
                     fmt::format("the row has {} cell{}, but the header has {}", cells.size(),
                                 cells.size() == 1 ? "" : "s", names_.size()),
-                    remedy);
+                    remedy + ragged_remedy(cells.size()));
   }
 
   Dialect dialect_;
@@ -197,6 +243,7 @@ std::optional<RowText> next_record(RowCursor& cursor, const Dialect& dialect) {
 }
 
 std::vector<TableCell> cells_of(std::string_view text, const Dialect& dialect) {
+  if (dialect.delimiter == ' ' && !dialect.cells.names.empty()) return words_of_record(text, dialect);
   std::vector<TableCell> cells;
   cells.reserve(16);
   for (std::size_t start = 0; cells.size() < kMaxFields;) {

@@ -4,6 +4,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/table/fields.h"
+#include "shardwave/dataio/table/nested_fields.h"
 
 namespace shardwave {
 namespace {
@@ -12,20 +13,20 @@ class FieldText : public TextColumn {
  public:
   FieldText(std::shared_ptr<const Metas> metas, std::vector<std::string> fields,
             std::function<std::string(const Json&)> text_of)
-      : metas_(std::move(metas)), fields_(std::move(fields)), text_of_(std::move(text_of)) {}
+      : metas_(std::move(metas)), fields_(*metas_, std::move(fields)), text_of_(std::move(text_of)) {}
 
-  std::uint64_t identity() const override { return checksum(to_text(fields_), metas_->identity()); }
+  std::uint64_t identity() const override { return checksum(to_text(fields_.names()), metas_->identity()); }
   std::uint64_t stored_bytes() const override { return metas_->stored_bytes(); }
   std::string read(std::uint64_t row, const Storage& storage) const override {
-    return text_of_(metas_->pick_from(storage, row, fields_));
+    return text_of_(fields_.pick_from(storage, row));
   }
   void will_read(std::uint64_t row, const Storage& storage) const override {
-    metas_->pick_from(storage, row, fields_);
+    fields_.pick_from(storage, row);
   }
 
  private:
   std::shared_ptr<const Metas> metas_;
-  std::vector<std::string> fields_;
+  FieldPicker fields_;
   std::function<std::string(const Json&)> text_of_;
 };
 

@@ -10,6 +10,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/table/nested_fields.h"
 
 namespace shardwave {
 namespace {
@@ -52,6 +53,21 @@ std::vector<std::string> spellings_of(std::string_view name, const std::vector<F
       found.insert(field.name == name ? found.begin() : found.end(), field.name);
   }
   return found;
+}
+
+/// Most rows have what any has, so a few spread ones are tried before all.
+bool any_row_has(const Metas& metas, const std::string& name) {
+  const FieldPicker picker(metas, {name});
+  for (const std::uint64_t count : {std::min<std::uint64_t>(metas.rows(), 64), metas.rows()}) {
+    for (std::uint64_t i = 0; i < count; ++i) {
+      try {
+        if (!picker.pick(i * (metas.rows() / count))[0].is_null()) return true;
+      } catch (const DataError&) {
+        continue;  // Reading the row reports it.
+      }
+    }
+  }
+  return false;
 }
 
 bool is_digits(std::string_view text) {
@@ -103,8 +119,25 @@ std::vector<std::string> field_names(const Metas& metas) {
 }
 
 std::optional<std::string> find_field(const Metas& metas, std::string_view name) {
-  const std::vector<std::string> found = spellings_of(name, metas.fields());
-  return found.empty() ? std::nullopt : std::optional(found.front());
+  const std::vector<FieldSummary> fields = metas.fields();
+  for (std::size_t end = name.size(); end != std::string_view::npos;
+       end = end > 1 ? name.find_last_of(".[", end - 1) : std::string_view::npos) {
+    const std::vector<std::string> found = spellings_of(name.substr(0, end), fields);
+    if (found.empty()) continue;
+    if (end == name.size()) return found.front();
+    // Brackets do not count in a spelling, so "a[]" would pass for "a".
+    if (name.substr(0, end).ends_with(']') && !found.front().ends_with(']')) continue;
+    std::string nested = fmt::format("{}{}", found.front(), name.substr(end));
+    if (any_row_has(metas, nested)) return nested;
+  }
+  return std::nullopt;
+}
+
+std::string suggest_field(const Metas& metas, std::string_view name) {
+  std::vector<std::string> names = field_names(metas);
+  if (metas.rows() > 0 && name.find_first_of(".[") != std::string_view::npos)
+    std::ranges::move(nested_names(metas.row(0)), std::back_inserter(names));
+  return suggest(name, names);
 }
 
 std::vector<std::string> fields_for(FieldRole role, const std::string& named, const Metas& metas,
@@ -119,8 +152,7 @@ std::vector<std::string> fields_for(FieldRole role, const std::string& named, co
   }
   if (const std::optional<std::string> found = find_field(metas, named)) return {*found};
   if (named == kNoField) return {};
-  throw UsageError({.file = file}, fmt::format("has no field '{}'", named),
-                   suggest(named, field_names(metas)));
+  throw UsageError({.file = file}, fmt::format("has no field '{}'", named), suggest_field(metas, named));
 }
 
 bool may_serve(FieldRole role, const std::string& named, std::string_view field) {
@@ -141,6 +173,21 @@ bool is_usual_name(std::string_view name) {
     return all;
   }();
   return std::ranges::find(usual, folded(name)) != usual.end();
+}
+
+bool is_recipe_text_name(std::string_view name) { return std::ranges::count(kRecipeTextNames, name) > 0; }
+
+bool is_id_name(std::string_view name) {
+  constexpr auto kEndings = std::to_array<std::string_view>({"id", "name", "key", "stem"});
+  constexpr auto kOthers =
+      std::to_array<std::string_view>({"speaker", "spk", "client", "user", "author", "artist", "album",
+                                       "class", "label", "category", "genre", "lang", "split", "licen"});
+  const std::string plain = folded(name);
+  const auto ends_it = [&](std::string_view ending) { return plain.ends_with(ending); };
+  const auto is_in_it = [&](std::string_view word) { return plain.find(word) != std::string::npos; };
+  return (std::ranges::any_of(kEndings, ends_it) || plain == "utt" || plain == "utterance" ||
+          plain == "clip") &&
+         std::ranges::none_of(kOthers, is_in_it);
 }
 
 std::optional<double> parse_local_number(std::string_view text) {
@@ -211,7 +258,7 @@ bool is_missing_value(const Json& value) {
 
 Json pick_among(const Json& row, std::span<const std::string> names) {
   Json values = Json::array();
-  for (const std::string& name : names) values.push_back(row.contains(name) ? row[name] : Json());
+  for (const std::string& name : names) values.push_back(value_at(row, name));
   return values;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,8 +20,10 @@ inline constexpr std::string_view kNoField = "none";
 
 std::vector<std::string> field_names(const Metas& metas);
 
-/// The metas' own spelling of `name`.
+/// The metas' own spelling of `name`. It may be nested, so a FieldPicker reads it, and not Metas::pick.
 std::optional<std::string> find_field(const Metas& metas, std::string_view name);
+/// The remedy for a name that find_field() does not find.
+std::string suggest_field(const Metas& metas, std::string_view name);
 
 /// The field that the user `named`, or without a name the usual ones for `role` that the metas have, best
 /// first. Throws UsageError, which names `file`, for a name that they lack.
@@ -34,6 +38,13 @@ bool counts_milliseconds(std::string_view name);
 
 /// Whether headers often have this name.
 bool is_usual_name(std::string_view name);
+
+/// What GigaSpeech and SpeechBrain call a transcript. Elsewhere these may mean other things.
+inline constexpr auto kRecipeTextNames = std::to_array<std::string_view>({"text_tn", "wrd", "words"});
+bool is_recipe_text_name(std::string_view name);
+
+/// Whether a field with this name may tell a row's file, as "track_id" may and "speaker_id" does not.
+bool is_id_name(std::string_view name);
 
 /// Like parse_number, but also for "1,5", "1.234,5" and "1,234.5". A lone comma is a decimal one.
 std::optional<double> parse_local_number(std::string_view text);

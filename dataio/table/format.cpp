@@ -12,6 +12,8 @@ OptionIds with_field_options(OptionIds ids) {
 
 FileLayout layout_of_file(const std::string& path, const std::string& name, Json column,
                           const std::string& metas, const OpenOptions& options) {
+  // A description cannot say these.
+  if (!options.header.empty() || !options.rows.empty()) return {};
   const std::filesystem::path file = absolute_path(path);
   column["path"] = file_name_of(file);
   Json description{{"columns", {{name, std::move(column)}}}};

@@ -56,7 +56,7 @@ Array number_of(const Json& value, const RowFields::Number& field, const Metas& 
 
 }  // namespace
 
-RowFields::RowFields(const LoaderSettings& settings) : settings_(settings), fields_(settings.sources.size()) {
+RowFields::RowFields(const LoaderSettings& settings) : settings_(settings) {
   const LoaderOptions& options = settings.options;
   for (const UsedColumn& column : settings.sources[0].columns) {
     if (column.text != nullptr) text_names_.push_back(column.name);
@@ -71,17 +71,20 @@ RowFields::RowFields(const LoaderSettings& settings) : settings_(settings), fiel
                        "choose a whole or a floating type");
     numbers_.push_back({name, dtype});
   }
+  std::vector<std::vector<std::string>> spellings(settings.sources.size());
   for (const auto& names : {options.text_fields, number_fields}) {
     for (const std::string& name : names) {
       bool is_anywhere = false;
-      for (std::size_t source = 0; source < fields_.size(); ++source) {
+      for (std::size_t source = 0; source < spellings.size(); ++source) {
         const std::optional<std::string> own = find_field(settings.sources[source].dataset.metas(), name);
         is_anywhere = is_anywhere || own;
-        fields_[source].push_back(own.value_or(name));
+        spellings[source].push_back(own.value_or(name));
       }
       if (!is_anywhere) require_field(settings.sources[0].dataset.metas(), name);
     }
   }
+  for (std::size_t source = 0; source < spellings.size(); ++source)
+    fields_.emplace_back(settings.sources[source].dataset.metas(), spellings[source]);
 }
 
 RowFields::Values RowFields::read(std::size_t source, std::uint64_t row, const Storage& storage) const {
@@ -89,9 +92,9 @@ RowFields::Values RowFields::read(std::size_t source, std::uint64_t row, const S
   for (const UsedColumn& column : settings_.sources[source].columns) {
     if (column.text != nullptr) values.texts.push_back(column.text->read(row, storage));
   }
-  if (fields_[source].empty()) return values;
+  if (fields_[source].names().empty()) return values;
   const Metas& metas = settings_.sources[source].dataset.metas();
-  for (const Json& value : metas.pick_from(storage, row, fields_[source])) {
+  for (const Json& value : fields_[source].pick_from(storage, row)) {
     if (values.texts.size() < text_names_.size()) {
       values.texts.push_back(text_in(value));
     } else {
@@ -105,8 +108,7 @@ void RowFields::will_read(std::size_t source, std::uint64_t row, const Storage& 
   for (const UsedColumn& column : settings_.sources[source].columns) {
     if (column.text != nullptr) column.text->will_read(row, storage);
   }
-  if (!fields_[source].empty())
-    settings_.sources[source].dataset.metas().pick_from(storage, row, fields_[source]);
+  if (!fields_[source].names().empty()) fields_[source].pick_from(storage, row);
 }
 
 }  // namespace shardwave

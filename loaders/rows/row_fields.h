@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "shardwave/dataio/table/nested_fields.h"
 #include "shardwave/loaders/rows/loader_settings.h"
 
 namespace shardwave {
@@ -39,7 +40,7 @@ class RowFields {
   std::vector<std::string> text_names_;
   std::vector<Number> numbers_;
   /// For each source, its own spelling of the text fields and then of the number fields.
-  std::vector<std::vector<std::string>> fields_;
+  std::vector<FieldPicker> fields_;
 };
 
 }  // namespace shardwave

@@ -12,13 +12,15 @@ namespace shardwave {
 
 /// Indexes `text`, and returns the rows that the index then gives: none if the text is refused. A row that
 /// passed indexing must decode, and must give the same values field by field.
-inline std::vector<Json> rows_through_index(const std::string& text, Lines lines = Lines::kObjects) {
+inline std::vector<Json> rows_through_index(const std::string& text, Lines lines = Lines::kObjects,
+                                            const std::vector<std::string>& header = {}) {
   std::string bytes;
   try {
     IndexWriter writer(".", {}, [&](Bytes piece) { bytes += text_of(piece); });
-    const Json summary = write_row_index(in_memory("metas", text), writer, {}, {.lines = lines});
+    const Json summary =
+        write_row_index(in_memory("metas", text), writer, {}, {.lines = lines, .header = header});
     writer.finish(summary);
-  } catch (const DataError&) {
+  } catch (const Error&) {
     return {};
   }
   const RowIndex index(std::make_shared<Index>(bytes_of(bytes), "index"));

@@ -31,7 +31,9 @@ bool is_there(const fs::path& path) { return entry_kind(path) != EntryKind::kMis
 std::string local_path(const ManifestAudio& audio, const Metas& metas, std::uint64_t row,
                        const fs::path& base) {
   std::string path = audio.path_of(row);
-  if (trimmed(path).size() < path.size()) path = std::string(trimmed(path));
+  // Some files of Clotho start with a space.
+  const bool keeps_space = path.starts_with(' ') && !is_there(base / trimmed(path)) && is_there(base / path);
+  if (trimmed(path).size() < path.size() && !keeps_space) path = std::string(trimmed(path));
   if (path.empty()) throw DataError(metas.place(row), "names no audio file", "fix or remove the row");
   if (is_command(path)) {
     throw DataError(metas.place(row),

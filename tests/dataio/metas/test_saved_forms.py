@@ -134,7 +134,7 @@ REFUSALS = [
     ("m.jsonl", '{"a": 1}\n[2]\n', "m.jsonl:2", "not a JSON object"),
     ("m.jsonl", '{"a": 1}\n{"a": "é"}\n'.encode("cp1252"), "m.jsonl:2", "UTF-8"),
     ("m.json", '[\n{"a": 1},\n{"a": 2}\n', "m.json:4", "ends before"),
-    ("m.json", '{"data": [{"path": "a.wav"}]}', "m.json", "one JSON object"),
+    ("m.json", '{"model": {"layers": [1, 2]}, "v": 1}', "m.json", "one JSON object"),
     ("m.jsonl", "", "m.jsonl", "no rows"),
     ("m.csv", "path,text\n", "m.csv", "no rows"),
     ("m.csv", "path,text\na.wav,é\n".encode("cp1252"), "m.csv:2", "UTF-8"),

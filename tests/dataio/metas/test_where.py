@@ -26,6 +26,14 @@ ROWS = [
         ("snrs!=7.0", "02"),
         ("code='007'", "0"),
         ("clean!=TRUE", "12"),
+        ("speaker in a, b c", "01"),
+        ("speaker NOT IN ('a', 'x,y')", "12"),
+        ("code in [7.0]", "01"),
+        ("code in '007',8", "02"),
+        ("tags not in a,z", "12"),
+        ("speaker~a*", "02"),
+        ("tags !~ '*t?s'", "02"),
+        ("tags[-1]=b", "0"),
     ],
 )
 def test_lists_and_quotes(shardwave, tmp_path, name, condition, kept):
