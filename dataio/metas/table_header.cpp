@@ -106,18 +106,23 @@ void skip_preamble(std::string_view head, NamedReading& reading) {
   const auto skip = [&](const SampledRecord& record) {
     reading.dialect.preamble_bytes = static_cast<std::uint64_t>(record.row.text.end() - head.begin());
   };
-  bool is_at_start = true;
+  const std::vector<std::string>& names = reading.dialect.cells.names;
+  const SampledRecord* title = nullptr;
+  bool may_be_title = true;
   for (const SampledRecord& record :
        std::span(reading.records).first(std::min(reading.records.size(), kMaxTitleRecords))) {
     if (is_remark(record)) {
-      if (is_at_start) skip(record);
-    } else if (is_own_header(record, reading.dialect.cells.names)) {
+      if (title == nullptr) skip(record);
+    } else if (is_own_header(record, names)) {
       reading.dialect.header = record.row.text;
       return skip(record);
-    } else if (record.cells.size() > 1 || reading.dialect.cells.names.size() == 1) {
+    } else if (record.cells.size() > 1 || names.size() == 1) {
+      // Without a header below it, only words above a blank line are a title.
+      if (title != nullptr && may_be_title && record.after_gap) skip(*title);
       return;
     } else {
-      is_at_start = false;
+      title = &record;
+      may_be_title = may_be_title && record.has_phrase() && !record.names_audio();
     }
   }
 }
@@ -180,15 +185,16 @@ Dialect dialect_with_names(std::string_view head, bool is_whole, const Dialect& 
 }
 
 std::optional<StackedHeader> stacked_header(std::span<const SampledRecord> records) {
-  if (records.size() < 3 || !has_name_twice(records.front().cells) || records.front().has_values())
-    return std::nullopt;
+  if (records.size() < 3 || records.front().has_values()) return std::nullopt;
   const SampledRecord& top = records.front();
+  const bool repeats = has_name_twice(top.cells);
+  if (!repeats && !(top.cells.front().empty() && records[1].cells.front().empty())) return std::nullopt;
   for (std::size_t count = 2; count <= std::min(kMostHeaderRows, records.size() - 1); ++count) {
     const std::span<const SampledRecord> rows = records.first(count);
     if (rows.back().width != top.width || rows.back().names_audio()) break;
     const bool has_index = names_only_the_index(records[count], top);
     // Without that line, only the values below tell where the header ends.
-    if (!has_index && (rows.back().has_values() || !records[count].has_values())) continue;
+    if (!has_index && (!repeats || rows.back().has_values() || !records[count].has_values())) continue;
     StackedHeader header = joined_rows(rows, has_index ? &records[count] : nullptr);
     if (!has_name_twice(header.names)) return header;
   }

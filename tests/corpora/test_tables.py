@@ -80,7 +80,7 @@ def test_gigaspeech(tmp_path):
         audios.append(
             {"title": "A talk", "url": "https://example.org/a.mp3", "path": path, "format": "opus"}
             | {"sample_rate": RATE, "channels": 1, "duration": 2.4, "aid": aid, "subsets": subsets}
-            | {"transcript": "", "segments": segments, "source": "podcast"}
+            | {"segments": segments, "source": "podcast"}
         )
         if "{XL}" in subsets:
             expected += [
@@ -162,13 +162,37 @@ def test_wavcaps(tmp_path, ids):
 def test_fma(tmp_path, files):
     rows = [
         ["", "album", "album", "album", "artist", "artist", "set", "set", "track", "track", "track"],
-        ["", "date_created", "id", "information", "active_year_begin", "id", "split", "subset", "duration", "genre_top", "genres"],
+        [
+            "",
+            "date_created",
+            "id",
+            "information",
+            "active_year_begin",
+            "id",
+            "split",
+            "subset",
+            "duration",
+            "genre_top",
+            "genres",
+        ],
         ["track_id", *[""] * 10],
-        [2, "2008-11-26 01:44:45", 5, "<p>One,\ntwo</p>", "2006-01-01 00:00:00", 2, "training", "small", 168, "Hip-Hop", [21]],
+        [
+            2,
+            "2008-11-26 01:44:45",
+            5,
+            "<p>One,\ntwo</p>",
+            "2006-01-01 00:00:00",
+            2,
+            "training",
+            "small",
+            168,
+            "Hip-Hop",
+            [21],
+        ],
         [3, "2008-11-26 01:44:45", 5, "", "", 2, "training", "medium", 237, "Hip-Hop", [21]],
         [5, "2008-11-26 01:44:45", 2, "", "", 5, "test", "small", 206, "Pop", [10, 76]],
         [155066, "2017-03-26 16:22:18", 2, "", "", 5, "training", "small", 161, "Folk", [17]],
-    ]  # fmt: skip
+    ]
     source = saved(tmp_path / "fma_metadata/tracks.csv", table(rows))
     audio = {n: clip(tmp_path / f"fma_small/{n // 1000:03}/{n:06}.mp3") for n in (2, 5, 155066)}
     options = {
@@ -198,7 +222,8 @@ def test_mtg_jamendo(tmp_path):
 
 
 def test_voxpopuli(tmp_path):
-    header = "id_|paragraph_id|session_id|speaker_id|original_text|normed_text|decoded|start_time|end_time|cer|wer|vad|split|gender"
+    header = "id_|paragraph_id|session_id|speaker_id|original_text|normed_text|decoded|"
+    header += "start_time|end_time|cer|wer|vad|split|gender"
     lines, expected = [header], []
     for session in ("20130114-0900-PLENARY-1", "20200113-0900-PLENARY-19"):
         samples = clip(tmp_path / f"raw_audios/original/{session[:4]}/{session}_original.ogg", 2)
@@ -206,7 +231,8 @@ def test_voxpopuli(tmp_path):
             [(0.25, 0.75, "train"), (1, 1.5, "test"), (1.5, 2, "invalid")]
         ):
             lines.append(
-                f"en_{i}|p|{session}|1185|Part {i}.|part {i}|part|{start}|{end}|0.1|0.2|[[{start}, {end}]]|{split}|male"
+                f"en_{i}|p|{session}|1185|Part {i}.|part {i}|part|"
+                f"{start}|{end}|0.1|0.2|[[{start}, {end}]]|{split}|male"
             )
         expected.append((span(samples, 0.25, 0.75), "part 0", "1185"))
     source = saved(tmp_path / "asr_en.tsv.gz", gzip.compress("\n".join(lines).encode()))
@@ -274,7 +300,11 @@ def test_clotho(tmp_path):
 
 
 def test_fsd50k(tmp_path):
-    rows = [[64760, "Electric_guitar,Guitar,Music", "/m/02sgy,/m/0342h,/m/04rlf", "train"], [16399, "Bark,Dog", "/m/05tny_,/m/0bt9lr", "val"], [236, "Rain", "/m/06mb1", "train"]]  # fmt: skip
+    rows = [
+        [64760, "Electric_guitar,Guitar,Music", "/m/02sgy,/m/0342h,/m/04rlf", "train"],
+        [16399, "Bark,Dog", "/m/05tny_,/m/0bt9lr", "val"],
+        [236, "Rain", "/m/06mb1", "train"],
+    ]
     dev = saved(
         tmp_path / "FSD50K.ground_truth/dev.csv", table([["fname", "labels", "mids", "split"], *rows])
     )
@@ -303,7 +333,8 @@ def test_librimix(tmp_path):
 def test_common_voice(tmp_path):
     said = ['"Hello, she said.', 'And "goodbye".']
     lines = [
-        "client_id\tpath\tsentence_id\tsentence\tsentence_domain\tup_votes\tdown_votes\tage\tgender\taccents\tlocale\tsegment"
+        "client_id\tpath\tsentence_id\tsentence\tsentence_domain\t"
+        "up_votes\tdown_votes\tage\tgender\taccents\tlocale\tsegment"
     ]
     lines += [f"c{i}f0\tcommon_voice_en_{i}.mp3\ta{i}\t{said[i]}\t\t2\t0\t\t\t\ten\t" for i in range(2)]
     source = saved(tmp_path / "en/train.tsv", "\n".join(lines) + "\n")

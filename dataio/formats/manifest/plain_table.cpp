@@ -141,9 +141,9 @@ Table plain_table(const std::string& manifest, const ManifestRows& rows,
   const OpenOptions options = with_recipe_fields(given, *metas, paths);
   const bool is_nested = rows.all->dialect().is_nested;
   const bool seeks_audio = paths.empty() && options.fields.path.empty() && options.files.empty();
-  std::string advice = seeks_audio && !is_nested ? advice_on_inner_rows(*metas) : "";
+  const InnerRows inner = seeks_audio && !is_nested ? inner_rows_of(*metas) : InnerRows{};
   const AudioFinder finder(manifest, rows.usable, metas, paths, options);
-  std::optional<FoundAudio> found = advice.empty() ? finder.by_ids() : std::nullopt;
+  std::optional<FoundAudio> found = inner.are_certain ? std::nullopt : finder.by_ids();
   if (is_nested && options.fields.path != kNoField) refuse_two_starts(*metas, manifest, options);
   // Notes, and those who copy a manifest, count the rows of the file.
   const bool has_all_rows = metas == rows.all;
@@ -155,7 +155,8 @@ Table plain_table(const std::string& manifest, const ManifestRows& rows,
   } else if (!paths.empty()) {
     add_audio_of_paths(table, manifest, paths, finder, has_all_rows ? rows.notes : nullptr, options);
   } else {
-    if (seeks_audio && advice.empty()) advice = advice_on_path_fields(*metas);
+    const std::string advice =
+        seeks_audio && inner.advice.empty() ? advice_on_path_fields(*metas) : inner.advice;
     note_lack_of_audio(table, manifest, advice, options);
   }
   if (std::optional<LazyColumn> text = text_column(metas, manifest, options))

@@ -16,11 +16,13 @@
 
 namespace shardwave {
 
-std::string advice_on_inner_rows(const Metas& metas) {
+InnerRows inner_rows_of(const Metas& metas) {
   std::vector<std::string> paths = likely_rows(Json::array({metas.row(0)}));
-  if (paths.empty() || paths.front() == "[]") return "";
+  const bool may_be_clips = std::erase(paths, "[]") > 0;
+  if (paths.empty()) return {};
   for (std::string& path : paths) path.erase(0, path.starts_with("[].") ? 3 : 2);
-  return fmt::format("its clips seem to lie inside its rows; pass {}", as_rows_options(paths));
+  return {.advice = fmt::format("its clips seem to lie inside its rows; pass {}", as_rows_options(paths)),
+          .are_certain = !may_be_clips};
 }
 
 std::string advice_on_path_fields(const Metas& metas) {

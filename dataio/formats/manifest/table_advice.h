@@ -8,8 +8,15 @@
 // What the first row of a table tells of options that it needs.
 namespace shardwave {
 
-/// Each is empty, or reads like "its clips seem to lie inside its rows; pass --rows 'clips[]'".
-std::string advice_on_inner_rows(const Metas& metas);
+struct InnerRows {
+  /// Empty, or like "its clips seem to lie inside its rows; pass --rows 'clips[]'".
+  std::string advice;
+  /// The outer rows do not look like clips themselves.
+  bool are_certain = false;
+};
+InnerRows inner_rows_of(const Metas& metas);
+
+/// Empty unless a field that has no usual name holds paths of audio.
 std::string advice_on_path_fields(const Metas& metas);
 
 /// Throws UsageError if nested rows have a start, and the object around them has one too.

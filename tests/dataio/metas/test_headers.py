@@ -36,6 +36,7 @@ def test_named_cells_are_those_that_python_wrote(shardwave, tmp_path, delimiter,
     [
         ("a|One, two\nb|\"Three\n", "id,text", [["a", "One, two"], ["b", '"Three']]),
         ("a One, two\nb  three\n\nc\n", "id,text", [["a", "One, two"], ["b", "three"], ["c", None]]),
+        ("My clips,\n\na,x\n", "id,text", [["a", "x"]]),
         ("a,1\nb\n", "id,n?", [["a", "1"], ["b", None]]),
         ("ID,Tags\na,x,y\n", "id,tags[]", [["a", ["x", "y"]]]),
         ("file,sentence\na,x\n", "id,text", [["a", "x"]]),
@@ -58,6 +59,7 @@ def test_the_option_names_the_cells(shardwave, tmp_path, text, header, expected)
             {"track": "2", "c.mean.01": "0.5", "c.mean.02": "0.7"},
         ),
         ("a,a,b\nx,y,\n1,2,3\n", {"a.x": "1", "a.y": "2", "b": "3"}),
+        (",a,b\n,x,y\nid,,\n7,p,q\n", {"id": "7", "a.x": "p", "b.y": "q"}),
         ("id\ttags\na\tx\ty\n", {"id": "a", "tags": ["x", "y"]}),
     ],
 )

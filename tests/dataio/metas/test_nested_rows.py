@@ -59,16 +59,32 @@ def test_rows_inherit_what_lies_around_them(shardwave, tmp_path, seed):
     ("document", "flags", "expected"),
     [
         ({"v": 1, "data": [{"text": "a"}], "classes": [{"id": 1}]}, [], [{"text": "a", "v": 1}]),
-        ({"u1": {"text": "a"}, "u2": {"text": "b", "id": 7}}, [], [{"id": "u1", "text": "a"}, {"key": "u2", "text": "b", "id": 7}]),
+        (
+            {"u1": {"text": "a"}, "u2": {"text": "b", "id": 7}},
+            [],
+            [{"id": "u1", "text": "a"}, {"key": "u2", "text": "b", "id": 7}],
+        ),
         ({"a": {"b": {"u1": {"text": "a"}}}}, [], [{"id": "u1", "text": "a"}]),
-        ({"path": ["a.wav", "b.wav"], "text": ["a", "b"]}, [], [{"path": "a.wav", "text": "a"}, {"path": "b.wav", "text": "b"}]),
-        ({"text": "all", "segments": [{"start": 0, "text": "a"}]}, [], [{"text": "all", "segments": [{"start": 0, "text": "a"}]}]),
-        ([{"n": 1, "text": ["a", "b"]}, {"n": 2}], ["--rows=text"], [{"text": "a", "n": 1}, {"text": "b", "n": 1}]),
+        (
+            {"path": ["a.wav", "b.wav"], "text": ["a", "b"]},
+            [],
+            [{"path": "a.wav", "text": "a"}, {"path": "b.wav", "text": "b"}],
+        ),
+        (
+            {"text": "all", "segments": [{"start": 0, "text": "a"}]},
+            [],
+            [{"text": "all", "segments": [{"start": 0, "text": "a"}]}],
+        ),
+        (
+            [{"n": 1, "text": ["a", "b"]}, {"n": 2}],
+            ["--rows=text"],
+            [{"text": "a", "n": 1}, {"text": "b", "n": 1}],
+        ),
         ({"x": [{"text": "a"}], "y": None}, ["--rows={}[]"], [{"text": "a", "id": "x"}]),
         ({"v1.0": [{"text": "a"}], "v2": [{"text": "b"}]}, ['--rows="v1.0"[]'], [{"text": "a"}]),
         ({"u1": "hello"}, ["--rows={}"], [{"id": "u1", "value": "hello"}]),
     ],
-)  # fmt: skip
+)
 def test_forms(shardwave, tmp_path, document, flags, expected):
     assert rows_at(shardwave, saved(tmp_path / "m.json", json.dumps(document)), *flags) == expected
 
@@ -116,6 +132,11 @@ def test_inspect_prints_the_way_to_clips_inside_rows(shardwave, tmp_path):
     source = saved(tmp_path / "m.jsonl", jsonl(lines))
     assert "--rows 'parts[]'" in shardwave("inspect", source).stderr
     assert "--path-field name" in shardwave("inspect", source, "--rows=parts[]").stderr
+
+
+def test_an_object_with_a_text_stays_a_row_and_gets_advice(shardwave, tmp_path):
+    source = saved(tmp_path / "m.json", json.dumps({"description": "A set", "clips": [{"path": "a.wav"}]}))
+    assert "--rows 'clips[]'" in shardwave("inspect", source).stderr
 
 
 def test_the_times_around_a_segment_are_not_its_own(shardwave, tmp_path):
