@@ -36,12 +36,18 @@ Json outline_of_value(JsonScanner& scanner, int depth, int& budget) {
   Json outline = first == '[' ? Json::array() : Json::object();
   if (first == '[') {
     scanner.for_each_item([&] {
-      if (outline.size() == kOutlinedItems) return scanner.skip_value();
+      if (outline.size() == kOutlinedItems) {
+        scanner.skip_value();
+        return;
+      }
       outline.push_back(outline_of_value(scanner, depth + 1, budget));
     });
   } else {
     scanner.for_each_member([&](const std::string& key) {
-      if (outline.size() == kOutlinedMembers) return scanner.skip_value();
+      if (outline.size() == kOutlinedMembers) {
+        scanner.skip_value();
+        return;
+      }
       outline[key.size() < 256 ? key : excerpt(key)] = outline_of_value(scanner, depth + 1, budget);
     });
   }
@@ -112,8 +118,7 @@ bool is_keyed_by_id(const Json& object) {
     const bool is_field = !member.value().is_structured() || is_usual_name(member.key());
     return is_field && 2 * static_cast<std::size_t>(std::ranges::count_if(object, has_it)) > object.size();
   };
-  const auto members = object.front().items();
-  return !is_usual_name(object.begin().key()) && std::any_of(members.begin(), members.end(), is_shared_field);
+  return !is_usual_name(object.begin().key()) && std::ranges::any_of(object.front().items(), is_shared_field);
 }
 
 RowPlaces places_in_parallel_lists(const Json& object, const std::string& path) {
@@ -142,8 +147,7 @@ RowPlaces places_in(const Json& value, const std::string& path) {
 
 bool is_a_row_itself(const Json& document, const std::vector<std::string>& paths) {
   const bool has_parallel_lists = paths.front() == "[]";
-  const auto members = document.items();
-  return std::any_of(members.begin(), members.end(), [&](const auto& member) {
+  return std::ranges::any_of(document.items(), [&](const auto& member) {
     const Json& value = member.value();
     const bool holds_rows =
         value.is_array() && !value.empty() && (has_parallel_lists || value.front().is_object());

@@ -54,15 +54,29 @@ class RowWalk {
 
  private:
   void walk(std::size_t at) {
+    if (scanner_.peek() == 'n') {
+      take_null();
+    } else if (at == steps_.size()) {
+      take_row({});
+    } else {
+      follow_step(at);
+    }
+  }
+
+  void follow_step(std::size_t at) {
     const char first = scanner_.peek();
-    if (first == 'n') return take_null();
-    if (at == steps_.size()) return take_row({});
     const RowStep::Kind kind = steps_[at].kind;
-    if (kind == RowStep::Kind::kItems && first == '[') return scanner_.for_each_item([&] { walk(at + 1); });
-    if (first != '{' || (kind == RowStep::Kind::kItems && at + 1 < steps_.size())) refuse_shape(first, kind);
-    if (kind == RowStep::Kind::kMember) return walk_member(at);
-    if (kind == RowStep::Kind::kItems) return take_parallel_lists(at);
-    scanner_.for_each_member([&](const std::string& key) { walk_entry(at, key); });
+    if (first == '[' && kind == RowStep::Kind::kItems) {
+      scanner_.for_each_item([&] { walk(at + 1); });
+    } else if (first == '{' && kind == RowStep::Kind::kMember) {
+      walk_member(at);
+    } else if (first == '{' && kind == RowStep::Kind::kEntries) {
+      scanner_.for_each_member([&](const std::string& key) { walk_entry(at, key); });
+    } else if (first == '{' && at + 1 == steps_.size()) {
+      take_parallel_lists(at);
+    } else {
+      refuse_shape(first, kind);
+    }
   }
 
   void walk_member(std::size_t at) {
@@ -70,7 +84,10 @@ class RowWalk {
     std::size_t bytes = 0;
     index_.open_scope();
     scanner_.for_each_member([&](std::string name) {
-      if (name == steps_[at].name) return walk(at + 1);
+      if (name == steps_[at].name) {
+        walk(at + 1);
+        return;
+      }
       const char first = scanner_.peek();
       std::string value;
       if (first != '[' && first != '{') {
@@ -86,7 +103,10 @@ class RowWalk {
   }
 
   void walk_entry(std::size_t at, const std::string& key) {
-    if (at + 1 == steps_.size()) return take_row(key);
+    if (at + 1 == steps_.size()) {
+      take_row(key);
+      return;
+    }
     index_.open_scope();
     walk(at + 1);
     placing([&] { index_.close_scope(at, {{"id", to_text(key)}}); });
@@ -122,8 +142,10 @@ class RowWalk {
     std::vector<std::vector<std::string>> lists;
     std::size_t bytes = 0;
     scanner_.for_each_member([&](std::string name) {
-      if (scanner_.peek() != '[')
-        return add_member(around, bytes, {std::move(name), take_within_limit(bytes)});
+      if (scanner_.peek() != '[') {
+        add_member(around, bytes, {std::move(name), take_within_limit(bytes)});
+        return;
+      }
       add_member(row, bytes, {std::move(name), ""});
       lists.emplace_back();
       scanner_.for_each_item([&] { lists.back().push_back(take_within_limit(bytes)); });

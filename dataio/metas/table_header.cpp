@@ -115,7 +115,8 @@ void skip_preamble(std::string_view head, NamedReading& reading) {
       if (title == nullptr) skip(record);
     } else if (is_own_header(record, names)) {
       reading.dialect.header = record.row.text;
-      return skip(record);
+      skip(record);
+      return;
     } else if (record.cells.size() > 1 || names.size() == 1) {
       // Without a header below it, only words above a blank line are a title.
       if (title != nullptr && may_be_title && record.after_gap) skip(*title);

@@ -412,3 +412,18 @@ def test_the_loader_takes_nested_fields(tmp_path):
     check(source, [(audio[2], "s2")], ["audio"], where=["who[0].age>21"], text_fields=["who[0].name"])
     batch = next(iter(shardwave.Loader(source, batch_size=3, number_fields=["who[-1].age"])))
     np.testing.assert_array_equal(batch["who[-1].age"], 20 + batch["row"])
+
+
+def test_a_state_outlasts_the_text_that_a_manifest_gains(tmp_path):
+    for i in range(4):
+        clip(tmp_path / f"{i}.wav")
+    source = saved(
+        tmp_path / "m.csv", table([["ID", "wav", "wrd"], *([f"u{i}", f"{i}.wav", "HI"] for i in range(4))])
+    )
+    assert shardwave.Dataset(source, old_reading=True).columns == ["audio"]
+    assert shardwave.Dataset(source).columns == ["audio", "text"]
+    before, now = (shardwave.Loader(source, batch_size=1, old_reading=is_old) for is_old in (True, False))
+    batches = iter(before)
+    next(batches)
+    now.load_state_dict(before.state_dict())
+    assert [int(batch["row"][0]) for batch in now] == [int(batch["row"][0]) for batch in batches]

@@ -114,7 +114,10 @@ void note_lack_of_audio(Table& table, const std::string& manifest, const std::st
                                  option("offset_field"), option("duration_field")));
   }
   table.audio_remedy = advice;
-  if (!advice.empty()) return options.observer.warn(spelled(fmt::format("{}: {}", manifest, advice)));
+  if (!advice.empty()) {
+    options.observer.warn(spelled(fmt::format("{}: {}", manifest, advice)));
+    return;
+  }
   table.audio_remedy = fmt::format(
       "name the field with the paths by {}, the folder in which to find its ids by {}, or build them by {}",
       option("path_field"), option("root"), option("files", "audio=PATTERN"));
