@@ -54,6 +54,11 @@ Candidate look_at(const std::string& path, bool names_a_folder) {
 void refuse_idle_options(const std::string& path, const Recognised& source, OpenOptions options) {
   // The patterns of `files` start there, with any source.
   if (!options.files.empty()) options.root.clear();
+  // These tell how to read the metas, of any format that takes those.
+  if (!options.metas.empty()) {
+    options.header.clear();
+    options.rows.clear();
+  }
   const Json given = to_json(given_options(options));
   for (const Format& format : all_formats()) {
     for (const std::string_view id : format.options) {

@@ -7,6 +7,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/labels/added_fields.h"
+#include "shardwave/dataio/table/nested_fields.h"
 
 namespace shardwave {
 namespace {
@@ -91,7 +92,7 @@ RowKeys keys_of_row(const SourceSplit& split, std::uint64_t row, const Storage& 
   const Dataset& dataset = split.dataset();
   const Json metas = stated_row(dataset.metas(), row);
   KeyPair keys{checksum(split.name() + to_text(metas)),
-               checksum(split.name() + to_text(metas.value(dataset.group_field(), Json())))};
+               checksum(split.name() + to_text(value_at(metas, dataset.group_field())))};
   bool has_media = false;
   for (const SourceColumn& column : split.columns()) {
     has_media = has_media || column.text == nullptr;

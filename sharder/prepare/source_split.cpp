@@ -15,6 +15,7 @@
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/dataio/row_list.h"
 #include "shardwave/dataio/table/fields.h"
+#include "shardwave/dataio/table/nested_fields.h"
 #include "shardwave/dataio/transcript.h"
 #include "shardwave/sharder/shards/split_writer.h"
 #include "shardwave/sharder/source/source_state.h"
@@ -311,7 +312,7 @@ double SourceSplit::packed_bytes(std::uint64_t row) const {
 
 std::string SourceSplit::group_of(std::uint64_t row, const Json& metas) const {
   if (shared_audio_ != nullptr) return shared_audio_->files().file_of(row).path;
-  const Json group = metas.value(group_field_, Json());
+  const Json group = value_at(metas, group_field_);
   if (group.is_null()) return metas.empty() ? std::to_string(row) : to_hex(checksum(to_text(metas)));
   // "./a.wav" is the recording "a.wav".
   return group.is_string() ? std::filesystem::path(group.get<std::string>()).lexically_normal().string()

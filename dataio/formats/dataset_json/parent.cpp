@@ -59,6 +59,8 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
   if (!options.row_per.empty()) parent["row_per"] = options.row_per;
   if (!options.time_unit.empty()) parent["time_unit"] = options.time_unit;
   if (!options.select_channels.empty()) parent["select_channels"] = options.select_channels;
+  if (!options.header.empty()) parent["header"] = options.header;
+  if (!options.rows.empty()) parent["rows"] = options.rows;
   if (options.old_reading) parent["old_reading"] = true;
   if (!options.files.empty()) parent["files"] = options.files;
   if (!options.dataset_key.empty()) parent["dataset_key"] = options.dataset_key;
@@ -73,7 +75,7 @@ Parent open_parent(const Section& parent, const OpenOptions& options, OpenParent
   parent.allow({"source",       "revision",       "root",        "metas",       "path_field",
                 "offset_field", "duration_field", "end_field",   "text_field",  "files",
                 "dataset_key",  "channels_last",  "max_samples", "time_unit",   "select_channels",
-                "old_reading",  "description",    "made_from",   "path_fields", "row_per"});
+                "old_reading",  "description",    "made_from",   "path_fields", "row_per", "header", "rows", "subset"});
   const auto path_in = [&](const char* key) {
     return parent.has(key) ? path_from(parent.file().parent_path(), parent.text(key)) : fs::path();
   };
@@ -95,6 +97,11 @@ Parent open_parent(const Section& parent, const OpenOptions& options, OpenParent
        parent.has("select_channels") ? parent.value("select_channels") : Json::array()) {
     if (!channel.is_number_unsigned()) parent.refuse_value("select_channels", "write a list like [0, 2]");
     own.select_channels.push_back(channel);
+  }
+  own.rows = parent.text_or_empty("rows");
+  for (const Json& name : parent.has("header") ? parent.value("header") : Json::array()) {
+    if (!name.is_string()) parent.refuse_value("header", R"(write a list like ["id", "text"])");
+    own.header.push_back(name);
   }
   if (parent.has("files")) {
     const Section files = parent.section("files");

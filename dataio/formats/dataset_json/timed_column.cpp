@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/table/fields.h"
+#include "shardwave/dataio/table/nested_fields.h"
 
 namespace shardwave {
 namespace {
@@ -140,7 +141,7 @@ class TimedColumn : public DirectArrayColumn {
   std::int64_t valid_frames(std::uint64_t row, std::int64_t stored_frames, const Storage& storage) const {
     const Metas& metas = *timing_.metas;
     const std::optional<double> given =
-        number_in(metas.pick_from(storage, row, {&timing_.field, 1})[0], timing_.field, metas, row);
+        number_in(FieldPicker(metas, {timing_.field}).pick_from(storage, row)[0], timing_.field, metas, row);
     if (!given) throw DataError(metas.place(row), fmt::format("has no '{}'", timing_.field), "fill it in");
     const auto most = static_cast<double>(stored_frames);
     // A recording is often longer than the part of it that was encoded.

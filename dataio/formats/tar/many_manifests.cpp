@@ -128,7 +128,8 @@ std::vector<std::shared_ptr<const Metas>> open_manifests(const std::vector<std::
     }
     index =
         open_index({.source = source,
-                    .kind = fmt::format("manifests-1 {} {}", options.split, file_name_of(paths.front())),
+                    .kind = fmt::format("manifests-2 {} {}{}", options.split, file_name_of(paths.front()),
+                                        key_of_table_options(options)),
                     .inputs = names,
                     .is_current = [&](const Index& stored) { return manifests_are_unchanged(stored, list); },
                     .build = [&](IndexWriter& writer) { return write_manifests(writer, *list); }},
