@@ -109,14 +109,17 @@ class Data:
         recordings = recordings_in(folder)
         return Work("utterances", folder, len(recordings), recordings=recordings)
 
-    def speech_clips(self) -> Work:
+    def joined_speech(self) -> list[Recording]:
         def join(folder: Path) -> None:
             with soundfile.SoundFile(folder / "all.wav", "w", SPEECH_HZ, 1, "PCM_16") as file:
                 for path in sorted((self.packages / "festvox-ru").rglob("*.wav")):
                     file.write(soundfile.read(path, dtype="int16")[0])
 
+        return recordings_in(made(self.folder / "speech-joined", join))
+
+    def speech_clips(self) -> Work:
         rows = 1024 if self.quick else 16_384
-        joined = recordings_in(made(self.folder / "speech-joined", join))
+        joined = self.joined_speech()
         work = Work("speech_clips", self.folder / "speech-clips/clips.jsonl", rows, recordings=joined)
 
         def write(folder: Path) -> None:

@@ -34,6 +34,9 @@ WITH_FORMATS = [
     ]
 ]
 DATASETS = Contender("datasets", "huggingface", WORKERS[:2], format="huggingface")
+DATASETS_STREAMING = Contender(
+    "datasets (streaming)", "huggingface", tuple(each | {"streaming": True} for each in WORKERS)
+)
 LHOTSE_INDEXED = Contender("Lhotse (indexed)", "lhotse_indexed", WORKERS[:2], format="lhotse_indexed")
 DALI = Contender("DALI", "dali", THREADS[:1])
 PEER_NAMES = [peer.name for peer in (DATALOADER, SPDL, TORCHCODEC, *WITH_FORMATS, DATASETS, DALI)]
@@ -94,12 +97,14 @@ def peers_for(work: Work) -> list[Contender]:
             ]
         case "speech_clips":
             return STREAMING
+        case "hub_clips":
+            return [replace(DATASETS, settings=WORKERS), DATASETS_STREAMING]
         case "songs" | "speech_crops":
             return []
 
 
 def absent_from(work: Work, peers: list[Contender]) -> dict[str, str]:
-    if work.kind in ("speech_clips", "songs", "speech_crops"):
+    if work.kind in ("speech_clips", "songs", "speech_crops", "hub_clips"):
         return {}  # These rows name what they compare with.
     reasons = dict.fromkeys(("Lhotse", "DALI", "datasets"), "has no reader for such files")
     reasons["torchcodec"] = "only decodes audio files"

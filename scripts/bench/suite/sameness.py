@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .work import (
     CLIP_SECONDS,
     COMMON_GRID_HZ,
+    HUB_CLIP_FRAMES,
     LATENT_COLUMNS,
     SOURCE_HZ,
     SPEECH_CLIP_FRAMES,
@@ -64,6 +65,8 @@ def expected_sample(work: Work, row: int, start_s: float) -> dict[str, NDArray[A
             return {"audio": soundfile.read(work.recordings[row].path, dtype="float32")[0][None]}
         case "speech_clips":
             return _audio(work.recordings[0].path, work.speech_clip_start(row), SPEECH_CLIP_FRAMES)
+        case "hub_clips":
+            return _audio(work.recordings[0].path, work.hub_clip_start(row), HUB_CLIP_FRAMES)
         case "songs" | "speech_crops":
             rate_hz = SOURCE_HZ if work.kind == "songs" else SPEECH_HZ
             return _audio(work.recordings[row].path, round(start_s * rate_hz), rate_hz)

@@ -15,6 +15,7 @@ CLIP_SECONDS = 2
 CLIP_FRAMES = CLIP_SECONDS * TARGET_HZ
 SPEECH_CLIP_SECONDS = 8
 SPEECH_CLIP_FRAMES = SPEECH_CLIP_SECONDS * SPEECH_HZ
+HUB_CLIP_FRAMES = 10 * SPEECH_HZ
 STEREO_SECOND_BYTES = 4 * SOURCE_HZ
 BUCKET_SECONDS = 200
 LATENT_COLUMNS = {
@@ -27,7 +28,16 @@ MANIFEST_PERIOD = 20_000
 """The large manifest repeats so many rows, since the peers' writers would take long over millions."""
 
 Kind = Literal[
-    "crops", "utterances", "clips", "latents", "traces", "manifest", "speech_clips", "songs", "speech_crops"
+    "crops",
+    "utterances",
+    "clips",
+    "latents",
+    "traces",
+    "manifest",
+    "speech_clips",
+    "songs",
+    "speech_crops",
+    "hub_clips",
 ]
 Batch = Mapping[str, Any]
 """With the names that `shardwave.Loader` uses."""
@@ -116,3 +126,7 @@ class Work:
         """In frames of the one recording, of which the clips are overlapping parts."""
         seconds = self.recordings[0].frames // SPEECH_HZ - SPEECH_CLIP_SECONDS
         return row * SPEECH_CLIP_SECONDS % seconds * SPEECH_HZ + row % SPEECH_HZ
+
+    def hub_clip_start(self, row: int) -> int:
+        """The same for the clips in Parquet, no two of which are equal."""
+        return row * (HUB_CLIP_FRAMES + 1) % (self.recordings[0].frames - HUB_CLIP_FRAMES)

@@ -20,6 +20,7 @@ from common import CPUS
 
 from ..work import (
     CLIP_FRAMES,
+    HUB_CLIP_FRAMES,
     LATENT_COLUMNS,
     SOURCE_HZ,
     SPEECH_HZ,
@@ -117,6 +118,10 @@ def crops(work: Work) -> Batches:
 
 def utterances(work: Work) -> Batches:
     return _in_processes(lambda: _decoded_flac(work, SPEECH_HZ))
+
+
+def hub_clips(work: Work) -> Batches:
+    return _in_processes(lambda: _decoded_flac(work, HUB_CLIP_FRAMES))
 
 
 def _copies(work: Work, columns: list[np.ndarray], dtype: str | None = None) -> Batches:

@@ -41,6 +41,10 @@ clips = crops
 latents = traces = speech_clips = _rows
 
 
+def hub_clips(work: Work) -> Batches:
+    return _rows(work, shuffle="uniform")
+
+
 def songs(work: Work, one_pass: bool = False) -> Batches:
     return _one_pass(work) if one_pass else _rows(work, seconds=1.0)
 

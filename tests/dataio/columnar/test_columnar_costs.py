@@ -1,0 +1,106 @@
+"""What is read of Parquet and Arrow files, counted by the loader and by a server."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from built import package
+from hub_files import AUDIO, HUB_LAYOUTS, RATE_HZ, decoded, embedded, encoded, noise, with_features, write
+from remote_servers import Files, Server
+
+LAYOUTS = {**HUB_LAYOUTS, "arrow": {"row_group_size": 20}}
+
+
+def write_clips(folder, layout, clips, **options):
+    table = pa.table({"text": [f"row {row}" for row in range(len(clips))], "audio": embedded(clips)})
+    path = folder / ("a.arrow" if layout == "arrow" else "a.parquet")
+    return write(path, with_features(table, audio=AUDIO), **LAYOUTS[layout] | options)
+
+
+def bytes_for_an_epoch(path, **options):
+    """And the batches."""
+    with package().Loader(path, batch_size=1, shuffle="uniform", framework="numpy", **options) as loader:
+        batches = list(loader)
+        return loader.timings().source_bytes, batches
+
+
+@pytest.fixture(scope="module")
+def ten_second_clips():
+    return [encoded(noise(row, 10 * RATE_HZ, 200)) for row in range(60)]
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    started = Server(Files(tmp_path))
+    yield started
+    started.stop()
+
+
+def bytes_served(server):
+    ranges = [request.headers["range"].removeprefix("bytes=").split("-") for request in server.requests]
+    return sum(int(last) + 1 - int(first) for first, last in ranges)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_row_costs_its_own_bytes_and_the_cache_holds_just_those(tmp_path, ten_second_clips, layout):
+    path = write_clips(tmp_path, layout, ten_second_clips)
+    wanted = {"where": "text=row 31"}
+    size = len(ten_second_clips[31])
+    for options, most in [({}, 1.02), ({"cache_dir": tmp_path / "cache"}, 1.25)]:
+        read, (batch,) = bytes_for_an_epoch(path, **wanted, **options)
+        np.testing.assert_array_equal(batch["audio"][0], decoded(ten_second_clips[31]))
+        assert 0.9 * size < read < most * size
+    assert bytes_for_an_epoch(path, **wanted, cache_dir=tmp_path / "cache")[0] == 0
+    assert bytes_for_an_epoch(path, where="text=row 35", cache_dir=tmp_path / "cache")[0] > 0.9 * size
+
+
+@pytest.mark.parametrize("layout", HUB_LAYOUTS)
+@pytest.mark.parametrize(("kind", "subtype", "level"), [("OGG", "OPUS", 2000), ("WAV", None, 30)])
+def test_small_clips_and_those_that_snappy_shrinks(tmp_path, layout, kind, subtype, level):
+    clips = [encoded(noise(row, 10 * RATE_HZ, level), kind, subtype) for row in range(6)]
+    read, batches = bytes_for_an_epoch(write_clips(tmp_path, layout, clips))
+    assert len(batches) == len(clips)
+    assert 0 < read < 1.25 * sum(map(len, clips))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_crop_of_a_long_clip_seeks(tmp_path, layout):
+    clips = [encoded(noise(row, 60 * RATE_HZ), kind) for row, kind in enumerate(["FLAC", "WAV"])]
+    read, batches = bytes_for_an_epoch(write_clips(tmp_path, layout, clips), seconds=1.0)
+    assert 0 < read < 0.1 * sum(map(len, clips))
+    for batch in batches:
+        first = round(batch["start_s"][0] * RATE_HZ)
+        np.testing.assert_array_equal(
+            batch["audio"][0], decoded(clips[batch["row"][0]])[:, first : first + RATE_HZ]
+        )
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_opening_reads_no_clips_and_a_scan_reads_each_once(
+    shardwave, tmp_path, server, ten_second_clips, layout
+):
+    path = write_clips(
+        tmp_path, layout, ten_second_clips, row_group_size=20 if layout == "dictionary" else 60
+    )
+    url, size = f"{server.url}/{path.name}", path.stat().st_size
+    assert shardwave.json("show", url, "--row", 59, "--column", "text")["metas"]["text"] == "row 59"
+    assert bytes_served(server) < 400_000
+    assert len(server.requests) <= 12
+    server.requests.clear()
+    np.testing.assert_array_equal(shardwave.array(url, 59), decoded(ten_second_clips[59]))
+    assert bytes_served(server) < 0.7 * size
+    shardwave("inspect", url)
+    assert bytes_served(server) < 1.2 * size
+    assert len(server.requests) <= 25
+
+
+def test_a_state_from_before_the_scan_resumes_after_it(shardwave, tmp_path, ten_second_clips):
+    path = write_clips(tmp_path, "dictionary", ten_second_clips, row_group_size=5)
+    options = {"batch_size": 2, "seconds": 1.0, "framework": "numpy"}
+    with package().Loader(path, **options) as loader:
+        loader.next()
+        state, expected = loader.state_dict(), loader.next()
+    shardwave("index", path)
+    with package().Loader(path, **options) as loader:
+        loader.load_state_dict(state)
+        np.testing.assert_array_equal(loader.next()["audio"], expected["audio"])
