@@ -94,11 +94,3 @@ ColumnarFiles single_file(const std::string& path) {
 }
 
 }  // namespace shardwave::columnar
-
-namespace shardwave {
-
-std::shared_ptr<const Metas> open_columnar_metas(const std::string& path, const OpenOptions& options) {
-  return std::make_shared<columnar::ColumnarSet>(columnar::single_file(path), options);
-}
-
-}  // namespace shardwave

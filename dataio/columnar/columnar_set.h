@@ -65,11 +65,3 @@ class ColumnarSet : public Metas {
 ColumnarFiles single_file(const std::string& path);
 
 }  // namespace shardwave::columnar
-
-namespace shardwave {
-
-/// The fields of one Parquet or Arrow file, which lack embedded files and long lists of numbers. Throws
-/// DataError.
-std::shared_ptr<const Metas> open_columnar_metas(const std::string& path, const OpenOptions& options);
-
-}  // namespace shardwave

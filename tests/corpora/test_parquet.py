@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 import pytest
-import shardwave as sw
 from hub_files import AUDIO, HUB_LAYOUTS, decoded, embedded, encoded, noise, with_features, write, write_card
+
+import shardwave as sw
 
 ROWS_IN_FILE = 2
 FRAMES = 8000
@@ -228,16 +229,19 @@ def test_a_corpus_gives_its_audio_and_labels(shardwave, tmp_path, name):
     shardwave("verify", tmp_path, "--deep", *flags)
 
     columns = ["audio", "text"] if corpus.text_field else ["audio"]
-    fields = [name for name in corpus.fields if name != "text"]
+    texts = [key for key, value in corpus.fields.items() if isinstance(value, str) and key != "text"]
+    texts += corpus.classes
     with sw.Loader(
-        tmp_path, batch_size=1, columns=columns, fields=fields, framework="numpy", **corpus.options
+        tmp_path, batch_size=1, columns=columns, text_fields=texts, framework="numpy", **corpus.options
     ) as loader:
         batches = sorted(loader, key=lambda batch: batch["row"][0])
-    for batch, (clip, row) in zip(batches, published, strict=True):
+        fields = [loader.dataset.metas(row) for row in range(len(batches))]
+    for batch, found, (clip, row) in zip(batches, fields, published, strict=True):
         np.testing.assert_allclose(
             batch["audio"][0], decoded(clip), rtol=0, atol=1e-4 if name == "MLS" else 0
         )
+        labels = row | {key: names[row[key]] for key, names in corpus.classes.items()}
+        assert {key: found[key] for key in labels} == labels
+        assert [batch[key][0] for key in texts] == [labels[key] for key in texts]
         if corpus.text_field:
             assert batch["text"][0] == row[corpus.text_field]
-        for key in fields:
-            assert batch[key][0] == (corpus.classes[key][row[key]] if key in corpus.classes else row[key])

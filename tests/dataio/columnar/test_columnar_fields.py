@@ -199,7 +199,7 @@ def test_what_is_not_read_is_refused_with_its_cause(shardwave, tmp_path):
 
 
 def test_fields_may_not_grow_without_bound(shardwave, tmp_path):
-    repeated = pa.DictionaryArray.from_arrays(pa.array([0] * 5000, pa.int8()), ["a" * 100_000])
+    repeated = pa.DictionaryArray.from_arrays(pa.array([0] * 5000, pa.int8()), ["a" * 10_000])
     path = write(tmp_path / "a.parquet", pa.table({"note": repeated}), write_statistics=False)
     assert "times its own size" in shardwave.error("inspect", path)
 

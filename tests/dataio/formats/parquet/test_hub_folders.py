@@ -173,6 +173,7 @@ def test_what_datasets_writes(shardwave, tmp_path, form):
             "label": label,
             "label_index": number,
             "tags": ["rain", "dog"],
+            "tags_index": [0, 1],
             "take": {"kind": "dog"},
         }
 
@@ -188,6 +189,32 @@ def test_a_saved_dict_has_its_splits(shardwave, tmp_path):
 
 def test_a_card_names_classes(shardwave, tmp_path):
     write(tmp_path / "a.parquet", with_features(pa.table({"label": [1]}), audio=AUDIO))
-    info = "dataset_info:\n  features:\n  - name: label\n    dtype:\n      class_label:\n        names: {'1': 'no', '0': '007'}"
+    info = "dataset_info:\n  features:\n  - name: label\n    dtype:\n      class_label:\n"
+    info += "        names: {'1': 'no', '0': '007'}"
     write_card(tmp_path, {"default": {"train": "a.*"}}, more=info)
     assert shardwave.json("show", tmp_path, "--row", 0)["metas"] == {"label": "no", "label_index": 1}
+
+
+def test_a_loader_prepare_and_stage_take_a_config_with_its_splits(shardwave, tmp_path):
+    clips, dataset = labelled_clips(4)
+    write_card(tmp_path / "hub", {name: {"train": f"{name}/a.*", "test": f"{name}/b.*"} for name in "xy"})
+    for name, rows in {"x/a": [0], "y/a": [1, 3], "y/b": [2]}.items():
+        write(tmp_path / f"hub/{name}.parquet", dataset.with_format("arrow")[rows])
+    for command in ("prepare", "stage"):
+        shardwave(command, tmp_path / "hub", tmp_path / command, "--subset", "y")
+        np.testing.assert_array_equal(
+            shardwave.array(tmp_path / command, 0, "--split", "test"), decoded(clips[2])
+        )
+    loader = package().Loader(
+        tmp_path / "hub", subset="y", batch_size=1, where="label=dog", framework="numpy"
+    )
+    (batch,) = loader
+    np.testing.assert_array_equal(batch["audio"][0], decoded(clips[3]))
+
+
+def test_parquet_as_the_metas_of_arrays(shardwave, tmp_path):
+    np.save(tmp_path / "rows.npy", np.zeros((4, 2)))
+    metas = ("--metas", write(tmp_path / "rows.parquet", pa.table({"name": list("abcd")})))
+    assert name_of_row(shardwave, tmp_path / "rows.npy", 2, *metas) == "c"
+    shardwave("stage", tmp_path / "rows.npy", tmp_path / "node", *metas, "--nodes", 2, "--node-rank", 1)
+    assert name_of_row(shardwave, tmp_path / "node", 0) == "c"
