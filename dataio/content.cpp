@@ -201,7 +201,7 @@ ColumnContent find_content(const Dataset& dataset, std::string_view column, bool
     return {with_identity(is_whole ? checksum_of_files(*files, observer) : files->content()),
             files->version()};
   // The identity of metas, and so of their text, is a checksum of all their bytes. So is that of shards.
-  if (dataset.rows() == 0 || stored.as_text() != nullptr || stored.has_checksums())
+  if (dataset.rows() == 0 || stored.as_text() != nullptr || stored.identifies_content())
     return {stored.identity()};
   const RowSampler sampler(stored, dataset.rows(), is_whole);
   const auto first = sampler.first_readable();

@@ -12,6 +12,7 @@
 #include "shardwave/dataio/io/storage.h"
 #include "shardwave/dataio/metas/nested_index.h"
 #include "shardwave/dataio/metas/nested_rows.h"
+#include "shardwave/dataio/metas/columnar_metas.h"
 #include "shardwave/dataio/metas/row_index.h"
 #include "shardwave/dataio/stores/stores.h"
 
@@ -143,6 +144,7 @@ std::string key_of_table_options(const OpenOptions& options) {
 
 std::shared_ptr<const MetasFile> open_metas(const std::string& path, const OpenOptions& options,
                                             NotedValues* notes, Lines lines) {
+  if (auto columnar = open_columnar_metas(path, options)) return columnar;
   const FileStamp stamp = existing_stamp(path);
   if (!options.header.empty() && !options.rows.empty()) {
     throw UsageError({.file = path},

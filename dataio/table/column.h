@@ -50,6 +50,8 @@ class Column {
   virtual const ExcerptColumn* as_excerpts() const { return nullptr; }
   /// Whether its cells have checksums, which its identity then covers.
   virtual bool has_checksums() const { return false; }
+  /// Whether its identity stands for its content too, so that no rows need be sampled for that.
+  virtual bool identifies_content() const { return has_checksums(); }
   /// Whether its files have shown that OpenOptions::old_reading gives other rows.
   virtual bool is_reread() const { return false; }
   /// The rows in which indexing found a fault.
@@ -83,6 +85,10 @@ class AudioColumn : public Column {
   double typical_seconds() const;
 
   virtual CellEncoding stored_as() const { return CellEncoding::kAudioFile; }
+  /// The row's audio file, where that is not simply the cell that the row reads. Else null.
+  virtual ByteSourcePtr embedded_file(std::uint64_t /*row*/, const Storage& /*storage*/) const {
+    return nullptr;
+  }
 
   void will_read(std::uint64_t row, const Storage& storage) const final;
   RowTally unreadable() const final { return summary().unreadable; }

@@ -301,6 +301,9 @@ RowChecker::RowChecker(Dataset dataset, const VerifyOptions& options, std::vecto
       const Place place{.file = fault.place().file, .line = fault.place().line};
       findings.push_back(
           {FaultKind::kUnreadable, dataset_.split(), name, place, fault.finding(), fault.remedy()});
+    } catch (const UnreadStart&) {
+      // Clips that lie within the dataset are cut already, so such a time only says where they came from.
+      if (dataset_.column(name).files() != nullptr) throw;
     }
   }
 }

@@ -63,7 +63,8 @@ bool has_time_axis(const UsedColumn& column) {
 /// Of files that have not been scanned, only the missing ones are known to be bad.
 bool has_known_faults(const UsedColumn& column) {
   const Column& stored = *column.stored;
-  return stored.is_scanned() ? stored.unreadable().count > 0 : stored.files()->lacks_files();
+  if (stored.is_scanned()) return stored.unreadable().count > 0;
+  return stored.files() != nullptr && stored.files()->lacks_files();
 }
 
 void check_for_known_fault(const UsedColumn& column, std::uint64_t row) {
@@ -185,9 +186,9 @@ std::uint64_t inputs_of(std::span<const UsedColumn> columns, const ListedRows& e
   std::uint64_t inputs = excluded.identity;
   for (const UsedColumn& column : columns) {
     if (!column.stored->is_scanned()) {
-      inputs = checksum(
-          fmt::format("{} {}", column.stored->listed_identity(), column.stored->files()->listed_version()),
-          inputs);
+      const FileTable* files = column.stored->files();
+      const std::uint64_t version = files != nullptr ? files->listed_version() : 0;
+      inputs = checksum(fmt::format("{} {}", column.stored->listed_identity(), version), inputs);
       continue;
     }
     const RowTally unreadable = column.stored->unreadable();

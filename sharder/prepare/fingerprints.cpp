@@ -66,13 +66,13 @@ void add_stored(KeyPair& keys, const AudioColumn& audio, std::uint64_t row, cons
   }
   // The many rows that are cut from one long file each take only a sample of it.
   const bool is_whole = is_whole_cell(audio, row);
-  const std::uint64_t stride = is_whole ? 1U << 20U : 1 + (cell.size / 16);
-  const ByteSourcePtr bytes = storage.open(cell);
-  const Array buffer(DType::kUInt8,
-                     {is_whole ? static_cast<std::int64_t>(std::min(stride, cell.size)) : kProbe});
-  for (std::uint64_t offset = 0; offset < cell.size; offset += stride) {
-    const auto part =
-        buffer.bytes().first(std::min<std::uint64_t>(buffer.bytes().size(), cell.size - offset));
+  const ByteSourcePtr embedded = audio.embedded_file(row, storage);
+  const ByteSourcePtr bytes = embedded ? embedded : storage.open(cell);
+  const std::uint64_t size = bytes->size();
+  const std::uint64_t stride = is_whole ? 1U << 20U : 1 + (size / 16);
+  const Array buffer(DType::kUInt8, {is_whole ? static_cast<std::int64_t>(std::min(stride, size)) : kProbe});
+  for (std::uint64_t offset = 0; offset < size; offset += stride) {
+    const auto part = buffer.bytes().first(std::min<std::uint64_t>(buffer.bytes().size(), size - offset));
     bytes->read(offset, part);
     add(part);
   }

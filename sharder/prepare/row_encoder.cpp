@@ -167,7 +167,8 @@ class RowEncoder {
 
   void keep(const SourceColumn& column, const AudioFormat& format) {
     const Cell stored = cell_of(*column.audio, planned_.row, storage_);
-    const ByteSourcePtr bytes = storage_.open(stored);
+    const ByteSourcePtr embedded = column.audio->embedded_file(planned_.row, storage_);
+    const ByteSourcePtr bytes = embedded ? embedded : storage_.open(stored);
     if (!is_whole_cell(*column.audio, planned_.row)) {
       throw UsageError(
           {.file = stored.file, .row = planned_.row},
@@ -177,7 +178,7 @@ class RowEncoder {
     EncodedCell& cell = new_cell();
     cell.format = format;
     constexpr std::uint64_t kBytesAtOnce = 1U << 22U;
-    for (std::uint64_t offset = 0; offset < stored.size; offset += kBytesAtOnce) {
+    for (std::uint64_t offset = 0; offset < bytes->size(); offset += kBytesAtOnce) {
       cell.bytes.append(bytes_of(bytes->read_text(offset, kBytesAtOnce)));
     }
   }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "shardwave/dataio/columnar/either_format.h"
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/dataset_json/parent.h"
@@ -144,7 +145,7 @@ class LayoutPlanner {
     if (!context_.options.source.files.empty()) return false;
     if (const Json metas = section.value("metas", Json()); !metas.is_null()) {
       const bool any_values = Section(section, context_.source).flag("any_values");
-      if (!metas.is_string() ||
+      if (!metas.is_string() || columnar::has_columnar_suffix(metas.get<std::string>()) ||
           !put_rows(
               share, section["metas"], "",
               copy_of_metas(context_, share, path_from(folder, metas.get<std::string>()), {}, any_values)))
