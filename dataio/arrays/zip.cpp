@@ -4,133 +4,36 @@
 #include <libdeflate.h>
 #include <zlib.h>
 
-#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <new>
 #include <utility>
 
-#include "shardwave/dataio/arrays/packed.h"
+#include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/limits.h"
-#include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/zips/zip_directory.h"
 
 namespace shardwave {
 namespace {
 
-constexpr std::string_view kLocalMagic = "PK\3\4";
-constexpr std::string_view kEntryMagic = "PK\1\2";
-constexpr std::string_view kEndMagic = "PK\5\6";
-constexpr std::string_view kEnd64Magic = "PK\6\6";
-constexpr std::string_view kLocatorMagic = "PK\6\7";
-constexpr std::size_t kLocalBytes = 30;
-constexpr std::size_t kEndBytes = 22;
-constexpr std::size_t kEnd64Bytes = 56;
-constexpr std::size_t kLocatorBytes = 20;
-/// The most that deflate can make of one byte.
-constexpr std::uint64_t kMaxInflation = 1032;
-
 [[noreturn]] void throw_damaged(const ByteSource& zip, std::string_view what) {
-  throw DataError({.file = zip.name()}, fmt::format("is a damaged zip: {}", what), "copy or save it again");
+  throw_damaged_zip(zip.name(), what);
 }
 
-std::string read_directory(const ByteSource& zip) {
-  // The end record is followed only by a comment, which few zips have.
-  std::string tail;
-  std::size_t end = std::string::npos;
-  for (const std::uint64_t comment_bytes : {0, 0xFFFF}) {
-    const std::uint64_t wanted = std::min(zip.size(), kLocatorBytes + kEndBytes + comment_bytes);
-    tail = zip.read_text(zip.size() - wanted, wanted);
-    if (tail.size() >= kEndBytes) end = tail.rfind(kEndMagic, tail.size() - kEndBytes);
-    if (end != std::string::npos) break;
-  }
-  if (end == std::string::npos)
-    throw_damaged(zip, "its directory is missing, as in a file that is cut short");
-
-  const auto fields_of = [&](std::string_view bytes, std::size_t offset) {
-    Unpacker fields(bytes, zip.name(), "its zip directory");
-    fields.take(offset);
-    return fields;
-  };
-  Unpacker fields = fields_of(tail, end + 12);
-  std::uint64_t size = fields.take<std::uint32_t>();
-  std::uint64_t offset = fields.take<std::uint32_t>();
-  if (end >= kLocatorBytes && std::string_view(tail).substr(end - kLocatorBytes).starts_with(kLocatorMagic)) {
-    const std::string end64 =
-        zip.read_text(fields_of(tail, end - kLocatorBytes + 8).take<std::uint64_t>(), kEnd64Bytes);
-    if (!end64.starts_with(kEnd64Magic)) throw_damaged(zip, "its zip64 record is missing");
-    fields = fields_of(end64, 40);
-    size = fields.take<std::uint64_t>();
-    offset = fields.take<std::uint64_t>();
-  }
-  if (offset > zip.size() || size > zip.size() - offset) throw_damaged(zip, "its directory lies outside it");
-  if (size > kMaxZipDirectoryBytes) {
-    throw DataError(
-        {.file = zip.name()},
-        fmt::format("has a zip directory beyond the limit of {} MiB", kMaxZipDirectoryBytes >> 20U),
-        "put fewer arrays in one file");
-  }
-  return zip.read_text(offset, size);
-}
-
-/// Replaces the fields that were too large for 32 bits.
-void widen(Extent& extent, std::string_view extras, const std::string& file) {
-  constexpr std::uint16_t kZip64 = 1;
-  for (Unpacker blocks(extras, file, "its zip directory"); blocks.rest().size() >= 4;) {
-    const auto id = blocks.take<std::uint16_t>();
-    Unpacker block(blocks.take_text<std::uint16_t>(), file, "its zip directory");
-    if (id != kZip64) continue;
-    for (std::uint64_t* field : {&extent.size, &extent.stored_size, &extent.offset}) {
-      if (*field == 0xFFFF'FFFF) *field = block.take<std::uint64_t>();
-    }
-  }
-}
-
-/// Moves the extent from its local header to its data.
-void skip_local_header(const ByteSource& zip, ZipMember& member) {
-  Extent& extent = member.extent;
-  const std::string local = zip.read_text(extent.offset, kLocalBytes);
-  bool sound = local.size() == kLocalBytes && local.starts_with(kLocalMagic);
-  if (sound) {
-    Unpacker lengths(std::string_view(local).substr(26), zip.name(), "a zip header");
-    extent.offset += kLocalBytes + lengths.take<std::uint16_t>();
-    extent.offset += lengths.take<std::uint16_t>();
-    sound = extent.offset <= zip.size() && extent.stored_size <= zip.size() - extent.offset &&
-            (extent.deflated != 0 ? extent.size / kMaxInflation <= extent.stored_size
-                                  : extent.size == extent.stored_size);
-  }
-  if (!sound) throw_damaged(zip, fmt::format("'{}' is not as the directory says", excerpt(member.name)));
-}
-
-ZipMember take_member(Unpacker& directory, const ByteSource& zip) {
-  constexpr std::uint16_t kStored = 0;
-  constexpr std::uint16_t kDeflated = 8;
-  if (directory.take(4) != kEntryMagic) throw_damaged(zip, "its directory cannot be read");
-  ZipMember member{.extent = {.has_crc = 1}};
-  directory.take(4);  // Versions.
-  const bool encrypted = (directory.take<std::uint16_t>() & 1U) != 0;
-  const auto method = directory.take<std::uint16_t>();
-  directory.take(4);  // Time and date.
-  member.extent.crc = directory.take<std::uint32_t>();
-  member.extent.stored_size = directory.take<std::uint32_t>();
-  member.extent.size = directory.take<std::uint32_t>();
-  const auto name_bytes = directory.take<std::uint16_t>();
-  const auto extra_bytes = directory.take<std::uint16_t>();
-  const auto comment_bytes = directory.take<std::uint16_t>();
-  directory.take(8);  // Disk and attributes.
-  member.extent.offset = directory.take<std::uint32_t>();
-  member.name = directory.take(name_bytes);
-  widen(member.extent, directory.take(extra_bytes), zip.name());
-  directory.take(comment_bytes);
-
-  if (encrypted || (method != kStored && method != kDeflated)) {
-    const std::string how = method == 12 ? "bzip2" : method == 14 ? "LZMA" : fmt::format("method {}", method);
+Extent extent_of(const ByteSource& zip, const ZipEntry& entry) {
+  if (entry.is_encrypted || (entry.method != kZipStored && entry.method != kZipDeflate)) {
     throw DataError({.file = zip.name()},
-                    fmt::format("is a zip {}", encrypted ? "with a password" : "compressed by " + how),
+                    entry.is_encrypted
+                        ? "is a zip with a password"
+                        : fmt::format("is a zip compressed by {}", zip_method_name(entry.method)),
                     "save it again with numpy.savez, numpy.savez_compressed or torch.save");
   }
-  member.extent.deflated = method == kDeflated ? 1 : 0;
-  skip_local_header(zip, member);
-  return member;
+  return {.offset = zip_data_offset(zip, entry),
+          .stored_size = entry.stored_size,
+          .size = entry.size,
+          .crc = entry.crc,
+          .has_crc = 1,
+          .deflated = static_cast<std::uint16_t>(entry.method == kZipDeflate)};
 }
 
 /// libdeflate cannot stop early, so this one is zlib's.
@@ -175,14 +78,19 @@ void inflate_whole(const ByteSource& file, const Extent& extent, std::span<std::
 
 }  // namespace
 
-bool is_zip(std::string_view head) { return head.starts_with(kLocalMagic) || head.starts_with(kEndMagic); }
+bool is_zip(std::string_view head) { return head.starts_with("PK\3\4") || head.starts_with("PK\5\6"); }
 
 std::vector<ZipMember> list_zip(const ByteSource& zip) {
-  const std::string bytes = read_directory(zip);
+  const ZipEnd end = read_zip_end(zip);
+  if (end.directory_bytes > kMaxZipDirectoryBytes && end.directory_bytes <= zip.size()) {
+    throw DataError(
+        {.file = zip.name()},
+        fmt::format("has a zip directory beyond the limit of {} MiB", kMaxZipDirectoryBytes >> 20U),
+        "put fewer arrays in one file");
+  }
   std::vector<ZipMember> members;
-  for (Unpacker directory(bytes, zip.name(), "its zip directory"); !directory.rest().empty();) {
-    ZipMember member = take_member(directory, zip);
-    if (!member.name.ends_with('/')) members.push_back(std::move(member));
+  for (const ZipEntry& entry : read_zip_entries(zip, end, {0})) {
+    if (!entry.name.ends_with('/')) members.push_back({entry.name, extent_of(zip, entry)});
   }
   return members;
 }
