@@ -1,7 +1,9 @@
 #include "shardwave/dataio/formats/hdf5/chunk_filters.h"
 
+#include <blosc.h>
 #include <fmt/core.h>
 #include <libdeflate.h>
+#include <zstd.h>
 extern "C" {
 #include <lzf.h>
 }
@@ -9,6 +11,7 @@ extern "C" {
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/core/error.h"
@@ -42,13 +45,25 @@ bool unpack_lzf_into(Bytes packed, std::span<std::byte> out) {
          lzf_decompress(packed.data(), packed.size(), out.data(), out.size()) == out.size();
 }
 
+const char* name_of_filter(ChunkFilter filter) {
+  if (filter == ChunkFilter::kZstd) return "Zstandard";
+  if (filter == ChunkFilter::kBlosc) return "Blosc";
+  return filter == ChunkFilter::kLzf ? "lzf" : "gzip";
+}
+
+/// Told before any memory is taken.
+bool may_hold(ChunkFilter filter, Bytes packed, std::size_t size) {
+  constexpr std::size_t kBestZstdRatio = 1U << 16U;
+  if (filter == ChunkFilter::kBlosc) return stated_size(filter, packed) == size;
+  return size / (filter == ChunkFilter::kZstd ? kBestZstdRatio : kBestRatio) < packed.size();
+}
+
 Array decompress(ChunkFilter filter, Bytes packed, std::size_t size, std::span<std::byte> room) {
-  const bool is_lzf = filter == ChunkFilter::kLzf;
-  if (size / kBestRatio < packed.size()) {
+  if (may_hold(filter, packed, size)) {
     Array plain = make_bytes(size, room);
-    if ((is_lzf ? unpack_lzf_into : inflate_into)(packed, plain.bytes())) return plain;
+    if (unpack_chunk(filter, packed, plain.bytes())) return plain;
   }
-  throw_damaged(fmt::format("is not {} bytes in {}", size, is_lzf ? "lzf" : "gzip"));
+  throw_damaged(fmt::format("is not {} bytes in {}", size, name_of_filter(filter)));
 }
 
 /// With the width known, compilers turn this into vector shuffles.
@@ -104,6 +119,23 @@ Array without_checksum(const Array& checked) {
 }
 
 }  // namespace
+
+std::size_t stated_size(ChunkFilter filter, Bytes packed) {
+  if (filter == ChunkFilter::kZstd) {
+    const std::uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+    return size <= std::numeric_limits<std::uint32_t>::max() ? size : 0;
+  }
+  std::size_t size = 0;
+  return blosc_cbuffer_validate(packed.data(), packed.size(), &size) == 0 ? size : 0;
+}
+
+bool unpack_chunk(ChunkFilter filter, Bytes packed, std::span<std::byte> out) {
+  if (filter == ChunkFilter::kZstd)
+    return ZSTD_decompress(out.data(), out.size(), packed.data(), packed.size()) == out.size();
+  if (filter == ChunkFilter::kBlosc)
+    return std::cmp_equal(blosc_decompress_ctx(packed.data(), out.data(), out.size(), 1), out.size());
+  return (filter == ChunkFilter::kLzf ? unpack_lzf_into : inflate_into)(packed, out);
+}
 
 Array decode_chunk(Array stored, const ArrayEncoding& encoding, std::uint64_t skipped_filters,
                    std::size_t size, std::span<std::byte> room) {

@@ -31,7 +31,7 @@ class BorrowingSource : public CellSource {
 };
 
 ByteSourcePtr open_without_handle(const std::string& path) {
-  if (store_of(path).is_remote()) return open_file(path);
+  if (&store_of(path) != &local_store()) return open_file(path);
   const FileStamp stamp = File::open_regular(path).stamp();
   return std::make_shared<BorrowingSource>(
       Cell{.file = absolute_path(path), .size = stamp.size, .stamp = stamp});

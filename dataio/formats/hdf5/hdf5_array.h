@@ -13,7 +13,11 @@ namespace shardwave {
 inline constexpr std::uint64_t kChunkCacheBytes = 256U << 20U;
 
 /// The filters that we undo ourselves, outside the library's lock.
-enum class ChunkFilter : std::uint8_t { kNone, kDeflate, kShuffle, kFletcher32, kLzf };
+enum class ChunkFilter : std::uint8_t { kNone, kDeflate, kShuffle, kFletcher32, kLzf, kZstd, kBlosc };
+
+inline bool compresses(ChunkFilter filter) {
+  return filter == ChunkFilter::kDeflate || filter >= ChunkFilter::kLzf;
+}
 
 /// In the order in which they were applied, padded with kNone. At most one of them compresses.
 using ChunkFilters = std::array<ChunkFilter, 4>;
@@ -51,6 +55,11 @@ struct ArrayContents {
   double bytes = 0;
   /// Its rows are the bytes of audio files.
   bool is_encoded_audio = false;
+};
+
+struct FileRange {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
 };
 
 struct ChunkPlace {

@@ -9,7 +9,9 @@ extern "C" {
 #include <cstring>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/formats/hdf5/chunk_filters.h"
 #include "shardwave/dataio/formats/hdf5/driver.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_layout.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_types.h"
@@ -38,6 +40,34 @@ void register_lzf() {
   if (H5(H5Zfilter_avail)(kLzfFilter) <= 0) H5(H5Zregister)(&filter);
 }
 
+/// For the arrays that libhdf5 reads for us, such as virtual ones.
+template <ChunkFilter Filter>
+void register_compressor(H5Z_filter_t number, const char* name) {
+  static const auto allocate = &H5(H5allocate_memory);
+  static const auto release = &H5(H5free_memory);
+  const auto unpack = [](unsigned /*flags*/, std::size_t /*count*/, const unsigned* /*settings*/,
+                         std::size_t size, std::size_t* capacity, void** buffer) -> std::size_t {
+    const Bytes packed(static_cast<const std::byte*>(*buffer), size);
+    const std::size_t room = stated_size(Filter, packed);
+    void* plain = room > 0 ? allocate(room, false) : nullptr;
+    if (plain == nullptr) return 0;
+    const bool is_sound = unpack_chunk(Filter, packed, {static_cast<std::byte*>(plain), room});
+    release(std::exchange(*buffer, plain));
+    *capacity = room;
+    return is_sound ? room : 0;
+  };
+  static const H5Z_class2_t filter{H5Z_CLASS_T_VERS, number, 0, 1, name, nullptr, nullptr, unpack};
+  // Asking whether the library has one would make it search for plug-ins.
+  [[maybe_unused]] static const herr_t registered = H5(H5Zregister)(&filter);
+}
+
+template <class Number>
+Json numbers_of(const Hdf5Object& array, hid_t as_type) {
+  std::vector<Number> numbers(count_values(array.shape()));
+  array.checked(H5(H5Dread)(array.id(), as_type, H5S_ALL, H5S_ALL, H5P_DEFAULT, numbers.data()));
+  return numbers;
+}
+
 }  // namespace
 
 struct Hdf5File::State {
@@ -45,6 +75,7 @@ struct Hdf5File::State {
   Hdf5Id file;
   /// Stays open, since the library's cache of chunks goes with it.
   std::optional<Hdf5Object> last_read;
+  ByteSourcePtr bytes;
 
   Hdf5Object open(const std::string& key, hid_t access = H5P_DEFAULT) const {
     const hid_t id = H5(H5Dopen2)(*file, key.c_str(), access);
@@ -67,6 +98,8 @@ Hdf5File::Hdf5File(std::string path) : state_(std::make_unique<State>(State{.pat
   open_file(state_->path);  // For the system's reason, if there is one.
   const Hdf5Lock lock;
   register_lzf();
+  register_compressor<ChunkFilter::kZstd>(kZstdFilter, "zstd");
+  register_compressor<ChunkFilter::kBlosc>(kBloscFilter, "blosc");
   state_->file = Hdf5Id(H5(H5Fopen)(state_->path.c_str(), kHdf5ReadOnly, byte_source_access()));
   if (!state_->file) throw_hdf5_error(state_->path, "open it");
 }
@@ -123,12 +156,11 @@ std::vector<std::string> Hdf5File::keys(std::size_t limit) const {
   return std::move(visit.keys);
 }
 
-std::vector<std::string> Hdf5File::texts(const std::string& key) const {
-  constexpr std::size_t kMostTexts = 1024;
-  constexpr std::size_t kLongestText = 1024;
+std::vector<std::string> Hdf5File::texts(const std::string& key, std::size_t most) const {
+  constexpr std::size_t kLongestText = 1U << 16U;
   const Hdf5Lock lock;
   const std::optional<Hdf5Entry> entry = find(key);
-  if (!entry || entry->type != "text" || count_values(entry->shape) > kMostTexts) return {};
+  if (!entry || entry->type != "text" || count_values(entry->shape) > most) return {};
   const Hdf5Object object = state_->open(key);
   const Hdf5Id type = object.type();
   std::vector<std::string> texts(count_values(entry->shape));
@@ -151,6 +183,36 @@ std::vector<std::string> Hdf5File::texts(const std::string& key) const {
   for (std::size_t i = 0; i < texts.size(); ++i)
     texts[i] = trimmed({&letters[i * width], ::strnlen(&letters[i * width], width)});
   return texts;
+}
+
+Json Hdf5File::values(const std::string& key) const {
+  const Hdf5Lock lock;
+  const std::optional<Hdf5Entry> entry = find(key);
+  Json values = Json::array();
+  if (!entry || entry->shape.size() != 1 || entry->type.starts_with("complex")) return values;
+  if (!entry->holds_numbers) {
+    for (const std::string& text : texts(key, count_values(entry->shape))) values.push_back(valid_utf8(text));
+    return values;
+  }
+  const Hdf5Object array = state_->open(key);
+  if (entry->type.find("float") != std::string::npos)
+    return numbers_of<double>(array, H5(H5T_NATIVE_DOUBLE_g));
+  if (entry->type == "uint64") return numbers_of<std::uint64_t>(array, H5(H5T_NATIVE_UINT64_g));
+  values = numbers_of<std::int64_t>(array, H5(H5T_NATIVE_INT64_g));
+  if (entry->type == "bool") {
+    for (Json& value : values) value = value != 0;
+  }
+  return values;
+}
+
+std::vector<FileRange> Hdf5File::locate_byte_strings(const std::string& key) const {
+  const Hdf5Lock lock;
+  const Hdf5Object array = state_->open(key);
+  const Hdf5Id creation(array.checked(H5(H5Fget_create_plist)(*state_->file)));
+  hsize_t base = 0;
+  array.checked(H5(H5Pget_userblock)(*creation, &base));
+  if (!state_->bytes) state_->bytes = open_file(path());
+  return locate_strings_of(array, *state_->bytes, base);
 }
 
 std::optional<double> Hdf5File::number(const std::string& key, const char* attribute) const {

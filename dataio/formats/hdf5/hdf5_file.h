@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "shardwave/dataio/core/json_fwd.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_array.h"
 
 namespace shardwave {
@@ -44,7 +45,12 @@ class Hdf5File {
   std::vector<std::string> members(const std::string& group) const;
 
   /// The strings in a small array. None if there is no such thing.
-  std::vector<std::string> texts(const std::string& key) const;
+  std::vector<std::string> texts(const std::string& key, std::size_t most = 1024) const;
+  /// A JSON array of the numbers or strings in an array with one axis. Empty for anything else.
+  Json values(const std::string& key) const;
+  /// Where the strings of bytes in an array lie: sequences of varying length, opaque values, or the rows of a
+  /// matrix. An array of bytes with one axis is one string.
+  std::vector<FileRange> locate_byte_strings(const std::string& key) const;
   /// The single number that is stored at `key`, or in its attribute of that name.
   std::optional<double> number(const std::string& key, const char* attribute = nullptr) const;
 

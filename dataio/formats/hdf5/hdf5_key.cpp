@@ -57,13 +57,40 @@ void refuse_if_labels(const Hdf5File& file, const Hdf5Entry& array) {
                                option("dataset_key")));
 }
 
-void refuse_if_encoded(const Hdf5File& file, const Hdf5Entry& array) {
-  if (array.is_group || !file.glance_at(array.key).is_encoded_audio) return;
+bool is_encoded(const Hdf5File& file, const Hdf5Entry& entry) {
+  if (!entry.is_group) return file.glance_at(entry.key).is_encoded_audio;
+  const std::vector<std::string> names = file.members(entry.key);
+  const std::optional<Hdf5Entry> first =
+      names.empty() ? std::nullopt : file.find(fmt::format("{}/{}", entry.key, names.front()));
+  return first && !first->is_group && is_encoded(file, *first);
+}
+
+/// The array or group that holds `clips`, which are encoded, and any others like them.
+Hdf5Entry holder_of_clips(const Hdf5File& file, const Hdf5Entry& clips,
+                          const std::vector<std::string>& keys) {
+  const bool is_one_clip = clips.shape.size() == (clips.holds_numbers ? 1U : 0U);
+  const std::string group = clips.key.substr(0, clips.key.rfind('/') + 1);
+  for (const std::string& key : keys) {
+    const bool is_its_like =
+        is_one_clip && key.starts_with(group) && key.find('/', group.size()) == std::string::npos;
+    const std::optional<Hdf5Entry> other = key == clips.key || is_its_like ? std::nullopt : file.find(key);
+    if (!other || other->is_group || !is_encoded(file, *other)) continue;
+    throw UsageError({.file = file.path()},
+                     "holds encoded audio files in several places: " + listed({clips, *other}),
+                     "name one array or group by " + option("dataset_key"));
+  }
+  if (!is_one_clip) return clips;
+  Hdf5Entry holder{.key = group.empty() ? "/" : group.substr(0, group.size() - 1), .is_group = true};
+  const auto is_clip = [&](const std::string& name) {
+    const std::optional<Hdf5Entry> entry = file.find(group + name);
+    return entry && !entry->is_group && is_encoded(file, *entry);
+  };
+  const std::vector<std::string> names = file.members(holder.key);
+  if (names.size() > 1 && is_clip(names.front()) && is_clip(names.back())) return holder;
   throw DataError(
       {.file = file.path()},
-      fmt::format("holds encoded audio files in {}, and only arrays of samples are read from HDF5",
-                  listed({array})),
-      "write the clips to files or tars, and name those");
+      fmt::format("holds encoded audio files in {}, and nothing tells where each ends", listed({clips})),
+      "save them as an array of h5py.vlen_dtype('uint8') with a value for each row");
 }
 
 /// `is_wary` of signs that the array is not what the file is about.
@@ -75,7 +102,7 @@ Hdf5Entry only_waveform_array(const Hdf5File& file, bool is_wary) {
     const std::optional<Hdf5Entry> entry = file.find(key);
     if (is_wary && !entry) file.require_link_targets(key);
     if (!entry || entry->is_group) continue;
-    if (is_wary) refuse_if_encoded(file, *entry);
+    if (is_wary && is_encoded(file, *entry)) return holder_of_clips(file, *entry, keys);
     const bool fits = entry->holds_numbers && (entry->shape.size() == 2 || entry->shape.size() == 3);
     (fits ? fitting : others).push_back(*entry);
   }
@@ -100,7 +127,8 @@ Hdf5Entry choose(const Hdf5File& file, const std::string& wanted, bool has_trace
   const std::string key = wanted.empty() ? "data" : wanted;
   const std::optional<Hdf5Entry> entry = file.find(key);
   if (!entry && is_wary) file.require_link_targets(key);
-  if (entry && is_wary && wanted.empty()) refuse_if_encoded(file, *entry);
+  if (entry && is_wary && wanted.empty() && !entry->is_group && is_encoded(file, *entry))
+    return holder_of_clips(file, *entry, {});
   if (!wanted.empty()) {
     if (entry) return *entry;
     throw UsageError({.file = file.path()}, fmt::format("has no array or group '{}'", excerpt(wanted)),
@@ -119,6 +147,11 @@ Hdf5Entry choose(const Hdf5File& file, const std::string& wanted, bool has_trace
   return only && only->shape.size() == 3 ? *only : Hdf5Entry{.key = "/", .is_group = true};
 }
 
+/// A matrix of numbers that the user names means samples, whatever they look like.
+bool holds_clips(const Hdf5File& file, const Hdf5Entry& entry, bool is_named, bool has_trace_names) {
+  return !(entry.is_group ? has_trace_names : is_named && entry.holds_numbers) && is_encoded(file, entry);
+}
+
 /// Nothing records hundreds of channels for a few frames.
 bool has_channels_last(const Shape& shape) {
   constexpr std::int64_t kFewestFrames = 256;
@@ -133,17 +166,20 @@ Hdf5Key choose_hdf5_key(const std::string& path, const std::string& wanted, bool
   const auto build = [&](const Hdf5File& file, std::uint64_t /*file_bytes*/, IndexWriter& writer) {
     const Hdf5Entry entry = choose(file, wanted, has_trace_names, !options.old_reading);
     writer.section("key").add_text(entry.key);
-    return Json{{"is_group", entry.is_group},
-                {"has_channels_last", has_channels_last(entry.shape)},
-                {"lies_in_other_files", !entry.is_group && file.lies_in_other_files(entry.key)}};
+    return Json{
+        {"is_group", entry.is_group},
+        {"holds_clips", !options.old_reading && holds_clips(file, entry, !wanted.empty(), has_trace_names)},
+        {"has_channels_last", has_channels_last(entry.shape)},
+        {"lies_in_other_files", !entry.is_group && file.lies_in_other_files(entry.key)}};
   };
   const IndexPtr index =
-      open_hdf5_index(path, fmt::format("key {} {} {}", has_trace_names, options.old_reading, wanted), 0,
+      open_hdf5_index(path, fmt::format("key-2 {} {} {}", has_trace_names, options.old_reading, wanted), 0,
                       build, options)
           .index;
   const Records<char> key = index->records<char>("key");
   return {.key = std::string(TextRef{.size = key.size()}.in(key)),
           .is_group = index->summary().at("is_group"),
+          .holds_clips = index->summary().at("holds_clips"),
           .has_channels_last = index->summary().at("has_channels_last"),
           .lies_in_other_files = index->summary().at("lies_in_other_files")};
 }

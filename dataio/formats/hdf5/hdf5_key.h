@@ -10,6 +10,8 @@ namespace shardwave {
 struct Hdf5Key {
   std::string key;
   bool is_group = false;
+  /// It has the bytes of an audio file for each row.
+  bool holds_clips = false;
   /// Its shape can only be (rows, frames, channels).
   bool has_channels_last = false;
   /// A copy of the file alone would lack its values.

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "shardwave/dataio/audio/glance.h"
+#include "shardwave/dataio/formats/hdf5/byte_strings.h"
+#include "shardwave/dataio/formats/hdf5/chunk_filters.h"
 #include "shardwave/dataio/formats/hdf5/driver.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_types.h"
 #include "shardwave/dataio/formats/hdf5/outside_data.h"
@@ -27,13 +29,16 @@ ChunkFilter filter_at(const Hdf5Object& object, hid_t creation, unsigned positio
   if (number == H5Z_FILTER_FLETCHER32) return ChunkFilter::kFletcher32;
   if (number == H5Z_FILTER_SHUFFLE && first_setting == value_bytes) return ChunkFilter::kShuffle;
   if (number == kLzfFilter) return ChunkFilter::kLzf;
+  if (number == kZstdFilter) return ChunkFilter::kZstd;
+  if (number == kBloscFilter) return ChunkFilter::kBlosc;
   if (H5(H5Zfilter_avail)(number) > 0) return ChunkFilter::kNone;
   // Not a DataError: the data is sound, so its rows must not be skipped.
   const std::string_view label(name.data(), std::strcspn(name.data(), ";:"));
-  throw IoError({.file = object.file()},
-                fmt::format("'{}' needs the HDF5 filter {} (number {}), which is not installed",
-                            excerpt(object.key()), label.empty() ? "without a name" : label, number),
-                "point HDF5_PLUGIN_PATH at its plug-in, or save the array with gzip or lzf");
+  throw IoError(
+      {.file = object.file()},
+      fmt::format("'{}' needs the HDF5 filter {} (number {}), which is not installed", excerpt(object.key()),
+                  label.empty() ? "without a name" : label, number),
+      "point HDF5_PLUGIN_PATH at its plug-in, or save the array with gzip, lzf, Zstandard or Blosc");
 }
 
 /// Empty unless we can undo them all.
@@ -42,7 +47,7 @@ std::optional<ChunkFilters> own_filters(const Hdf5Object& object, hid_t creation
   for (unsigned i = 0; i < found.size(); ++i) found[i] = filter_at(object, creation, i, value_bytes);
   ChunkFilters filters{};
   if (found.size() > filters.size() || std::ranges::count(found, ChunkFilter::kNone) > 0 ||
-      std::ranges::count(found, ChunkFilter::kDeflate) + std::ranges::count(found, ChunkFilter::kLzf) > 1) {
+      std::ranges::count_if(found, compresses) > 1) {
     return std::nullopt;
   }
   std::ranges::copy(found, filters.begin());
@@ -135,7 +140,72 @@ bool is_audio_file(std::string bytes) {
   }
 }
 
+[[noreturn]] void refuse_as_clips(const Hdf5Object& array, const char* cause) {
+  array.refuse(fmt::format("holds bytes {}", cause),
+               "save it as an array of h5py.vlen_dtype('uint8') with a value for each row");
+}
+
+/// The references to the heaps that stand for the `count` values of an array with at most one axis.
+std::string heap_references(const Hdf5Object& array, hid_t creation, const ByteSource& file,
+                            std::uint64_t count) {
+  if (count > file.size()) refuse_as_clips(array, "in more rows than the file can hold");
+  Hdf5Array chunked{.shape = array.shape()};
+  if (H5(H5Pget_layout)(creation) == H5D_CONTIGUOUS &&
+      describe_contiguous(array, creation, chunked) == ArrayLayout::kContiguous)
+    return file.read_text(chunked.offset, count * kHeapReferenceBytes);
+  hsize_t each = 0;
+  std::optional<ChunkFilters> filters = own_filters(array, creation, kHeapReferenceBytes);
+  // Newer libraries give shuffle no width for these values, and then mark it as skipped in each chunk.
+  if (!filters) filters = own_filters(array, creation, 0);
+  if (H5(H5Pget_layout)(creation) != H5D_CHUNKED || !filters || H5(H5Pget_chunk)(creation, 1, &each) != 1 ||
+      each == 0)
+    refuse_as_clips(array, "in a layout that is not read");
+  chunked.chunk_shape = {static_cast<std::int64_t>(each)};
+  // Any type of that size would do.
+  chunked.encoding = {.dtype = DType::kComplex128, .filters = *filters};
+  const std::size_t chunk_bytes = each * kHeapReferenceBytes;
+  std::string references(count * kHeapReferenceBytes, '\0');
+  list_written_chunks(array, chunked, [&](std::uint64_t number, const ChunkPlace& place) {
+    const Array stored(DType::kUInt8, {static_cast<std::int64_t>(std::min(place.size, file.size()))});
+    file.read(place.offset, stored.bytes());
+    const Array plain = decode_chunk(stored, chunked.encoding, place.skipped_filters, chunk_bytes, {});
+    text_of(plain.bytes())
+        .copy(&references[number * chunk_bytes], references.size() - (number * chunk_bytes));
+  });
+  return references;
+}
+
 }  // namespace
+
+std::vector<FileRange> locate_strings_of(const Hdf5Object& array, const ByteSource& file,
+                                         std::uint64_t base) {
+  const Hdf5Id type = array.type();
+  const Hdf5Id creation(array.checked(H5(H5Dget_create_plist)(array.id())));
+  Shape rows = array.shape();
+  if (array.is_elsewhere()) refuse_as_clips(array, "in another file");
+  if (H5(H5Tget_class)(*type) == H5T_VLEN) {
+    if (rows.size() > 1 || H5(H5Tget_size)(*Hdf5Id(H5(H5Tget_super)(*type))) != 1)
+      refuse_as_clips(array, "in another form");
+    return locate_in_heaps(file, base, heap_references(array, *creation, file, count_values(rows)));
+  }
+  std::uint64_t size = H5(H5Tget_size)(*type);
+  if (H5(H5Tget_class)(*type) == H5T_INTEGER && !rows.empty()) {
+    size *= static_cast<std::uint64_t>(rows.back());
+    rows.pop_back();
+  }
+  Hdf5Array place;
+  if (rows.size() > 1 || H5(H5Tis_variable_str)(*type) > 0 ||
+      H5(H5Pget_layout)(*creation) != H5D_CONTIGUOUS ||
+      describe_contiguous(array, *creation, place) != ArrayLayout::kContiguous) {
+    refuse_as_clips(array, "of one length that do not lie in one piece");
+  }
+  if (size == 0 || count_values(rows) > file.size() / size)
+    refuse_as_clips(array, "in more rows than the file can hold");
+  std::vector<FileRange> ranges;
+  for (std::uint64_t row = 0; row < count_values(rows); ++row)
+    ranges.push_back({place.offset + (row * size), size});
+  return ranges;
+}
 
 Hdf5Array describe_array(const Hdf5Object& object) {
   const std::optional<NumberType> number = number_type(*object.type());

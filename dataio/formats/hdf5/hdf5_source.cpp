@@ -5,6 +5,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/formats/hdf5/encoded_clips.h"
 #include "shardwave/dataio/formats/hdf5/hdf5_key.h"
 #include "shardwave/dataio/formats/hdf5/stacked_column.h"
 #include "shardwave/dataio/formats/hdf5/trace_column.h"
@@ -92,7 +93,7 @@ class Hdf5Part {
     if (!metas_path_.empty()) metas_ = open_metas(metas_path_, options);
     const bool has_trace_names = metas_ && find_field(*metas_, kTraceNameField);
     key_ = choose_hdf5_key(path_, options.dataset_key, has_trace_names, options);
-    if (!key_.is_group) return;
+    if (!has_traces()) return;
     if (has_trace_names) {
       split_field_ = find_field(*metas_, "split").value_or("");
       return;
@@ -106,7 +107,7 @@ class Hdf5Part {
     metas_ = member_metas(path_, key_.key, options);
   }
 
-  bool has_traces() const { return key_.is_group; }
+  bool has_traces() const { return key_.is_group && !key_.holds_clips; }
 
   std::vector<std::string> splits(const OpenOptions& options) const {
     if (!metas_ || metas_->rows() == 0) return {"train"};
@@ -122,6 +123,7 @@ class Hdf5Part {
   }
 
   Table stacked_table(const OpenOptions& options) const {
+    if (key_.holds_clips) return encoded_clips_table(path_, key_.key, metas_, options);
     const bool infers_order = key_.has_channels_last && !options.channels_last && !options.old_reading;
     const bool channels_last = options.channels_last || infers_order;
     const CountedColumn waveforms = open_stacked_column(

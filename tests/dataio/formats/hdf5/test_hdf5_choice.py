@@ -35,11 +35,17 @@ STORES = {
 @pytest.mark.parametrize(
     ("store", "kind"), list(zip(STORES, ["MP3", "FLAC", "OGG", "WAV", "FLAC"], strict=True))
 )
-def test_encoded_clips_are_refused_and_their_labels_are_no_waveforms(shardwave, tmp_path, store, kind):
+def test_encoded_clips_are_audio_and_their_labels_are_no_waveforms(shardwave, tmp_path, store, kind):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         STORES[store](file, encoded(kind))
         file["target"] = LABELS
-    assert "holds encoded audio files" in shardwave.error("inspect", tmp_path / "a.h5")
+    if store == "one run":
+        assert "nothing tells where each ends" in shardwave.error("inspect", tmp_path / "a.h5")
+    else:
+        expected = soundfile.read(io.BytesIO(encoded(kind)), dtype="f4")[0]
+        np.testing.assert_allclose(
+            shardwave.array(tmp_path / "a.h5", 1, "--column", "audio")[0], expected, atol=1e-4
+        )
     np.testing.assert_array_equal(
         shardwave.array(tmp_path / "a.h5", 1, "--dataset-key", "target"), LABELS[1:2]
     )
