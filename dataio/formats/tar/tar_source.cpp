@@ -6,10 +6,14 @@
 
 #include "shardwave/dataio/columns/array_files.h"
 #include "shardwave/dataio/columns/audio_files.h"
+#include "shardwave/dataio/columns/rate.h"
 #include "shardwave/dataio/columns/row_checks.h"
 #include "shardwave/dataio/columns/span_fields.h"
 #include "shardwave/dataio/columns/text_files.h"
+#include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/formats/folder/folder_listing.h"
+#include "shardwave/dataio/formats/lhotse/cut_fields.h"
+#include "shardwave/dataio/formats/lhotse/lilcom_column.h"
 #include "shardwave/dataio/formats/manifest/manifest_lhotse.h"
 #include "shardwave/dataio/formats/tar/find_tars.h"
 #include "shardwave/dataio/formats/tar/shar.h"
@@ -94,6 +98,23 @@ void add_array_members(Table& table, const TarRows& rows, const MemberColumn& co
   }
 }
 
+/// Where the first cut states one for the field.
+std::optional<Rate> rate_of_shar_field(const Metas& cuts, const std::string& field) {
+  const Json cut = cuts.row(0);
+  const Json& own = member_of(field == "features" ? cut : member_of(cut, "custom"), field.c_str());
+  const Json& shift_s = member_of(own, "frame_shift");
+  const Json& axis = member_of(own, "temporal_dim");
+  if (!shift_s.is_number() || shift_s <= 0 || (!axis.is_null() && axis != 0)) return std::nullopt;
+  return rate_from_hz(1 / shift_s.get<double>());
+}
+
+LazyColumn lilcom_members(const RowFiles& files, const std::string& field, const OpenOptions& options) {
+  return {field, [=] {
+            return decoded_lilcom(open_byte_files(files, options), files.metas->rows(),
+                                  rate_of_shar_field(*files.metas, field));
+          }};
+}
+
 /// A row's choice of channels holds for its first audio alone.
 RowSpans spans_for(Table& table, const TarRows& rows, const RowFiles& files, bool is_first_audio,
                    const OpenOptions& options) {
@@ -124,6 +145,8 @@ void add_member_columns(Table& table, const TarRows& rows, const std::string& fi
     } else if (has_array_suffix('.' + column.kind)) {
       add_array_members(table, rows, column, name, options);
     } else {
+      if (!field.empty() && column.kind == "llc")
+        table.on_request.push_back(lilcom_members(files, field, options));
       // The suffix says that these are bytes, and not yet the field's values.
       table.columns.push_back(
           {field.empty() ? name : name + '.' + column.kind, [=] { return open_byte_files(files, options); }});

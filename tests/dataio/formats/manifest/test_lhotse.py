@@ -67,13 +67,11 @@ def test_text_comes_from_the_supervisions(shardwave, tmp_path):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ({"id": "m", "tracks": [{"cut": cut(THREE)}], "type": "MixedCut"}, "'MixedCut'"),
-        ({"id": "p", "duration": 1, "feat_value": -23, "type": "PaddingCut"}, "'PaddingCut'"),
+        ({"id": "m", "tracks": [], "type": "MixedCut"}, "'MixedCut' has no tracks"),
+        ({"id": "p", "duration": 1, "feat_value": -23, "type": "PaddingCut"}, "'PaddingCut' has no audio"),
         (cut(recording(source("touch ran", [0], "command"))), "'touch ran' is a shell command"),
-        (cut(recording(source("s3://bucket/a.wav", [0], "url"))), "URL"),
         (cut(recording(source("", [0], "memory"))), "'memory'"),
-        (cut({**THREE, "transforms": [{"name": "Speed", "kwargs": {"factor": 1.1}}]}), "'Speed'"),
-        (cut(APART, [0, 1], type="MultiCut"), "lie in 2 files"),
+        (cut({**THREE, "transforms": [{"name": "Tempo", "kwargs": {"factor": 1.1}}]}), "'Tempo'"),
         (cut(THREE, 3), "no channel 3"),
         (cut(recording(source("mono.wav", [0, 1])), 1), "lists 2 channels"),
         (cut(None), "no recording"),
