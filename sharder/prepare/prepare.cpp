@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include "shardwave/dataio/formats/tar/find_tars.h"
 #include "shardwave/dataio/io/folders.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/options/source_spec.h"
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/prepare/steps.h"
+#include "shardwave/sharder/prepare/unpacking.h"
 #include "shardwave/sharder/source/source_state.h"
 
 namespace shardwave {
@@ -92,25 +95,26 @@ bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<
   return false;
 }
 
-}  // namespace
-
-PrepareResult prepare(const std::string& source, const stdfs::path& out, const PrepareOptions& options,
-                      FileSystem& fs) {
-  check_options(options);
-  require_writable_place(out);
-  const Observer& observer = options.source.observer;
-  const std::vector<SourceSplit> splits = source_splits(source, options);
-  if (stamp_of(out / kDescriptionName) && is_within(source, out)) {
-    throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
-  }
+Json recipe_for(const PrepareOptions& options, const stdfs::path& out) {
   Json recipe = recipe_of(options);
   // 0.1.0 wrote pcm16 by default, and the commands that began or made its datasets go on with them.
   if (const Json stored = Job::recipe_in(out); options.encoding == Encoding::kAuto && stored.is_object() &&
                                                stored.value("encoding", Json()) == "pcm16")
     recipe["encoding"] = "pcm16";
-  recipe["source"] = {{"identity", identity_of(splits)}, {"version", version_of(splits)}};
+  return recipe;
+}
 
-  Job job(fs, out, observer);
+Json recipe_for(const std::vector<SourceSplit>& splits, const stdfs::path& out) {
+  Json recipe = recipe_for(splits.front().options(), out);
+  recipe["source"] = {{"identity", identity_of(splits)}, {"version", version_of(splits)}};
+  return recipe;
+}
+
+PrepareResult pack_splits(Job& job, const std::string& source, const std::vector<SourceSplit>& splits,
+                          const Json& recipe) {
+  const PrepareOptions& options = splits.front().options();
+  const Observer& observer = options.source.observer;
+  const stdfs::path& out = job.out();
   const std::optional<Json>& earlier = job.published();
   const auto result = [&](bool was_up_to_date) {
     PrepareResult made = result_of(out, job.published().value(), observer);
@@ -135,6 +139,74 @@ PrepareResult prepare(const std::string& source, const stdfs::path& out, const P
                .write = [&](const auto& parts) { pack_parts(job, parts, splits, packed.contents); },
                .merge = [&] { return merge(job, splits, recipe); }});
   return left > 0 ? PrepareResult{.unfinished_parts = left} : result(job.parts().empty());
+}
+
+/// Of all that tells the rows of gzipped tars, so that a finished dataset is known without unpacking them.
+std::string gzipped_version(const std::string& source, const GzippedSource& gzipped,
+                            const PrepareOptions& options) {
+  OpenOptions open = options.source;
+  std::uint64_t version = checksum(to_text(to_json(given_options(open))) + gzipped.inner, gzipped.version);
+  std::vector<std::string> files{gzipped.is_root ? source : "", options.exclude};
+  if (!open.metas.empty()) {
+    for (const TarManifest& manifest : find_manifests({}, open.metas, open)) files.push_back(manifest.path);
+  }
+  for (const std::string& file : files) {
+    if (!file.empty()) version = checksum(record_bytes(existing_stamp(file)), version);
+  }
+  return to_hex(version);
+}
+
+PrepareResult prepare_gzipped(const std::string& source, const GzippedSource& gzipped, const stdfs::path& out,
+                              PrepareOptions options, FileSystem& fs) {
+  const Observer observer = options.source.observer;
+  const stdfs::path unpacked = out / ".unpacked";
+  const stdfs::path record = out / ".archives";
+  const std::string version = gzipped_version(source, gzipped, options);
+  const auto packed_versions = [&] { return stamp_of(record) ? read_text_file(record) : ""; };
+  // After a fault, nothing else may show that the folder is ours.
+  if (stamp_of(unpacked)) make_folders(out / kUnfinishedMarkerName);
+  std::optional<Job> job(std::in_place, fs, out, observer);
+  PrepareResult result;
+  if (const std::optional<Json>& earlier = job->published();
+      earlier && packed_versions().find(version) != std::string::npos) {
+    require_same_recipe(earlier->at("prepared").at("recipe"), recipe_for(options, out), out,
+                        "pass the same options, or name another folder");
+    result = result_of(out, *earlier, observer);
+    result.was_up_to_date = true;
+  } else {
+    const std::vector<SourceSplit> splits =
+        source_splits(unpack_source(source, gzipped, unpacked, options.source, fs), options);
+    result = pack_splits(*job, source, splits, recipe_for(splits, out));
+    if (result.unfinished_parts > 0) return result;
+    job.emplace(fs, out, observer);  // For the turn, which keeps other tasks from the unpacked files.
+    write_atomically(fs, record, bytes_of(fmt::format("{}{}\n", packed_versions(), version)));
+  }
+  remove_tree(unpacked);
+  return result;
+}
+
+}  // namespace
+
+PrepareResult prepare(const std::string& source, const stdfs::path& out, const PrepareOptions& options,
+                      FileSystem& fs) {
+  check_options(options);
+  require_writable_place(out);
+  std::vector<SourceSplit> splits;
+  std::optional<GzippedSource> gzipped;
+  try {
+    splits = source_splits(source, options);
+  } catch (const Error&) {
+    // Asked only now, so that whatever opens in place is read in place.
+    gzipped = find_gzipped_source(source, options.source);
+    if (!gzipped) throw;
+  }
+  if (stamp_of(out / kDescriptionName) && is_within(source, out)) {
+    throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
+  }
+  if (gzipped) return prepare_gzipped(source, *gzipped, out, options, fs);
+  const Json recipe = recipe_for(splits, out);
+  Job job(fs, out, options.source.observer);
+  return pack_splits(job, source, splits, recipe);
 }
 
 }  // namespace shardwave
