@@ -8,6 +8,9 @@
 
 namespace shardwave {
 
+/// As a web server's URL has it.
+constexpr std::string_view kEscapedColon = "%3A";
+
 struct ZipPlaces::Slot {
   /// Held while the directory is read, so that one thread does that.
   PerProcess<std::mutex> mutex;
@@ -18,7 +21,8 @@ std::size_t end_of_zip_name(std::string_view path, std::size_t from) {
   for (std::size_t dot = path.find('.', from); dot != std::string_view::npos; dot = path.find('.', dot + 1)) {
     const std::size_t end = dot + 4;
     if (end > path.size()) break;
-    const bool ends_part = end == path.size() || path[end] == '/' || path[end] == ':';
+    const bool ends_part = end == path.size() || path[end] == '/' || path[end] == ':' ||
+                           path.substr(end).starts_with(kEscapedColon);
     if (ends_part && (path[dot + 1] == 'z' || path[dot + 1] == 'Z') && has_zip_suffix(path.substr(0, end)))
       return end;
   }
@@ -52,13 +56,19 @@ ZipPlace ZipPlaces::below(ZipPlace::Within within, const std::string& outer, con
     if (real.within != ZipPlace::Within::kNothing || store_.kind(real.outer) != EntryKind::kFolder)
       return real;
   }
-  return {within, outer, inner};
+  if (!store_.is_remote() || inner.find('%') == std::string::npos) return {within, outer, inner};
+  // A web server's names are escaped.
+  std::filesystem::path plain;
+  for (const std::filesystem::path& part : std::filesystem::path(inner))
+    plain /= store_.name_of(outer / part);
+  return {within, outer, plain};
 }
 
 ZipPlace ZipPlaces::locate(const std::string& path, bool trusting) const {
   for (std::size_t end = end_of_zip_name(path); end != std::string::npos; end = end_of_zip_name(path, end)) {
     const std::string outer = path.substr(0, end);
-    const std::string rest = path.substr(std::min(path.size(), end + 1));
+    const std::string rest =
+        path.substr(std::min(path.size(), end + (path[end] == '%' ? kEscapedColon.size() : 1)));
     const bool has_star = outer.find('*', outer.rfind('/') + 1) != std::string::npos;
     if (!has_star && is_zip_file(outer, trusting))
       return below(ZipPlace::Within::kZip, outer, rest, trusting);

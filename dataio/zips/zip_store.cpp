@@ -142,7 +142,7 @@ class ZipStore : public FileStore {
     const std::filesystem::path named = outer_.absolute(place.outer);
     const std::filesystem::path zip =
         is_remote() ? named : outer_.real(named.parent_path()) / named.filename();
-    return place.inner.empty() ? zip : zip / place.inner;
+    return place.inner.empty() ? zip : std::filesystem::path(outer_.join(zip, place.inner));
   }
   std::string name_of(const std::filesystem::path& path) const override { return outer_.name_of(path); }
 

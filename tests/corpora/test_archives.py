@@ -81,13 +81,22 @@ def test_fma(tmp_path):
                 content, samples = encoded(track, "MP3")
                 audio.writestr(f"fma_small/{track // 1000:03}/{track:06}.mp3", content)
                 expected.append((genre, samples))
+    lines.append("5,,test,medium,206,Pop,Song 5")
     with zipfile.ZipFile(tmp_path / "fma_metadata.zip", "w", zipfile.ZIP_BZIP2) as metadata:
         metadata.writestr("fma_metadata/tracks.csv", "\n".join(lines) + "\n")
     table = tmp_path / "fma_metadata.zip/fma_metadata/tracks.csv"
-    assert_rows(tmp_path / "fma_small.zip", expected, "track.genre_top", metas=table)
+    assert_rows(
+        tmp_path / "fma_small.zip",
+        expected,
+        "track.genre_top",
+        metas=table,
+        split="training",
+        where="set.subset=small",
+    )
 
 
-def test_yodas(tmp_path):
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n\r\n"), ("utf-16", "\r")])
+def test_yodas(tmp_path, encoding, end):
     folder, expected = tmp_path / "data/en000", []
     for part in ["text", "duration"]:
         (folder / part).mkdir(parents=True)
@@ -99,7 +108,9 @@ def test_yodas(tmp_path):
         write_tar(
             folder / f"audio/{number:08}.tar.gz", {f"./{key}.wav": clips[key][0] for key in reversed(clips)}
         )
-        (folder / f"text/{number:08}.txt").write_text("".join(f'{key} "said" {key[-3:]}\n' for key in clips))
+        (folder / f"text/{number:08}.txt").write_text(
+            "".join(f'{key} "said" {key[-3:]}{end}' for key in clips), encoding
+        )
         (folder / f"duration/{number:08}.txt").write_text("".join(f"{key} 0.25\n" for key in clips))
         expected += [(f'"said" {key[-3:]}', clips[key][1]) for key in clips]
     shardwave.prepare(folder, tmp_path / "out")

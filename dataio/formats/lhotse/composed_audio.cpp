@@ -34,22 +34,36 @@ CutPlan plan_of_row(const Metas& cuts, std::uint64_t row, const Storage* storage
   return plan_of_cut(CutFields(cuts, row), some_fields(cuts, row, fields_of_cut_plans(), storage));
 }
 
+CutPlan plan_or_nothing(const Metas& cuts, std::uint64_t row) {
+  try {
+    return plan_of_row(cuts, row);
+  } catch (const DataError&) {
+    return {};  // Reading the row reports it.
+  }
+}
+
+bool has_composed_cut(const Metas& cuts) {
+  constexpr std::uint64_t kRowsAtOnce = 1U << 14U;
+  bool is_found = false;
+  for (std::uint64_t first = 0; first < cuts.rows() && !is_found; first += kRowsAtOnce) {
+    ordered_for(
+        std::min(kRowsAtOnce, cuts.rows() - first), 256,
+        [&](std::uint64_t i) { return plan_or_nothing(cuts, first + i); },
+        [&](std::uint64_t, const CutPlan& plan) {
+          is_found = is_found || (plan.sound.format.frames > 0 && !plan.is_plain());
+        });
+  }
+  return is_found;
+}
+
 Json write_cuts(IndexWriter& writer, const Metas& cuts) {
-  bool is_composed = false;
   std::uint64_t parts = 0;
   AudioSummary stated;
-  const auto try_plan = [&](std::uint64_t row) {
-    try {
-      return plan_of_row(cuts, row);
-    } catch (const DataError&) {
-      return CutPlan();  // Reading the row reports it.
-    }
-  };
+  const auto try_plan = [&](std::uint64_t row) { return plan_or_nothing(cuts, row); };
   ordered_for(cuts.rows(), 256, try_plan, [&](std::uint64_t row, const CutPlan& plan) {
     writer.section("cuts").add(CutRecord{plan.sound.format, parts, plan.parts.size()});
     if (plan.sound.format.frames == 0) return;
     stated.add(plan.sound.format, "lhotse");
-    is_composed = is_composed || !plan.is_plain();
     parts += plan.parts.size();
     for (const CutPart& part : plan.parts) {
       writer.section("parts").add(PartRecord{
@@ -57,7 +71,7 @@ Json write_cuts(IndexWriter& writer, const Metas& cuts) {
           frames_in(std::max(part.offset_s, part.end_s - kLhotseToleranceS), 1e6)});
     }
   });
-  return {{"is_composed", is_composed}, {"stated", stated}};
+  return {{"stated", stated}};
 }
 
 class PartMetas : public Metas {
@@ -179,12 +193,16 @@ std::shared_ptr<const Column> open_composed_audio(const std::string& manifest,
                                                   std::shared_ptr<const Metas> cuts,
                                                   const OpenCutFiles& open_files,
                                                   const OpenOptions& options) {
-  IndexPtr index = open_index({.source = manifest,
-                               .kind = "lhotse-cuts-1 " + cuts->skipped_rows_key(),
-                               .inputs = cuts->identity(),
-                               .build = [&](IndexWriter& writer) { return write_cuts(writer, *cuts); }},
-                              options);
-  if (index->summary().at("is_composed") == false) return nullptr;
+  const auto index_of = [&](const char* kind, const std::function<Json(IndexWriter&)>& build) {
+    return open_index({.source = manifest,
+                       .kind = fmt::format("{} {}", kind, cuts->skipped_rows_key()),
+                       .inputs = cuts->identity(),
+                       .build = build},
+                      options);
+  };
+  const auto look = [&](IndexWriter& /*writer*/) { return Json{{"is_composed", has_composed_cut(*cuts)}}; };
+  if (index_of("lhotse-kinds-1", look)->summary().at("is_composed") == false) return nullptr;
+  IndexPtr index = index_of("lhotse-cuts-1", [&](IndexWriter& writer) { return write_cuts(writer, *cuts); });
   return std::make_shared<ComposedAudio>(manifest, std::move(cuts), std::move(index), open_files, options);
 }
 

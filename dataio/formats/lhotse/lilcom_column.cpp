@@ -15,7 +15,7 @@ class LilcomColumn : public ArrayColumn {
       : bytes_(std::move(bytes)), summary_{.dtype = DType::kFloat32, .rate = rate} {
     for (std::uint64_t row = 0; row < std::min<std::uint64_t>(rows, 64) && !summary_.shape; ++row) {
       try {
-        summary_.shape = Shape(shape_of(row, local_storage()).size(), -1);
+        summary_.shape.emplace(shape_of(row, local_storage())).front() = -1;
       } catch (const DataError&) {
         continue;  // Reading the row reports it.
       }
@@ -31,8 +31,15 @@ class LilcomColumn : public ArrayColumn {
 
   Array read(std::uint64_t row, const Storage& storage) const override {
     const Array code = bytes_->read(row, storage);
-    return naming_row(row,
-                      [&] { return decompress_lilcom(text_of(code.bytes()), bytes_->files()->name(row)); });
+    const std::string name = bytes_->files()->name(row);
+    return naming_row(row, [&] {
+      Array values = decompress_lilcom(text_of(code.bytes()), name);
+      Shape form = values.shape();
+      form.front() = -1;
+      if (form == summary_.shape) return values;
+      throw DataError({.file = name}, "differs from the first row in more than its length",
+                      "write the Shar again with arrays of one form");
+    });
   }
 
   void will_read_stretch(std::uint64_t row, const StretchOrAll& /*stretch*/,
