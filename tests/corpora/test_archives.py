@@ -43,7 +43,7 @@ def assert_rows(source, expected, label="text", column="audio", **options):
         for batch in loader:
             seen[int(batch["row"][0])] = batch[label][0], np.array(batch[column][0])
     assert [seen[row][0] for row in sorted(seen)] == [text for text, _ in expected]
-    for row, (_, values) in enumerate(expected):
+    for row, (_, values) in zip(sorted(seen), expected, strict=True):
         np.testing.assert_allclose(seen[row][1], np.atleast_2d(values), atol=1e-4)
 
 

@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <string>
 
+#include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/formats/lhotse/cut_decoder.h"
 #include "shardwave/dataio/formats/lhotse/feature_plan.h"
