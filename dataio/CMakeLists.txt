@@ -2,7 +2,7 @@ shardwave_library(dataio)
 target_link_libraries(shardwave_dataio
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json TBB::tbb Threads::Threads
   PRIVATE simdjson::simdjson ZLIB::ZLIB PkgConfig::deflate PkgConfig::xxhash PkgConfig::utf8proc PkgConfig::icu
-          PkgConfig::compressors PkgConfig::yaml ${CMAKE_DL_LIBS})
+          PkgConfig::compressors PkgConfig::yaml BZip2::BZip2 ${CMAKE_DL_LIBS})
 
 include(CheckCXXSymbolExists)
 include(CMakePushCheckState)

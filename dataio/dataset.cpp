@@ -155,8 +155,12 @@ std::vector<std::string> Dataset::column_names() const {
 }
 
 const Column& Dataset::column(std::string_view name) const {
-  const auto lazy = std::ranges::find(state_->table.columns, name, &LazyColumn::name);
-  if (lazy == state_->table.columns.end()) {
+  const LazyColumn* lazy = nullptr;
+  for (const auto* among : {&state_->table.on_request, &state_->table.columns}) {
+    if (const auto found = std::ranges::find(*among, name, &LazyColumn::name); found != among->end())
+      lazy = &*found;
+  }
+  if (lazy == nullptr) {
     const std::string& remedy = state_->table.audio_remedy;
     throw UsageError({.file = source()}, fmt::format("has no column '{}'", name),
                      name == "audio" && !remedy.empty() ? remedy : suggest(name, column_names()));

@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/folder/foreign_formats.h"
+#include "shardwave/dataio/formats/zip/zip_sources.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/options/source_spec.h"
 #include "shardwave/dataio/table/description.h"
@@ -85,6 +86,13 @@ Recognised recognise_source(const std::string& source, const OpenOptions& option
     refuse_foreign_format(look_at(options.metas, is_folder(options.metas)), true);
   for (const Format& format : all_formats()) {
     if (format.needs_listing && !candidate.store->can_list()) continue;
+    // Only what no other format takes may be a folder of zips, or zips with a table.
+    const bool is_last = &format == &all_formats().back();
+    if (const auto other = is_last ? source_behind_zips(candidate, options) : std::nullopt) {
+      Recognised recognised = recognise_source(other->path, other->open, open_parent);
+      mark_as_behind_zips(recognised);
+      return recognised;
+    }
     if (std::optional<Source> found = format.recognise(candidate, options)) {
       Recognised recognised{std::move(*found), &format};
       refuse_idle_options(source, recognised, options);

@@ -8,6 +8,7 @@
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/remote/object_store.h"
 #include "shardwave/dataio/remote/requests.h"
+#include "shardwave/dataio/zips/zip_store.h"
 
 namespace shardwave {
 namespace {
@@ -19,7 +20,10 @@ class AllStores : public Storage {
 
 }  // namespace
 
-const FileStore& store_of(std::string_view path) { return is_url(path) ? object_store() : local_store(); }
+const FileStore& store_of(std::string_view path) {
+  const FileStore& store = is_url(path) ? object_store() : local_store();
+  return may_lead_into_zip(path) ? with_zips(store) : store;
+}
 
 const Storage& local_storage() {
   static const AllStores storage;

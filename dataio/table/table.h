@@ -57,6 +57,8 @@ struct Table {
   std::string format;
   std::shared_ptr<const Metas> metas;
   std::vector<LazyColumn> columns;
+  /// Further ones that are not listed, and so are used only where they are named.
+  std::vector<LazyColumn> on_request;
   /// The field of the metas that rows from one recording share. Empty if there is none.
   std::string group_field;
   /// For whoever asks for the column "audio" where there is none. May be empty.

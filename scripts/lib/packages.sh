@@ -10,7 +10,7 @@ install_data_packages() {
     zlib1g-dev libdeflate-dev liblzf-dev libhdf5-dev libcurl4-openssl-dev nettle-dev libutf8proc-dev \
     libsndfile1-dev libsamplerate0-dev libebur128-dev libmpg123-dev libflac-dev libogg-dev libvorbis-dev libopus-dev \
     libavcodec-dev libavformat-dev libavutil-dev libpng-dev libkissfft-dev libicu-dev libinih-dev \
-    libsnappy-dev libzstd-dev liblz4-dev libblosc-dev libyaml-cpp-dev "$@"
+    libsnappy-dev libzstd-dev liblz4-dev libblosc-dev libyaml-cpp-dev libbz2-dev "$@"
   # These only make builds quicker, so it goes on without them.
   (install_packages ccache mold) || say "Going on without ccache and mold"
 }

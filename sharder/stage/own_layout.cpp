@@ -117,6 +117,11 @@ class LayoutPlanner {
   }
 
   bool add_manifest(const SplitShare& share) {
+    // Such as mixed cuts, whose rows are made of several files.
+    for (const std::string& name : share.columns()) {
+      const Column& column = share.dataset().column(name);
+      if (column.files() == nullptr && column.as_text() == nullptr) return false;
+    }
     OpenOptions options = context_.options.source;
     const std::shared_ptr<const MetasFile> manifest = open_metas(context_.source, options);
     const auto counts_rows = [](const auto& column) { return has_row_numbers(column.second); };
