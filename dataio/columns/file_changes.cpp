@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardwave/dataio/columns/file_paths.h"
 #include "shardwave/dataio/columns/name_on_disk.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/index/change_notes.h"
@@ -18,13 +19,16 @@
 namespace shardwave {
 namespace {
 
+constexpr std::uint64_t kFilesWorthListing = 100'000;
+
 /// All files of an index, or only the faulty ones: those that are missing, or with `scans` the damaged.
 class IndexedFiles {
  public:
-  IndexedFiles(const Index& index, std::string base, WatchedFiles::Role role, IndexPtr scans = nullptr)
+  IndexedFiles(const Index& index, const RowFiles& files, WatchedFiles::Role role, IndexPtr scans = nullptr)
       : index_(index.shared_from_this()),
         scans_(std::move(scans)),
-        base_(std::move(base)),
+        base_(files.base),
+        names_archives_(files.member_of != nullptr),
         role_(role),
         records_(index.records<FileTable::Record>("files")),
         faulty_(scans_ ? scans_->records<std::uint64_t>("damaged") : index.records<std::uint64_t>("faulty")),
@@ -45,7 +49,7 @@ class IndexedFiles {
   }
 
   std::string path_of(const FileTable::Record& file) const {
-    return store_of(base_).join(base_, file.path.in(text_));
+    return FilePaths(base_, names_archives_).of(file.path.in(text_));
   }
 
   bool is_unchanged(const FileTable::Record& file) const {
@@ -59,6 +63,7 @@ class IndexedFiles {
   IndexPtr index_;
   IndexPtr scans_;
   std::string base_;
+  bool names_archives_;
   WatchedFiles::Role role_;
   Records<FileTable::Record> records_;
   Records<std::uint64_t> faulty_;
@@ -73,7 +78,7 @@ WatchedFiles as_damaged(WatchedFiles all) {
 }
 
 WatchedFiles all_files_of(const Index& index, const RowFiles& files) {
-  return IndexedFiles(index, files.base, WatchedFiles::Role::kData).watched();
+  return IndexedFiles(index, files, WatchedFiles::Role::kData).watched();
 }
 
 WatchedFiles noted_as_damaged(const WatchedFiles& all) {
@@ -94,12 +99,17 @@ bool listed_files_are_unchanged(const Index& index, const RowFiles& files, bool 
   const Checks checks = unless_rechecking(recheck, Checks::kWideSample);
   WatchedFiles all = all_files_of(index, files);
   // Faulty files are the ones that people repair, so they get samples of their own.
-  if (!spot_check(IndexedFiles(index, files.base, WatchedFiles::Role::kFaulty).watched(), checks) ||
+  if (!spot_check(IndexedFiles(index, files, WatchedFiles::Role::kFaulty).watched(), checks) ||
       !spot_check(noted_as_damaged(all), checks))
     return false;
   const bool saves_look_ups = SourceWatch::current() != nullptr || store_of(files.base.native()).is_remote();
   if (files.voucher && saves_look_ups && !recheck) return true;
   const auto records = index.records<FileTable::Record>("files");
+  // Where most files are about to be looked at, listings of their folders cost less.
+  if (recheck || (SourceWatch::current() == nullptr && records.size() <= kFilesWorthListing)) {
+    const auto text = index.records<char>("text");
+    FilePaths(files).will_stamp(records.size(), [&](std::uint64_t i) { return records[i].path.in(text); });
+  }
   all.is_read = [records, scans, noted = as_damaged(all)](std::uint64_t i) {
     if (records[i].faulty != 0) return false;
     if (!*scans) return std::ranges::count(ChangeNotes().among(noted), i) == 0;
@@ -130,11 +140,11 @@ void stop_watching(const Index& index, const RowFiles& files) {
   const WatchedFiles all = all_files_of(index, files);
   watch->forget(all.key);
   watch->forget(noted_as_damaged(all).key);
-  watch->forget(IndexedFiles(index, files.base, WatchedFiles::Role::kFaulty).watched().key);
+  watch->forget(IndexedFiles(index, files, WatchedFiles::Role::kFaulty).watched().key);
 }
 
 bool damaged_files_are_unchanged(const Index& index, const RowFiles& files, const IndexPtr& scans) {
-  return spot_check(IndexedFiles(index, files.base, WatchedFiles::Role::kFaulty, scans).watched(),
+  return spot_check(IndexedFiles(index, files, WatchedFiles::Role::kFaulty, scans).watched(),
                     Checks::kWideSample);
 }
 

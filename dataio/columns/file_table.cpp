@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "shardwave/dataio/columns/file_changes.h"
+#include "shardwave/dataio/columns/file_paths.h"
 #include "shardwave/dataio/columns/file_scans.h"
 #include "shardwave/dataio/columns/name_on_disk.h"
 #include "shardwave/dataio/core/json.h"
@@ -32,10 +33,6 @@ struct FoundFile {
   /// Set if the file's name is not spelled as the row has it.
   std::optional<std::string> respelled;
 };
-
-std::string full_path(const std::filesystem::path& base, std::string_view path) {
-  return store_of(base.native()).join(base.native(), path);
-}
 
 std::uint64_t seed_of(const FileRef& ref, std::uint64_t seed) {
   return checksum(record_bytes(TextRef{ref.offset, ref.size.value_or(kNoFile)}), seed);
@@ -142,6 +139,8 @@ class Builder {
         });
     const std::uint64_t first_number = numbers_.size();
     numbers_.merge(fresh_numbers);
+    FilePaths(files_).will_stamp(fresh.size(),
+                                 [&](std::uint64_t i) { return std::string_view(fresh[i].path); });
     std::vector<FoundFile> found(fresh.size());
     for_each_waiting(fresh.size(), [&](std::uint64_t i) { found[i] = look_for(fresh[i].path); });
     for (std::size_t i = 0; i < fresh.size(); ++i) {
@@ -154,7 +153,7 @@ class Builder {
   /// Old offsets must not be paired with a new stamp, or reads would pass and give other bytes.
   void check_archive(std::uint64_t row, const FileRef& ref, const FoundFile& found) const {
     if (files_.archive_stamp_of && files_.archive_stamp_of(row) != found.stamp)
-      throw_changed_after_indexing(full_path(files_.base, ref.path));
+      throw_changed_after_indexing(FilePaths(files_).of(ref.path));
   }
 
   FoundFile look_for(const std::string& name) const {
@@ -165,7 +164,7 @@ class Builder {
   }
 
   FileStamp stamp_at(const std::string& name) const {
-    const auto look = [&] { return settled_stamp_of(full_path(files_.base, name)).value_or(kMissing); };
+    const auto look = [&] { return settled_stamp_of(FilePaths(files_).of(name)).value_or(kMissing); };
     if (!files_.member_of) return look();
     return *archives_.get(checksum(name), [&] { return std::make_shared<const FileStamp>(look()); });
   }
@@ -261,7 +260,7 @@ IndexPtr FileTable::open_list(const OpenOptions& options, const PlainPaths& plai
 bool FileTable::is_scanned() const { return scans_->find_all() != nullptr; }
 
 std::string FileTable::name(std::uint64_t row) const {
-  const std::string path = full_path(files_.base, record(list_.numbers[row]).path.in(list_.text));
+  const std::string path = FilePaths(files_).of(record(list_.numbers[row]).path.in(list_.text));
   return files_.member_of ? fmt::format("{}#{}", path, files_.member_of(row)) : path;
 }
 
@@ -301,7 +300,7 @@ Cell FileTable::cell(std::uint64_t row) const {
 
 Cell FileTable::cell_of_file(std::uint64_t number) const {
   const Record& file = record(number);
-  return {.file = full_path(files_.base, file.path.in(list_.text)),
+  return {.file = FilePaths(files_).of(file.path.in(list_.text)),
           .offset = file.offset,
           .size = file.size,
           .stamp = file.stamp,

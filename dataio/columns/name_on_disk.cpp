@@ -60,7 +60,7 @@ std::optional<std::string> part_on_disk(const fs::path& folder, const std::strin
 
 std::optional<std::string> name_on_disk(const fs::path& base, const std::string& name) {
   if (is_plain_ascii(name)) return std::nullopt;
-  if (!store_of(base.native()).can_list() || !store_of(name).can_list()) {
+  if (store_of(base.native()).is_remote() || store_of(name).is_remote()) {
     for (const std::string& spelling : {normalised(name, utf8proc_NFC), normalised(name, utf8proc_NFD)}) {
       if (spelling != name && is_offered(path_from(base, spelling))) return spelling;
     }

@@ -28,8 +28,8 @@ std::string without_secrets(std::string_view text) {
     const std::string_view before = text.substr(0, mark);
     const std::size_t start = std::min(text.find_first_not_of('/', mark + 1), text.size());
     // A path type may have made one slash of the two.
-    const bool is_url =
-        start > mark + 2 || before.ends_with("s3") || before.ends_with("http") || before.ends_with("https");
+    const bool is_url = start > mark + 2 || before.ends_with("s3") || before.ends_with("hf") ||
+                        before.ends_with("http") || before.ends_with("https");
     const std::size_t end = is_url ? std::min(text.find_first_of(" \n\"'", start), text.size()) : start;
     result += text.substr(0, start);
     result += masked(text.substr(start, end - start));

@@ -1,14 +1,16 @@
 #include "shardwave/dataio/formats/registry.h"
 
 #include <fmt/core.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/folder/foreign_formats.h"
 #include "shardwave/dataio/formats/zip/zip_sources.h"
+#include "shardwave/dataio/index/opening.h"
+#include "shardwave/dataio/index/revisions.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/options/source_spec.h"
 #include "shardwave/dataio/table/description.h"
@@ -16,13 +18,40 @@
 namespace shardwave {
 namespace {
 
+bool may_be_pattern(const std::string& path) {
+  return path.find_first_of("*?[{(<") != std::string::npos || path.find("_OP_") != std::string::npos;
+}
+
+bool is_web_page(std::string_view head) {
+  const std::string start = lower_case(trimmed(head).substr(0, 16));
+  return start.starts_with("<!doctype html") || start.starts_with("<html");
+}
+
 Candidate look_at(const std::string& path, bool names_a_folder) {
   const FileStore& store = store_of(path);
   if (names_a_folder) return {.path = path, .kind = EntryKind::kFolder, .store = &store};
   // A bare bucket or host is no object, whatever it answers.
   const bool is_origin = store.is_remote() && std::ranges::count(store.absolute(path).native(), '/') == 2;
-  if (is_origin || !store.stamp(path)) return {.path = path, .store = &store};
-  return {path, EntryKind::kFile, store.open_file(path)->read_text(0, 4096), &store};
+  if (is_origin || !(may_be_pattern(path) ? is_offered(path) : store.stamp(path).has_value()))
+    return {.path = path, .store = &store};
+  std::string head = store.open_file(path)->read_text(0, 4096);
+  if (!store.can_list() && is_web_page(head)) {
+    throw UsageError({.file = path}, "is a web page, and folders on a web server cannot be listed",
+                     "name a manifest, a dataset.json or tars like shard-{000..127}.tar; a dataset on the "
+                     "Hugging Face hub is hf://datasets/OWNER/NAME");
+  }
+  return {path, EntryKind::kFile, std::move(head), &store};
+}
+
+/// A loader's sources, and the splits of each, share what was learnt of the stores.
+void start_opening(const OpenOptions& options) {
+  thread_local std::weak_ptr<Opening> latest;
+  const std::shared_ptr<Opening> opening = Opening::current();
+  if (opening && opening == latest.lock()) return;
+  latest = opening;
+  refresh_stores();
+  // Those who check every file are `prepare`, `stage` and their like, which have ranks and restarts too.
+  refresh_revisions(opening || options.recheck);
 }
 
 [[noreturn]] void throw_unrecognised(const Candidate& candidate) {
@@ -35,20 +64,16 @@ Candidate look_at(const std::string& path, bool names_a_folder) {
   }
   if (has_lost_a_slash(candidate.path))
     throw UsageError(place, "has one slash where a URL has two", "pass a URL as a string, and not as a Path");
-  if (candidate.store->can_list()) throw IoError(place, "no such file or folder", "check the path");
-  if (candidate.kind == EntryKind::kMissing) {
-    // These throw the store's reason: that it denies access, or else that it cannot list.
-    candidate.store->stamp(candidate.store->join(candidate.path, kDescriptionName));
-    candidate.store->list(candidate.path);
+  if (!candidate.store->is_remote()) throw IoError(place, "no such file or folder", "check the path");
+  if (candidate.kind == EntryKind::kFile) {
+    throw UsageError(place,
+                     "is of a kind that needs a listing of its folder, which a web server does not give",
+                     "name it by s3:// or hf://, or copy it to a disk");
   }
-  std::vector<std::string_view> names;
-  for (const Format& format : all_formats()) {
-    if (!format.needs_listing) names.push_back(format.name);
-  }
-  throw UsageError(place,
-                   fmt::format("is no {} or {} file, which are what a URL may name",
-                               fmt::join(names.begin(), names.end() - 1, ", "), names.back()),
-                   "run `shardwave prepare` on a local copy, and upload the result");
+  // These throw the store's reason, if it denies access or cannot list.
+  candidate.store->stamp(candidate.store->join(candidate.path, kDescriptionName));
+  std::ignore = candidate.store->visit(candidate.path, [](const FolderEntry& /*entry*/) { return false; });
+  throw IoError(place, "no such file or folder", "check the URL");
 }
 
 /// Those that only some formats take, where this source does not.
@@ -79,7 +104,8 @@ bool Recognised::takes(std::string_view option_id) const {
 Recognised recognise_source(const std::string& source, const OpenOptions& options, OpenParent open_parent) {
   if (source.empty())
     throw UsageError({}, "the source is empty", "name a folder, a manifest or an audio file");
-  refresh_stores();
+  start_opening(options);
+  warn_if_behind(source, options.observer);
   Candidate candidate = look_at(source, is_folder_source(source, options));
   candidate.open_parent = open_parent;
   if (!options.metas.empty() && !store_of(options.metas.native()).is_remote())
@@ -104,13 +130,17 @@ Recognised recognise_source(const std::string& source, const OpenOptions& option
 
 bool is_folder_source(const std::string& source, const OpenOptions& options) {
   const FileStore& store = store_of(source);
-  if (store.can_list()) return store.kind(source) == EntryKind::kFolder;
-  if (options.description) return true;
+  if (!store.is_remote()) return store.kind(source) == EntryKind::kFolder;
+  if (options.description && !store.can_list()) return true;
+  if (options.description) return store.kind(source) != EntryKind::kFile;
   // Web servers answer for a folder with a page, so the description is asked for first, where it may be one.
   const std::string suffix = lower_case(store.absolute(source).extension().native());
   const bool sounds_like_a_file =
       suffix == ".json" || suffix == ".npy" || suffix == ".h5" || suffix == ".hdf5";
-  return !(sounds_like_a_file && is_offered(source)) && is_offered(store.join(source, kDescriptionName));
+  if (sounds_like_a_file && store.kind(source) == EntryKind::kFile) return false;
+  // A bucket may let its objects be read but not listed.
+  return is_offered(store.join(source, kDescriptionName)) ||
+         (store.can_list() && store.kind(source) == EntryKind::kFolder);
 }
 
 }  // namespace shardwave

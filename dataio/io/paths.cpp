@@ -14,7 +14,7 @@ bool has_lost_a_slash(std::string_view path) {
   const std::size_t mark = path.find(":/");
   const std::string_view scheme = path.substr(0, mark);
   return mark != std::string_view::npos && !path.substr(mark).starts_with("://") &&
-         (scheme == "s3" || scheme == "http" || scheme == "https");
+         (scheme == "s3" || scheme == "hf" || scheme == "http" || scheme == "https");
 }
 
 void require_writable_place(const std::filesystem::path& path) {

@@ -52,6 +52,8 @@ class Quotas {
     tells_remaining_ = tells_remaining_ || !remaining.empty();
   }
 
+  double spent_s() const { return spent_s_; }
+
   double wait_s() const {
     if (spent_s_ >= 0) return spent_s_;
     return (response_.status == 429 || !tells_remaining_) && std::isfinite(soonest_s_) ? soonest_s_ : 0;
@@ -65,12 +67,7 @@ class Quotas {
   bool tells_remaining_ = false;
 };
 
-}  // namespace
-
-double asked_wait_s(const HttpResponse& response) {
-  if (const std::optional<double> seconds = seconds_until(response.header("retry-after"), response))
-    return std::max(*seconds, 0.0);
-  if (response.status != 429 && response.status != 503) return 0;
+Quotas quotas_in(const HttpResponse& response) {
   Quotas quotas(response);
   // As in `"api";r=0;t=55, "day";r=9;t=800`, or in the older `limit=100, remaining=0, reset=55`.
   const std::string header = lower_case(response.header("ratelimit"));
@@ -82,7 +79,20 @@ double asked_wait_s(const HttpResponse& response) {
   }
   for (const std::string prefix : {"ratelimit-", "x-ratelimit-", "x-rate-limit-"})
     quotas.add(response.header(prefix + "remaining"), response.header(prefix + "reset"));
-  return std::max(quotas.wait_s(), 0.0);
+  return quotas;
+}
+
+}  // namespace
+
+double asked_wait_s(const HttpResponse& response) {
+  if (const std::optional<double> seconds = seconds_until(response.header("retry-after"), response))
+    return std::max(*seconds, 0.0);
+  if (response.status != 429 && response.status != 503) return 0;
+  return std::max(quotas_in(response).wait_s(), 0.0);
+}
+
+double spent_quota_wait_s(const HttpResponse& response) {
+  return std::max(quotas_in(response).spent_s(), 0.0);
 }
 
 }  // namespace shardwave

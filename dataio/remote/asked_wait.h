@@ -8,4 +8,7 @@ namespace shardwave {
 /// it does not say.
 double asked_wait_s(const HttpResponse& response);
 
+/// The seconds until a quota is renewed of which this answer, a success, took the last request. Else 0.
+double spent_quota_wait_s(const HttpResponse& response);
+
 }  // namespace shardwave

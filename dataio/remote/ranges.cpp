@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/remote/answers.h"
+#include "shardwave/dataio/remote/listing.h"
 #include "shardwave/dataio/remote/requests.h"
 
 namespace shardwave {
@@ -34,10 +35,12 @@ HttpResponse receive(Requests& requests, const ObjectVersion& object, std::uint6
   std::uint64_t received = 0;
   HttpResponse answer = requests.get(headers, [&](const HttpResponse& response, Bytes piece) {
     if (!extent) {
-      // Not every server heeds If-Match.
-      if (tag_of(response) != object.tag) throw_object_changed(object.url);
+      // Not every server heeds If-Match. On the hub the URL names a commit, whose files never change.
+      if (!object.url.is_hub() && stamp_of_object(object.stamp.size, tag_of(response)) != object.stamp)
+        throw_object_changed(object.url);
       extent = extent_of(response, object.url, offset, room.size());
-      if (extent->object_size.value_or(object.size) != object.size) throw_object_changed(object.url);
+      if (extent->object_size.value_or(object.stamp.size) != object.stamp.size)
+        throw_object_changed(object.url);
     }
     const std::uint64_t position = extent->start + received;
     received += piece.size();
@@ -52,7 +55,7 @@ HttpResponse receive(Requests& requests, const ObjectVersion& object, std::uint6
   });
   if (!extent || answer.fault != HttpFault::kNone) return answer;
   check_ended(answer, *extent, received, object.url);
-  if (!extent->object_size && received != object.size) throw_object_changed(object.url);
+  if (!extent->object_size && received != object.stamp.size) throw_object_changed(object.url);
   return answer;
 }
 
@@ -63,7 +66,7 @@ void fetch_part(const ObjectVersion& object, std::uint64_t offset, std::span<std
     const std::size_t wanted = out.size();
     const HttpResponse response = receive(requests, object, offset, out);
     if (out.empty()) return;
-    if (response.status == 412 || response.status == 416 || is_missing(response))
+    if (response.status == 412 || response.status == 416 || (is_missing(response) && !object.url.is_hub()))
       throw_object_changed(object.url);
     offset += wanted - out.size();
     // A server may give less than is asked for, and that is no failure.
@@ -92,11 +95,13 @@ std::optional<ObjectVersion> fetch_version(const Url& url) {
     if (is_missing(response)) return std::nullopt;
     // Only an empty object has no first byte.
     const std::string range = response.header("content-range");
-    if (response.status == 416 && (range.empty() || range.ends_with("/0"))) return ObjectVersion{url};
+    if (response.status == 416 && (range.empty() || range.ends_with("/0")))
+      return ObjectVersion{url, stamp_of_object(0, "")};
     if (response.is_success()) {
       const std::optional<std::uint64_t> size = extent_of(response, url, 0, 1).object_size;
+      const std::string tag = size.value_or(received) == 0 ? "" : tag_of(response);
       if (size || response.fault == HttpFault::kNone)
-        return ObjectVersion{url, size.value_or(received), tag_of(response)};
+        return ObjectVersion{url, stamp_of_object(size.value_or(received), tag), tag};
     }
     requests.back_off(response);
   }
@@ -118,8 +123,8 @@ void fetch_range(const ObjectVersion& object, std::uint64_t offset, std::span<st
 }
 
 void throw_object_changed(const Url& url) {
-  throw IoError({.file = url.text()}, "was changed or deleted while in use",
-                "restore it, or start again with the data as it is now");
+  throw ObjectChanged({.file = url.text()}, "was changed or deleted while in use",
+                      "restore it, or start again with the data as it is now");
 }
 
 }  // namespace shardwave

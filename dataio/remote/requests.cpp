@@ -7,15 +7,18 @@
 #include <cctype>
 #include <initializer_list>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <random>
 #include <set>
 #include <thread>
 #include <utility>
 
+#include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/remote/asked_wait.h"
+#include "shardwave/dataio/remote/hub_refusals.h"
 #include "shardwave/dataio/remote/signature.h"
 #include "shardwave/dataio/remote/throttle.h"
 
@@ -29,6 +32,21 @@ struct Origins {
   std::set<std::string> have_answered;
   std::map<std::string, Throttle> throttles;
 };
+
+/// Where the hub has last sent a request for one file. It may hold a signature, so it stays in memory.
+struct RedirectTarget {
+  std::mutex mutex;
+  std::string location;
+  bool is_served_by_hub = false;
+};
+
+std::shared_ptr<RedirectTarget> redirect_target_of(const std::string& address) {
+  struct Targets {
+    Recent<RedirectTarget> recent{1U << 15U};
+  };
+  return of_this_process<Targets>().recent.get(checksum(address),
+                                               [] { return std::make_shared<RedirectTarget>(); });
+}
 
 constexpr double kLongestAskedS = 3600;
 
@@ -131,7 +149,8 @@ std::chrono::duration<double> pause_after(int failures, double asked_s) {
 
 }  // namespace
 
-Requests::Requests(Url object) : object_(std::move(object)), settings_(settings_for(object_)) {}
+Requests::Requests(Url object, std::optional<ApiCall> call)
+    : object_(std::move(object)), call_(std::move(call)), settings_(settings_for(object_)) {}
 
 void Requests::forget_settings(const Url& object) {
   with_origins([&](Origins& origins) {
@@ -141,26 +160,61 @@ void Requests::forget_settings(const Url& object) {
 }
 
 HttpResponse Requests::get(const std::vector<std::string>& headers, const TakeBody& take) {
-  Throttle::Turn turn(*with_origins(
-      [&](Origins& origins) { return &origins.throttles.try_emplace(object_.origin()).first->second; }));
-  HttpResponse response = get_following(headers, take);
-  if (response.status == 429 || response.status == 503) {
-    // Each request that meets a longer wait fails with it, so none must be held back.
-    const double asked_s = asked_wait_s(response);
-    turn.note_refusal(std::chrono::duration<double>(asked_s > kLongestAskedS ? 0 : asked_s));
-  }
-  return response;
+  if (object_.is_hub() && !call_) return get_from_hub(headers, take);
+  return follow(get_first(headers, take), headers, take);
 }
 
-HttpResponse Requests::get_following(const std::vector<std::string>& headers, const TakeBody& take) {
+Url Requests::address() const {
+  if (!call_) return settings_.address_of(object_);
+  Url address = object_.is_hub() ? settings_.endpoint.value_or(Url{})
+                                 : settings_.address_of({object_.scheme, object_.authority});
+  address.path += call_->path;
+  if (address.path.empty()) address.path = "/";
+  return address;
+}
+
+/// The hub counts each request for a file, but not those to the signed address that it redirects to.
+HttpResponse Requests::get_from_hub(const std::vector<std::string>& headers, const TakeBody& take) {
+  const std::shared_ptr<RedirectTarget> target = redirect_target_of(address().text());
+  std::unique_lock lock(target->mutex);
+  while (!target->location.empty()) {
+    HttpResponse kept;
+    kept.status = 302;
+    kept.location = target->location;
+    lock.unlock();
+    HttpResponse response = follow(kept, headers, take);
+    // Stores tell of an expired signature in various ways.
+    if (response.status / 100 != 4 || may_pass(response)) return response;
+    lock.lock();
+    if (target->location == kept.location) target->location.clear();
+  }
+  // Other reads of the file wait until the hub has told where it is, unless it serves the file itself.
+  if (target->is_served_by_hub) lock.unlock();
+  HttpResponse response = get_first(headers, take);
+  if (lock) target->is_served_by_hub = response.is_success();
+  return follow(std::move(response), headers, take, [&](const std::string& location) {
+    if (!lock) return;
+    target->location = location;
+    lock.unlock();
+  });
+}
+
+HttpResponse Requests::get_first(const std::vector<std::string>& headers, const TakeBody& take) {
   HttpResponse response = get_signed(headers, take);
   // Once for the region, and twice for the keys: those that another thread took up may have expired too.
   for (int i = 0; i < 3 && adapt_to(response); ++i) response = get_signed(headers, take);
   if (response.status != 0)
     with_origins([&](Origins& origins) { origins.have_answered.insert(object_.origin()); });
+  return response;
+}
 
+/// `note_target` gets each location before it is asked.
+HttpResponse Requests::follow(HttpResponse response, const std::vector<std::string>& headers,
+                              const TakeBody& take,
+                              const std::function<void(const std::string&)>& note_target) const {
   constexpr int kMostRedirects = 10;
-  bool is_secure = settings_.address_of(object_).scheme == "https";
+  const Url first = address();
+  bool is_secure = first.scheme == "https";
   for (int redirects = 0; response.status / 100 == 3 && !response.location.empty(); ++redirects) {
     const std::string location = response.location;
     const bool stays_secure = lower_case(location).starts_with("https://");
@@ -171,25 +225,57 @@ HttpResponse Requests::get_following(const std::vector<std::string>& headers, co
     if (redirects == kMostRedirects)
       throw IoError({.file = object_.text()}, "is redirected without end", "check the URL and the server");
     is_secure = stays_secure;
-    response = http_get({location, headers, settings_.ca_bundle, settings_.patience}, take);
+    if (note_target) note_target(location);
+    response = send({location, headers}, take);
   }
   return response;
 }
 
 HttpResponse Requests::get_signed(const std::vector<std::string>& headers, const TakeBody& take) const {
-  const Url address = settings_.address_of(object_);
-  HttpRequest request{address.text(), headers, settings_.ca_bundle, settings_.patience};
+  const Url first = address();
+  const std::string query = call_ ? call_->query : "";
+  HttpRequest request{query.empty() ? first.text() : fmt::format("{}?{}", first.text(), query), headers};
   if (settings_.credentials) {
-    std::ranges::move(signing_headers(address, *settings_.credentials, settings_.region, std::time(nullptr)),
-                      std::back_inserter(request.headers));
+    std::ranges::move(
+        signing_headers(first, *settings_.credentials, settings_.region, std::time(nullptr), query),
+        std::back_inserter(request.headers));
   }
-  return http_get(request, take);
+  return send(std::move(request), take);
+}
+
+HttpResponse Requests::send(HttpRequest request, const TakeBody& take) const {
+  request.ca_bundle = settings_.ca_bundle;
+  request.patience = settings_.patience;
+  // The hub redirects to itself for small files and renamed datasets, and needs the token there too.
+  const bool is_to_hub = object_.is_hub() && request.url.starts_with(address().origin() + '/');
+  if (is_to_hub && !settings_.hub_token.empty())
+    request.headers.push_back(fmt::format("Authorization: Bearer {}", settings_.hub_token));
+  // It has one quota for its API and one for files, and neither holds for where it redirects to.
+  const std::string quota =
+      is_to_hub ? fmt::format("{} {}", address().origin(), call_ ? "api" : "files") : object_.origin();
+  Throttle::Turn turn(
+      *with_origins([&](Origins& origins) { return &origins.throttles.try_emplace(quota).first->second; }));
+  HttpResponse response = http_get(request, take);
+  const bool is_refused = response.status == 429 || response.status == 503;
+  const double asked_s = is_refused ? asked_wait_s(response) : (is_to_hub ? spent_quota_wait_s(response) : 0);
+  // Each request that meets a longer wait fails with it, so none must be held back.
+  if (is_refused || asked_s > 0)
+    turn.note_refusal(std::chrono::duration<double>(asked_s > kLongestAskedS ? 0 : asked_s));
+  return response;
 }
 
 /// Whether the settings have changed, so that another request may fare better.
 bool Requests::adapt_to(const HttpResponse& response) {
-  if (!object_.is_s3() || response.status < 300) return false;
-  if (const std::string region = region_in(response); !region.empty() && region != settings_.region) {
+  if (object_.is_web() || response.status < 300) return false;
+  if (object_.is_hub()) {
+    // A new login rewrites the token's file.
+    if (response.status != 401) return false;
+    const StoreSettings fresh = read_store_settings(object_);
+    if (fresh.hub_token == settings_.hub_token ||
+        fresh.address_of(object_).text() != settings_.address_of(object_).text())
+      return false;
+    settings_.hub_token = fresh.hub_token;
+  } else if (const std::string region = region_in(response); !region.empty() && region != settings_.region) {
     settings_.region = region;
   } else if (!is_about_credentials(response) || !renew_credentials(response)) {
     return false;
@@ -234,7 +320,7 @@ void Requests::back_off(const HttpResponse& failed) {
         {.file = object_.text()},
         fmt::format("cannot be read from {} in {} attempt{}: {}", settings_.address_of(object_).authority,
                     failures_, failures_ == 1 ? "" : "s", description_of(failed)),
-        is_unknown ? "check the URL, the network and, for s3, AWS_ENDPOINT_URL"
+        is_unknown ? "check the URL, the network and, for s3, AWS_ENDPOINT_URL, or for hf, HF_ENDPOINT"
                    : "check the store and run the same command again, or raise AWS_MAX_ATTEMPTS");
   }
   const double asked_s = asked_wait_s(failed);
@@ -249,11 +335,13 @@ void Requests::back_off(const HttpResponse& failed) {
 
 void Requests::throw_refusal(const HttpResponse& response) const {
   const Place place{.file = object_.text()};
-  const std::string finding = "cannot be read: " + description_of(response);
+  const std::string finding =
+      fmt::format("cannot be {}: {}", call_ ? "listed" : "read", description_of(response));
   const std::string code = code_in(response);
   if (response.fault == HttpFault::kUntrusted)
     throw IoError(place, finding,
                   "check the host's name, or name its authority's certificate in AWS_CA_BUNDLE");
+  if (object_.is_hub()) throw_hub_refusal(object_, response, !settings_.hub_token.empty(), finding);
   if (code == "RequestTimeTooSkewed") throw IoError(place, finding, "set this machine's clock");
   if (!is_about_credentials(response))
     throw IoError(place, finding,
@@ -266,11 +354,12 @@ void Requests::throw_refusal(const HttpResponse& response) const {
   }
   if (!object_.is_s3())
     throw AccessDenied(place, finding, "check the URL; a private object needs s3:// and credentials");
-  throw AccessDenied(place, finding,
-                     settings_.credentials
-                         ? "check the URL, and that these credentials may read it"
-                         : "the request was anonymous, so check the URL, or set AWS_PROFILE, or "
-                           "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+  throw AccessDenied(
+      place, finding,
+      settings_.credentials
+          ? fmt::format("check the URL, and that these credentials may {} it", call_ ? "list" : "read")
+          : "the request was anonymous, so check the URL, or set AWS_PROFILE, or "
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
 }
 
 }  // namespace shardwave

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,10 +16,18 @@ class AccessDenied : public IoError {
   using IoError::IoError;
 };
 
-/// The requests for one read of an object: their signatures, redirects and retries. One thread at a time.
+/// A question to the API of a bucket or of the hub.
+struct ApiCall {
+  /// From the bucket or the hub's endpoint on. Like the query, it is encoded.
+  std::string path;
+  std::string query;
+};
+
+/// The requests for one read of an object, or one question about it: their signatures, redirects and retries.
+/// One thread at a time.
 class Requests {
  public:
-  explicit Requests(Url object);
+  explicit Requests(Url object, std::optional<ApiCall> call = {});
 
   /// One attempt. Credentials go only to the endpoint, and never to where a redirect leads.
   HttpResponse get(const std::vector<std::string>& headers, const TakeBody& take);
@@ -33,13 +42,19 @@ class Requests {
   static void forget_settings(const Url& object);
 
  private:
-  HttpResponse get_following(const std::vector<std::string>& headers, const TakeBody& take);
+  Url address() const;
+  HttpResponse get_from_hub(const std::vector<std::string>& headers, const TakeBody& take);
+  HttpResponse get_first(const std::vector<std::string>& headers, const TakeBody& take);
   HttpResponse get_signed(const std::vector<std::string>& headers, const TakeBody& take) const;
+  HttpResponse follow(HttpResponse response, const std::vector<std::string>& headers, const TakeBody& take,
+                      const std::function<void(const std::string&)>& note_target = {}) const;
+  HttpResponse send(HttpRequest request, const TakeBody& take) const;
   bool adapt_to(const HttpResponse& response);
   bool renew_credentials(const HttpResponse& response);
   [[noreturn]] void throw_refusal(const HttpResponse& response) const;
 
   Url object_;
+  std::optional<ApiCall> call_;
   StoreSettings settings_;
   int failures_ = 0;
 };

@@ -50,7 +50,8 @@ std::string timestamp_of(std::time_t time) {
 }  // namespace
 
 std::vector<std::string> signing_headers(const Url& address, const AwsCredentials& credentials,
-                                         const std::string& region, std::time_t now) {
+                                         const std::string& region, std::time_t now,
+                                         const std::string& query) {
   const std::string timestamp = timestamp_of(now);
   const std::string day = timestamp.substr(0, 8);
   const std::string empty_body = in_hex(sha256_of(""));
@@ -68,8 +69,8 @@ std::vector<std::string> signing_headers(const Url& address, const AwsCredential
     names += names.empty() ? name : ';' + name;
     lines += fmt::format("{}:{}\n", name, value);
   }
-  const std::string request = fmt::format("GET\n{}\n\n{}\n{}\n{}", address.path.empty() ? "/" : address.path,
-                                          lines, names, empty_body);
+  const std::string request = fmt::format(
+      "GET\n{}\n{}\n{}\n{}\n{}", address.path.empty() ? "/" : address.path, query, lines, names, empty_body);
   const std::string scope = fmt::format("{}/{}/s3/aws4_request", day, region);
   const std::string key =
       hmac_of(hmac_of(hmac_of(hmac_of("AWS4" + credentials.secret, day), region), "s3"), "aws4_request");

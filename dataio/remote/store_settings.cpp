@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <initializer_list>
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/remote/aws_file.h"
 #include "shardwave/dataio/remote/credential_process.h"
+#include "shardwave/dataio/remote/hub_url.h"
 
 namespace shardwave {
 namespace {
@@ -135,16 +137,44 @@ std::optional<double> number_in(const Given& given, double least, bool is_whole)
 std::optional<Url> endpoint_in(const Given& given) {
   if (given.value.empty()) return std::nullopt;
   try {
-    if (Url endpoint = parse_url(given.value); !endpoint.is_s3()) return endpoint;
+    if (Url endpoint = parse_url(given.value); endpoint.is_web()) return endpoint;
   } catch (const UsageError&) {  // NOLINT(bugprone-empty-catch): the message below names the setting.
   }
   throw UsageError({}, fmt::format("{} is no plain http or https URL", given.name),
                    "write it like https://host:9000, without a user or a query string");
 }
 
+/// From where the hub's own tools take it.
+std::string hub_token_in(const Sources& sources) {
+  const std::string disabled = lower_case(sources.find({"HF_HUB_DISABLE_IMPLICIT_TOKEN"}).value);
+  if (disabled == "1" || disabled == "true" || disabled == "yes" || disabled == "on") return "";
+  Given token = sources.find({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
+  if (token.value.empty()) {
+    const auto path_of = [&](const char* variable, const std::string& usual) {
+      const std::string named = sources.find({variable}).value;
+      return sources.with_home(named.empty() ? usual : named);
+    };
+    const std::string home = path_of("HF_HOME", path_of("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
+    token.name = path_of("HF_TOKEN_PATH", home + "/token");
+    std::ifstream file(token.name);
+    std::getline(file >> std::ws, token.value);
+    token.value = std::string(trimmed(token.value));
+  }
+  if (std::ranges::all_of(token.value, [](char c) { return c > ' ' && c <= '~'; })) return token.value;
+  throw UsageError({}, fmt::format("the token in {} has blanks or odd characters", token.name),
+                   "copy it again");
+}
+
 }  // namespace
 
 Url StoreSettings::address_of(const Url& object) const {
+  if (object.is_hub()) {
+    const HubUrl parts(object);
+    Url address = endpoint.value_or(Url{});
+    address.path += fmt::format("/datasets/{}/resolve/{}{}", parts.repository,
+                                percent_encoded(parts.revision, ""), percent_encoded(parts.path, "/"));
+    return address;
+  }
   // Not the plus, which S3 would take for a blank.
   if (!object.is_s3())
     return {object.scheme, object.authority, percent_encoded(object.path, "/%!$&'()*,;=:@")};
@@ -178,6 +208,10 @@ StoreSettings read_store_settings(const Url& object, const Environment& environm
     settings.attempts = static_cast<int>(*attempts);
   if (const auto seconds = number_in(sources.find({"SHARDWAVE_HTTP_TIMEOUT"}), 0.01, false))
     settings.patience = std::chrono::milliseconds(std::llround(*seconds * 1000));
+  if (object.is_hub()) {
+    settings.endpoint = endpoint_in(sources.find({"HF_ENDPOINT"})).value_or(Url{"https", "huggingface.co"});
+    settings.hub_token = hub_token_in(sources);
+  }
   if (!object.is_s3()) return settings;
 
   settings.credentials = sources.credentials(rejected);

@@ -22,6 +22,10 @@ struct StoreSettings {
   std::string ca_bundle;
   int attempts = 10;
   std::chrono::milliseconds patience = std::chrono::seconds(30);
+  /// Of s3, where unset means AWS itself, or of the hub.
+  std::optional<Url> endpoint;
+  /// Empty: requests to the hub are anonymous.
+  std::string hub_token;
 
   // The rest is for s3 alone.
   /// Unset: requests are not signed.
@@ -29,20 +33,18 @@ struct StoreSettings {
   /// The session token of keys in the variables that have expired.
   std::string expired_token;
   std::string region = "us-east-1";
-  /// Unset: AWS itself.
-  std::optional<Url> endpoint;
   /// "path", "virtual", or anything else for the one that suits the endpoint and the bucket.
   std::string addressing_style;
 
-  /// Where requests for the object go, with the path encoded.
+  /// Where requests for the object go, with the path encoded. On the hub, its URL names a commit.
   Url address_of(const Url& object) const;
 };
 
 /// Gives a variable's value, or nothing if it is not set.
 using Environment = std::function<std::string(const char*)>;
 
-/// From the variables and, for s3, AWS's two files. Throws UsageError, which repeats no secret. A
-/// credential_process whose last keys were `rejected` is run again.
+/// From the variables and, for s3, AWS's two files, or the hub's file of the token. Throws UsageError, which
+/// repeats no secret. A credential_process whose last keys were `rejected` is run again.
 StoreSettings read_store_settings(const Url& object, const Environment& environment = text_from_environment,
                                   const std::optional<AwsCredentials>& rejected = {});
 

@@ -3,9 +3,11 @@
 #include <chrono>
 #include <thread>
 
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/path_memo.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/text_stream.h"
+#include "shardwave/dataio/remote/hub_store.h"
 #include "shardwave/dataio/remote/object_store.h"
 #include "shardwave/dataio/remote/requests.h"
 #include "shardwave/dataio/zips/zip_store.h"
@@ -18,11 +20,22 @@ class AllStores : public Storage {
   ByteSourcePtr open(const Cell& cell) const override { return store_of(cell.file).open(cell); }
 };
 
+const FileStore& store_by_scheme(std::string_view path) {
+  if (!is_url(path)) return local_store();
+  const std::string scheme = lower_case(path.substr(0, path.find(':')));
+  if (scheme == "hf") return hub_store();
+  return scheme == "s3" ? bucket_store() : web_store();
+}
+
 }  // namespace
 
 const FileStore& store_of(std::string_view path) {
-  const FileStore& store = is_url(path) ? object_store() : local_store();
+  const FileStore& store = store_by_scheme(path);
   return may_lead_into_zip(path) ? with_zips(store) : store;
+  if (!is_url(path)) return local_store();
+  const std::string scheme = lower_case(path.substr(0, path.find(':')));
+  if (scheme == "hf") return hub_store();
+  return scheme == "s3" ? bucket_store() : web_store();
 }
 
 const Storage& local_storage() {

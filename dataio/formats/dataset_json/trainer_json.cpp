@@ -82,7 +82,7 @@ fs::path data_folder(const Section& config, const OpenOptions& options) {
     named.clear();
   }
   fs::path beside = path_from(config.file().parent_path(), named);
-  if (named.empty() || !store_of(beside.native()).can_list() || stamp_of(beside)) return beside;
+  if (named.empty() || store_of(beside.native()).is_remote() || stamp_of(beside)) return beside;
   // The trainer itself starts from its working directory.
   if (stamp_of(named)) return named;
   config.refuse("dataset_dir", fmt::format("names {}, which does not exist", beside.native()),

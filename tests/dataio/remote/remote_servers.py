@@ -196,9 +196,14 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
+        if self.command == "HEAD":
+            return
         self.wfile.write(body[: len(body) // 2] if fault in ("cut", "stall") else body)
         if fault == "stall":
             server.stopping.wait()
+
+    def do_HEAD(self):
+        self.do_GET()
 
     def handle(self):
         with contextlib.suppress(ConnectionError, ssl.SSLError):

@@ -258,12 +258,8 @@ def test_urls_with_secrets_are_refused_unrepeated(shardwave, serve, site, tmp_pa
     assert server.requests == []
 
 
-def test_other_kinds_of_source_are_refused_with_a_remedy(shardwave, serve, site, values):
-    write_clips(site / "clips", count=1)
+def test_mistakes_are_refused_with_a_remedy(shardwave, serve, site, values):
     url = serve(Files(site)).url
-    for name in ("clips", "clips/000.wav", "data/set/metas.jsonl"):
-        assert "run `shardwave prepare`" in shardwave.error("inspect", f"{url}/{name}", status=2)
-    assert "cannot be listed" in shardwave.error("inspect", f"{url}/part-{{0..3}}.tar")
     assert "one slash" in shardwave.error("inspect", "s3:/data/set", status=2)
     assert "--index-beside" in shardwave.error("index", f"{url}/data/set", "--index-beside", status=2)
 

@@ -11,24 +11,7 @@ from built import HAS_PACKAGE, package
 from codec_runs import Run, noisy_tones
 from codec_runs import write_clips as write_tones
 from remote_data import describe, epoch_of, files_in, loader_of, plain, write_clips, write_memmap
-from remote_servers import KEY_ID, SECRET, WEED, Seaweed
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory, _loopback_only):
-    if not WEED.exists():
-        pytest.skip("SeaweedFS is not installed; scripts/setup --tests fetches it if there is a conda")
-    server = Seaweed(tmp_path_factory.mktemp("seaweed"))
-    try:
-        server.connect()
-        assert server.listening_hosts() == {"0100007F"}  # 127.0.0.1, as /proc writes it.
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("AWS_ENDPOINT_URL", server.url)
-            patch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
-            patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-            yield server
-    finally:
-        server.stop()
+from remote_servers import KEY_ID, SECRET
 
 
 @pytest.fixture(scope="module")
@@ -212,7 +195,7 @@ def test_credentials_are_checked_and_come_from_the_files(shardwave, store, songs
     assert "403 SignatureDoesNotMatch" in message
     assert "not-the-secret" not in message
     assert KEY_ID not in message
-    assert "is no object, and has no dataset.json" in shardwave.error("inspect", url + "x")
+    assert "no such file or folder" in shardwave.error("inspect", url + "x")
 
     public = store.upload(local, "songs", "open")
     shardwave(
