@@ -17,6 +17,8 @@ namespace {
 /// parallel, and only where they are needed.
 constexpr std::uint64_t kUpToFirstPage = 2;
 constexpr std::uint64_t kUpToLastPage = std::numeric_limits<std::uint64_t>::max();
+/// A page takes longer than a look-up, and the pages of a folder cannot be fetched in parallel.
+constexpr std::uint64_t kLookUpsLikeAPage = 32;
 
 BucketPage ask_for_page(const Url& folder, bool is_recursive, const std::string& cursor) {
   const std::string prefix = folder.path.empty() ? "" : folder.path.substr(1) + '/';
@@ -63,19 +65,26 @@ BucketFolders::Finding BucketFolders::find(const Url& url) {
 
 void BucketFolders::expect_look_ups(const Url& folder, std::uint64_t count) {
   constexpr std::uint64_t kFewLookUps = 4;
-  // A page takes longer than a look-up, and pages cannot be fetched in parallel.
-  constexpr std::uint64_t kLookUpsLikeAPage = 32;
   std::unique_lock lock(mutex_);
-  Folder& known = folders_[folder.text()];
-  known.look_ups += count;
-  // Single look-ups, which may soon end, have to pay for a page first.
-  if (known.look_ups < (count == 1 ? kLookUpsLikeAPage : kFewLookUps)) return;
-  const std::uint64_t more_pages = count == 1 ? 0 : known.look_ups / kLookUpsLikeAPage;
+  const std::uint64_t expected = folders_[folder.text()].expected += count;
   lock.unlock();
+  if (expected >= kFewLookUps) try_to_fetch(folder, kUpToFirstPage + (expected / kLookUpsLikeAPage));
+}
+
+void BucketFolders::note_look_up(const Url& object) {
+  std::unique_lock lock(mutex_);
+  std::set<std::string>& names = folders_[object.parent().text()].looked_up;
+  if (names.size() < kLookUpsLikeAPage) names.insert(object.name());
+  if (names.size() < kLookUpsLikeAPage) return;
+  lock.unlock();
+  try_to_fetch(object.parent(), kUpToFirstPage);
+}
+
+void BucketFolders::try_to_fetch(const Url& url, std::uint64_t requests) {
   try {
-    fetch(folder, kUpToFirstPage + more_pages);
+    fetch(url, requests);
   } catch (const IoError&) {
-    return;
+    return;  // The look-ups may be allowed, and otherwise report it.
   }
 }
 

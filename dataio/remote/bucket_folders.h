@@ -30,6 +30,8 @@ class BucketFolders {
   /// Tells that so many objects in `folder` are about to be looked up. It lists as much of the folder as may
   /// cost less than asking for each, and leaves faults to those who then do.
   void expect_look_ups(const Url& folder, std::uint64_t count);
+  /// The same for one object. After many in one folder, it lists the first page.
+  void note_look_up(const Url& object);
 
   /// One request at most. False also where listing is denied.
   bool is_folder(const Url& url);
@@ -52,11 +54,13 @@ class BucketFolders {
     Listing entries;
     bool exists = false;
     bool is_complete = false;
-    std::uint64_t look_ups = 0;
+    std::uint64_t expected = 0;
+    std::set<std::string> looked_up;
   };
 
   /// Goes on until the folder is complete, or has had so many requests in all.
   Folder& fetch(const Url& url, std::uint64_t requests);
+  void try_to_fetch(const Url& url, std::uint64_t requests);
   void fetch_page(const Url& url, Folder& folder);
 
   std::mutex mutex_;

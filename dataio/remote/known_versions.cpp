@@ -56,7 +56,7 @@ VersionPtr KnownVersions::look_up(const Url& url, bool is_a_glance) {
   const bool was_known = earlier != known_.end();
   if (was_known && earlier->second.opening == opening) return earlier->second.version;
   lock.unlock();
-  if (url.is_s3() && is_a_glance && !listings->find(url).is_known) listings->expect_look_ups(url.parent(), 1);
+  if (url.is_s3() && is_a_glance && !listings->find(url).is_known) listings->note_look_up(url);
   const BucketFolders::Finding listed = listings->find(url);
   VersionPtr version = listed.is_known ? listed_version(url, listed.entry) : nullptr;
   // A listing may have millions of objects, and need not be held twice.
