@@ -13,6 +13,7 @@
 #include "shardwave/dataio/index/revisions.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/options/source_spec.h"
+#include "shardwave/dataio/remote/url_store.h"
 #include "shardwave/dataio/table/description.h"
 
 namespace shardwave {
@@ -72,7 +73,9 @@ void start_opening(const OpenOptions& options) {
   }
   // These throw the store's reason, if it denies access or cannot list.
   candidate.store->stamp(candidate.store->join(candidate.path, kDescriptionName));
-  std::ignore = candidate.store->visit(candidate.path, [](const FolderEntry& /*entry*/) { return false; });
+  if (candidate.store->visit(candidate.path, [](const FolderEntry& /*entry*/) { return false; }) ==
+      std::errc::permission_denied)
+    throw_unlistable(candidate.path);
   throw IoError(place, "no such file or folder", "check the URL");
 }
 

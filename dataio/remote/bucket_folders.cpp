@@ -27,12 +27,17 @@ BucketPage ask_for_page(const Url& folder, bool is_recursive, const std::string&
       fmt::format("{}{}encoding-type=url&list-type=2&max-keys=1000&prefix={}",
                   cursor.empty() ? "" : fmt::format("continuation-token={}&", percent_encoded(cursor, "")),
                   is_recursive ? "" : "delimiter=%2F&", percent_encoded(prefix, ""));
-  const std::optional<Document> answer = fetch_document(folder, {.query = query});
+  std::optional<Document> answer;
+  try {
+    answer = fetch_document(folder, {.query = query});
+  } catch (const AccessDenied& denial) {
+    throw ListingDenied(denial.place(), denial.finding(), denial.remedy());
+  }
   std::optional<BucketPage> page =
       answer ? parse_bucket_page(answer->body, prefix, folder.text()) : std::nullopt;
   if (page) return std::move(*page);
-  throw AccessDenied({.file = folder.text()}, "cannot be listed: the server has no listing of such a bucket",
-                     "check the URL and AWS_ENDPOINT_URL");
+  throw ListingDenied({.file = folder.text()}, "cannot be listed: the server has no listing of such a bucket",
+                      "check the URL and AWS_ENDPOINT_URL");
 }
 
 /// Passing over what lies in a folder without a name would drop rows unseen.
@@ -94,7 +99,7 @@ bool BucketFolders::is_folder(const Url& url) {
     const Folder& folder = fetch(url, 1);
     const std::scoped_lock lock(mutex_);
     return folder.exists;
-  } catch (const AccessDenied&) {
+  } catch (const ListingDenied&) {
     return false;
   }
 }

@@ -10,9 +10,15 @@
 #include <unordered_map>
 
 #include "shardwave/dataio/remote/bucket_page.h"
-#include "shardwave/dataio/remote/url.h"
+#include "shardwave/dataio/remote/requests.h"
 
 namespace shardwave {
+
+/// Also from a server that has no such bucket, or no listings.
+class ListingDenied : public AccessDenied {
+ public:
+  using AccessDenied::AccessDenied;
+};
 
 /// The folders of buckets, listed as far as they have been needed. No page is asked for twice, so a later
 /// look takes a new object of this class. Thread-safe.
@@ -36,7 +42,7 @@ class BucketFolders {
   /// One request at most. False also where listing is denied.
   bool is_folder(const Url& url);
 
-  // These throw AccessDenied where the folder may not be listed.
+  // These throw ListingDenied where the folder may not be listed.
 
   FileStamp stamp(const Url& folder);
   /// As FileStore::visit. One that ends within the first page asks for no other.

@@ -124,7 +124,11 @@ class BucketStore : public WebStore {
   std::error_code visit(const std::string& text,
                         const std::function<bool(FolderEntry)>& take) const override {
     const Url folder = parse_url(text);
-    return versions().folders(folder)->visit(folder, take);
+    try {
+      return versions().folders(folder)->visit(folder, take);
+    } catch (const ListingDenied&) {
+      return std::make_error_code(std::errc::permission_denied);
+    }
   }
 
  private:

@@ -46,12 +46,14 @@ class ObjectCell : public CellSource {
 std::vector<std::string> matches_in(const FileStore& store, const std::string& folder,
                                     const std::string& part, bool only_folders) {
   std::vector<std::string> matches;
-  std::ignore = store.visit(folder, [&](const FolderEntry& entry) {
+  const std::error_code failure = store.visit(folder, [&](const FolderEntry& entry) {
     if ((!only_folders || entry.kind == EntryKind::kFolder) &&
         ::fnmatch(part.c_str(), entry.name.c_str(), FNM_PERIOD) == 0)
       matches.push_back(fmt::format("{}/{}", folder, entry.name));
     return true;
   });
+  // A folder that cannot be listed must not shorten the dataset unseen.
+  if (failure && failure != std::errc::no_such_file_or_directory) throw_unlistable(folder);
   return matches;
 }
 
@@ -89,6 +91,11 @@ std::filesystem::path UrlStore::absolute(const std::filesystem::path& url) const
 std::string UrlStore::name_of(const std::filesystem::path& url) const {
   return parse_url(url.native()).is_web() ? percent_decoded(url.filename().native())
                                           : url.filename().native();
+}
+
+void throw_unlistable(const std::string& folder) {
+  throw IoError({.file = folder}, "cannot be listed",
+                "check the URL, AWS_ENDPOINT_URL, and that there are credentials which may list the bucket");
 }
 
 ByteSourcePtr open_object_cell(Cell cell, std::shared_ptr<const ObjectVersion> version) {

@@ -20,6 +20,9 @@ class UrlStore : public FileStore {
   std::string name_of(const std::filesystem::path& url) const final;
 };
 
+/// For a folder in a bucket whose visit() has failed.
+[[noreturn]] void throw_unlistable(const std::string& folder);
+
 /// Reads a cell of that version, and no other.
 ByteSourcePtr open_object_cell(Cell cell, std::shared_ptr<const ObjectVersion> version);
 

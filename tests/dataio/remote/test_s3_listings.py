@@ -166,7 +166,8 @@ def test_a_bucket_that_may_not_be_listed(shardwave, store, uploaded):
     anonymous = {"AWS_NO_SIGN_REQUEST": "true"}
     np.testing.assert_array_equal(shardwave.array(f"{url}/rows.jsonl", 1, env=anonymous), clips[1])
     assert rows_in(shardwave, f"{url}/my tars/part-{{00..05}}.tar", env=anonymous) == 6
-    assert "cannot be listed" in shardwave.error("inspect", f"{url}/my tars/*.tar", env=anonymous)
+    for name in ("my tars/*.tar", "clips"):
+        assert "cannot be listed" in shardwave.error("inspect", f"{url}/{name}", env=anonymous)
 
 
 def test_a_listing_that_fails_is_tried_again_and_never_shortens_the_data(shardwave, store, uploaded, proxy):
