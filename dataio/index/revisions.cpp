@@ -5,16 +5,16 @@
 #include <mutex>
 #include <set>
 
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/remote/hub_commits.h"
 #include "shardwave/dataio/remote/hub_store.h"
-#include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
 
-bool is_on_hub(const std::string& source) { return &store_of(source) == &hub_store(); }
+bool is_on_hub(const std::string& source) { return lower_case(source).starts_with("hf://"); }
 
 std::filesystem::path hub_notes_folder() {
   const std::filesystem::path folder = index_folder();

@@ -31,10 +31,6 @@ const FileStore& store_by_scheme(std::string_view path) {
 
 const FileStore& store_of(std::string_view path) {
   const FileStore& store = store_by_scheme(path);
-  return may_lead_into_zip(path) ? with_zips(store) : store;
-  if (!is_url(path)) return local_store();
-  const std::string scheme = lower_case(path.substr(0, path.find(':')));
-  if (scheme == "hf") return hub_store();
   return scheme == "s3" ? bucket_store() : web_store();
 }
 
