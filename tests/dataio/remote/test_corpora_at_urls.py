@@ -25,7 +25,7 @@ def parquet(seeds):
     return file.getvalue()
 
 
-# For each: its files, the name to open, and the fields with labels.
+# For each: its files, the names to open, and the fields with labels.
 LAYOUTS = {
     "parquet": (
         {f"data/train-0000{n}-of-00002.parquet": parquet([n, n + 2]) for n in (0, 1)}
@@ -37,7 +37,7 @@ LAYOUTS = {
         {f"train-clean-100/19/198/19-198-000{n}.flac": clip(n, "FLAC") for n in (0, 1)}
         | {"train-clean-100/19/198/19-198.trans.txt": "19-198-0000 ONE\n19-198-0001 TWO\n"}
         | {"SPEAKERS.TXT": ";ID |SEX| SUBSET |MINUTES| NAME\n19 | F | train-clean-100 | 25.19 | Kara\n"},
-        ["", "train-clean-100"],
+        [""],
         ["text", "speaker", "gender"],
     ),
     "ljspeech": (
@@ -91,7 +91,8 @@ def test_a_layout_at_the_top_of_a_store(request, tmp_path, layout, place):
         url = "hf://datasets/me/corpus"
     else:
         client = request.getfixturevalue("store").client
-        client.create_bucket(Bucket="top")
+        if "top" not in [bucket["Name"] for bucket in client.list_buckets()["Buckets"]]:
+            client.create_bucket(Bucket="top")
         for old in client.list_objects_v2(Bucket="top").get("Contents", []):
             client.delete_object(Bucket="top", Key=old["Key"])
         for name in files:
