@@ -6,6 +6,7 @@
 #include "shardwave/dataio/columns/file_table.h"
 #include "shardwave/dataio/content.h"
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/dataio/index/revisions.h"
 #include "shardwave/inspect/summary/summary.h"
 
 namespace shardwave::cli {
@@ -26,6 +27,7 @@ class BuildIndex : public Command {
   void run(bool as_json) override {
     const Share task = task_ ? *task_ : task_from_environment();
     task.check("tasks");
+    unpin_revision(source_.path);
     if (const std::uint64_t left = task.count > 1 ? scan_own_share(task) : 0; left > 0) {
       print_result(as_json, {{"source", source_.path}, {"unscanned_files", left}}, [&] {
         print_line(

@@ -196,7 +196,7 @@ struct Shelves {
 
   ShelfLabel label_for(const IndexRequest& request, const fs::path& folder) const {
     // A pattern is no file, so its folder stands for it.
-    const fs::path own_name = is_there(home / name) ? name : ".";
+    const fs::path own_name = is_remote || is_there(home / name) ? name : ".";
     return {.revision = revision_of(name == "." ? home : home / name),
             .family = request.kind.substr(0, request.kind.find(' ')),
             .source = is_remote ? fs::path() : folder / own_name};

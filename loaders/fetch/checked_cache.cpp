@@ -11,7 +11,10 @@ ByteSourcePtr CheckedCache::open(const Cell& cell) const {
   const bool is_checked = checked_.contains(key);
   lock.unlock();
   if (!is_checked) {
-    source_.open(cell);
+    // A store may leave the check of a whole file to its first read, but not that of an empty cell.
+    Cell empty = cell;
+    empty.size = 0;
+    source_.open(empty);
     // About 40 MB. Forgetting costs only look-ups.
     constexpr std::size_t kMostFiles = 1U << 20U;
     const std::scoped_lock noting(mutex_);

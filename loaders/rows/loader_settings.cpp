@@ -7,6 +7,7 @@
 
 #include "shardwave/dataio/content.h"
 #include "shardwave/dataio/core/lazy.h"
+#include "shardwave/dataio/index/revisions.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/sharder/launchers/lone_share.h"
@@ -77,6 +78,7 @@ OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, c
     opened.identity += checksum(column.name, column.stored->listed_identity());
   }
   check_unreadable(opened, options);
+  opened.url = url_at_commit(source.dataset.source());
   opened.content = [kept = std::make_shared<Lazy<std::uint64_t>>(), dataset = source.dataset,
                     names = options.columns, observer = options.observer] {
     return kept->get([&] { return content_of_all(dataset, names, observer); });

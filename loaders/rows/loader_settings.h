@@ -28,6 +28,8 @@ struct OpenSource {
   /// Of a source at a URL, or with files yet to be scanned, it is made only when a state first needs it.
   /// The result is kept, but a failure is not.
   std::function<std::uint64_t()> content;
+  /// Of a source on the hub, at the commit that is read.
+  std::string url;
 
   bool is_scanned() const;
   /// Of one of `kept.unreadable()`.

@@ -68,6 +68,8 @@ std::string difference(const Json& saved, const Json& own) {
     if (saved[count] == own[count] && columns.contains(name) && columns[name] != identity)
       details += fmt::format(", but '{}' has other files, sizes, rates or metas", name);
   }
+  if (saved.contains("url") && saved["url"] != own.value("url", Json()))
+    details += fmt::format("; it read {}", to_text(saved["url"]));
   return fmt::format("other {} ({})", has_same_data ? "filters" : "data", details);
 }
 
@@ -126,11 +128,13 @@ Json outline_of(const OpenSource& source, const LoaderSettings& settings) {
   for (const UsedColumn& column : source.columns) {
     if (settings.node.count == 1) columns[column.name] = to_hex(column.stored->listed_identity());
   }
-  return {{"rows", rows},
-          {"identity", to_hex(source.identity)},
-          {"columns", columns},
-          {"kept_rows", settings.node.count > 1 ? rows : source.kept.rows().size()},
-          {"kept", to_hex(source.kept.hash())}};
+  Json outline{{"rows", rows},
+               {"identity", to_hex(source.identity)},
+               {"columns", columns},
+               {"kept_rows", settings.node.count > 1 ? rows : source.kept.rows().size()},
+               {"kept", to_hex(source.kept.hash())}};
+  if (!source.url.empty()) outline["url"] = source.url;
+  return outline;
 }
 
 Json data_to_save(const OpenSource& source, const LoaderSettings& settings) {

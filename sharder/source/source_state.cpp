@@ -16,7 +16,7 @@ namespace {
 
 std::set<std::string> named_files(const Dataset& dataset) {
   std::set<std::string> files;
-  if (std::filesystem::is_regular_file(dataset.source())) files.insert(dataset.source());
+  if (entry_kind(dataset.source()) == EntryKind::kFile) files.insert(dataset.source());
   const FileLayout& layout = dataset.layout();
   if (!layout.description) return files;
   const Json& section = *layout.description;

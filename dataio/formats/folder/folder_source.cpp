@@ -126,10 +126,7 @@ std::optional<Source> recognise_files(const Candidate& candidate, const OpenOpti
 
 /// Any other folder, and any other file, is taken for audio, unless it holds arrays or only text.
 extern Format folder_format() {
-  return {.name = "audio",
-          .recognise = recognise_files,
-          .options = {"root", "text_field", "row_per"},
-          .needs_listing = true};
+  return {.name = "audio", .recognise = recognise_files, .options = {"root", "text_field", "row_per"}};
 }
 
 }  // namespace shardwave

@@ -97,7 +97,7 @@ std::string telling_part(std::string_view path) {
 bool holds_audio_or_arrays(const Candidate& file) {
   if (has_array_suffix(file.path) || file.head.starts_with("\x93NUMPY")) return true;
   try {
-    return !file.store->is_remote() && looks_like_audio(open_file(file.path));
+    return looks_like_audio(open_file(file.path));
   } catch (const DataError&) {
     return false;
   }

@@ -47,7 +47,7 @@ fs::path where_paths_start(const fs::path& folder, const fs::path& working, cons
   constexpr int kMostLevels = 5;
   std::vector<fs::path> bases{folder};
   while (std::ssize(bases) <= kMostLevels && bases.back().parent_path().has_filename() &&
-         !bases.back().parent_path().native().ends_with(':'))
+         !bases.back().parent_path().native().ends_with(':') && is_folder(bases.back().parent_path()))
     bases.push_back(bases.back().parent_path());
   bases.push_back(working);
   const std::uint64_t samples = std::min<std::uint64_t>(metas.rows(), 8);

@@ -41,15 +41,19 @@ std::string local_path(const ManifestAudio& audio, const Metas& metas, std::uint
                     "save its output as an audio file and name that");
   }
   if (looks_like_url(path)) {
-    throw DataError(metas.place(row), fmt::format("'{}' is a URL, which is not fetched", excerpt(path)),
-                    "download the audio and name the file");
+    try {
+      return path_from("", path);
+    } catch (const UsageError& refusal) {
+      throw DataError(metas.place(row), refusal.finding(), refusal.remedy());
+    }
   }
   if (path.size() > kLongestPath) {
     throw DataError(metas.place(row), fmt::format("'{}' is too long for a path", excerpt(path)),
                     "name the right field with " + option("path_field"));
   }
   // The manifest was written on Windows.
-  if (path.find('\\') != std::string::npos && !is_there(base / path)) std::ranges::replace(path, '\\', '/');
+  if (path.find('\\') != std::string::npos && !is_there(path_from(base, path)))
+    std::ranges::replace(path, '\\', '/');
   return path;
 }
 
@@ -85,8 +89,8 @@ fs::path choose_base(const fs::path& folder, const fs::path& working, const Mani
       try {
         const std::string path = local_path(audio, metas, i * metas.rows() / samples, base);
         const fs::path top = *fs::path(path).begin();
-        if (path.starts_with('/') || lacking.contains(top)) continue;
-        if (is_there(base / path) || name_on_disk(base, path)) return base;
+        if (path.starts_with('/') || looks_like_url(path) || lacking.contains(top)) continue;
+        if (is_there(path_from(base, path)) || name_on_disk(base, path)) return base;
         if (top != path && !is_there(base / top) && !name_on_disk(base, top)) lacking.insert(top);
       } catch (const DataError&) {
         continue;  // The column reports it.
@@ -99,7 +103,7 @@ fs::path choose_base(const fs::path& folder, const fs::path& working, const Mani
 fs::path base_for(const fs::path& source, const fs::path& working, const ManifestAudio& audio,
                   const Metas& metas, const OpenOptions& options) {
   return options.root.empty() ? choose_base(source.parent_path(), working, audio, metas)
-                              : working / options.root;
+                              : path_from(working, options.root);
 }
 
 }  // namespace
@@ -112,7 +116,7 @@ bool are_cut_already(const std::string& manifest, const Metas& metas, const Mani
   for (std::uint64_t i = 0; i < samples; ++i) {
     const std::uint64_t row = i * metas.rows() / samples;
     try {
-      const fs::path path = base / local_path(audio, metas, row, base);
+      const fs::path path = path_from(base, local_path(audio, metas, row, base));
       if (!is_there(path)) continue;
       const AudioFormat file = AudioScan(scan_audio(open_file(path))).format;
       if (!is_as_long_as(audio.spans.of(row, file), file)) return false;
@@ -128,7 +132,7 @@ LazyColumn manifest_audio_column(const std::string& manifest, const std::shared_
                                  const ManifestAudio& audio, const OpenOptions& options, PlainRows plain) {
   if (plain.paths) plain.paths = only_plain(std::move(plain.paths));
   const auto open = [=, working = fs::current_path()]() mutable {
-    const fs::path source = working / manifest;
+    const fs::path source = path_from(working, manifest);
     const fs::path base = base_for(source, working, audio, *metas, options);
     const auto file_of = [audio, metas, base](std::uint64_t row) {
       return FileRef{.path = local_path(audio, *metas, row, base)};

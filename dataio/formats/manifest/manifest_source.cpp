@@ -133,8 +133,7 @@ std::optional<Source> recognise_manifest(const Candidate& candidate, const OpenO
 extern Format manifest_format() {
   return {.name = "manifest",
           .recognise = recognise_manifest,
-          .options = with_field_options({"root", "header", "rows"}),
-          .needs_listing = true};
+          .options = with_field_options({"root", "header", "rows"})};
 }
 
 }  // namespace shardwave

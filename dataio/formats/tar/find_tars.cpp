@@ -63,9 +63,9 @@ TarFiles below_common_folder(const Names& paths) {
 std::optional<TarFiles> tars_of_pattern(const std::string& pattern) {
   const std::string first = expand_braces(pattern).front();
   if (has_tar_suffix(first) || first.starts_with("pipe:")) {
-    if (first.starts_with("pipe:") || first.find("://") != std::string::npos) {
-      throw UsageError({.file = pattern}, "is a command or a URL, which is neither run nor fetched",
-                       "copy the tars to a file system and name them there");
+    if (first.starts_with("pipe:")) {
+      throw UsageError({.file = pattern}, "is a command, which is never run",
+                       "name the tars themselves, by their paths or URLs");
     }
   } else if (const Names matches = expand_wildcards(first);
              matches.empty() || !is_meant_as_tar(matches.front())) {
@@ -127,14 +127,14 @@ std::optional<TarFiles> tars_beside(const fs::path& manifest) {
 std::vector<char> which_exist(const Names& paths, const TarFiles& tars, const OpenOptions& options) {
   const auto look_at_all = [&] {
     std::vector<char> flags;
-    for (const std::string& path : paths) flags.push_back(stamp_of(path) ? 1 : 0);
+    for (const std::string& path : paths) flags.push_back(is_offered(path) ? 1 : 0);
     return flags;
   };
   if (constexpr std::size_t kFewFolders = 16; paths.size() <= kFewFolders) return look_at_all();
   const auto is_current = [&](const Index& index) {
     const auto kept = std::make_shared<const Names>(paths);
     const auto is_unchanged = [kept, stored = index.shared_from_this()](std::uint64_t i) {
-      return stamp_of(kept->at(i)).has_value() == (stored->records<char>("flags")[i] != 0);
+      return is_offered(kept->at(i)) == (stored->records<char>("flags")[i] != 0);
     };
     return spot_check({.role = WatchedFiles::Role::kFolders,
                        .key = checksum(paths.front() + to_text(index.summary())),

@@ -16,13 +16,13 @@ class FolderNames {
   bool has(const std::filesystem::path& file) {
     constexpr std::size_t kFewQuestions = 4;
     Folder& folder = folders_[file.parent_path()];
-    if (++folder.questions == kFewQuestions) {
+    if (++folder.questions == kFewQuestions && store_of(file.native()).can_list()) {
       folder.is_listed = !store_of(file.native()).visit(file.parent_path(), [&](const FolderEntry& entry) {
         if (entry.kind != EntryKind::kMissing) folder.names.insert(entry.name);
         return true;
       });
     }
-    return folder.is_listed ? folder.names.contains(file.filename()) : stamp_of(file).has_value();
+    return folder.is_listed ? folder.names.contains(file.filename()) : is_offered(file);
   }
 
  private:

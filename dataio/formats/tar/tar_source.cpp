@@ -238,10 +238,7 @@ std::optional<Source> recognise_tars(const Candidate& candidate, const OpenOptio
 
 /// WebDataset, NeMo's tars and Lhotse Shar.
 extern Format tar_format() {
-  return {.name = "tar",
-          .recognise = recognise_tars,
-          .options = with_field_options({"metas"}),
-          .needs_listing = true};
+  return {.name = "tar", .recognise = recognise_tars, .options = with_field_options({"metas"})};
 }
 
 }  // namespace shardwave

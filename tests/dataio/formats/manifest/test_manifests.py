@@ -98,7 +98,7 @@ def test_a_rounded_duration_means_the_whole_file(shardwave, tmp_path):
         ({"path": ["a.wav"]}, "not a path"),
         ({"path": "a\0.wav"}, "not a file name"),
         ({"path": "touch ran |"}, "shell command"),
-        ({"path": "https://example.invalid/a.wav"}, "URL"),
+        ({"path": "gs://bucket/a.wav"}, "URL"),
     ],
 )
 @pytest.mark.usefixtures("noise")

@@ -15,7 +15,7 @@ PATHS = [
     "sub\\c.wav",
     "gone.wav",
     "",
-    "http://host/a.wav",
+    "gs://bucket/a.wav",
     "cat a.wav |",
     None,
     7,

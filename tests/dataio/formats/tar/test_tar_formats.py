@@ -147,7 +147,7 @@ def test_patterns(shardwave, shards, monkeypatch, pattern, seeds):
         ("flat/s{8..12}.tar", "s12.tar: no such file", 1),
         ("flat/t*.tar", "matches no file", 1),
         ("flat/s{0..9999}{0..9999}.tar", "more than 1000000 files", 2),
-        ("pipe:touch ran; cat flat/s8.tar", "neither run nor fetched", 2),
+        ("pipe:touch ran; cat flat/s8.tar", "never run", 2),
     ],
 )
 def test_bad_patterns(shardwave, shards, pattern, cause, status):
