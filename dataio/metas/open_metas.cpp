@@ -10,9 +10,9 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/io/storage.h"
+#include "shardwave/dataio/metas/columnar_metas.h"
 #include "shardwave/dataio/metas/nested_index.h"
 #include "shardwave/dataio/metas/nested_rows.h"
-#include "shardwave/dataio/metas/columnar_metas.h"
 #include "shardwave/dataio/metas/row_index.h"
 #include "shardwave/dataio/stores/stores.h"
 

@@ -57,6 +57,7 @@ Json describe_parent(const std::string& source, const OpenOptions& options, cons
   }
   if (!options.path_fields.empty()) parent["path_fields"] = options.path_fields;
   if (!options.row_per.empty()) parent["row_per"] = options.row_per;
+  if (!options.subset.empty()) parent["subset"] = options.subset;
   if (!options.time_unit.empty()) parent["time_unit"] = options.time_unit;
   if (!options.select_channels.empty()) parent["select_channels"] = options.select_channels;
   if (!options.header.empty()) parent["header"] = options.header;
@@ -75,7 +76,8 @@ Parent open_parent(const Section& parent, const OpenOptions& options, OpenParent
   parent.allow({"source",       "revision",       "root",        "metas",       "path_field",
                 "offset_field", "duration_field", "end_field",   "text_field",  "files",
                 "dataset_key",  "channels_last",  "max_samples", "time_unit",   "select_channels",
-                "old_reading",  "description",    "made_from",   "path_fields", "row_per", "header", "rows", "subset"});
+                "old_reading",  "description",    "made_from",   "path_fields", "row_per",
+                "header",       "rows",           "subset"});
   const auto path_in = [&](const char* key) {
     return parent.has(key) ? path_from(parent.file().parent_path(), parent.text(key)) : fs::path();
   };
@@ -85,6 +87,7 @@ Parent open_parent(const Section& parent, const OpenOptions& options, OpenParent
                   .metas = path_in("metas"),
                   .path_fields = parent.text_or_empty("path_fields"),
                   .row_per = parent.text_or_empty("row_per"),
+                  .subset = parent.text_or_empty("subset"),
                   .dataset_key = parent.text_or_empty("dataset_key"),
                   .channels_last = parent.flag("channels_last"),
                   .old_reading = parent.flag("old_reading"),
