@@ -30,12 +30,14 @@ HAS_TORCH = HAS_TRAINER or importlib.util.find_spec("torch") is not None
 LEFT_OUT = []
 if not HAS_PACKAGE:
     LEFT_OUT += ["dataio/metas/test_spellings.py", "dataio/remote/test_same_data_at_urls.py"]
-    LEFT_OUT += ["examples", "python", "stored"]
+    LEFT_OUT += ["corpora", "examples", "python", "stored"]
 if not HAS_TRAINER:
     LEFT_OUT += ["trainer"]
 if not HAS_TORCH:
     LEFT_OUT += [
+        "corpora/test_archives.py",
         "dataio/arrays/test_torch_files.py",
+        "dataio/formats/lhotse",
         "python/test_lightning_module.py",
         "python/test_training_loops.py",
     ]
