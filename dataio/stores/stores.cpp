@@ -31,7 +31,7 @@ const FileStore& store_by_scheme(std::string_view path) {
 
 const FileStore& store_of(std::string_view path) {
   const FileStore& store = store_by_scheme(path);
-  return scheme == "s3" ? bucket_store() : web_store();
+  return may_lead_into_zip(path) ? with_zips(store) : store;
 }
 
 const Storage& local_storage() {
