@@ -77,9 +77,9 @@ class FileScanning {
       column.can_be_entered = leaf->can_be_entered;
       if (role.kind != ColumnRole::Kind::kLeftOut) column.slabs = file_.slabs(number);
     } else if (!role.is_field && role.kind != ColumnRole::Kind::kLeftOut) {
-      throw DataError({},
-                      fmt::format("lacks the first file's column '{}', or has another type in it", role.name),
-                      fmt::format("name files of one kind, by a pattern or with {}", option("subset")));
+      throw DataError(
+          {}, fmt::format("lacks the largest file's column '{}', or has another type in it", role.name),
+          fmt::format("name files of one kind, by a pattern or with {}", option("subset")));
     }
   }
 

@@ -3,13 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <utility>
 
 #include "shardwave/dataio/columnar/either_format.h"
 #include "shardwave/dataio/columnar/file_scan.h"
+#include "shardwave/dataio/columnar/partitions.h"
 #include "shardwave/dataio/columnar/values/cursor.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/waiting_work.h"
@@ -33,11 +36,13 @@ class SetBuilder {
     for_each_waiting(stamps_.size(),
                      [&](std::uint64_t i) { stamps_[i] = existing_stamp(files_.path_of(i)); });
     choose();
+    const Partitions partitions(files_.names);
     for (std::size_t first = 0; first < stamps_.size(); first += kFilesAtOnce) {
       std::vector<Scanned> scans(std::min(kFilesAtOnce, stamps_.size() - first));
       for_each_waiting(scans.size(), [&](std::uint64_t i) { scans[i] = scan(first + i); });
       for (std::size_t i = 0; i < scans.size(); ++i) {
         if (scans[i].is_new) journal_.add(journal_key(first + i), scans[i].scan.packed());
+        partitions.add_to(scans[i].scan, files_.names[first + i]);
         add(first + i, scans[i].scan);
       }
       observer.progress({"indexing", "files", first + scans.size(), stamps_.size()});
@@ -58,15 +63,18 @@ class SetBuilder {
 
   Opened open(std::size_t number) const { return {open_for_scan(files_.path_of(number), stamps_[number])}; }
 
-  /// The first file with rows decides for all.
+  /// The largest file with rows decides for all, since a small one may have only nulls in a column.
   void choose() {
-    while (leading_number_ < stamps_.size()) {
+    std::vector<std::size_t> by_size(stamps_.size());
+    std::iota(by_size.begin(), by_size.end(), 0);
+    std::ranges::stable_sort(by_size, std::greater(), [&](std::size_t file) { return stamps_[file].size; });
+    for (const std::size_t number : by_size) {
+      leading_number_ = number;
       in_file(files_.path_of(leading_number_), [&] {
         leading_ = open(leading_number_);
         roles_ = choose_roles(*leading_->file, *leading_->bytes, files_.classes);
       });
       if (leading_.value().file->outline().rows > 0) break;
-      ++leading_number_;
     }
     for (const ColumnRole& role : roles_) stored_roles_.push_back(role.stored());
     totals_.resize(roles_.size());

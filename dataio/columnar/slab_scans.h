@@ -62,8 +62,11 @@ class SlabScans {
   const StoredColumn& column() const { return column_; }
   /// The same before and after the scans.
   std::uint64_t identity() const;
-  /// Sampling the rows of a large column would scan a slab for each, so there identity() has to do.
-  bool is_too_large_to_sample() const { return column_.bytes > (32U << 20U); }
+  /// Sampling the rows of a large column would scan a slab for each, and watching many files for that sample
+  /// would look up each, so there identity() has to do.
+  bool is_too_large_to_sample() const {
+    return column_.bytes > (32U << 20U) || set_->files().names.size() > 32;
+  }
 
   ByteSourcePtr open_file(const Note& note, const Storage& storage) const {
     return storage.open(set_->cell(note.file));

@@ -1,8 +1,8 @@
 # One line for each folder that holds a format, in the order in which they are asked. The last two take what is left.
 set(formats
   dataset_json
-  parquet
   hdf5
+  parquet
   memmap
   tar
   kaldi

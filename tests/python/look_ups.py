@@ -11,7 +11,9 @@ import time
 from typing import NamedTuple
 
 import h5py
+import hub_files
 import numpy as np
+import pyarrow
 import soundfile
 
 import shardwave as sw
@@ -71,6 +73,28 @@ def tars_in_folders(root, count):
 
 def tars_by_pattern(root, count):
     return tars(root, count) / f"{{00000..{count - 1:05}}}.tar"
+
+
+def _put_parquet(path, row):
+    hub_files.write(path, pyarrow.table({"audio": hub_files.embedded([clip(row)])}))
+
+
+def parquet_in_partitions(root, count):
+    for row in range(count):
+        _put_parquet(root / f"speaker={row}/part-0.parquet", row)
+    return root
+
+
+def parquet_in_the_hubs_cache(root, count):
+    """Each file is a link."""
+    hub_files.write_card(root / "snapshot", {"default": {"train": "data/train-*"}})
+    (root / "snapshot/data").mkdir()
+    for row in range(count):
+        _put_parquet(root / f"blobs/{row}.parquet", row)
+        (root / f"snapshot/data/train-{row:05}-of-{count:05}.parquet").symlink_to(
+            f"../../blobs/{row}.parquet"
+        )
+    return root / "snapshot"
 
 
 def shar(root, count):

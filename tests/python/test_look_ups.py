@@ -47,6 +47,12 @@ def test_a_start_costs_the_same_whatever_the_size(tmp_path, kind):
     assert 0 < len(large.opening) + len(large.reading) <= MOST
 
 
+@pytest.mark.parametrize("kind", ["parquet_in_partitions", "parquet_in_the_hubs_cache"])
+def test_a_start_looks_at_few_of_many_parquet_files(tmp_path, kind):
+    calls = trace(tmp_path, indexed(kind, tmp_path / "data", 900))
+    assert 0 < len(calls.opening) + len(calls.reading) <= MOST
+
+
 @pytest.mark.parametrize(
     ("kind", "sources", "rows"), [("manifest", 50, 12), ("folder", 25, 30), ("tars", 5, 200)]
 )

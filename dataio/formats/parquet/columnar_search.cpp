@@ -5,21 +5,37 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <tuple>
 #include <utility>
 
 #include "shardwave/dataio/columnar/either_format.h"
+#include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/file_names.h"
 
 namespace shardwave {
+namespace {
+
+bool is_other_data(const FolderEntry& entry) {
+  return content_by_name(entry.name).value_or(FolderContent::kNothing) < FolderContent::kText;
+}
+
+FileStamp stamp_if_known(std::optional<FileStamp> (*stamp)(const std::string&), const std::string& path) {
+  try {
+    return stamp(path).value_or(FileStamp{});
+  } catch (const TransientIoError&) {
+    throw;
+  } catch (const IoError&) {
+    return {};  // Whoever reads it reports that.
+  }
+}
+
+}  // namespace
 
 struct ColumnarSearch::Walk {
   std::vector<std::string> parts;
   std::vector<std::string> files;
-  std::uint64_t text_files = 0;
   bool has_other_data = false;
-  /// Other formats' folders must not pay for a long search.
-  int folders_left = 20;
   std::set<std::filesystem::path> linked;
 
   /// A ** may stand for nothing.
@@ -43,58 +59,97 @@ struct ColumnarSearch::Walk {
     return entry.kind != EntryKind::kFolder && after(next, entry.name).contains(parts.size());
   }
 
-  bool is_over() const { return has_other_data || (files.empty() && folders_left <= 0); }
-
-  /// Returns whether to go on.
-  bool look_at(const Parts& next, const FolderEntry& entry) {
-    const FolderContent content = content_by_name(entry.name).value_or(FolderContent::kNothing);
-    if (content == FolderContent::kNothing || !matches(next, entry)) return true;
-    text_files += content == FolderContent::kText ? 1 : 0;
-    has_other_data = content != FolderContent::kText;
-    return !has_other_data;
+  void look_at(const std::string& folder, const Parts& next, const FolderEntry& entry) {
+    if (!matches(next, entry)) return;
+    if (columnar::has_columnar_suffix(entry.name)) files.push_back(name_within(folder, entry.name));
+    has_other_data = has_other_data || is_other_data(entry);
   }
 };
 
+std::string name_within(const std::string& folder, const std::string& name) {
+  return folder.empty() ? name : fmt::format("{}/{}", folder, name);
+}
+
 ColumnarSearch::ColumnarSearch(std::string base) : base_(std::move(base)), store_(store_of(base_)) {}
 
-const std::vector<FolderEntry>* ColumnarSearch::entries_of(Walk& walk, const std::string& folder,
-                                                           const Parts& next) {
-  if (const auto known = listed_.find(folder); known != listed_.end()) {
-    const auto goes_on = [&](const FolderEntry& entry) { return walk.look_at(next, entry); };
-    return std::ranges::all_of(known->second, goes_on) ? &known->second : nullptr;
-  }
-  std::vector<FolderEntry> entries;
-  const std::error_code failure = store_.visit(path_of(folder), [&](FolderEntry entry) {
-    return is_clutter(entry.name) || walk.look_at(next, entries.emplace_back(std::move(entry)));
+FileStamp ColumnarSearch::stamp_now(const std::string& name) const {
+  return stamp_if_known(stamp_of, path_of(name));
+}
+
+std::optional<std::string> ColumnarSearch::read(const std::string& name) {
+  const std::string path = path_of(name);
+  stamps_[name] = stamp_if_known(settled_stamp_of, path);
+  return entry_kind(path) == EntryKind::kFile ? std::optional(read_text_file(path)) : std::nullopt;
+}
+
+ColumnarSearch::Listing ColumnarSearch::list(const std::string& folder) const {
+  // Stamped first, so that a change during the listing shows at the next opening.
+  Listing listing{.stamp = stamp_if_known(settled_stamp_of, path_of(folder))};
+  listing.failure = store_.visit(path_of(folder), [&](FolderEntry entry) {
+    if (!is_clutter(entry.name)) listing.entries.push_back(std::move(entry));
+    return true;
   });
-  if (walk.has_other_data) return nullptr;
-  if (failure && failure != std::errc::no_such_file_or_directory && failure != std::errc::not_a_directory) {
-    failed_folder_ = folder;
-    failure_ = failure;
+  std::ranges::sort(listing.entries, {}, &FolderEntry::name);
+  return listing;
+}
+
+void ColumnarSearch::list_all(std::vector<std::string> folders) {
+  std::erase_if(folders, [&](const std::string& folder) { return listed_.contains(folder); });
+  std::vector<Listing> listings(folders.size());
+  for_each_waiting(folders.size(), [&](std::uint64_t i) { listings[i] = list(folders[i]); });
+  for (std::size_t i = 0; i < folders.size(); ++i) {
+    const std::error_code failure = listings[i].failure;
+    if (failure && failure != std::errc::no_such_file_or_directory && failure != std::errc::not_a_directory) {
+      failed_folder_ = folders[i];
+      failure_ = failure;
+    }
+    stamps_[folders[i]] = listings[i].stamp;
+    listed_[folders[i]] = std::move(listings[i].entries);
   }
-  std::ranges::sort(entries, {}, &FolderEntry::name);
-  return &(listed_[folder] = std::move(entries));
+}
+
+std::optional<bool> ColumnarSearch::glance_at(const std::string& folder, int& folders_left) const {
+  std::optional<bool> is_columnar;
+  std::vector<std::string> below;
+  std::ignore = store_.visit(path_of(folder), [&](const FolderEntry& entry) {
+    if (is_clutter(entry.name)) return true;
+    if (entry.kind == EntryKind::kFolder) {
+      below.push_back(name_within(folder, entry.name));
+    } else if (columnar::has_columnar_suffix(entry.name) || is_other_data(entry)) {
+      is_columnar = !is_other_data(entry);
+    }
+    return !is_columnar.has_value();
+  });
+  std::ranges::sort(below);
+  for (const std::string& next : below) {
+    if (is_columnar.has_value() || --folders_left <= 0) break;
+    is_columnar = glance_at(next, folders_left);
+  }
+  return is_columnar;
+}
+
+bool ColumnarSearch::glance() const {
+  // Other formats' folders must not pay for a long search.
+  int folders_left = 20;
+  return glance_at("", folders_left).value_or(false);
 }
 
 void ColumnarSearch::walk_on(Walk& walk, const std::string& folder, const Parts& next) {
-  const std::vector<FolderEntry>* entries = entries_of(walk, folder, next);
-  if (entries == nullptr) return;
-  const auto below = [&](const FolderEntry& entry) {
-    return folder.empty() ? entry.name : fmt::format("{}/{}", folder, entry.name);
-  };
-  for (const FolderEntry& entry : *entries) {
-    if (columnar::has_columnar_suffix(entry.name) && walk.matches(next, entry))
-      walk.files.push_back(below(entry));
-  }
-  // Only the search of a whole folder is a guess.
-  if (walk.files.empty() && walk.parts == std::vector<std::string>{"**"}) --walk.folders_left;
-  for (const FolderEntry& entry : *entries) {
-    if (entry.kind != EntryKind::kFolder || walk.is_over()) continue;
-    const Parts later = walk.after(next, entry.name);
+  std::vector<std::string> below;
+  std::vector<Parts> parts_below;
+  for (const FolderEntry& entry : listed_.at(folder)) {
+    walk.look_at(folder, next, entry);
+    if (entry.kind != EntryKind::kFolder) continue;
+    Parts later = walk.after(next, entry.name);
+    std::string name = name_within(folder, entry.name);
     if (later.empty() || *later.begin() == walk.parts.size()) continue;
-    if (!entry.is_linked_folder || walk.linked.insert(store_.real(path_of(below(entry)))).second)
-      walk_on(walk, below(entry), later);
+    if (entry.is_linked_folder && !walk.linked.insert(store_.real(path_of(name))).second) continue;
+    below.push_back(std::move(name));
+    parts_below.push_back(std::move(later));
   }
+  if (!walk.has_other_data) list_all(below);
+  for (std::size_t i = 0; i < below.size() && !walk.has_other_data; ++i)
+    walk_on(walk, below[i], parts_below[i]);
 }
 
 std::vector<std::string> ColumnarSearch::find(const std::string& pattern) {
@@ -114,10 +169,9 @@ std::vector<std::string> ColumnarSearch::find(const std::string& pattern) {
   for (; first + 1 < walk.parts.size() && walk.parts[first].find_first_of("*?[") == std::string::npos;
        ++first)
     folder.append(folder.empty() ? "" : "/").append(walk.parts[first]);
+  list_all({folder});
   walk_on(walk, folder, walk.with_skips({first}));
-  // A few notes may lie beside a single file.
-  constexpr std::uint64_t kFewTexts = 2;
-  if (walk.has_other_data || walk.text_files > std::max(kFewTexts, walk.files.size())) return {};
+  if (walk.has_other_data) return {};
   std::ranges::sort(walk.files);
   return std::move(walk.files);
 }

@@ -1,158 +1,146 @@
 #include "shardwave/dataio/formats/parquet/hub_folder.h"
 
 #include <fmt/core.h>
-#include <fmt/ranges.h>
 
-#include <algorithm>
+#include <cstdint>
 #include <exception>
-#include <filesystem>
-#include <set>
-#include <span>
+#include <memory>
+#include <string_view>
 #include <utility>
 
+#include "shardwave/dataio/columnar/either_format.h"
+#include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/spelling.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/formats/parquet/columnar_search.h"
-#include "shardwave/dataio/formats/parquet/split_names.h"
+#include "shardwave/dataio/formats/folder/folder_listing.h"
+#include "shardwave/dataio/formats/folder/folder_splits.h"
+#include "shardwave/dataio/index/index_store.h"
+#include "shardwave/dataio/index/spot_check.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
 namespace {
 
-using FileNames = std::vector<std::string>;
+struct SearchedPath {
+  TextRef name;
+  FileStamp stamp;
+};
 
-std::string name_within(const std::string& folder, const std::string& name) {
-  return folder.empty() ? name : fmt::format("{}/{}", folder, name);
-}
-
-std::string plain_folder(const std::string& folder) {
-  const std::string plain =
-      std::filesystem::path(name_within(folder, ".")).lexically_normal().relative_path().parent_path();
-  return plain == "." ? "" : plain;
-}
-
-HubCard card_of(const ColumnarSearch& search) {
-  const std::string path = search.path_of("README.md");
-  return entry_kind(path) == EntryKind::kFile ? read_hub_card(read_text_file(path), path) : HubCard();
-}
-
-/// A list in one of the JSON files of `save_to_disk`. Empty if there is no such file, or it has no such list.
-std::optional<FileNames> saved_list(const std::string& path, const char* key) {
-  if (entry_kind(path) != EntryKind::kFile) return std::nullopt;
-  const Json stated = parse_json(read_text_file(path), path);
-  if (!stated.contains(key)) return std::nullopt;
-  FileNames names;
-  for (const Json& item : stated[key]) {
-    const Json& name = item.contains("filename") ? item["filename"] : item;
-    if (!name.is_string())
-      throw DataError({.file = path}, fmt::format("has no list of names in '{}'", key),
-                      "save the dataset again");
-    names.push_back(name);
+Json write_search(IndexWriter& writer, const HubFolder& found, const ColumnarSearch& search) {
+  SectionWriter& text = writer.section("text");
+  for (const auto& [name, stamp] : search.stamps())
+    writer.section("searched").add(SearchedPath{text.add_text(name), stamp});
+  Json splits = Json::array();
+  for (const HubSplit& split : found.splits) {
+    splits.push_back(Json::array({split.name, split.paths.size()}));
+    for (const std::string& path : split.paths) writer.section("files").add(text.add_text(path));
   }
-  return names;
+  return {{"config", found.config}, {"states_splits", found.states_splits}, {"splits", std::move(splits)}};
 }
 
-/// Its lists leave out the files that `map` and `filter` keep in the same folders.
-std::vector<HubSplit> saved_splits(const ColumnarSearch& search, const std::string& folder) {
-  const std::optional<FileNames> names =
-      saved_list(search.path_of(name_within(folder, "dataset_dict.json")), "splits");
-  std::vector<HubSplit> splits;
-  for (const std::string& name : names.value_or(FileNames{"train"})) {
-    const std::string own = names ? name_within(folder, name) : folder;
-    const FileNames files =
-        saved_list(search.path_of(name_within(own, "state.json")), "_data_files").value_or(FileNames());
-    if (!files.empty()) splits.push_back({name});
-    for (const std::string& file : files) splits.back().paths.push_back(name_within(own, file));
-  }
-  return splits;
-}
-
-HubFolder by_files(ColumnarSearch& search, const std::string& folder) {
-  const FileNames files = search.find(name_within(folder, "**"));
-  if (std::ranges::any_of(files, [](const std::string& file) { return file.ends_with(".arrow"); })) {
-    if (std::vector<HubSplit> saved = saved_splits(search, folder); !saved.empty())
-      return {.splits = std::move(saved), .states_splits = true};
-  }
-  return {.splits = splits_by_hub_names(files, folder)};
-}
-
-HubFolder by_config(ColumnarSearch& search, const HubConfig& config) {
-  const std::string folder = plain_folder(config.folder);
-  HubFolder found = config.splits.empty() ? by_files(search, folder) : HubFolder{.states_splits = true};
-  found.config = config.name;
-  for (const HubSplit& stated : config.splits) {
-    HubSplit split{stated.name};
-    std::set<std::string> seen;
-    for (const std::string& pattern : stated.paths) {
-      for (std::string& file : search.find(name_within(folder, pattern))) {
-        if (seen.insert(file).second) split.paths.push_back(std::move(file));
-      }
-    }
-    // People often download only some splits.
-    if (!split.paths.empty()) found.splits.push_back(std::move(split));
+HubFolder read_search(const Index& index) {
+  HubFolder found{.config = index.summary().at("config"),
+                  .states_splits = index.summary().at("states_splits")};
+  const auto files = index.records<TextRef>("files");
+  const auto text = index.records<char>("text");
+  std::uint64_t next = 0;
+  for (const Json& stored : index.summary().at("splits")) {
+    HubSplit& split = found.splits.emplace_back(HubSplit{stored.at(0)});
+    split.paths.resize(stored.at(1));
+    for (std::string& path : split.paths) path = files[next++].in(text);
   }
   return found;
 }
 
-[[noreturn]] void ask_for_config(const std::string& folder, const HubCard& card, const std::string& subset,
-                                 bool is_known) {
-  constexpr std::size_t kMostShown = 12;
-  FileNames names;
-  for (const HubConfig& config : card.configs) names.push_back(config.name);
-  const Place place{.file = folder};
-  if (!subset.empty() && !is_known)
-    throw UsageError(place, fmt::format("has no config '{}'", subset), suggest(subset, names));
-  const std::string remedy =
-      fmt::format("choose with {} among {}{}", option("subset"),
-                  fmt::join(std::span(names).first(std::min(kMostShown, names.size())), ", "),
-                  names.size() > kMostShown ? ", and the others in its README.md" : "");
-  if (subset.empty()) throw UsageError(place, fmt::format("has {} configs", names.size()), remedy);
-  throw UsageError(place, fmt::format("has no Parquet or Arrow files of the config '{}'", subset),
-                   fmt::format("download them, or {}", remedy));
+bool search_is_unchanged(const Index& index, const std::string& folder, bool recheck) {
+  const std::string base = real_path(folder);
+  const auto search = std::make_shared<const ColumnarSearch>(base);
+  const auto searched = index.records<SearchedPath>("searched");
+  const auto name_of = [searched, kept = index.shared_from_this()](std::uint64_t i) {
+    return std::string(searched[i].name.in(kept->records<char>("text")));
+  };
+  return spot_check(
+      {.role = WatchedFiles::Role::kFolders,
+       .key = checksum(base + to_text(index.summary()), searched.size()),
+       .count = searched.size(),
+       .path_of = [=](std::uint64_t i) { return search->path_of(name_of(i)); },
+       .is_unchanged = [=](std::uint64_t i) { return search->stamp_now(name_of(i)) == searched[i].stamp; }},
+      unless_rechecking(recheck, Checks::kAll));
 }
 
-/// Without splits if no config has such files.
-HubFolder by_card(ColumnarSearch& search, const HubCard& card, const std::string& folder,
-                  const std::string& subset) {
-  const auto chosen = std::ranges::find_if(card.configs, [&](const HubConfig& config) {
-    return subset.empty() ? config.is_default || config.name == "default" || card.configs.size() == 1
-                          : config.name == subset;
-  });
-  if (chosen != card.configs.end()) {
-    if (HubFolder found = by_config(search, *chosen); !found.splits.empty()) return found;
-  }
-  // If only one config was downloaded, that one is meant.
-  HubFolder only;
+/// An index keeps the search, which takes a look-up for each folder, and in the hub's cache for each file.
+HubFolder indexed_files(const std::string& folder, const HubCard& card, const OpenOptions& options) {
+  Json configs = Json::array();
   for (const HubConfig& config : card.configs) {
-    HubFolder found = by_config(search, config);
-    if (found.splits.empty()) continue;
-    if (!subset.empty() || !only.splits.empty())
-      ask_for_config(folder, card, subset, chosen != card.configs.end());
-    only = std::move(found);
+    configs.push_back(Json::array({config.name, config.is_default, config.folder}));
+    for (const HubSplit& split : config.splits) configs.push_back(Json::array({split.name, split.paths}));
   }
-  return only;
+  const auto build = [&](IndexWriter& writer) {
+    ColumnarSearch search(absolute_path(folder));
+    const HubFolder found = find_hub_files(search, card, folder, options.subset);
+    return write_search(writer, found, search);
+  };
+  return read_search(*open_index(
+      {.source = absolute_path(folder),
+       .kind = fmt::format("hub-files-1 {}", options.subset),
+       .inputs = checksum(to_text(configs)),
+       .is_current = [&](const Index& index) { return search_is_unchanged(index, folder, options.recheck); },
+       .build = build},
+      options));
+}
+
+/// Such a folder has rows of its own, to which loader states and overlays may belong.
+bool opens_as_other_data(const std::string& folder, OpenOptions options) {
+  if (!options.subset.empty() || store_of(folder).is_remote()) return false;
+  options.split = kAllSplits;
+  const FolderListing listing(folder, options);
+  if (listing.content() == FolderContent::kNothing) return false;
+  const bool has_tars = listing.content() == FolderContent::kTars;
+  for (std::uint64_t i = 0; i < listing.size(); ++i) {
+    // Compressed tars do not open, and an Arrow file may look like the MP3s in it.
+    const std::string_view path = listing.path(i);
+    if (has_tars ? lower_case(path).ends_with(".tar") : !columnar::has_columnar_suffix(path)) return true;
+  }
+  return false;
+}
+
+void warn_of_configs(const std::string& folder, const HubCard& card, const OpenOptions& options) {
+  std::string config;
+  try {
+    config = indexed_files(folder, card, options).config;
+  } catch (const UsageError&) {
+    config = "CONFIG";  // There are several.
+  }
+  if (config.empty()) return;
+  options.observer.warn(
+      fmt::format("{}: opens as the other data that it holds; for the Parquet or Arrow files that its "
+                  "README.md names, add {}",
+                  folder, spelled(option("subset", config))));
 }
 
 }  // namespace
 
 std::optional<HubFolder> find_hub_folder(const std::string& folder, const OpenOptions& options) {
-  ColumnarSearch search(absolute_path(folder));
+  const ColumnarSearch search(absolute_path(folder));
   HubCard card;
   std::exception_ptr card_fault;
   try {
-    card = card_of(search);
+    const std::string path = search.path_of("README.md");
+    if (entry_kind(path) == EntryKind::kFile) card = read_hub_card(read_text_file(path), path);
+  } catch (const TransientIoError&) {
+    throw;
   } catch (const Error&) {
     card_fault = std::current_exception();  // It is no concern of a folder of audio.
   }
-  HubFolder found = by_card(search, card, folder, options.subset);
-  if (found.splits.empty()) {
-    // Where the hub has converted a dataset to Parquet, each config is a folder.
-    found = by_files(search, plain_folder(options.subset));
-    found.config = options.subset;
+  if (card.configs.empty() && options.subset.empty() && !search.glance()) return std::nullopt;
+  if (opens_as_other_data(folder, options)) {
+    if (!card.configs.empty()) warn_of_configs(folder, card, options);
+    return std::nullopt;
   }
+  HubFolder found = indexed_files(folder, card, options);
   if (found.splits.empty()) return std::nullopt;
   if (card_fault) std::rethrow_exception(card_fault);
-  search.require_all_listed();
   found.classes = std::move(card.classes[found.config.empty() ? "default" : found.config]);
   found.classes.merge(card.classes[""]);
   return found;

@@ -122,10 +122,8 @@ std::optional<Source> source_of_folder(const std::string& folder, const OpenOpti
 
 std::optional<Source> recognise_columnar(const Candidate& candidate, const OpenOptions& options) {
   if (candidate.kind == EntryKind::kMissing) return source_of_pattern(candidate.path, options);
-  // 0.1.0 opened a folder with a card for what else it holds.
   if (candidate.kind == EntryKind::kFolder)
-    return options.old_reading || !candidate.store->can_list() ? std::nullopt
-                                                               : source_of_folder(candidate.path, options);
+    return candidate.store->can_list() ? source_of_folder(candidate.path, options) : std::nullopt;
   if (!columnar::is_columnar_file(candidate.path, candidate.head)) return std::nullopt;
   return source_of_files(columnar::single_file(candidate.path), options);
 }

@@ -111,6 +111,16 @@ def test_a_bad_clip_is_a_bad_row(shardwave, tmp_path, suffix):
         assert f"a.{suffix} (row {row}): {finding}" in message
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "arrow"])
+def test_a_shard_of_nulls_costs_only_its_rows(shardwave, tmp_path, suffix):
+    clip = encoded(noise(0))
+    audio = embedded([clip])
+    write(tmp_path / f"0.{suffix}", pa.table({"audio": pa.nulls(2, audio.type)}))
+    write(tmp_path / f"1.{suffix}", pa.table({"audio": audio}))
+    np.testing.assert_array_equal(shardwave.array(tmp_path, 2), decoded(clip))
+    assert "(row 1): has no bytes" in shardwave.error("show", tmp_path, "--row", 1, "-o", tmp_path / "a.npy")
+
+
 def test_a_damaged_page_costs_only_its_rows(shardwave, tmp_path):
     clips = [encoded(noise(row, 4000)) for row in range(4)]
     table = with_features(pa.table({"audio": embedded(clips)}), audio=AUDIO)
@@ -240,4 +250,4 @@ def test_a_rewritten_file_is_indexed_again(shardwave, tmp_path):
 def test_files_with_other_columns_are_refused(shardwave, tmp_path):
     write(tmp_path / "0.parquet", pa.table({"audio": embedded([encoded(noise(0))])}))
     write(tmp_path / "1.parquet", pa.table({"speaker": ["a"]}))
-    assert "1.parquet: lacks the first file's column 'audio'" in shardwave.error("inspect", tmp_path)
+    assert "1.parquet: lacks the largest file's column 'audio'" in shardwave.error("inspect", tmp_path)

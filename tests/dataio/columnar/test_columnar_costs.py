@@ -1,5 +1,7 @@
 """What is read of Parquet and Arrow files, counted by the loader and by a server."""
 
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -97,6 +99,20 @@ def test_opening_reads_no_clips_and_a_scan_reads_each_once(
     shardwave("inspect", url)
     assert bytes_served(server) < 1.2 * size
     assert len(server.requests) <= 25
+
+
+def test_a_first_batch_reads_a_small_share_of_what_was_never_indexed(tmp_path, ten_second_clips):
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    shard = write_clips(tmp_path, "dictionary", ten_second_clips, row_group_size=5)
+    (tmp_path / "set").mkdir()
+    for number in range(200):
+        (tmp_path / f"set/{number}.parquet").hardlink_to(shard)
+    loader_of, before = package().Loader, bytes_read()
+    with loader_of(tmp_path / "set", batch_size=4, framework="numpy") as loader:
+        loader.next()
+        assert 0 < bytes_read() - before < 0.1 * 200 * shard.stat().st_size
 
 
 def test_a_state_from_before_the_scan_resumes_after_it(shardwave, tmp_path, ten_second_clips):

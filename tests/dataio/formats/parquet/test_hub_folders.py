@@ -1,8 +1,11 @@
 """Which files, splits and configs a folder or a pattern has, against `datasets`."""
 
+import tarfile
+
 import datasets
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from built import package
 from hub_files import AUDIO, decoded, embedded, encoded, noise, with_features, write, write_card
@@ -136,6 +139,69 @@ def test_a_folder_of_audio_stays_one(shardwave, tmp_path):
     assert shardwave.json("show", tmp_path, "--row", 0) == before
     write_card(tmp_path, {"default": {"train": "**"}})
     assert shardwave.json("show", tmp_path, "--row", 0) == before
+
+
+@pytest.mark.parametrize("name", ["z/a.flac", "z/no_suffix", "z/a.tar"])
+def test_a_card_takes_no_rows_from_a_folder_of_other_data(shardwave, tmp_path, name):
+    folder = tmp_path / "set"
+    (folder / "z").mkdir(parents=True)
+    (tmp_path / "a.flac").write_bytes(encoded(noise(0)))
+    if name.endswith(".tar"):
+        with tarfile.open(folder / name, "w") as tar:
+            tar.add(tmp_path / "a.flac", "a.flac")
+    else:
+        (tmp_path / "a.flac").rename(folder / name)
+    options = {"batch_size": 1, "framework": "numpy"}
+    with package().Loader(folder, **options) as loader:
+        state = loader.state_dict()
+    before = shardwave.json("show", folder, "--row", 0)
+    write_named(folder, "data/train-0.parquet", "en/train-0.parquet")
+    assert shardwave.json("show", folder, "--row", 0) == before
+    for configs, remedy in [(["data"], "--subset data"), (["data", "en"], "--subset CONFIG")]:
+        write_card(folder, {config: {"train": f"{config}/train-*"} for config in configs})
+        assert shardwave.json("show", folder, "--row", 0) == before
+        assert remedy in shardwave("show", folder, "--row", 0).stderr
+        assert name_of_row(shardwave, folder, 0, "--subset", "data") == "data/train-0.parquet"
+    with package().Loader(folder, **options) as loader:
+        loader.load_state_dict(state)
+        np.testing.assert_array_equal(loader.next()["audio"][0], decoded(encoded(noise(0))))
+
+
+def test_compressed_tars_do_not_hide_what_a_card_names(shardwave, tmp_path):
+    write_named(tmp_path, "parquet-data/train.parquet")
+    tarfile.open(tmp_path / "audio.tar.gz", "w:gz").close()
+    write_card(tmp_path, {"en": {"train": "parquet-data/*"}})
+    assert name_of_row(shardwave, tmp_path, 0) == "parquet-data/train.parquet"
+
+
+def test_new_files_folders_and_cards_are_noticed(tmp_path):
+    write_named(tmp_path, "a/b/1.parquet")
+    assert names_in(tmp_path) == ["a/b/1.parquet"]
+    write_named(tmp_path, "a/b/2.parquet")
+    assert names_in(tmp_path) == ["a/b/1.parquet", "a/b/2.parquet"]
+    write_card(tmp_path, {"default": {"train": ["a/b/2.*", "c/d/*"]}})
+    assert names_in(tmp_path) == ["a/b/2.parquet"]
+    write_named(tmp_path, "c/d/3.parquet")
+    assert names_in(tmp_path) == ["a/b/2.parquet", "c/d/3.parquet"]
+
+
+def test_partition_folders_are_fields(tmp_path):
+    rows = [
+        {"name": "a", "language": "pt/BR é", "year": 2020, "speaker": "007"},
+        {"name": "b", "language": None, "year": -3, "speaker": "12"},
+        {"name": "c", "language": "de", "year": None, "speaker": "12"},
+    ]
+    pq.write_to_dataset(pa.Table.from_pylist(rows), tmp_path, ["language", "year", "speaker"])
+    for source in (tmp_path, tmp_path / "**/*.parquet"):
+        dataset = package().Dataset(source)
+        assert sorted(map(dataset.metas, range(len(dataset))), key=lambda row: row["name"]) == rows
+
+
+@pytest.mark.parametrize("kind", ["MP3", "WAV", "OGG"])
+def test_arrow_files_are_not_taken_for_the_audio_in_them(shardwave, tmp_path, kind):
+    clips = [encoded(noise(row, 16_000), kind) for row in range(3)]
+    datasets.Dataset(pa.table({"audio": embedded(clips), "name": list("abc")})).save_to_disk(tmp_path)
+    assert name_of_row(shardwave, tmp_path, 2) == "c"
 
 
 def test_a_broken_card_is_not_passed_over(shardwave, tmp_path):
