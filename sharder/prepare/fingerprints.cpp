@@ -42,7 +42,7 @@ std::uint64_t content_hash(const SourceSplit& split, std::uint64_t row, Depth de
       if (column.arrays != nullptr && depth == Depth::kWhole)
         hash = hash_of(column.arrays->read(row, local_storage()), hash);
     }
-    return has_only_text ? checksum(to_text(stated_row(split.dataset().metas(), row))) : hash;
+    return has_only_text ? checksum(to_text(stated_row(split.metas(), row))) : hash;
   } catch (const DataError&) {
     return checksum(record_bytes(row));  // Like no other. Packing reports it.
   }
@@ -90,7 +90,7 @@ std::uint64_t hash_of(const Array& array, std::uint64_t seed) {
 RowKeys keys_of_row(const SourceSplit& split, std::uint64_t row, const Storage& storage,
                     const WholeValues& at_hand) {
   const Dataset& dataset = split.dataset();
-  const Json metas = stated_row(dataset.metas(), row);
+  const Json metas = stated_row(split.metas(), row);
   KeyPair keys{checksum(split.name() + to_text(metas)),
                checksum(split.name() + to_text(value_at(metas, dataset.group_field())))};
   bool has_media = false;

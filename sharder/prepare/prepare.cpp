@@ -45,8 +45,8 @@ std::string identity_of(const std::vector<SourceSplit>& splits) {
 std::string version_of(const std::vector<SourceSplit>& splits) {
   std::uint64_t version = 0;
   for (const SourceSplit& split : splits) {
-    version = split.with_excluded(
-        checksum(record_bytes(state_of(split.dataset(), split.column_names()).version), version));
+    version = split.with_excluded(checksum(
+        record_bytes(state_of(split.dataset(), split.column_names(), split.metas()).version), version));
   }
   return to_hex(version);
 }
@@ -194,7 +194,7 @@ PrepareResult prepare(const std::string& source, const stdfs::path& out, const P
   std::vector<SourceSplit> splits;
   std::optional<GzippedSource> gzipped;
   try {
-    splits = source_splits(source, options);
+    splits = as_labelled_as(out, source_splits(source, options));
   } catch (const Error&) {
     // Asked only now, so that whatever opens in place is read in place.
     gzipped = find_gzipped_source(source, options.source);

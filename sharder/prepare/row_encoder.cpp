@@ -65,7 +65,7 @@ class RowEncoder {
         whole_(whole) {}
 
   EncodedRow encode() && {
-    row_.metas = row_to_copy(split_.dataset().metas(), planned_.row);
+    row_.metas = row_to_copy(split_.metas(), planned_.row);
     row_.belongs_to_val = split_.belongs_to_val(planned_.row, row_.metas);
     if (options_.segment_seconds) note_segment(*options_.segment_seconds);
     for (const SourceColumn& column : split_.columns()) {

@@ -78,6 +78,17 @@ SourceSplit::SourceSplit(Dataset dataset, const PrepareOptions& options)
         read_row_list(options.exclude, {&dataset_, 1}, !options.split && dataset_.splits().size() > 1)[0];
 }
 
+const Metas& SourceSplit::metas() const {
+  return has_labels_ ? dataset_.metas() : without_added_fields(dataset_.metas());
+}
+
+void SourceSplit::leave_out_labels(bool keeps_text) {
+  has_labels_ = false;
+  if (keeps_text) return;
+  std::erase_if(columns_, [](const SourceColumn& column) { return column.name == "text"; });
+  if (transcript_ == "text") transcript_.clear();
+}
+
 void SourceSplit::find_shared_audio() {
   for (const SourceColumn& column : columns_) {
     const FileTable* files = column.audio ? column.audio->files() : nullptr;
@@ -215,7 +226,7 @@ Json SourceSplit::empty_section() const {
 }
 
 std::uint64_t SourceSplit::identity() const {
-  std::uint64_t identity = identity_with_added(dataset_.metas());
+  std::uint64_t identity = identity_with_added(metas());
   for (const SourceColumn& column : columns_)
     identity = with_part(identity, column.name, column.column().identity());
   return with_excluded(identity);

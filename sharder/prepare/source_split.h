@@ -40,6 +40,10 @@ class SourceSplit {
   SourceSplit(Dataset dataset, const PrepareOptions& options);
 
   const Dataset& dataset() const { return dataset_; }
+  /// Those that are copied.
+  const Metas& metas() const;
+  /// From now on it has only the source's own fields, and the column "text" only if it `keeps_text`.
+  void leave_out_labels(bool keeps_text);
   /// In the result, where all splits as one are "train".
   std::string name() const {
     return dataset_.split() == "all" && options_->split ? "train" : dataset_.split();
@@ -93,6 +97,7 @@ class SourceSplit {
   const PrepareOptions* options_;
   std::vector<SourceColumn> columns_;
   std::string group_field_;
+  bool has_labels_ = true;
   /// Added audio that rows of a folder share, as the stems of one song do. It then makes their groups.
   const FileTable* shared_audio_ = nullptr;
   /// A column that no segment may have. May be empty.

@@ -21,6 +21,10 @@ struct PackedRows {
 
 PackedRows read_packed_rows(const std::filesystem::path& out, const Json& published);
 
+/// Folders once opened without their labels. A dataset in `out` that was made from one then goes on without
+/// them, with a warning, since its rows could else be neither known again nor joined by rows like them.
+std::vector<SourceSplit> as_labelled_as(const std::filesystem::path& out, std::vector<SourceSplit> splits);
+
 /// Whether a source in that very state has gone into it.
 bool was_made_from(const std::filesystem::path& out, const Json& published, const std::string& version);
 

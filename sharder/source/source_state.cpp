@@ -45,9 +45,13 @@ bool is_listed_folder(const std::filesystem::path& source) {
 }
 
 SourceState state_of(const Dataset& dataset, const std::vector<std::string>& columns) {
+  return state_of(dataset, columns, dataset.metas());
+}
+
+SourceState state_of(const Dataset& dataset, const std::vector<std::string>& columns, const Metas& metas) {
   constexpr std::uint64_t kProbeBytes = 4096;
   const std::uint64_t samples = std::min<std::uint64_t>(dataset.rows(), 64);
-  std::uint64_t version = identity_with_added(dataset.metas());
+  std::uint64_t version = identity_with_added(metas);
   const NotingStorage noting(local_storage());
   for (const std::string& name : columns) {
     const Column& column = dataset.column(name);

@@ -27,6 +27,8 @@ struct SourceState {
 };
 
 SourceState state_of(const Dataset& dataset, const std::vector<std::string>& columns);
+/// For a copy that has only `metas` of the dataset's.
+SourceState state_of(const Dataset& dataset, const std::vector<std::string>& columns, const Metas& metas);
 
 /// Passes each file that holds the dataset's metas or many of its rows, and each that holds one row.
 void for_each_file(const Dataset& dataset,

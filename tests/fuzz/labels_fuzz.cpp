@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include "shardwave/dataio/formats/folder/folder_survey.h"
 #include "shardwave/dataio/formats/folder/side_documents.h"
 #include "shardwave/dataio/formats/kaldi/scp_entry.h"
+#include "shardwave/dataio/formats/kaldi/segment_line.h"
 #include "shardwave/dataio/formats/ljspeech/ljspeech_lines.h"
 #include "shardwave/dataio/labels/keyed_lines.h"
 #include "shardwave/dataio/labels/path_pattern.h"
@@ -37,17 +39,22 @@ void survey_names(const std::string& text) {
   std::size_t count = 0;
   for (const std::string_view name : cells_of(text, "\n", 64)) names.at(count++ % 2).push_back(name);
   for (std::vector<std::string_view>& some : names) std::ranges::sort(some);
-  for (const bool rows_are_folders : {false, true}) survey_folder(names[0], names[1], rows_are_folders, 1);
+  for (const bool rows_are_folders : {false, true}) survey_folder(names[0], names[1], rows_are_folders, {});
 }
 
 void read_as(std::uint8_t kind, const std::string& text) {
-  switch (kind % 6) {
+  switch (kind % 7) {
     case 0:
       read_lines(in_memory("wav.scp", text), [](std::string_view line) { read_scp_entry(line, {}); });
       break;
     case 1:
       first_ljspeech_id(in_memory("metadata.csv", text));
-      read_lines(in_memory("metadata.csv", text), [](std::string_view line) { ljspeech_fields(line, {}); });
+      first_id_of_any_table(in_memory("metadata.csv", text));
+      find_speaker_cell(in_memory("metadata.csv", text));
+      read_lines(in_memory("metadata.csv", text), [](std::string_view line) {
+        for (const SpeakerCell speaker : {SpeakerCell::kNone, SpeakerCell::kSecond, SpeakerCell::kThird})
+          ljspeech_fields(line, speaker, {});
+      });
       break;
     case 2:
       read_side_document(in_memory("a.json", text));
@@ -58,8 +65,13 @@ void read_as(std::uint8_t kind, const std::string& text) {
     case 4:
       match_path(text);
       break;
-    default:
+    case 5:
       survey_names(text);
+      break;
+    default:
+      read_lines(in_memory("segments", text), [](std::string_view line) {
+        if (!std::isfinite(segment_in("a", line, {}).at("start").get<double>())) __builtin_trap();
+      });
   }
 }
 

@@ -14,6 +14,7 @@ SEEDS = [
     b"\3stems:\n  S00: &a {inst_class: Bass, n: 33}\n  S01: *a\nlist: [1, '2', null]\n",
     b"\4{top}/**/{a}_*-{b}.wav\nwav/x/one_two-three.wav",
     b"\5wav/id1/v/a_mic1.wav\ntxt/id1/v/a.txt\nx/mix.wav\nx/mix.original.txt\ny/b.wav\ny/wav.scp\nc.wav\ny/text",
+    b"\6rec 0.25 1.5\nrec\t1,5 -1 1\n",
 ]
 
 if __name__ == "__main__":

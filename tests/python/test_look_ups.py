@@ -54,6 +54,20 @@ def test_a_start_looks_at_few_of_many_parquet_files(tmp_path, kind):
 
 
 @pytest.mark.parametrize(
+    "options", [{}, {"columns": ["audio", "text"], "text_fields": ["mood"], "where": ["mood=calm"]}]
+)
+def test_thousands_of_side_files_cost_no_more(tmp_path, options):
+    for row in range(1200):
+        stem = tmp_path / f"data/{row % 300}/{row}"
+        put(stem.with_suffix(".wav"), clip(row))
+        put(stem.with_suffix(".txt"), b"one")
+        put(stem.with_suffix(".json"), b'{"mood": "calm"}')
+    sw.Loader(tmp_path / "data", batch_size=2, **options).close()
+    calls = trace(tmp_path, tmp_path / "data", **options)
+    assert 0 < len(calls.opening) + len(calls.reading) <= MOST
+
+
+@pytest.mark.parametrize(
     ("kind", "sources", "rows"), [("manifest", 50, 12), ("folder", 25, 30), ("tars", 5, 200)]
 )
 def test_a_mixture_shares_the_look_ups(tmp_path, kind, sources, rows):

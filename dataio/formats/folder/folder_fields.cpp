@@ -53,36 +53,27 @@ std::shared_ptr<const Metas> labels_of_folder(const RowsOfFolder& rows, const Me
     return count;
   };
   return open_labels({.folder = rows.folder,
-                      .kind = fmt::format("labels-1 {} {}", rows.are_folders, rows.listing.part()),
+                      .kind = fmt::format("labels-2 {} {}", rows.are_folders, rows.listing.part()),
                       .inputs = rows.listing.identity_of_names(),
                       .read = read},
                      options);
 }
 
 /// From a few of the documents, so that a job which wants only the audio need not read them all.
-std::vector<std::string> text_fields_of(const RowsOfFolder& rows) {
-  std::vector<std::shared_ptr<const Metas>> fields{blank_metas(rows.folder, 0)};
-  const auto add = [&](const std::string& name) {
-    if (may_serve(FieldRole::kText, "", name))
-      fields.push_back(one_field_metas(rows.path_of, 0, 0, name, rows.path_of));
-  };
-  if (rows.survey.has_text) add("text");
-  for (const std::string& document : rows.survey.documents) {
+bool seems_to_have_text(const RowsOfFolder& rows) {
+  const auto has_text = [&](const std::string& document) {
     try {
       const std::string path = path_from(rows.folder, document);
       const Json sample = is_offered(path) ? read_side_document(open_file(path)) : Json::object();
-      for (const auto& field : sample.items()) add(field.key());
+      for (const auto& field : sample.items()) {
+        if (may_serve(FieldRole::kText, "", field.key())) return true;
+      }
     } catch (const DataError&) {
-      continue;  // Its row reports it.
+      return false;  // Its row reports it.
     }
-  }
-  return fields_for(FieldRole::kText, "", *joined_metas(fields), rows.folder);
-}
-
-std::string first_text_among(const Json& values) {
-  const auto found = std::ranges::find_if_not(values, is_missing_value);
-  if (found == values.end()) return "";
-  return found->is_array() ? first_text_among(*found) : plain_text(*found);
+    return false;
+  };
+  return rows.survey.has_text || std::ranges::any_of(rows.survey.documents, has_text);
 }
 
 std::optional<LazyColumn> text_of_folder(const Table& table, const std::shared_ptr<const Metas>& labels,
@@ -90,9 +81,15 @@ std::optional<LazyColumn> text_of_folder(const Table& table, const std::shared_p
   if (!options.fields.text.empty())
     return text_column(identified_with_added(table.metas), rows.folder, options);
   if (!labels) return std::nullopt;
-  if (rows.survey.has_metadata) return text_column(labels, rows.folder, options);
-  const std::vector<std::string> fields = text_fields_of(rows);
-  return fields.empty() ? std::nullopt : std::optional(text_column_from(labels, fields, first_text_among));
+  if (!seems_to_have_text(rows))
+    return rows.survey.has_metadata ? text_column(labels, rows.folder, options) : std::nullopt;
+  // Its fields are chosen among those of all rows. If all labels are damaged, reading a row says so.
+  const auto open = [labels, folder = rows.folder, options] {
+    const auto text = text_column(labels, folder, options);
+    return (text ? *text : text_column_from(labels, {"text"}, [](const Json&) { return std::string(); }))
+        .open();
+  };
+  return LazyColumn{"text", open};
 }
 
 /// Beside labels that are read, a few other files are mostly about the corpus, and only `inspect` lists them.

@@ -186,8 +186,8 @@ std::string section_of(std::string_view split) {
 }
 
 /// Returns the identities of all files, under "", and of each split.
-Json write_files(IndexWriter& writer, const std::vector<std::string>& files, FolderContent content) {
-  FolderSplits splits = splits_by_folder(files);
+Json write_files(IndexWriter& writer, const std::vector<std::string>& files, FolderContent content,
+                 FolderSplits splits) {
   if (splits.empty() && content == FolderContent::kTars) splits = splits_by_file_name(files);
   splits[""].resize(files.size());
   std::iota(splits[""].begin(), splits[""].end(), 0);
@@ -218,7 +218,7 @@ std::uint64_t write_side_files(IndexWriter& writer, const std::vector<std::strin
 }
 
 FolderSurvey survey_of(const BestFiles& best, const std::vector<std::string>& side_files,
-                       std::size_t splits) {
+                       const FolderSplits& splits) {
   if (best.content != FolderContent::kAudio) return {};
   return survey_folder(std::vector<std::string_view>(best.files.begin(), best.files.end()),
                        std::vector<std::string_view>(side_files.begin(), side_files.end()), false, splits);
@@ -256,10 +256,10 @@ Json walk(IndexWriter& writer, const fs::path& root, const Observer& observer) {
   if (best.content != FolderContent::kAudio && best.content != FolderContent::kNothing) side_files.clear();
   std::erase_if(side_files, [&](const std::string& file) { return std::ranges::binary_search(files, file); });
   std::ranges::sort(side_files);
-  const Json identities = write_files(writer, files, best.content);
-  return {{"identities", identities},
+  const FolderSplits splits = splits_by_folder(files);
+  return {{"identities", write_files(writer, files, best.content, splits)},
           {"side_files", write_side_files(writer, side_files)},
-          {"survey", survey_of(best, side_files, std::max<std::size_t>(1, identities.size() - 1))},
+          {"survey", survey_of(best, side_files, splits)},
           {"content", best.content},
           {"doubts", doubts},
           {"foreign", foreign}};
@@ -287,7 +287,7 @@ bool folders_are_unchanged(const Index& index, const fs::path& folder, bool rech
 FolderListing::FolderListing(const std::string& folder, const OpenOptions& options)
     : index_(open_index(
           {.source = folder,
-           .kind = fmt::format("listing-5 audio-{}", kAudioScanVersion),
+           .kind = fmt::format("listing-6 audio-{}", kAudioScanVersion),
            .is_current =
                [&](const Index& index) { return folders_are_unchanged(index, folder, options.recheck); },
            .build = [&](IndexWriter& writer) { return walk(writer, folder, options.observer); }},
@@ -351,7 +351,11 @@ std::uint64_t FolderListing::identity_of_names() const {
   return checksum(to_text(index_->summary().at("identities")), index_->summary().at("side_files"));
 }
 
-FolderSurvey FolderListing::survey() const { return index_->summary().at("survey"); }
+FolderSurvey FolderListing::survey() const {
+  FolderSurvey survey = index_->summary().at("survey");
+  survey.has_classes = survey.has_classes || std::ranges::count(survey.splits_with_classes, part_) > 0;
+  return survey;
+}
 
 Source with_splits_of(Source source, const std::string& folder, const FolderListing& listing,
                       const OpenOptions& options) {

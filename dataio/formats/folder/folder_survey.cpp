@@ -123,24 +123,36 @@ void note_labels(FolderSurvey& survey, RelativePaths sides, const SideFiles& fou
 }  // namespace
 
 FolderSurvey survey_folder(RelativePaths rows, RelativePaths sides, bool rows_are_folders,
-                           std::size_t splits) {
+                           const FolderSplits& splits) {
   const SideFiles found = match_side_files(rows, sides, rows_are_folders);
   FolderSurvey survey{.unread = unread_among(rows, sides, found)};
   note_labels(survey, sides, found);
   if (rows_are_folders || rows.empty()) return survey;
   const std::set<std::string_view> folders = folders_of_rows(rows);
   survey.has_stems = are_stems(rows, folders);
-  survey.has_classes =
-      found.tables.empty() && survey.documents.empty() && !survey.has_stems && are_classes(folders, splits);
   survey.has_speakers_and_videos = std::ranges::all_of(folders, is_video_of_speaker);
+  if (!found.tables.empty() || !survey.documents.empty() || survey.has_stems ||
+      std::ranges::count(found.sidecars, "label", &SideFiles::Sidecar::field) > 0)
+    return survey;
+  survey.has_classes = are_classes(folders, std::max<std::size_t>(1, splits.size()));
+  for (const auto& [split, positions] : splits) {
+    std::set<std::string_view> own;
+    for (const std::uint64_t position : positions) own.insert(folder_of(rows[position]));
+    if (split != kUnassignedSplit && are_classes(own, 1)) survey.splits_with_classes.push_back(split);
+  }
   return survey;
 }
 
 void to_json(Json& json, const FolderSurvey& survey) {
-  json = {{"labels", survey.has_labels},     {"text", survey.has_text},
-          {"metadata", survey.has_metadata}, {"documents", survey.documents},
-          {"classes", survey.has_classes},   {"videos", survey.has_speakers_and_videos},
-          {"stems", survey.has_stems},       {"unread", Json::array()}};
+  json = {{"labels", survey.has_labels},
+          {"text", survey.has_text},
+          {"metadata", survey.has_metadata},
+          {"documents", survey.documents},
+          {"classes", survey.has_classes},
+          {"videos", survey.has_speakers_and_videos},
+          {"stems", survey.has_stems},
+          {"unread", Json::array()},
+          {"splits_with_classes", survey.splits_with_classes}};
   for (const FolderSurvey::Unread& files : survey.unread)
     json["unread"].push_back({files.first, files.count, files.is_for_each_row, files.is_beside});
 }
@@ -151,6 +163,7 @@ void from_json(const Json& json, FolderSurvey& survey) {
             .has_metadata = json.at("metadata"),
             .documents = json.at("documents"),
             .has_classes = json.at("classes"),
+            .splits_with_classes = json.at("splits_with_classes"),
             .has_stems = json.at("stems"),
             .has_speakers_and_videos = json.at("videos")};
   for (const Json& files : json.at("unread"))

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/json_fwd.h"
+#include "shardwave/dataio/formats/folder/folder_splits.h"
 
 namespace shardwave {
 
@@ -33,15 +34,17 @@ struct FolderSurvey {
 
   /// Each file lies in one of several folders side by side, and nothing else could give it a label.
   bool has_classes = false;
+  /// The splits of which that holds, if it does not of all, as when the test files have no classes.
+  std::vector<std::string> splits_with_classes;
   /// Most folders have files such as mixture.wav or vocals.wav.
   bool has_stems = false;
   /// The files lie as VoxCeleb's do.
   bool has_speakers_and_videos = false;
 };
 
-/// `rows` are those of all splits, of which there are so many.
+/// `rows` are those of all splits.
 FolderSurvey survey_folder(std::span<const std::string_view> rows, std::span<const std::string_view> sides,
-                           bool rows_are_folders, std::size_t splits);
+                           bool rows_are_folders, const FolderSplits& splits);
 
 void to_json(Json& json, const FolderSurvey& survey);
 void from_json(const Json& json, FolderSurvey& survey);

@@ -208,7 +208,7 @@ bool may_hold_labels(std::string_view name) {
       " .trn .tsv .txt .vtt .wrd .xlsx .xml .yaml .yml ";
   constexpr auto kNotices = std::to_array<std::string_view>(
       {"readme", "license", "licence", "copying", "attribution", "citation", "changelog", "md5sums"});
-  if (is_kaldi_table(name)) return true;
+  if (is_kaldi_table(name) || is_unread_kaldi_table(name)) return true;
   const std::string lower = lower_case(name);
   if (std::ranges::count(kNotices, path_stem(lower)) > 0) return false;
   const std::string suffix = suffix_in(lower.ends_with(".gz") ? path_stem(lower) : lower);

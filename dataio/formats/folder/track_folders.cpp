@@ -84,7 +84,7 @@ Json write_tracks(IndexWriter& writer, const std::string& source, const FolderLi
   }
   std::vector<std::string_view> tracks;
   for (const auto& track : files_by_track(all)) tracks.push_back(path_of_track(track.first));
-  return {{"stems", stems}, {"survey", survey_folder(tracks, listing.side_files(), true, 1)}};
+  return {{"stems", stems}, {"survey", survey_folder(tracks, listing.side_files(), true, {})}};
 }
 
 /// The field that tells which stems a track has.
@@ -123,7 +123,7 @@ PickedClip clip_of_track(const TrackFolders& tracks, std::uint64_t track, std::s
 TrackFolders::TrackFolders(const std::string& folder, const FolderListing& listing,
                            const OpenOptions& options)
     : index_(open_index({.source = folder,
-                         .kind = fmt::format("tracks-1 {}", listing.part()),
+                         .kind = fmt::format("tracks-2 {}", listing.part()),
                          .inputs = listing.identity_of_names(),
                          .build = [&](IndexWriter& writer) { return write_tracks(writer, folder, listing); }},
                         options)),

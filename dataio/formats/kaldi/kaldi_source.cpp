@@ -64,8 +64,12 @@ fs::path where_paths_start(const fs::path& folder, const fs::path& working, cons
 Table open_kaldi(const std::string& base, const std::vector<KaldiFolder>& folders,
                  const OpenOptions& options) {
   std::uint64_t names = 0;
-  for (const KaldiFolder& folder : folders)
+  for (const KaldiFolder& folder : folders) {
     names = checksum(fmt::format("{} {}", folder.prefix, fmt::join(folder.names, " ")), names);
+    if (folder.unread.empty()) continue;
+    options.observer.warn(printable(fmt::format("{}: these files beside {}wav.scp are not read: {}", base,
+                                                folder.prefix, fmt::join(folder.unread, ", "))));
+  }
   const auto read = [folders](LabelWriter& writer) {
     std::uint64_t rows = 0;
     for (const KaldiFolder& folder : folders) rows = write_kaldi_rows(folder, writer, rows);
@@ -115,9 +119,10 @@ std::optional<Source> recognise_wav_scp(const Candidate& candidate, const OpenOp
   const fs::path folder = absolute_path(candidate.path).parent_path();
   KaldiFolder tables;
   for (const FolderEntry& entry : candidate.store->list(folder)) {
-    if (entry.kind == EntryKind::kFile && is_kaldi_table(entry.name)) tables.names.push_back(entry.name);
+    if (entry.kind == EntryKind::kFile) tables.add(entry.name);
   }
   std::ranges::sort(tables.names);
+  std::ranges::sort(tables.unread);
   return kaldi_source(folder, {tables}, options);
 }
 
@@ -138,7 +143,7 @@ std::vector<KaldiFolder> kaldi_folders_among(std::span<const std::string_view> f
     for (auto file = std::ranges::lower_bound(files, prefix);
          file != files.end() && file->starts_with(prefix); ++file) {
       const std::string_view name = file->substr(prefix.size());
-      if (prefix_of(name).empty() && is_kaldi_table(name)) folders.back().names.emplace_back(name);
+      if (prefix_of(name).empty()) folders.back().add(name);
     }
   }
   return folders;

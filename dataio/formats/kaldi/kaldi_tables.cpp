@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -12,9 +11,9 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/kaldi/scp_entry.h"
+#include "shardwave/dataio/formats/kaldi/segment_line.h"
 #include "shardwave/dataio/labels/keyed_lines.h"
 #include "shardwave/dataio/stores/stores.h"
-#include "shardwave/dataio/table/fields.h"
 
 namespace shardwave {
 namespace {
@@ -22,9 +21,22 @@ namespace {
 /// The rows of each utterance, or of each speaker.
 using RowsById = std::unordered_map<std::string, std::vector<std::uint64_t>>;
 
+/// ESPnet's text_spk1, text.lc.rm.en and the like.
+bool is_further_text(std::string_view name) {
+  const auto starts = {"text_spk", "text.tc", "text.lc", "text.prev", "text.ctc"};
+  const auto backups = {"~", ".bak", ".orig", ".tmp"};
+  return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); }) &&
+         std::ranges::none_of(backups, [&](const char* end) { return name.ends_with(end); });
+}
+
 /// Empty if the table gives no field of an utterance or a speaker.
 std::string field_of_table(std::string_view name) {
   if (name == "text") return "text";
+  if (is_further_text(name)) {
+    std::string field = valid_utf8(name);
+    std::ranges::replace(field, '.', '_');
+    return field;
+  }
   if (name == "utt2spk") return "speaker";
   if (name == "utt2dur") return "duration";
   if (name == "spk2utt" || !(name.starts_with("utt2") || name.starts_with("spk2"))) return "";
@@ -34,29 +46,6 @@ std::string field_of_table(std::string_view name) {
       std::string_view(" id path folder start end channel recording ").find(fmt::format(" {} ", field)) !=
       std::string_view::npos;
   return is_taken || field.find_first_of(".~") != std::string_view::npos ? "" : valid_utf8(field);
-}
-
-double seconds_in_cell(std::string_view cell, const Place& place) {
-  const std::optional<double> seconds = has_ambiguous_comma(cell) ? std::nullopt : parse_local_number(cell);
-  if (seconds && std::isfinite(*seconds)) return *seconds;
-  throw DataError(place, fmt::format("'{}' is no number of seconds", excerpt(cell)),
-                  "write it with a decimal point");
-}
-
-/// `rest` is "RECORDING START END", and may have a channel too.
-Json segment_in(std::string_view id, std::string_view rest, const Place& place) {
-  const std::vector<std::string_view> cells = cells_of(rest, kBlanks, 4);
-  if (cells.size() < 3)
-    throw DataError(place, "is no segment", "write an utterance, a recording, a start and an end");
-  const double start = seconds_in_cell(cells[1], place);
-  Json fields{{"id", id}, {"recording", cells[0]}, {"start", start}};
-  // -1 is the end of the recording.
-  if (const double end = seconds_in_cell(cells[2], place); end != -1) fields["end"] = end;
-  if (cells.size() == 3) return fields;
-  if (cells[3].size() != 1 || cells[3][0] < '0' || cells[3][0] > '9')
-    throw DataError(place, fmt::format("'{}' is no channel", excerpt(cells[3])), "write a number from 0");
-  fields["channel"] = cells[3][0] - '0';
-  return fields;
 }
 
 class KaldiReader {
@@ -174,6 +163,17 @@ class KaldiReader {
 
 bool is_kaldi_table(std::string_view name) {
   return name == kWavScp || name == kKaldiSegments || !field_of_table(name).empty();
+}
+
+bool is_unread_kaldi_table(std::string_view name) {
+  const std::string_view kind = name.substr(name.rfind('.') + 1);
+  if (kind == "scp") return name != kWavScp && name != "feats.scp" && name != "cmvn.scp" && name != "vad.scp";
+  return kind == "rttm" || kind == "stm" || kind == "ctm" || name == "text.txt" || name == "segments.txt";
+}
+
+void KaldiFolder::add(std::string_view name) {
+  if (is_kaldi_table(name)) names.emplace_back(name);
+  if (is_unread_kaldi_table(name)) unread.emplace_back(name);
 }
 
 std::uint64_t write_kaldi_rows(const KaldiFolder& folder, LabelWriter& writer, std::uint64_t first_row) {

@@ -16,12 +16,18 @@ inline constexpr std::string_view kKaldiSegments = "segments";
 
 /// Whether a file of this name is read in a Kaldi folder.
 bool is_kaldi_table(std::string_view name);
+/// Whether it is not, though it may say something of the rows.
+bool is_unread_kaldi_table(std::string_view name);
 
 struct KaldiFolder {
   /// Relative to the writer's base: empty, or ending in a slash.
   std::string prefix;
   /// Of its tables, in byte order.
   std::vector<std::string> names;
+  std::vector<std::string> unread;
+
+  /// Notes a file that lies in it.
+  void add(std::string_view name);
 };
 
 /// Writes a row for each line of `segments`, or else of wav.scp, from `first_row` on. Returns the row after

@@ -127,3 +127,15 @@ def test_a_part_of_ljspeech_has_its_lines_as_rows(shardwave, tmp_path):
     ]
     fill(tmp_path, {"val.txt": "c|one\na|1|2|3\n"})
     assert "val.txt:2: is neither" in shardwave.error("inspect", tmp_path / "val.txt")
+
+
+@pytest.mark.parametrize("name", ["", "wav.scp"])
+def test_further_tables_are_read_or_named(shardwave, tmp_path, name):
+    tables = {"wav.scp": "a a.wav", "text_spk1": "a one", "text.lc.de": "a eins", "text.lc.de.bak": "a"}
+    tables |= {"spk1.scp": "a a.wav", "rttm": "SPEAKER a", "feats.scp": "a a.ark:1"}
+    fill(tmp_path, {"a.wav": None})
+    source = fill(tmp_path / "data", tables) / name
+    assert metas_of(shardwave, source) == [
+        {"id": "a", "path": "a.wav", "text_spk1": "one", "text_lc_de": "eins"}
+    ]
+    assert "are not read: rttm, spk1.scp\n" in shardwave("inspect", source).stderr

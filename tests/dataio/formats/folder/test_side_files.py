@@ -32,6 +32,20 @@ def texts_of(shardwave, source, *options):
         ({"wavs/a.wav": None, "metadata.csv": "id|text\na|one\n"}, ["one"]),
         ({"wav/a.wav": None, "wav.scp": "u /old/place/wav/a.wav\n", "text": "u one\n"}, ["one"]),
         ({"a.wav": None, "a.json": '{"text": "one", "snr": NaN, "path": "b.wav"}'}, ["one"]),
+        (
+            {"a.wav": None, "x/a.wav": None, "y/a.wav": None, "transcripts.txt": "x/a one"},
+            [None, "one", None],
+        ),
+        ({"x/wavs/a.wav": None, "y/a.wav": None, "metadata.csv": "wavs/a|one"}, ["one", None]),
+        ({"a.wav": None, "a.txt": "", "transcripts.txt": "a one"}, ["one"]),
+        (
+            {
+                "a.wav": None,
+                "b.wav": None,
+                "metadata.jsonl": '{"file_names": ["a.wav", "b.wav"], "text": "one"}',
+            },
+            ["one", "one"],
+        ),
     ],
 )
 def test_a_file_gets_its_own_text(shardwave, tmp_path, files, texts):
@@ -44,6 +58,23 @@ def test_transcripts_as_people_save_them(shardwave, tmp_path, encoding, end):
     table = f"a größer{end}b 007".encode(encoding)
     fill(tmp_path, {"a.wav": None, "b.wav": None, "1.trans.txt": table})
     assert texts_of(shardwave, tmp_path) == ["größer", "007"]
+
+
+def test_the_text_is_found_under_each_of_its_names(shardwave, tmp_path):
+    fill(tmp_path, {f"{n}.wav": None for n in range(6)} | {f"{n}.json": '{"text": "x"}' for n in range(6)})
+    fill(tmp_path, {"1.json": '{"caption": "one"}'})
+    assert shardwave.json("show", tmp_path, "--row=1")["columns"]["text"]["text"] == "one"
+
+
+def test_a_split_has_classes_though_another_has_none(shardwave, tmp_path):
+    fill(tmp_path, dict.fromkeys(["train/cat/a.wav", "train/dog/a.wav", "test/a.wav"]))
+    assert [metas["label"] for metas in metas_of(shardwave, tmp_path, "--split=train")] == ["cat", "dog"]
+    assert metas_of(shardwave, tmp_path, "--split=test") == [{"path": "test/a.wav", "folder": "test"}]
+
+
+def test_a_stated_label_counts_before_a_folder(shardwave, tmp_path):
+    fill(tmp_path, {"x/a.wav": None, "y/a.wav": None, "x/a.label.txt": "cat"})
+    assert [metas.get("label") for metas in metas_of(shardwave, tmp_path)] == ["cat", None]
 
 
 def test_every_file_has_its_folder(shardwave, tmp_path):
@@ -141,6 +172,24 @@ def test_a_condition_follows_a_changed_label(tmp_path):
             (tmp_path / f"{name}.json").write_text(json.dumps({"good": int(row == wanted)}))
         with sw.Loader(tmp_path, batch_size=1, where=["good=1"]) as loader:
             assert [int(batch["row"][0]) for batch in loader] == [wanted]
+
+
+def test_a_state_with_a_condition_lasts_while_it_keeps_the_same_rows(tmp_path):
+    sw = package()
+    fill(tmp_path, {f"{name}.wav": None for name in "abcde"})
+
+    def labelled(good, note):
+        fill(tmp_path, {f"{n}.json": json.dumps({"good": int(n in good), "note": note}) for n in "abcde"})
+        return sw.Loader(tmp_path, batch_size=1, where=["good=1"])
+
+    with labelled("abd", "old") as loader:
+        loader.next()
+        state, rest = loader.state_dict(), [int(loader.next()["row"][0]) for _ in range(2)]
+    with labelled("abd", "edited") as loader:
+        loader.load_state_dict(state)
+        assert [int(loader.next()["row"][0]) for _ in range(2)] == rest
+    with labelled("abe", "edited again") as loader, pytest.raises(sw.Error, match=r"other filters.*new_data"):
+        loader.load_state_dict(state)
 
 
 def test_a_change_that_the_start_does_not_see_is_never_served(tmp_path):
