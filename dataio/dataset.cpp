@@ -70,7 +70,8 @@ Parent open_as_parent(const std::string& source, const OpenOptions& options) {
   const auto dataset = std::make_shared<const Dataset>(source, options);
   Table table{.metas = {dataset, &dataset->metas()},
               .group_field = dataset->group_field(),
-              .share = dataset->share()};
+              .share = dataset->share(),
+              .traits = dataset->traits()};
   for (const std::string& name : dataset->column_names())
     table.columns.push_back(
         {name, [=] { return std::shared_ptr<const Column>(dataset, &dataset->column(name)); }});

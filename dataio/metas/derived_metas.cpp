@@ -208,6 +208,12 @@ void refuse_nan_split(const Json& value, const Metas& metas, std::uint64_t row, 
 
 std::string split_in(const Json& value) {
   if (value.is_null()) return std::string(kUnassigned);
+  // GigaSpeech lists the sets that have a row. All but two are for training, and lie within each other.
+  if (value.is_array() && !value.empty() && value.front().is_string() &&
+      plain_text(value.front()).starts_with('{')) {
+    if (std::ranges::count(value, Json("{TEST}")) > 0) return "test";
+    return std::ranges::count(value, Json("{DEV}")) > 0 ? "dev" : "train";
+  }
   const std::string name = lower_case(trimmed(plain_text(value)));
   return name.empty() ? std::string(kUnassigned) : valid_utf8(name);
 }

@@ -22,7 +22,7 @@ std::u32string code_points_of(std::string_view text) {
 
 /// The length of the first part of `pattern` if that matches `letter`, and else 0.
 std::size_t length_of_match(std::u32string_view pattern, char32_t letter) {
-  const bool is_negated = pattern.starts_with(U"[!");
+  const bool is_negated = pattern.starts_with(U"[!") || pattern.starts_with(U"[^");
   const std::size_t first = is_negated ? 2 : 1;
   const std::size_t close = pattern[0] == '[' ? pattern.find(']', first + 1) : std::u32string_view::npos;
   if (close == std::u32string_view::npos) return pattern[0] == '?' || pattern[0] == letter ? 1 : 0;

@@ -49,6 +49,9 @@ struct TableTraits {
   bool groups_by_file = false;
   /// The split "all" joins splits that the source always has. Elsewhere it is the source undivided.
   bool joins_splits = false;
+  /// No field or option declares the column: "audio" was found by ids, or "text" under a recipe's name.
+  bool infers_audio = false;
+  bool infers_text = false;
 };
 
 /// What a format makes of one split. Dataset is its public face.

@@ -203,7 +203,9 @@ std::uint64_t inputs_of(std::span<const UsedColumn> columns, const ListedRows& e
 bool chooses_splits(const std::vector<std::string>& where, const Dataset& dataset) {
   const RowFilter filter(where, dataset.metas());
   return std::ranges::any_of(filter.fields(), [&](const std::string& field) {
-    return split_in(dataset.metas().pick(0, {&field, 1})[0]) == dataset.split();
+    // A list, as GigaSpeech's, also tells rows apart within a split.
+    const Json value = dataset.metas().pick(0, {&field, 1})[0];
+    return !value.is_array() && split_in(value) == dataset.split();
   });
 }
 

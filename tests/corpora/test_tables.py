@@ -68,7 +68,7 @@ def test_fleurs(tmp_path):
 
 
 def test_gigaspeech(tmp_path):
-    audios, expected = [], []
+    audios, expected = [], {}
     for aid, subsets in (("POD0000000001", ["{XL}", "{L}"]), ("YOU1000000002", ["{DEV}"])):
         path = f"audio/podcast/P0001/{aid}.opus"
         samples = clip(tmp_path / path, 2)
@@ -82,14 +82,16 @@ def test_gigaspeech(tmp_path):
             | {"sample_rate": RATE, "channels": 1, "duration": 2.4, "aid": aid, "subsets": subsets}
             | {"segments": segments, "source": "podcast"}
         )
-        if "{XL}" in subsets:
-            expected += [
-                (span(samples, s["begin_time"], s["end_time"], OPUS_RATE), s["text_tn"], aid, "podcast")
-                for s in segments
-            ]
+        expected[subsets[0]] = [
+            (span(samples, s["begin_time"], s["end_time"], OPUS_RATE), s["text_tn"], aid, "podcast")
+            for s in segments
+        ]
     document = {"dataset": "GigaSpeech", "language": "EN", "version": "v1.0.0", "audios": audios}
     source = saved(tmp_path / "GigaSpeech.json", json.dumps(document, indent=4))
-    check(source, expected, lossy=True, where=["subsets={XL}"], text_fields=["aid", "source"])
+    options = {"lossy": True, "text_fields": ["aid", "source"]}
+    check(source, expected["{XL}"], **options)
+    check(source, expected["{XL}"], where=["subsets={L}"], **options)
+    check(source, expected["{DEV}"], split="dev", **options)
 
 
 def test_peoples_speech(tmp_path):
@@ -381,6 +383,13 @@ def test_speechbrain_json_with_spans(tmp_path):
     )
 
 
+def test_speechbrain_json_with_times_left_out(tmp_path):
+    samples = clip(tmp_path / "a.wav", 1)
+    files = ["a.wav", {"file": "a.wav", "start": 9000}, {"file": "a.wav", "stop": 4000}]
+    source = saved(tmp_path / "dev.json", json.dumps({f"u{i}": {"wav": wav} for i, wav in enumerate(files)}))
+    check(source, [[samples], [samples[9000:]], [samples[:4000]]], ["audio"])
+
+
 def test_speechbrain_csv(tmp_path):
     rows = [
         ["ID", "duration", "wav", "spk_id", "wrd"],
@@ -425,5 +434,36 @@ def test_a_state_outlasts_the_text_that_a_manifest_gains(tmp_path):
     before, now = (shardwave.Loader(source, batch_size=1, old_reading=is_old) for is_old in (True, False))
     batches = iter(before)
     next(batches)
+    now.load_state_dict(before.state_dict())
+    assert [int(batch["row"][0]) for batch in now] == [int(batch["row"][0]) for batch in batches]
+
+
+def test_an_overlay_resumes_when_audio_turns_up_beside_its_parent(tmp_path):
+    source = saved(tmp_path / "m.csv", "id,text\n" + "".join(f"u{i},hi\n" for i in range(4)))
+
+    def overlay(name):
+        shardwave.add_column(source, tmp_path / name, "n", lambda _, rows: [np.full(2, row) for row in rows])
+        return tmp_path / name
+
+    before = shardwave.Loader(overlay("early"), batch_size=1)
+    batches = iter(before)
+    next(batches)
+    state = before.state_dict()
+    for i in range(4):
+        clip(tmp_path / f"audio/u{i}.wav")
+    now = shardwave.Loader(tmp_path / "early", batch_size=1)
+    now.load_state_dict(state)
+    assert [int(batch["row"][0]) for batch in now] == [int(batch["row"][0]) for batch in batches]
+    assert shardwave.Dataset(overlay("late")).columns == ["audio", "text", "n"]
+
+
+def test_a_state_of_text_outlasts_the_audio_that_a_table_gains(tmp_path):
+    source = saved(tmp_path / "m.csv", "id,time,text\n" + "".join(f"u{i},{i}.5,hi\n" for i in range(4)))
+    before = shardwave.Loader(source, batch_size=1, columns=["text"])
+    batches = iter(before)
+    next(batches)
+    for i in range(4):
+        clip(tmp_path / f"audio/u{i}.wav")
+    now = shardwave.Loader(source, batch_size=1, columns=["text"])
     now.load_state_dict(before.state_dict())
     assert [int(batch["row"][0]) for batch in now] == [int(batch["row"][0]) for batch in batches]

@@ -181,8 +181,26 @@ class SplitReader {
     return {.description = std::make_shared<const Json>(std::move(description)), .folder = folder_};
   }
 
+  /// Files that turn up beside the parent must not change a description's columns, and with them its states.
+  void drop_inferred_columns(Table& parent, const Section& section) const {
+    const auto drop = [&](std::string_view name) {
+      std::erase_if(parent.columns, [&](const LazyColumn& column) { return column.name == name; });
+    };
+    const auto has_audio = [](const Json& columns) { return columns.contains("audio"); };
+    const bool wants_audio =
+        section.has("path_field") ||
+        (section.has("made_from") && std::ranges::any_of(section.value("made_from"), has_audio));
+    if (parent.traits.infers_audio && !wants_audio) {
+      drop("audio");
+      parent.group_field.clear();
+    }
+    const bool has_text =
+        split_.has("text_field") || (split_.has("columns") && split_.section("columns").has("text"));
+    if (parent.traits.infers_text && has_text) drop("text");
+  }
+
   Table inherit(const Section& section, OpenParent open_other) {
-    const Parent parent = open_parent(section, options_, open_other);
+    Parent parent = open_parent(section, options_, open_other);
     if (split_.has("parent_identity") &&
         split_.text("parent_identity") != to_hex(parent.table.metas->identity())) {
       throw DataError({.file = split_.file()},
@@ -194,6 +212,7 @@ class SplitReader {
                       fmt::format("was made from another '{}' than {} has now", *name, parent.source),
                       "restore that dataset, or add the columns anew in another folder");
     }
+    drop_inferred_columns(parent.table, section);
     builder_.set_metas(parent.table.metas, parent.source);
     for (const LazyColumn& column : parent.table.columns) {
       // A folder gets that column from files that may have been put there since.

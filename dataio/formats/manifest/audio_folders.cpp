@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/formats/folder/folder_splits.h"
 #include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/file_names.h"
 
@@ -72,7 +73,20 @@ std::filesystem::path part_for(const std::filesystem::path& folder, const std::s
   return folder;
 }
 
+bool tells_a_split(const std::string& name) {
+  return has_held_out_split({name, "train"}) || has_held_out_split({name, "test"});
+}
+
 }  // namespace
+
+bool is_for_another_split(std::string_view folders, const std::string& table) {
+  if (folders.empty() || !tells_a_split(table)) return false;
+  bool is_other = false;
+  for (const std::filesystem::path& name : std::filesystem::path(folders)) {
+    if (tells_a_split(name)) is_other = has_held_out_split({name.native(), table});
+  }
+  return is_other;
+}
 
 std::vector<std::filesystem::path> audio_folders_near(const std::filesystem::path& table) {
   if (!store_of(table.native()).can_list()) return {};
@@ -82,6 +96,7 @@ std::vector<std::filesystem::path> audio_folders_near(const std::filesystem::pat
   if (beside.is_mostly_audio) return {home};
   std::vector<std::filesystem::path> found;
   for (const std::string& folder : beside.folders) {
+    if (is_for_another_split(folder, name)) continue;
     if (sounds_like_audio(folder)) {
       found.push_back(part_for(home / folder, name));
     } else if (is_named_after(folder, name)) {
@@ -90,7 +105,7 @@ std::vector<std::filesystem::path> audio_folders_near(const std::filesystem::pat
   }
   if (!found.empty() || !sounds_like_tables(home.filename())) return found;
   for (const std::string& folder : glance_at(home.parent_path()).folders) {
-    if (sounds_like_audio(folder) && folder != home.filename())
+    if (sounds_like_audio(folder) && folder != home.filename() && !is_for_another_split(folder, name))
       found.push_back(part_for(home.parent_path() / folder, name));
   }
   return found;

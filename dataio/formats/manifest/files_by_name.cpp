@@ -8,6 +8,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/folder/folder_splits.h"
+#include "shardwave/dataio/formats/manifest/audio_folders.h"
 #include "shardwave/dataio/index/index_store.h"
 
 namespace shardwave {
@@ -32,10 +33,11 @@ struct NameParts {
 };
 
 /// Higher for a closer fit, and 0 for none.
-int fit_of(const NameParts& wanted, const NameParts& file) {
+int fit_of(const NameParts& wanted, const NameParts& file, const std::string& table) {
   if (file.key != wanted.key || !file.folder.ends_with(wanted.folder)) return 0;
   const std::string_view above = file.folder.substr(0, file.folder.size() - wanted.folder.size());
   if (!above.empty() && !above.ends_with('/')) return 0;
+  if (is_for_another_split(above, table)) return 0;
   return 1 + (file.stem == wanted.stem ? 2 : 0) + (file.suffix == wanted.suffix ? 1 : 0);
 }
 
@@ -59,8 +61,9 @@ Json write_name_entries(const FolderListing& listing, IndexWriter& writer) {
 
 }  // namespace
 
-FilesByName::FilesByName(const std::filesystem::path& folder, const OpenOptions& options)
+FilesByName::FilesByName(const std::filesystem::path& folder, std::string table, const OpenOptions& options)
     : folder_(folder),
+      table_(std::move(table)),
       listing_(listing_of_all(folder, options)),
       index_(open_index({.source = folder,
                          .kind = "names-1",
@@ -68,6 +71,8 @@ FilesByName::FilesByName(const std::filesystem::path& folder, const OpenOptions&
                          .build = [&](IndexWriter& writer) { return write_name_entries(listing_, writer); }},
                         options)),
       entries_(index_->records<Entry>("entries")) {}
+
+std::uint64_t FilesByName::identity() const { return checksum(table_, listing_.identity()); }
 
 std::vector<std::uint64_t> FilesByName::find(std::string_view name) const {
   std::string path(trimmed(name));
@@ -77,7 +82,7 @@ std::vector<std::uint64_t> FilesByName::find(std::string_view name) const {
   int best = 1;
   for (const Entry& entry :
        std::ranges::equal_range(entries_.range(0, size()), checksum(wanted.key), {}, &Entry::hash)) {
-    const int fit = fit_of(wanted, NameParts(listing_.path(entry.position)));
+    const int fit = fit_of(wanted, NameParts(listing_.path(entry.position)), table_);
     if (fit > best) found.clear();
     best = std::max(best, fit);
     if (fit == best) found.push_back(entry.position);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,11 +15,12 @@ namespace shardwave {
 /// thread-safe.
 class FilesByName {
  public:
-  FilesByName(const std::filesystem::path& folder, const OpenOptions& options);
+  /// Passes over subfolders for other splits than that in the file name `table`, which may be empty.
+  FilesByName(const std::filesystem::path& folder, std::string table, const OpenOptions& options);
 
   const std::filesystem::path& folder() const { return folder_; }
   std::uint64_t size() const { return entries_.size(); }
-  std::uint64_t identity() const { return listing_.identity(); }
+  std::uint64_t identity() const;
   /// Relative to the folder.
   std::string_view path(std::uint64_t position) const { return listing_.path(position); }
 
@@ -33,6 +35,7 @@ class FilesByName {
 
  private:
   std::filesystem::path folder_;
+  std::string table_;
   FolderListing listing_;
   IndexPtr index_;
   /// In the order of their hashes.

@@ -1,5 +1,7 @@
 #include "shardwave/dataio/formats/manifest/find_audio.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
@@ -94,7 +96,15 @@ std::optional<FoundAudio> AudioFinder::by_ids() const {
   std::ranges::copy_if(field_names(*all_), std::back_inserter(fields), [&](const std::string& name) {
     return is_id_name(name) && std::ranges::count(paths_, name) == 0;
   });
-  return fields.empty() ? std::nullopt : joined(folders(), fields, false);
+  try {
+    return fields.empty() ? std::nullopt : joined(folders(), fields, false);
+  } catch (const IoError& failure) {
+    if (!options_.root.empty()) throw;
+    // Nobody asked for the search, and the table is of use without audio.
+    options_.observer.warn(printable(
+        fmt::format("{}: {}, so no audio was sought there", failure.place().file, failure.finding())));
+    return std::nullopt;
+  }
 }
 
 std::optional<FoundAudio> AudioFinder::by_names() const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <string_view>
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
@@ -25,12 +26,18 @@ struct JoinScore {
   std::uint64_t files = 0;
   /// The same for fields that give each row the same file.
   std::uint64_t pairing = 0;
+  /// Of the files, those whose names are more than a number.
+  std::uint64_t worded_files = 0;
 };
 
 std::vector<std::uint64_t> files_of_row(const FilesByName& files, const FieldPicker& picker,
                                         std::uint64_t row) {
   const std::string name = name_in(picker.pick(row)[0]);
   return name.empty() ? std::vector<std::uint64_t>() : files.find(name);
+}
+
+bool is_numbered(std::string_view path) {
+  return std::filesystem::path(path).stem().native().find_first_not_of("0123456789") == std::string::npos;
 }
 
 JoinScore score_of(const Metas& metas, const std::string& field, const FilesByName& files) {
@@ -47,9 +54,11 @@ JoinScore score_of(const Metas& metas, const std::string& field, const FilesByNa
       [&](std::uint64_t row, const std::vector<std::uint64_t>& found) {
         if (found.empty()) return;
         ++score.rows;
-        score.files += is_named[found.front()] ? 0 : 1;
-        is_named[found.front()] = true;
         score.pairing += checksum(record_bytes(row), found.front());
+        if (is_named[found.front()]) return;
+        is_named[found.front()] = true;
+        ++score.files;
+        score.worded_files += is_numbered(files.path(found.front())) ? 0 : 1;
       });
   return score;
 }
@@ -58,7 +67,7 @@ JoinScore score_of(const Metas& metas, const std::string& field, const FilesByNa
 std::vector<JoinScore> scores_of(const Metas& metas, const JoinRequest& request,
                                  const std::vector<FilesByName>& folders, const OpenOptions& options) {
   std::uint64_t inputs = metas.identity();
-  std::string kind = fmt::format("join-1 {}", to_text(request.fields));
+  std::string kind = fmt::format("join-2 {}", to_text(request.fields));
   for (const FilesByName& files : folders) {
     inputs = checksum(record_bytes(files.identity()), inputs);
     kind += fmt::format(" {}", valid_utf8(files.folder().filename().native()));
@@ -79,8 +88,9 @@ std::vector<JoinScore> scores_of(const Metas& metas, const JoinRequest& request,
   const Records<JoinScore> stored = index->records<JoinScore>("scores");
   std::vector<JoinScore> scores;
   for (const JoinScore& score : stored.range(0, stored.size())) {
-    const bool is_clear =
-        2 * score.rows >= metas.rows() || 2 * score.files >= folders.at(score.folder).size();
+    // A few numbers that many rows share, such as those of folds, fit numbered files by chance.
+    const std::uint64_t rows = score.worded_files > 0 ? score.rows : score.files;
+    const bool is_clear = 2 * rows >= metas.rows() || 2 * score.files >= folders.at(score.folder).size();
     if (score.rows > 0 && (is_clear || request.is_field_known))
       scores.insert(std::ranges::upper_bound(scores, score.files, std::greater(), &JoinScore::files), score);
   }
@@ -112,7 +122,8 @@ std::optional<IdJoin> join_ids_to_files(const Metas& metas, const JoinRequest& r
   if (request.folders.empty() || request.fields.empty()) return std::nullopt;
   std::vector<FilesByName> folders;
   folders.reserve(request.folders.size());
-  for (const std::filesystem::path& folder : request.folders) folders.emplace_back(folder, options);
+  const std::string table = options.root.empty() ? request.table.filename().native() : "";
+  for (const std::filesystem::path& folder : request.folders) folders.emplace_back(folder, table, options);
   const std::vector<JoinScore> scores = scores_of(metas, request, folders, options);
   if (scores.empty()) return std::nullopt;
   const JoinScore& best = scores.front();

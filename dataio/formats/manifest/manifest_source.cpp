@@ -78,6 +78,10 @@ Table open_manifest(const std::string& manifest, const ManifestRows& rows, const
 /// Under a header of several rows it may be the last part of a name, as in FMA's "set.split".
 std::optional<std::string> split_field_named(const ManifestRows& rows, std::string_view name) {
   const Dialect& dialect = rows.all->dialect();
+  // GigaSpeech's.
+  if (const auto lists =
+          dialect.is_nested && name == "subset" ? find_field(*rows.usable, "subsets") : std::nullopt)
+    return lists;
   const auto found = std::ranges::find_if(dialect.cells.names, [&](const std::string& field) {
     return lower_case(field).ends_with(fmt::format(".{}", name));
   });

@@ -78,13 +78,19 @@ OpenOptions with_root(OpenOptions options, const std::filesystem::path& root) {
   return options;
 }
 
-void add_audio_of_ids(Table& table, const std::string& manifest, FoundAudio found,
+void add_audio_of_ids(Table& table, const std::string& manifest, const FoundAudio& found,
                       const OpenOptions& options) {
-  const OpenOptions rooted = with_root(options, found.root);
-  // As with AudioCaps, the times may tell where the files were cut from.
-  found.audio.spans = span_fields_of(manifest, table.metas, found.audio, rooted).spans(/*was_whole=*/true);
+  // Times that are not understood concern only those who want the audio.
+  const auto open = [found, metas = table.metas, source = absolute_path(manifest),
+                     rooted = with_root(options, found.root)] {
+    ManifestAudio audio = found.audio;
+    // As with AudioCaps, the times may tell where the files were cut from.
+    audio.spans = span_fields_of(source, metas, audio, rooted).spans(/*was_whole=*/true);
+    return manifest_audio_column(source, metas, audio, rooted).open();
+  };
   table.group_field = found.field;
-  table.columns.push_back(manifest_audio_column(manifest, table.metas, found.audio, rooted));
+  table.traits.infers_audio = true;
+  table.columns.push_back({"audio", open});
 }
 
 void add_audio_of_paths(Table& table, const std::string& manifest, const std::vector<std::string>& paths,
@@ -142,11 +148,12 @@ Table plain_table(const std::string& manifest, const ManifestRows& rows,
   Table table{.metas = metas};
   const std::vector<std::string> paths = fields_for(FieldRole::kPath, given.fields.path, *metas, manifest);
   const OpenOptions options = with_recipe_fields(given, *metas, paths);
+  table.traits.infers_text = options.fields.text != given.fields.text;
   const bool is_nested = rows.all->dialect().is_nested;
   const bool seeks_audio = paths.empty() && options.fields.path.empty() && options.files.empty();
   const InnerRows inner = seeks_audio && !is_nested ? inner_rows_of(*metas) : InnerRows{};
   const AudioFinder finder(manifest, rows.usable, metas, paths, options);
-  std::optional<FoundAudio> found = inner.are_certain ? std::nullopt : finder.by_ids();
+  const std::optional<FoundAudio> found = inner.are_certain ? std::nullopt : finder.by_ids();
   if (is_nested && options.fields.path != kNoField) refuse_two_starts(*metas, manifest, options);
   // Notes, and those who copy a manifest, count the rows of the file.
   const bool has_all_rows = metas == rows.all;
@@ -154,7 +161,7 @@ Table plain_table(const std::string& manifest, const ManifestRows& rows,
   const bool is_guessed = found || (rows.all->dialect().cells.has_list && options.header.empty());
   table.layout.divides_by_rows = has_all_rows && !is_nested && !is_guessed;
   if (found) {
-    add_audio_of_ids(table, manifest, std::move(*found), options);
+    add_audio_of_ids(table, manifest, *found, options);
   } else if (!paths.empty()) {
     add_audio_of_paths(table, manifest, paths, finder, has_all_rows ? rows.notes : nullptr, options);
   } else {

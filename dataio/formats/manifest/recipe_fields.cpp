@@ -23,7 +23,8 @@ bool has_spans_in_samples(const Metas& metas) {
                            [&](const std::string& name) { return std::ranges::count(fields, name) > 0; }))
     return false;
   const std::uint64_t count = std::min<std::uint64_t>(metas.rows(), 32);
-  bool is_unsettled = false;
+  std::uint64_t unsettled = 0;
+  std::uint64_t in_other_units = 0;
   for (std::uint64_t i = 0; i < count; ++i) {
     const Json values = metas.pick(i * metas.rows() / count, names);
     const auto number = [&](std::size_t at) {
@@ -33,10 +34,21 @@ bool has_spans_in_samples(const Metas& metas) {
     const double duration_s = number(2);
     if (length != std::round(length) || !(length > duration_s)) return false;
     const auto fits = [&](double rate) { return std::abs((length / rate) - duration_s) <= 0.1; };
-    if (fits(1) || fits(1e3)) return false;
-    is_unsettled = is_unsettled || std::ranges::none_of(kPerSecond, fits);
+    // 48,000 samples of a file of 48 s look like milliseconds.
+    in_other_units += fits(1) || fits(1e3) ? 1 : 0;
+    unsettled += std::ranges::none_of(kPerSecond, fits) ? 1 : 0;
   }
-  return is_unsettled;
+  return unsettled > in_other_units;
+}
+
+/// As in {"wav": {"file": "a.wav", "start": 0, "stop": 16000}}, where either time may be left out.
+bool has_described_files(const Metas& metas, const std::string& field) {
+  // SpeechBrain's field may have a plain path in some rows.
+  const std::uint64_t count = std::min<std::uint64_t>(metas.rows(), field == "wav" ? 32 : 1);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    if (metas.pick(i * metas.rows() / count, {&field, 1})[0].contains("file")) return true;
+  }
+  return false;
 }
 
 std::string recipe_text_field(const Metas& metas) {
@@ -59,15 +71,15 @@ OpenOptions with_recipe_fields(OpenOptions options, const Metas& metas,
                                const std::vector<std::string>& paths) {
   if (options.old_reading || paths.empty() || metas.rows() == 0) return options;
   FieldNames& named = options.fields;
-  if (named.text.empty() && fields_for(FieldRole::kText, "", metas, "").empty())
+  if (named.text.empty() && !options.files.contains("text") &&
+      fields_for(FieldRole::kText, "", metas, "").empty())
     named.text = recipe_text_field(metas);
   if (named.names_times()) return options;
-  const Json first = metas.pick(0, {paths.data(), 1})[0];
-  const bool has_own_span = first.contains("file") && first.contains("start") && first.contains("stop");
-  if (has_own_span) {
-    named.offset = fmt::format("{}.start", paths.front());
-    named.end = fmt::format("{}.stop", paths.front());
+  if (has_described_files(metas, paths.front())) {
+    named.offset = find_field(metas, paths.front() + ".start").value_or("");
+    named.end = find_field(metas, paths.front() + ".stop").value_or("");
   }
+  const bool has_own_span = named.names_times();
   if (options.time_unit.empty() && (has_own_span || has_spans_in_samples(metas)))
     options.time_unit = "samples";
   return options;

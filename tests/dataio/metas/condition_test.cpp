@@ -18,8 +18,8 @@ Condition condition_on(const std::string& text, const std::string& field = "x") 
 }
 
 TEST(Glob, AgreesWithFnmatch) {
-  const std::vector<std::string> parts{"a",    "b",     "/",    "*",   "?",   "[ab]",
-                                       "[!a]", "[a-c]", "[]a]", "[*]", "[a-]"};
+  const std::vector<std::string> parts{"a",    "b",     "/",    "*",   "?",    "[ab]",
+                                       "[!a]", "[a-c]", "[]a]", "[*]", "[a-]", "[^b]"};
   std::mt19937 draw(1);  // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 20'000; ++trial) {
     std::string pattern;
@@ -34,6 +34,14 @@ TEST(Glob, AgreesWithFnmatch) {
 TEST(Glob, CountsCharactersAndNotBytes) {
   EXPECT_TRUE(Glob("?[à-ü]").matches("語é"));
   EXPECT_FALSE(Glob("??").matches("é"));
+}
+
+TEST(Glob, NeitherBacktracksFarNorRecurses) {
+  std::string stars;
+  for (int i = 0; i < 100'000; ++i) stars += "*a";
+  const std::string text(200'000, 'a');
+  EXPECT_TRUE(Glob(stars).matches(text));
+  EXPECT_FALSE(Glob(stars + "b").matches(text));
 }
 
 TEST(Condition, AComparisonOnAnOddNameStaysOne) {
