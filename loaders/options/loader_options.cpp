@@ -52,7 +52,7 @@ OptionTable options_of(LoaderOptions& options) {
       {options.epoch_steps, "epoch_steps", kDraws, "The steps in an epoch, in place of one pass", {1, 1e18}},
       {options.endless, "endless", kNone, "Go straight on over the ends of epochs"},
 
-      {options.where, "where", kNone, "Keep the rows that meet each condition, such as `lang=en` or `snr>=20`",
+      {options.where, "where", kNone, "Keep the rows that meet each condition, such as `lang=en`, `snr>=20` or `lang in de,fr`",
        {.is_repeated = true}},
       {options.min_seconds, "min_seconds", kNone, "Keep the rows that last at least so long", {0, 1e9}},
       {options.max_seconds, "max_seconds", kNone, "Keep the rows that last at most so long", {0, 1e9}},

@@ -12,7 +12,7 @@ OptionTable options_of(PrepareOptions& options) {
       {options.exclude, "exclude", "A file that lists rows to leave out, such as `verify` writes"},
       {options.where,
        "where",
-       "Keep the rows that meet each condition, such as `lang=en` or `snr>=20`",
+       "Keep the rows that meet each condition, such as `lang=en`, `snr>=20` or `lang in de,fr`",
        {.is_repeated = true}},
       {options.min_seconds, "min_seconds", "Keep the rows that last at least so long", {0, 1e9}},
       {options.max_seconds, "max_seconds", "Keep the rows that last at most so long", {0, 1e9}},

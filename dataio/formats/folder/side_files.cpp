@@ -28,7 +28,8 @@ std::optional<SideTable> table_named(std::string_view name) {
   const std::string lower = lower_case(name);
   if (lower.ends_with(".trans.txt") || lower == "transcripts.txt") return SideTable::kTranscripts;
   if (lower.ends_with(".trans.tsv")) return SideTable::kTwoTranscripts;
-  if (lower == "metadata.csv" || lower == "metadata.jsonl") return SideTable::kMetadata;
+  if (lower == "metadata.csv" || lower == "metadata.jsonl" || lower == "metadata.parquet")
+    return SideTable::kMetadata;
   return is_speaker_table(lower) ? std::optional(SideTable::kSpeakers) : std::nullopt;
 }
 

@@ -165,7 +165,8 @@ void write_transcripts(std::string_view path, const ByteSourcePtr& file, bool ha
 void write_metadata(std::string_view path, const ByteSourcePtr& file, const ClipFinder& clips,
                     LabelWriter& writer) {
   TableJoin join(path, clips, writer);
-  if (first_ljspeech_id(file)) {
+  const bool is_text = !lower_case(path).ends_with(".parquet");
+  if (is_text && first_ljspeech_id(file)) {
     const SpeakerCell speaker = find_speaker_cell(file);
     for_each_line(file, [&](std::string_view line, std::uint64_t number) {
       if (line.find_first_not_of('|') == std::string_view::npos) return;
@@ -173,7 +174,7 @@ void write_metadata(std::string_view path, const ByteSourcePtr& file, const Clip
       join.add(name, name.find('/') == std::string::npos ? join.with_id(name) : join.at_path(name),
                ljspeech_fields(line, speaker, {.line = number}), number);
     });
-  } else if (const auto cell = first_id_of_any_table(file);
+  } else if (const auto cell = is_text ? first_id_of_any_table(file) : std::nullopt;
              cell && !has_audio_suffix(*cell) && !join.with_id(*cell).empty()) {
     throw_resaved_ljspeech(file->name());
   } else if (!join_table_with_header(path, join, writer)) {

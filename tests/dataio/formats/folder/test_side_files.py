@@ -4,6 +4,8 @@ import json
 import shlex
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from built import package
 from labelled_folders import fill, metas_of
@@ -50,6 +52,13 @@ def texts_of(shardwave, source, *options):
 )
 def test_a_file_gets_its_own_text(shardwave, tmp_path, files, texts):
     assert texts_of(shardwave, fill(tmp_path, files)) == texts
+
+
+def test_a_folders_metadata_may_be_parquet(shardwave, tmp_path):
+    fill(tmp_path, {"a.wav": None, "b.wav": None})
+    table = pa.table({"file_name": ["b.wav", "a.wav"], "text": ["two | 2", "one | 1"]})
+    pq.write_table(table, tmp_path / "metadata.parquet")
+    assert texts_of(shardwave, tmp_path) == ["one | 1", "two | 2"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
