@@ -106,6 +106,8 @@ class CompressedMember : public CellSource {
 
  private:
   static constexpr std::size_t kStepBytes = 1U << 20U;
+  /// A scan wants only the header.
+  static constexpr std::size_t kFirstStepBytes = 1U << 16U;
 
   struct Progress {
     std::string content;
@@ -130,10 +132,13 @@ class CompressedMember : public CellSource {
     auto& [content, decompress, input, unused, taken] = so_far_;
     if (!decompress) decompress = decompressor_for(method_);
     const std::size_t before = content.size();
-    content.resize(std::min<std::uint64_t>(size(), before + kStepBytes));
+    const std::size_t step = before == 0 ? kFirstStepBytes : kStepBytes;
+    // Growing by doubling would take up to three times the memory.
+    if (before > 0) content.reserve(size());
+    content.resize(std::min<std::uint64_t>(size(), before + step));
     for (std::span<char> room = std::span(content).subspan(before); !room.empty();) {
       if (unused.empty()) {
-        input = stored_->read_text(taken, kStepBytes);
+        input = stored_->read_text(taken, step);
         taken += input.size();
         unused = input;
       }
@@ -169,6 +174,12 @@ void check_zip_member(const ZipEntry& entry, const std::string& name) {
         {.file = name},
         fmt::format("is compressed, and beyond the limit of {} GiB", kMaxUnpackedMemberBytes >> 30U),
         kUnpack);
+  }
+  if (entry.size > kMaxBytesAtAnyZipRatio && entry.size / kMaxZipRatio > entry.stored_size) {
+    throw DataError({.file = name},
+                    fmt::format("would unpack to over {} MiB and over {} times its size, which is the limit",
+                                kMaxBytesAtAnyZipRatio >> 20U, kMaxZipRatio),
+                    kUnpack);
   }
 }
 

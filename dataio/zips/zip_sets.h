@@ -11,7 +11,7 @@
 // data/*.zip/a.zip/x.wav is the file data/a.zip/x.wav.
 namespace shardwave {
 
-/// As the last part of a pattern: the zips at any depth.
+/// As the last part of a pattern: the zips at any depth, and the tables and texts that may label them.
 inline constexpr std::string_view kAllZipsBelow = "**.zip";
 
 bool has_zip_suffix(std::string_view name);

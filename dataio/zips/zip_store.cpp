@@ -21,15 +21,16 @@ bool is_outside(const ZipPlace& place) {
   return place.within == Within::kNothing || (place.within == Within::kZip && place.inner.empty());
 }
 
-/// The entries of `folder` in the tree of these sorted paths, all of which are folders.
-std::vector<FolderEntry> folders_below(const std::vector<std::string>& paths, const std::string& folder) {
+/// The entries of `folder` in the tree of these sorted paths, in which zips are folders.
+std::vector<FolderEntry> entries_below(const std::vector<std::string>& paths, const std::string& folder) {
   const std::string prefix = folder.empty() ? "" : folder + '/';
   std::vector<FolderEntry> entries;
   for (const std::string& path : paths) {
     if (!path.starts_with(prefix)) continue;
     std::string name = path.substr(prefix.size(), path.find('/', prefix.size()) - prefix.size());
+    const bool is_file = prefix.size() + name.size() == path.size() && !has_zip_suffix(name);
     if (entries.empty() || entries.back().name != name)
-      entries.push_back({std::move(name), EntryKind::kFolder});
+      entries.push_back({std::move(name), is_file ? EntryKind::kFile : EntryKind::kFolder});
   }
   return entries;
 }
@@ -72,7 +73,7 @@ class ZipStore : public FileStore {
     if (is_outside(place)) return outer_.stamp(place.outer);
     if (place.within == Within::kSet) {
       std::uint64_t names = 0;
-      const std::vector<FolderEntry> entries = folders_below(zips_in_set(outer_, place.outer), place.inner);
+      const std::vector<FolderEntry> entries = entries_below(zips_in_set(outer_, place.outer), place.inner);
       for (const FolderEntry& entry : entries) names = checksum(entry.name, names);
       return entries.empty() ? std::nullopt : std::optional(FileStamp{.size = names, .modified_ns = -1});
     }
@@ -101,7 +102,7 @@ class ZipStore : public FileStore {
     const ZipPlace place = places_.locate(folder);
     if (place.within == Within::kNothing) return outer_.visit(place.outer, take);
     std::vector<FolderEntry> entries = place.within == Within::kSet
-                                           ? folders_below(zips_in_set(outer_, place.outer), place.inner)
+                                           ? entries_below(zips_in_set(outer_, place.outer), place.inner)
                                            : places_.archive(place.outer)->list(place.inner);
     if (entries.empty() && !place.inner.empty())
       return std::make_error_code(std::errc::no_such_file_or_directory);

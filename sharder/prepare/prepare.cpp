@@ -141,12 +141,13 @@ PrepareResult pack_splits(Job& job, const std::string& source, const std::vector
   return left > 0 ? PrepareResult{.unfinished_parts = left} : result(job.parts().empty());
 }
 
-/// Of all that tells the rows of gzipped tars, so that a finished dataset is known without unpacking them.
-std::string gzipped_version(const std::string& source, const GzippedSource& gzipped,
-                            const PrepareOptions& options) {
+/// Of all that tells the rows of compressed tars, so that a finished dataset is known without unpacking them.
+std::string compressed_version(const std::string& source, const CompressedSource& compressed,
+                               const PrepareOptions& options) {
   OpenOptions open = options.source;
-  std::uint64_t version = checksum(to_text(to_json(given_options(open))) + gzipped.inner, gzipped.version);
-  std::vector<std::string> files{gzipped.is_root ? source : "", options.exclude};
+  std::uint64_t version =
+      checksum(to_text(to_json(given_options(open))) + compressed.inner, compressed.version);
+  std::vector<std::string> files{compressed.is_root ? source : "", options.exclude};
   if (!open.metas.empty()) {
     for (const TarManifest& manifest : find_manifests({}, open.metas, open)) files.push_back(manifest.path);
   }
@@ -156,12 +157,12 @@ std::string gzipped_version(const std::string& source, const GzippedSource& gzip
   return to_hex(version);
 }
 
-PrepareResult prepare_gzipped(const std::string& source, const GzippedSource& gzipped, const stdfs::path& out,
-                              PrepareOptions options, FileSystem& fs) {
+PrepareResult prepare_compressed(const std::string& source, const CompressedSource& compressed,
+                                 const stdfs::path& out, PrepareOptions options, FileSystem& fs) {
   const Observer observer = options.source.observer;
   const stdfs::path unpacked = out / ".unpacked";
   const stdfs::path record = out / ".archives";
-  const std::string version = gzipped_version(source, gzipped, options);
+  const std::string version = compressed_version(source, compressed, options);
   const auto packed_versions = [&] { return stamp_of(record) ? read_text_file(record) : ""; };
   // After a fault, nothing else may show that the folder is ours.
   if (stamp_of(unpacked)) make_folders(out / kUnfinishedMarkerName);
@@ -175,7 +176,7 @@ PrepareResult prepare_gzipped(const std::string& source, const GzippedSource& gz
     result.was_up_to_date = true;
   } else {
     const std::vector<SourceSplit> splits =
-        source_splits(unpack_source(source, gzipped, unpacked, options.source, fs), options);
+        source_splits(unpack_source(source, compressed, unpacked, options.source, fs), options);
     result = pack_splits(*job, source, splits, recipe_for(splits, out));
     if (result.unfinished_parts > 0) return result;
     job.emplace(fs, out, observer);  // For the turn, which keeps other tasks from the unpacked files.
@@ -192,18 +193,18 @@ PrepareResult prepare(const std::string& source, const stdfs::path& out, const P
   check_options(options);
   require_writable_place(out);
   std::vector<SourceSplit> splits;
-  std::optional<GzippedSource> gzipped;
+  std::optional<CompressedSource> compressed;
   try {
     splits = as_labelled_as(out, source_splits(source, options));
   } catch (const Error&) {
     // Asked only now, so that whatever opens in place is read in place.
-    gzipped = find_gzipped_source(source, options.source);
-    if (!gzipped) throw;
+    compressed = find_compressed_source(source, options.source);
+    if (!compressed) throw;
   }
   if (stamp_of(out / kDescriptionName) && is_within(source, out)) {
     throw UsageError({.file = out}, "is or contains the source", "name a new or empty folder");
   }
-  if (gzipped) return prepare_gzipped(source, *gzipped, out, options, fs);
+  if (compressed) return prepare_compressed(source, *compressed, out, options, fs);
   const Json recipe = recipe_for(splits, out);
   Job job(fs, out, options.source.observer);
   return pack_splits(job, source, splits, recipe);

@@ -28,6 +28,8 @@ using Path = std::filesystem::path;
 
 /// The name below the top of its archive. Empty if it leads out of that.
 Path name_below(const Path& name) {
+  // The system would end the name there, perhaps at "..".
+  if (name.native().find('\0') != std::string::npos) return {};
   const Path below = name.relative_path().lexically_normal();
   return below.empty() || *below.begin() == ".." || below == "." ? Path() : below;
 }
@@ -102,6 +104,7 @@ class ArchiveUnpacker {
       Path target = first;
       for (int hop = 0; hop < kMostHops && links.contains(target); ++hop) target = links.at(target);
       if (links.contains(target) || entry_kind(top / target) != EntryKind::kFile) refuse(name, kLeadsOut);
+      if (entry_kind(top / name) == EntryKind::kFolder) refuse(name, "is both a link and a folder");
       remove_tree(top / name);
       if (::link((top / target).c_str(), (top / name).c_str()) != 0)
         throw_system_error(top / name, "create", errno);
@@ -116,23 +119,23 @@ class ArchiveUnpacker {
   std::vector<std::byte> buffer_ = std::vector<std::byte>(1U << 20U);
 };
 
-std::vector<Path> targets_of(const GzippedSource& gzipped, const Path& data) {
+std::vector<Path> targets_of(const CompressedSource& compressed, const Path& data) {
   std::vector<Path> targets;
-  for (const std::string& name : gzipped.names) {
+  for (const std::string& name : compressed.names) {
     const Path below = name_below(without_tar_suffix(name));
     targets.push_back(data / (below.empty() ? Path(to_hex(checksum(name))) : below));
-    if (gzipped.content != GzippedSource::Content::kTree) targets.back() += ".tar";
+    if (compressed.content != CompressedSource::Content::kTree) targets.back() += ".tar";
   }
   return targets;
 }
 
-void unpack_all(const GzippedSource& gzipped, const std::vector<Path>& targets, const Path& folder,
+void unpack_all(const CompressedSource& compressed, const std::vector<Path>& targets, const Path& folder,
                 const Observer& observer, FileSystem& fs) {
   std::map<Path, std::string> archive_of;
   std::vector<Path> left;
   std::uint64_t total = 0;
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    const std::string archive = path_from(gzipped.base, gzipped.names[i]);
+    const std::string archive = path_from(compressed.base, compressed.names[i]);
     const auto [known, is_new] = archive_of.emplace(targets[i], archive);
     if (known->second != archive)
       throw UsageError({.file = archive}, fmt::format("is named like {}", known->second),
@@ -141,6 +144,13 @@ void unpack_all(const GzippedSource& gzipped, const std::vector<Path>& targets, 
     left.push_back(targets[i]);
     total += existing_stamp(archive).size;
   }
+  for (const auto& [target, archive] : archive_of) {
+    const auto next = archive_of.upper_bound(target);
+    if (next != archive_of.end() && next->first.native().starts_with(target.native() + '/')) {
+      throw UsageError({.file = archive}, fmt::format("is named like a folder that holds {}", next->second),
+                       "rename the archive or the folder");
+    }
+  }
   require_room(fs, folder, total);
   std::atomic<std::uint64_t> done = 0;
   const auto unpack = [&](std::uint64_t i) {
@@ -148,21 +158,37 @@ void unpack_all(const GzippedSource& gzipped, const std::vector<Path>& targets, 
     ArchiveUnpacker unpacker(archive_of.at(left[i]), fs, [&](std::uint64_t bytes) {
       observer.progress({"unpacking", "bytes", done += bytes, total});
     });
-    gzipped.content == GzippedSource::Content::kTree ? unpacker.to_tree(left[i])
-                                                     : unpacker.to_plain_tar(left[i]);
+    compressed.content == CompressedSource::Content::kTree ? unpacker.to_tree(left[i])
+                                                           : unpacker.to_plain_tar(left[i]);
     return i;
   };
   ordered_for(left.size(), 1, unpack, [](std::uint64_t, std::uint64_t) {});
 }
 
-Path written_yodas_manifest(const GzippedSource& gzipped, const std::vector<Path>& tars, const Path& path,
-                            FileSystem& fs) {
+/// They then lie beside the audio, as they would after unpacking by hand.
+void copy_labels(const CompressedSource& compressed, const Path& data, FileSystem& fs) {
+  constexpr std::uint64_t kBlockBytes = 8U << 20U;
+  for (const std::string& name : compressed.labels) {
+    const Path target = data / name_below(name);
+    if (stamp_of(target)) continue;
+    make_folders(target.parent_path());
+    const ByteSourcePtr labels = open_file(path_from(compressed.base, name));
+    AtomicFile copy(fs, target);
+    for (std::uint64_t at = 0; at < labels->size(); at += kBlockBytes)
+      copy.append(bytes_of(labels->read_text(at, kBlockBytes)));
+    copy.commit();
+  }
+}
+
+Path written_yodas_manifest(const CompressedSource& compressed, const std::vector<Path>& tars,
+                            const Path& path, FileSystem& fs) {
   if (stamp_of(path)) return path;
   AtomicFile file(fs, path);
   ordered_for(
       tars.size(), 1,
       [&](std::uint64_t i) {
-        return yodas_manifest(tars[i], required_yodas_labels_of(path_from(gzipped.base, gzipped.names[i])));
+        return yodas_manifest(tars[i],
+                              required_yodas_labels_of(path_from(compressed.base, compressed.names[i])));
       },
       [&](std::uint64_t, const std::string& lines) { file.append(bytes_of(lines)); });
   file.commit();
@@ -179,33 +205,34 @@ Path top_of_tree(const Path& folder) {
 
 }  // namespace
 
-std::string unpack_source(const std::string& source, const GzippedSource& gzipped, const Path& folder,
+std::string unpack_source(const std::string& source, const CompressedSource& compressed, const Path& folder,
                           OpenOptions& options, FileSystem& fs) {
-  const Path own = absolute_path(folder / to_hex(gzipped.version));
+  const Path own = absolute_path(folder / to_hex(compressed.version));
   for (const std::string& name : names_in(folder)) {
     if (name != own.filename()) remove_tree(folder / name);
   }
   const Path data = own / "data";
   make_folders(data);
-  const std::vector<Path> targets = targets_of(gzipped, data);
-  unpack_all(gzipped, targets, own, options.observer, fs);
-  if (gzipped.content == GzippedSource::Content::kYodas)
-    options.metas = written_yodas_manifest(gzipped, targets, own / "yodas.jsonl", fs);
-  if (gzipped.content != GzippedSource::Content::kTree) {
+  const std::vector<Path> targets = targets_of(compressed, data);
+  unpack_all(compressed, targets, own, options.observer, fs);
+  copy_labels(compressed, data, fs);
+  if (compressed.content == CompressedSource::Content::kYodas)
+    options.metas = written_yodas_manifest(compressed, targets, own / "yodas.jsonl", fs);
+  if (compressed.content != CompressedSource::Content::kTree) {
     std::string joined;
     for (const Path& tar : targets) joined.append(joined.empty() ? "" : "::").append(tar);
-    return gzipped.is_folder ? data.string() : joined;
+    return compressed.is_folder ? data.string() : joined;
   }
-  if (gzipped.is_root) {
-    options.root = targets.front() / gzipped.inner;
+  if (compressed.is_root) {
+    options.root = targets.front() / compressed.inner;
     return source;
   }
-  const std::string archive = path_from(gzipped.base, gzipped.names.front());
+  const std::string archive = path_from(compressed.base, compressed.names.front());
   if (const std::string root = absolute_path(options.root / "."); root.starts_with(archive + '/'))
     options.root = targets.front() / root.substr(archive.size() + 1);
-  if (!gzipped.inner.empty()) return targets.front() / gzipped.inner;
+  if (!compressed.inner.empty()) return targets.front() / compressed.inner;
   // With more archives, their names keep their files apart and may name splits.
-  return targets.size() == 1 && !gzipped.is_folder ? top_of_tree(targets.front()) : data;
+  return targets.size() == 1 && !compressed.is_folder ? top_of_tree(targets.front()) : data;
 }
 
 }  // namespace shardwave

@@ -13,7 +13,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/tar/tar_members.h"
 #include "shardwave/dataio/stores/stores.h"
-#include "shardwave/sharder/prepare/gzipped_source.h"
+#include "shardwave/sharder/prepare/compressed_source.h"
 
 namespace shardwave {
 namespace {

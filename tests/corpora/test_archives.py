@@ -162,7 +162,7 @@ def test_librispeech_from_its_archive(tmp_path):
     assert_rows(tmp_path / "out", [("ONE", clips[0][1]), ("TWO", clips[1][1])])
 
 
-@pytest.mark.parametrize("suffix", ["tar.gz", "zip"])
+@pytest.mark.parametrize("suffix", ["tar.bz2", "zip"])
 def test_ljspeech_from_an_archive(tmp_path, suffix):
     clips = [encoded(seed, "WAV") for seed in range(2)]
     members = {f"LJSpeech-1.1/wavs/LJ001-000{n + 1}.wav": content for n, (content, _) in enumerate(clips)}
@@ -173,7 +173,7 @@ def test_ljspeech_from_an_archive(tmp_path, suffix):
             for name, content in members.items():
                 archive.writestr(name, content)
     else:
-        shardwave.prepare(write_tar(source, members), tmp_path / "out")
+        shardwave.prepare(write_tar(source, members, "w:bz2"), tmp_path / "out")
     assert_rows(
         source if suffix == "zip" else tmp_path / "out", [('"One', clips[0][1]), ("Two", clips[1][1])]
     )

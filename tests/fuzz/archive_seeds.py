@@ -1,5 +1,6 @@
 """Writes seeds for the fuzz targets archive, tar_stream, lilcom, cuts and hdf5_chunks into a folder."""
 
+import bz2
 import gzip
 import io
 import json
@@ -29,6 +30,7 @@ for form in [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]:
     plain = header.tobuf(form) + b"abc".ljust(1536, b"\0")
     (folder / f"{form}.tar").write_bytes(plain)
     (folder / f"{form}.tar.gz").write_bytes(gzip.compress(plain))
+    (folder / f"{form}.tar.bz2").write_bytes(bz2.compress(plain))
 
 (folder / "a.llc").write_bytes(lilcom.compress(np.eye(4, 6, dtype="f4").reshape(2, 3, 4)))
 

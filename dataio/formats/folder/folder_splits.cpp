@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/zips/zip_sets.h"
 
 namespace shardwave {
 namespace {
@@ -70,12 +71,15 @@ bool are_terse_splits(const std::set<std::string_view>& names) {
 /// With its closing slash, or empty.
 std::string_view folder_part(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
 
-/// Calls `visit(parent, name)` for each folder on the way to `path`, from the top.
+/// Calls `visit(parent, name)` for each folder on the way to `path`, from the top. train.zip is named train.
 template <class Visit>
 void for_each_folder(std::string_view path, const Visit& visit) {
   for (std::size_t start = 0, end = 0; (end = path.find('/', start)) != std::string_view::npos;
-       start = end + 1)
-    visit(path.substr(0, start), path.substr(start, end - start));
+       start = end + 1) {
+    std::string_view name = path.substr(start, end - start);
+    if (has_zip_suffix(name)) name.remove_suffix(4);
+    visit(path.substr(0, start), name);
+  }
 }
 
 /// Whether the subfolders of one folder are splits, and not classes, speakers or albums that sound like them.

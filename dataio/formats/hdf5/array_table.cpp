@@ -46,6 +46,14 @@ struct SharedChunk {
 /// What keeping a chunk costs beside its values.
 constexpr std::uint64_t kTableEntryBytes = 512;
 
+/// Such an array has the identity that it has where libhdf5 reads it through a plug-in, which omits its
+/// chunks.
+bool has_plug_in_filter(const ArrayEncoding& encoding) {
+  return std::ranges::any_of(encoding.filters, [](ChunkFilter filter) {
+    return filter == ChunkFilter::kZstd || filter == ChunkFilter::kBlosc;
+  });
+}
+
 }  // namespace
 
 ArrayTableWriter::ArrayTableWriter(IndexWriter& writer, const Hdf5File& file, std::uint64_t file_bytes)
@@ -53,6 +61,7 @@ ArrayTableWriter::ArrayTableWriter(IndexWriter& writer, const Hdf5File& file, st
 
 std::uint64_t ArrayTableWriter::add(const Hdf5Array& array, bool by_row) {
   const std::uint64_t first_chunk = chunks_;
+  const std::uint64_t first_identified = identified_.chunks;
   const std::uint64_t whole_bytes = count_values(array.shape) * size_of(array.encoding.dtype);
   Shape chunk_shape = array.shape;
   if (array.encoding.layout == ArrayLayout::kContiguous) {
@@ -67,6 +76,8 @@ std::uint64_t ArrayTableWriter::add(const Hdf5Array& array, bool by_row) {
   } else {
     bytes_ += std::min(whole_bytes, file_bytes_);
   }
+  if (array.encoding.layout == ArrayLayout::kOther || has_plug_in_filter(array.encoding))
+    identified_.bytes += std::min(whole_bytes, file_bytes_);
   SectionWriter& lengths = writer_.section("lengths");
   const ArrayRecord record{.key = writer_.section("keys").add_text(array.key),
                            .first_length = lengths.size() / sizeof(std::int64_t),
@@ -77,7 +88,12 @@ std::uint64_t ArrayTableWriter::add(const Hdf5Array& array, bool by_row) {
   writer_.section("arrays").add(record);
   lengths.append(std::as_bytes(std::span(array.shape)));
   lengths.append(std::as_bytes(std::span(chunk_shape)));
-  identity_.add(record_bytes(record));
+  ArrayRecord identified = record;
+  identified.first_chunk = first_identified;
+  identified.chunks = identified_.chunks - first_identified;
+  if (has_plug_in_filter(array.encoding))
+    identified.encoding = {.dtype = array.encoding.dtype, .big_endian = array.encoding.big_endian};
+  identity_.add(record_bytes(identified));
   identity_.add(bytes_of(array.key));
   identity_.add(std::as_bytes(std::span(array.shape)));
   return arrays_++;
@@ -93,10 +109,12 @@ void ArrayTableWriter::add_chunk(const Hdf5Array& array, std::uint64_t number, c
   }
   const ChunkRecord record{.number = number, .place = place, .cells_before = cells_, .bytes_before = bytes_};
   writer_.section("chunks").add(record);
-  identity_.add(record_bytes(record));
   ++chunks_;
   cells_ += cells;
   bytes_ += place.size;
+  if (has_plug_in_filter(array.encoding)) return;
+  identity_.add(record_bytes(ChunkRecord{number, place, identified_.cells, identified_.bytes}));
+  identified_ = {identified_.chunks + 1, identified_.cells + cells, identified_.bytes + place.size};
 }
 
 Json ArrayTableWriter::summary() const {

@@ -31,6 +31,12 @@ class ArrayTableWriter {
   std::uint64_t bytes_ = 0;
   std::uint64_t largest_chunk_bytes_ = 1;
   RunningChecksum identity_;
+  /// Those counts as the identity has them.
+  struct {
+    std::uint64_t chunks = 0;
+    std::uint64_t cells = 0;
+    std::uint64_t bytes = 0;
+  } identified_;
 };
 
 /// The arrays that an ArrayTableWriter noted. Thread-safe.

@@ -1,15 +1,13 @@
 #pragma once
 
 #include "shardwave/dataio/formats/hdf5/hdf5_object.h"
+#include "shardwave/dataio/io/byte_source.h"
 
-// What Hdf5File::describe, list_chunks and glance_at do with an open array.#include
-// "shardwave/dataio/io/byte_source.h"
-
+// What Hdf5File::describe, list_chunks and glance_at do with an open array.
 namespace shardwave {
 
 inline constexpr H5Z_filter_t kBloscFilter = 32001;
 inline constexpr H5Z_filter_t kZstdFilter = 32015;
-
 inline constexpr H5Z_filter_t kLzfFilter = 32000;
 
 Hdf5Array describe_array(const Hdf5Object& object);

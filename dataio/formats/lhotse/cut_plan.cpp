@@ -139,9 +139,18 @@ class CutPlanner {
     mix.channels = std::max(mix.channels, track.channels);
   }
 
+  /// Lhotse also reads a reference that stands apart, as one more track that is muted.
+  static Json with_reference_as_track(Json cut) {
+    Json reference = std::exchange(cut["snr_reference"], nullptr);
+    reference["is_snr_reference"] = reference["mute"] = true;
+    cut["tracks"].push_back(std::move(reference));
+    return cut;
+  }
+
   CutSound mix(const Json& json) {
     const Json& listed = member_of(json, "tracks");
     if (!listed.is_array() || listed.empty()) fields_.refuse("the 'MixedCut' has no tracks");
+    if (member_of(json, "snr_reference").is_object()) return mix(with_reference_as_track(json));
     const std::vector<const Json*> audible = audible_tracks(json);
     CutSound sound{.kind = CutKind::kMixed};
     for (const Json& entry : listed) {
@@ -183,9 +192,9 @@ CutPlan plan_of_cut(const CutFields& fields, const Json& row) {
 }
 
 std::span<const std::string> fields_of_cut_plans() {
-  static const std::array<std::string, 10> names{"type",          "recording",  "channel",    "start",
-                                                 "duration",      "tracks",     "transforms", "sources",
-                                                 "sampling_rate", "num_samples"};
+  static const std::array<std::string, 11> names{"type",          "recording",   "channel",      "start",
+                                                 "duration",      "tracks",      "transforms",   "sources",
+                                                 "sampling_rate", "num_samples", "snr_reference"};
   return names;
 }
 

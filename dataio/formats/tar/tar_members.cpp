@@ -191,11 +191,11 @@ std::string_view compression_of(std::string_view head) {
 
 void refuse_other_content(std::string_view head, const std::string& file) {
   if (const std::string_view compression = compression_of(head); !compression.empty()) {
-    throw DataError(
-        {.file = file},
-        fmt::format("is compressed with {}, so its members cannot be read in place", compression),
-        fmt::format("{}make a plain tar of it, as with `{} -dc FILE > plain.tar`",
-                    compression == "gzip" ? "give it to `shardwave prepare`, or " : "", compression));
+    const bool prepare_takes_it = compression == "gzip" || compression == "bzip2";
+    throw DataError({.file = file},
+                    fmt::format("is compressed with {}, so its members cannot be read in place", compression),
+                    fmt::format("{}make a plain tar of it, as with `{} -dc FILE > plain.tar`",
+                                prepare_takes_it ? "give it to `shardwave prepare`, or " : "", compression));
   }
   if (head.starts_with("version https://git-lfs"))
     throw DataError({.file = file}, "is a Git LFS pointer", "fetch the data with `git lfs pull`");

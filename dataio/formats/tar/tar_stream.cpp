@@ -13,6 +13,12 @@ namespace shardwave {
 
 TarStream::TarStream(ByteSourcePtr file) : file_(std::move(file)) {
   if (is_gzip(*file_)) gzip_.emplace(file_);
+  if (is_bzip2(*file_)) bzip2_.emplace(file_);
+}
+
+std::uint64_t TarStream::source_bytes_read() const {
+  if (gzip_) return gzip_->source_bytes_read();
+  return bzip2_ ? bzip2_->source_bytes_read() : offset_;
 }
 
 void TarStream::refuse(const std::string& finding) const {
@@ -21,6 +27,7 @@ void TarStream::refuse(const std::string& finding) const {
 
 std::size_t TarStream::read_plain(std::span<std::byte> out) {
   if (gzip_) return gzip_->read(out);
+  if (bzip2_) return bzip2_->read(out);
   out = out.first(std::min<std::uint64_t>(out.size(), file_->size() - offset_));
   file_->read(std::exchange(offset_, offset_ + out.size()), out);
   return out.size();
@@ -91,6 +98,7 @@ std::optional<StreamedMember> TarStream::next() {
           header->type == '1' ? StreamedMember::Kind::kHardLink : StreamedMember::Kind::kSymbolicLink;
       return member;
     }
+    has_passed_a_folder_ |= header->type == '5';
     // Devices, folders and pipes have no data, whatever their size says.
     if (header->type >= '3' && header->type <= '6') continue;
     left_ = member.size = extension.size.value_or(header->size);

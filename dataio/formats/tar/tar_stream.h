@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "shardwave/dataio/formats/tar/bzip2_reader.h"
 #include "shardwave/dataio/formats/tar/tar_header.h"
 #include "shardwave/dataio/io/gzip_reader.h"
 
@@ -19,7 +20,7 @@ struct StreamedMember {
   std::string link;
 };
 
-/// A tar from start to end, gzipped or plain. Its calls throw DataError if it is damaged or cut short.
+/// A tar from start to end, in gzip, bzip2 or plain. Its calls throw DataError if it is damaged or cut short.
 class TarStream {
  public:
   explicit TarStream(ByteSourcePtr file);
@@ -29,9 +30,12 @@ class TarStream {
   /// From the current member. Returns the number of bytes, which is short only at its end.
   std::size_t read(std::span<std::byte> out);
 
-  /// The plain tar itself, in place of those two.
+  /// Whether a folder had a header of its own, as from `tar` and not from a writer of shards.
+  bool has_passed_a_folder() const { return has_passed_a_folder_; }
+
+  /// The plain tar itself, in place of next() and read().
   std::size_t read_plain(std::span<std::byte> out);
-  std::uint64_t source_bytes_read() const { return gzip_ ? gzip_->source_bytes_read() : offset_; }
+  std::uint64_t source_bytes_read() const;
 
  private:
   [[noreturn]] void refuse(const std::string& finding) const;
@@ -41,6 +45,8 @@ class TarStream {
 
   ByteSourcePtr file_;
   std::optional<GzipReader> gzip_;
+  std::optional<Bzip2Reader> bzip2_;
+  bool has_passed_a_folder_ = false;
   std::uint64_t offset_ = 0;
   std::uint64_t left_ = 0;
   std::uint64_t padding_ = 0;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "shardwave/dataio/formats/folder/folder_listing.h"
+#include "shardwave/dataio/formats/kaldi/kaldi_source.h"
 #include "shardwave/dataio/zips/zip_sets.h"
 #include "shardwave/dataio/zips/zip_store.h"
 
@@ -24,7 +25,12 @@ std::optional<SourceSpec> source_behind_zips(const Candidate& candidate, const O
       (listing.content() != FolderContent::kText || listing.size() > kFewTexts))
     return std::nullopt;
   const std::string pattern = candidate.store->join(candidate.path, kAllZipsBelow);
-  return is_folder(pattern) ? std::optional(SourceSpec{.path = pattern, .open = options}) : std::nullopt;
+  if (!kaldi_folders_among(listing.side_files()).empty() || !is_folder(pattern)) return std::nullopt;
+  // A stray zip without data does not displace the texts.
+  if (listing.content() == FolderContent::kText &&
+      FolderListing(pattern, options).content() >= FolderContent::kText)
+    return std::nullopt;
+  return SourceSpec{.path = pattern, .open = options};
 }
 
 void mark_as_behind_zips(Source& source) {

@@ -5,9 +5,11 @@ import json
 import random
 import subprocess
 import zipfile
+import zlib
 
 import h5py
 import numpy as np
+import pyarrow as pa
 import pytest
 import soundfile
 
@@ -168,3 +170,67 @@ def test_what_cannot_be_read_is_named(shardwave, tmp_path):
     (tmp_path / "a.wav").write_bytes(wav(0))
     subprocess.run(["zip", "-q", "-P", "word", "locked.zip", "a.wav"], cwd=tmp_path, check=True)
     assert "password" in shardwave.error("show", tmp_path / "locked.zip", "--row", 0)
+
+
+def zip_of_zstandard(path, content, packed, size=None):
+    """Python writes no such members before 3.14, so the directory is told of one afterwards."""
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("a.wav", packed)
+        member = archive.getinfo("a.wav")
+        member.compress_type, member.CRC, member.file_size = 93, zlib.crc32(content), size or len(content)
+    return path
+
+
+@pytest.mark.parametrize("frame_bytes", [50_000, 2_000_000])
+def test_a_member_in_zstandard(shardwave, tmp_path, frame_bytes):
+    content = wav(0, 600_000)
+    frames = [content[at : at + frame_bytes] for at in range(0, len(content), frame_bytes)]
+    packed = b"".join(pa.compress(frame, "zstd", asbytes=True) for frame in frames)
+    source = zip_of_zstandard(tmp_path / "a.zip", content, packed)
+    np.testing.assert_array_equal(shardwave.array(source, 0), samples(0, 600_000))
+    zip_of_zstandard(source, content, packed[:-9])
+    assert "the zip is damaged" in shardwave.error("show", source, "--row", 0, "-o", tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize(("size", "cause"), [(257 << 20, "over 100 times"), (5 << 30, "limit of 4 GiB")])
+def test_a_member_that_would_fill_the_memory(shardwave, tmp_path, size, cause):
+    source = zip_of_zstandard(tmp_path / "a.zip", wav(0), pa.compress(wav(0), "zstd", asbytes=True), size)
+    assert cause in shardwave.error("show", source, "--row", 0)
+
+
+def test_zips_name_splits_and_have_the_labels_beside_them(shardwave, tmp_path):
+    write_zip(tmp_path / "c/data/train.zip", {"a.wav": wav(0), "b.wav": wav(1)})
+    write_zip(tmp_path / "c/data/test.zip", {"c.wav": wav(2)})
+    (tmp_path / "c/metadata.csv").write_text("file_name,text\na.wav,one\nb.wav,two\nc.wav,three\n")
+    shardwave("stage", tmp_path / "c", tmp_path / "staged")
+    for source in [tmp_path / "c", tmp_path / "staged"]:
+        assert_clips(shardwave, source, [0, 1])
+        assert shardwave.json("show", source, "--row", 1)["columns"]["text"]["text"] == "two"
+    assert_clips(shardwave, tmp_path / "c", [2], split="test")
+    (tmp_path / "c/scores.tsv").write_text("clip\tscore\na\t1\n")
+    assert "scores.tsv" in shardwave("inspect", tmp_path / "c").stderr
+
+
+def test_a_stray_zip_displaces_neither_kaldi_folders_nor_texts(shardwave, tmp_path):
+    (tmp_path / "a.wav").write_bytes(wav(0))
+    for split in ["train", "test"]:
+        (tmp_path / "data" / split).mkdir(parents=True)
+        (tmp_path / "data" / split / "wav.scp").write_text(f"a {tmp_path}/a.wav\n")
+    write_zip(tmp_path / "data/old.zip", {"b.wav": wav(1)})
+    assert_clips(shardwave, tmp_path / "data", [0])
+    write_zip(tmp_path / "texts/code.zip", {"main.py": "pass"})
+    for name in ["a", "b"]:
+        (tmp_path / f"texts/{name}.txt").write_text(name)
+    assert shardwave.json("show", tmp_path / "texts", "--row", 1)["columns"]["text"]["text"] == "b"
+
+
+@pytest.mark.parametrize(
+    "names", [("c/x/b.wav", "c/x/a.wav"), ("x/b.wav", "x/a.wav"), ("b.wav", "a.wav"), ("b", "a")]
+)
+def test_a_zip_as_the_root_of_a_table(shardwave, tmp_path, names):
+    write_zip(tmp_path / "a.zip", {"c/x/a.wav": wav(0), "c/x/b.wav": wav(1)})
+    (tmp_path / "t.csv").write_text("path,caption\n" + "".join(f"{name},x\n" for name in names))
+    for row, seed in enumerate([1, 0]):
+        np.testing.assert_array_equal(
+            shardwave.array("t.csv", row, "--root", "a.zip", cwd=tmp_path), samples(seed)
+        )

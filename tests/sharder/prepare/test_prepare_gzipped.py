@@ -1,5 +1,6 @@
-"""Gzipped tars as a source of `prepare`. The same files, unpacked by Python, tell what to expect."""
+"""Compressed tars as a source of `prepare`. The same files, unpacked by Python, tell what to expect."""
 
+import bz2
 import gzip
 import io
 import json
@@ -150,13 +151,26 @@ def safe_glob(folder, pattern):
     [
         ({"../a.wav": wav(0)}, "would lie outside"),
         ({"a.wav": wav(0), "b.wav": (tarfile.SYMTYPE, "../../x.wav")}, "link to no file"),
+        ({"c/../../a.wav": wav(0)}, "would lie outside"),
+        ({"é/../..\0/a.wav": wav(0)}, "would lie outside"),
+        ({"a.wav": wav(0), "b.wav": (tarfile.LNKTYPE, "../../../../../a.tar.gz")}, "link to no file"),
+        ({"up": (tarfile.SYMTYPE, "../../../../.."), "up/x.wav": wav(0)}, "link to no file"),
+        ({"a.wav": wav(0), "b": (tarfile.SYMTYPE, "a.wav"), "b/x.wav": wav(1)}, "a link and a folder"),
     ],
-    ids=["name", "link"],
+    ids=["name", "link", "inner dots", "zero", "hard link", "through a link", "link over a folder"],
 )
 def test_nothing_leads_out_of_an_archive(shardwave, tmp_path, members, cause):
     assert cause in shardwave.error(
         "prepare", write_archive(tmp_path / "a.tar.gz", members), tmp_path / "out"
     )
+    assert not list(tmp_path.glob("*.wav"))
+
+
+def test_an_absolute_name_starts_in_the_archive(shardwave, tmp_path):
+    source = write_archive(tmp_path / "a.tar.gz", {f"{tmp_path}/a.wav": wav(0)})
+    shardwave("prepare", source, tmp_path / "out")
+    assert_clips(shardwave, tmp_path / "out", [0])
+    assert not (tmp_path / "a.wav").exists()
 
 
 @pytest.mark.parametrize("is_shard", [True, False])
@@ -168,3 +182,54 @@ def test_an_archive_that_is_cut_short_is_refused_until_it_is_whole(shardwave, tm
     assert "a.tar.gz: the gzip stream is cut short" in shardwave.error("prepare", path, tmp_path / "out")
     path.write_bytes(whole)
     assert shardwave.json("prepare", path, tmp_path / "out")["splits"]["train"]["rows"] == 40
+
+
+@pytest.mark.parametrize("stream_bytes", [30_000, 3_000_000])
+def test_bzip2_in_one_stream_or_in_many_as_from_pbzip2(shardwave, tmp_path, stream_bytes):
+    plain = gzip.decompress(shard(tmp_path / "a.tar.gz", range(2), 300_000).read_bytes())
+    whole = b"".join(bz2.compress(plain[at : at + stream_bytes]) for at in range(0, len(plain), stream_bytes))
+    source = tmp_path / "a.tar.bz2"
+    for content, cause in [
+        (whole[:-20], "is cut short"),
+        (whole[:-99] + bytes(9) + whole[-90:], "is damaged"),
+    ]:
+        source.write_bytes(content)
+        assert f"the bzip2 stream {cause}" in shardwave.error("prepare", source, tmp_path / "out")
+    source.write_bytes(whole + bytes(100))
+    assert "shardwave prepare" in shardwave.error("inspect", source)
+    shardwave("prepare", source, tmp_path / "out")
+    shardwave("prepare", tmp_path / "a.tar.gz", tmp_path / "same")
+    assert shards_of(tmp_path / "out") == shards_of(tmp_path / "same") != {}
+
+
+def text_of(shardwave, source, row, split="train"):
+    return shardwave.json("show", source, "--row", row, "--split", split)["columns"]["text"]["text"]
+
+
+def test_folders_keep_their_splits_though_each_text_follows_its_clip(shardwave, tmp_path):
+    members = {"c": (tarfile.DIRTYPE, "")}
+    for seed, name in enumerate(["test/a", "train/b", "train/c"]):
+        members |= {f"c/{name}.txt": name.encode(), f"c/{name}.wav": wav(seed)}
+    shardwave("prepare", write_archive(tmp_path / "c.tar.gz", members), tmp_path / "out")
+    assert_clips(shardwave, tmp_path / "out", [1, 2])
+    assert text_of(shardwave, tmp_path / "out", 0, "test") == "test/a"
+
+
+def test_labels_beside_the_archives_as_mls_has_them_on_the_hub(shardwave, tmp_path):
+    for seed, split in enumerate(["train", "dev"]):
+        key = f"{seed}_7_000000"
+        write_archive(tmp_path / f"mls/{split}/audio/{seed}_7_000.tar.gz", {f"{key}.wav": wav(seed)})
+        (tmp_path / f"mls/{split}/transcripts.txt").write_text(f"{key}\tof {split}\n")
+    command = ["prepare", tmp_path / "mls", tmp_path / "mls/out"]
+    shardwave(*command)
+    for split in ["train", "dev"]:
+        assert text_of(shardwave, tmp_path / "mls/out", 0, split) == f"of {split}"
+    assert shardwave.json(*command)["was_up_to_date"]
+    (tmp_path / "mls/dev/transcripts.txt").write_text("1_7_000000\tcorrected\n")
+    assert "already holds" in shardwave.error(*command, status=2)
+
+
+def test_an_archive_is_not_lost_behind_a_folder_of_its_name(shardwave, tmp_path):
+    for name in ["a.tar.gz", "a/b.tar.gz"]:
+        write_archive(tmp_path / "c" / name, {"x.wav": wav(0)})
+    assert "named like a folder" in shardwave.error("prepare", tmp_path / "c", tmp_path / "out", status=2)

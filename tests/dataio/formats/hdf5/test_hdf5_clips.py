@@ -1,6 +1,8 @@
 """Encoded clips in HDF5, and the filters Zstandard and Blosc. h5py and hdf5plugin write them."""
 
 import io
+import json
+import os
 
 import h5py
 import hdf5plugin
@@ -128,3 +130,16 @@ def test_a_damaged_chunk_is_named(shardwave, tmp_path, options, name):
         array = file.create_dataset("data", data=np.ones((2, 1, 3000), "i2"), chunks=(1, 1, 3000), **options)
         array.id.write_direct_chunk((1, 0, 0), array.id.read_direct_chunk((1, 0, 0))[1][:-3])
     assert f"is not 6000 bytes in {name}" in shardwave.error("show", tmp_path / "a.h5", "--row", 1)
+
+
+@pytest.mark.parametrize("options", [hdf5plugin.Zstd(), hdf5plugin.Blosc()])
+def test_the_identity_is_that_of_reading_through_the_library(shardwave, tmp_path, options):
+    """Scale and offset leave all of an array's filters to libhdf5, as a plug-in did."""
+    identities = []
+    for name, more in [("own", {}), ("library", {"scaleoffset": 0})]:
+        with h5py.File(tmp_path / f"{name}.h5", "w") as file:
+            file.create_dataset("data", data=np.ones((2, 1, 3000), "i2"), **options, **more)
+        os.truncate(tmp_path / f"{name}.h5", 50_000)
+        shardwave("prepare", tmp_path / f"{name}.h5", tmp_path / name)
+        identities += json.loads((tmp_path / name / "dataset.json").read_text())["prepared"]["sources"]
+    assert identities[0] == identities[1]

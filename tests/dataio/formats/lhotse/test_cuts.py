@@ -111,6 +111,13 @@ def test_random_chains_whole_and_cropped(shardwave, tmp_path, seed):
         np.testing.assert_array_equal(crop, shardwave.array(manifest, row)[:, 800:1600])
 
 
+def test_a_reference_that_stands_apart_from_the_tracks(shardwave, tmp_path):
+    row = cut_of(tmp_path, "a", 9001).perturb_volume(0.1).mix(cut_of(tmp_path, "b", 5003), snr=10).to_dict()
+    row["snr_reference"] = row["tracks"].pop(0)
+    (tmp_path / "cuts.jsonl").write_text(json.dumps(row))
+    assert_audio(shardwave, tmp_path / "cuts.jsonl", lhotse.CutSet.from_file(tmp_path / "cuts.jsonl"))
+
+
 def test_recordings_with_transforms(shardwave, tmp_path):
     recordings = [cut_of(tmp_path, "a", 9001).recording.perturb_speed(1.1).resample(16000)]
     lhotse.RecordingSet.from_recordings(recordings).to_file(tmp_path / "recordings.jsonl")
