@@ -208,7 +208,7 @@ def test_zips_name_splits_and_have_the_labels_beside_them(shardwave, tmp_path):
         assert shardwave.json("show", source, "--row", 1)["columns"]["text"]["text"] == "two"
     assert_clips(shardwave, tmp_path / "c", [2], split="test")
     (tmp_path / "c/scores.tsv").write_text("clip\tscore\na\t1\n")
-    assert "scores.tsv" in shardwave("inspect", tmp_path / "c").stderr
+    assert "scores.tsv  not read" in shardwave("inspect", tmp_path / "c").stdout
 
 
 def test_a_stray_zip_displaces_neither_kaldi_folders_nor_texts(shardwave, tmp_path):

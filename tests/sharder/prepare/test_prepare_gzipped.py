@@ -191,7 +191,7 @@ def test_bzip2_in_one_stream_or_in_many_as_from_pbzip2(shardwave, tmp_path, stre
     source = tmp_path / "a.tar.bz2"
     for content, cause in [
         (whole[:-20], "is cut short"),
-        (whole[:-99] + bytes(9) + whole[-90:], "is damaged"),
+        (whole[:-4] + bytes(4), "is damaged"),
     ]:
         source.write_bytes(content)
         assert f"the bzip2 stream {cause}" in shardwave.error("prepare", source, tmp_path / "out")
