@@ -8,6 +8,7 @@
 #include "shardwave/dataio/formats/folder/side_files.h"
 #include "shardwave/dataio/formats/folder/track_folders.h"
 #include "shardwave/dataio/formats/kaldi/kaldi_tables.h"
+#include "shardwave/dataio/formats/zip/zip_sources.h"
 #include "shardwave/inspect/advice/advice.h"
 
 namespace shardwave {
@@ -49,10 +50,13 @@ std::optional<Advice> advise_on_layout(const std::string& source, const std::str
   quiet.recheck = false;
   quiet.split = split;
   if (!Dataset(source, quiet).traits().is_listing) return std::nullopt;
-  const FolderListing listing(source, quiet);
+  const std::optional<SourceSpec> zips =
+      source_behind_zips({.path = source, .kind = EntryKind::kFolder, .store = &store_of(source)}, quiet);
+  const std::string listed = zips ? zips->path.native() : source;
+  const FolderListing listing(listed, quiet);
   if (listing.content() != FolderContent::kAudio) return std::nullopt;
   const FolderSurvey survey =
-      options.row_per == "folder" ? TrackFolders(source, listing, quiet).survey() : listing.survey();
+      options.row_per == "folder" ? TrackFolders(listed, listing, quiet).survey() : listing.survey();
   Advice advice;
   if (survey.has_stems && options.row_per.empty()) {
     advice.found.push_back(
