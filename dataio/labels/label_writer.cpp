@@ -70,6 +70,11 @@ std::vector<std::uint64_t> LabelWriter::write_rows(std::uint64_t rows) {
   std::vector<std::uint64_t> last_filled_in(names_.size(), rows);
   SectionWriter& starts = index_.section("starts");
   SectionWriter& labels = index_.section("labels");
+  std::vector<std::size_t> texts;
+  for (std::size_t field = 0; field < names_.size(); ++field) {
+    if (may_serve(FieldRole::kText, "", names_[field])) texts.push_back(field);
+  }
+  std::uint64_t rows_with_text = 0;
   std::uint64_t next = 0;
   for (std::uint64_t row = 0; row < rows; ++row) {
     starts.add(next);
@@ -80,17 +85,18 @@ std::vector<std::uint64_t> LabelWriter::write_rows(std::uint64_t rows) {
       for (const std::uint32_t field : *forms[label.form])
         filled[field] += std::exchange(last_filled_in[field], row) == row ? 0 : 1;
     }
+    if (std::ranges::any_of(texts, [&](std::size_t field) { return last_filled_in[field] == row; }))
+      ++rows_with_text;
   }
   starts.add(next);
+  if (!texts.empty() && rows_with_text < rows)
+    warnings_.push_back(fmt::format("there is no text for {} of {} rows", rows - rows_with_text, rows));
   return filled;
 }
 
 Json LabelWriter::finish(std::uint64_t rows) {
   const std::vector<std::uint64_t> filled = write_rows(rows);
   if (unsaid_warnings_ > 0) warnings_.push_back(fmt::format("and {} more such warnings", unsaid_warnings_));
-  if (const auto text = name_numbers_.find("text");
-      text != name_numbers_.end() && filled[text->second] < rows)
-    warnings_.push_back(fmt::format("there is no text for {} of {} rows", rows - filled[text->second], rows));
   for (std::string& warning : warnings_) warning = valid_utf8(warning);
   return {{"rows", rows},    {"identity", identity_}, {"stamps", stamps_},
           {"names", names_}, {"filled", filled},      {"warnings", warnings_}};

@@ -14,6 +14,7 @@
 #include "shardwave/dataio/metas/nested_index.h"
 #include "shardwave/dataio/metas/nested_rows.h"
 #include "shardwave/dataio/metas/row_index.h"
+#include "shardwave/dataio/options/source_spec.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
@@ -129,6 +130,13 @@ IndexPtr open_row_index(const std::string& path, FileStamp stamp, const OpenOpti
                     options);
 }
 
+/// Python and configs may give it as the one text that the flag takes.
+std::vector<std::string> header_of(OpenOptions options) {
+  if (options.header.size() == 1 && options.header[0].find(',') != std::string::npos)
+    option_in(options_of(options), "header").set_text(std::string(options.header[0]));
+  return options.header;
+}
+
 /// A line of jsonl is a row, even if it is the only one.
 bool is_named_as_lines(const std::string& path) {
   const std::string name = lower_case(file_name_of(path));
@@ -151,9 +159,10 @@ std::shared_ptr<const MetasFile> open_metas(const std::string& path, const OpenO
                      fmt::format("{} is for tables, and {} for JSON", option("header"), option("rows")),
                      "leave out one of them");
   }
+  const std::vector<std::string> header = header_of(options);
   const auto open = [&](Quotes quotes) -> std::shared_ptr<const MetasFile> {
     const bool unwraps = lines == Lines::kObjects && !is_named_as_lines(path);
-    IndexPtr index = open_row_index(path, stamp, options, {quotes, notes, lines, options.header, unwraps});
+    IndexPtr index = open_row_index(path, stamp, options, {quotes, notes, lines, header, unwraps});
     if (is_nested_index(*index)) return nested_metas(path, std::move(index));
     return std::make_shared<IndexedMetas>(path, stamp, std::move(index));
   };

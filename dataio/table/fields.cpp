@@ -222,8 +222,11 @@ std::optional<double> number_in(const Json& value, std::string_view name, const 
   }
   if (number && std::isfinite(*number)) return number;
   const std::string shown = !number ? excerpt(to_text(value)) : (std::isnan(*number) ? "NaN" : "infinite");
+  const std::optional<std::string> numbers =
+      number ? std::nullopt : find_field(metas, fmt::format("{}_index", name));
   throw DataError(metas.place(row), fmt::format("'{}' is {}", name, shown),
-                  "write a finite number, or leave it out");
+                  numbers ? fmt::format("take the numbers of these names from '{}'", *numbers)
+                          : "write a finite number, or leave it out");
 }
 
 std::string plain_text(const Json& value) {

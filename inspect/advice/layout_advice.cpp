@@ -29,7 +29,8 @@ void add_unread(Advice& advice, const std::string& source, const FolderSurvey::U
   advice.found.push_back(
       {files.first,
        files.count == 1 ? what : fmt::format("and {} more of its kind: {}", files.count - 1, what)});
-  const bool is_table = !files.is_for_each_row && has_suffix_of(suffix, {".csv", ".tsv", ".jsonl", ".gz"});
+  const bool is_table =
+      !files.is_for_each_row && has_suffix_of(suffix, {".csv", ".tsv", ".json", ".jsonl", ".gz"});
   if (is_kaldi || is_table) {
     advice.ways.push_back({store_of(source).join(source, files.first)});
   } else if (files.is_for_each_row && !has_suffix_of(suffix, {"", ".mid", ".midi", ".parquet", ".xlsx"})) {

@@ -102,7 +102,7 @@ void add_tokens(std::vector<Fact>& facts, const Json& tokens) {
 
 std::string headline_of_column(const Json& column) {
   const std::string size = human_bytes(column["bytes"]);
-  if (column["kind"] == "text") return "text, " + size;
+  if (column["kind"] == "text") return column["bytes"] == 0 ? "text" : "text, " + size;
   const std::string length = column.contains("seconds") ? human_seconds(column["seconds"]) + ", " : "";
   if (column["kind"] == "audio") return column["codecs"].empty() ? "none that can be read" : length + size;
   const std::string type = column["dtype"].is_null() ? "mixed types" : column["dtype"].get<std::string>();

@@ -87,9 +87,9 @@ bool is_up_to_date(const Json& published, const Json& recipe, const std::vector<
     // The source may only have been moved or touched, which its rows will tell.
     const bool looks_alike = std::ranges::count(prepared.at("sources"), recipe["source"]["identity"]) > 0;
     if (looks_alike && divide_rows(splits, read_packed_rows(out, published)).parts.empty()) return true;
-    throw UsageError(
-        {.file = out}, "already holds a dataset made from other data",
-        fmt::format("pass {} to add the new rows, or name another folder", option("append", "true")));
+    throw UsageError({.file = out}, "already holds a dataset made from other data",
+                     fmt::format("name another folder, or if the source has only gained rows, pass {}",
+                                 option("append", "true")));
   }
   check_can_append(published, splits, out);
   return false;

@@ -357,10 +357,26 @@ FolderSurvey FolderListing::survey() const {
   return survey;
 }
 
+namespace {
+
+/// A corpus of which only train-clean-100/ was downloaded also answers to that name.
+bool lies_in_folder_named(const FolderListing& listing, const std::string& split) {
+  if (listing.size() == 0) return false;
+  const std::string first = lower_case(fmt::format("/{}", listing.path(0)));
+  const std::size_t at = first.find(fmt::format("/{}/", split));
+  return at != std::string::npos &&
+         listing.path(listing.size() - 1).starts_with(listing.path(0).substr(0, at + split.size() + 1));
+}
+
+}  // namespace
+
 Source with_splits_of(Source source, const std::string& folder, const FolderListing& listing,
                       const OpenOptions& options) {
   source.splits = listing.splits();
-  if (listing.part().empty()) return source;
+  if (listing.part().empty()) {
+    if (lies_in_folder_named(listing, options.split)) source.splits = {options.split};
+    return source;
+  }
   source.open_split = [open = std::move(source.open_split), folder, listing, observer = options.observer] {
     listing.warn_of_unassigned(folder, observer);
     Table table = open();

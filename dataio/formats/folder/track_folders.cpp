@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <limits>
 #include <map>
 #include <memory>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -45,16 +47,20 @@ std::string_view path_of_track(std::string_view folder) {
 std::string stem_of_file(std::string_view file) { return valid_utf8(path_stem(name_in(file))); }
 
 std::vector<std::string> stems_among(RelativePaths files, const std::string& source) {
-  std::set<std::string> names;
+  // Of Vocals and vocals, the column has the later spelling.
+  std::map<std::string, std::string> names;
   for (const std::string_view file : files) {
-    names.insert(stem_of_file(file));
+    const std::string name = stem_of_file(file);
+    std::string& spelling = names[lower_case(name)];
+    spelling = std::max(spelling, name);
     if (names.size() <= kMostStems) continue;
     throw DataError(
         {.file = source},
         fmt::format("its files have more than {} different names, which would be columns", kMostStems),
         fmt::format("leave out {}", option("row_per")));
   }
-  std::vector<std::string> stems(names.begin(), names.end());
+  std::vector<std::string> stems;
+  std::ranges::copy(names | std::views::values, std::back_inserter(stems));
   std::ranges::stable_partition(stems, [](const std::string& name) {
     return lower_case(name) == "mix" || lower_case(name) == "mixture";
   });
@@ -66,11 +72,15 @@ Json write_tracks(IndexWriter& writer, const std::string& source, const FolderLi
   // Every split has all columns.
   const std::vector<std::string_view> all = listing.paths_of_all_splits();
   const std::vector<std::string> stems = stems_among(all, source);
+  std::uint64_t incomplete = 0;
+  std::string example;
   for (const auto& [folder, positions] : files_by_track(files)) {
     std::vector<std::uint64_t> own(stems.size(), kNoStem);
     for (const std::uint64_t position : positions) {
-      const std::string name = stem_of_file(files[position]);
-      std::uint64_t& place = own[static_cast<std::size_t>(std::ranges::find(stems, name) - stems.begin())];
+      const std::string name = lower_case(stem_of_file(files[position]));
+      const auto stem =
+          std::ranges::find(stems, name, [](const std::string& any) { return lower_case(any); });
+      std::uint64_t& place = own[static_cast<std::size_t>(stem - stems.begin())];
       if (place != kNoStem) {
         throw DataError({.file = source},
                         fmt::format("{} and {} would both be the column '{}' of the folder '{}'",
@@ -79,12 +89,19 @@ Json write_tracks(IndexWriter& writer, const std::string& source, const FolderLi
       }
       place = position;
     }
+    if (const auto absent = std::ranges::find(own, kNoStem); absent != own.end() && incomplete++ == 0) {
+      example = fmt::format("'{}' in '{}'", stems[static_cast<std::size_t>(absent - own.begin())],
+                            valid_utf8(path_of_track(folder)));
+    }
     writer.section("tracks").add(writer.section("text").add_text(path_of_track(folder)));
     writer.section("files").append(std::as_bytes(std::span(own)));
   }
   std::vector<std::string_view> tracks;
   for (const auto& track : files_by_track(all)) tracks.push_back(path_of_track(track.first));
-  return {{"stems", stems}, {"survey", survey_folder(tracks, listing.side_files(), true, {})}};
+  return {{"stems", stems},
+          {"incomplete", incomplete},
+          {"example", example},
+          {"survey", survey_folder(tracks, listing.side_files(), true, {})}};
 }
 
 /// The field that tells which stems a track has.
@@ -123,11 +140,17 @@ PickedClip clip_of_track(const TrackFolders& tracks, std::uint64_t track, std::s
 TrackFolders::TrackFolders(const std::string& folder, const FolderListing& listing,
                            const OpenOptions& options)
     : index_(open_index({.source = folder,
-                         .kind = fmt::format("tracks-2 {}", listing.part()),
+                         .kind = fmt::format("tracks-3 {}", listing.part()),
                          .inputs = listing.identity_of_names(),
                          .build = [&](IndexWriter& writer) { return write_tracks(writer, folder, listing); }},
                         options)),
-      stems_(index_->summary().at("stems").get<std::vector<std::string>>()) {}
+      stems_(index_->summary().at("stems").get<std::vector<std::string>>()) {
+  if (const std::uint64_t incomplete = index_->summary().at("incomplete"); incomplete > 0) {
+    options.observer.warn(printable(
+        fmt::format("{}: {} of {} tracks lack a stem, such as {}, and have silence in its place", folder,
+                    incomplete, size(), index_->summary().at("example").get<std::string>())));
+  }
+}
 
 std::uint64_t TrackFolders::size() const { return index_->records<TextRef>("tracks").size(); }
 

@@ -273,3 +273,30 @@ def test_copies_have_the_labels_as_they_are_now(shardwave, tmp_path):
 def test_an_absent_stem_is_no_fault(shardwave, tmp_path):
     fill(tmp_path, dict.fromkeys(["a/mix.wav", "a/bass.wav", "b/mix.wav"]))
     assert "no faults in 2 rows" in shardwave("verify", tmp_path, "--row-per=folder", "--deep").stdout
+
+
+@pytest.mark.parametrize("field", ["text", "transcription", "caption"])
+def test_rows_without_text_are_counted_whatever_its_field_is_called(shardwave, tmp_path, field):
+    fill(tmp_path, {"a.wav": None, "b.wav": None, "metadata.csv": f"file_name,{field}\na.wav,one\n"})
+    assert "there is no text for 1 of 2 rows" in shardwave("inspect", tmp_path).stderr
+
+
+def test_stems_are_one_column_in_any_case_and_absent_ones_are_told(shardwave, tmp_path):
+    fill(tmp_path, {"a/Vocals.wav": None, "b/vocals.wav": None, "b/bass.wav": None})
+    result = shardwave("inspect", tmp_path, "--row-per=folder")
+    assert "1 of 2 tracks lack a stem, such as 'bass' in 'a'" in result.stderr
+    stems = [row["stem_names"] for row in metas_of(shardwave, tmp_path, "--row-per=folder")]
+    assert stems == [["vocals"], ["bass", "vocals"]]
+
+
+def test_the_only_downloaded_split_answers_to_its_name(shardwave, tmp_path):
+    fill(tmp_path, {"Libri/train-clean-100/1/a.wav": None, "Libri/train-clean-100/2/b.wav": None})
+    assert len(metas_of(shardwave, tmp_path, "--split=train-clean-100")) == 2
+    assert len(metas_of(shardwave, tmp_path)) == 2
+    assert "has no split '1'" in shardwave.error("show", tmp_path, "--row=0", "--split=1", status=2)
+
+
+def test_a_header_may_be_one_text_in_python(tmp_path):
+    fill(tmp_path, {"a.wav": None, "rows.tsv": "a.wav\tone\n"})
+    dataset = package().Dataset(tmp_path / "rows.tsv", header="path,text")
+    assert dataset.metas(0) == {"path": "a.wav", "text": "one"}
