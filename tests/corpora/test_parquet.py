@@ -55,7 +55,7 @@ CORPORA = {
         [*shards("german/9_hours", 1), *shards("dutch/train", 1)],
         {"subset": "german"},
         {
-            "original_path": "http://example.org/a.mp3",
+            "original_path": "ftp://example.invalid/a.mp3",
             "begin_time": 221.5,
             "end_time": 222.0,
             "transcript": "worte {}",

@@ -78,7 +78,7 @@ def test_gigaspeech(tmp_path):
             for i, (begin, end) in enumerate([(0, 0.5), (0.75, 1.5)])
         ]
         audios.append(
-            {"title": "A talk", "url": "https://example.org/a.mp3", "path": path, "format": "opus"}
+            {"title": "A talk", "url": "ftp://example.invalid/a.mp3", "path": path, "format": "opus"}
             | {"sample_rate": RATE, "channels": 1, "duration": 2.4, "aid": aid, "subsets": subsets}
             | {"segments": segments, "source": "podcast"}
         )
