@@ -18,6 +18,7 @@
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/core/threads.h"
+#include "shardwave/dataio/remote/long_waits.h"
 
 namespace shardwave::cli {
 namespace {
@@ -140,6 +141,7 @@ void print_result(bool as_json, const Json& result, const std::function<void()>&
 }
 
 int run_guarded(const std::function<int()>& body) {
+  report_long_waits_to([](std::string_view warning) { console_observer().warn(warning); });
   try {
     const int status = body();
     screen().clear();

@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/index/change_notes.h"
+#include "shardwave/dataio/index/long_listings.h"
 #include "shardwave/dataio/index/opening.h"
 
 namespace shardwave {
@@ -30,10 +31,17 @@ bool noted_are_unchanged(const WatchedFiles& files, const ChangeNotes& notes) {
   });
 }
 
-bool sample_is_unchanged(const WatchedFiles& files, std::uint64_t checks) {
+/// Folders that take too long to list are left to the sweep, and clear `is_all`.
+bool sample_is_unchanged(const WatchedFiles& files, std::uint64_t checks, std::atomic<bool>& is_all) {
+  constexpr std::uint64_t kSharedPages = 16;
   const std::uint64_t top = files.role == WatchedFiles::Role::kFolders ? (checks + 1) / 2 : 0;
   return spot_check(checks, true, [&](std::uint64_t i) {
-    return files.is_unchanged(i < top ? i : top + spread_evenly(i - top, checks - top, files.count - top));
+    const std::uint64_t position =
+        i < top ? i : top + spread_evenly(i - top, checks - top, files.count - top);
+    if (!needs_more_listing(files, position, 1 + (kSharedPages / checks)))
+      return files.is_unchanged(position);
+    is_all = false;
+    return true;
   });
 }
 
@@ -56,9 +64,11 @@ bool spot_check(WatchedFiles files, Checks checks) {
   }
   if (watch->has_passed(files)) return true;
   const std::uint64_t allowed = watch->allot(files);
-  const bool is_all = allowed == files.count;
+  std::atomic<bool> is_all = allowed == files.count;
   if (!is_all && !noted_are_unchanged(files, watch->opening().notes())) return false;
-  if (!sample_is_unchanged(files, allowed)) return false;
+  if (!sample_is_unchanged(files, allowed, is_all)) return false;
+  const bool has_left_folders = allowed == files.count && !is_all;
+  if (has_left_folders && !noted_are_unchanged(files, watch->opening().notes())) return false;
   watch->pass(std::move(files), is_all);
   return true;
 }

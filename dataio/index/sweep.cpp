@@ -5,6 +5,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/index/change_notes.h"
+#include "shardwave/dataio/index/long_listings.h"
 #include "shardwave/dataio/index/opening.h"
 
 namespace shardwave {
@@ -43,12 +44,13 @@ bool Sweep::is_done() const { return due_.empty(); }
 
 void Sweep::step(std::vector<Finding>& findings) {
   const std::size_t set = due_.back();
-  due_.pop_back();
   const WatchedFiles& files = sets_[set];
   const std::uint64_t first = rank_ * files.count / world_size_;
   const std::uint64_t share = ((rank_ + 1) * files.count / world_size_) - first;
   // The shares move on with the rounds, so in time a node with an index folder of its own sees all files too.
   const std::uint64_t position = ((earlier_rounds_ % files.count) + first + round_) % files.count;
+  if (round_ < share && needs_more_listing(files, position, 1)) return;
+  due_.pop_back();
   if (round_ < share && shows_change(files, position)) {
     const bool was_read = files.role == WatchedFiles::Role::kData && files.is_read(position);
     findings.push_back({set, files.path_of(position), was_read, note_change(files, position)});

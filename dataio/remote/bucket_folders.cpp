@@ -104,6 +104,16 @@ bool BucketFolders::is_folder(const Url& url) {
   }
 }
 
+bool BucketFolders::list_further(const Url& url, std::uint64_t pages) {
+  Folder& folder = fetch(url, 0);
+  std::unique_lock fetching(folder.fetching);
+  const std::uint64_t requests = std::max<std::uint64_t>(folder.requests, 1) + pages;
+  fetching.unlock();
+  fetch(url, requests);
+  const std::scoped_lock lock(mutex_);
+  return folder.is_complete;
+}
+
 FileStamp BucketFolders::stamp(const Url& folder) {
   // A complete listing no longer changes.
   return stamp_of_listing(fetch(folder, kUpToLastPage).entries);

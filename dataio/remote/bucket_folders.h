@@ -44,6 +44,8 @@ class BucketFolders {
 
   // These throw ListingDenied where the folder may not be listed.
 
+  /// Lists up to so many more pages, and returns whether the listing is complete.
+  bool list_further(const Url& url, std::uint64_t pages);
   FileStamp stamp(const Url& folder);
   /// As FileStore::visit. One that ends within the first page asks for no other.
   std::error_code visit(const Url& folder, const std::function<bool(FolderEntry)>& take);

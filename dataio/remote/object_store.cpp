@@ -160,6 +160,16 @@ const FileStore& bucket_store() {
   return store;
 }
 
+bool lists_on_after(const std::string& url, std::uint64_t pages) {
+  try {
+    const Url folder = parse_url(url);
+    return bucket_store().kind(url) == EntryKind::kFolder &&
+           !versions().folders(folder)->list_further(folder, pages);
+  } catch (const IoError&) {
+    return false;
+  }
+}
+
 void look_at_objects_anew() { versions().start_opening(); }
 
 }  // namespace shardwave

@@ -19,6 +19,7 @@
 #include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/remote/asked_wait.h"
 #include "shardwave/dataio/remote/hub_refusals.h"
+#include "shardwave/dataio/remote/long_waits.h"
 #include "shardwave/dataio/remote/signature.h"
 #include "shardwave/dataio/remote/throttle.h"
 
@@ -254,7 +255,8 @@ HttpResponse Requests::send(HttpRequest request, const TakeBody& take) const {
   const std::string quota =
       is_to_hub ? fmt::format("{} {}", address().origin(), call_ ? "api" : "files") : object_.origin();
   Throttle::Turn turn(
-      *with_origins([&](Origins& origins) { return &origins.throttles.try_emplace(quota).first->second; }));
+      *with_origins([&](Origins& origins) { return &origins.throttles.try_emplace(quota).first->second; }),
+      [this](double seconds) { note_wait(seconds); });
   HttpResponse response = http_get(request, take);
   const bool is_refused = response.status == 429 || response.status == 503;
   const double asked_s = is_refused ? asked_wait_s(response) : (is_to_hub ? spent_quota_wait_s(response) : 0);
@@ -262,6 +264,11 @@ HttpResponse Requests::send(HttpRequest request, const TakeBody& take) const {
   if (is_refused || asked_s > 0)
     turn.note_refusal(std::chrono::duration<double>(asked_s > kLongestAskedS ? 0 : asked_s));
   return response;
+}
+
+void Requests::note_wait(double seconds) const {
+  const bool is_anonymous = object_.is_hub() && settings_.hub_token.empty();
+  note_asked_wait(address().authority, seconds, is_anonymous ? "with HF_TOKEN set, the limit is higher" : "");
 }
 
 /// Whether the settings have changed, so that another request may fare better.
@@ -330,6 +337,7 @@ void Requests::back_off(const HttpResponse& failed) {
         fmt::format("cannot be read: {}, and asks for a wait of {:.0f} s", description_of(failed), asked_s),
         "run the same command again after that; shardwave waits for an hour at most");
   }
+  note_wait(asked_s);
   std::this_thread::sleep_for(pause_after(failures_, asked_s));
 }
 

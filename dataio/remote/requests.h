@@ -49,6 +49,7 @@ class Requests {
   HttpResponse follow(HttpResponse response, const std::vector<std::string>& headers, const TakeBody& take,
                       const std::function<void(const std::string&)>& note_target = {}) const;
   HttpResponse send(HttpRequest request, const TakeBody& take) const;
+  void note_wait(double seconds) const;
   bool adapt_to(const HttpResponse& response);
   bool renew_credentials(const HttpResponse& response);
   [[noreturn]] void throw_refusal(const HttpResponse& response) const;

@@ -4,7 +4,7 @@
 
 namespace shardwave {
 
-Throttle::Turn::Turn(Throttle& throttle) : throttle_(throttle) {
+Throttle::Turn::Turn(Throttle& throttle, const std::function<void(double)>& note_wait) : throttle_(throttle) {
   std::condition_variable woken;
   std::unique_lock lock(throttle.mutex_);
   throttle.waiting_.push_back(&woken);
@@ -15,6 +15,7 @@ Throttle::Turn::Turn(Throttle& throttle) : throttle_(throttle) {
     start_ = Clock::now();
     const Clock::time_point opening = throttle.closed_until_;
     if (start_ >= opening) break;
+    if (note_wait) note_wait(std::chrono::duration<double>(opening - start_).count());
     woken.wait_until(lock, opening);
   }
   throttle.waiting_.pop_front();

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 
 #include "shardwave/dataio/core/waiting_work.h"
@@ -16,10 +17,11 @@ class Throttle {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// Lasts as long as one request. Making it waits for the turn.
+  /// Lasts as long as one request. Making it waits for the turn, and tells `note_wait` the seconds of a wait
+  /// that the server has asked for.
   class Turn {
    public:
-    explicit Turn(Throttle& throttle);
+    explicit Turn(Throttle& throttle, const std::function<void(double)>& note_wait = {});
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();

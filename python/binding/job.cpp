@@ -21,6 +21,7 @@
 #include "gil.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/core/threads.h"
+#include "shardwave/dataio/remote/long_waits.h"
 
 namespace shardwave::python {
 namespace {
@@ -193,6 +194,7 @@ Job::Job(std::vector<ChannelPtr> channels, Work work) : state_(std::make_shared<
 
 void Job::bind(nb::module_& module) {
   Warnings::survive_forks();
+  report_long_waits_to([](std::string_view warning) { Warnings::all().add(warning); });
   module.def("take_warnings", [] { return Warnings::all().take(); });
   nb::class_<Job>(module, "Job")
       .def(

@@ -54,6 +54,8 @@ Verdict look_into(const fs::path& file) {
   } catch (const TransientIoError&) {
     throw;  // It says nothing of the file, which must not be left out for it.
   } catch (const Error& error) {
+    // Neither does a server's refusal, and the object's stamp would not tell of its end.
+    if (store_of(file.native()).is_remote() && dynamic_cast<const IoError*>(&error) != nullptr) throw;
     return {.doubt = fmt::format("{}; {}", error.finding(), error.remedy()), .stamp = stamp_if_any(file)};
   }
 }

@@ -193,3 +193,18 @@ def test_mistakes_are_named(shardwave, hub, clips):
     assert "is gated" in shardwave.error("inspect", f"{URL}/clips")
     hub.server.answer = lambda request: (200, {}, b"<html>Log in to the network</html>")
     assert "check HF_ENDPOINT" in shardwave.error("inspect", URL)
+
+
+@pytest.mark.parametrize("refuses", [False, True])
+def test_a_long_wait_for_the_rate_limit_is_reported_once(shardwave, hub, clips, caplog, refuses):
+    def answer(request):
+        status, headers, body = hub.answer(request)
+        if request.number > 0:
+            return status, headers, body
+        return 429 if refuses else status, headers | {"RateLimit": '"api";r=0;t=5'}, body
+
+    hub.server.answer = answer
+    if refuses:
+        assert len(package().Dataset(f"{URL}/clips")) == 6
+    told = caplog.text if refuses else shardwave("inspect", f"{URL}/clips").stderr
+    assert told.count(f"s for the rate limit of {hub.url.removeprefix('http://')}; with HF_TOKEN") == 1

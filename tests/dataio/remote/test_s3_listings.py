@@ -1,6 +1,7 @@
 """Folders, patterns, manifests and tars in a real S3 server."""
 
 import shutil
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
@@ -102,6 +103,52 @@ def test_a_folder_of_several_pages(shardwave, store, proxy, tmp_path):
     assert rows_in(shardwave, url) == 3
     assert any("continuation-token" in query for query in listings_in(proxy))
     assert len(proxy.requests) < 40
+
+
+def test_a_loader_leaves_a_long_listing_to_one_ranks_sweep(
+    shardwave, store, proxy, tmp_path, monkeypatch, caplog
+):
+    def in_short_pages(request):
+        # The signature covers the query, so the listing is asked for anew.
+        if "list-type" not in request.path:
+            return store.answer(request)
+        query = {name: values[0] for name, values in parse_qs(urlsplit(request.path).query).items()}
+        names = {"prefix": "Prefix", "delimiter": "Delimiter", "continuation-token": "ContinuationToken"}
+        asked = {names[name]: value for name, value in query.items() if name in names}
+        page = store.client.list_objects_v2(Bucket="data", MaxKeys=2, **asked)
+        xml = "".join(
+            f"<Contents><Key>{o['Key']}</Key><Size>{o['Size']}</Size><ETag>{o['ETag']}</ETag></Contents>"
+            for o in page.get("Contents", [])
+        )
+        xml += f"<IsTruncated>{str(page['IsTruncated']).lower()}</IsTruncated>"
+        xml += f"<NextContinuationToken>{page.get('NextContinuationToken')}</NextContinuationToken>"
+        return 200, {}, f"<ListBucketResult>{xml}</ListBucketResult>".encode()
+
+    monkeypatch.setenv("SHARDWAVE_INDEX_DIR", str(tmp_path / "index"))
+    write_clips(tmp_path / "in", count=100, frames=100)
+    url = store.upload(tmp_path / "in", "flat")
+    proxy.answer = in_short_pages
+    shardwave("index", url)
+    store.client.upload_file(tmp_path / "in/000.wav", "data", "flat/new.wav")
+    proxy.requests.clear()
+    with loader_of(url, endless=True) as loader:
+        assert len(listings_in(proxy)) < 30
+        batches, deadline = iter(loader), time.monotonic() + 120
+        while "changed after it was indexed" not in caplog.text:
+            assert time.monotonic() < deadline
+            next(batches)
+            time.sleep(0.1)
+    assert len(epoch_of(url, batch_size=1)[0]) == 101
+
+
+def test_a_failing_store_leaves_no_file_out(shardwave, store, proxy, tmp_path):
+    write_clips(tmp_path / "in", count=2, frames=100)
+    (tmp_path / "in/001.wav").rename(tmp_path / "in/nameless")
+    url = store.upload(tmp_path / "in", "failing")
+    proxy.fault = lambda request: 503 if request.path.endswith("nameless") else None
+    assert "503" in shardwave.error("inspect", url, env={"AWS_MAX_ATTEMPTS": "1"})
+    proxy.fault = lambda request: None
+    assert rows_in(shardwave, url) == 2
 
 
 def test_objects_from_several_parts_and_markers_of_folders(shardwave, store, tmp_path):

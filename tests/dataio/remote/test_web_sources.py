@@ -5,7 +5,8 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 from remote_data import epoch_of, files_in
-from remote_servers import Files
+from remote_hub import TOKEN
+from remote_servers import KEY_ID, SECRET, Files
 from remote_sources import NAMES, assert_same_source, write_corpus, write_rows
 
 
@@ -63,3 +64,32 @@ def test_what_needs_a_listing_is_refused_with_a_remedy(shardwave, serve, clips, 
     assert "is a web page" in shardwave.error("inspect", f"{url}/clips", status=2)
     assert "shard-{000..127}.tar" in shardwave.error("inspect", f"{url}/my%20tars/*.tar")
     assert "part-06.tar: no such file" in shardwave.error("inspect", f"{url}/my%20tars/part-{{00..06}}.tar")
+
+
+def test_no_credentials_reach_a_host_that_a_row_or_a_redirect_names(shardwave, serve, hub, clips, tmp_path):
+    other = serve(Files(tmp_path / "site"))
+    bucket = serve(lambda request: (307, {"Location": other.url + request.path.removeprefix("/b")}, b""))
+    hub.network.answer = lambda request: (302, {"Location": f"{other.url}/clips/a.wav"}, b"")
+    paths = [f"{other.url}/clips/a.wav", "s3://b/clips/a.wav", "hf://datasets/me/site/clips/a.wav"]
+    write_rows(tmp_path / "site/urls.jsonl", [{"path": path} for path in paths])
+    hub.push("me/site", tmp_path / "site")
+    hub.private.add("me/site")
+    env = {"HF_TOKEN": TOKEN, "AWS_ENDPOINT_URL": bucket.url, "AWS_SESSION_TOKEN": "session"}
+    env |= {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET}
+    for manifest in ("hf://datasets/me/site/urls.jsonl", "s3://b/urls.jsonl"):
+        for row in range(3):
+            np.testing.assert_array_equal(shardwave.array(manifest, row, env=env), clips[3])
+    sent = {name for request in other.requests + hub.network.requests for name in request.headers}
+    assert not [name for name in sent if name == "authorization" or name.startswith("x-amz")]
+    assert {request.headers["authorization"][:4] for request in bucket.requests} == {"AWS4"}
+    assert {request.headers["authorization"] for request in hub.server.requests} == {f"Bearer {TOKEN}"}
+
+
+@pytest.mark.parametrize("status", [403, 500])
+def test_a_refusal_is_not_kept_as_a_bad_row(shardwave, serve, clips, tmp_path, status):
+    files = Files(tmp_path / "site")
+    server = serve(lambda request: (status, {}, b"") if request.path.endswith("4.wav") else files(request))
+    url = f"{server.url}/rows.jsonl"
+    assert str(status) in shardwave.error("show", url, "--row", 4, env={"AWS_MAX_ATTEMPTS": "1"})
+    server.answer = files
+    np.testing.assert_array_equal(shardwave.array(url, 4), clips[4])
