@@ -6,6 +6,7 @@
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/channel_statistics.h"
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/dataio/formats/registry.h"
 #include "shardwave/inspect/advice/advice.h"
 #include "shardwave/inspect/summary/summary.h"
 #include "shardwave/inspect/summary/wording.h"
@@ -110,6 +111,7 @@ class Inspect : public Command {
       throw UsageError({}, "--stats-rows, --columns and -o need --stats", "add that, or leave them out");
     if (output_) source_.check_output(*output_, force_, kStatisticsFormat);
     source_.warn_if_run();
+    const OneLookAtStores one_look;
     Json summary = summarise_or_advise(as_json);
     if (output_) save_channel_statistics(summary, *output_);
     const std::optional<Advice> advice =

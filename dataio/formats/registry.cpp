@@ -44,8 +44,12 @@ Candidate look_at(const std::string& path, bool names_a_folder) {
   return {path, EntryKind::kFile, std::move(head), &store};
 }
 
+thread_local int shared_looks = 0;
+thread_local bool has_looked = false;
+
 /// A loader's sources, and the splits of each, share what was learnt of the stores.
 void start_opening(const OpenOptions& options) {
+  if (shared_looks > 0 && std::exchange(has_looked, true)) return;
   thread_local std::weak_ptr<Opening> latest;
   const std::shared_ptr<Opening> opening = Opening::current();
   if (opening && opening == latest.lock()) return;
@@ -99,6 +103,12 @@ void refuse_idle_options(const std::string& path, const Recognised& source, Open
 }
 
 }  // namespace
+
+OneLookAtStores::OneLookAtStores() {
+  if (shared_looks++ == 0) has_looked = false;
+}
+
+OneLookAtStores::~OneLookAtStores() { --shared_looks; }
 
 bool Recognised::takes(std::string_view option_id) const {
   return std::ranges::count(format->options, option_id) > 0 && std::ranges::count(declines, option_id) == 0;

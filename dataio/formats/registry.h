@@ -13,6 +13,16 @@ struct Recognised : Source {
   bool takes(std::string_view option_id) const;
 };
 
+/// While it lives, the sources that this thread opens share what the first has learnt of remote stores, so
+/// that a bucket is not listed again for each split.
+class OneLookAtStores {
+ public:
+  OneLookAtStores();
+  OneLookAtStores(const OneLookAtStores&) = delete;
+  OneLookAtStores& operator=(const OneLookAtStores&) = delete;
+  ~OneLookAtStores();
+};
+
 /// Tells the format of a source by its content. Throws DataError or IoError if it has none.
 Recognised recognise_source(const std::string& source, const OpenOptions& options, OpenParent open_parent);
 

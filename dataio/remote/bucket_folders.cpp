@@ -123,20 +123,22 @@ std::error_code BucketFolders::visit(const Url& folder, const std::function<bool
   const Finding found = find(folder);
   const auto missing = std::make_error_code(std::errc::no_such_file_or_directory);
   if (found.is_known && !found.entry) return missing;
-  const Folder& listed = fetch(folder, kUpToFirstPage);
-  std::unique_lock lock(mutex_);
-  if (!listed.exists && !(found.entry && found.entry->is_folder)) return missing;
-  const bool is_complete = listed.is_complete;
-  const std::vector<FolderEntry> first = entries_in(listed.entries);
-  lock.unlock();
-  refuse_nameless(first, folder);
-  if (!std::ranges::all_of(first, take) || is_complete) return {};
-  const std::vector<FolderEntry> all = entries_in(fetch(folder, kUpToLastPage).entries);
-  refuse_nameless(all, folder);
-  for (const FolderEntry& entry : all) {
-    if (!std::ranges::binary_search(first, entry.name, {}, &FolderEntry::name) && !take(entry)) break;
+  std::vector<FolderEntry> given;
+  // Each round copies all entries so far, so the rounds double.
+  for (std::uint64_t requests = kUpToFirstPage;; requests *= 2) {
+    const Folder& listed = fetch(folder, requests);
+    std::unique_lock lock(mutex_);
+    if (!listed.exists && !(found.entry && found.entry->is_folder)) return missing;
+    const bool is_complete = listed.is_complete;
+    std::vector<FolderEntry> entries = entries_in(listed.entries);
+    lock.unlock();
+    refuse_nameless(entries, folder);
+    const auto goes_on = [&](const FolderEntry& entry) {
+      return std::ranges::binary_search(given, entry.name, {}, &FolderEntry::name) || take(entry);
+    };
+    if (!std::ranges::all_of(entries, goes_on) || is_complete) return {};
+    given = std::move(entries);
   }
-  return {};
 }
 
 BucketFolders::Folder& BucketFolders::fetch(const Url& url, std::uint64_t requests) {

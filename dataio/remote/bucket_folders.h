@@ -47,7 +47,7 @@ class BucketFolders {
   /// Lists up to so many more pages, and returns whether the listing is complete.
   bool list_further(const Url& url, std::uint64_t pages);
   FileStamp stamp(const Url& folder);
-  /// As FileStore::visit. One that ends within the first page asks for no other.
+  /// As FileStore::visit. One that ends early has asked for at most twice the pages that it needed.
   std::error_code visit(const Url& folder, const std::function<bool(FolderEntry)>& take);
 
  private:

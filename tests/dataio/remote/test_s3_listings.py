@@ -102,7 +102,7 @@ def test_a_folder_of_several_pages(shardwave, store, proxy, tmp_path):
     url = store.upload(tmp_path / "in", "paged")
     assert rows_in(shardwave, url) == 3
     assert any("continuation-token" in query for query in listings_in(proxy))
-    assert len(proxy.requests) < 40
+    assert len(proxy.requests) < 25
 
 
 def test_a_loader_leaves_a_long_listing_to_one_ranks_sweep(
@@ -115,7 +115,9 @@ def test_a_loader_leaves_a_long_listing_to_one_ranks_sweep(
         query = {name: values[0] for name, values in parse_qs(urlsplit(request.path).query).items()}
         names = {"prefix": "Prefix", "delimiter": "Delimiter", "continuation-token": "ContinuationToken"}
         asked = {names[name]: value for name, value in query.items() if name in names}
-        page = store.client.list_objects_v2(Bucket="data", MaxKeys=2, **asked)
+        page = store.client.list_objects_v2(
+            Bucket="data", MaxKeys=2 if "ContinuationToken" in asked else 60, **asked
+        )
         xml = "".join(
             f"<Contents><Key>{o['Key']}</Key><Size>{o['Size']}</Size><ETag>{o['ETag']}</ETag></Contents>"
             for o in page.get("Contents", [])
@@ -125,7 +127,7 @@ def test_a_loader_leaves_a_long_listing_to_one_ranks_sweep(
         return 200, {}, f"<ListBucketResult>{xml}</ListBucketResult>".encode()
 
     monkeypatch.setenv("SHARDWAVE_INDEX_DIR", str(tmp_path / "index"))
-    write_clips(tmp_path / "in", count=100, frames=100)
+    write_clips(tmp_path / "in", count=160, frames=100)
     url = store.upload(tmp_path / "in", "flat")
     proxy.answer = in_short_pages
     shardwave("index", url)
@@ -138,7 +140,7 @@ def test_a_loader_leaves_a_long_listing_to_one_ranks_sweep(
             assert time.monotonic() < deadline
             next(batches)
             time.sleep(0.1)
-    assert len(epoch_of(url, batch_size=1)[0]) == 101
+    assert len(epoch_of(url, batch_size=1)[0]) == 161
 
 
 def test_a_failing_store_leaves_no_file_out(shardwave, store, proxy, tmp_path):
