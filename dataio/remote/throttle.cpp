@@ -43,11 +43,6 @@ void Throttle::Turn::note_refusal(std::chrono::duration<double> asked_wait) {
   throttle_.window_ = std::max(1.0, std::min<double>(throttle_.window_, throttle_.under_way_) / 2);
 }
 
-int Throttle::window() const {
-  const std::scoped_lock lock(mutex_);
-  return static_cast<int>(window_);
-}
-
 void Throttle::wake_next() {
   if (!waiting_.empty()) waiting_.front()->notify_one();
 }

@@ -37,9 +37,6 @@ class Throttle {
 
   explicit Throttle(int most = most_reads_under_way()) : most_(most), window_(most) {}
 
-  /// How many may be under way now.
-  int window() const;
-
  private:
   void wake_next();
 
