@@ -15,6 +15,7 @@
 #include "shardwave/dataio/columnar/partitions.h"
 #include "shardwave/dataio/columnar/values/cursor.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/sort_stably.h"
 #include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/index/journal.h"
@@ -67,7 +68,7 @@ class SetBuilder {
   void choose() {
     std::vector<std::size_t> by_size(stamps_.size());
     std::iota(by_size.begin(), by_size.end(), 0);
-    std::ranges::stable_sort(by_size, std::greater(), [&](std::size_t file) { return stamps_[file].size; });
+    sort_stably(by_size, [&](std::size_t file) { return -static_cast<std::int64_t>(stamps_[file].size); });
     for (const std::size_t number : by_size) {
       leading_number_ = number;
       in_file(files_.path_of(leading_number_), [&] {

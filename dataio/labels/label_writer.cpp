@@ -6,6 +6,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/limits.h"
+#include "shardwave/dataio/core/sort_stably.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/stores/stores.h"
 #include "shardwave/dataio/table/fields.h"
@@ -65,7 +66,7 @@ void LabelWriter::warn(std::string warning) {
 std::vector<std::uint64_t> LabelWriter::write_rows(std::uint64_t rows) {
   std::vector<const std::vector<std::uint32_t>*> forms(form_numbers_.size());
   for (const auto& [form, number] : form_numbers_) forms[number] = &form;
-  std::ranges::stable_sort(attached_, {}, [](const auto& entry) { return entry.first; });
+  sort_stably(attached_, [](const auto& entry) { return entry.first; });
   std::vector<std::uint64_t> filled(names_.size());
   std::vector<std::uint64_t> last_filled_in(names_.size(), rows);
   SectionWriter& starts = index_.section("starts");

@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/lazy.h"
 #include "shardwave/dataio/core/recent.h"
+#include "shardwave/dataio/core/sort_stably.h"
 #include "shardwave/dataio/io/cell_source.h"
 #include "shardwave/dataio/zips/zip_member.h"
 
@@ -122,7 +123,7 @@ ZipArchive::ZipArchive(const FileStore& store, std::string path, FileStamp stamp
   std::erase_if(entries_, [](const ZipEntry& entry) { return entry.name.empty(); });
   // Of members with one name, the last replaces the others.
   std::ranges::reverse(entries_);
-  std::ranges::stable_sort(entries_, {}, &ZipEntry::name);
+  sort_stably(entries_, &ZipEntry::name);
   entries_.erase(std::ranges::unique(entries_, {}, &ZipEntry::name).begin(), entries_.end());
   data_offsets_ = std::vector<std::atomic<std::uint64_t>>(entries_.size());
 }

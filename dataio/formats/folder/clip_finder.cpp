@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shardwave/dataio/core/sort_stably.h"
 #include "shardwave/dataio/labels/keyed_lines.h"
 
 namespace shardwave {
@@ -13,7 +14,7 @@ ClipFinder::ClipFinder(RelativePaths files, RelativePaths rows) : rows_(rows) {
     const bool is_row = row < rows.size() && rows[row] == file;
     clips_.push_back({clip_name_of(file), file, is_row ? std::optional(row++) : std::nullopt});
   }
-  std::ranges::stable_sort(clips_, {}, &Clip::name);
+  sort_stably(clips_, &Clip::name);
 }
 
 std::pair<std::uint64_t, std::uint64_t> ClipFinder::rows_below(std::string_view folder) const {

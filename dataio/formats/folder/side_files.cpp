@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/checksum.h"
+#include "shardwave/dataio/core/sort_stably.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/folder/folder_splits.h"
 #include "shardwave/dataio/formats/folder/speaker_tables.h"
@@ -161,7 +162,7 @@ std::vector<SideFiles::Sidecar> settled(std::vector<SidecarClaim> claims) {
     const bool has_rival = i + 1 < claims.size() && rank_of(claims[i + 1]) == rank_of(claims[i]);
     if (is_best && !has_rival) sidecars.push_back(claims[i].sidecar);
   }
-  std::ranges::stable_sort(sidecars, {}, &SideFiles::Sidecar::side);
+  sort_stably(sidecars, &SideFiles::Sidecar::side);
   return sidecars;
 }
 
@@ -233,7 +234,7 @@ SideFiles match_side_files(RelativePaths rows, RelativePaths sides, bool rows_ar
         claim_rows(side, sides[side], namesakes, claims);
       }
     }
-    std::ranges::stable_sort(found.tables, {}, &SideFiles::Table::kind);
+    sort_stably(found.tables, &SideFiles::Table::kind);
     found.sidecars = settled(std::move(claims));
   }
   for (const SideFiles::Sidecar& sidecar : found.sidecars) found.is_read[sidecar.side] = true;

@@ -15,6 +15,7 @@
 #include "shardwave/dataio/columns/picked_clips.h"
 #include "shardwave/dataio/columns/stems.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/sort_stably.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/folder/side_files.h"
 #include "shardwave/dataio/index/index_store.h"
@@ -61,8 +62,8 @@ std::vector<std::string> stems_among(RelativePaths files, const std::string& sou
   }
   std::vector<std::string> stems;
   std::ranges::copy(names | std::views::values, std::back_inserter(stems));
-  std::ranges::stable_partition(stems, [](const std::string& name) {
-    return lower_case(name) == "mix" || lower_case(name) == "mixture";
+  sort_stably(stems, [](const std::string& name) {
+    return lower_case(name) != "mix" && lower_case(name) != "mixture";
   });
   return stems;
 }

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "shardwave/dataio/core/parse_whole.h"
+#include "shardwave/dataio/core/sort_stably.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/folder/folder_splits.h"
 
@@ -81,7 +82,7 @@ std::vector<HubSplit> splits_by_hub_names(const std::vector<std::string>& files,
     std::vector<HubSplit> splits;
     splits.reserve(by_name.size());
     for (auto& [name, own] : by_name) splits.push_back({name, std::move(own)});
-    std::ranges::stable_partition(splits, [](const HubSplit& split) { return split.name == "train"; });
+    sort_stably(splits, [](const HubSplit& split) { return split.name != "train"; });
     return splits;
   }
   return files.empty() ? std::vector<HubSplit>() : std::vector<HubSplit>{{"train", files}};
