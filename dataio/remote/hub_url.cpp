@@ -11,7 +11,8 @@ namespace {
 
 /// Where the slash after the part that begins at `slash` is, or else the end.
 std::size_t end_of_part(std::string_view path, std::size_t slash) {
-  return std::min(path.find('/', slash + 1), path.size());
+  if (slash >= path.size()) return path.size();
+  return static_cast<std::size_t>(std::ranges::find(path.substr(slash + 1), '/') - path.begin());
 }
 
 }  // namespace

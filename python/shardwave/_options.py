@@ -17,6 +17,11 @@ class OpenOptions(TypedDict, total=False):
     files: Mapping[str, Path] | None
     select_channels: Sequence[int] | None
     metas: Path | None
+    header: Names | None
+    rows: str | None
+    path_fields: str | None
+    row_per: str | None
+    subset: str | None
     dataset_key: str | None
     channels_last: bool | None
     max_samples: int | None

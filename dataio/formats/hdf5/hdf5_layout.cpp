@@ -131,10 +131,10 @@ std::string first_sequence(const Hdf5Object& array, hid_t type) {
              : "";
 }
 
-bool is_audio_file(std::string bytes) {
+bool is_audio_file(const std::string& bytes) {
   constexpr std::size_t kShortestFile = 44;
   try {
-    return bytes.size() >= kShortestFile && looks_like_audio(in_memory("", std::move(bytes)));
+    return bytes.size() >= kShortestFile && looks_like_audio(in_memory("", bytes));
   } catch (const DataError&) {
     return true;  // It starts as one does.
   }
