@@ -55,9 +55,9 @@ struct WantedNumbers {
                              in.varint(), std::string(in.text()), std::string(in.text())});
     }
     const auto product = [&](std::size_t first, std::size_t end) {
-      const auto lengths = std::span(shape).subspan(first, end - first);
-      return std::accumulate(lengths.begin(), lengths.end(), std::uint64_t{1},
-                             std::multiplies<std::uint64_t>());
+      std::uint64_t count = 1;
+      for (std::size_t axis = first; axis < end; ++axis) count *= static_cast<std::uint64_t>(shape[axis]);
+      return count;
     };
     if (stretch && product(0, stretch->axis) == 1) {
       numbers.offset = static_cast<std::uint64_t>(stretch->first) * product(stretch->axis + 1, shape.size());

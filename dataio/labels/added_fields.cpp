@@ -110,8 +110,9 @@ std::shared_ptr<const Metas> identified_with_added(const std::shared_ptr<const M
 }
 
 const Metas& without_added_fields(const Metas& metas) {
-  const LayeredMetas* layered = as_layered(metas);
-  return layered == nullptr ? metas : without_added_fields(layered->own());
+  const Metas* own = &metas;
+  while (const LayeredMetas* layered = as_layered(*own)) own = &layered->own();
+  return *own;
 }
 
 Json row_to_copy(const Metas& metas, std::uint64_t row) {

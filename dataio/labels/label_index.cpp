@@ -117,7 +117,8 @@ class IndexedLabels : public Metas {
         throw DataError(place_of(label, row), fields.value("finding", ""), fields.value("remedy", ""));
       }
       for (auto field = fields.begin(); field != fields.end(); ++field) {
-        const bool says_nothing = field->is_null() || (field->is_string() && *field == "");
+        const bool says_nothing =
+            field->is_null() || (field->is_string() && field->get_ref<const std::string&>().empty());
         if (!says_nothing || !all.contains(field.key())) all[field.key()] = std::move(*field);
       }
     }

@@ -132,8 +132,8 @@ IndexPtr open_row_index(const std::string& path, FileStamp stamp, const OpenOpti
 
 /// Python and configs may give it as the one text that the flag takes.
 std::vector<std::string> header_of(OpenOptions options) {
-  if (options.header.size() == 1 && options.header[0].find(',') != std::string::npos)
-    option_in(options_of(options), "header").set_text(std::string(options.header[0]));
+  const std::string only = options.header.size() == 1 ? options.header[0] : "";
+  if (only.find(',') != std::string::npos) option_in(options_of(options), "header").set_text(only);
   return options.header;
 }
 

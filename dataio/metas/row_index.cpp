@@ -78,13 +78,13 @@ bool may_be_lone_object(std::string_view head) {
 
 class Builder {
  public:
-  Builder(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer, const RowPass& pass)
+  Builder(const ByteSourcePtr& source, IndexWriter& writer, const Observer& observer, RowPass pass)
       : source_(source),
         writer_(writer),
         stream_(source),
         verbatim_offset_(stream_.verbatim_offset()),
         observer_(observer),
-        pass_(pass),
+        pass_(std::move(pass)),
         starts_(writer.section("starts")),
         lines_(writer.section("lines")),
         copy_(writer.section("copy")) {

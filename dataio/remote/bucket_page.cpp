@@ -62,11 +62,8 @@ class PageReader {
     if (!name.starts_with('#')) refuse("it has an unknown entity");
     const bool is_hex = name.starts_with("#x");
     const std::string_view digits = name.substr(is_hex ? 2 : 1);
-    std::int32_t code = 0;
-    const char* end = digits.data() + digits.size();
-    if (std::from_chars(digits.data(), end, code, is_hex ? 16 : 10).ptr != end || code <= 0 ||
-        !utf8proc_codepoint_valid(code))
-      refuse("it has an invalid character");
+    const std::int32_t code = parse_whole<std::int32_t>(digits, is_hex ? 16 : 10).value_or(0);
+    if (code <= 0 || !utf8proc_codepoint_valid(code)) refuse("it has an invalid character");
     std::array<utf8proc_uint8_t, 4> bytes{};
     return {bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data())};
   }

@@ -30,7 +30,8 @@ struct ZipRecord {
   template <class Number>
   Number number(std::size_t at) const {
     Number value = 0;
-    std::memcpy(&value, text(at, sizeof value).data(), sizeof value);
+    const std::string_view stored = text(at, sizeof value);
+    std::memcpy(&value, stored.data(), stored.size());
     return value;
   }
   ZipRecord part(std::size_t at, std::size_t size) const { return {text(at, size), file}; }

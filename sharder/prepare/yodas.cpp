@@ -91,7 +91,7 @@ std::optional<std::string> yodas_labels_of(const std::string& archive) {
   const std::filesystem::path path = archive;
   if (path.parent_path().filename() != "audio") return std::nullopt;
   for (const char* suffix : {".json", ".txt"}) {
-    const std::string labels =
+    std::string labels =
         path.parent_path().parent_path() / "text" / (without_tar_suffix(path.filename()) + suffix);
     if (is_offered(labels)) return labels;
   }

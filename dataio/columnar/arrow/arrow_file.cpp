@@ -95,7 +95,9 @@ ArrowArray way_to(std::size_t leaf, const ArrowField& field, const ArrowArray& a
 }
 
 const ArrowArray& end_of(const ArrowArray& way) {
-  return way.children.empty() ? way : end_of(way.children[0]);
+  const ArrowArray* end = &way;
+  while (!end->children.empty()) end = end->children.data();
+  return *end;
 }
 
 std::uint64_t stored_bytes_of(const ArrowArray& array) {

@@ -28,7 +28,7 @@ bool from_gzip(std::string_view in, std::span<char> out) {
   const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!inflater) throw std::bad_alloc();
-  const auto inflate = in.starts_with("\x1F") ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex;
+  const auto inflate = in.starts_with('\x1F') ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex;
   while (!out.empty()) {
     std::size_t taken = 0;
     std::size_t made = 0;

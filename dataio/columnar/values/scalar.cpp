@@ -62,7 +62,7 @@ std::string time_of(std::int64_t ticks, int scale) {
 std::string moment_of(const Scalar& type, std::int64_t ticks) {
   const std::int64_t day = kSecondsInDay * ticks_in_second(type.scale);
   const std::int64_t in_day = ((ticks % day) + day) % day;
-  const std::string date = date_of((ticks / day) - (ticks % day < 0 ? 1 : 0));
+  std::string date = date_of((ticks / day) - (ticks % day < 0 ? 1 : 0));
   if (type.kind == Scalar::Kind::kDate) return date;
   return fmt::format("{}T{}{}", date, time_of(in_day, type.scale), type.is_utc ? "Z" : "");
 }

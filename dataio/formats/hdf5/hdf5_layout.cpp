@@ -202,6 +202,7 @@ std::vector<FileRange> locate_strings_of(const Hdf5Object& array, const ByteSour
   if (size == 0 || count_values(rows) > file.size() / size)
     refuse_as_clips(array, "in more rows than the file can hold");
   std::vector<FileRange> ranges;
+  ranges.reserve(count_values(rows));
   for (std::uint64_t row = 0; row < count_values(rows); ++row)
     ranges.push_back({place.offset + (row * size), size});
   return ranges;

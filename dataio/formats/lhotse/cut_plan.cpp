@@ -104,12 +104,13 @@ class CutPlanner {
                    .first_part = parts_.size(),
                    .stored_rate_hz = rate_hz};
     const bool is_whole = std::abs(duration_s - fields_.seconds(recording, "duration")) <= 1e-3;
-    const std::vector<Transform> transforms = transforms_of(recording, rate_hz);
-    for (auto step = transforms.rbegin(); step != transforms.rend(); ++step) {
-      start_s = time_before(step->effect, step->speed, start_s, rate_hz);
-      duration_s = time_before(step->effect, step->speed, duration_s, rate_hz);
-      if (step->speed == 0 && step->effect.from_hz > 0) sound.stored_rate_hz = step->effect.from_hz;
-      sound.effects.insert(sound.effects.begin(), step->effect);
+    std::vector<Transform> last_first = transforms_of(recording, rate_hz);
+    std::ranges::reverse(last_first);
+    for (const Transform& step : last_first) {
+      start_s = time_before(step.effect, step.speed, start_s, rate_hz);
+      duration_s = time_before(step.effect, step.speed, duration_s, rate_hz);
+      if (step.speed == 0 && step.effect.from_hz > 0) sound.stored_rate_hz = step.effect.from_hz;
+      sound.effects.insert(sound.effects.begin(), step.effect);
     }
     for (RecordingFile& file : files_of_recording(fields_, recording, channel)) {
       sound.format.channels += file.channels;

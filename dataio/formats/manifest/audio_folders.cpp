@@ -27,7 +27,7 @@ FolderGlance glance_at(const std::filesystem::path& folder) {
   FolderGlance glance;
   std::size_t audio = 0;
   std::size_t entries = 0;
-  store_of(folder.native()).visit(folder, [&](FolderEntry entry) {
+  std::ignore = store_of(folder.native()).visit(folder, [&](FolderEntry entry) {
     if (is_clutter(entry.name)) return true;
     if (entry.kind == EntryKind::kFolder) {
       glance.folders.push_back(std::move(entry.name));

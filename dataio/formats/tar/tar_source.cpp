@@ -123,6 +123,15 @@ RowSpans spans_for(Table& table, const TarRows& rows, const RowFiles& files, boo
   return (is_first_audio ? fields : fields.without_channels()).spans();
 }
 
+void add_byte_members(Table& table, const RowFiles& files, const MemberColumn& column,
+                      const std::string& field, const OpenOptions& options) {
+  if (!field.empty() && column.kind == "llc")
+    table.on_request.push_back(lilcom_members(files, field, options));
+  // The suffix says that these are bytes, and not yet the field's values.
+  table.columns.push_back({field.empty() ? column.name : field + '.' + column.kind,
+                           [=] { return open_byte_files(files, options); }});
+}
+
 /// The columns are called after `field`, unless it is empty.
 void add_member_columns(Table& table, const TarRows& rows, const std::string& field, bool has_spans,
                         const OpenOptions& options) {
@@ -145,11 +154,7 @@ void add_member_columns(Table& table, const TarRows& rows, const std::string& fi
     } else if (has_array_suffix('.' + column.kind)) {
       add_array_members(table, rows, column, name, options);
     } else {
-      if (!field.empty() && column.kind == "llc")
-        table.on_request.push_back(lilcom_members(files, field, options));
-      // The suffix says that these are bytes, and not yet the field's values.
-      table.columns.push_back(
-          {field.empty() ? name : name + '.' + column.kind, [=] { return open_byte_files(files, options); }});
+      add_byte_members(table, files, column, field, options);
     }
   }
 }
