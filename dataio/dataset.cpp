@@ -91,7 +91,7 @@ struct Dataset::State {
   std::string source;
   std::string split;
   std::vector<std::string> splits;
-  bool has_old_reading = false;
+  OpenOptions options;
   Table table;
   /// If not, a column is checked as a loader checks only where a loader is the first to want it.
   bool is_for_loader = false;
@@ -111,7 +111,7 @@ Dataset::Dataset(const std::string& source, const OpenOptions& options) : state_
   if (own.split != options.split) recognised = recognise_source(source, own, open_as_parent);
   state_->source = source;
   state_->split = own.split;
-  state_->has_old_reading = options.old_reading;
+  state_->options = own;
   state_->splits = recognised.splits;
   state_->table = recognised.open_split();
   state_->table.traits.joins_splits = recognised.format->joins_splits;
@@ -128,13 +128,19 @@ const std::string& Dataset::split() const { return state_->split; }
 
 const std::vector<std::string>& Dataset::splits() const { return state_->splits; }
 
+Dataset Dataset::other_split(const std::string& name) const {
+  OpenOptions options = state_->options;
+  options.split = name;
+  return Dataset(source(), options);
+}
+
 std::uint64_t Dataset::rows() const { return metas().rows(); }
 
 const Metas& Dataset::metas() const { return *state_->table.metas; }
 
 const std::string& Dataset::group_field() const { return state_->table.group_field; }
 
-bool Dataset::has_old_reading() const { return state_->has_old_reading; }
+bool Dataset::has_old_reading() const { return state_->options.old_reading; }
 
 std::string Dataset::old_rows_option() const {
   // Whoever finds that rows have changed has opened the columns, and only their files show some changes.

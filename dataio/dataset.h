@@ -27,6 +27,8 @@ class Dataset {
   const std::string& split() const;
   /// All splits of the source, this one among them.
   const std::vector<std::string>& splits() const;
+  /// Opens another of them with the same options.
+  Dataset other_split(const std::string& name) const;
 
   std::uint64_t rows() const;
   const Metas& metas() const;

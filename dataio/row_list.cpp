@@ -114,6 +114,7 @@ void for_each_listed_row(const std::filesystem::path& file, std::span<const Data
                          bool needs_split, const std::function<void(std::size_t, const Json&)>& visit) {
   for_each_line(file, [&](std::string_view line, const Place& place) {
     const Json entry = entry_in(line, place);
+    if (entry.contains(kPartnerSourceKey)) return;
     check_split(entry, place, datasets, needs_split);
     const auto row = entry["row"].get<std::uint64_t>();
     for (const std::size_t i : datasets_of(entry, place, datasets)) {

@@ -12,6 +12,9 @@
 // row_list_entry() makes it. Its other keys are for people.
 namespace shardwave {
 
+/// Marks a line about a row of a transform's own source, such as noise. Those who read a list pass over it.
+inline constexpr const char* kPartnerSourceKey = "partner_source";
+
 /// The "version", "split", "metas" (their identity) and "row" of a line. In a mixture, add "source".
 Json row_list_entry(const Dataset& dataset, std::uint64_t row);
 

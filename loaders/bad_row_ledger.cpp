@@ -80,8 +80,12 @@ void BadRowLedger::read_news(const File& log) {
 }
 
 Json BadRowLedger::entry_for(const BadRow& bad, std::optional<std::int64_t> step) const {
-  Json entry = row_list_entry(settings_.sources[bad.source].dataset, bad.row);
-  if (settings_.sources.size() > 1) entry["source"] = bad.source;
+  Json entry = row_list_entry(settings_.source(bad.source).dataset, bad.row);
+  if (bad.source >= settings_.sources.size()) {
+    entry[kPartnerSourceKey] = bad.source - settings_.sources.size();
+  } else if (settings_.sources.size() > 1) {
+    entry["source"] = bad.source;
+  }
   if (step) {
     entry["step"] = *step;
     entry["slot"] = bad.slot;

@@ -84,8 +84,8 @@ void ChangeGuard::start_sweep() {
   if (shared_) return;
   shared_ = std::make_shared<Shared>();
   std::vector<WatchedFiles> files;
-  for (std::size_t i = 0; i < settings_.sources.size(); ++i) {
-    for (SourceWatch::Passed& passed : watched_in(settings_.sources[i])) {
+  for (std::size_t i = 0; i < settings_.all_sources().size(); ++i) {
+    for (SourceWatch::Passed& passed : watched_in(settings_.source(i))) {
       if (passed.was_all) continue;
       shared_->source_of.push_back(i);
       files.push_back(std::move(passed.files));
@@ -116,11 +116,12 @@ void ChangeGuard::check(const Changes& changes) {
   while (!shared_->findings.empty()) {
     const Sweep::Finding found = shared_->findings.front();
     const std::size_t number = shared_->source_of[found.set];
-    const OpenSource& source = settings_.sources[number];
+    const OpenSource& source = settings_.source(number);
     // People delete the files of rows that they have left out.
     const std::uint64_t faulty = source.kept.leaves_out_unreadable() ? source.kept.unreadable().size() : 0;
-    const bool uses_all_rows = source.kept.rows().size() + faulty == source.dataset.rows() &&
-                               changes.excluded[number].from_step.empty();
+    const bool uses_all_rows =
+        source.kept.rows().size() + faulty == source.dataset.rows() &&
+        (number >= changes.excluded.size() || changes.excluded[number].from_step.empty());
     if (found.was_read && uses_all_rows)
       throw IoError({.file = found.path}, "changed after it was indexed", remedy_for_change(found.is_noted));
     shared_->findings.erase(shared_->findings.begin());
@@ -135,8 +136,8 @@ void ChangeGuard::check(const Changes& changes) {
 
 void ChangeGuard::explain(const IoError& failure) const {
   bool is_noted = false;
-  for (const OpenSource& source : settings_.sources)
-    is_noted = note_if_changed(source.dataset.watch().get(), failure.place().file) || is_noted;
+  for (const OpenSource* source : settings_.all_sources())
+    is_noted = note_if_changed(source->dataset.watch().get(), failure.place().file) || is_noted;
   if (is_noted) throw_if_restart_helps(failure);
 }
 

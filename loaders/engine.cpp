@@ -22,11 +22,6 @@ namespace {
                                option("seconds"), option("max_seconds"), option("prefetch_batches")));
 }
 
-bool has_files_to_scan(const OpenSource& source) {
-  return std::ranges::any_of(source.columns,
-                             [](const UsedColumn& used) { return !used.stored->is_scanned(); });
-}
-
 }  // namespace
 
 /// The batches that are being made from one step on.
@@ -78,7 +73,7 @@ void Engine::open_supply() {
                                  megabytes(sizes.least), megabytes(sizes.whole_share)));
   }
   supply_ = std::make_unique<Supply>(options, activities_,
-                                     std::ranges::any_of(settings_.sources, has_files_to_scan));
+                                     !std::ranges::all_of(settings_.all_sources(), &OpenSource::is_scanned));
   const NodeCache* cache = supply_->cache();
   const std::uint64_t needed = Demand(settings_, form_, *sampler_).working_bytes();
   if (cache == nullptr || cache->capacity_bytes() >= needed) return;

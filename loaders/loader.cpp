@@ -306,7 +306,10 @@ void Loader::load_state_dict(const Json& state, const ResumeOptions& resume) {
 void Loader::exclude_rows(const std::vector<std::uint64_t>& rows, std::size_t source,
                           std::optional<std::int64_t> from_step) {
   const LoaderSettings& settings = state_->engine->settings();
-  const Dataset& dataset = settings.source(source).dataset;
+  if (source >= settings.sources.size())
+    throw UsageError({}, fmt::format("there is no source {} among {}", source, settings.sources.size()),
+                     "they count from 0");
+  const Dataset& dataset = settings.sources[source].dataset;
   if (settings.node.count > 1) {
     throw UsageError({.file = dataset.source()},
                      "is a staged share, whose row numbers mean other rows on other nodes",
@@ -355,7 +358,10 @@ std::vector<PlannedCrop> Loader::plan(std::int64_t step) const {
 
 std::vector<std::string> Loader::outlines() const {
   std::vector<std::string> outlines;
-  std::ranges::transform(state_->engine->settings().sources, std::back_inserter(outlines), outline_of);
+  const LoaderSettings& settings = state_->engine->settings();
+  std::ranges::transform(settings.sources, std::back_inserter(outlines), outline_of);
+  for (const OpenSource& source : settings.partner_sources)
+    outlines[0] += ", and for a transform " + outline_of(source);
   return outlines;
 }
 
@@ -371,6 +377,7 @@ LoaderTimings Loader::timings() const {
   timings.augment_s = activities.seconds_in(Stage::kAugment);
   timings.convert_s = activities.seconds_in(Stage::kConvert);
   timings.threads = state_->options().threads.value_or(1);
+  timings.transform_s = state_->engine->settings().transforms.seconds();
   return timings;
 }
 
@@ -379,6 +386,18 @@ std::int64_t Loader::steps_per_epoch() const { return state_->schedule().steps_p
 int Loader::sample_rate() const { return state_->engine->form().audio.sample_rate.value_or(0); }
 
 int Loader::channels() const { return state_->engine->form().audio.channels.value_or(0); }
+
+const std::vector<std::string>& Loader::audio_columns() const {
+  return state_->engine->settings().transforms.form().audio;
+}
+
+const std::vector<std::string>& Loader::classes(const std::string& field) const {
+  const LoaderSettings& settings = state_->engine->settings();
+  if (const auto found = settings.classes.find(field); found != settings.classes.end())
+    return found->second.names;
+  throw UsageError({}, fmt::format("'{}' is no class field", excerpt(field)),
+                   "name it in " + option("class_fields"));
+}
 
 const Dataset& Loader::dataset() const { return state_->engine->settings().sources[0].dataset; }
 

@@ -81,6 +81,10 @@ class Loader {
   /// Both are 0 if no column is audio.
   int sample_rate() const;
   int channels() const;
+  /// The batch's arrays that are audio at that rate, with those that transforms add.
+  const std::vector<std::string>& audio_columns() const;
+  /// The names of the classes of one of the `class_fields`, in the order of their numbers.
+  const std::vector<std::string>& classes(const std::string& field) const;
   /// Of a mixture, the first.
   const Dataset& dataset() const;
 

@@ -30,7 +30,7 @@ HAS_TORCH = HAS_TRAINER or importlib.util.find_spec("torch") is not None
 LEFT_OUT = []
 if not HAS_PACKAGE:
     LEFT_OUT += ["dataio/metas/test_spellings.py", "dataio/remote/test_same_data_at_urls.py"]
-    LEFT_OUT += ["corpora", "examples", "python", "stored"]
+    LEFT_OUT += ["corpora", "examples", "python", "stored", "transforms"]
 if not HAS_TRAINER:
     LEFT_OUT += ["trainer"]
 if not HAS_TORCH:
@@ -40,6 +40,8 @@ if not HAS_TORCH:
         "dataio/formats/lhotse",
         "python/test_lightning_module.py",
         "python/test_training_loops.py",
+        "transforms/test_mel.py",
+        "transforms/test_reverb.py",
     ]
 
 

@@ -21,15 +21,26 @@ Json rates_of(double rows, double bytes, double wall_s, double cpu_s) {
           {"wall_s", wall_s}};
 }
 
+double share_of_all(double seconds, const LoaderTimings& timings) {
+  const double sum =
+      timings.fetch_s + timings.read_s + timings.decode_s + timings.augment_s + timings.convert_s;
+  return sum > 0 ? seconds / sum : 0;
+}
+
+Json transform_shares(const LoaderTimings& timings) {
+  Json shares = Json::array();
+  for (const auto& [name, seconds] : timings.transform_s)
+    shares.push_back({{"name", name}, {"share", share_of_all(seconds, timings)}});
+  return shares;
+}
+
 Json stage_shares(const LoaderTimings& timings) {
   Json shares{{"fetch", timings.fetch_s},
               {"read", timings.read_s},
               {"decode", timings.decode_s},
               {"augment", timings.augment_s},
               {"convert", timings.convert_s}};
-  const double sum =
-      timings.fetch_s + timings.read_s + timings.decode_s + timings.augment_s + timings.convert_s;
-  for (Json& share : shares) share = sum > 0 ? share.get<double>() / sum : 0;
+  for (Json& share : shares) share = share_of_all(share, timings);
   return shares;
 }
 
@@ -40,6 +51,7 @@ Json json_of(const BenchResult& result) {
       {{"audio_seconds_per_second", result.audio_s > 0 ? Json(result.audio_s / result.wall_s) : Json()},
        {"first_batch_s", result.first_batch_s},
        {"stages", stage_shares(result.timings)},
+       {"transforms", transform_shares(result.timings)},
        {"threads", result.timings.threads},
        {"cores_used", result.cpu_s / result.wall_s},
        {"columns", result.columns},
@@ -75,6 +87,10 @@ void print_text(const Json& result) {
       line += fmt::format("  {} {}", stage, human_share(share));
   }
   print_line(line);
+  line.clear();
+  for (const Json& one : result.value("transforms", Json()))
+    line += fmt::format("  {} {}", one["name"].get<std::string>(), human_share(one["share"]));
+  if (!line.empty()) print_line("Of these, augment:" + line);
   print_line(result["bottleneck"].get<std::string>());
 }
 

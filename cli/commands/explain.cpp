@@ -54,6 +54,7 @@ void print_step(const Json& step, bool is_mixture) {
     if (!step["start_s"][i].is_null())
       line += fmt::format(" from {:8.3f} s", step["start_s"][i].get<double>());
     print_line(fmt::format("{}  {}", line, step["files"][i].get<std::string>()));
+    if (step.contains("partners")) print_partners(step["partners"][i]);
     for (const Json& bad : step["substitutions"]) {
       if (bad["slot"] == step["slots"][i]) print_substitution(bad);
     }

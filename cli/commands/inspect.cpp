@@ -55,6 +55,8 @@ void print_split(const std::string& name, const Json& split) {
     if (description.contains("durations")) print_histogram(description["durations"]["histogram"]);
   }
   print_fields(split);
+  for (const Fact& fact : facts_of_values(split))
+    print_line(fmt::format("    {:<13} {}", fact.label, fact.text));
 }
 
 /// So that a name from the data stays a name when the line is pasted into a shell.

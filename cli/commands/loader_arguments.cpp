@@ -2,11 +2,26 @@
 
 #include <fmt/core.h>
 
+#include "shardwave/cli/terminal/common_arguments.h"
+
 namespace shardwave::cli {
 
 void LoaderArguments::declare(Arguments& arguments, std::initializer_list<std::string_view> taken) {
   table_ = without(without(options_of(options_), {"split", "root"}), taken);
   arguments.heading("The loader");
+  declare_table(arguments);
+}
+
+void LoaderArguments::declare_for_one_row(Arguments& arguments) {
+  const OptionTable all = options_of(options_);
+  for (const char* id : {"transforms", "seed", "speeds", "silence_db", "peak_db", "loudness_lufs", "gain_db",
+                         "polarity_probability", "channel_swap_probability"})
+    table_.push_back(option_in(all, id));
+  arguments.heading("As the loader delivers it");
+  declare_table(arguments);
+}
+
+void LoaderArguments::declare_table(Arguments& arguments) {
   for (const Option& row : table_) {
     arguments.add(row, [this](const Option& changed) {
       if (given.contains(changed.id) && !Arguments::repeats(changed))
@@ -34,6 +49,15 @@ void LoaderArguments::set(const std::string& setting) {
     read_options(table_, {{id, value}});
   }
   given[id] = row.get();
+}
+
+void print_partners(const Json& partners) {
+  for (const Json& partner : partners) {
+    const std::string start =
+        partner["start_s"].is_null() ? "" : fmt::format(" from {:.3f} s", partner["start_s"].get<double>());
+    print_line(fmt::format("    with row {}{}  {}", to_text(partner["row"]), start,
+                           partner["file"].get<std::string>()));
+  }
 }
 
 }  // namespace shardwave::cli

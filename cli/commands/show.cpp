@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "shardwave/cli/commands/commands.h"
+#include "shardwave/cli/commands/loader_arguments.h"
 #include "shardwave/cli/terminal/common_arguments.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
 #include "shardwave/dataio/audio/samples/wav_writer.h"
@@ -12,6 +13,7 @@
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/dataio/table/fields.h"
+#include "shardwave/inspect/explain/transformed_row.h"
 #include "shardwave/inspect/pictures/draw.h"
 #include "shardwave/inspect/rows/row_view.h"
 #include "shardwave/sharder/output_guard.h"
@@ -35,6 +37,9 @@ void print_row(const Json& row) {
     if (row["columns"].contains(field) && row["columns"][field].value("text", Json()) == value) continue;
     print_line(fmt::format("{}: {}", field, plain_text(value)));
   }
+  if (row.value("start_s", Json()).is_number())
+    print_line(fmt::format("The crop starts at {:.3f} s.", row["start_s"].get<double>()));
+  print_partners(row.value("partners", Json()));
 }
 
 class Show : public Command {
@@ -53,16 +58,22 @@ class Show : public Command {
     arguments.value("-o,--output", "FILE",
                     "Save the value as .npy, draw it as .png, or save audio as float32 .wav", output_);
     declare_force(arguments, force_);
+    loader_.declare_for_one_row(arguments);
   }
 
   void run(bool as_json) override {
     const Dataset dataset = source_.open();
+    if (!loader_.given.empty()) {
+      LoaderOptions options = loader_options_from(loader_.given);
+      options.observer = console_observer();
+      transformed_ = transformed_row(dataset, row_, view_, options);
+    }
     Json saved;
     if (output_) {
       column_ = column_ ? *column_ : default_column(dataset);
       saved = save(dataset, *column_, *output_);
     }
-    Json row = describe_row(dataset, row_, column_, view_);
+    Json row = transformed_ ? described_as_transformed() : describe_row(dataset, row_, column_, view_);
     if (output_) row["output"] = saved;
     if (as_json) {
       print_line(to_text(row));
@@ -84,13 +95,32 @@ class Show : public Command {
                      fmt::format("choose from {}", fmt::join(names, ", ")));
   }
 
+  Json described_as_transformed() const {
+    Json row = transformed_.value().description;
+    if (column_ && !row["columns"].contains(*column_)) transformed_value(*column_, false);
+    if (column_) row["columns"] = {{*column_, row["columns"][*column_]}};
+    return row;
+  }
+
+  ColumnValue transformed_value(const std::string& column, bool as_sound) const {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : transformed_.value().values) {
+      if (as_sound && !value.sample_rate_hz) continue;
+      if (names.emplace_back(name) == column) return value;
+    }
+    throw UsageError({}, fmt::format("the loader gives no {} '{}'", as_sound ? "audio" : "array", column),
+                     suggest(column, names));
+  }
+
   Json save(const Dataset& dataset, const std::string& column, const std::filesystem::path& file) const {
     const std::string suffix = lower_case(file.extension().native());
     if (suffix != ".npy" && suffix != ".wav" && suffix != ".png") {
       throw UsageError({.file = file}, "cannot be written in that format",
                        "end its name in .npy, .wav or .png");
     }
-    const ColumnValue value = (suffix == ".wav" ? read_sound : read_value)(dataset, row_, column, view_);
+    const ColumnValue value =
+        transformed_ ? transformed_value(column, suffix == ".wav")
+                     : (suffix == ".wav" ? read_sound : read_value)(dataset, row_, column, view_);
     source_.check_output(file, force_);
     if (suffix == (value.sample_rate_hz ? ".wav" : ".npy")) {
       OutputGuard guard;
@@ -103,7 +133,8 @@ class Show : public Command {
       return saved;
     }
     if (suffix == ".png") {
-      const Drawing drawing = draw_value(dataset, column, value);
+      const Drawing drawing = transformed_ && !value.sample_rate_hz ? draw_features(value.array)
+                                                                    : draw_value(dataset, column, value);
       write_atomically(real_file_system(), file, bytes_of(drawing.png));
       saved["legend"] = drawing.legend;
       return saved;
@@ -120,6 +151,8 @@ class Show : public Command {
   ViewOptions view_;
   std::optional<std::string> output_;
   bool force_ = false;
+  LoaderArguments loader_;
+  std::optional<TransformedRow> transformed_;
 };
 
 }  // namespace

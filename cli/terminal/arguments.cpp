@@ -13,12 +13,13 @@ namespace {
 
 std::string placeholder_of(const Option& row) {
   using enum Option::Type;
-  const std::string one = row.allowed.is_size   ? "SIZE"
-                          : row.type == kWhole  ? "N"
-                          : row.type == kNumber ? "X"
-                          : row.type == kPath   ? "PATH"
-                          : row.type == kBool   ? "true|false"
-                                                : "TEXT";
+  const std::string one = row.allowed.is_size      ? "SIZE"
+                          : row.type == kWhole     ? "N"
+                          : row.type == kNumber    ? "X"
+                          : row.type == kPath      ? "PATH"
+                          : row.type == kBool      ? "true|false"
+                          : row.type == kStructure ? "YAML"
+                                                   : "TEXT";
   if (row.form == Option::Form::kMap) return "NAME=" + one;
   return row.form == Option::Form::kOne || row.allowed.is_repeated ? one : one + "," + one;
 }

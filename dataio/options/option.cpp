@@ -8,6 +8,7 @@
 #include "shardwave/dataio/core/byte_size.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/core/yaml.h"
 
 namespace shardwave {
 namespace {
@@ -76,6 +77,8 @@ Json Option::checked_number(const Json& given, bool is_typed) const {
 
 Json Option::checked_item(const Json& given, bool is_typed) const {
   if (type == Type::kWhole || type == Type::kNumber) return checked_number(given, is_typed);
+  if (type == Type::kStructure)
+    return is_typed ? json_from_yaml(given, name.empty() ? option(id) : name) : given;
   if (type == Type::kBool) {
     if (given.is_boolean()) return given;
     const std::string word = is_typed ? lower_case(given.get<std::string>()) : "";

@@ -38,7 +38,8 @@ struct Allowed {
 /// A row of a table of options. It reads and writes one member, which must outlive it.
 class Option {
  public:
-  enum class Type : std::uint8_t { kBool, kWhole, kNumber, kText, kPath };
+  /// A kStructure has to_json() and from_json(), and checks itself.
+  enum class Type : std::uint8_t { kBool, kWhole, kNumber, kText, kPath, kStructure };
   enum class Form : std::uint8_t { kOne, kList, kPair, kMap };
 
   template <class Member>
@@ -75,6 +76,8 @@ class Option {
 
  private:
   template <class Value>
+  static constexpr bool kIsStructure = requires(Json json) { Value::from_json(json); };
+  template <class Value>
   static constexpr bool kIsText = std::is_convertible_v<Value, std::string>;
   template <class Value>
   static constexpr bool kIsOptional = requires(Value value) { value.has_value(); };
@@ -85,7 +88,9 @@ class Option {
 
   template <class Value>
   void describe() {
-    if constexpr (kIsOptional<Value> || kIsList<Value>) {
+    if constexpr (kIsStructure<Value>) {
+      type = Type::kStructure;
+    } else if constexpr (kIsOptional<Value> || kIsList<Value>) {
       if constexpr (kIsList<Value>) form = Form::kList;
       describe<typename Value::value_type>();
     } else if constexpr (kIsMap<Value>) {
@@ -106,7 +111,9 @@ class Option {
 
   template <class Value>
   Json json_of(const Value& value) const {
-    if constexpr (kIsOptional<Value>) {
+    if constexpr (kIsStructure<Value>) {
+      return value.to_json();
+    } else if constexpr (kIsOptional<Value>) {
       return value ? json_of(*value) : Json();
     } else if constexpr (kIsMap<Value>) {
       Json object = Json::object();
@@ -125,7 +132,9 @@ class Option {
   void assign(Value& out, const Json& value) const {
     out = Value();
     if (value.is_null()) return;
-    if constexpr (kIsOptional<Value>) {
+    if constexpr (kIsStructure<Value>) {
+      out = Value::from_json(value);
+    } else if constexpr (kIsOptional<Value>) {
       assign(out.emplace(), value);
     } else if constexpr (kIsMap<Value>) {
       for (const auto& item : value.items()) assign(out[item.key()], item.value());

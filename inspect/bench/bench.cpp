@@ -5,6 +5,7 @@
 
 #include "shardwave/dataio/audio/convert/polyphase_kernel.h"
 #include "shardwave/inspect/bench/bench_timing.h"
+#include "shardwave/loaders/chain/transform_chain.h"
 #include "shardwave/loaders/loader.h"
 #include "shardwave/loaders/rows/used_column.h"
 
@@ -18,7 +19,9 @@ LoaderOptions with_commonest_form(const Dataset& dataset, LoaderOptions options)
     if (!option && rows_with.size() > 1)
       option = std::ranges::max_element(rows_with, {}, [](const auto& entry) { return entry.second; })->first;
   };
-  for (const std::string& name : options.columns) {
+  if (!options.sample_rate) options.sample_rate = TransformChain(options).sample_rate();
+  for (const std::string& name :
+       options.transforms.empty() ? options.columns : column_names_for(dataset, options)) {
     if (const auto* audio = dataset.column(name).as_audio()) {
       choose(options.sample_rate, audio->summary().sample_rates_hz);
       choose(options.channels, audio->summary().channels);
@@ -50,6 +53,8 @@ LoaderTimings since(const LoaderTimings& before, LoaderTimings now) {
     now.*time -= before.*time;
   }
   now.source_bytes -= before.source_bytes;
+  for (std::size_t i = 0; i < now.transform_s.size(); ++i)
+    now.transform_s[i].second -= before.transform_s[i].second;
   return now;
 }
 
@@ -60,8 +65,10 @@ LoaderOptions with_bench_defaults(const Dataset& dataset, LoaderOptions options)
   if (!has_budget && !options.global_batch_size) options.batch_size = options.batch_size.value_or(16);
   options.rank = options.rank.value_or(0);
   options.world_size = options.world_size.value_or(1);
-  if (options.columns.empty() && has_audio(dataset)) options.columns = {"audio"};
-  if (std::ranges::count(options.columns, "audio") > 0 && !has_budget && !options.frames)
+  if (options.columns.empty() && options.transforms.empty() && has_audio(dataset))
+    options.columns = {"audio"};
+  if ((options.columns.empty() ? has_audio(dataset) : std::ranges::count(options.columns, "audio") > 0) &&
+      !has_budget && !options.frames)
     options.seconds = options.seconds.value_or(1);
   return options;
 }
@@ -115,8 +122,8 @@ BenchResult bench(const Dataset& dataset, const LoaderOptions& options, double d
     if (first.texts.contains(name)) result.columns.push_back(name);
   }
   if (result.channels > 0)
-    result.crop_s =
-        static_cast<double>(padded_samples) / static_cast<double>(result.crops * result.channels) / rate_hz;
+    result.crop_s = static_cast<double>(padded_samples) /
+                    static_cast<double>(result.crops * result.channels * options.views.value_or(1)) / rate_hz;
   return result;
 }
 

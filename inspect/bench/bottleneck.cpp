@@ -54,6 +54,13 @@ std::string bottleneck_of(const BenchResult& result, const Dataset& dataset, con
   if (longest_s == reading_s)
     return "Copying bytes takes most of the time: load fewer --columns or shorter crops, or add CPUs.";
   if (longest_s == stages.decode_s) return on_decoding(result, dataset);
+  if (longest_s == stages.augment_s && !options.transforms.empty()) {
+    const auto slowest =
+        std::ranges::max_element(stages.transform_s, {}, [](const auto& entry) { return entry.second; });
+    if (slowest != stages.transform_s.end())
+      return fmt::format("The transforms take most of the time, and {} the most of them: add CPUs.",
+                         slowest->first);
+  }
   if (longest_s == stages.augment_s)
     return "Augmenting takes most of the time: set levels and drop silence once with `shardwave prepare`, or "
            "add CPUs.";

@@ -6,6 +6,7 @@
 
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/row_list.h"
+#include "shardwave/inspect/explain/saved_transforms.h"
 #include "shardwave/loaders/fetch/demand.h"
 #include "shardwave/loaders/plan/step_plan.h"
 #include "shardwave/loaders/state/loader_state.h"
@@ -49,17 +50,9 @@ Json partners_of(const PlannedCrop& crop, const LoaderSettings& settings) {
     list.push_back({{"source", partner.source},
                     {"row", partner.row.value()},
                     {"start_s", start_of(partner)},
-                    {"file", file_of(settings.sources[partner.source], partner.row.value())}});
+                    {"file", file_of(settings.source(partner.source), partner.row.value())}});
   }
   return list;
-}
-
-/// Transforms move no row and no crop, so those can be told without them.
-Json state_to_explain(const JobDescription& job) {
-  Json state = job.state;
-  if (job.transforms.empty() && state["settings"].erase("transforms") > 0)
-    job.observer.warn("the state names a program's own transforms, so any partner rows are not listed");
-  return state;
 }
 
 Json step_of(std::int64_t step, const LoaderSettings& settings, const Sampler& sampler,
@@ -74,6 +67,7 @@ Json step_of(std::int64_t step, const LoaderSettings& settings, const Sampler& s
     result["sources"].push_back(crop.source);
     result["start_s"].push_back(start_of(crop));
     result["files"].push_back(crop.row ? Json(file_of(settings.sources[crop.source], *crop.row)) : Json());
+    if (settings.options.views) result["view_starts_s"].push_back(crop.view_starts_s);
     if (!settings.options.transforms.empty()) result["partners"].push_back(partners_of(crop, settings));
   }
   return result;
@@ -156,7 +150,8 @@ LoaderOptions loader_options_of(const JobDescription& job) {
   options.bad_row_budget = INT64_MAX;
   options.bad_row_log.clear();
   options.observer = job.observer;
-  options.transforms = job.transforms;
+  if (!job.transforms.empty()) options.transforms = job.transforms;
+  if (options.transforms.empty()) options.transforms = transforms_in_state(job.state);
   if (!means_all_ranks(job)) return options;
   options = checked(options);  // Makes the batch's size global.
   options.world_size = 1;
@@ -165,7 +160,8 @@ LoaderOptions loader_options_of(const JobDescription& job) {
 
 std::vector<LoaderSource> weighted_sources_of(const JobDescription& job) {
   std::vector<LoaderSource> sources = job.sources;
-  const Weights weights = job.state.is_null() ? Weights() : first_weights_in(job.state);
+  const bool follow_hours = !job.state.is_null() && settings_in(job.state).contains("weight_power");
+  const Weights weights = job.state.is_null() || follow_hours ? Weights() : first_weights_in(job.state);
   for (std::size_t i = 0; i < sources.size() && weights.size() == sources.size(); ++i)
     sources[i].weight = static_cast<double>(weights[i]);
   return sources;
@@ -174,12 +170,16 @@ std::vector<LoaderSource> weighted_sources_of(const JobDescription& job) {
 Json explain(const JobDescription& job, StepRange steps, int nodes) {
   LoaderSettings settings = resolve_settings(weighted_sources_of(job), loader_options_of(job));
   check_ranks(job, nodes);
+  for (const std::string& name : foreign_transforms(settings.options.transforms))
+    job.observer.warn(fmt::format(
+        "the state names a program's own transform '{}', whose partners and rejections are not listed",
+        name));
   const std::optional<BatchForm> form = form_of(settings);
   const RestoredState order =
-      job.state.is_null() ? RestoredState{.choices = fresh_choices(settings),
-                                          .changes = no_changes(settings.weights, settings.sources.size())}
-                          : from_state(state_to_explain(job), settings, form.value_or(BatchForm{}).audio,
-                                       {.new_data = job.new_data});
+      job.state.is_null()
+          ? RestoredState{.choices = fresh_choices(settings),
+                          .changes = no_changes(settings.weights, settings.sources.size())}
+          : from_state(job.state, settings, form.value_or(BatchForm{}).audio, {.new_data = job.new_data});
   const Sampler sampler(settings, order.choices, order.changes);
   const std::int64_t largest = order.choices.largest_bucket().size;
   if (nodes < 1 || nodes > largest)

@@ -21,8 +21,8 @@ struct JobDescription {
   /// May be empty.
   std::filesystem::path bad_row_log;
   Observer observer;
-  /// Those of a C++ program, which no JSON can make again.
-  std::vector<std::shared_ptr<const Transform>> transforms;
+  /// Those of a C++ program, in place of those of the options or the state.
+  TransformList transforms;
 };
 
 struct StepRange {

@@ -8,6 +8,7 @@
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/io/file_system.h"
 #include "shardwave/inspect/explain/explain.h"
+#include "shardwave/inspect/explain/saved_transforms.h"
 #include "shardwave/inspect/rows/sound.h"
 #include "shardwave/loaders/loader.h"
 #include "shardwave/loaders/rows/used_column.h"
@@ -28,33 +29,39 @@ std::string safe_file_name(std::string_view name) {
   return safe;
 }
 
-bool has_audio(const Batch& batch, const Dataset& dataset) {
-  return std::ranges::any_of(dataset.column_names(), [&](const std::string& name) {
-    return batch.arrays.contains(name + "_length") && dataset.column(name).as_audio() != nullptr;
-  });
+void write_clips(const Batch& batch, const std::string& column, const Array& samples, int rate_hz,
+                 Layout layout, const fs::path& folder) {
+  // With views, the crops of a slot follow each other.
+  const std::size_t last = samples.shape().size() - 1;
+  const Array all = with_axis_moved(samples, layout == Layout::kTimeFirst ? last - 1 : last, last);
+  const std::int64_t channels = all.shape()[last - 1];
+  const std::int64_t room = all.shape()[last];
+  const std::span<const std::int64_t> lengths = batch[column + "_length"].values<std::int64_t>();
+  const std::int64_t views = std::ssize(lengths) / batch.size;
+  for (std::int64_t crop = 0; crop < std::ssize(lengths); ++crop) {
+    if (lengths[crop] == 0) continue;
+    const std::int64_t place = crop / views;
+    write_marked_wav(
+        folder / fmt::format("{}-slot-{}-row-{}{}.wav", safe_file_name(column), batch.first_slot + place,
+                             batch["row"].values<std::int64_t>()[place],
+                             views > 1 ? fmt::format("-view-{}", crop % views) : ""),
+        {&all.values<float>()[crop * channels * room], static_cast<int>(channels), lengths[crop], room},
+        rate_hz, PcmEncoding::kFloat32);
+  }
 }
 
-void write_clips(const Batch& batch, const Loader& loader, const std::string& column, Layout layout,
-                 const fs::path& folder) {
-  const Column& stored = loader.dataset().column(column);
-  const auto* waveforms = stored.as_arrays();
-  // The loader converts a waveform only where there is no audio.
-  const bool is_converted =
-      waveforms == nullptr || (loader.sample_rate() > 0 && !has_audio(batch, loader.dataset()));
-  const int rate_hz =
-      is_converted ? loader.sample_rate() : static_cast<int>(waveforms->summary().rate.value().frames);
-  const Array all =
-      with_axis_moved(at_full_scale(batch[column], stored), layout == Layout::kTimeFirst ? 1 : 2, 2);
-  const Shape& shape = all.shape();
-  for (std::int64_t place = 0; place < batch.size; ++place) {
-    const std::int64_t frames = batch[column + "_length"].values<std::int64_t>()[place];
-    if (frames == 0) continue;
-    const Planar clip{&all.values<float>()[place * shape[1] * shape[2]], static_cast<int>(shape[1]), frames,
-                      shape[2]};
-    write_marked_wav(
-        folder / fmt::format("{}-slot-{}-row-{}.wav", safe_file_name(column), batch.first_slot + place,
-                             batch["row"].values<std::int64_t>()[place]),
-        clip, rate_hz, PcmEncoding::kFloat32);
+void write_sounds(const Batch& batch, const Loader& loader, Layout layout, const fs::path& folder) {
+  const std::vector<std::string>& audio = loader.audio_columns();
+  for (const std::string& name : audio)
+    write_clips(batch, name, cast(batch[name], DType::kFloat32), loader.sample_rate(), layout, folder);
+  // Waveforms that the loader has left as arrays.
+  for (const std::string& name : loader.dataset().column_names()) {
+    if (!batch.arrays.contains(name + "_length") || std::ranges::count(audio, name) > 0 ||
+        !is_audible(loader.dataset(), name))
+      continue;
+    const ArrayColumn& stored = loader.dataset().arrays(name);
+    write_clips(batch, name, at_full_scale(batch[name], stored),
+                static_cast<int>(stored.summary().rate.value().frames), layout, folder);
   }
 }
 
@@ -86,6 +93,10 @@ std::vector<fs::path> write_batches(const JobDescription& job, StepRange steps, 
       throw UsageError({.file = folder_of(step)}, "exists", "remove it, or name another folder");
   }
   LoaderOptions options = with_whole_texts(job.sources.front().dataset, loader_options_of(job));
+  if (const std::vector<std::string> foreign = foreign_transforms(options.transforms); !foreign.empty()) {
+    throw UsageError({}, fmt::format("the job's batches went through its own transform '{}'", foreign[0]),
+                     "make them in that program, with load_state_dict() and seek()");
+  }
   options.prefetch_batches = 1;
   Loader loader(weighted_sources_of(job), options);
   if (!job.state.is_null()) loader.load_state_dict(job.state, {.new_data = job.new_data});
@@ -99,10 +110,7 @@ std::vector<fs::path> write_batches(const JobDescription& job, StepRange steps, 
     for (const auto& [name, array] : batch.arrays) write_npy(own / (safe_file_name(name) + ".npy"), array);
     if (!batch.texts.empty())
       write_atomically(real_file_system(), own / "texts.json", bytes_of(to_text(batch.texts, 2) + "\n"));
-    for (const std::string& name : loader.dataset().column_names()) {
-      if (batch.arrays.contains(name + "_length") && is_audible(loader.dataset(), name))
-        write_clips(batch, loader, name, options.layout, own);
-    }
+    write_sounds(batch, loader, options.layout, own);
   }
   return written;
 }

@@ -54,6 +54,14 @@ Array as_real_numbers(const Array& array) {
 
 }  // namespace
 
+Drawing draw_features(const Array& features, const PictureSize& size) {
+  const Array array = as_real_numbers(features);
+  if (array.bytes().empty()) throw DataError({}, "the features hold no values to draw", "choose another row");
+  ArraySummary form;
+  form.time_axis = std::max(0, static_cast<int>(array.shape().size()) - 1);
+  return heat_map(array.values<float>(), TimeLayout(array.shape(), form), std::nullopt, size);
+}
+
 Drawing draw_value(const Dataset& dataset, const std::string& column, const ColumnValue& value,
                    const PictureSize& size) {
   const Array array = as_real_numbers(value.array);

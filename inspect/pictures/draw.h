@@ -11,4 +11,7 @@ namespace shardwave {
 Drawing draw_value(const Dataset& dataset, const std::string& column, const ColumnValue& value,
                    const PictureSize& size = {});
 
+/// A heat map of an array whose last axis is time.
+Drawing draw_features(const Array& features, const PictureSize& size = {});
+
 }  // namespace shardwave

@@ -4,7 +4,9 @@
 
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/ordered_map.h"
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/table/fields.h"
+#include "shardwave/dataio/transcript.h"
 #include "shardwave/inspect/report/charts.h"
 #include "shardwave/inspect/report/report.h"
 #include "shardwave/inspect/report/sample_view.h"
@@ -110,10 +112,22 @@ Html split_section(const std::string& name, const Json& split) {
         {field, fmt::format("in {} ({})", counted(description["filled"], "row"), human_share(share))});
   }
   if (!fields.empty()) cards += card("Fields", fact_table(fields), fields.size() > 7);
+  if (const std::vector<Fact> values = facts_of_values(split); !values.empty())
+    cards += card("Commonest values", fact_table(values), values.size() > 3);
   return card_section(fmt::format("{}: {}", name, headline_of_split(split)), cards);
 }
 
-Html row_card(const Dataset& dataset, std::uint64_t row) {
+/// Its label or its words, which a card shows at once.
+bool says_what_it_is(const std::string& field, const Json& split) {
+  constexpr auto kTelling =
+      std::to_array<std::string_view>({"label", "class", "category", "genre", "tag", "speaker", "caption"});
+  const std::string name = lower_case(field);
+  return (names_a_transcript(field) && !split["columns"].contains("text")) ||
+         std::ranges::any_of(kTelling,
+                             [&](std::string_view word) { return name.find(word) != std::string::npos; });
+}
+
+Html row_card(const Dataset& dataset, std::uint64_t row, const Json& split) {
   Html content;
   for (const std::string& column : dataset.column_names()) content += sample_view(dataset, row, column);
   std::vector<Fact> fields;
@@ -123,6 +137,10 @@ Html row_card(const Dataset& dataset, std::uint64_t row) {
   } catch (const DataError& fault) {
     fields.push_back({"metas", fault.finding()});
   }
+  std::vector<Fact> telling;
+  std::ranges::copy_if(fields, std::back_inserter(telling),
+                       [&](const Fact& fact) { return says_what_it_is(fact.label, split); });
+  if (fields.size() > 4 && !telling.empty()) content += fact_table(telling);
   const Html table = fact_table(fields);
   return card(
       fmt::format("Row {}", row),
@@ -130,11 +148,11 @@ Html row_card(const Dataset& dataset, std::uint64_t row) {
                                    : table));
 }
 
-Html samples_section(const Dataset& dataset, std::uint64_t count) {
+Html samples_section(const Dataset& dataset, std::uint64_t count, const Json& split) {
   const RowSample rows(dataset.rows(), count);
   Html cards;
   ordered_for(
-      rows.size(), 1, [&](std::uint64_t i) { return row_card(dataset, rows[i]); },
+      rows.size(), 1, [&](std::uint64_t i) { return row_card(dataset, rows[i], split); },
       [&](std::uint64_t, const Html& one) { cards += one; });
   return card_section("Samples of " + dataset.split(), cards);
 }
@@ -175,7 +193,8 @@ DatasetReport report_on_dataset(const std::string& source, const ReportOptions& 
   if (verified) body += findings_section(*verified, checks.deep);
   for (const auto& [name, split] : summary["splits"].items()) {
     quiet.source.split = name;
-    body += split_section(name, split) + samples_section(Dataset(source, quiet.source), options.samples);
+    body +=
+        split_section(name, split) + samples_section(Dataset(source, quiet.source), options.samples, split);
   }
   return {.html = Html::page("dataset", source, body),
           .faults = verified ? std::optional(verified->faults()) : std::nullopt};

@@ -14,6 +14,7 @@
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/inspect/rows/row_reading.h"
 #include "shardwave/inspect/statistics/distribution.h"
+#include "shardwave/inspect/summary/common_values.h"
 
 namespace shardwave {
 namespace {
@@ -144,6 +145,7 @@ Json describe_split(const Dataset& dataset, const Observer& observer,
   }
   for (const FieldSummary& field : dataset.metas().fields())
     split["fields"][field.name] = {{"filled", field.filled}};
+  split["values"] = common_values(dataset);
   return split;
 }
 

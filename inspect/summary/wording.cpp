@@ -6,6 +6,7 @@
 
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/core/text.h"
 
 namespace shardwave {
 namespace {
@@ -141,6 +142,28 @@ std::string headline_of_split(const Json& split) {
   return counted(split["rows"], "row") + share +
          (split["seconds"] > 0 ? ", " + human_seconds(split["seconds"]) : "") +
          (split["bytes"] > 0 ? ", " + human_bytes(split["bytes"]) : "");
+}
+
+std::vector<Fact> facts_of_values(const Json& split) {
+  constexpr std::size_t kWidth = 70;
+  std::vector<Fact> facts;
+  for (const auto& [field, values] : split["values"].items()) {
+    const auto share_of = [rows = values["rows_counted"].get<double>()](const Json& count) {
+      return human_share(count.get<double>() / rows);
+    };
+    std::string list;
+    std::size_t shown = 0;
+    for (const auto& [value, rows] : values["commonest"].items()) {
+      if (list.size() > kWidth) break;
+      list += fmt::format("{}{} {}", shown++ == 0 ? "" : ", ", excerpt(value), share_of(rows));
+    }
+    if (values["distinct"] > shown) list += ", and the rarest " + share_of(values["rarest_rows"]);
+    const std::string scope = values["rows_counted"] < split["rows"]
+                                  ? " in a sample of " + counted(values["rows_counted"], "row")
+                                  : "";
+    facts.push_back({field, fmt::format("{}{}: {}", counted(values["distinct"], "value"), scope, list)});
+  }
+  return facts;
 }
 
 std::string human_share(double share) {

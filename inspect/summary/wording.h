@@ -21,6 +21,9 @@ std::vector<Fact> facts_of_column(const Json& column);
 /// "12 rows, 2.5 h, 1.2 GB".
 std::string headline_of_split(const Json& split);
 
+/// For each field whose values repeat: "3 values: dog 70%, cat 20%, owl 10%".
+std::vector<Fact> facts_of_values(const Json& split);
+
 /// "12.5%". Only none and all are 0% and 100%.
 std::string human_share(double share);
 

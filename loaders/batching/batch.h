@@ -35,7 +35,8 @@ struct Batch {
 
   /// Each column, as (size, ...), and "<column>_length": int64, its frames before the padding.
   /// "row": int64. "start_s": float64, where in its row the crop starts. Each number field, and where the
-  /// options call for them "source", "mask", "speed" and "start_frame".
+  /// options call for them "source", "mask", "speed" and "start_frame". What transforms add comes like a
+  /// column. With `views`, all that differs between a row's crops is (size, views, ...).
   std::map<std::string, Array, std::less<>> arrays;
   /// Each text column and text field.
   std::map<std::string, std::vector<std::string>, std::less<>> texts;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <vector>
 
+#include "shardwave/loaders/batching/added_columns.h"
 #include "shardwave/loaders/batching/prefetcher.h"
 #include "shardwave/loaders/fetch/buffer_pool.h"
 #include "shardwave/loaders/plan/step_plan.h"
@@ -18,17 +20,23 @@ class BatchBuilder : public BatchMaker {
 
   Batch start(std::int64_t step) const override;
   void fill(Batch& batch, std::int64_t place) const override;
+  void finish(Batch& batch) const override;
 
  private:
-  class Slot;
+  void add_numbers(Batch& batch) const;
+  /// Null if no transform can add any.
+  AddedColumns* added_to(const Batch& batch) const;
 
   const StepPlanner& planner_;
   const Storage& storage_;
   Activities& activities_;
   /// For each of the form's columns.
   std::vector<BufferPool> pools_;
-  /// Guards the bad rows of the batches in the making.
+  MixedBufferPool pool_for_added_{std::size_t{1} << 29U};
+  /// Guards the bad rows of the batches in the making, and `added_`.
   mutable std::mutex mutex_;
+  /// By step.
+  mutable std::map<std::int64_t, AddedColumns> added_;
 };
 
 }  // namespace shardwave

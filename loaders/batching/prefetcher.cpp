@@ -78,7 +78,7 @@ void Prefetcher::run_pipeline(const std::stop_token& stop) {
                          tbb::make_filter<void, Task>(tbb::filter_mode::serial_in_order, plan) &
                              tbb::make_filter<Task, Task>(tbb::filter_mode::parallel, work) &
                              tbb::make_filter<Task, void>(tbb::filter_mode::serial_in_order,
-                                                          [this](const Task& task) { finish(task); }));
+                                                          [&](const Task& task) { finish(task, stop); }));
 }
 
 std::optional<Prefetcher::Task> Prefetcher::next_task() {
@@ -115,8 +115,14 @@ void Prefetcher::fill(const Task& task, const std::stop_token& stop) {
   places_per_task_ = std::clamp<std::int64_t>(fitting, 1, std::max(2 * places, places_per_task_.load()));
 }
 
-void Prefetcher::finish(const Task& task) {
+void Prefetcher::finish(Task task, const std::stop_token& stop) {
   if (!task.fault && task.end < task.batch->size) return;
+  try {
+    // Only this stage sets the fault while the pipeline runs. A stop leaves places unfilled.
+    if (!task.fault && !fault_ && !stop.stop_requested()) maker_.finish(*task.batch);
+  } catch (...) {
+    task.fault = std::current_exception();
+  }
   {
     const std::scoped_lock lock(mutex_);
     if (!fault_) fault_ = task.fault;

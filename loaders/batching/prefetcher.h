@@ -25,6 +25,8 @@ class BatchMaker {
   virtual Batch start(std::int64_t step) const = 0;
   /// Fills one of the batch's `size` places.
   virtual void fill(Batch& batch, std::int64_t place) const = 0;
+  /// Once all are filled.
+  virtual void finish(Batch& /*batch*/) const {}
 };
 
 /// Makes the batches from one step on, ahead of their use, in a TBB arena and with a driver thread of its
@@ -59,7 +61,7 @@ class Prefetcher {
   void run_pipeline(const std::stop_token& stop);
   std::optional<Task> next_task();
   void fill(const Task& task, const std::stop_token& stop);
-  void finish(const Task& task);
+  void finish(Task task, const std::stop_token& stop);
   bool has_room() const { return started_ - taken_ < limits_.batches; }
 
   const BatchMaker& maker_;

@@ -24,10 +24,14 @@ double node_slots_of(const LoaderSettings& settings, const Bucket& bucket) {
 }
 
 /// Going by a sample of keys, which may miss rare ones.
-std::size_t most_partners(const TransformChain& transforms) {
-  std::size_t most = 0;
-  for (std::uint64_t i = 0; i < 256; ++i) most = std::max(most, transforms.plan(RandomKey(i)).size());
-  return most;
+std::size_t most_partners(const LoaderSettings& settings, bool only_from_its_sources) {
+  const auto counts = [&](const Partner& partner) {
+    return !only_from_its_sources || partner.source.value_or(0) < settings.sources.size();
+  };
+  std::ptrdiff_t most = 0;
+  for (std::uint64_t i = 0; i < 256; ++i)
+    most = std::max(most, std::ranges::count_if(settings.transforms.plan(RandomKey(i)), counts));
+  return static_cast<std::size_t>(most);
 }
 
 /// Of a row's stored bytes, on average.
@@ -37,7 +41,8 @@ double share_in_crop(const UsedColumn& used, const ColumnForm& column, std::int6
     return std::min(1.0, static_cast<double>(frames) / column.rate->hz() / used.audio->typical_seconds());
   if (used.stored->files() != nullptr) return 1;
   const auto bytes = static_cast<double>(
-      array_bytes(used.arrays->summary().dtype.value_or(column.dtype), column.batch_shape(1, frames)));
+      array_bytes(used.arrays->summary().dtype.value_or(column.dtype), column.batch_shape(1, frames)) /
+      column.views.value_or(1));
   return std::min(1.0, bytes * rows / std::max(1.0, static_cast<double>(used.stored->stored_bytes())));
 }
 
@@ -48,14 +53,16 @@ Demand::Demand(const LoaderSettings& settings, const BatchForm& form, const Samp
       node_slots_(node_slots_of(settings, sampler.choices().largest_bucket())),
       crops_per_row_(settings.options.crops_per_row),
       steps_in_making_(settings.options.prefetch_batches + 1),
-      partners_(most_partners(settings.transforms)),
-      reads_anywhere_(partners_ > 0 || settings.options.shuffle == Shuffle::kUniform),
+      crops_in_slot_((1 + most_partners(settings, false)) * settings.options.views.value_or(1)),
+      reads_anywhere_(most_partners(settings, true) > 0 || settings.options.shuffle == Shuffle::kUniform),
       has_blocks_(!reads_anywhere_ && settings.options.shuffle == Shuffle::kLanes &&
-                  !settings.options.replacement && !settings.options.by_duration &&
+                  !settings.options.replacement && !settings.options.by_duration && !settings.balance &&
                   !settings.options.evaluate && !settings.has_buckets()),
       crops_vary_(!settings.options.evaluate && (settings.options.seconds || settings.options.frames)) {
   for (std::size_t i = 0; i < settings.sources.size(); ++i)
     sources_.push_back(demand_of(i, settings, form, sampler));
+  for (const OpenSource& source : settings.partner_sources)
+    partner_bytes_ += static_cast<double>(source.stored_bytes + (source.dataset.rows() * kPageBytes));
 }
 
 Demand::Source Demand::demand_of(std::size_t index, const LoaderSettings& settings, const BatchForm& form,
@@ -79,7 +86,7 @@ Demand::Source Demand::demand_of(std::size_t index, const LoaderSettings& settin
     source.crop_bytes += static_cast<double>(used.stored->stored_bytes()) / rows *
                          share_in_crop(used, column, form.frames_for(column, largest), rows);
   }
-  source.paged_crop_bytes = (source.crop_bytes + edges) * static_cast<double>(1 + partners_);
+  source.paged_crop_bytes = (source.crop_bytes + edges) * static_cast<double>(crops_in_slot_);
 
   // Lanes deal out blocks. Without them a node's rows lie scattered, and with a uniform shuffle everywhere.
   const bool deals_blocks = has_blocks_ || ((settings.options.replacement || settings.options.by_duration) &&
@@ -107,7 +114,7 @@ Demand::Source Demand::demand_of(std::size_t index, const LoaderSettings& settin
 }
 
 std::uint64_t Demand::share_bytes() const {
-  double bytes = 0;
+  double bytes = partner_bytes_;
   for (const Source& source : sources_) bytes += source.share_bytes;
   return static_cast<std::uint64_t>(bytes);
 }

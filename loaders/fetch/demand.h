@@ -72,8 +72,10 @@ class Demand {
   double node_slots_;
   double crops_per_row_;
   std::int64_t steps_in_making_;
-  /// The most that a slot has.
-  std::size_t partners_;
+  /// The most that a slot reads, with its views and their partners.
+  std::size_t crops_in_slot_;
+  /// Of the transforms' own sources, of which every node reads all.
+  double partner_bytes_ = 0;
   /// Whether any slot may read any row.
   bool reads_anywhere_;
   /// Whether the rows of a block are drawn close together.

@@ -49,6 +49,9 @@ OptionTable options_of(LoaderOptions& options) {
       {options.replacement, "replacement", kDraws, "Draw rows with replacement"},
       {options.by_duration, "by_duration", kDraws, "Draw rows in proportion to their duration"},
       {options.evaluate, "evaluate", kSamples, "Give each row once over all ranks, in order and with a mask"},
+      {options.balance, "balance", kDraws, "Draw each class of this field equally often"},
+      {options.weight_power, "weight_power", kDraws, "Weight the sources of a mixture by this power of their hours", {0, 4}},
+      {options.views, "views", kSamples, "Give each row so many times, each with its own crop and draws", {1, 256}},
       {options.epoch_steps, "epoch_steps", kDraws, "The steps in an epoch, in place of one pass", {1, 1e18}},
       {options.endless, "endless", kNone, "Go straight on over the ends of epochs"},
 
@@ -67,13 +70,20 @@ OptionTable options_of(LoaderOptions& options) {
        "The chance that a crop is negated", {0, 1}},
       {options.channel_swap_probability, "channel_swap_probability", kAugmentation,
        "The chance that its first two channels are exchanged", {0, 1}},
+      // A state has these apart, since their sources may move.
+      {options.transforms, "transforms", kNone, "What is done to each crop, such as `[{noise: musan/}, {mel: kaldi}]`"},
+      {options.augment_evaluation, "augment_evaluation", kSamples, "Keep the augmentations and random transforms in an evaluation"},
 
       {options.layout, "layout", kNone, "Where each column's time axis goes",
        {.choices = {"stored", "time_first", "time_last"}}},
       {options.dtypes, "dtypes", kNone, "A type for each of these columns or number fields",
        {.choices = dtype_names()}},
       {options.text_fields, "text_fields", kNone, "Fields of the metas to deliver as text"},
-      {options.number_fields, "number_fields", kNone, "Fields of the metas to deliver as float64"},
+      {options.number_fields, "number_fields", kNone, "Fields of the metas with a number or a list of them, to deliver as float64"},
+      {options.class_fields, "class_fields", kNone, "Fields to deliver as the number of their class, or for lists as multi-hot rows"},
+      {options.classes, "classes", kNone, "The classes of such fields, in place of all that the source has, sorted"},
+      {options.class_separator, "class_separator", kNone, "What stands between several labels in one text, or `none`"},
+      {options.caption_fields, "caption_fields", kNone, "Fields with captions, of which one is delivered at random as `caption`"},
 
       {options.on_bad_row, "on_bad_row", kNone, "Whether a bad row is an error, or another takes its place",
        {.choices = {"fail", "substitute"}}},

@@ -15,10 +15,10 @@
 #include "shardwave/dataio/dataset.h"
 #include "shardwave/dataio/io/storage.h"
 #include "shardwave/dataio/options/option.h"
+#include "shardwave/loaders/options/class_names.h"
+#include "shardwave/loaders/transforms/transform_list.h"
 
 namespace shardwave {
-
-class Transform;
 
 enum class Shuffle : std::uint8_t {
   kLanes,    ///< Each slot draws from its own part of the data, so a node reads only its share.
@@ -120,8 +120,18 @@ struct LoaderOptions {
   /// is called on the loader's threads, and may return null to leave it to them this time.
   std::function<std::shared_ptr<std::byte>(std::size_t bytes)> allocate;
 
-  /// Applied in turn, after the augmentations above. docs/transforms.md tells how to write one.
-  std::vector<std::shared_ptr<const Transform>> transforms;
+  /// Applied in turn, after the augmentations above. docs/transforms.md has them, and tells how to write one.
+  TransformList transforms;
+  bool augment_evaluation = false;
+  std::optional<int> views;
+
+  // docs/labels.md tells of these.
+  std::vector<std::string> class_fields;
+  ClassNames classes;
+  std::string class_separator;
+  std::vector<std::string> caption_fields;
+  std::string balance;
+  std::optional<double> weight_power;
 };
 
 /// Differences from a saved state that are meant. They hold from its step on, and later states record them.
@@ -129,6 +139,7 @@ struct ResumeOptions {
   /// Another version of a dataset, or other columns or filters. A source whose rows differ begins a new pass.
   bool new_data = false;
   bool new_weights = false;
+  bool new_transforms = false;
 };
 
 inline constexpr std::int64_t kLargestBatch = 1 << 30;

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 namespace shardwave {
@@ -13,8 +15,11 @@ struct PlannedCrop {
   std::optional<std::uint64_t> row;
   /// NaN for a row that is known to be unreadable.
   double start_s = 0;
-  /// The further rows that its transforms read.
+  /// The further rows that its transforms read, in all views. The transforms' own sources count on from the
+  /// loader's.
   std::vector<PlannedCrop> partners;
+  /// With `views`, the start of each.
+  std::vector<double> view_starts_s;
 };
 
 /// Values of `cache_limit` for one node, in bytes.
@@ -45,6 +50,8 @@ struct LoaderTimings {
   /// The caller's, for batches that were not ready.
   double wait_s = 0;
   int threads = 0;
+  /// The parts of `augment_s`, with the name of each transform.
+  std::vector<std::pair<std::string, double>> transform_s;
 };
 
 }  // namespace shardwave

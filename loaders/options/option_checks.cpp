@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "shardwave/dataio/options/given_options.h"
@@ -59,13 +60,24 @@ void check_combinations(LoaderOptions& options, const GivenOptions& given) {
   given.needs("speeds", {"seconds", "frames", "batch_seconds", "global_batch_seconds"});
   given.needs("cache_limit", {"cache_dir"});
   for (const char* id : {"bad_row_log", "bad_row_budget"}) given.needs(id, {"on_bad_row=substitute"});
+  given.needs("class_separator", {"class_fields", "balance"});
+  for (const auto& [field, names] : options.classes) {
+    if (std::ranges::count(options.class_fields, field) == 0)
+      throw UsageError({},
+                       fmt::format("{} names '{}', which is not among the {}", option("classes"), field,
+                                   option("class_fields")),
+                       "name it in both");
+  }
+  given.one_at_most({"balance", "by_duration"});
+  given.one_at_most({"balance", "shuffle=none"});
   given.one_at_most({"seconds", "frames"});
   given.one_at_most({"peak_db", "loudness_lufs"});
   given.one_at_most({"replacement", "crops_per_row"});
   given.one_at_most({"replacement", "shuffle=none"});
   given.one_at_most({"evaluate", "shuffle=uniform"});
   for (const Option& row : options_of(options)) {
-    if (row.effect >= Effect::kDraws) given.one_at_most({"evaluate", row.id});
+    const bool is_asked_for = row.effect == Effect::kAugmentation && options.augment_evaluation;
+    if (row.effect >= Effect::kDraws && !is_asked_for) given.one_at_most({"evaluate", row.id});
   }
 }
 

@@ -39,6 +39,7 @@ Changes no_changes(const Weights& weights, std::size_t sources) {
 }
 
 bool Changes::excludes(std::size_t source, std::uint64_t row, std::int64_t step) const {
+  if (source >= excluded.size()) return false;  // It is a transform's own.
   const auto found = excluded[source].from_step.find(row);
   return found != excluded[source].from_step.end() && found->second <= step;
 }

@@ -127,11 +127,22 @@ std::uint64_t Schedule::pass_steps(std::size_t bucket) const {
   return std::max<std::uint64_t>(1, rows / any.global_batch_size) * any.crops_per_row;
 }
 
+Mixer Schedule::buckets_of_a_pass() const {
+  if (!settings_.has_exact_shares) return Mixer(pass_steps_);
+  std::vector<double> steps(bucket_count());
+  for (const std::vector<OrderSettings>& source : settings_.streams) {
+    for (std::size_t bucket = 0; bucket < steps.size(); ++bucket)
+      steps[bucket] +=
+          static_cast<double>(source[bucket].rows) / static_cast<double>(source[bucket].global_batch_size);
+  }
+  return Mixer(rounded_weights(steps));
+}
+
 Schedule::Period Schedule::period_from(std::int64_t step, const Weights& weights) const {
   if (weights.empty())
-    return {step, true, Mixer(pass_steps_), std::vector(bucket_count(), Mixer(Weights(source_count())))};
+    return {step, true, buckets_of_a_pass(), std::vector(bucket_count(), Mixer(Weights(source_count())))};
   if (bucket_count() == 1 || weights.size() == 1)
-    return {step, false, Mixer(pass_steps_), std::vector(bucket_count(), Mixer(weights))};
+    return {step, false, buckets_of_a_pass(), std::vector(bucket_count(), Mixer(weights))};
 
   // Each source keeps its share of all draws, and draws each of its rows equally often.
   std::vector draws(bucket_count(), std::vector<double>(weights.size()));

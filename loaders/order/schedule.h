@@ -54,6 +54,8 @@ struct ScheduleSettings {
   /// The rows are one node's, and other nodes may have one more.
   bool is_share = false;
   std::optional<std::int64_t> epoch_steps;
+  /// Buckets come in proportion to their positions, and not to the whole batches that those fill.
+  bool has_exact_shares = false;
 };
 
 /// Says which bucket each step takes, and from which source and at which turn each of its slots draws: a pure
@@ -127,6 +129,7 @@ class Schedule {
   void add_joined_streams();
   void add_periods(const Changes& changes, Earlier earlier);
   std::uint64_t pass_steps(std::size_t bucket) const;
+  Mixer buckets_of_a_pass() const;
   bool shares_lanes(std::size_t source, std::size_t bucket) const;
   std::uint64_t draws_before(const Period& period, std::int64_t step, std::size_t source,
                              std::size_t bucket) const;

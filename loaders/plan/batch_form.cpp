@@ -159,6 +159,7 @@ BatchForm form_of(const OpenSource& source, const AudioTarget& target, const Loa
   for (std::size_t i = 0; i < source.columns.size(); ++i) {
     if (source.columns[i].text != nullptr) continue;
     ColumnForm& column = form.columns.emplace_back(stored_form(source, i, target, settings));
+    column.views = options.views;
     column.batch_time_axis = options.layout == Layout::kStored ? column.time_axis : 0;
     if (options.layout == Layout::kTimeLast && !column.shape.empty())
       column.batch_time_axis = column.shape.size() - 1;
@@ -202,7 +203,7 @@ void check_audio_options(const BatchForm& form, const LoaderSettings& settings) 
     throw UsageError({.file = source.dataset.source()}, "none of the columns is audio",
                      converts ? fmt::format("leave out {}, {} and {}", option("sample_rate"),
                                             option("channels"), option("resampler"))
-                              : "leave out the augmentations");
+                              : "leave out the augmentations and transforms");
   }
   if (audio == nullptr) return;
   for (const ColumnForm& column : form.columns) {
@@ -215,29 +216,35 @@ void check_audio_options(const BatchForm& form, const LoaderSettings& settings) 
 }
 
 std::vector<RowFields::Number> slot_numbers_of(const BatchForm& form, const LoaderSettings& settings) {
-  std::vector<RowFields::Number> numbers{{"row", DType::kInt64}, {"start_s", DType::kFloat64}};
-  for (const ColumnForm& column : form.columns) numbers.push_back({column.length_name, DType::kInt64});
+  const std::optional<std::int64_t> views = settings.options.views;
+  std::vector<RowFields::Number> numbers{{"row", DType::kInt64}, {"start_s", DType::kFloat64, views}};
+  for (const ColumnForm& column : form.columns) numbers.push_back({column.length_name, DType::kInt64, views});
   if (settings.sources.size() > 1) numbers.push_back({"source", DType::kInt64});
   if (settings.options.evaluate) numbers.push_back({"mask", DType::kBool});
-  if (!settings.options.speeds.empty()) numbers.push_back({"speed", DType::kFloat64});
-  if (settings.options.frames) numbers.push_back({"start_frame", DType::kInt64});
+  if (!settings.options.speeds.empty()) numbers.push_back({"speed", DType::kFloat64, views});
+  if (settings.options.frames) numbers.push_back({"start_frame", DType::kInt64, views});
   return numbers;
 }
 
-void check_names(const BatchForm& form, const LoaderOptions& options) {
-  std::vector<std::string> typed = options.number_fields;
-  for (const ColumnForm& column : form.columns) typed.push_back(column.name);
-  std::vector<std::string> names;
+void check_names(const BatchForm& form, const LoaderSettings& settings) {
+  const LoaderOptions& options = settings.options;
+  const ExampleForm& example = settings.transforms.form();
+  std::vector<std::string> typed = example.arrays;
+  typed.insert(typed.end(), example.audio.begin(), example.audio.end());
+  std::vector<std::string> names = typed;
+  for (const UsedColumn& column : settings.sources[0].columns) {
+    if (column.text != nullptr) names.push_back(column.name);
+  }
+  names.insert(names.end(), options.text_fields.begin(), options.text_fields.end());
+  if (!options.caption_fields.empty()) names.emplace_back(kCaptionName);
   std::ranges::transform(form.slot_numbers, std::back_inserter(names), &RowFields::Number::name);
-  for (const auto& list : {options.columns, options.text_fields, options.number_fields})
-    names.insert(names.end(), list.begin(), list.end());
   for (const std::string& name : names) {
     if (std::ranges::count(names, name) > 1)
       throw UsageError({}, fmt::format("a batch would have two arrays called '{}'", name),
                        "choose other columns or fields");
   }
   for (const auto& [name, dtype] : options.dtypes) {
-    if (std::ranges::count(typed, name) == 0)
+    if (std::ranges::count(typed, name) == 0 && !example.is_open)
       throw UsageError(
           {}, fmt::format("{} names '{}', which is no column or number field in use", option("dtypes"), name),
           suggest(name, typed));
@@ -276,6 +283,7 @@ Shape ColumnForm::batch_shape(std::int64_t size, std::int64_t frames) const {
     lengths.erase(lengths.begin() + static_cast<std::ptrdiff_t>(time_axis));
     lengths.insert(lengths.begin() + static_cast<std::ptrdiff_t>(batch_time_axis), frames);
   }
+  if (views) lengths.insert(lengths.begin(), *views);
   lengths.insert(lengths.begin(), size);
   return lengths;
 }
@@ -330,7 +338,7 @@ BatchForm batch_form_of(const LoaderSettings& settings) {
   }
   check_audio_options(form, settings);
   form.slot_numbers = slot_numbers_of(form, settings);
-  check_names(form, settings.options);
+  check_names(form, settings);
   return form;
 }
 

@@ -30,9 +30,11 @@ struct ColumnForm {
   bool follows_batch = false;
   /// From one point of the grid to the next.
   std::int64_t frames_per_point = 0;
+  /// If set, the batch has an axis for them after the first.
+  std::optional<int> views;
 
   std::int64_t frames() const { return shape.empty() ? 1 : shape[time_axis]; }
-  /// Of so many crops, in the batch's layout.
+  /// Of so many slots, in the batch's layout.
   Shape batch_shape(std::int64_t size, std::int64_t frames) const;
   /// Of the largest share of a batch. It may be more than any integer holds.
   double bytes_on_a_rank(const Bucket& bucket, const Ranks& ranks, std::int64_t frames) const;

@@ -29,6 +29,8 @@ class Cropper {
   /// Both outlive this object.
   Cropper(const LoaderSettings& settings, const BatchForm& form) : settings_(settings), form_(form) {}
 
+  const BatchForm& form() const { return form_; }
+
   /// Each `redraw` from 1 gives another place in the row.
   Crop crop_of(const Pick& pick, const Bucket& bucket, const Storage& storage,
                std::uint64_t redraw = 0) const;

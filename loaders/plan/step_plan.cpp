@@ -7,16 +7,18 @@
 
 #include "shardwave/dataio/core/limits.h"
 #include "shardwave/dataio/core/waiting_work.h"
+#include "shardwave/loaders/plan/partner_clip.h"
 
 namespace shardwave {
 namespace {
 
 /// All ranks know the rows that indexing found bad, and so their substitutes.
-std::optional<Crop> first_known_crop(Sampler::Candidates candidates, const Cropper& cropper,
-                                     const Bucket& bucket, const Storage& storage) {
+template <class Make>
+auto first_known(Sampler::Candidates candidates, const Make& make)
+    -> std::optional<std::invoke_result_t<Make, Pick>> {
   while (const std::optional<Pick> pick = candidates.next()) {
     try {
-      return cropper.crop_of(*pick, bucket, storage);
+      return make(*pick);
     } catch (const DataError&) {
       continue;  // The rank that has the slot reports it.
     }
@@ -24,7 +26,54 @@ std::optional<Crop> first_known_crop(Sampler::Candidates candidates, const Cropp
   return std::nullopt;
 }
 
+/// NaN for a row that is known to be bad.
+template <class Start>
+double start_if_known(const Start& start) {
+  try {
+    return start();
+  } catch (const DataError&) {
+    return NAN;
+  }
+}
+
+PlannedCrop planned_crop(const LoaderSettings& settings, const Sampler& sampler, const BatchForm* form,
+                         const Sampler::Step& step, std::int64_t slot) {
+  const Storage& storage = *settings.options.storage;
+  const auto named = [&](const Pick& pick) -> PlannedCrop {
+    return {step.slots_of_earlier_nodes + slot, static_cast<std::int64_t>(pick.source), pick.row, NAN};
+  };
+  const std::optional<Pick> pick = sampler.pick(step, slot);
+  if (!pick) return {.slot = step.slots_of_earlier_nodes + slot};
+  PlannedCrop crop = named(*pick);
+  for (int view = 0; form != nullptr && view < settings.options.views.value_or(1); ++view) {
+    const double start_s = start_if_known(
+        [&] { return Cropper(settings, *form).crop_of(pick->for_view(view), step.bucket, storage).start_s; });
+    if (view == 0) crop.start_s = start_s;
+    if (settings.options.views) crop.view_starts_s.push_back(start_s);
+  }
+  for (Sampler::PartnerDraw& draw : sampler.partners(step, slot)) {
+    const Pick partner = draw.candidates.next().value();
+    PlannedCrop& planned = crop.partners.emplace_back(named(partner));
+    if (form == nullptr) continue;
+    const std::int64_t frames = partner_frames({settings, *form}, sampler, step, slot, draw.view, storage);
+    planned.start_s =
+        start_if_known([&] { return PartnerClip(settings, *form, draw.partner, partner, frames).start_s(); });
+  }
+  return crop;
+}
+
 }  // namespace
+
+std::int64_t partner_frames(const Cropper& cropper, const Sampler& sampler, const Sampler::Step& step,
+                            std::uint64_t slot, int view, const Storage& storage) {
+  const ColumnForm* leading = cropper.form().leading_audio();
+  if (leading == nullptr)
+    throw UsageError({}, "a transform has partners, but none of the columns is audio", "leave it out");
+  const std::optional<Crop> crop = first_known({sampler, step, slot}, [&](const Pick& pick) {
+    return cropper.crop_of(pick.for_view(view), step.bucket, storage);
+  });
+  return crop ? crop->frames[leading - cropper.form().columns.data()].count : 1;
+}
 
 std::vector<std::int64_t> StepPlanner::padded_frames(const Sampler::Step& step,
                                                      const Storage& storage) const {
@@ -37,7 +86,8 @@ std::vector<std::int64_t> StepPlanner::padded_frames(const Sampler::Step& step,
   const auto find_crop = [&](std::uint64_t turn) {
     // Each rank begins with its own rows, and so finds most of the others scanned.
     const std::uint64_t slot = (static_cast<std::uint64_t>(step.slots.first) + turn) % crops.size();
-    crops[slot] = first_known_crop({sampler, step, slot}, cropper, step.bucket, storage);
+    crops[slot] = first_known({sampler, step, slot},
+                              [&](const Pick& pick) { return cropper.crop_of(pick, step.bucket, storage); });
   };
   if (std::ranges::all_of(settings.sources, &OpenSource::is_scanned)) {
     for (std::uint64_t turn = 0; turn < crops.size(); ++turn) find_crop(turn);
@@ -60,16 +110,20 @@ std::vector<std::int64_t> StepPlanner::padded_frames(const Sampler::Step& step,
 }
 
 void StepPlanner::will_fill(const Sampler::Step& step, std::uint64_t slot, const Storage& storage) const {
-  const auto will_read = [&](const Crop& crop) {
-    for (std::size_t i = 0; i < crop.frames.size(); ++i) cropper.will_read(crop, i, storage);
-  };
   const std::optional<Pick> pick = sampler.pick(step, slot);
   if (!pick) return;
-  will_read(cropper.crop_of(*pick, step.bucket, storage));
+  for (int view = 0; view < settings.options.views.value_or(1); ++view) {
+    const Crop crop = cropper.crop_of(pick->for_view(view), step.bucket, storage);
+    for (std::size_t i = 0; i < crop.frames.size(); ++i) cropper.will_read(crop, i, storage);
+  }
   fields.will_read(pick->source, pick->row, storage);
-  for (const Sampler::Candidates& partner : sampler.partners(step, slot)) {
-    if (const std::optional<Crop> crop = first_known_crop(partner, cropper, step.bucket, storage))
-      will_read(*crop);
+  for (const Sampler::PartnerDraw& draw : sampler.partners(step, slot)) {
+    const std::int64_t frames = partner_frames(cropper, sampler, step, slot, draw.view, storage);
+    const auto clip_of = [&](const Pick& partner) {
+      return PartnerClip(settings, form, draw.partner, partner, frames);
+    };
+    if (const std::optional<PartnerClip> clip = first_known(draw.candidates, clip_of))
+      clip->will_read(storage);
   }
 }
 
@@ -88,25 +142,10 @@ std::vector<PlannedCrop> planned_crops(const LoaderSettings& settings, const Sam
   sampler.check_step(step);
   if (sampler.changes().delivered_after(step, 0) != step) return {};
   const Sampler::Step planned = sampler.step(step);
-  const auto start_of = [&](const Pick& pick) -> double {
-    if (form == nullptr) return NAN;
-    try {
-      return Cropper(settings, *form).crop_of(pick, planned.bucket, *settings.options.storage).start_s;
-    } catch (const DataError&) {
-      return NAN;
-    }
-  };
   std::vector<PlannedCrop> crops;
-  for (std::int64_t slot = planned.slots.first; slot < planned.slots.first + planned.slots.count; ++slot) {
-    const auto crop_of = [&](const std::optional<Pick>& pick) -> PlannedCrop {
-      const std::int64_t global_slot = planned.slots_of_earlier_nodes + slot;
-      if (!pick) return {.slot = global_slot};
-      return {global_slot, static_cast<std::int64_t>(pick->source), pick->row, start_of(*pick)};
-    };
-    PlannedCrop& crop = crops.emplace_back(crop_of(sampler.pick(planned, slot)));
-    for (Sampler::Candidates& partner : sampler.partners(planned, slot))
-      crop.partners.push_back(crop_of(partner.next()));
-  }
+  crops.reserve(static_cast<std::size_t>(planned.slots.count));
+  for (std::int64_t slot = planned.slots.first; slot < planned.slots.first + planned.slots.count; ++slot)
+    crops.push_back(planned_crop(settings, sampler, form, planned, slot));
   return crops;
 }
 

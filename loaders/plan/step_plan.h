@@ -24,6 +24,10 @@ struct StepPlanner {
   void will_read_row(std::size_t source, std::uint64_t row, const Storage& storage) const;
 };
 
+/// The length of the partners for one view of a slot: that of its crop, as the index has it.
+std::int64_t partner_frames(const Cropper& cropper, const Sampler& sampler, const Sampler::Step& step,
+                            std::uint64_t slot, int view, const Storage& storage);
+
 /// What one rank draws at a step, or nothing if that is skipped. Without a `form`, all starts are NaN.
 std::vector<PlannedCrop> planned_crops(const LoaderSettings& settings, const Sampler& sampler,
                                        const BatchForm* form, std::int64_t step);

@@ -113,7 +113,10 @@ struct Scan {
         });
     const bool is_plain =
         rows.size() == dataset.rows() * sizeof(std::uint64_t) && !orders_by_duration(options);
-    Json summary{{"hash", is_plain ? 0 : hash}, {"longest_audio", longest_audio}, {"bins", Json::array()}};
+    Json summary{{"hash", is_plain ? 0 : hash},
+                 {"longest_audio", longest_audio},
+                 {"total", total},
+                 {"bins", Json::array()}};
     summary["warnings"] = filter.warnings();
     for (const auto& [start, bin] : histogram.bins)
       summary["bins"].push_back({start, bin.rows, bin.sum, bin.longest});
@@ -237,7 +240,7 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
       rows_(source.dataset.rows()) {
   const Dataset& dataset = source.dataset;
   if (dataset.rows() == 0) throw DataError({.file = source_}, "has no rows", "name a source with data in it");
-  const bool measures = has_durations_ || options.min_seconds || options.max_seconds;
+  const bool measures = has_durations_ || options.min_seconds || options.max_seconds || options.weight_power;
   if (measures && std::ranges::none_of(columns, &UsedColumn::has_duration)) {
     throw UsageError({.file = source_}, "has no column with a rate, so seconds mean nothing in it",
                      "give one a rate in a dataset.json");
@@ -259,11 +262,11 @@ KeptRows::KeptRows(const LoaderSource& source, std::span<const UsedColumn> colum
       columns, [](const UsedColumn& column) { return has_open_length(column) || has_known_faults(column); });
   if (!needs_scan && !needs_longest && !measures && where.empty() && excluded.rows.empty()) return;
 
-  kind_ = fmt::format("kept-rows-3 {} {} {} {} {} {} {} {} {}", dataset.split(), dataset.has_old_reading(),
+  kind_ = fmt::format("kept-rows-4 {} {} {} {} {} {} {} {} {} {}", dataset.split(), dataset.has_old_reading(),
                       to_text(Json::array({where, options.columns, options.whole_columns})),
                       options.min_seconds.value_or(-1), options.max_seconds.value_or(-1), options.by_duration,
                       options.global_batch_seconds ? options.seconds.value_or(0) : -1, excluded.rows.empty(),
-                      needs_longest);
+                      needs_longest, measures);
   const auto build = [&](IndexWriter& writer) {
     return Scan{dataset,      RowFilter(where, dataset.metas(), dataset.has_old_reading()),
                 columns,      excluded.rows,
@@ -306,7 +309,7 @@ Ticks KeptRows::duration_at(std::uint64_t position) const {
   return all[position] - (position == 0 ? 0 : all[position - 1]);
 }
 
-Ticks KeptRows::total_duration() const { return ends()[rows_.size() - 1]; }
+Ticks KeptRows::total_duration() const { return index_->summary().at("total"); }
 
 std::pair<std::uint64_t, double> KeptRows::row_at(Ticks time) const {
   const std::span<const Ticks> all = ends().range(0, rows_.size());

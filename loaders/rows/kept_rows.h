@@ -64,8 +64,9 @@ class KeptRows {
   /// Of the audio that is cropped, with `needs_longest`.
   Ticks longest_audio() const;
 
-  // These need durations.
+  /// Known if any option measures the rows.
   Ticks total_duration() const;
+  // These need an order by durations.
   /// With all rows laid end to end, the one at that time, and the share of it that lies before.
   std::pair<std::uint64_t, double> row_at(Ticks time) const;
   DurationHistogram histogram() const;

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 
 #include "shardwave/dataio/content.h"
 #include "shardwave/dataio/core/lazy.h"
 #include "shardwave/dataio/index/revisions.h"
 #include "shardwave/dataio/io/paths.h"
-#include "shardwave/loaders/options/loader_options.h"
+#include "shardwave/loaders/options/data_spec.h"
 #include "shardwave/sharder/launchers/lone_share.h"
 
 namespace shardwave {
@@ -25,7 +26,8 @@ Share staged_node_of(const std::vector<LoaderSource>& mixture, const LoaderOptio
   const Place place{.file = staged->dataset.source()};
   const std::string finding = fmt::format("is the share of node {} of {}", share.node_rank, share.nodes);
   if (mixture.size() > 1 || !staged->where.empty() || !options.where.empty() || !options.exclude.empty() ||
-      options.min_seconds || options.max_seconds || options.by_duration || !options.global_batch_size) {
+      options.min_seconds || options.max_seconds || options.by_duration || !options.balance.empty() ||
+      !options.global_batch_size) {
     throw UsageError(place,
                      finding + ", and mixtures, filters and durations need all nodes to see the same rows",
                      "read the whole dataset through a " + option("cache_dir"));
@@ -73,6 +75,9 @@ OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, c
   const bool needs_longest = !transcript.empty() && (options.seconds || options.frames);
   OpenSource opened{source.dataset, columns, transcript,
                     KeptRows(source, columns, excluded, options, needs_longest)};
+  // A transform is then given the row's words, whether the batch has them or not.
+  if (transcript.empty() && !options.seconds && !options.frames && TransformChain(options).reads_fields())
+    opened.transcript = "text";
   for (const UsedColumn& column : columns) {
     opened.stored_bytes += column.stored->stored_bytes();
     opened.identity += checksum(column.name, column.stored->listed_identity());
@@ -100,6 +105,60 @@ Weights weights_of(const std::vector<LoaderSource>& mixture, const LoaderOptions
   return whole;
 }
 
+Weights weights_by_hours(const std::vector<LoaderSource>& mixture, const LoaderSettings& settings) {
+  std::vector<double> weights;
+  for (std::size_t i = 0; i < mixture.size(); ++i) {
+    if (mixture[i].weight)
+      throw UsageError({}, fmt::format("both {} and weights are set", option("weight_power")),
+                       "leave one out");
+    weights.push_back(std::pow(seconds_in(settings.sources[i].kept.total_duration()),
+                               settings.options.weight_power.value()));
+  }
+  return rounded_weights(weights);
+}
+
+/// Only its audio is read, and of the loader's options only those for bad rows hold for it.
+OpenSource open_partner_source(const SourceSpec& spec, const LoaderOptions& loader) {
+  const LoaderSource source = open_source(spec, loader.observer);
+  const Dataset& dataset = source.dataset;
+  const std::vector<std::string> names = dataset.column_names();
+  const bool has_waveforms =
+      std::ranges::count(names, "audio") == 0 && std::ranges::count(names, "waveform") > 0;
+  LoaderOptions options{.columns = {has_waveforms ? "waveform" : "audio"},
+                        .channels = 1,
+                        .storage = loader.storage,
+                        .observer = loader.observer,
+                        .on_bad_row = loader.on_bad_row,
+                        .bad_row_budget = loader.bad_row_budget};
+  if (dataset.share().value_or(NodeShare{}).nodes > 1)
+    throw UsageError({.file = dataset.source()}, "is one node's share, but any slot may draw any of its rows",
+                     "name the whole dataset");
+  OpenSource opened = open_source(source, {}, options);
+  if (!opened.columns[0].audio) dataset.audio(options.columns[0]);  // Says that it is none.
+  return opened;
+}
+
+ExampleForm example_form_of(const OpenSource& source, const LoaderOptions& options) {
+  ExampleForm form{.arrays = options.number_fields};
+  std::ranges::copy(options.class_fields, std::back_inserter(form.arrays));
+  for (const UsedColumn& column : source.columns) {
+    if (column.text == nullptr) (column.audio ? form.audio : form.arrays).push_back(column.name);
+  }
+  form.stored_audio = form.audio;
+  return form;
+}
+
+Balance balance_of(const LoaderSettings& settings) {
+  const LoaderOptions& options = settings.options;
+  Balance balance;
+  for (const OpenSource& source : settings.sources) {
+    balance.counts.add(source.dataset, &source.kept, options.balance, options);
+    balance.rows += source.kept.rows().size();
+  }
+  balance.counts.check(settings.sources[0].dataset, options.balance, options);
+  return balance;
+}
+
 }  // namespace
 
 bool OpenSource::is_scanned() const {
@@ -125,8 +184,15 @@ DataError OpenSource::fault_of(std::uint64_t row) const {
 
 const OpenSource& LoaderSettings::source(std::size_t index) const {
   if (index < sources.size()) return sources[index];
+  if (index - sources.size() < partner_sources.size()) return partner_sources[index - sources.size()];
   throw UsageError({}, fmt::format("there is no source {} among {}", index, sources.size()),
                    "they count from 0");
+}
+
+std::vector<const OpenSource*> LoaderSettings::all_sources() const {
+  std::vector<const OpenSource*> all(sources.size() + partner_sources.size());
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = &source(i);
+  return all;
 }
 
 LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const LoaderOptions& given) {
@@ -140,6 +206,7 @@ LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const 
   }
   settings.node = staged_node_of(mixture, options, settings.ranks);
   if (!options.threads) options.threads = cpus_per_rank(settings.ranks);
+  if (!options.sample_rate) options.sample_rate = settings.transforms.sample_rate();
   options.columns = column_names_for(mixture[0].dataset, options);
 
   settings.weights = weights_of(mixture, options);
@@ -150,6 +217,14 @@ LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const 
     settings.sources.push_back(open_source(mixture[i], excluded[i], options));
   if (const std::optional<NodeShare>& share = datasets[0].share(); share && settings.node.count > 1)
     settings.sources[0].identity = share->identity;
+  if (options.weight_power) settings.weights = weights_by_hours(mixture, settings);
+
+  for (const std::string& field : options.class_fields)
+    settings.classes.try_emplace(field, mixture, field, options);
+  if (!options.balance.empty()) settings.balance = balance_of(settings);
+  settings.transforms.fit(example_form_of(settings.sources[0], options), mixture.size());
+  for (const SourceSpec& spec : settings.transforms.partner_sources())
+    settings.partner_sources.push_back(open_partner_source(spec, options));
   return settings;
 }
 

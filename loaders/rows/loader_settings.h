@@ -2,13 +2,17 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "shardwave/loaders/chain/transform_chain.h"
 #include "shardwave/loaders/options/ranks.h"
 #include "shardwave/loaders/order/mixer.h"
+#include "shardwave/loaders/rows/balance.h"
+#include "shardwave/loaders/rows/field_classes.h"
 #include "shardwave/loaders/rows/kept_rows.h"
-#include "shardwave/loaders/transforms/transform_chain.h"
 #include "shardwave/sharder/launchers/share.h"
 
 namespace shardwave {
@@ -42,14 +46,20 @@ struct LoaderSettings {
   LoaderOptions options;
   TransformChain transforms{options};
   std::vector<OpenSource> sources;
+  /// The transforms' own datasets, which fill no slot. They are numbered on from the others.
+  std::vector<OpenSource> partner_sources;
+  /// By class field.
+  std::map<std::string, FieldClasses> classes;
+  std::optional<Balance> balance;
   /// Empty if the sources are joined into one.
   Weights weights;
   Ranks ranks;
   /// Whose share the data is, if `stage` divided it among the job's nodes. Each then has an order of its own.
   Share node;
 
-  /// Throws UsageError if there is no such source.
+  /// Of either kind. Throws UsageError if there is no such source.
   const OpenSource& source(std::size_t index) const;
+  std::vector<const OpenSource*> all_sources() const;
   bool has_buckets() const { return options.global_batch_seconds.has_value(); }
 };
 

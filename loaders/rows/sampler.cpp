@@ -30,6 +30,15 @@ std::vector<std::vector<RowSet>> rows_in_buckets(const LoaderSettings& settings,
   return rows;
 }
 
+std::vector<BalancedRows> balanced_rows(const LoaderSettings& settings,
+                                        const std::vector<std::vector<RowSet>>& rows) {
+  std::vector<BalancedRows> all;
+  for (std::size_t i = 0; settings.balance && i < rows.size(); ++i)
+    all.emplace_back(settings.sources[i].dataset, rows[i], settings.sources[i].kept.hash(), *settings.balance,
+                     settings.options);
+  return all;
+}
+
 }  // namespace
 
 BucketRules bucket_rules(const LoaderOptions& options) {
@@ -56,6 +65,7 @@ Sampler::Sampler(const LoaderSettings& settings, OrderChoices choices, Changes c
       changes_(std::move(changes)),
       seed_(seed_of(settings)),
       rows_(rows_in_buckets(settings, choices_.buckets)),
+      balanced_(balanced_rows(settings, rows_)),
       schedule_(decide_streams(), changes_, earlier) {}
 
 std::pair<std::size_t, std::uint64_t> Sampler::row_at(const Schedule::Draw& draw, std::size_t bucket,
@@ -66,6 +76,7 @@ std::pair<std::size_t, std::uint64_t> Sampler::row_at(const Schedule::Draw& draw
 }
 
 std::uint64_t Sampler::positions_of(std::size_t source, std::size_t bucket) const {
+  if (settings_.balance) return balanced_[source].positions(bucket);
   if (!settings_.options.by_duration) return rows_[source][bucket].size();
   const double seconds = seconds_in(settings_.sources[source].kept.total_duration());
   return static_cast<std::uint64_t>(
@@ -78,7 +89,8 @@ ScheduleSettings Sampler::decide_streams() {
                             .replacement = options.replacement,
                             .evaluate = options.evaluate,
                             .is_share = settings_.node.count > 1,
-                            .epoch_steps = options.epoch_steps};
+                            .epoch_steps = options.epoch_steps,
+                            .has_exact_shares = settings_.balance.has_value()};
   choices_.blocking.resize(rows_.size());
   for (std::size_t source = 0; source < rows_.size(); ++source) {
     const OpenSource& opened = settings_.sources[source];
@@ -91,8 +103,10 @@ ScheduleSettings Sampler::decide_streams() {
       OrderSettings& order = streams.emplace_back(
           order_settings_for(seed_, std::max<std::uint64_t>(1, positions), opened.stored_bytes, slots));
       // Over staged shares the state is the same on all nodes, and a local disk has no need of blocks.
+      // With `balance`, a block could be one rare row many times.
       if (blocking.size() == bucket)
-        blocking.push_back({schedule.is_share ? 1 : order.block_rows, order.window_blocks});
+        blocking.push_back(
+            {schedule.is_share || settings_.balance ? 1 : order.block_rows, order.window_blocks});
       order.rows = positions;
       order.block_rows = blocking[bucket].block_rows;
       order.window_blocks = blocking[bucket].window_blocks;
@@ -125,15 +139,20 @@ Sampler::Step Sampler::step(std::int64_t number) const {
           .slots_of_earlier_nodes = settings_.node.index * (size / settings_.node.count)};
 }
 
-std::vector<Sampler::Candidates> Sampler::partners(const Step& step, std::uint64_t slot) const {
-  const std::optional<Pick> own = settings_.transforms.empty() ? std::nullopt : pick(step, slot);
-  if (!own) return {};
-  std::vector<Candidates> all;
-  for (const Partner& partner : settings_.transforms.plan(own->key)) {
-    const Pick blank{.source = partner.source.value_or(own->source),
-                     .key = partner.key.with("partner"),
-                     .is_partner = true};
-    all.emplace_back(*this, step, slot, blank);
+std::vector<Sampler::PartnerDraw> Sampler::partners(const Step& step, std::uint64_t slot) const {
+  const std::optional<Pick> own =
+      settings_.transforms.has_more_than_augmentations() ? pick(step, slot) : std::nullopt;
+  std::vector<PartnerDraw> all;
+  for (int view = 0; own && view < settings_.options.views.value_or(1); ++view) {
+    for (const Partner& partner : settings_.transforms.plan(own->for_view(view).key)) {
+      const Pick blank{.source = partner.source.value_or(own->source),
+                       .key = partner.key.with("partner"),
+                       .is_partner = true};
+      all.push_back(
+          {partner,
+           view,
+           {*this, step, slot, blank, blank.source == own->source ? std::optional(own->row) : std::nullopt}});
+    }
   }
   return all;
 }
@@ -148,19 +167,21 @@ std::uint64_t Sampler::last_resort(std::size_t source, std::size_t bucket, std::
 }
 
 Sampler::Candidates::Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot,
-                                std::optional<Pick> partner)
+                                std::optional<Pick> partner, std::optional<std::uint64_t> for_row)
     : sampler_(sampler),
       step_(step),
       slot_(slot),
       draw_(partner ? Schedule::Draw{.source = partner->source} : sampler.schedule_.draw(step.number, slot)),
-      blank_(partner.value_or(Pick{.key = crop_key(sampler.seed_, step.number, slot)})) {}
+      blank_(partner.value_or(Pick{.key = crop_key(sampler.seed_, step.number, slot)})),
+      for_row_(for_row) {}
 
 std::optional<Pick> Sampler::Candidates::next() {
   if (!draw_) return std::nullopt;
   const std::uint64_t rows = sampler_.settings_.source(draw_->source).kept.rows().size();
   while (attempt_ <= (may_be_masked() ? 0 : kRandomAttempts + rows)) {
     Pick pick = pick_for(*draw_, attempt_++);
-    if (sampler_.changes_.excludes(pick.source, pick.row, step_.number)) continue;
+    if (sampler_.changes_.excludes(pick.source, pick.row, step_.number) || (pick.row == for_row_ && rows > 1))
+      continue;
     has_picked_ = true;
     return pick;
   }
@@ -173,16 +194,19 @@ std::optional<Pick> Sampler::Candidates::next() {
 
 Pick Sampler::Candidates::pick_for(const Schedule::Draw& draw, std::uint64_t attempt) const {
   const LoaderSettings& settings = sampler_.settings_;
-  const KeptRows& kept = settings.sources[draw.source].kept;
+  const KeptRows& kept = settings.source(draw.source).kept;
   Pick pick = blank_;
   pick.source = draw.source;
+  if (pick.is_partner) {
+    // After the random attempts it goes through all rows.
+    const std::uint64_t random = std::min(attempt, kRandomAttempts);
+    const std::uint64_t rows = kept.rows().size();
+    pick.row = kept.rows()[(pick.key.with("row").with(random).below(rows) + attempt - random) % rows];
+    return pick;
+  }
   if (attempt > kRandomAttempts) {
     pick.row = sampler_.last_resort(draw.source, step_.bucket_index, attempt - kRandomAttempts - 1,
                                     pick.key.with("rest"));
-    return pick;
-  }
-  if (pick.is_partner) {
-    pick.row = kept.rows()[pick.key.with("row").with(attempt).below(kept.rows().size())];
     return pick;
   }
   // A substitute comes from the same source, also where the stream joins several.
@@ -198,7 +222,11 @@ Pick Sampler::Candidates::pick_for(const Schedule::Draw& draw, std::uint64_t att
     std::tie(pick.row, pick.place_in_row) = kept.row_at(static_cast<Ticks>(scaled / draw.positions));
     return pick;
   }
-  pick.row = sampler_.rows_of(draw.source, step_.bucket_index)[position];
+  const std::size_t bucket = step_.bucket_index;
+  pick.row = sampler_.rows_of(
+      draw.source, bucket)[settings.balance ? sampler_.balanced_[draw.source].place_at(
+                                                  bucket, position, pick.key.with("balance").with(attempt))
+                                            : position];
   if (settings.options.evaluate)
     pick.key = RandomKey(settings.options.seed).with("evaluation").with(pick.row);
   return pick;

@@ -42,6 +42,9 @@ struct Pick {
   std::optional<double> place_in_row;
   /// A transform needs it, and it is not delivered.
   bool is_partner = false;
+
+  /// The first view is the pick itself.
+  Pick for_view(int view) const { return view == 0 ? *this : Pick{source, row, key.with("view").with(view)}; }
 };
 
 /// Says which row each slot gets. Immutable.
@@ -60,9 +63,10 @@ class Sampler {
   /// The rows that a slot tries in turn: its own, and then substitutes. None of them is excluded.
   class Candidates {
    public:
-    /// With the source and key of a `partner`, the rows that are tried for that.
-    Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot,
-               std::optional<Pick> partner = {});
+    /// With the source and key of a `partner`, the rows that are tried for that. They pass over the row
+    /// that it is `for_row`, if there is another.
+    Candidates(const Sampler& sampler, const Step& step, std::uint64_t slot, std::optional<Pick> partner = {},
+               std::optional<std::uint64_t> for_row = {});
     /// Nothing at the end. Throws UsageError if that comes at once, unless the slot may be masked.
     std::optional<Pick> next();
     bool may_be_masked() const { return sampler_.settings_.options.evaluate && !blank_.is_partner; }
@@ -76,8 +80,15 @@ class Sampler {
     std::optional<Schedule::Draw> draw_;
     /// What all picks have in common.
     Pick blank_;
+    std::optional<std::uint64_t> for_row_;
     std::uint64_t attempt_ = 0;
     bool has_picked_ = false;
+  };
+
+  struct PartnerDraw {
+    Partner partner;
+    int view = 0;
+    Candidates candidates;
   };
 
   /// `settings` outlives this object. Throws UsageError if a batch would leave a rank without a row.
@@ -97,13 +108,14 @@ class Sampler {
   }
   /// For each further row that the slot's transforms plan. A substitute has those of the row that it
   /// replaces.
-  std::vector<Candidates> partners(const Step& step, std::uint64_t slot) const;
+  std::vector<PartnerDraw> partners(const Step& step, std::uint64_t slot) const;
 
   const RowSet& rows_of(std::size_t source, std::size_t bucket) const { return rows_[source][bucket]; }
   /// The source and the row at another position in the stream of `draw`.
   std::pair<std::size_t, std::uint64_t> row_at(const Schedule::Draw& draw, std::size_t bucket,
                                                std::uint64_t position) const;
-  /// What the order of those rows draws from: their number, or when sampling by duration that of their crops.
+  /// What the order of those rows draws from: their number, or with `by_duration` or `balance` that of equal
+  /// stretches.
   std::uint64_t positions_of(std::size_t source, std::size_t bucket) const;
 
  private:
@@ -117,6 +129,8 @@ class Sampler {
   Changes changes_;
   std::uint64_t seed_;
   std::vector<std::vector<RowSet>> rows_;
+  /// For each source, with `balance`.
+  std::vector<BalancedRows> balanced_;
   Schedule schedule_;
 };
 

@@ -6,7 +6,7 @@
 #include "shardwave/dataio/columns/array_audio.h"
 #include "shardwave/dataio/table/fields.h"
 #include "shardwave/dataio/transcript.h"
-#include "shardwave/loaders/transforms/transform_chain.h"
+#include "shardwave/loaders/chain/transform_chain.h"
 
 namespace shardwave {
 namespace {

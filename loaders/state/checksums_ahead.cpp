@@ -24,8 +24,8 @@ std::vector<const FileTable*> slow_tables(const LoaderSettings& settings) {
   // A state over staged shares has no checksums.
   if (settings.node.count > 1) return {};
   std::vector<const FileTable*> tables;
-  for (const OpenSource& source : settings.sources) {
-    for (const UsedColumn& column : source.columns) {
+  for (const OpenSource* source : settings.all_sources()) {
+    for (const UsedColumn& column : source->columns) {
       const FileTable* table = column.stored->files();
       if (table != nullptr && is_slow_to_checksum(*table)) tables.push_back(table);
     }

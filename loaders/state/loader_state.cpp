@@ -11,6 +11,7 @@
 #include "shardwave/loaders/state/members.h"
 #include "shardwave/loaders/state/own_changes.h"
 #include "shardwave/loaders/state/saved_data.h"
+#include "shardwave/loaders/state/saved_recipe.h"
 
 namespace shardwave {
 namespace {
@@ -134,17 +135,6 @@ void check_settings(const Json& saved, const Json& own, bool may_change_columns)
                    fmt::format("pass {}", fmt::join(remedies, ", ")));
 }
 
-void check_transforms(const Json& saved, const Json& own) {
-  // As text that is read again, and whatever the order of keys.
-  if (nlohmann::json::parse(to_text(saved)) == nlohmann::json::parse(to_text(own))) return;
-  const auto named = [](const Json& list) {
-    return list.is_null() ? "no transforms" : "the transforms " + to_text(list);
-  };
-  throw UsageError({.file = kName},
-                   fmt::format("was saved with {}, but the loader has {}", named(saved), named(own)),
-                   "give it the same transforms");
-}
-
 OrderChoices choices_in(const Json& order, const LoaderSettings& settings) {
   const std::size_t sources = settings.sources.size();
   OrderChoices choices{.blocking = std::vector<std::vector<OrderChoices::Blocking>>(sources)};
@@ -209,7 +199,6 @@ Changes changes_in(const Json& state, std::size_t sources) {
 /// Version 2 recorded texts among its whole_columns.
 Json saved_settings_in(const Json& state, const LoaderSettings& settings) {
   Json saved = member(state, "settings");
-  saved.erase("transforms");
   const Json whole = saved.value("whole_columns", Json());
   if (whole.is_array() && std::ranges::all_of(whole, &Json::is_string))
     saved["whole_columns"] = without_texts(whole, settings);
@@ -245,11 +234,7 @@ std::uint64_t job_identity(const LoaderSettings& settings, const AudioTarget& au
   return checksum(to_text(job));
 }
 
-Json settings_in(const Json& saved) {
-  Json settings = in_newest_version(saved)["settings"];
-  settings.erase("transforms");
-  return settings;
-}
+Json settings_in(const Json& saved) { return in_newest_version(saved)["settings"]; }
 
 Weights first_weights_in(const Json& saved) {
   const Json state = in_newest_version(saved);
@@ -261,17 +246,17 @@ Json to_state(const LoaderPosition& position, const LoaderSettings& settings, co
   Json sources;
   for (const OpenSource& source : settings.sources)
     sources.push_back(with_checksums ? data_to_save(source, settings) : outline_of(source, settings));
-  Json chosen = settings_of(settings, audio);
-  if (!settings.options.transforms.empty()) chosen["transforms"] = transforms_json(settings.options);
-  return {{"format", kLoaderStateFormat},
-          {"version", kVersion},
-          {"step", position.step},
-          {"at_epoch_end", position.at_epoch_end},
-          {"sources", sources},
-          {"given_weights", settings.weights},
-          {"settings", chosen},
-          {"order", json_of(sampler.choices(), sampler.schedule().steps_per_epoch())},
-          {"changes", json_of(sampler.changes())}};
+  Json state{{"format", kLoaderStateFormat},
+             {"version", kVersion},
+             {"step", position.step},
+             {"at_epoch_end", position.at_epoch_end},
+             {"sources", sources},
+             {"given_weights", settings.weights},
+             {"settings", settings_of(settings, audio)},
+             {"order", json_of(sampler.choices(), sampler.schedule().steps_per_epoch())},
+             {"changes", json_of(sampler.changes())}};
+  add_recipe(state, settings, with_checksums);
+  return state;
 }
 
 RestoredState from_state(const Json& saved, const LoaderSettings& settings, const AudioTarget& audio,
@@ -283,8 +268,8 @@ RestoredState from_state(const Json& saved, const LoaderSettings& settings, cons
   if (!resume.new_data) check_old_reading(state, settings);
   // Other columns make other data too, but the setting is the better thing to name.
   check_settings(saved_settings_in(state, settings), settings_of(settings, audio), resume.new_data);
-  check_transforms(state["settings"].value("transforms", Json()), transforms_json(settings.options));
   const std::vector<std::size_t> changed = changed_sources(state, settings, resume.new_data);
+  check_recipe(state, settings, resume);
   RestoredState restored{.position = {count_in(state, "step"), member(state, "at_epoch_end") == true},
                          .choices = choices_in(order, settings),
                          .changes = changes_in(state, settings.sources.size())};

@@ -171,6 +171,11 @@ void check_old_reading(const Json& state, const LoaderSettings& settings) {
   }
 }
 
+std::string difference_from(const Json& saved, const OpenSource& source, const LoaderSettings& settings) {
+  const Json own = saved.contains("content") ? data_of(source, settings) : outline_of(source, settings);
+  return is_same_source(saved, own) ? "" : difference(saved, own);
+}
+
 std::vector<std::size_t> changed_sources(const Json& state, const LoaderSettings& settings, bool may_change) {
   const Json& saved = list_in(state, "sources");
   if (saved.size() != settings.sources.size()) {

@@ -17,6 +17,9 @@ Json data_to_save(const OpenSource& source, const LoaderSettings& settings);
 /// otherwise now.
 void check_old_reading(const Json& state, const LoaderSettings& settings);
 
+/// How `source` differs from what one of the two above saved, as in "other data (...)". Empty if it does not.
+std::string difference_from(const Json& saved, const OpenSource& source, const LoaderSettings& settings);
+
 /// The sources whose rows are not those of the state. Unless they `may_change`, it throws UsageError for one.
 std::vector<std::size_t> changed_sources(const Json& state, const LoaderSettings& settings, bool may_change);
 

@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "dataset.h"
+#include "mapped_rows.h"
 #include "shardwave/sharder/launchers/launch.h"
 #include "shardwave/sharder/launchers/lone_share.h"
 #include "shared_loader.h"
@@ -17,8 +18,20 @@ using Step = std::optional<std::int64_t>;
 /// A dataset, its weight and its conditions.
 using GivenSource = std::tuple<OpenDataset*, std::optional<double>, std::vector<std::string>>;
 
-Job open_loader(const std::vector<GivenSource>& given, nb::handle keywords, bool lends) {
+/// A loader's threads may let go of it last, and they cannot take the GIL to free a Python object.
+struct MapHandle {
+  std::shared_ptr<MappedRows> rows;
+};
+
+TransformPtr transform_of(nb::handle given) {
+  if (nb::isinstance<MapHandle>(given)) return nb::cast<const MapHandle&>(given).rows;
+  return TransformList::from_json(Json::array({json_from_python(given, "a transform")})).at(0);
+}
+
+Job open_loader(const std::vector<GivenSource>& given, nb::handle keywords, const nb::list& transforms,
+                bool lends) {
   LoaderOptions options = loader_options_from(json_from_python(keywords, "options"));
+  for (const nb::handle transform : transforms) options.transforms.push_back(transform_of(transform));
   std::vector<ChannelPtr> channels{new_channel()};
   options.observer = observer_of(channels.front());
   const auto lent = lends ? std::make_shared<LentBuffers>() : nullptr;
@@ -78,9 +91,10 @@ nb::object state_dict(SharedLoader& self, Step consumed) {
       [&](Loader& loader) { return consumed ? loader.state_dict(*consumed) : loader.state_dict(); }));
 }
 
-void load_state_dict(SharedLoader& self, nb::handle given, bool new_data, bool new_weights) {
+void load_state_dict(SharedLoader& self, nb::handle given, bool new_data, bool new_weights,
+                     bool new_transforms) {
   const Json state = json_from_python(given, "state");
-  self.use([&](Loader& loader) { loader.load_state_dict(state, {new_data, new_weights}); });
+  self.use([&](Loader& loader) { loader.load_state_dict(state, {new_data, new_weights, new_transforms}); });
 }
 
 nb::list plan(SharedLoader& self, std::int64_t step) {
@@ -88,6 +102,13 @@ nb::list plan(SharedLoader& self, std::int64_t step) {
   for (const PlannedCrop& crop : self.use([&](Loader& loader) { return loader.plan(step); }))
     crops.append(nb::make_tuple(crop.slot, crop.source, crop.row, crop.start_s));
   return crops;
+}
+
+nb::list classes(SharedLoader& self, const std::string& field) {
+  nb::list names;
+  for (const std::string& name : self.use([&](Loader& loader) { return loader.classes(field); }))
+    names.append(text_to_python(name));
+  return names;
 }
 
 nb::object cache_sizes(SharedLoader& self) {
@@ -98,7 +119,7 @@ nb::object cache_sizes(SharedLoader& self) {
 nb::object timings(SharedLoader& self) {
   const LoaderTimings all = self.use([](Loader& loader) { return loader.timings(); });
   return nb::make_tuple(all.batches, all.rows, all.substitutions, all.source_bytes, all.fetch_s, all.read_s,
-                        all.decode_s, all.augment_s, all.convert_s, all.wait_s, all.threads);
+                        all.decode_s, all.augment_s, all.convert_s, all.wait_s, all.threads, all.transform_s);
 }
 
 template <class Result>
@@ -120,6 +141,14 @@ void bind_loader(nb::module_& module) {
   module.def("open_loader", open_loader);
   module.def("launched_ranks", launched_ranks);
   module.def("refuse_lone_share", [](const OpenDataset& opened) { refuse_lone_share(opened.dataset); });
+  module.def("check_transform", [](nb::handle given) { transform_of(given); });
+  nb::class_<MapHandle>(module, "MappedRows")
+      .def("__init__",
+           [](MapHandle* self, nb::handle settings, bool is_random) {
+             new (self) MapHandle{std::make_shared<MappedRows>(json_from_python(settings, "Map"), is_random)};
+           })
+      .def("add_worker", [](const MapHandle& self, int socket) { self.rows->add_worker(socket); })
+      .def("hang_up", [](const MapHandle& self) { self.rows->hang_up(); });
   nb::class_<SharedLoader>(module, "Loader")
       .def("wait",
            [](SharedLoader& self, double seconds) {
@@ -138,8 +167,10 @@ void bind_loader(nb::module_& module) {
       .def("exclude_rows", bound(&Loader::exclude_rows), "rows"_a, "source"_a, "from_step"_a.none())
       .def("set_weights", bound(&Loader::set_weights), "weights"_a, "from_step"_a.none())
       .def("state_dict", state_dict, "consumed"_a.none())
-      .def("load_state_dict", load_state_dict, "state"_a.none(), "new_data"_a, "new_weights"_a)
+      .def("load_state_dict", load_state_dict, "state"_a.none(), "new_data"_a, "new_weights"_a,
+           "new_transforms"_a)
       .def("plan", plan)
+      .def("classes", classes)
       .def("outlines", bound(&Loader::outlines))
       .def("cache_sizes", cache_sizes)
       .def("timings", timings)

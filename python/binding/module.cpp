@@ -40,7 +40,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 nb::object described(const OptionTable& table) {
   Json rows = Json::object();
   for (const Option& row : table) {
-    constexpr std::array kTypes{"bool", "int", "float", "str", "Path"};
+    constexpr std::array kTypes{"bool", "int", "float", "str", "Path", "Any"};
     constexpr std::array kForms{"one", "list", "pair", "map"};
     rows[row.id] = {
         {"default", row.get()},
@@ -81,6 +81,7 @@ NB_MODULE(_core, module) {
     skip_teardown_under_threads();
   });
   module.def("option_tables", option_tables);
+  module.def("transform_options", [] { return json_to_python(shardwave::built_in_transform_options()); });
   Job::bind(module);
   bind_dataset(module);
   bind_loader(module);

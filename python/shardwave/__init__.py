@@ -1,6 +1,6 @@
 """Exact, resumable batches of audio and features, from the files you already have."""
 
-from . import _core
+from . import _core, transforms
 from ._batch import BadRow, Batch
 from ._dataset import AudioFormat, Dataset
 from ._errors import DataError, Error, IoError, UsageError
@@ -35,6 +35,7 @@ __all__ = [
     "add_column",
     "prepare",
     "stage",
+    "transforms",
 ]
 
 # Tracebacks then show the public names.

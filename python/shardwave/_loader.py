@@ -19,10 +19,12 @@ from ._callers import Caller, find_caller
 from ._dataset import Dataset
 from ._errors import usage_error
 from ._jobs import TURN_S, log_warnings, logger
+from ._map_pool import MapPool
 from ._options import LoaderOptions
 from ._passes import Epoch, Evaluation
 from ._ranked import Change, RankedLoader, Ranks
 from ._sources import Sources, open_sources
+from .transforms import Map, Transform
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -58,6 +60,8 @@ class Timings(NamedTuple):
     convert_s: float
     wait_s: float
     threads: int
+    # The parts of `augment_s`, with the name of each transform.
+    transform_s: list[tuple[str, float]]
 
 
 class Loader:
@@ -101,7 +105,13 @@ class Loader:
         self._datasets = [dataset for dataset, _, _ in opened]
         self._conditions = [conditions for _, _, conditions in opened]
         natives = [(dataset._native, weight, conditions) for dataset, weight, conditions in opened]
-        self._ranked = RankedLoader(natives, options, self._pins, find_caller())
+        transforms = [_native_transform(one) for one in _listed(options.pop("transforms"))]
+        keeps_random = not options["evaluate"] or options["augment_evaluation"]
+        self._pools = [
+            one for one in transforms if isinstance(one, MapPool) and (keeps_random or not one.is_random)
+        ]
+        transforms = [one.native if isinstance(one, MapPool) else one for one in transforms]
+        self._ranked = RankedLoader(natives, options, transforms, self._pins, find_caller())
         self._check_names(options)
         self._options = options
         # The ranks for which the sources have been compared.
@@ -126,7 +136,8 @@ class Loader:
     def _check_names(self, options: dict[str, Any]) -> None:
         """What would otherwise fail only when a batch has been taken."""
         columns = list_of(options["columns"]) or self.dataset.columns
-        for name in (*columns, *list_of(options["text_fields"]), *list_of(options["number_fields"])):
+        fields = [name for kind in ("text", "number", "class") for name in list_of(options[f"{kind}_fields"])]
+        for name in (*columns, *fields):
             if name in POSITION_KEYS:
                 raise usage_error(
                     f"a batch has its own {name!r}", "rename that column or field, or leave it out"
@@ -178,6 +189,8 @@ class Loader:
         return bool(self._shares) or self._wait(seconds)
 
     def _wait(self, seconds: float) -> bool:
+        for pool in self._pools:
+            pool.start(self._ranked.native.timings()[10])
         deadline = time.monotonic() + seconds
         while True:
             try:
@@ -284,6 +297,10 @@ class Loader:
         """In the order in which a batch's "source" counts them."""
         return list(self._datasets)
 
+    def classes(self, field: str) -> list[str]:
+        """The names of the classes of one of the `class_fields`, in the order of their numbers."""
+        return self._native.classes(field)
+
     def seek(self, step: int) -> None:
         """Moves there in constant time."""
         self._native.seek(step)
@@ -310,13 +327,19 @@ class Loader:
         return state
 
     def load_state_dict(
-        self, state: Mapping[str, Any], *, new_data: bool = False, new_weights: bool = False
+        self,
+        state: Mapping[str, Any],
+        *,
+        new_data: bool = False,
+        new_weights: bool = False,
+        new_transforms: bool = False,
     ) -> None:
-        """Resumes on any world size. Other data or weights than the state's are refused, unless meant."""
+        """Resumes on any world size. Other data, weights or transforms than the state's are refused, unless meant."""
         kept = copy.deepcopy(state) if isinstance(state, dict) else state
         self._ranked.follow(find_caller())
         self._ranked.change(
-            lambda native: native.load_state_dict(kept, new_data, new_weights), loads_state=True
+            lambda native: native.load_state_dict(kept, new_data, new_weights, new_transforms),
+            loads_state=True,
         )
         self._note_move()
         log_warnings()
@@ -354,6 +377,8 @@ class Loader:
 
     def close(self) -> None:
         """Stops the threads, as freeing the loader does. Batches stay valid."""
+        for pool in self._pools:
+            pool.close()
         self._ranked.native.close()
 
     def __enter__(self) -> Loader:
@@ -367,6 +392,27 @@ class Loader:
             "a Loader cannot be pickled or copied; make one in each process, and save state_dict(); "
             "for a DataLoader, set num_workers=0"
         )
+
+
+def _listed(transforms: Any) -> list[Any]:
+    if transforms is None:
+        return []
+    return list(transforms) if isinstance(transforms, list | tuple) else [transforms]
+
+
+def _native_transform(given: Any) -> Any:
+    """Built-in ones may also be written as in a config."""
+    if isinstance(given, Map):
+        return MapPool(given)
+    if isinstance(given, Transform):
+        return given.spec()
+    if isinstance(given, Mapping | str):
+        return given
+    is_class = isinstance(given, type) and issubclass(given, Transform)
+    raise usage_error(
+        f"{getattr(given, '__name__', type(given).__name__)} is no transform",
+        "call it to make one" if is_class else "pass a function of your own as transforms.Map(function)",
+    )
 
 
 def _can_pin(framework: Framework) -> bool:

@@ -51,6 +51,9 @@ class LoaderOptions(OpenOptions, total=False):
     replacement: bool | None
     by_duration: bool | None
     evaluate: bool | None
+    balance: str | None
+    weight_power: float | None
+    views: int | None
     epoch_steps: int | None
     endless: bool | None
     where: Names | None
@@ -64,10 +67,16 @@ class LoaderOptions(OpenOptions, total=False):
     gain_db: tuple[float, float] | None
     polarity_probability: float | None
     channel_swap_probability: float | None
+    transforms: Any | None
+    augment_evaluation: bool | None
     layout: Literal["stored", "time_first", "time_last"] | None
     dtypes: Mapping[str, Any] | None
     text_fields: Names | None
     number_fields: Names | None
+    class_fields: Names | None
+    classes: Any | None
+    class_separator: str | None
+    caption_fields: Names | None
     on_bad_row: Literal["fail", "substitute"] | None
     bad_row_budget: int | None
     bad_row_log: Path | None

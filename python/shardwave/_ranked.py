@@ -29,10 +29,11 @@ class RankedLoader:
         self,
         sources: list[tuple[_core.Dataset, float | None, list[str]]],
         options: dict[str, Any],
+        transforms: list[Any],
         lends: bool,
         caller: Caller,
     ) -> None:
-        self._sources, self._options, self._lends = sources, options, lends
+        self._sources, self._options, self._transforms, self._lends = sources, options, transforms, lends
         self.is_explicit = options["rank"] is not None or options["world_size"] is not None
         self._is_from_trainer = False
         # With the step at which each was made.
@@ -95,7 +96,7 @@ class RankedLoader:
         if ranks.serves_all or (not self.is_explicit and ranks.world_size == 1):
             for dataset, _, _ in self._sources:
                 _core.refuse_lone_share(dataset)
-        return finish(_core.open_loader(self._sources, options, self._lends))
+        return finish(_core.open_loader(self._sources, options, self._transforms, self._lends))
 
     def _reopen(self, ranks: Ranks) -> None:
         old = self.native

@@ -31,6 +31,12 @@ with *, so they cannot change on a resume. Those marked with † are also left o
     "prepare": "`prepare`\n\n[Preparing a dataset](prepare.md) explains them.",
     "stage": "`stage`\n\n[Staging](stage.md) explains them.",
 }
+TRANSFORMS = """
+## Transforms
+
+[Transforms](transforms.md) explains them. A state records all their settings. The defaults of `mel` are those
+of its preset `kaldi`.
+"""
 MODULE = '''\
 """The keywords' types. scripts/lib/options.py writes this file from the tables of options."""
 
@@ -54,6 +60,11 @@ def manual(tables: dict[str, Table]) -> str:
     for table, heading in SECTIONS.items():
         text += f"\n## {heading}\n\n| Option | Default | Meaning |\n|---|---|---|\n"
         text += "".join(manual_row(name, row) for name, row in tables[table].items())
+    text += TRANSFORMS
+    for transform, rows in _core.transform_options().items():
+        text += f"\n### `{transform}`\n\n| Setting | Default | Meaning |\n|---|---|---|\n"
+        plain = {"form": "one", "is_for_training": False, "is_recorded": False}
+        text += "".join(manual_row(name, row | plain) for name, row in rows.items())
     return text
 
 

@@ -32,9 +32,9 @@ TEST(Explain, ListsThePartnersOfAProgramsTransformsAndTheRowsWithoutThem) {
   job.observer.warn = [&](std::string_view text) { warnings += text; };
   job.transforms.clear();
   EXPECT_EQ(explain(job, {3, 4}, 1)["steps"][0]["rows"], step["rows"]);
-  EXPECT_THAT(warnings, testing::HasSubstr("partner rows are not listed"));
+  EXPECT_THAT(warnings, testing::HasSubstr("own transform 'mix', whose partners"));
   const auto write = [&] { write_batches(job, {3, 4}, temp / "out"); };
-  EXPECT_THAT(message_of<UsageError>(write), testing::HasSubstr("was saved with the transforms"));
+  EXPECT_THAT(message_of<UsageError>(write), testing::HasSubstr("went through its own transform 'mix'"));
 }
 
 }  // namespace

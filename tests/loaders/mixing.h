@@ -18,10 +18,9 @@ class Mix : public Transform {
     return {{key, source_}};
   }
 
-  void apply(const Example& example, std::span<const Example> partners, RandomKey /*key*/) const override {
+  void apply(Example& example, std::span<const Planar> partners, RandomKey /*key*/) const override {
     const Planar& own = example.audio[0].samples;
-    for (const Example& partner : partners) {
-      const Planar& other = partner.audio[0].samples;
+    for (const Planar& other : partners) {
       for (int c = 0; c < own.channels; ++c) {
         for (std::int64_t i = 0; i < std::min(own.frames, other.frames); ++i)
           own.channel(c)[i] += 0.5F * other.channel(c)[i];

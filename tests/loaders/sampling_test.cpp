@@ -279,8 +279,9 @@ TEST_F(SamplingTest, ThePlanIsWhatComes) {
   const Slots slots = take_slots(job.ranks[1], 1);
   ASSERT_EQ(plan.size(), slots.size());
   for (std::size_t i = 0; i < plan.size(); ++i) {
-    EXPECT_THAT(plan[i], testing::FieldsAre(3 + i, slots[i].source(), testing::Optional(slots[i].row()),
-                                            slots[i].real("start_s"), testing::IsEmpty()));
+    EXPECT_THAT(plan[i],
+                testing::FieldsAre(3 + i, slots[i].source(), testing::Optional(slots[i].row()),
+                                   slots[i].real("start_s"), testing::IsEmpty(), testing::IsEmpty()));
   }
 }
 

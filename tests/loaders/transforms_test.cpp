@@ -4,7 +4,7 @@
 #include "loaders/delivered.h"
 #include "loaders/mixing.h"
 #include "shardwave/dataio/arrays/npy_writer.h"
-#include "shardwave/loaders/transforms/augmentations.h"
+#include "shardwave/loaders/chain/augmentations.h"
 #include "support/watched_storage.h"
 
 namespace shardwave::test {
@@ -16,8 +16,7 @@ using testing::HasSubstr;
 class Fixed : public Transform {
  public:
   explicit Fixed(std::function<void(const Example&)> work) : work_(std::move(work)) {}
-  void apply(const Example& example, std::span<const Example> /*partners*/,
-             RandomKey /*key*/) const override {
+  void apply(Example& example, std::span<const Planar> /*partners*/, RandomKey /*key*/) const override {
     work_(example);
   }
   bool is_random() const override { return false; }
@@ -203,15 +202,14 @@ TEST_F(TransformsTest, AStateNoticesAChangedTransform) {
     return message_of<UsageError>([&] { Job(speech.alone(), options).resume(saved); });
   };
   Json reordered = state;
-  reordered["settings"]["transforms"][0]["mix"] = {{"source", nullptr}, {"probability", 1}};
+  reordered["transforms"][0]["mix"] = {{"source", nullptr}, {"probability", 1}};
   EXPECT_NO_THROW(Job(speech.alone(), options).resume(reordered));
   options.transforms = {std::make_shared<Mix>(0.5)};
-  EXPECT_THAT(refusal_of(state),
-              testing::AllOf(HasSubstr(R"("probability":1.0)"), HasSubstr(R"("probability":0.5)")));
+  EXPECT_THAT(refusal_of(state), HasSubstr("another mix, whose probability was 1.0 and is now 0.5"));
   options.transforms.clear();
   EXPECT_THAT(refusal_of(state), HasSubstr("the loader has no transforms"));
   const Json plain = Job(speech.alone(), options).state();
-  EXPECT_FALSE(plain["settings"].contains("transforms"));
+  EXPECT_FALSE(plain.contains("transforms"));
   options.transforms = {std::make_shared<Mix>()};
   EXPECT_THAT(refusal_of(plain), HasSubstr("was saved with no transforms"));
 }
@@ -225,14 +223,52 @@ TEST_F(TransformsTest, ThoseOfAProgramComeAfterTheAugmentationsWhichMayBeAmongTh
   options.transforms.push_back(augmentations_of({.peak_db = -20}).at(0));
   Job job(speech.alone(), options);
   for (const Delivered& slot : job.take(2)) EXPECT_NEAR(peak_of(slot), 0.1, 1e-6);
-  EXPECT_EQ(job.state()["settings"]["transforms"][1]["gain"]["peak_db"], -20);
+  EXPECT_EQ(job.state()["transforms"][1]["gain"]["peak_db"], -20);
+}
+
+TEST_F(TransformsTest, AnEvaluationLeavesOutTheRandomOnesUnlessAsked) {
+  options.evaluate = true;
+  const Slots left_out = Job(speech.alone(), options).take(3);
+  options.augment_evaluation = true;
+  const Slots kept = Job(speech.alone(), options).take(3);
+  EXPECT_EQ(Job(speech.alone(), options, 4).take(3), kept);
+  EXPECT_NE(kept, left_out);
+  options.transforms.clear();
+  EXPECT_EQ(Job(speech.alone(), options).take(3), left_out);
+}
+
+TEST_F(TransformsTest, TheBuiltInOnesAndViewsAreTheSameOnAnyWorldSizeAndAfterAResume) {
+  speech.poison(7);
+  noises.poison(2);
+  const std::string folder = temp / "noises";
+  for (std::uint64_t seed = 0; seed < 6; ++seed) {
+    SCOPED_TRACE(seed);
+    options = {.seed = seed, .on_bad_row = OnBadRow::kSubstitute};
+    options.transforms = TransformList::from_json(Json::array(
+        {"copy",
+         {{"reverb", folder}},
+         {{"noise", {{"source", folder}, {"count", {1, 3}}}}},
+         {{"noise", {{"repeat", false}}}},
+         {{"mel",
+           {{"preset", seed % 2 == 0 ? "kaldi" : "nemo"}, {"sample_rate", Corpus::kRateHz}, {"bands", 12}}}},
+         "spec_augment"}));
+    if (seed % 3 == 0) {
+      options.global_batch_seconds = 2.5;
+      options.batch_multiple = 5;
+    } else {
+      options.global_batch_size = 7;
+    }
+    if (seed % 3 == 1) options.seconds = 0.06;
+    if (seed >= 3) options.views = 2;
+    Job alone(speech.alone(), options);
+    Job first(speech.alone(), options, 2);
+    EXPECT_EQ(first.take(3), alone.take(3));
+    options.cache_dir = temp / "cache";
+    EXPECT_EQ(Job(speech.alone(), options, 5).resume(first.state()).take(4), alone.take(4));
+  }
 }
 
 TEST_F(TransformsTest, WhatCannotWorkIsRefused) {
-  options.evaluate = true;
-  EXPECT_THAT(refusal(speech.alone(), options),
-              HasSubstr(R"(both evaluate and the random transform {"mix")"));
-  options.evaluate = false;
   options.transforms = {nullptr};
   EXPECT_THAT(refusal(speech.alone(), options), HasSubstr("is null"));
   options.transforms = {std::make_shared<Mix>(1, 2)};
@@ -258,7 +294,7 @@ TEST_F(TransformsTest, OneThatIsNotRandomChangesArraysOrRejectsARowInAnEvaluatio
   options.on_bad_row = OnBadRow::kSubstitute;
   options.dtypes[column] = DType::kFloat64;
   options.transforms = {std::make_shared<Fixed>([&](const Example& example) {
-    const std::span<float> own = example.arrays.at(column).values<float>();
+    const std::span<float> own = example.arrays.at(column).array.values<float>();
     if (own[0] == 4) throw DataError({}, "is not wanted", "");
     own[1] *= -1;
   })};

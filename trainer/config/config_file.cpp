@@ -11,6 +11,7 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/core/yaml.h"
 #include "shardwave/dataio/io/text_stream.h"
 #include "shardwave/dataio/stores/stores.h"
 
@@ -22,6 +23,8 @@ constexpr int kMaxDepth = 8;
 constexpr std::size_t kMaxValues = 10'000;
 /// The one list whose items are sections. They have their numbers as names.
 constexpr std::string_view kSourcesKey = "data.sources";
+/// Their values stay whole, as they are on the command line.
+constexpr auto kStructureKeys = std::to_array<std::string_view>({"data.transforms", "data.classes"});
 
 Place place_of(const std::string& path, const YAML::Mark& mark) {
   if (mark.is_null()) return {.file = path};
@@ -90,6 +93,12 @@ class Flattener {
       }
       if (key == kSourcesKey && !member.second.IsNull()) {
         add_sources(member.second, place, depth + 1);
+      } else if (std::ranges::count(kStructureKeys, key) > 0 &&
+                 (member.second.IsMap() || member.second.IsSequence())) {
+        entries_.push_back({.key = key,
+                            .place = place,
+                            .kind = ConfigEntry::Kind::kScalar,
+                            .text = to_text(json_of_yaml(member.second, {path_, kMaxValues}))});
       } else if (member.second.IsMap() && member.second.size() > 0) {
         add_section(member.second, key + ".", depth + 1);
       } else {
@@ -188,31 +197,6 @@ ConfigEntry parse_override(std::string_view argument) {
           .text = std::string(value)};
 }
 
-Json typed(const YAML::Node& scalar) {
-  const std::string& text = scalar.Scalar();
-  if (scalar.Tag() == "!") return valid_utf8(text);  // It was quoted.
-  const std::string lower = lower_case(text);
-  if (lower == "true" || lower == "false") return lower == "true";
-  const std::optional<double> number = parse_number(text);
-  if (!number || !std::isfinite(*number)) return valid_utf8(text);
-  const bool is_whole = text.find_first_of(".eE") == std::string::npos && std::abs(*number) < 0x1p53;
-  return is_whole ? Json(static_cast<std::int64_t>(*number)) : Json(*number);
-}
-
-Json document_of(const YAML::Node& node, const std::string& path, int depth, std::size_t& values) {
-  if (depth > 2 * kMaxDepth || ++values > kMaxValues) throw too_much(place_of(path, node.Mark()));
-  if (node.IsScalar()) return typed(node);
-  Json document = node.IsMap() ? Json::object() : node.IsSequence() ? Json::array() : Json();
-  for (const auto& member : node) {
-    if (node.IsMap()) {
-      document[valid_utf8(member.first.Scalar())] = document_of(member.second, path, depth + 1, values);
-    } else {
-      document.push_back(document_of(member, path, depth + 1, values));
-    }
-  }
-  return document;
-}
-
 /// Unlike other values on the command line, this one is YAML.
 std::vector<ConfigEntry> sources_in(const ConfigEntry& given) {
   try {
@@ -272,8 +256,7 @@ std::vector<ConfigEntry> config_entries_of(const Json& dotted, const std::string
 }
 
 Json read_config_document(const std::string& path) {
-  std::size_t values = 0;
-  return document_of(parse_file(path), path, 0, values);
+  return json_of_yaml(parse_file(path), {path, kMaxValues, /*refuses_repeats=*/false});
 }
 
 }  // namespace shardwave

@@ -31,12 +31,12 @@ void read_loader(Settings& settings, TrainConfig& config) {
       settings.check(!settings.is_given("data." + id), "data." + id, reason, "leave it out");
     settings.tolerate("data.", ids);
   };
-  refuse({"columns", "layout", "dtypes"}, "is for the recipe to choose");
+  refuse({"columns", "layout", "dtypes", "views"}, "is for the recipe to choose");
   refuse({"rank", "world_size"}, "is for the launcher to say");
   refuse({"evaluate", "endless"}, "follows from the command");
   settings.read(
       "data.", without(options_of(loader), {"split", "root", "exclude", "seed", "columns", "layout", "dtypes",
-                                            "rank", "world_size", "evaluate", "endless"}));
+                                            "views", "rank", "world_size", "evaluate", "endless"}));
   loader.seconds = settings.optional_number<double>("data.seconds", kSeconds);
   if (!loader.global_batch_seconds && !loader.batch_seconds && !loader.batch_size) {
     config.global_batch_size = settings.number<Integer>("data.global_batch_size", 16, {1, kMaxBatch});

@@ -12,7 +12,6 @@
 #include "shardwave/dataio/index/opening.h"
 #include "shardwave/dataio/metas/row_filter.h"
 #include "shardwave/loaders/rows/used_column.h"
-#include "shardwave/loaders/transforms/transform.h"
 #include "shardwave/trainer/data/crop_format.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
 
@@ -66,8 +65,9 @@ LoaderOptions fixed_options(LoaderOptions options, const CropFormat& crops, cons
   // Not the run's seed, so that all runs are scored on the same crops.
   options.seed = 0;
   options.bad_row_log.clear();
-  std::erase_if(options.transforms, std::mem_fn(&Transform::is_random));
   options.observer = observer;
+  if (options.augment_evaluation) return options;
+  options.transforms = without_draws(options.transforms);
   return without_effect(Effect::kAugmentation, std::move(options));
 }
 
@@ -164,6 +164,7 @@ Loader HeldOut::loader_with(LoaderOptions options, const Ranks& ranks) const {
 Loader HeldOut::in_order(const Ranks& ranks, std::optional<std::int64_t> batch_size) const {
   LoaderOptions options = without_effect(Effect::kDraws, options_);
   options.evaluate = true;
+  if (options.class_fields.empty()) options.class_separator.clear();
   options.shuffle = LoaderOptions().shuffle;
   if (batch_size && options.global_batch_size) options.global_batch_size = batch_size;
   return loader_with(std::move(options), ranks);

@@ -29,7 +29,8 @@ struct RunSplit {
 RunSplit open_split(const TrainConfig& config, const RunSource& source, const std::string& split,
                     const Observer& observer);
 
-/// Splits that are scored or sampled: always with the same crops, and without random augmentations.
+/// Splits that are scored or sampled: always with the same crops, and without random augmentations unless
+/// `augment_evaluation` asks for them.
 class HeldOut {
  public:
   /// That split of each source that has it. With no `split`, each source's `val_split`, else the first of

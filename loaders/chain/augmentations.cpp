@@ -1,4 +1,4 @@
-#include "shardwave/loaders/transforms/augmentations.h"
+#include "shardwave/loaders/chain/augmentations.h"
 
 #include <fmt/core.h>
 
@@ -40,7 +40,7 @@ class Gain : public Transform {
         range_db_(options.gain_db),
         polarity_probability_(options.polarity_probability) {}
 
-  void apply(const Example& example, std::span<const Example> /*partners*/, RandomKey key) const override {
+  void apply(Example& example, std::span<const Planar> /*partners*/, RandomKey key) const override {
     const Planar& leading = example.audio[0].samples;
     double db = 0;
     if (peak_db_) db = gain_to(*peak_db_, peak_db(leading));
@@ -48,7 +48,7 @@ class Gain : public Transform {
     if (range_db_) db += std::lerp(range_db_->first, range_db_->second, key.with("gain").uniform());
     const double sign = key.with("polarity").uniform() < polarity_probability_ ? -1 : 1;
     const auto factor = static_cast<float>(sign * std::pow(10.0, db / 20));
-    for (const auto& [name, samples] : example.audio) {
+    for (const auto& [name, samples, memory] : example.audio) {
       for (int c = 0; c < samples.channels && factor != 1; ++c) {
         for (float& sample : samples.channel(c)) sample *= factor;
       }
@@ -82,9 +82,9 @@ class ChannelSwap : public Transform {
  public:
   explicit ChannelSwap(double probability) : probability_(probability) {}
 
-  void apply(const Example& example, std::span<const Example> /*partners*/, RandomKey key) const override {
+  void apply(Example& example, std::span<const Planar> /*partners*/, RandomKey key) const override {
     if (key.with("swap").uniform() >= probability_) return;
-    for (const auto& [name, samples] : example.audio)
+    for (const auto& [name, samples, memory] : example.audio)
       std::ranges::swap_ranges(samples.channel(0), samples.channel(1));
   }
 
