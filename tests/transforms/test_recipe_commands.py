@@ -97,7 +97,7 @@ def test_inspect_and_report_show_an_imbalance_and_cards_their_labels(shardwave, 
     assert "2 values: <dog> 90.0%, cat 10.0%" in shardwave("inspect", source).stdout
     shardwave("report", source, "-o", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "2 values: &lt;dog&gt; 90.0%, cat 10.0%" in page
+    assert "2 values: &#60;dog&#62; 90.0%, cat 10.0%" in page
     before_details = page.split("Samples of train")[1].split("<details>")[0]
-    assert "&lt;dog&gt;" in before_details
+    assert "&#60;dog&#62;" in before_details
     assert "words " in before_details
