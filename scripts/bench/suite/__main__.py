@@ -18,6 +18,7 @@ from common import DEPS, machine, scratch_folder
 
 from . import report, store
 from .chart import ratios_svg
+from .feature_rows import FeatureRows
 from .file_rows import FileRows
 from .hub_rows import HubRows
 from .results import Options, Result, Row
@@ -48,7 +49,7 @@ def own_versions() -> dict[str, str]:
 
 def parse_arguments(training: list[str]) -> argparse.Namespace:
     groups = {
-        "data": [*DataRows.NAMES, *HubRows.NAMES, *FileRows.NAMES, *StoreRows.NAMES],
+        "data": [*DataRows.NAMES, *HubRows.NAMES, *FeatureRows.NAMES, *FileRows.NAMES, *StoreRows.NAMES],
         "training": training,
     }
     parser = argparse.ArgumentParser(prog="scripts/bench/run", description=__doc__)
@@ -114,7 +115,13 @@ def run(arguments: argparse.Namespace, training: dict[str, Row], data: Path, pat
         options = Options(arguments.quick, data, scratch)
         with closing(Hosts(DEPS / "bench-venv/bin/python", options)) as hosts:
             store_rows = StoreRows(hosts, options)
-            groups = (DataRows(hosts, options), HubRows(hosts, options), FileRows(hosts, options), store_rows)
+            groups = (
+                DataRows(hosts, options),
+                HubRows(hosts, options),
+                FeatureRows(hosts, options),
+                FileRows(hosts, options),
+                store_rows,
+            )
             owners = {name: group for group in groups for name in group.NAMES}
             if arguments.make_data:
                 with closing(store_rows):

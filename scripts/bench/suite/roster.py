@@ -62,6 +62,10 @@ ON_SLOW_FILES = [
     replace(LHOTSE, settings=_each("workers", 6)),
     replace(DALI, settings=_each("threads", 1, readers=4 * CPUS)),
 ]
+DALI_FEATURES = tuple(
+    {"threads": threads, "pipelines": pipelines}
+    for threads, pipelines in ((CPUS, 1), (2 * CPUS, 1), (CPUS, CPUS), (2 * CPUS, 2 * CPUS))
+)
 
 
 def ours_for(work: Work) -> Contender:
@@ -99,12 +103,17 @@ def peers_for(work: Work) -> list[Contender]:
             return STREAMING
         case "hub_clips":
             return [replace(DATASETS, settings=WORKERS), DATASETS_STREAMING]
+        case "features":
+            return [replace(DALI, settings=DALI_FEATURES)]
+        case "augmented":
+            settings = tuple(each | {"batched": batched} for batched in (False, True) for each in WORKERS[1:])
+            return [replace(LHOTSE, settings=settings)]
         case "songs" | "speech_crops":
             return []
 
 
 def absent_from(work: Work, peers: list[Contender]) -> dict[str, str]:
-    if work.kind in ("speech_clips", "songs", "speech_crops", "hub_clips"):
+    if work.kind in ("speech_clips", "songs", "speech_crops", "hub_clips", "features", "augmented"):
         return {}  # These rows name what they compare with.
     reasons = dict.fromkeys(("Lhotse", "DALI", "datasets"), "has no reader for such files")
     reasons["torchcodec"] = "only decodes audio files"

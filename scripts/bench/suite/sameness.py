@@ -61,7 +61,7 @@ def expected_sample(work: Work, row: int, start_s: float) -> dict[str, NDArray[A
             song = int(np.searchsorted(firsts, row, side="right")) - 1
             start_s += CLIP_SECONDS * int(row - firsts[song])
             return {"audio": resampled_second(work.recordings[song].path, start_s).clip(-1, 1)}
-        case "utterances":
+        case "utterances" | "features" | "augmented":
             return {"audio": soundfile.read(work.recordings[row].path, dtype="float32")[0][None]}
         case "speech_clips":
             return _audio(work.recordings[0].path, work.speech_clip_start(row), SPEECH_CLIP_FRAMES)

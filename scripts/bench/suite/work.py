@@ -18,6 +18,12 @@ SPEECH_CLIP_FRAMES = SPEECH_CLIP_SECONDS * SPEECH_HZ
 HUB_CLIP_FRAMES = 10 * SPEECH_HZ
 STEREO_SECOND_BYTES = 4 * SOURCE_HZ
 BUCKET_SECONDS = 200
+BANDS, BANDS_HZ = 80, (20, 7600)
+WINDOW, HOP, FFT_SIZE = 400, 160, 512
+LOG_FLOOR = 2**-23
+PROBABILITY = 0.5
+"""Of reverberation, and apart from that of noise."""
+SNR_DB = (10, 20)
 LATENT_COLUMNS = {
     "vae": ("float16", (3000, 128)),
     "semantic": ("uint16", (750,)),
@@ -38,6 +44,8 @@ Kind = Literal[
     "songs",
     "speech_crops",
     "hub_clips",
+    "features",
+    "augmented",
 ]
 Batch = Mapping[str, Any]
 """With the names that `shardwave.Loader` uses."""
@@ -98,6 +106,8 @@ class Work:
     cache: Path | None = None
     """A folder for what the contender keeps of the source."""
     mixed_with: tuple[Path, ...] = ()
+    noises: list[Recording] = field(default_factory=list)
+    responses: list[Recording] = field(default_factory=list)
 
     @property
     def url(self) -> str:
@@ -113,7 +123,7 @@ class Work:
         """The samples in a batch. Of utterances, a sample is a second that is not padding."""
         if "amount" in batch:
             return float(batch["amount"])
-        if self.kind == "utterances":
+        if self.kind in ("utterances", "features", "augmented"):
             return float(batch["audio_length"].sum()) / SPEECH_HZ
         return len(batch["row"])
 

@@ -9,6 +9,9 @@ import soundfile
 import soxr
 from suite import report
 from suite.chart import ratios_svg
+from suite.data import made, recordings_in
+from suite.feature_rows import write_noises, write_responses
+from suite.feature_sameness import check_features, log_mel, reverberated
 from suite.race import Entry
 from suite.results import Figures, Result, Target, figure
 from suite.roster import DATALOADER
@@ -106,6 +109,43 @@ def test_utterances_must_be_whole_and_padded_with_zeros(tmp_path):
     ):
         with pytest.raises(DifferentSamples):
             check_batch(work, batch | wrong)
+
+
+def test_features_must_be_of_speech_with_a_whole_response_and_a_noise(tmp_path):
+    dry = np.random.default_rng(2).normal(0, 0.1, 8000).astype(np.float32)
+    soundfile.write(tmp_path / "0.wav", dry, 16_000, "FLOAT")
+    work = Work(
+        "augmented",
+        tmp_path,
+        rows=1,
+        recordings=[Recording(tmp_path / "0.wav", len(dry))],
+        noises=recordings_in(made(tmp_path / "noises", write_noises))[:2],
+        responses=recordings_in(made(tmp_path / "responses", write_responses))[:3],
+    )
+    response = soundfile.read(work.responses[1].path)[0]
+    noise = soundfile.read(work.noises[1].path, len(dry), 777)[0]
+    wet = reverberated(dry, response)
+
+    def batch_of(audio):
+        mel = log_mel(audio, is_kaldi=True).astype(np.float32)
+        lengths = {"audio_length": [len(audio)], "mel_length": [mel.shape[1]]}
+        return {"row": [0], "audio": audio[None, None], "mel": mel[None], **lengths}
+
+    batch = batch_of(wet + 0.2 * noise)
+    assert check_features(work, batch) < 1e-5
+    for wrong, finding in [
+        (batch_of(wet), "lacks"),
+        (batch_of(dry + 0.2 * noise), "lacks"),
+        (batch_of(wet + 0.05 * noise), "dB"),
+        (batch_of(wet + 0.2 * noise[::-1]), "not its speech"),
+        (batch_of(reverberated(dry, response[:2000]) + 0.2 * noise), "not its speech"),
+        ({"mel": batch_of(dry)["mel"]}, "differs"),
+        ({"mel": batch["mel"] * np.float32("nan")}, "differs"),
+        ({"mel": batch["mel"][:, :40]}, "and not"),
+        ({"audio_length": [9000]}, "another length"),
+    ]:
+        with pytest.raises(DifferentSamples, match=finding):
+            check_features(work, batch | wrong)
 
 
 def result(unit, target, **others):

@@ -120,6 +120,9 @@ def utterances(work: Work) -> Batches:
     return _in_processes(lambda: _decoded_flac(work, SPEECH_HZ))
 
 
+features = augmented = utterances
+
+
 def hub_clips(work: Work) -> Batches:
     return _in_processes(lambda: _decoded_flac(work, HUB_CLIP_FRAMES))
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import random
 import tempfile
 from collections.abc import Callable, Iterator
@@ -12,12 +13,19 @@ import numpy as np
 from nvidia.dali import Pipeline, fn, types
 
 from ..work import (
+    BANDS,
+    BANDS_HZ,
     BUCKET_SECONDS,
     CLIP_FRAMES,
     COMMON_GRID_HZ,
+    FFT_SIZE,
+    HOP,
     LATENT_COLUMNS,
+    LOG_FLOOR,
     SOURCE_HZ,
+    SPEECH_HZ,
     TARGET_HZ,
+    WINDOW,
     Batches,
     Work,
 )
@@ -89,6 +97,55 @@ def utterances(work: Work, threads: int, readers: int = 0) -> Batches:
     frames = np.array([recording.frames for recording in work.recordings])
     for rows, (audio,) in zip(bucketed_rows(work), _run(graph, BUCKET_SECONDS, threads), strict=True):
         yield {"audio": audio[:, None], "audio_length": frames[rows], "row": rows}
+
+
+def _features(work: Work, threads: int, first: int, step: int) -> Batches:
+    def plans() -> Iterator[list[int]]:
+        return itertools.islice(bucketed_rows(work), first, None, step)
+
+    def graph() -> list[Any]:
+        read = (
+            [np.frombuffer(read_at_once(work.recordings[row].path), np.uint8) for row in rows]
+            for rows in plans()
+        )
+        files = fn.external_source(read, dtype=types.UINT8, no_copy=False)
+        power = fn.spectrogram(
+            fn.decoders.audio(files, dtype=types.FLOAT, downmix=True)[0],
+            nfft=FFT_SIZE,
+            window_length=WINDOW,
+            window_step=HOP,
+            window_fn=(np.hanning(WINDOW) ** 0.85).tolist(),
+            layout="tf",  # Faster than its default.
+        )
+        bands = fn.mel_filter_bank(
+            power,
+            nfilter=BANDS,
+            sample_rate=SPEECH_HZ,
+            freq_low=BANDS_HZ[0],
+            freq_high=BANDS_HZ[1],
+            mel_formula="htk",
+            normalize=False,
+        )
+        # Padded last, so that nothing is computed on padding.
+        return [
+            fn.pad(fn.to_decibels(bands, multiplier=math.log(10), reference=1, cutoff_db=math.log(LOG_FLOOR)))
+        ]
+
+    frames = np.array([recording.frames for recording in work.recordings])
+    for rows, (mel,) in zip(plans(), _run(graph, BUCKET_SECONDS, threads), strict=True):
+        yield {
+            "mel": mel.swapaxes(1, 2),
+            "mel_length": frames[rows] // HOP + 1,
+            "is_kaldi": False,
+            "audio_length": frames[rows],
+            "row": rows,
+        }
+
+
+def features(work: Work, threads: int, pipelines: int) -> Batches:
+    """The threads of one pipeline wait for each other after each operator, so several may be faster."""
+    parts = [_features(work, threads // pipelines, first, pipelines) for first in range(pipelines)]
+    return map(next, itertools.cycle(parts))
 
 
 def _read(work: Work, plans: list[list[int]], column: str, **region: Any) -> Any:

@@ -1,19 +1,27 @@
 """Lhotse: recordings and its bucketing sampler for files in place, and Shar for prepared data."""
 
+import random
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from lhotse import AudioSource, CutSet, MonoCut
+from lhotse import AudioSource, CutSet, Fbank, MonoCut, set_current_audio_backend
 from lhotse import Recording as LhotseRecording
-from lhotse.dataset import DynamicBucketingSampler, DynamicCutSampler, IterableDatasetWrapper
+from lhotse.dataset import (
+    CutMix,
+    DynamicBucketingSampler,
+    DynamicCutSampler,
+    IterableDatasetWrapper,
+    OnTheFlyFeatures,
+    ReverbWithImpulseResponse,
+)
 from lhotse.dataset.collation import collate_audio
 from lhotse.shar import SharWriter
 from torch.utils.data import DataLoader
 
-from ..work import BUCKET_SECONDS, SOURCE_HZ, SPEECH_HZ, Batch, Batches, Recording, Work
+from ..work import BUCKET_SECONDS, PROBABILITY, SNR_DB, SOURCE_HZ, SPEECH_HZ, Batch, Batches, Recording, Work
 from . import versions_of
 from .batching import Fetching, ReadSecond, crops_job, in_dataloader, read_at_once, unchanged
 from .records import SHUFFLE_BUFFER, collate, records_of, repeats_of, write_in_pool
@@ -37,6 +45,23 @@ def crops(work: Work, workers: int) -> Batches:
     return in_dataloader(*crops_job(work, _open_song), workers)
 
 
+def _cuts(recordings: list[Recording], prefix: str = "") -> Any:
+    return CutSet.from_cuts(
+        _described(recording, f"{prefix}{row}", SPEECH_HZ, [0]).to_cut()
+        for row, recording in enumerate(recordings)
+    )
+
+
+def _buckets(work: Work) -> Any:
+    return DynamicBucketingSampler(
+        _cuts(work.recordings).repeat(preserve_id=True),
+        max_duration=BUCKET_SECONDS,
+        shuffle=True,
+        buffer_size=min(work.rows, 2000),
+        num_cuts_for_bins_estimate=work.rows,
+    )
+
+
 def utterances(work: Work, workers: int) -> Batches:
     def fetch(cuts: Any) -> Batch:
         if work.file_system:
@@ -50,18 +75,38 @@ def utterances(work: Work, workers: int) -> Batches:
             "row": [int(cut.id) for cut in cuts],
         }
 
-    cuts = CutSet.from_cuts(
-        _described(recording, str(row), SPEECH_HZ, [0]).to_cut()
-        for row, recording in enumerate(work.recordings)
+    return in_dataloader(fetch, _buckets(work), workers)
+
+
+def augmented(work: Work, workers: int, batched: bool) -> Batches:
+    set_current_audio_backend("LibsndfileBackend")
+    reverb = ReverbWithImpulseResponse(
+        [cut.recording.move_to_memory() for cut in _cuts(work.responses, "response")],
+        PROBABILITY,
+        randgen=random.Random(0),
+        preserve_id=True,
     )
-    sampler = DynamicBucketingSampler(
-        cuts.repeat(preserve_id=True),
-        max_duration=BUCKET_SECONDS,
-        shuffle=True,
-        buffer_size=min(work.rows, 2000),
-        num_cuts_for_bins_estimate=work.rows,
+    mix = CutMix(
+        _cuts(work.noises, "noise"),
+        SNR_DB,
+        PROBABILITY,
+        pad_to_longest=False,
+        preserve_id=True,
+        random_mix_offset=True,
     )
-    return in_dataloader(fetch, sampler, workers)
+    extract = OnTheFlyFeatures(Fbank(), use_batch_extract=batched, return_audio=True)
+
+    def fetch(cuts: Any) -> Batch:
+        mel, mel_lengths, *audio = extract(mix(reverb(cuts)))
+        extract.return_audio = False  # Only the check needs it, and that takes the first batch.
+        return {
+            "mel": mel.transpose(1, 2),
+            "mel_length": mel_lengths.numpy(),
+            "audio_length": np.array([cut.num_samples for cut in cuts]),
+            "row": [int(cut.id) for cut in cuts],
+        } | ({"audio": audio[0][:, None]} if audio else {})
+
+    return in_dataloader(fetch, _buckets(work), workers)
 
 
 def collate_cuts(work: Work, cuts: Iterable[Any]) -> Batch:

@@ -5,8 +5,19 @@ from pathlib import Path
 from typing import Any
 
 import shardwave
+from shardwave.transforms import Mel, Noise, Reverb
 
-from ..work import BUCKET_SECONDS, CLIP_SECONDS, SOURCE_HZ, SPEECH_HZ, TARGET_HZ, Batches, Work
+from ..work import (
+    BUCKET_SECONDS,
+    CLIP_SECONDS,
+    PROBABILITY,
+    SNR_DB,
+    SOURCE_HZ,
+    SPEECH_HZ,
+    TARGET_HZ,
+    Batches,
+    Work,
+)
 
 
 def versions() -> dict[str, str]:
@@ -57,6 +68,16 @@ def speech_crops(work: Work, one_pass: bool = False, fresh_index: bool = False) 
 
 def utterances(work: Work) -> Batches:
     return iter(_loader(work, batch_seconds=BUCKET_SECONDS))
+
+
+def features(work: Work) -> Batches:
+    return iter(_loader(work, batch_seconds=BUCKET_SECONDS, transforms=[Mel()]))
+
+
+def augmented(work: Work) -> Batches:
+    reverb = Reverb(work.responses[0].path.parent, probability=PROBABILITY)
+    noise = Noise(work.noises[0].path.parent, SNR_DB, probability=PROBABILITY)
+    return iter(_loader(work, batch_seconds=BUCKET_SECONDS, transforms=[reverb, noise, Mel()]))
 
 
 def manifest(work: Work) -> Batches:
