@@ -7,11 +7,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <mutex>
 #include <random>
+#include <set>
 #include <thread>
 #include <utility>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/lazy.h"
 #include "shardwave/dataio/io/file_status.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/stand_in_locks.h"
@@ -43,6 +46,25 @@ struct flock lock_range(short type, std::uint64_t offset, std::uint64_t size) {
   range.l_start = static_cast<off_t>(offset);
   range.l_len = static_cast<off_t>(size);
   return range;
+}
+
+/// The descriptors through which this process has taken an exclusive lock. Closing one would not release it
+/// while a forked child, such as a worker of Map or of a DataLoader, has a copy.
+struct Lockers {
+  std::mutex mutex;
+  std::set<int> descriptors;
+};
+
+Lockers& lockers() {
+  // Never destroyed, so that threads may run on at exit.
+  static const auto& all = *new PerProcess<Lockers>;
+  return all.get();
+}
+
+bool forget_locker(int descriptor) {
+  Lockers& own = lockers();
+  const std::scoped_lock lock(own.mutex);
+  return own.descriptors.erase(descriptor) > 0;
 }
 
 bool take_lock(const File& file, struct flock range, std::chrono::milliseconds patience) {
@@ -107,6 +129,7 @@ File& File::operator=(File&& other) noexcept {
 
 File::~File() {
   if (descriptor_ < 0) return;
+  if (forget_locker(descriptor_)) unlock();
   release_stand_in_locks(descriptor_);
   ::close(descriptor_);
 }
@@ -161,7 +184,11 @@ void File::sync() const {
 }
 
 bool File::lock(std::chrono::milliseconds patience, std::uint64_t offset, std::uint64_t size) const {
-  return take_lock(*this, lock_range(F_WRLCK, offset, size), patience);
+  if (!take_lock(*this, lock_range(F_WRLCK, offset, size), patience)) return false;
+  Lockers& own = lockers();
+  const std::scoped_lock noting(own.mutex);
+  own.descriptors.insert(descriptor_);
+  return true;
 }
 
 bool File::lock_shared(std::chrono::milliseconds patience, std::uint64_t offset, std::uint64_t size) const {
