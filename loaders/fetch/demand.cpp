@@ -40,9 +40,9 @@ double share_in_crop(const UsedColumn& used, const ColumnForm& column, std::int6
   if (used.audio)
     return std::min(1.0, static_cast<double>(frames) / column.rate->hz() / used.audio->typical_seconds());
   if (used.stored->files() != nullptr) return 1;
-  const auto bytes = static_cast<double>(
-      array_bytes(used.arrays->summary().dtype.value_or(column.dtype), column.batch_shape(1, frames)) /
-      column.views.value_or(1));
+  const auto bytes = static_cast<double>(array_bytes(used.arrays->summary().dtype.value_or(column.dtype),
+                                                     column.batch_shape(1, frames))) /
+                     column.views.value_or(1);
   return std::min(1.0, bytes * rows / std::max(1.0, static_cast<double>(used.stored->stored_bytes())));
 }
 

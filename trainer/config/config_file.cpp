@@ -244,7 +244,7 @@ std::vector<ConfigEntry> config_entries_of(const Json& dotted, const std::string
   std::vector<ConfigEntry> entries;
   for (const auto& [key, value] : dotted.items()) {
     ConfigEntry& entry = entries.emplace_back(ConfigEntry{.key = key, .place = {.file = file}});
-    if (value.is_array()) {
+    if (value.is_array() && std::ranges::count(kStructureKeys, key) == 0) {
       entry.kind = ConfigEntry::Kind::kList;
       for (const Json& item : value) entry.items.push_back(text_of(item));
     } else if (!value.is_null()) {

@@ -89,10 +89,11 @@ void check_agreement(const Team& team, const TrainConfig& config, const Json& fa
 }
 
 std::string describe_data(const Loader& loader, bool with_checksums) {
-  const Json sources =
-      (with_checksums ? loader.state_dict() : loader.state_without_checksums()).at("sources");
+  const Json state = with_checksums ? loader.state_dict() : loader.state_without_checksums();
+  Json sources = state.at("sources");
   std::uint64_t rows = 0;
   for (const Json& source : sources) rows += source.at("rows").get<std::uint64_t>();
+  for (const Json& source : state.value("partner_sources", Json())) sources.push_back(source);
   return fmt::format("{} rows with the hash {}", rows, to_hex(checksum(to_text(sources))));
 }
 

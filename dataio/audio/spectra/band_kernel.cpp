@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "shardwave/dataio/audio/spectra/fft_lanes.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "shardwave/dataio/audio/spectra/band_kernel.cpp"
 #include <hwy/foreach_target.h>
@@ -21,24 +23,29 @@ using Tag = hn::CappedTag<float, kFftLanes>;
 /// Lanes past the last frame repeat it.
 void deal_frames(const BandKernel& kernel, const float* signal, std::size_t count, float* frames) {
   const std::size_t length = kernel.window.size();
-  for (std::size_t lane = 0; lane < kFftLanes; lane += 4) {
-    const auto start = [&](std::size_t i) { return signal + (std::min(lane + i, count - 1) * kernel.hop); };
-    const std::array starts{start(0), start(1), start(2), start(3)};
-    for (std::size_t i = 0; i < length; ++i) {
-      for (std::size_t j = 0; j < 4; ++j) frames[(i * kFftLanes) + lane + j] = starts[j][i];
-    }
-  }
+  std::array<const float*, kFftLanes> starts{};
+  for (std::size_t lane = 0; lane < kFftLanes; ++lane)
+    starts[lane] = signal + (std::min(lane, count - 1) * kernel.hop);
+  deal_to_lanes(starts, length, frames);
   std::fill(frames + (length * kFftLanes), frames + (kernel.fft.size() * kFftLanes), 0.0F);
 }
 
-/// This and the next two take one vector of each row.
+/// This and the next three take one vector of each row.
+hn::Vec<Tag> mean_of_frames(const float* frames, std::size_t length) {
+  const Tag d;
+  const auto at = [&](std::size_t i) HWY_ATTR { return hn::Load(d, frames + (i * kFftLanes)); };
+  auto sum = hn::Zero(d);
+  std::size_t i = 0;
+  // In fours, so that few additions wait for the one before.
+  for (; i + 4 <= length; i += 4)
+    sum = hn::Add(sum, hn::Add(hn::Add(at(i), at(i + 1)), hn::Add(at(i + 2), at(i + 3))));
+  for (; i < length; ++i) sum = hn::Add(sum, at(i));
+  return hn::Div(sum, hn::Set(d, static_cast<float>(length)));
+}
+
 void shape_frames(const BandKernel& kernel, float* frames) {
   const Tag d;
-  const std::size_t length = kernel.window.size();
-  auto mean = hn::Zero(d);
-  for (std::size_t i = 0; i < length && kernel.removes_mean; ++i)
-    mean = hn::Add(mean, hn::Load(d, frames + (i * kFftLanes)));
-  mean = hn::Div(mean, hn::Set(d, static_cast<float>(length)));
+  const auto mean = kernel.removes_mean ? mean_of_frames(frames, kernel.window.size()) : hn::Zero(d);
   const auto preemphasis = hn::Set(d, kernel.preemphasis);
   auto previous = hn::Sub(hn::Load(d, frames), mean);
   for (const float weight : kernel.window) {

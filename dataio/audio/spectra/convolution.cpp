@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "shardwave/dataio/audio/samples/planar.h"
-#include "shardwave/dataio/audio/spectra/real_fft.h"
+#include "shardwave/dataio/audio/spectra/fft_lanes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "shardwave/dataio/audio/spectra/convolution.cpp"
@@ -68,25 +68,11 @@ const RealFft& fft_of_size(std::size_t size) {
   return found != made.end() ? *found : made.emplace_back(size);
 }
 
-/// Gives each lane `length` samples, each lane's beginning a `block` after the last one's. Those outside of
-/// `samples` are zero.
-void deal_to_lanes(std::span<const float> samples, std::int64_t first, std::int64_t block,
-                   std::int64_t length, float* out) {
-  constexpr auto kLanes = static_cast<std::int64_t>(kFftLanes);
-  // In runs that stay in the CPU's first cache.
-  constexpr std::int64_t kRun = 64;
-  for (std::int64_t run = 0; run < length; run += kRun) {
-    for (std::int64_t lane = 0; lane < kLanes; ++lane) {
-      const std::int64_t start = first + (lane * block) + run;
-      float* to = out + (run * kLanes) + lane;
-      if (start >= 0 && start + kRun <= std::ssize(samples)) {
-        for (std::int64_t i = 0; i < kRun; ++i) to[i * kLanes] = samples[start + i];
-        continue;
-      }
-      for (std::int64_t i = 0; i < kRun; ++i)
-        to[i * kLanes] = start + i >= 0 && start + i < std::ssize(samples) ? samples[start + i] : 0;
-    }
-  }
+/// Gives each lane `length` samples, each lane's beginning a `block` after the last one's.
+void deal_blocks(const float* samples, std::size_t block, std::size_t length, float* out) {
+  std::array<const float*, kFftLanes> starts{};
+  for (std::size_t lane = 0; lane < kFftLanes; ++lane) starts[lane] = samples + (lane * block);
+  deal_to_lanes(starts, length, out);
 }
 
 }  // namespace
@@ -94,30 +80,33 @@ void deal_to_lanes(std::span<const float> samples, std::int64_t first, std::int6
 HWY_EXPORT(apply_parts);
 
 void convolve(std::span<float> signal, std::span<const float> response, std::size_t shift) {
+  if (signal.empty()) return;
   response = response.first(std::min(response.size(), signal.size() + shift));
   const std::size_t block =
       std::max<std::size_t>(256, std::bit_ceil((response.size() + kFftLanes - 1) / kFftLanes));
-  const auto signed_block = static_cast<std::int64_t>(block);
   const RealFft& fft = fft_of_size(2 * block);
   const std::size_t floats = fft.buffer_floats();
+  const std::size_t group = kFftLanes * block;
+  const std::size_t end = shift + signal.size();
+  const std::size_t padded = block + ((end + group - 1) / group * group);
 
   thread_local PlanarBuffer memory;
-  float* parts = memory.view(1, static_cast<std::int64_t>((5 * floats) + signal.size())).data;
+  float* parts = memory.view(1, static_cast<std::int64_t>((5 * floats) + padded)).data;
   float* history = parts + floats;
   float* work = history + (2 * floats);
   float* spare = work + floats;
-  const std::span<float> dry(spare + floats, signal.size());
-  std::ranges::copy(signal, dry.begin());
-  std::fill(history, spare, 0.0F);
+  float* dry = spare + floats;
+  std::fill(history, dry + block, 0.0F);
+  std::fill(std::ranges::copy(signal, dry + block).out, dry + padded, 0.0F);
 
-  deal_to_lanes(response, 0, signed_block, signed_block, work);
+  std::ranges::copy(response, spare);
+  deal_blocks(spare, block, block, work);
   const float* spectra = fft.forward(work, spare);
   std::transform(spectra, spectra + floats, parts,
                  [scale = 1 / static_cast<float>(block)](float value) { return value * scale; });
 
-  const std::size_t end = shift + signal.size();
-  for (std::size_t first = 0; first < end; first += kFftLanes * block) {
-    deal_to_lanes(dry, static_cast<std::int64_t>(first) - signed_block, signed_block, 2 * signed_block, work);
+  for (std::size_t first = 0; first < end; first += group) {
+    deal_blocks(dry + first, block, 2 * block, work);
     float* blocks = fft.forward(work, spare);
     HWY_DYNAMIC_DISPATCH(apply_parts)(parts, (response.size() + block - 1) / block, fft.bins(), history,
                                       blocks);
