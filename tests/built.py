@@ -38,8 +38,13 @@ if not HAS_TORCH:
         "corpora/test_archives.py",
         "dataio/arrays/test_torch_files.py",
         "dataio/formats/lhotse",
+        "examples/test_recipes.py",
+        "python/test_accelerate.py",
+        "python/test_batch_moves.py",
+        "python/test_lightning_evaluation.py",
         "python/test_lightning_module.py",
         "python/test_training_loops.py",
+        "python/test_transformers_trainer.py",
         "transforms/test_mel.py",
         "transforms/test_reverb.py",
     ]

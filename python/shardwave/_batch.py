@@ -1,7 +1,11 @@
 from __future__ import annotations
 
 import copy
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 POSITION_KEYS = ("step", "epoch", "first_slot", "global_size")
 
@@ -46,12 +50,85 @@ class Batch(dict[str, Any]):
         """Shares may differ by one, so weight losses by this."""
         return int(self["global_size"])
 
-    def to(self, device: Any, non_blocking: bool = True) -> Batch:
-        """A batch with its tensors on `device`. Only copies from pinned memory are left unfinished."""
+    def without_padding(self) -> Batch:
+        """The slots of an evaluation that hold a row, which may be none."""
+        slots = filled_slots(self)
+        return self if len(slots) == self.size else select(self, slots)
+
+    def to(self, device: Any = None, non_blocking: bool = True, *, dtype: Any = None) -> Batch:
+        """A batch with its arrays as tensors on `device`, and those of floats as `dtype`.
+
+        Only copies from pinned memory are left unfinished.
+        """
         import torch
 
-        moved = copy.copy(self)
+        if isinstance(device, torch.dtype):
+            device, dtype = None, device
+        return self._with_tensors(
+            lambda tensor: tensor.to(
+                device=device,
+                dtype=dtype if tensor.is_floating_point() else None,
+                non_blocking=non_blocking and tensor.is_pinned(),
+            )
+        )
+
+    def cpu(self) -> Batch:
+        return self.to("cpu")
+
+    def cuda(self, device: Any = None, non_blocking: bool = True) -> Batch:
+        return self.to("cuda" if device is None else device, non_blocking)
+
+    def pin_memory(self) -> Batch:
+        return self._with_tensors(lambda tensor: tensor.pin_memory())
+
+    def _with_tensors(self, change: Callable[[Any], Any]) -> Batch:
+        import torch
+
+        register_with_torch()
+        changed = copy.copy(self)
         for name, value in self.items():
             if isinstance(value, torch.Tensor):
-                moved[name] = value.to(device, non_blocking=non_blocking and value.is_pinned())
-        return moved
+                changed[name] = change(value)
+            elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+                changed[name] = change(torch.from_numpy(value))
+        return changed
+
+
+def filled_slots(batch: Batch) -> list[int]:
+    """Only an evaluation has others. This goes by the row, since a training batch may have its own "mask"."""
+    return [slot for slot, row in enumerate(batch["row"].tolist()) if row >= 0]
+
+
+def select(batch: Batch, slots: Iterable[int]) -> Batch:
+    wanted = list(slots)
+    part = copy.copy(batch)
+    for name, value in batch.items():
+        if isinstance(value, list):
+            part[name] = [value[slot] for slot in wanted]
+        elif not isinstance(value, int):
+            part[name] = value[wanted]
+    return part
+
+
+@functools.cache
+def register_with_torch() -> None:
+    """Makes a batch a pytree whose leaves are its arrays."""
+    from torch.utils import _pytree
+
+    def flatten(batch: Batch) -> tuple[list[Any], Any]:
+        others = {name: value for name, value in batch.items() if isinstance(value, int | list)}
+        leaves = [value for name, value in batch.items() if name not in others]
+        return leaves, (list(batch), others, dict(vars(batch)))
+
+    def flatten_with_keys(batch: Batch) -> tuple[list[tuple[Any, Any]], Any]:
+        context = flatten(batch)[1]
+        return [(_pytree.MappingKey(name), batch[name]) for name in batch if name not in context[1]], context
+
+    def unflatten(leaves: Iterable[Any], context: Any) -> Batch:
+        names, others, attributes = context
+        rest = iter(leaves)
+        batch = Batch((name, others[name] if name in others else next(rest)) for name in names)
+        vars(batch).update(attributes)
+        return batch
+
+    _pytree.register_pytree_node(Batch, flatten, unflatten, flatten_with_keys_fn=flatten_with_keys)

@@ -4,17 +4,19 @@ import copy
 import difflib
 import math
 import operator
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _core, _fit_loop, _wrappers
+from ._accelerate import Preparable
 from ._agreement import check_agreement
 from ._arguments import DEFAULTS, list_of, shows_options
 from ._arrays import Framework, check_framework, dtype_name, from_parts, no_bfloat16
-from ._batch import POSITION_KEYS, BadRow, Batch
+from ._batch import POSITION_KEYS, BadRow, Batch, register_with_torch
 from ._callers import Caller, find_caller
 from ._dataset import Dataset
 from ._errors import usage_error
@@ -23,48 +25,15 @@ from ._map_pool import MapPool
 from ._options import LoaderOptions
 from ._passes import Epoch, Evaluation
 from ._ranked import Change, RankedLoader, Ranks
+from ._reports import CacheSizes, PlannedCrop, Timings
 from ._sources import Sources, open_sources
-from .transforms import Map, Transform
+from ._transform_list import native_transforms
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class PlannedCrop(NamedTuple):
-    """`row` is None for the padding of an evaluation."""
-
-    slot: int
-    source: int
-    row: int | None
-    start_s: float
-
-
-class CacheSizes(NamedTuple):
-    """Values of `cache_limit` that hold the batches in the making, and all that this node reads."""
-
-    least: int
-    whole_share: int
-
-
-class Timings(NamedTuple):
-    """Totals since the loader was made. Times are summed over threads; `wait_s` is the caller's."""
-
-    batches: int
-    rows: int
-    substitutions: int
-    source_bytes: int
-    fetch_s: float
-    read_s: float
-    decode_s: float
-    augment_s: float
-    convert_s: float
-    wait_s: float
-    threads: int
-    # The parts of `augment_s`, with the name of each transform.
-    transform_s: list[tuple[str, float]]
-
-
-class Loader:
+class Loader(Preparable):
     """Delivers one rank's batches in order, made ahead on threads of its own.
 
     Rows and crops depend on the seed, the global batch size and the step, never on ranks, threads or the
@@ -105,7 +74,7 @@ class Loader:
         self._datasets = [dataset for dataset, _, _ in opened]
         self._conditions = [conditions for _, _, conditions in opened]
         natives = [(dataset._native, weight, conditions) for dataset, weight, conditions in opened]
-        transforms = [_native_transform(one) for one in _listed(options.pop("transforms"))]
+        transforms = native_transforms(options.pop("transforms"))
         keeps_random = not options["evaluate"] or options["augment_evaluation"]
         self._pools = [
             one for one in transforms if isinstance(one, MapPool) and (keeps_random or not one.is_random)
@@ -126,6 +95,7 @@ class Loader:
         # The id of the loop over an evaluation whose position the loader has.
         self._reader: int | None = None
         self._turn = threading.RLock()
+        self._allowed = (False, False, False)
 
     @property
     def _native(self) -> _core.Loader:
@@ -153,9 +123,9 @@ class Loader:
         self._ranked.follow(caller)
         self._catch_up(caller)
         # Lightning's sanity check breaks off whatever it validates on.
-        if self._is_evaluation or (caller.is_validating and not self._is_trained_on):
-            return Evaluation(self)
-        return Epoch(self)
+        rewinds = self._is_evaluation or (caller.is_validating and not self._is_trained_on)
+        batches = Evaluation(self) if rewinds else Epoch(self)
+        return batches if self._placement is None else self._placement.loop(self, batches)
 
     def __len__(self) -> int:
         if self._is_endless:
@@ -167,7 +137,7 @@ class Loader:
         """What a DataLoader calls on a dataset that is no IterableDataset."""
         raise usage_error(
             "a Loader is not a dataset of rows",
-            "loop over it in place of the DataLoader, or yield from it in an IterableDataset",
+            "loop over it in place of the DataLoader, or give it to shardwave.transformers.Trainer",
         )
 
     def __bool__(self) -> bool:
@@ -175,13 +145,14 @@ class Loader:
 
     def next(self) -> Batch | None:
         """The next batch, or None once at the end of each epoch. After an error the position is as before."""
-        return self._take(passes_end=False)
+        batch = self._take(passes_end=False)
+        return None if batch is None else self._placed(batch)
 
     def next_endless(self) -> Batch:
         """Like next(), but goes straight on over the ends of epochs."""
         while (batch := self._take(passes_end=not self._is_endless)) is None:
             pass
-        return batch
+        return self._placed(batch)
 
     def wait(self, seconds: float = math.inf) -> bool:
         """True as soon as next() would not have to wait; False if so many seconds pass first."""
@@ -262,6 +233,8 @@ class Loader:
         batch.update(texts)
         batch.update(zip(POSITION_KEYS, position, strict=True))
         batch.bad_rows = [BadRow(*bad) for bad in bad_rows]
+        if "torch.utils._pytree" in sys.modules:
+            register_with_torch()
         return batch
 
     @property
@@ -334,15 +307,19 @@ class Loader:
         new_weights: bool = False,
         new_transforms: bool = False,
     ) -> None:
-        """Resumes on any world size. Other data, weights or transforms than the state's are refused, unless meant."""
+        """Resumes on any world size. Other data, weights or transforms are refused, unless they are meant."""
         kept = copy.deepcopy(state) if isinstance(state, dict) else state
+        meant = list(map(any, zip((new_data, new_weights, new_transforms), self._allowed, strict=True)))
         self._ranked.follow(find_caller())
-        self._ranked.change(
-            lambda native: native.load_state_dict(kept, new_data, new_weights, new_transforms),
-            loads_state=True,
-        )
+        self._ranked.change(lambda native: native.load_state_dict(kept, *meant), loads_state=True)
         self._note_move()
         log_warnings()
+
+    def allow_changes(
+        self, *, new_data: bool = False, new_weights: bool = False, new_transforms: bool = False
+    ) -> None:
+        """Holds for each later load_state_dict(), such as the one that a framework calls."""
+        self._allowed = (new_data, new_weights, new_transforms)
 
     def exclude_rows(self, rows: Iterable[int], *, source: int = 0, from_step: int | None = None) -> None:
         """Other rows take their slots. All ranks must make the same changes, which the state records."""
@@ -392,27 +369,6 @@ class Loader:
             "a Loader cannot be pickled or copied; make one in each process, and save state_dict(); "
             "for a DataLoader, set num_workers=0"
         )
-
-
-def _listed(transforms: Any) -> list[Any]:
-    if transforms is None:
-        return []
-    return list(transforms) if isinstance(transforms, list | tuple) else [transforms]
-
-
-def _native_transform(given: Any) -> Any:
-    """Built-in ones may also be written as in a config."""
-    if isinstance(given, Map):
-        return MapPool(given)
-    if isinstance(given, Transform):
-        return given.spec()
-    if isinstance(given, Mapping | str):
-        return given
-    is_class = isinstance(given, type) and issubclass(given, Transform)
-    raise usage_error(
-        f"{getattr(given, '__name__', type(given).__name__)} is no transform",
-        "call it to make one" if is_class else "pass a function of your own as transforms.Map(function)",
-    )
 
 
 def _can_pin(framework: Framework) -> bool:

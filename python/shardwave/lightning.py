@@ -2,57 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from lightning import LightningDataModule
+from lightning.pytorch.overrides.distributed import _IndexBatchSamplerWrapper
+from lightning.pytorch.strategies import DeepSpeedStrategy, FSDPStrategy, ModelParallelStrategy
+from torch.utils.data import BatchSampler
 
 from ._batch import Batch
 from ._errors import usage_error
+from ._lightning_steps import Bookkeeper, without_padding
 from ._loader import Loader
+
+_MakeLoaders = Callable[[], Loader | Sequence[Loader] | Mapping[str, Loader]]
+# Their forward passes need all ranks.
+_SHARDING = (DeepSpeedStrategy, FSDPStrategy, ModelParallelStrategy)
 
 
 class DataModule(LightningDataModule):
     """Keeps a loader's position in each checkpoint, and restores it from any.
 
-    Lightning itself restores a loader only from the middle of an epoch. `train` and `val` make the loaders,
-    once the ranks have started. `change` then gets the first with its state loaded, for deliberate changes.
+    Lightning itself restores a loader only from the middle of an epoch. `train`, `val`, `test` and `predict`
+    make the loaders, once the ranks have started. `change` then gets the first with its state loaded, for
+    deliberate changes. Evaluations come without their masked slots, unless `keep_padding` is set.
     """
 
     def __init__(
         self,
-        train: Callable[[], Loader],
-        val: Callable[[], Loader] | None = None,
+        train: Callable[[], Loader] | None = None,
+        val: _MakeLoaders | None = None,
+        test: _MakeLoaders | None = None,
+        predict: _MakeLoaders | None = None,
         *,
         change: Callable[[Loader], object] | None = None,
         new_data: bool = False,
         new_weights: bool = False,
+        new_transforms: bool = False,
+        keep_padding: bool = False,
     ) -> None:
         super().__init__()
-        self._make_train, self._make_val, self._change = train, val, change
-        self._allowed = {"new_data": new_data, "new_weights": new_weights}
-        self._train: Loader | None = None
-        self._val: Loader | None = None
+        self._makers = {"train": train, "val": val, "test": test, "predict": predict}
+        for stage, make in self._makers.items():
+            if make is not None and not callable(make):
+                raise usage_error(
+                    f"{stage} is a {type(make).__name__}", "pass a function that makes it, such as a lambda"
+                )
+        if val is None and type(self).val_dataloader is DataModule.val_dataloader:
+            # Lightning warns of validation data without a step wherever it finds this hook overridden.
+            vars(self)["val_dataloader"] = functools.partial(LightningDataModule.val_dataloader, self)
+        self._change, self._keeps_padding = change, keep_padding
+        self._allowed = {"new_data": new_data, "new_weights": new_weights, "new_transforms": new_transforms}
+        self._made: dict[str, Any] = {}
         self._saved: dict[str, Any] = {}
 
-    def train_dataloader(self) -> _Batches:
-        if self._train is None:
-            self._train = self._make_train()
-            self._start(self._train)
-        return _Batches(self._train, rewinds=False)
+    def train_dataloader(self) -> _Training:
+        is_new = "train" not in self._made
+        loader = self._loaders("train")
+        if is_new:
+            self._start(loader)
+        return _Training(loader, self)
 
-    def val_dataloader(self) -> _Batches | list[_Batches]:
-        if self._val is None and self._make_val is not None:
-            self._val = self._make_val()
-        return [] if self._val is None else _Batches(self._val, rewinds=True)
+    def val_dataloader(self) -> Any:
+        return self._evaluations("val")
+
+    def test_dataloader(self) -> Any:
+        return self._evaluations("test")
+
+    def predict_dataloader(self) -> Any:
+        return self._evaluations("predict")
 
     def state_dict(self) -> dict[str, Any]:
-        return self._saved if self._train is None else self._train.state_dict()
+        loader: Loader | None = self._made.get("train")
+        return self._saved if loader is None else loader.state_dict()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._saved = state_dict
-        if self._train is not None:
-            self._start(self._train)
+        if "train" in self._made:
+            self._start(self._made["train"])
 
     def _start(self, loader: Loader) -> None:
         if self._saved:
@@ -60,11 +88,36 @@ class DataModule(LightningDataModule):
         if self._change is not None:
             self._change(loader)
 
+    def _loaders(self, stage: str) -> Any:
+        if stage not in self._made:
+            if (make := self._makers[stage]) is None:
+                raise usage_error(
+                    f"the DataModule has no {stage} loader", f"pass {stage}=lambda: shardwave.Loader(...)"
+                )
+            self._made[stage] = make()
+        trainer: Any = self.trainer
+        if trainer is not None and not any(isinstance(one, Bookkeeper) for one in trainer.callbacks):
+            # A new list, since a callback's hook may be what asks for the data.
+            trainer.callbacks = [Bookkeeper(), *trainer.callbacks]
+        return self._made[stage]
+
+    def _evaluations(self, stage: str) -> Any:
+        def wrap(loader: Loader) -> _Evaluation:
+            if stage != "val" and not loader._is_evaluation:
+                raise usage_error(
+                    f"the {stage} loader would not give each row once", "make it with evaluate=True"
+                )
+            keeps_step = stage != "predict" or isinstance(getattr(self.trainer, "strategy", None), _SHARDING)
+            return _Evaluation(loader, self._keeps_padding, keeps_step)
+
+        made = self._loaders(stage)
+        if isinstance(made, Mapping):
+            return {name: wrap(loader) for name, loader in made.items()}
+        return wrap(made) if isinstance(made, Loader) else [wrap(loader) for loader in made]
+
 
 class _Batches:
-    """Hides the loader's state from Lightning, whose loading of it would undo the changes."""
-
-    def __init__(self, loader: Loader, rewinds: bool) -> None:
+    def __init__(self, loader: Loader) -> None:
         try:
             len(loader)
         except TypeError:
@@ -73,13 +126,47 @@ class _Batches:
                 "set epoch_steps in place of endless",
             ) from None
         self._loader = loader
-        self._rewinds = rewinds
 
     def __len__(self) -> int:
         return len(self._loader)
 
+    def _tensors(self) -> Iterator[Batch]:
+        """Lightning casts a batch to the model's precision before it moves it, and only if it has tensors."""
+        return map(Batch.to, iter(self._loader))
+
+
+class _Training(_Batches):
+    def __init__(self, loader: Loader, module: DataModule) -> None:
+        super().__init__(loader)
+        self._module = module
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self._tensors()
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._loader.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Only a bare loader's checkpoint needs this. A second loading would undo the module's changes."""
+        if not self._module._saved:
+            self._module.load_state_dict(state)
+
+
+class _Evaluation(_Batches):
+    def __init__(self, loader: Loader, keeps_padding: bool, keeps_step: bool) -> None:
+        super().__init__(loader)
+        self._keeps_padding, self._keeps_step = keeps_padding, keeps_step
+        # A BasePredictionWriter reads the rows of each batch from here.
+        self.batch_sampler = _IndexBatchSamplerWrapper(BatchSampler([], 1, drop_last=False))
+
     def __iter__(self) -> Iterator[Batch]:
         # The sanity check and limit_val_batches break off a validation.
-        if self._rewinds:
-            self._loader.seek(0)
-        return iter(self._loader)
+        self._loader.seek(0)
+        self.batch_sampler.seen_batch_indices = []
+        batches = self._tensors()
+        return self._noted(batches if self._keeps_padding else without_padding(batches, self._keeps_step))
+
+    def _noted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self.batch_sampler.seen_batch_indices.append(batch["row"].tolist())
+            yield batch
