@@ -32,7 +32,7 @@ std::string form_in_words(const Example::Values& values) {
 }
 
 /// One value of the padding. Empty for zero.
-std::vector<std::byte> padding_bytes_of(const Example::Values& values) {
+std::vector<std::byte> padding_bytes_of(const std::string& name, const Example::Values& values) {
   if (values.padding == 0) return {};
   const DType dtype = values.array.dtype();
   const Array wide(is_floating(dtype) ? DType::kFloat64 : DType::kInt64, {});
@@ -41,8 +41,14 @@ std::vector<std::byte> padding_bytes_of(const Example::Values& values) {
   } else {
     wide.values<std::int64_t>()[0] = std::llround(values.padding);
   }
-  const Array own = cast(wide, dtype);
-  return {own.bytes().begin(), own.bytes().end()};
+  try {
+    const Array own = cast(wide, dtype);
+    return {own.bytes().begin(), own.bytes().end()};
+  } catch (const DataError&) {
+    throw UsageError(
+        {}, fmt::format("'{}' is {}, which cannot be padded with {:g}", name, name_of(dtype), values.padding),
+        "choose another padding or another type");
+  }
 }
 
 void pad_with(std::span<std::byte> out, std::span<const std::byte> padding) {
@@ -89,7 +95,8 @@ void AddedColumns::add_to(Batch& batch, const Allocate& allocate) const {
         crop->place,
         fmt::format("the transforms gave it [{}], but row {} [{}]", fmt::join(names_in(*crop), ", "),
                     first->value().place.row.value_or(0), fmt::join(names, ", ")),
-        "give all rows the same columns");
+        "give all rows the same columns; a Map should return the changed ones alone, since of a copy of the "
+        "row only what differs is taken");
   }
   for (const auto& [name, values] : first->value().arrays) add_array(batch, name, allocate);
   for (const auto& [name, text] : first->value().texts) {
@@ -134,7 +141,7 @@ void AddedColumns::add_array(Batch& batch, const std::string& name, const Alloca
   shape.insert(shape.begin(), slots.begin(), slots.end());
   const Array all(model.array.dtype(), shape, allocate(array_bytes(model.array.dtype(), shape)));
   const Array lengths(DType::kInt64, slots);
-  const std::vector<std::byte> padding = padding_bytes_of(model);
+  const std::vector<std::byte> padding = padding_bytes_of(name, model);
   const std::size_t crop_bytes = all.bytes().size() / crops_.size();
   const auto fill = [&](std::size_t i) {
     const Example::Values* own = crops_[i] && !crops_[i]->is_stand_in ? &crops_[i]->arrays.at(name) : nullptr;

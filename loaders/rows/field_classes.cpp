@@ -54,7 +54,7 @@ FieldClasses::FieldClasses(std::span<const LoaderSource> mixture, const std::str
   has_lists = counts.has_lists;
   names = given == options.classes.end() ? sorted_names(counts) : given->second;
   for (const std::string& name : names) {
-    if (!numbers.emplace(name, std::ssize(numbers)).second)
+    if (!numbers.emplace(class_name_in(name), std::ssize(numbers)).second)
       throw UsageError({}, fmt::format("{} has '{}' twice", option("classes"), excerpt(name)),
                        "list each class once");
   }

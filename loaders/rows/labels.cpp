@@ -18,14 +18,6 @@ namespace {
 
 constexpr std::size_t kMostClasses = 2'000'000;
 
-/// pandas writes whole numbers like 3.0 once a column has had a gap.
-std::string class_name_in(std::string_view text) {
-  text = trimmed(text);
-  if (text.ends_with(".0") && text.size() > 2 && text.find_first_not_of("-0123456789") == text.size() - 2)
-    text.remove_suffix(2);
-  return valid_utf8(text);
-}
-
 std::vector<std::string> pieces_between(std::string_view text, std::string_view separator) {
   std::vector<std::string> pieces;
   for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;
@@ -77,6 +69,13 @@ Json scan_labels(const Dataset& dataset, const RowSet& rows, const std::string& 
 }
 
 }  // namespace
+
+std::string class_name_in(std::string_view text) {
+  text = trimmed(text);
+  if (text.ends_with(".0") && text.size() > 2 && text.find_first_not_of("-0123456789") == text.size() - 2)
+    text.remove_suffix(2);
+  return valid_utf8(text);
+}
 
 Labels labels_in(const Json& value, const std::string& separator) {
   if (is_missing_value(value)) return {};

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "shardwave/loaders/rows/kept_rows.h"
@@ -15,6 +16,9 @@ struct Labels {
   std::vector<std::string> names;
   bool is_list = false;
 };
+
+/// Without blanks around it, or the ".0" that pandas gives whole numbers once a column has had a gap.
+std::string class_name_in(std::string_view text);
 
 /// `separator` is the option `class_separator`.
 Labels labels_in(const Json& value, const std::string& separator);

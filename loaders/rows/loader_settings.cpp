@@ -10,6 +10,8 @@
 #include "shardwave/dataio/core/lazy.h"
 #include "shardwave/dataio/index/revisions.h"
 #include "shardwave/dataio/io/paths.h"
+#include "shardwave/dataio/table/fields.h"
+#include "shardwave/dataio/transcript.h"
 #include "shardwave/loaders/options/data_spec.h"
 #include "shardwave/sharder/launchers/lone_share.h"
 
@@ -90,6 +92,15 @@ OpenSource open_source(const LoaderSource& source, const ListedRows& excluded, c
   };
   if (!is_url(source.dataset.source()) && opened.is_scanned()) opened.content();
   return opened;
+}
+
+/// A transcript that `whole_columns` names is delivered, be it a column or a field.
+void add_whole_transcripts(const Dataset& dataset, LoaderOptions& options) {
+  for (const std::string& name : options.whole_columns) {
+    if (names_a_transcript(name) && std::ranges::count(dataset.column_names(), name) == 0 &&
+        std::ranges::count(options.text_fields, name) == 0 && find_field(dataset.metas(), name))
+      options.text_fields.push_back(name);
+  }
 }
 
 Weights weights_of(const std::vector<LoaderSource>& mixture, const LoaderOptions& options) {
@@ -207,6 +218,7 @@ LoaderSettings resolve_settings(const std::vector<LoaderSource>& mixture, const 
   settings.node = staged_node_of(mixture, options, settings.ranks);
   if (!options.threads) options.threads = cpus_per_rank(settings.ranks);
   if (!options.sample_rate) options.sample_rate = settings.transforms.sample_rate();
+  add_whole_transcripts(mixture[0].dataset, options);
   options.columns = column_names_for(mixture[0].dataset, options);
 
   settings.weights = weights_of(mixture, options);

@@ -26,8 +26,16 @@ bool asks_for_audio(const LoaderOptions& options) {
 std::vector<std::string> column_names_for(const Dataset& dataset, const LoaderOptions& options) {
   std::vector<std::string> names = options.columns;
   if (names.empty()) {
+    // Lists of numbers in Parquet are both a column and a field.
+    const auto is_taken_as_field = [&](const std::string& name) {
+      const auto uses =
+          std::ranges::count(options.class_fields, name) + std::ranges::count(options.number_fields, name);
+      return uses > 0 && dataset.column(name).as_arrays() != nullptr && find_field(dataset.metas(), name);
+    };
     names = dataset.column_names();
-    std::erase_if(names, [&](const std::string& name) { return dataset.column(name).as_text() != nullptr; });
+    std::erase_if(names, [&](const std::string& name) {
+      return dataset.column(name).as_text() != nullptr || is_taken_as_field(name);
+    });
   }
   for (const std::string& name : options.whole_columns) {
     if (std::ranges::count(names, name) + std::ranges::count(options.text_fields, name) == 0)

@@ -32,8 +32,9 @@ class MelFeatures : public BuiltIn<MelOptions> {
           fmt::format("lasts {:g} s, and mel pads to {:g}",
                       static_cast<double>(samples.frames) / example.sample_rate_hz,
                       options().settings.pad_seconds),
-          fmt::format("leave such rows out with {}, or give mel a pad_seconds of 0",
-                      option("max_seconds", fmt::format("{:g}", options().settings.pad_seconds))));
+          fmt::format(
+              "leave such rows out with {} (times the slowest of any {}), or give mel a pad_seconds of 0",
+              option("max_seconds", fmt::format("{:g}", options().settings.pad_seconds)), option("speeds")));
     }
     const std::int64_t room = log_mel_.padded_samples() > 0 ? 0 : samples.stride;
     example.arrays.insert_or_assign(

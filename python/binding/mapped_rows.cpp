@@ -38,9 +38,10 @@ void receive_all(int socket, std::span<std::byte> bytes) {
 
 void send_row(int socket, const Example& example, RandomKey key) {
   Json values = example.fields;
-  for (const auto& [name, text] : example.texts) values[name] = valid_utf8(text);
   values.update({{"row", example.row}, {"source", example.source}, {"start_s", example.start_s}});
   if (!example.audio.empty()) values["sample_rate"] = example.sample_rate_hz;
+  // What the batch has under a name comes first, such as a text field called "source".
+  for (const auto& [name, text] : example.texts) values[name] = valid_utf8(text);
   Json forms = Json::array();
   std::vector<std::span<const std::byte>> pieces;
   for (const auto& [name, samples, memory] : example.audio) {

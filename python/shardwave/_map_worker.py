@@ -5,6 +5,7 @@ A message is the size of its head in 8 bytes, that head in JSON, and the bytes o
 
 from __future__ import annotations
 
+import copy
 import json
 import math
 import random
@@ -37,6 +38,24 @@ class Row(dict[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         self.assigned.add(name)
         super().__setitem__(name, value)
+
+    def update(self, *args: Any, **items: Any) -> None:
+        for name, value in dict(*args, **items).items():
+            self[name] = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy would otherwise be filled item by item, and take all of them for set."""
+        return Row, (dict(self),), {"assigned": set(self.assigned)}
+
+    def copy(self) -> Row:
+        return copy.copy(self)
+
+    def __ior__(self, items: Any) -> Row:  # type: ignore[override, misc]
+        self.update(items)
+        return self
+
+    def __or__(self, items: Any) -> Row:  # type: ignore[override]
+        return self.copy().__ior__(items)
 
     def __missing__(self, name: str) -> NoReturn:
         raise KeyError(
@@ -105,6 +124,8 @@ def _reply(
             )
         # Of a result that repeats the row, only what is new is meant.
         meant = row.assigned | (set() if result.keys() >= {"row", "start_s"} else result.keys())
+        meant |= result.assigned if isinstance(result, Row) else set()
+        meant |= transform.padding.keys() | transform.pad_to.keys()
         changed = {
             name: value
             for name, value in {**row, **result}.items()
@@ -125,6 +146,12 @@ def _was_changed(value: Any, received: Any) -> bool:
 def _encoded(transform: Map, columns: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
     head: dict[str, Any] = {"texts": {}, "arrays": []}
     pieces = []
+    for name in (*transform.padding, *transform.pad_to):
+        if isinstance(columns.get(name, ""), str):
+            raise usage_error(
+                f"Map is to pad {name!r}, but {transform.name} gives no such array",
+                "name only its arrays in padding and pad_to",
+            )
     for name, value in columns.items():
         if not isinstance(name, str) or not name or name in POSITION_KEYS:
             raise usage_error(f"{transform.name} cannot add a column called {name!r}", "choose another name")
@@ -145,6 +172,9 @@ def _encoded(transform: Map, columns: dict[str, Any]) -> tuple[dict[str, Any], l
             )
         if isinstance(value, list | tuple) and not value:
             dtype = "int64"
+        if name == "labels" and name not in transform.padding and dtype.startswith("uint"):
+            # Padding of 0 would count in a loss as a token.
+            memory, dtype, shape = to_parts(np.asarray(value).astype(np.int64))
         padding = transform.padding.get(
             name, _IGNORED_LABEL if name == "labels" and dtype.startswith("int") else 0
         )
@@ -176,5 +206,6 @@ def _fault(transform: Map, error: BaseException) -> dict[str, Any]:
         "is_bad_row": False,
         "finding": f"{transform.name} raised {type(error).__name__}: {error}"
         + (f" (at {', then '.join(lines)})" if lines else ""),
-        "remedy": "mend the function, return None to reject such a row, or raise shardwave.DataError for a bad one",
+        "remedy": "mend the function, return None to reject such a row, "
+        "or raise shardwave.DataError for a bad one",
     }

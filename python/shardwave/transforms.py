@@ -58,7 +58,7 @@ def _source_spec(given: _Rows | None, where: Names) -> dict[str, Any] | None:
 
 
 class Noise(Transform):
-    """Adds clips from `source` at `snr_db` below the crop's mean energy. Without one, other rows talk over it."""
+    """Adds clips from `source` at `snr_db` below the crop's mean energy. Without one, it adds other rows."""
 
     def __init__(
         self,
@@ -184,7 +184,7 @@ class Map(Transform):
 
     Arrays that it adds are padded along `time_axis` to `pad_to[name]`, or else to the batch's longest, with
     `padding[name]`: by default 0, and -100 for "labels". An evaluation leaves it out if it is `random`. With
-    `processes=0` it runs on a thread of this process. States record its `version`, by default a hash of its code.
+    `processes=0` it runs on a thread of this process. States record its `version`, or a hash of its code.
     """
 
     def __init__(

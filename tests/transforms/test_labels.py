@@ -3,6 +3,8 @@
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from recipe_inputs import each_once, global_slots, slots_of, voice, write_clips, write_rows
 
@@ -59,6 +61,21 @@ def test_given_classes_keep_their_order_and_another_is_a_bad_row(tmp_path):
         column(source, "animal", class_fields="animal", classes={"animal": ["owl"]})
 
 
+def test_given_classes_may_be_written_as_the_rows_write_them(tmp_path):
+    rows = write_rows(tmp_path, [{"stars": stars} for stars in (1.0, 1.5, 2.0)])
+    assert column(rows, "stars", class_fields="stars", classes={"stars": [2.0, 1.5, 1.0]}) == [2, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"), [("class_fields", [[0, 1, 1], [1, 0, 0]]), ("number_fields", [[5, 7], [3, 0]])]
+)
+def test_a_parquet_column_of_lists_of_numbers_may_be_a_field(tmp_path, option, expected):
+    sound = write_rows(tmp_path / "clip", []).with_name("clip.wav").read_bytes()
+    table = pa.table({"audio": [{"bytes": sound, "path": "clip.wav"}] * 2, "labels": [[5, 7], [3]]})
+    pq.write_table(table, tmp_path / "rows.parquet")
+    assert column(tmp_path / "rows.parquet", "labels", seconds=0.005, **{option: "labels"}) == expected
+
+
 def test_a_mixture_has_the_classes_of_all_sources(tmp_path):
     sources = [write_rows(tmp_path / name, [{"animal": name}]) for name in ("owl", "cat")]
     batch = shardwave.Loader(sources, batch_size=2, evaluate=True, class_fields="animal").next()
@@ -89,7 +106,7 @@ def test_texts_that_may_hold_several_labels_are_refused_but_names_with_commas_ar
         tmp_path, [{"tags": tags, "who": who} for tags, who in [("Dog,Bark", "Li, Jo"), ("Dog", "Roe, Al")]]
     )
     with pytest.raises(
-        shardwave.UsageError, match="such as 'Dog,Bark', which may be one label or several.*class_separator"
+        shardwave.UsageError, match=r"such as 'Dog,Bark', which may be one label or several.*class_separator"
     ):
         column(source, "tags", class_fields="tags")
     assert column(source, "tags", class_fields="tags", class_separator="none") == [1, 0]

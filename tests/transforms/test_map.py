@@ -1,3 +1,4 @@
+import copy
 import os
 import random
 import signal
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from python_inputs import output_of, run_script, start_script
-from recipe_inputs import each_once, global_slots, slots_of, speech_clips, unpadded
+from recipe_inputs import each_once, global_slots, slots_of, speech_clips, unpadded, write_rows
 
 import shardwave
 from shardwave import transforms as T
@@ -92,6 +93,75 @@ def test_audio_may_be_changed_in_any_usual_way_and_nothing_else_is_added(speech,
         np.testing.assert_array_equal(unpadded(slot), 2 * speech_clips()[slot["row"]])
 
 
+def stripped_by_update(row):
+    row.update(text=row["text"].strip())
+    return row
+
+
+def stripped_in(make_copy):
+    def strip(row):
+        twin = make_copy(row)
+        twin["text"] = row["text"].strip()
+        return twin
+
+    return strip
+
+
+@pytest.mark.parametrize(
+    "strip",
+    [
+        stripped_by_update,
+        lambda row: row | {"text": row["text"].strip()},
+        stripped_in(lambda row: row.copy()),
+        stripped_in(copy.copy),
+        stripped_in(copy.deepcopy),
+    ],
+)
+def test_a_text_that_is_set_joins_the_batch_even_where_it_stays_the_same(tmp_path, strip):
+    rows = write_rows(tmp_path, [{"text": text, "other": "x"} for text in ("aa", "bb ", "cc", " dd")])
+    batch = first_batch(rows, strip)
+    assert batch["text"] == ["aa", "bb", "cc", "dd"]
+    assert batch.keys() - first_batch(rows, lambda row: {}).keys() == {"text"}
+
+
+def test_unsigned_labels_are_padded_with_what_losses_leave_out(speech):
+    def labels(row):
+        return {"labels": np.full(row["row"], 50_000, np.uint16)}
+
+    assert first_batch(speech, labels)["labels"].tolist() == [
+        [50_000] * row + [-100] * (3 - row) for row in range(4)
+    ]
+    with pytest.raises(shardwave.UsageError, match="'labels' is uint16, which cannot be padded with -100"):
+        first_batch(speech, labels, dtypes={"labels": "uint16"})
+
+
+@pytest.mark.parametrize("setting", ["padding", "pad_to"])
+def test_padding_for_an_array_that_is_not_there_is_refused(speech, setting):
+    with pytest.raises(shardwave.UsageError, match="is to pad 'label', but tokenize gives no such array"):
+        each_once(speech, transforms=[T.Map(tokenize, **{setting: {"label": 30}})])
+
+
+def test_it_pads_what_an_earlier_transform_added(speech):
+    slots = each_once(speech, transforms=[T.Mel(), T.Map(lambda row: row, pad_to={"mel": 100})])
+    for row, plain in each_once(speech, transforms=[T.Mel()]).items():
+        assert slots[row]["mel"].shape == (80, 100)
+        np.testing.assert_array_equal(unpadded(slots[row], "mel"), unpadded(plain, "mel"))
+
+
+def test_a_text_field_of_the_batch_is_not_hidden_by_the_number_of_the_source(tmp_path):
+    rows = write_rows(tmp_path, [{"source": "podcast"}] * 4)
+    batch = first_batch(rows, lambda row: {"seen": row["source"]}, text_fields="source")
+    assert batch["seen"] == ["podcast"] * 4
+
+
+def test_whole_columns_may_name_a_transcript_that_is_only_a_field(tmp_path):
+    rows = write_rows(tmp_path, [{"text": "a", "sentence": "word " * row} for row in range(4)])
+    batch = first_batch(
+        rows, lambda row: {"letters": len(row["sentence"])}, seconds=0.005, whole_columns="sentence"
+    )
+    assert batch["letters"].tolist() == [0, 5, 10, 15]
+
+
 def test_later_transforms_get_what_it_has_trimmed_and_it_may_change_fields(speech):
     def trim(row):
         return {"audio": row["audio"][:, :3200], "speaker": row["speaker"] + 10, "text": row["text"].strip()}
@@ -170,7 +240,7 @@ def test_a_data_error_or_a_nan_makes_the_row_bad(speech):
 
 
 def test_a_transcript_is_kept_from_a_crop_that_it_would_not_match(speech):
-    with pytest.raises(shardwave.UsageError, match="has no 'text'.*whole_columns"):
+    with pytest.raises(shardwave.UsageError, match=r"has no 'text'.*whole_columns"):
         first_batch(speech, tokenize, seconds=0.1)
     assert first_batch(speech, tokenize, seconds=0.1, whole_columns="text")["labels_length"].tolist() == [
         5,
@@ -190,7 +260,7 @@ def test_a_state_notices_other_code_but_not_a_comment(speech, tmp_path):
 
     state = loader_with("return {'gain': 2}").state_dict()
     loader_with('return {"gain":  2}  # twice').load_state_dict(state)
-    with pytest.raises(shardwave.UsageError, match="another map, whose version was .*new_transforms"):
+    with pytest.raises(shardwave.UsageError, match=r"another map, whose version was .*new_transforms"):
         loader_with("return {'gain': 3}").load_state_dict(state)
     loader_with("return {'gain': 3}", version="1").load_state_dict(
         loader_with("return {}", version="1").state_dict()
@@ -210,7 +280,7 @@ def test_a_killed_worker_is_an_error_and_closing_ends_the_others(speech):
     )
     os.kill(loader.next()["process"][0], signal.SIGKILL)
     with pytest.raises(shardwave.IoError, match=r"\(row \d+\): the process that ran Map's <lambda> has died"):
-        list(map(lambda _: loader.next_endless(), range(20)))
+        [loader.next_endless() for _ in range(20)]
     for end in (shardwave.Loader.close, lambda _: None):
         loader = shardwave.Loader(
             speech, batch_size=8, transforms=[T.Map(lambda row: {"process": os.getpid()})]
@@ -228,7 +298,8 @@ STUCK = """
     def stuck(row):
         os.write(1, f"{os.getpid()}\\n".encode())
         time.sleep(1000)
-    loader = sw.Loader(sys.argv[1], batch_size=4, transforms=[sw.transforms.Map(stuck, processes=int(sys.argv[2]))])
+    transform = sw.transforms.Map(stuck, processes=int(sys.argv[2]))
+    loader = sw.Loader(sys.argv[1], batch_size=4, transforms=[transform])
 """
 
 

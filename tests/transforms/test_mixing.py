@@ -20,7 +20,7 @@ def snr_db(clean, added):
 
 
 def origin_of(part, clips):
-    """The clip that `part` is a multiple of a stretch of, repeated if it is shorter. None if there is none."""
+    """The clip that `part` is a multiple of a stretch of, repeated if it is shorter, or None."""
     for number, clip in enumerate(clips):
         whole = clip[0] if clip.shape[1] >= len(part) else np.resize(clip[0], len(part))
         start = np.abs(correlate(whole, part, "valid")).argmax()

@@ -54,7 +54,10 @@ def test_explain_tells_the_rows_of_a_job_with_a_map_but_does_not_make_its_batche
 
 
 def test_show_plays_a_row_as_the_loader_delivers_it(shardwave, speech, noises, rooms, tmp_path):
-    recipe = f"transforms=[copy, {{reverb: {{source: {rooms}, probability: 1}}}}, {{noise: {{source: {noises}, probability: 1}}}}, {{mel: nemo}}]"
+    recipe = (
+        f"transforms=[copy, {{reverb: {{source: {rooms}, probability: 1}}}}, "
+        f"{{noise: {{source: {noises}, probability: 1}}}}, {{mel: nemo}}]"
+    )
     transforms = [T.Copy(), T.Reverb(rooms, probability=1), T.Noise(noises, probability=1), T.Mel("nemo")]
     slot = each_once(speech, seed=4, gain_db=(-3, 3), transforms=transforms)[7]
     arguments = ("--set", recipe, "--seed", 4, "--gain-db=-3,3")
