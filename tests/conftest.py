@@ -74,6 +74,12 @@ def _private_indexes_and_no_gpu(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """Not named after its test: a table in a folder with a name like "csv" seeks audio in its siblings."""
+    return tmp_path_factory.mktemp("case")
+
+
 @pytest.fixture(scope="session")
 def shardwave(tmp_path_factory):
     return Shardwave(tmp_path_factory.mktemp("scratch"))

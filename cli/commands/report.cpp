@@ -32,8 +32,11 @@ class Report : public Command {
   }
 
   void run(bool as_json) override {
-    source_.check_output(output_, force_, kReportSignature);
     const bool is_run = holds_run(source_.path);
+    SourceArguments guarded = source_;
+    // The check opens a run as a folder of audio, and would take its JSON files for labels.
+    if (is_run) guarded.options.observer.warn = Observer().warn;
+    guarded.check_output(output_, force_, kReportSignature);
     const DatasetReport report = is_run ? DatasetReport{.html = on_run()} : on_dataset();
     write_atomically(real_file_system(), output_, bytes_of(report.html));
     if (as_json) {

@@ -156,6 +156,7 @@ ExampleForm example_form_of(const OpenSource& source, const LoaderOptions& optio
     if (column.text == nullptr) (column.audio ? form.audio : form.arrays).push_back(column.name);
   }
   form.stored_audio = form.audio;
+  form.stored_arrays = form.arrays;
   return form;
 }
 

@@ -66,6 +66,8 @@ struct ExampleForm {
   /// Those that a partner has too.
   std::vector<std::string> stored_audio;
   std::vector<std::string> audio;
+  /// With the number fields and class fields.
+  std::vector<std::string> stored_arrays;
   std::vector<std::string> arrays;
   /// A transform may have added arrays that are not named here.
   bool is_open = false;

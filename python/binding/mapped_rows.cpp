@@ -182,6 +182,13 @@ void MappedRows::add_worker(int socket) { workers_->add(socket); }
 void MappedRows::hang_up() { workers_->hang_up(); }
 
 TransformPtr MappedRows::fit(ExampleForm& form) const {
+  for (const char* setting : {"padding", "pad_to"}) {
+    for (const auto& [name, value] : settings_.at(setting).items()) {
+      if (!form.has_audio(name) && std::ranges::count(form.stored_arrays, name) == 0) continue;
+      throw UsageError({}, fmt::format("Map's {} names '{}', which the loader pads itself", setting, name),
+                       "return its values under another name, and name that");
+    }
+  }
   form.is_open = true;
   return nullptr;
 }

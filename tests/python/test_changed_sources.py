@@ -85,17 +85,16 @@ def test_a_state_tells_of_a_checksum_that_it_lacks_and_tries_again(tmp_path, cap
     assert "content" in loader.state_dict()["sources"][0]
 
 
-def test_a_resume_that_meets_a_changed_file_works_the_next_time(tmp_path):
+def test_a_resume_that_meets_a_changed_file_works_the_next_time(tmp_path, monkeypatch):
     source = manifest(tmp_path / "data", LONG)
     options = {"shuffle": "none", "batch_size": 2, "seconds": 0.005}
-    with sw.Loader(source, **options) as loader:
-        os.utime(source.parent / "00395.wav", (1e9, 1e9))
-        state = loader.state_dict()
-    sw.Loader(source, **options).close()
-    assert "content" not in state["sources"][0]
+    state = sw.Loader(source, **options).state_dict()
+    # As on another node, whose index has no checksums yet.
+    monkeypatch.setenv("SHARDWAVE_INDEX_DIR", str(tmp_path / "other indexes"))
+    loader = sw.Loader(source, **options)
     os.utime(source.parent / "00395.wav", (2e8, 2e8))
     with pytest.raises(sw.IoError, match=r"00395\.wav.*start again, and it will be indexed anew"):
-        sw.Loader(source, **options).load_state_dict(state)
+        loader.load_state_dict(state)
     sw.Loader(source, **options).load_state_dict(state)
 
 

@@ -82,7 +82,9 @@ def test_second_names_are_unknown(shardwave, clips, command, flag):
     ("call", "keyword"),
     [
         (
-            lambda at: sw.Dataset(manifest_in(at, name="0"))[0] and sw.Dataset(at / "rows.jsonl").read(0),
+            lambda at: (
+                sw.Dataset(manifest_in(at, name="no file"))[0] and sw.Dataset(at / "rows.jsonl").read(0)
+            ),
             "path_field",
         ),
         (lambda at: sw.Dataset(at, dataset_key="x"), "dataset_key"),

@@ -63,9 +63,19 @@ def test_lhotse_audio(shardwave, corpus, name, number):
     [
         ("audio.json", "shell command"),
         ("mini_librispeech/lhotse/recordings.jsonl.gz", "shell command"),
-        ("mix_cut_test/overlayed_audio_cut_manifest.json", "MixedCut"),
     ],
 )
 def test_lhotse_refusals(shardwave, corpus, name, cause):
     root = corpus / "manifests/lhotse"
     assert cause in shardwave.error("show", root / "test/fixtures" / name, "--row=0", "--root", root)
+
+
+@pytest.mark.usefixtures("torch")
+def test_a_mixed_cut_is_what_lhotse_loads(shardwave, corpus, monkeypatch):
+    from lhotse import CutSet
+
+    root = corpus / "manifests/lhotse"
+    manifest = root / "test/fixtures/mix_cut_test/overlayed_audio_cut_manifest.json"
+    monkeypatch.chdir(root)
+    expected = next(iter(CutSet.from_file(manifest))).load_audio()
+    np.testing.assert_allclose(shardwave.array(manifest, 0, "--root", root), expected, atol=1e-6)
