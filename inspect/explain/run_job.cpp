@@ -74,8 +74,14 @@ void move_sources(DataSpec& data, const fs::path& file, std::span<const std::str
 
 Json read_loader_state(const fs::path& file) {
   const Json document = parse_json(read_text_file(file), file);
-  const Json::json_pointer in_checkpoint("/state/loader");
-  const Json& state = document.contains(in_checkpoint) ? document[in_checkpoint] : document;
+  // As our checkpoints, those of the transformers Trainer and those of accelerate hold it.
+  Json state = document;
+  for (const char* place : {"/state/loader", "/loader", "/0"}) {
+    if (const Json::json_pointer inner(place); document.contains(inner)) state = document[inner];
+  }
+  if (document.is_array() && document.size() > 1)
+    throw UsageError({.file = file}, "holds the states of several loaders",
+                     "save the one that is meant as a file of its own");
   if (!state.is_object() || state.value("format", Json()) != kLoaderStateFormat)
     throw DataError({.file = file}, "holds no loader state", "save what state_dict() returns as JSON");
   return state;

@@ -26,6 +26,20 @@ std::uint64_t length_of_row(const Labels& labels, const LabelCounts& counts) {
 
 }  // namespace
 
+void Balance::join_spellings(const FieldClasses& known) {
+  std::vector<std::uint64_t> sums(known.names.size());
+  for (const auto& [name, count] : counts.rows_with) {
+    const auto found = known.numbers.find(name);
+    if (found == known.numbers.end()) continue;
+    if (sums[found->second] > 0) --classes;
+    sums[found->second] += count;
+  }
+  for (auto& [name, count] : counts.rows_with) {
+    if (const auto found = known.numbers.find(name); found != known.numbers.end())
+      count = sums[found->second];
+  }
+}
+
 std::uint64_t Balance::hash() const {
   std::uint64_t sum = counts.unlabelled;
   for (const auto& [name, count] : counts.rows_with) sum = checksum(name, sum + count);
@@ -59,8 +73,8 @@ BalancedRows::BalancedRows(const Dataset& dataset, std::span<const RowSet> bucke
                        .build = build},
                       {.observer = options.observer});
 
-  const auto classes = static_cast<double>(counts.rows_with.size() + (counts.unlabelled > 0 ? 1 : 0));
-  const double stretch = classes * static_cast<double>(kClassLength) / static_cast<double>(balance.rows);
+  const double stretch =
+      static_cast<double>(balance.classes * kClassLength) / static_cast<double>(balance.rows);
   for (std::size_t bucket = 0; bucket < buckets.size(); ++bucket) {
     const Records<std::uint64_t>& ends =
         ends_.emplace_back(index_->records<std::uint64_t>(std::to_string(bucket)));

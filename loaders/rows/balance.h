@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "shardwave/dataio/core/random.h"
+#include "shardwave/loaders/rows/field_classes.h"
 #include "shardwave/loaders/rows/labels.h"
 
 namespace shardwave {
@@ -13,7 +14,11 @@ namespace shardwave {
 struct Balance {
   LabelCounts counts;
   std::uint64_t rows = 0;
+  /// With that of the rows without a label.
+  std::uint64_t classes = 0;
 
+  /// Gives each spelling of a class the rows of all.
+  void join_spellings(const FieldClasses& known);
   /// Changes with the weight of any row.
   std::uint64_t hash() const;
 };

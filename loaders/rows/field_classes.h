@@ -15,6 +15,7 @@ struct FieldClasses {
   FieldClasses(std::span<const LoaderSource> mixture, const std::string& field, const LoaderOptions& options);
 
   std::vector<std::string> names;
+  /// Of each spelling that the rows have.
   std::unordered_map<std::string, std::int64_t> numbers;
   /// A row may have several.
   bool has_lists = false;

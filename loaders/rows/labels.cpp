@@ -89,7 +89,9 @@ Labels labels_in(const Json& value, const std::string& separator) {
   Labels labels{.is_list = items.has_value()};
   for (const std::string& item : items.value_or(std::vector{plain_text(value)})) {
     std::string name = class_name_in(item);
-    if (!name.empty() && std::ranges::count(labels.names, name) == 0) labels.names.push_back(std::move(name));
+    // Spreadsheets write that where a look-up finds nothing.
+    if (!name.empty() && name != "#N/A" && std::ranges::count(labels.names, name) == 0)
+      labels.names.push_back(std::move(name));
   }
   return labels;
 }
@@ -121,6 +123,16 @@ void LabelCounts::check(const Dataset& dataset, const std::string& field,
     throw UsageError(
         {.file = dataset.source()}, fmt::format("no row has a label in the field '{}'", field),
         find_field(dataset.metas(), field) ? "choose another" : suggest_field(dataset.metas(), field));
+  }
+  std::map<std::string, std::string_view> spellings;
+  for (const auto& [name, rows] : rows_with) {
+    const auto [first, is_new] = spellings.emplace(lower_case(name), name);
+    if (is_new || options.classes.contains(field)) continue;
+    throw UsageError({.file = dataset.source()},
+                     fmt::format("the field '{}' has both '{}' and '{}', which may be one class or two",
+                                 field, excerpt(first->second), excerpt(name)),
+                     fmt::format("spell them alike, or name the field in {} and list one or both in {}",
+                                 option("class_fields"), option("classes")));
   }
   if (has_lists || !options.class_separator.empty()) return;
   for (const char* separator : {",", ";", "|"}) {

@@ -31,7 +31,8 @@ struct LabelCounts {
   /// Counts in the rows of `dataset` that are `kept`, or all. That takes a scan once.
   void add(const Dataset& dataset, const KeptRows* kept, const std::string& field,
            const LoaderOptions& options);
-  /// Throws UsageError if no row has a label, or if the texts may as well hold several each.
+  /// Throws UsageError if no row has a label, if the texts may as well hold several each, or if
+  /// some differ only in their case and `classes` does not say what they mean.
   void check(const Dataset& dataset, const std::string& field, const LoaderOptions& options) const;
 };
 

@@ -168,6 +168,8 @@ Balance balance_of(const LoaderSettings& settings) {
     balance.rows += source.kept.rows().size();
   }
   balance.counts.check(settings.sources[0].dataset, options.balance, options);
+  balance.classes = balance.counts.rows_with.size() + (balance.counts.unlabelled > 0 ? 1 : 0);
+  if (options.classes.contains(options.balance)) balance.join_spellings(settings.classes.at(options.balance));
   return balance;
 }
 

@@ -20,6 +20,28 @@ std::vector<float> mean_of_channels(const Planar& samples) {
   return mean;
 }
 
+/// What librosa, torchaudio, transformers and Lhotse call the settings.
+void refuse_other_names(const Json& given) {
+  constexpr auto kNames =
+      std::to_array<std::pair<const char*, const char*>>({{"n_mels", "bands"},
+                                                          {"num_mel_bins", "bands"},
+                                                          {"num_filters", "bands"},
+                                                          {"feature_size", "bands"},
+                                                          {"n_fft", "fft_size"},
+                                                          {"hop_length", "hop"},
+                                                          {"win_length", "window_size"},
+                                                          {"f_min", "low_hz"},
+                                                          {"fmin", "low_hz"},
+                                                          {"f_max", "high_hz"},
+                                                          {"fmax", "high_hz"},
+                                                          {"sr", "sample_rate"},
+                                                          {"sampling_rate", "sample_rate"}});
+  for (const auto& [theirs, ours] : kNames) {
+    if (given.contains(theirs))
+      throw UsageError({}, fmt::format("mel has no setting '{}'", theirs), fmt::format("call it '{}'", ours));
+  }
+}
+
 class MelFeatures : public BuiltIn<MelOptions> {
  public:
   using BuiltIn::BuiltIn;
@@ -83,6 +105,7 @@ OptionTable options_of(MelOptions& options) {
 MelOptions mel_options_from(Json given) {
   const Json preset = given.value("preset", Json());
   given.erase("preset");
+  refuse_other_names(given);
   const MelSettings checked = options_from<MelOptions>(given).settings;
   const auto if_given = [&](const char* id, int value) {
     return given.value(id, Json()).is_null() ? std::nullopt : std::optional(value);

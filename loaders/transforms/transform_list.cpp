@@ -65,8 +65,9 @@ TransformPtr transform_from(const Json& item) {
   if (kind == transform_kinds().end()) {
     std::vector<std::string> names;
     std::ranges::transform(transform_kinds(), std::back_inserter(names), &TransformKind::name);
-    throw UsageError({}, fmt::format("there is no built-in transform '{}'", excerpt(name)),
-                     suggest(name, names));
+    throw UsageError(
+        {}, fmt::format("there is no built-in transform '{}'", excerpt(name)),
+        name.find(':') == std::string::npos ? suggest(name, names) : "put a blank after the colon");
   }
   const Json settings = item.is_string() ? Json() : item.front();
   return kind->make(settings.is_object() ? settings : Json{{kind->leading, settings}});

@@ -113,6 +113,18 @@ def test_texts_that_may_hold_several_labels_are_refused_but_names_with_commas_ar
     assert column(source, "who", class_fields="who") == [0, 1]
 
 
+def test_labels_that_differ_in_case_are_one_class_or_two_as_the_classes_say(tmp_path):
+    source = write_rows(tmp_path, [{"key": name} for name in ["a", "A", "b", "#N/A"]])
+    for options in ({"class_fields": "key"}, {"balance": "key"}):
+        with pytest.raises(shardwave.UsageError, match="both 'A' and 'a', which may be one class or two"):
+            shardwave.Loader(source, batch_size=1, **options)
+    assert column(source, "key", class_fields="key", classes={"key": ["a", "A", "B"]}) == [0, 1, 2, -1]
+    options = {"class_fields": "key", "classes": {"key": ["a", "b"]}}
+    assert column(source, "key", **options) == [0, 0, 1, -1]
+    counts = drawn(shardwave.Loader(source, batch_size=4, balance="key", **options), 300, "key")
+    assert all(count == pytest.approx(400, abs=40) for count in counts.values())
+
+
 def test_a_state_notices_other_classes(tmp_path):
     source = write_rows(tmp_path, [{"animal": "owl"}])
     state = shardwave.Loader(source, batch_size=1, class_fields="animal").state_dict()

@@ -175,7 +175,7 @@ def test_layout_and_dtypes_hold_for_features(speech):
     ("settings", "message"),
     [
         ({"preset": "wisper"}, "did you mean 'whisper'"),
-        ({"n_mels": 64}, "mel has no setting 'n_mels'"),
+        ({"n_mels": 64}, "mel has no setting 'n_mels'; call it 'bands'"),
         ({"bands": 0}, "in mel, bands cannot be 0"),
         ({"fft_size": 511}, "give an even number"),
         ({"fft_size": 256}, "does not fit an fft_size of 256"),

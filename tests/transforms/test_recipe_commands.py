@@ -53,6 +53,17 @@ def test_explain_tells_the_rows_of_a_job_with_a_map_but_does_not_make_its_batche
     )
 
 
+def test_explain_takes_the_files_in_which_frameworks_keep_a_state(shardwave, speech, tmp_path):
+    loader = sw.Loader(speech, batch_size=6, seed=5)
+    state, rows = loader.state_dict(), loader.next()["row"].tolist()
+    arguments = ("explain", speech, "--state", tmp_path / "state.json", "--steps", 0)
+    for document in ({"loader": state, "files": {}}, [state]):
+        (tmp_path / "state.json").write_text(json.dumps(document))
+        assert shardwave.json(*arguments)["steps"][0]["rows"] == rows
+    (tmp_path / "state.json").write_text(json.dumps([state, state]))
+    assert "several loaders" in shardwave.error(*arguments, status=2)
+
+
 def test_show_plays_a_row_as_the_loader_delivers_it(shardwave, speech, noises, rooms, tmp_path):
     recipe = (
         f"transforms=[copy, {{reverb: {{source: {rooms}, probability: 1}}}}, "
