@@ -1,14 +1,12 @@
 #include "shardwave/dataio/columns/name_on_disk.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 #include <unordered_map>
 
 #include "shardwave/dataio/core/recent.h"
+#include "shardwave/dataio/core/unicode_forms.h"
 #include "shardwave/dataio/stores/stores.h"
 
 namespace shardwave {
@@ -18,13 +16,6 @@ namespace fs = std::filesystem;
 
 bool is_plain_ascii(const std::string& text) {
   return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
-}
-
-/// What is not UTF-8 comes back as it is.
-std::string normalised(const std::string& text, utf8proc_uint8_t* (*to_form)(const utf8proc_uint8_t*)) {
-  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> result(
-      to_form(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), &std::free);
-  return result ? reinterpret_cast<const char*>(result.get()) : text;
 }
 
 using NamesByComposed = std::unordered_map<std::string, std::string>;
@@ -37,9 +28,8 @@ std::shared_ptr<const NamesByComposed> partly_composed_names_in(const fs::path& 
     auto names = std::make_shared<NamesByComposed>();
     std::ignore = store_of(folder.native()).visit(folder, [&](const FolderEntry& entry) {
       if (is_plain_ascii(entry.name)) return true;
-      const std::string composed = normalised(entry.name, utf8proc_NFC);
-      if (entry.name != composed && entry.name != normalised(entry.name, utf8proc_NFD))
-        names->emplace(composed, entry.name);
+      const std::string composed = nfc_of(entry.name);
+      if (entry.name != composed && entry.name != nfd_of(entry.name)) names->emplace(composed, entry.name);
       return true;
     });
     return names;
@@ -48,8 +38,8 @@ std::shared_ptr<const NamesByComposed> partly_composed_names_in(const fs::path& 
 
 std::optional<std::string> part_on_disk(const fs::path& folder, const std::string& part) {
   if (is_plain_ascii(part)) return part;
-  const std::string composed = normalised(part, utf8proc_NFC);
-  for (const std::string& spelling : {part, composed, normalised(part, utf8proc_NFD)}) {
+  const std::string composed = nfc_of(part);
+  for (const std::string& spelling : {part, composed, nfd_of(part)}) {
     if (stamp_of(folder / spelling)) return spelling;
   }
   const auto others = partly_composed_names_in(folder);
@@ -61,7 +51,7 @@ std::optional<std::string> part_on_disk(const fs::path& folder, const std::strin
 std::optional<std::string> name_on_disk(const fs::path& base, const std::string& name) {
   if (is_plain_ascii(name)) return std::nullopt;
   if (store_of(base.native()).is_remote() || store_of(name).is_remote()) {
-    for (const std::string& spelling : {normalised(name, utf8proc_NFC), normalised(name, utf8proc_NFD)}) {
+    for (const std::string& spelling : {nfc_of(name), nfd_of(name)}) {
       if (spelling != name && is_offered(path_from(base, spelling))) return spelling;
     }
     return std::nullopt;

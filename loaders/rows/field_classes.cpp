@@ -30,13 +30,13 @@ std::vector<std::string> sorted_names(const LabelCounts& counts) {
   return names;
 }
 
-/// A label that is not listed belongs to the one class that differs from it only in its case.
-void add_other_cases(FieldClasses& classes, const LabelCounts& counts) {
-  std::multimap<std::string, std::int64_t> by_lower_case;
-  for (const auto& [name, number] : classes.numbers) by_lower_case.emplace(lower_case(name), number);
+/// A label that is not listed belongs to the one class with its likeness.
+void add_other_spellings(FieldClasses& classes, const LabelCounts& counts) {
+  std::multimap<std::string, std::int64_t> by_likeness;
+  for (const auto& [name, number] : classes.numbers) by_likeness.emplace(likeness_of(name), number);
   for (const auto& [name, rows] : counts.rows_with) {
-    if (const std::string lower = lower_case(name); by_lower_case.count(lower) == 1)
-      classes.numbers.emplace(name, by_lower_case.find(lower)->second);
+    if (const std::string likeness = likeness_of(name); by_likeness.count(likeness) == 1)
+      classes.numbers.emplace(name, by_likeness.find(likeness)->second);
   }
 }
 
@@ -68,7 +68,7 @@ FieldClasses::FieldClasses(std::span<const LoaderSource> mixture, const std::str
       throw UsageError({}, fmt::format("{} has '{}' twice", option("classes"), excerpt(name)),
                        "list each class once");
   }
-  if (given != options.classes.end()) add_other_cases(*this, counts);
+  if (given != options.classes.end()) add_other_spellings(*this, counts);
 }
 
 }  // namespace shardwave

@@ -8,6 +8,7 @@
 
 #include "shardwave/dataio/core/ordered_map.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/core/unicode_forms.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/labels/added_fields.h"
 #include "shardwave/dataio/table/fields.h"
@@ -74,7 +75,13 @@ std::string class_name_in(std::string_view text) {
   text = trimmed(text);
   if (text.ends_with(".0") && text.size() > 2 && text.find_first_not_of("-0123456789") == text.size() - 2)
     text.remove_suffix(2);
-  return valid_utf8(text);
+  return nfc_of(valid_utf8(text));
+}
+
+std::string likeness_of(const std::string& name) {
+  std::string likeness = nfkc_casefold_of(name);
+  if (likeness.ends_with('.')) likeness.pop_back();
+  return likeness;
 }
 
 Labels labels_in(const Json& value, const std::string& separator) {
@@ -126,7 +133,7 @@ void LabelCounts::check(const Dataset& dataset, const std::string& field,
   }
   std::map<std::string, std::string_view> spellings;
   for (const auto& [name, rows] : rows_with) {
-    const auto [first, is_new] = spellings.emplace(lower_case(name), name);
+    const auto [first, is_new] = spellings.emplace(likeness_of(name), name);
     if (is_new || options.classes.contains(field)) continue;
     throw UsageError({.file = dataset.source()},
                      fmt::format("the field '{}' has both '{}' and '{}', which may be one class or two",

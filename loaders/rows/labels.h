@@ -19,6 +19,8 @@ struct Labels {
 
 /// Without blanks around it, or the ".0" that pandas gives whole numbers once a column has had a gap.
 std::string class_name_in(std::string_view text);
+/// The same for names that differ only in their case, the width of their letters or a final full stop.
+std::string likeness_of(const std::string& name);
 
 /// `separator` is the option `class_separator`.
 Labels labels_in(const Json& value, const std::string& separator);
@@ -32,7 +34,7 @@ struct LabelCounts {
   void add(const Dataset& dataset, const KeptRows* kept, const std::string& field,
            const LoaderOptions& options);
   /// Throws UsageError if no row has a label, if the texts may as well hold several each, or if
-  /// some differ only in their case and `classes` does not say what they mean.
+  /// some have one likeness and `classes` does not say what they mean.
   void check(const Dataset& dataset, const std::string& field, const LoaderOptions& options) const;
 };
 

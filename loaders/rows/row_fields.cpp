@@ -22,6 +22,8 @@ std::vector<std::string> numbered_fields(const Metas& metas, const std::string& 
     const std::string stem = field.substr(0, field.find_last_not_of("0123456789_- ") + 1);
     if (stem != field && lower_case(stem) == lower_case(name)) found.push_back(field);
   }
+  // By their numbers, whatever the order of the columns.
+  std::ranges::sort(found, {}, [](const std::string& field) { return std::pair(field.size(), field); });
   return found;
 }
 

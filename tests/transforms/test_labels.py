@@ -125,6 +125,15 @@ def test_labels_that_differ_in_case_are_one_class_or_two_as_the_classes_say(tmp_
     assert all(count == pytest.approx(400, abs=40) for count in counts.values())
 
 
+def test_accents_match_however_they_are_encoded_and_a_full_stop_is_asked_about(tmp_path):
+    source = write_rows(
+        tmp_path, [{"who": who, "what": what} for who, what in [("Zo\u00eb", "dog"), ("Zoe\u0308", "dog.")]]
+    )
+    assert column(source, "who", class_fields="who") == [0, 0]
+    with pytest.raises(shardwave.UsageError, match="may be one class or two"):
+        column(source, "what", class_fields="what")
+
+
 def test_a_state_notices_other_classes(tmp_path):
     source = write_rows(tmp_path, [{"animal": "owl"}])
     state = shardwave.Loader(source, batch_size=1, class_fields="animal").state_dict()
@@ -153,7 +162,7 @@ def test_lists_of_numbers_are_padded(tmp_path, values):
     ("row", "fields"),
     [
         ({"captions": ["a", "", "[b]", None, "c"]}, "captions"),
-        ({"caption_1": "a", "caption_2": "[b]", "Caption 3": "c", "caption_4": None}, "caption"),
+        ({"caption_2": "[b]", "caption_1": "a", "Caption 3": "c", "caption_4": None}, "caption"),
     ],
 )
 def test_one_of_several_captions_comes_at_random_and_the_first_in_an_evaluation(tmp_path, row, fields):
