@@ -9,7 +9,9 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
+from ._accelerate_watch import STATES_FILE, unclaimed_states, watch
 from ._batch import Batch, filled_slots
+from ._class_numbers import check_held_out
 from ._durable import write_json
 from ._errors import usage_error
 from ._jobs import logger
@@ -17,7 +19,7 @@ from ._jobs import logger
 if TYPE_CHECKING:
     from ._loader import Loader
 
-STATES_FILE = "shardwave_loaders.json"
+watch()
 
 
 class Preparable:
@@ -104,13 +106,29 @@ def _notice(given: Preparable, frame: FrameType) -> None:
             "ranks that share one copy of the model would get different batches",
             "give the loader the rank and world_size of the data-parallel group",
         )
+    if loader not in accelerator._dataloaders:
+        _admit(loader, accelerator)
     if places is None:
         places = accelerator.device_placement
     loader._placement = Placement(accelerator.gradient_state, accelerator.device if places else None)
-    if loader not in accelerator._dataloaders:
-        accelerator._dataloaders.append(loader)
     if not hasattr(accelerator, "_shardwave_hooks"):
         accelerator._shardwave_hooks = _Hooks(accelerator)
+
+
+def _prepared_by(accelerator: Any) -> list[Loader]:
+    return [cast("Loader", one) for one in accelerator._dataloaders if isinstance(one, Preparable)]
+
+
+def _admit(loader: Loader, accelerator: Any) -> None:
+    for other in _prepared_by(accelerator):
+        if other._is_evaluation != loader._is_evaluation:
+            check_held_out(*((other, loader) if loader._is_evaluation else (loader, other)))
+    states = unclaimed_states(accelerator)
+    if states and not loader._is_evaluation and loader not in accelerator._custom_objects:
+        if not loader._was_ever_moved:
+            loader.load_state_dict(states[0])
+        del states[0]
+    accelerator._dataloaders.append(loader)
 
 
 class _Hooks:
@@ -124,9 +142,7 @@ class _Hooks:
         accelerator.register_load_state_pre_hook(self._load)
 
     def _training_loaders(self) -> list[Loader]:
-        prepared = [
-            cast("Loader", one) for one in self._accelerator._dataloaders if isinstance(one, Preparable)
-        ]
+        prepared = _prepared_by(self._accelerator)
         # One that the user has registered is saved and loaded as such.
         return [
             one for one in prepared if not one._is_evaluation and one not in self._accelerator._custom_objects
@@ -150,6 +166,7 @@ class _Hooks:
                 STATES_FILE,
             )
             return
+        unclaimed_states(self._accelerator).clear()
         states = json.loads(file.read_text())
         if len(states) != len(loaders):
             raise usage_error(

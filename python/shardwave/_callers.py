@@ -13,6 +13,7 @@ from typing import Any
 
 _LIGHTNING_PACKAGES = ("lightning.pytorch", "pytorch_lightning")
 _ACCELERATE_MODULE = "accelerate.data_loader"
+_RESTORING = ("_load_state_dicts", "restore_datamodule")
 
 
 @dataclass
@@ -33,6 +34,8 @@ class Caller:
     # It does so to validate, test or predict, or else for this loop.
     is_validating: bool = False
     fit_loop: Any = None
+    # Lightning is handing over a state from its checkpoint.
+    is_restoring: bool = False
 
 
 def _note_accelerate(caller: Caller, owner: Any) -> None:
@@ -101,6 +104,8 @@ def find_caller() -> Caller:
         note = _NOTES.get(module)
         if module == "transformers.trainer" and frame.f_code.co_name == "get_batch_samples":
             note = _note_transformers
+        if frame.f_code.co_name in _RESTORING and module.startswith(_LIGHTNING_PACKAGES):
+            caller.is_restoring = True
         if note and (owner := frame.f_locals.get("self")) is not None:
             note(caller, owner)
         frame = frame.f_back

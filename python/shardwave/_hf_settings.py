@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
+from ._arguments import DEFAULTS
+from ._class_numbers import check_held_out
 from ._errors import usage_error
 from ._jobs import logger
 from ._loader import Loader
 
 _DEFAULT_BATCH_SIZE = 8
+_DEFAULT_SEED = 42
 
 # Each with its default and what to do instead.
 _REFUSED_IN_TRAINING = {
@@ -34,7 +38,18 @@ def check_training(trainer: Any, loader: Loader) -> None:
             raise usage_error(f"{name}={value!r} cannot apply to a Loader", remedy)
     if args.data_seed not in (None, loader._options["seed"]):
         raise usage_error("data_seed cannot apply to a Loader", f"give the loader seed={args.data_seed}")
+    sets = trainer.eval_dataset
+    for held_out in sets.values() if isinstance(sets, Mapping) else [sets]:
+        if isinstance(held_out, Loader):
+            check_held_out(loader, held_out)
     _check_use(trainer, loader, "per_device_train_batch_size")
+    seed = loader._options["seed"]
+    if (
+        seed == DEFAULTS["loader"]["seed"]
+        and args.seed not in (_DEFAULT_SEED, seed)
+        and args.data_seed is None
+    ):
+        _note(trainer, f"seed has no effect on the data: give the loader seed={args.seed} for another order")
 
 
 def check_evaluation(trainer: Any, loader: Loader) -> None:
@@ -43,6 +58,8 @@ def check_evaluation(trainer: Any, loader: Loader) -> None:
             "this loader would not give each row once to an evaluation",
             "make it with evaluate=True, and without endless",
         )
+    if isinstance(trainer.train_dataset, Loader):
+        check_held_out(trainer.train_dataset, loader)
     _check_use(trainer, loader, "per_device_eval_batch_size")
 
 
@@ -65,6 +82,10 @@ def _check_use(trainer: Any, loader: Loader, size_name: str) -> None:
     if getattr(args, size_name) not in (_DEFAULT_BATCH_SIZE, slots):
         notes.append(f"{size_name} has no effect: the loader's own size holds")
     for note in notes:
-        if note not in trainer._notes and args.process_index == 0:
-            logger.warning("with a Loader, %s", note)
-        trainer._notes.add(note)
+        _note(trainer, note)
+
+
+def _note(trainer: Any, note: str) -> None:
+    if note not in trainer._notes and trainer.args.process_index == 0:
+        logger.warning("with a Loader, %s", note)
+    trainer._notes.add(note)

@@ -1,17 +1,17 @@
 from __future__ import annotations
 
 import copy
-import difflib
 import math
 import operator
 import sys
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _core, _fit_loop, _wrappers
+from . import _class_numbers, _core, _fit_loop, _habits, _wrappers
 from ._accelerate import Preparable
 from ._agreement import check_agreement
 from ._arguments import DEFAULTS, list_of, shows_options
@@ -51,11 +51,8 @@ class Loader(Preparable):
         pin_memory: bool = False,
         **given: Unpack[LoaderOptions],
     ) -> None:
-        known = DEFAULTS["loader"] | DEFAULTS["open"]
-        for name in sorted(given.keys() - known.keys()):
-            hints = [f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1)]
-            raise TypeError(f"Loader got an unexpected keyword argument {name!r}{''.join(hints)}")
-        chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        _habits.check_known(given, DEFAULTS["loader"] | DEFAULTS["open"])
+        chosen = _habits.translated(given)
         options = {name: chosen.get(name, default) for name, default in DEFAULTS["loader"].items()}
         dtypes = options["dtypes"]
         if not isinstance(dtypes, Mapping):
@@ -96,6 +93,12 @@ class Loader(Preparable):
         self._reader: int | None = None
         self._turn = threading.RLock()
         self._allowed = (False, False, False)
+        # Where the user last put it, which is where a framework's fresh run starts.
+        self._origin = 0
+        # Lightning makes a new one whenever it sets up the training data.
+        self._fetcher: weakref.ref[Any] | None = None
+        self._has_delivered = self._is_closed = False
+        _class_numbers.enrol(self)
 
     @property
     def _native(self) -> _core.Loader:
@@ -124,7 +127,10 @@ class Loader(Preparable):
         self._catch_up(caller)
         # Lightning's sanity check breaks off whatever it validates on.
         rewinds = self._is_evaluation or (caller.is_validating and not self._is_trained_on)
-        batches = Evaluation(self) if rewinds else Epoch(self)
+        batches: Iterator[Batch] = Evaluation(self) if rewinds else Epoch(self)
+        if caller.fit_loop is not None and not self._is_endless and self._has_other_epochs(caller.fit_loop):
+            # Lightning would leave out the validation and the scheduler's step of an epoch that falls short.
+            batches = (self.next_endless() for _ in range(len(self)))
         return batches if self._placement is None else self._placement.loop(self, batches)
 
     def __len__(self) -> int:
@@ -176,17 +182,37 @@ class Loader(Preparable):
         if caller.epoch is None or self._is_evaluation:
             return
         if caller.fit_loop is not None:
-            self._is_trained_on = True
-            state = _fit_loop.unrestored_state(caller.fit_loop, self)
-            if state is not None and not self._is_moved:
-                self.load_state_dict(state)
+            self._follow_fit_loop(caller.fit_loop)
         is_adrift = not (self._has_met_framework or self._was_ever_moved or self._is_endless)
         self._has_met_framework = True
         if is_adrift and self.epoch < caller.epoch:
-            self.seek(caller.epoch * self.steps_per_epoch)
+            self._go_to(caller.epoch * self.steps_per_epoch)
+
+    def _follow_fit_loop(self, loop: Any) -> None:
+        self._is_trained_on = True
+        state = _fit_loop.unrestored_state(loop, self)
+        if state is not None and not self._is_moved:
+            self._restore(state)
+        if self._fetcher is None or self._fetcher() is not loop._data_fetcher:
+            self._fetcher = weakref.ref(loop._data_fetcher)
+            is_restored = self._is_moved and loop.trainer.ckpt_path is not None
+            if not _fit_loop.is_fresh(loop):
+                _fit_loop.mend_epoch_counts(
+                    loop, self.step if self._has_other_epochs(loop) else self.step % self.steps_per_epoch
+                )
+            elif self.step != self._origin and not is_restored:
+                self._go_to(self._origin)
+        if loop.trainer.overfit_batches:
+            self._go_to(self._origin + _fit_loop.batches_into_epoch(loop))
+
+    def _has_other_epochs(self, fit_loop: Any) -> bool:
+        return self._is_endless or _fit_loop.limits_epochs(fit_loop, self.steps_per_epoch)
 
     def _take(self, passes_end: bool) -> Batch | None:
         caller = find_caller()
+        # Not in __iter__, whose errors Lightning buries under one of its own.
+        if caller.fit_loop is not None and self._is_evaluation:
+            raise usage_error("the train loader is one for evaluation", "leave out evaluate=True")
         self._ranked.follow(caller, is_reading=True)
         if not self._has_met_framework:
             self._catch_up(caller)
@@ -225,6 +251,9 @@ class Loader(Preparable):
             return None
         self._ranked.taken += 1
         self._is_moved = False
+        if not self._has_delivered:
+            self._has_delivered = True
+            _class_numbers.warn_of_earlier(self)
         arrays, texts, bad_rows, position = taken
         batch = Batch(
             (name, _pinning.from_parts(parts) if self._pins else from_parts(parts, self._framework, name))
@@ -276,6 +305,10 @@ class Loader(Preparable):
 
     def seek(self, step: int) -> None:
         """Moves there in constant time."""
+        self._go_to(step)
+        self._origin = self.step
+
+    def _go_to(self, step: int) -> None:
         self._native.seek(step)
         self._note_move()
 
@@ -308,8 +341,13 @@ class Loader(Preparable):
         new_transforms: bool = False,
     ) -> None:
         """Resumes on any world size. Other data, weights or transforms are refused, unless they are meant."""
+        self._restore(state, (new_data, new_weights, new_transforms))
+        if not find_caller().is_restoring:
+            self._origin = self.step
+
+    def _restore(self, state: Mapping[str, Any], allowed: tuple[bool, ...] = (False, False, False)) -> None:
         kept = copy.deepcopy(state) if isinstance(state, dict) else state
-        meant = list(map(any, zip((new_data, new_weights, new_transforms), self._allowed, strict=True)))
+        meant = list(map(any, zip(allowed, self._allowed, strict=True)))
         self._ranked.follow(find_caller())
         self._ranked.change(lambda native: native.load_state_dict(kept, *meant), loads_state=True)
         self._note_move()
@@ -354,6 +392,7 @@ class Loader(Preparable):
 
     def close(self) -> None:
         """Stops the threads, as freeing the loader does. Batches stay valid."""
+        self._is_closed = True
         for pool in self._pools:
             pool.close()
         self._ranked.native.close()

@@ -9,6 +9,7 @@ import copy
 import json
 import math
 import random
+import re
 import socket
 import sys
 import traceback
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 
 # What cross_entropy and transformers leave out of a loss.
 _IGNORED_LABEL = -100
+# The usual names of a transcript, such as raw_text but not sentence_id. They only choose a hint.
+_TRANSCRIPT = re.compile(
+    r"(.*_)?(te?xt|transcript(ion)?|sentence|utterance|word|phone(me)?|lyric|translation|subtitle)s?", re.I
+)
 
 
 class Row(dict[str, Any]):
@@ -50,7 +55,7 @@ class Row(dict[str, Any]):
     def copy(self) -> Row:
         return copy.copy(self)
 
-    def __ior__(self, items: Any) -> Row:  # type: ignore[override, misc]
+    def __ior__(self, items: Any) -> Row:  # type: ignore[override]
         self.update(items)
         return self
 
@@ -58,10 +63,10 @@ class Row(dict[str, Any]):
         return self.copy().__ior__(items)
 
     def __missing__(self, name: str) -> NoReturn:
-        raise KeyError(
-            f"the row has no {name!r}, but {', '.join(self)}. A transcript is left out of a crop, unless "
-            "whole_columns names it"
-        )
+        finding = f"the row has no {name!r}, but {', '.join(self)}"
+        if _TRANSCRIPT.fullmatch(str(name)) and "text" not in self:
+            finding += ". A transcript is left out of a crop, unless whole_columns names it"
+        raise KeyError(finding)
 
 
 def serve(channel: socket.socket, transform: Map, owns_process: bool) -> None:

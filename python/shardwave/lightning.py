@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -9,10 +10,13 @@ from typing import Any
 from lightning import LightningDataModule
 from lightning.pytorch.overrides.distributed import _IndexBatchSamplerWrapper
 from lightning.pytorch.strategies import DeepSpeedStrategy, FSDPStrategy, ModelParallelStrategy
+from lightning.pytorch.tuner.lr_finder import _LRCallback
 from torch.utils.data import BatchSampler
 
 from ._batch import Batch
-from ._errors import usage_error
+from ._callers import find_caller
+from ._class_numbers import check_held_out, fields_of
+from ._errors import Error, usage_error
 from ._lightning_steps import Bookkeeper, without_padding
 from ._loader import Loader
 
@@ -53,15 +57,19 @@ class DataModule(LightningDataModule):
             # Lightning warns of validation data without a step wherever it finds this hook overridden.
             vars(self)["val_dataloader"] = functools.partial(LightningDataModule.val_dataloader, self)
         self._change, self._keeps_padding = change, keep_padding
-        self._allowed = {"new_data": new_data, "new_weights": new_weights, "new_transforms": new_transforms}
+        self._allowed = (new_data, new_weights, new_transforms)
         self._made: dict[str, Any] = {}
         self._saved: dict[str, Any] = {}
+        self._is_from_checkpoint = False
 
     def train_dataloader(self) -> _Training:
         is_new = "train" not in self._made
         loader = self._loaders("train")
         if is_new:
             self._start(loader)
+        if self._makers["test"] is not None:
+            # A fault in it should not wait for the end of the fit.
+            self._loaders("test")
         return _Training(loader, self)
 
     def val_dataloader(self) -> Any:
@@ -78,13 +86,15 @@ class DataModule(LightningDataModule):
         return self._saved if loader is None else loader.state_dict()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._saved = state_dict
+        self._saved, self._is_from_checkpoint = state_dict, find_caller().is_restoring
         if "train" in self._made:
             self._start(self._made["train"])
 
     def _start(self, loader: Loader) -> None:
         if self._saved:
-            loader.load_state_dict(self._saved, **self._allowed)
+            loader._restore(self._saved, self._allowed)
+            if not self._is_from_checkpoint:
+                loader._origin = loader.step
         if self._change is not None:
             self._change(loader)
 
@@ -94,19 +104,39 @@ class DataModule(LightningDataModule):
                 raise usage_error(
                     f"the DataModule has no {stage} loader", f"pass {stage}=lambda: shardwave.Loader(...)"
                 )
-            self._made[stage] = make()
+            made = make()
+            self._check(stage, made)
+            self._made[stage] = made
         trainer: Any = self.trainer
         if trainer is not None and not any(isinstance(one, Bookkeeper) for one in trainer.callbacks):
             # A new list, since a callback's hook may be what asks for the data.
-            trainer.callbacks = [Bookkeeper(), *trainer.callbacks]
+            callbacks = list(trainer.callbacks)
+            # lr_find reads its results from the first.
+            callbacks.insert(sum(isinstance(one, _LRCallback) for one in callbacks), Bookkeeper())
+            trainer.callbacks = callbacks
         return self._made[stage]
+
+    def _check(self, stage: str, made: Any) -> None:
+        if stage == "train" and made._is_evaluation:
+            raise usage_error("the train loader is one for evaluation", "leave out evaluate=True")
+        if stage != "train" and not all(loader._is_evaluation for loader in _each_of(made)):
+            raise usage_error(
+                f"the {stage} loader would not give each row once", "make it with evaluate=True"
+            )
+        stages = self._made | {stage: made}
+        train, make_train = stages.pop("train", None), self._makers["train"]
+        held_out = [loader for one in stages.values() for loader in _each_of(one) if fields_of(loader)]
+        will_train = self.trainer is not None and self.trainer.state.fn == "fit"
+        if held_out and train is None and make_train is not None and not will_train:
+            # A machine that only evaluates may lack the training data.
+            with contextlib.suppress(Error, OSError):
+                train = make_train()
+        if train is not None:
+            for loader in held_out:
+                check_held_out(train, loader)
 
     def _evaluations(self, stage: str) -> Any:
         def wrap(loader: Loader) -> _Evaluation:
-            if stage != "val" and not loader._is_evaluation:
-                raise usage_error(
-                    f"the {stage} loader would not give each row once", "make it with evaluate=True"
-                )
             keeps_step = stage != "predict" or isinstance(getattr(self.trainer, "strategy", None), _SHARDING)
             return _Evaluation(loader, self._keeps_padding, keeps_step)
 
@@ -114,6 +144,12 @@ class DataModule(LightningDataModule):
         if isinstance(made, Mapping):
             return {name: wrap(loader) for name, loader in made.items()}
         return wrap(made) if isinstance(made, Loader) else [wrap(loader) for loader in made]
+
+
+def _each_of(made: Any) -> list[Loader]:
+    if isinstance(made, Loader):
+        return [made]
+    return list(made.values() if isinstance(made, Mapping) else made)
 
 
 class _Batches:

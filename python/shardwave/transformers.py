@@ -15,7 +15,7 @@ from transformers.trainer_utils import EvalLoopOutput, EvalPrediction, rotate_ch
 
 from . import _hf_checkpoints, _hf_settings
 from ._batch import POSITION_KEYS, Batch
-from ._errors import usage_error
+from ._errors import Error, UsageError, usage_error
 from ._hf_batches import Batches, EvaluationBatches, Inputs, SizedInputs, TrainingBatches
 from ._hf_checkpoints import last_checkpoint
 from ._loader import Loader
@@ -25,6 +25,8 @@ __all__ = ["Seq2SeqTrainer", "Trainer", "last_checkpoint"]
 _IGNORED_LABEL = -100
 # The endings of the names of models whose labels are tokens, but whose loss is one for each row.
 _ROW_LOSSES = ("ForCTC", "ForRNNT", "ForTDT")
+_NAME_INPUT = 'name a column after its argument, as Mel(to="input_features") does, or pass a data_collator'
+_GIVE_LABELS = 'return them from a Map, or give the loader class_fields="label"'
 
 
 @contextlib.contextmanager
@@ -68,7 +70,7 @@ class Trainer(transformers.Trainer):
         # The row of each result of the last evaluate() or predict(), and its source in a mixture.
         self.evaluated_rows = self.evaluated_sources = np.zeros(0, np.int64)
         self._notes: set[str] = set()
-        self._start: tuple[Loader, int] | None = None
+        self._batch_items: list[str] = []
         self._checkpoint: str | None = None
         self._has_loaded_rng = False
         # The optimizer's step for which batches were last taken, and how many the loader had given before.
@@ -102,7 +104,7 @@ class Trainer(transformers.Trainer):
     def _inputs_of(self, batch: Batch, is_evaluation: bool = False) -> Inputs:
         self._set_signature_columns_if_needed()
         taken: set[str] = set(self._signature_columns or ())
-        given = dict(batch)
+        given, self._batch_items = dict(batch), list(batch)
         collator = self.data_collator
         if collator in (None, self._default_collator, transformers.default_data_collator):
             # The mask of slots is not the one that a model means by that name.
@@ -132,12 +134,35 @@ class Trainer(transformers.Trainer):
             if is_the_loaders and getattr(kept[name], "dtype", None) == torch.float64:
                 kept[name] = kept[name].to(next(self.model.parameters()).dtype)  # type: ignore[union-attr]
         if not kept.keys() - {"labels"}:
-            names = ", ".join(name for name in batch if name != "labels")
-            raise usage_error(
-                f"the model's forward takes none of the batch's {names}",
-                'name a column after its argument, as Mel(to="input_features") does, or pass a data_collator',
+            raise self._mismatch(
+                "the model's forward takes none of the batch's items as an input", _NAME_INPUT
             )
         return kept
+
+    def _mismatch(self, finding: str, remedy: str) -> UsageError:
+        # The base adds the names of labels, whether or not forward has them.
+        named: list[str] = self._signature_columns or []
+        taken = dict.fromkeys(name for name in named if name not in ("label", "label_ids", "kwargs"))
+        items = ", ".join(self._batch_items)
+        return usage_error(
+            f"{finding}: the batch has {items}, and forward() takes {', '.join(taken)}", remedy
+        )
+
+    @contextlib.contextmanager
+    def _explaining(self, inputs: Inputs, needs_labels: bool) -> Iterator[None]:
+        """Waits for the model to fail, since some do without their main input or without labels."""
+        try:
+            yield
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            if isinstance(error, Error):
+                raise
+            main = getattr(self.model, "main_input_name", None)
+            failure = f"the model failed ({type(error).__name__}: {error})"
+            if main in (self._signature_columns or ()) and main not in inputs:
+                raise self._mismatch(f"{failure} and got no {main}", _NAME_INPUT) from error
+            if needs_labels and self.label_names and inputs.keys().isdisjoint(self.label_names):
+                raise self._mismatch(f"{failure} and got no {self.label_names[0]}", _GIVE_LABELS) from error
+            raise
 
     def train(self, resume_from_checkpoint: Any = None, *others: Any, **named: Any) -> Any:
         loader = self.train_dataset
@@ -153,13 +178,11 @@ class Trainer(transformers.Trainer):
                 )
         self._checkpoint = str(resume_from_checkpoint) if resume_from_checkpoint else None
         self._fetch, self._has_loaded_rng = None, False
-        if self._start is None or self._start[0] is not loader:
-            self._start = (loader, loader.step)
         if self._checkpoint:
-            loader.load_state_dict(_hf_checkpoints.loader_state(Path(self._checkpoint)))
+            loader._restore(_hf_checkpoints.loader_state(Path(self._checkpoint)))
         else:
-            # Each trial of a search begins with the same batch.
-            loader.seek(self._start[1])
+            # A look at a batch, or an earlier trial, must not shift this run.
+            loader._go_to(loader._origin)
         if self.model_wrapped is self.model and not (self.is_fsdp_enabled or self.is_deepspeed_enabled):
             # After an evaluate(), accelerate would leave out DDP, and each rank would train on its own.
             vars(self.model).pop("_is_accelerate_prepared", None)
@@ -221,6 +244,7 @@ class Trainer(transformers.Trainer):
         with (
             _replaced(self.args, average_tokens_across_devices=False),
             _replaced(self, loss_is_scaled_for_ga=False, current_gradient_accumulation_steps=divisor),
+            self._explaining(inputs, needs_labels=True),
         ):
             items: Any = self._get_num_items_in_batch([inputs], self.args.device)
             loss = super().training_step(model, dict(inputs), None if items is None else items.clamp(min=1))
@@ -282,7 +306,8 @@ class Trainer(transformers.Trainer):
 
         def predict_and_count(model: Any, inputs: SizedInputs, *others: Any, **named: Any) -> Any:
             count = self.loss_count(inputs, inputs.rows)
-            loss, logits, labels = predict(model, dict(inputs), *others, **named)
+            with self._explaining(inputs, needs_labels=False):
+                loss, logits, labels = predict(model, dict(inputs), *others, **named)
             if loss is None:
                 return None, logits, labels
             if self._sums_loss():

@@ -106,3 +106,31 @@ def test_the_package_imports_no_framework(manifest):
         print(sys.modules.keys() & {"torch", "accelerate", "lightning", "transformers"})
     """
     assert run_script(code, manifest)[0] == "set()\n"
+
+
+def test_a_loader_that_is_prepared_after_load_state_gets_its_state(make, tmp_path):
+    accelerator = accelerate.Accelerator(cpu=True)
+    accelerator.prepare(make()).seek(3)
+    accelerator.save_state(str(tmp_path))
+    accelerator.load_state(str(tmp_path))
+    assert accelerator.prepare(make()).step == 0
+    late = accelerate.Accelerator(cpu=True)
+    late.load_state(str(tmp_path))
+    assert [loader.step for loader in late.prepare(make(evaluate=True), make(), make())] == [0, 3, 0]
+    late, moved = accelerate.Accelerator(cpu=True), make()
+    late.load_state(str(tmp_path))
+    moved.seek(1)
+    assert late.prepare(moved).step == 1
+
+
+def test_that_holds_where_accelerate_is_imported_later(make, manifest, tmp_path):
+    accelerator = accelerate.Accelerator(cpu=True)
+    accelerator.prepare(make()).seek(3)
+    accelerator.save_state(str(tmp_path))
+    code = """
+        import accelerate
+        accelerator = accelerate.Accelerator(cpu=True)
+        accelerator.load_state(sys.argv[2])
+        print(accelerator.prepare(sw.Loader(sys.argv[1], global_batch_size=5, seconds=0.1)).step)
+    """
+    assert run_script(code, manifest, tmp_path)[0] == "3\n"

@@ -305,3 +305,24 @@ def test_a_new_column_is_cropped_with_the_audio(tmp_path):
     assert any(batch["start_s"].any() for batch in batches)
     for batch in batches:
         np.testing.assert_array_equal(batch["thin"], batch["audio"][:, 0, ::80])
+
+
+@pytest.mark.parametrize(("flag", "name"), [(True, "lanes"), (False, "none")])
+def test_shuffle_may_be_a_bool(manifest, flag, name):
+    given, named = (sw.Loader(manifest, batch_size=4, seconds=0.1, shuffle=one) for one in (flag, name))
+    assert take(given, 3) == take(named, 3)
+    assert given.state_dict() == named.state_dict()
+
+
+@pytest.mark.parametrize(
+    ("options", "kind", "remedy"),
+    [
+        ({"num_workers": 4}, TypeError, "set threads"),
+        ({"balance": True}, sw.UsageError, "name the field"),
+        ({"class_fields": "lang", "classes": {"lang": {"en", "de"}}}, sw.UsageError, "give a list"),
+        ({"class_fields": "lang", "classes": {"en", "de"}}, sw.UsageError, "give a list"),
+    ],
+)
+def test_the_habits_of_other_loaders_get_a_remedy(manifest, options, kind, remedy):
+    with pytest.raises(kind, match=remedy):
+        sw.Loader(manifest, batch_size=4, **options)

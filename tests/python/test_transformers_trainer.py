@@ -222,3 +222,43 @@ def test_ordinary_datasets_still_serve(manifest, tmp_path):
     assert trainer.train().global_step == 1
     assert trainer.predict(trainer.eval_dataset).predictions[1].tolist() == ROWS
     assert trainer.predict(rows).predictions[1].tolist() == [0, 1, 2]
+
+
+def test_a_fresh_run_starts_where_the_user_left_the_loader(manifest, tmp_path):
+    loader = loader_of(manifest)
+    next(iter(loader))
+    for _ in range(2):
+        trainer_of(tmp_path, loader, max_steps=2, save_strategy="no").train()
+        assert loader.step == 2
+    loader.seek(5)
+    trainer_of(tmp_path, loader, max_steps=2, save_strategy="no").train()
+    assert loader.step == 7
+
+
+@pytest.mark.parametrize(("seed", "own", "count"), [(1, None, 1), (42, None, 0), (1, 7, 0)])
+def test_a_seed_that_does_not_reach_the_data_is_noted_once(manifest, tmp_path, caplog, seed, own, count):
+    trainer = trainer_of(tmp_path, loader_of(manifest, seed=own), max_steps=1, seed=seed, save_strategy="no")
+    for _ in range(2):
+        trainer.train()
+    assert caplog.text.count(f"give the loader seed={seed}") == count
+
+
+class Needy(Tagger):
+    main_input_name = "input_values"
+
+    def forward(self, row, input_values=None, labels=None):
+        return {"loss": self.linear(input_values[:, :4]).sum() * labels.sum()}
+
+
+@pytest.mark.parametrize(
+    ("function", "missing", "had"),
+    [
+        (tokens_of, "input_values", "labels"),
+        (lambda row: {"input_values": row["audio"][0]}, "labels", "input_values"),
+    ],
+)
+def test_a_missing_input_is_named_with_what_there_is(manifest, tmp_path, function, missing, had):
+    loader = loader_of(manifest, transforms=[sw.transforms.Map(function, processes=0)])
+    message = rf"got no {missing}: the batch has .*{had}.*, and forward\(\) takes row, input_values, labels;"
+    with pytest.raises(sw.UsageError, match=message):
+        trainer_of(tmp_path, loader, model=Needy(), max_steps=1).train()

@@ -318,3 +318,10 @@ def test_a_stuck_function_neither_holds_up_ctrl_c_nor_outlives_the_job(speech, n
 @pytest.mark.parametrize("processes", [1, 0])
 def test_a_program_exits_while_its_function_is_stuck(speech, processes):
     assert run_script(STUCK + "    assert not loader.wait(0.5)", speech, processes)[1] == ""
+
+
+@pytest.mark.parametrize(("name", "options"), [("accent", {"seconds": 0.1}), ("sentence", {})])
+def test_other_missing_items_are_not_blamed_on_the_crop(speech, name, options):
+    with pytest.raises(shardwave.UsageError, match=f"has no '{name}'") as raised:
+        first_batch(speech, lambda row: {"seen": row[name]}, **options)
+    assert "whole_columns" not in str(raised.value)
