@@ -23,7 +23,10 @@ std::vector<std::string> numbered_fields(const Metas& metas, const std::string& 
     if (stem != field && lower_case(stem) == lower_case(name)) found.push_back(field);
   }
   // By their numbers, whatever the order of the columns.
-  std::ranges::sort(found, {}, [](const std::string& field) { return std::pair(field.size(), field); });
+  std::ranges::sort(found, {}, [](const std::string& field) {
+    const std::string number = field.substr(field.find_last_not_of("0123456789") + 1);
+    return std::tuple(number.size(), number, field);
+  });
   return found;
 }
 

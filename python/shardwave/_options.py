@@ -47,7 +47,7 @@ class LoaderOptions(OpenOptions, total=False):
     frames: int | None
     channels: int | None
     resampler: Literal["auto", "libsamplerate"] | None
-    shuffle: Literal["lanes", "uniform", "none"] | None
+    shuffle: Literal["lanes", "uniform", "none"] | bool | None
     replacement: bool | None
     by_duration: bool | None
     evaluate: bool | None

@@ -70,6 +70,8 @@ def manual(tables: dict[str, Table]) -> str:
 
 def annotation(row: dict[str, Any]) -> str:
     one = f"Literal{json.dumps(row['choices'])}" if row["choices"] else str(row["type"])
+    if "lanes" in row["choices"]:
+        one += " | bool"  # As a DataLoader takes it.
     forms = {
         "one": one,
         "list": "Names" if one == "str" else f"Sequence[{one}]",
