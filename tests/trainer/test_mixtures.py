@@ -171,13 +171,13 @@ def test_a_batch_for_each_rank_is_the_global_one(shardwave, data, tmp_path):
 
 
 def test_the_options_of_a_source_and_of_the_loader_reach_the_run(shardwave, tmp_path):
-    write_clips(tmp_path / "clips", [noisy_tones(row, 900) for row in range(8)])
+    write_clips(tmp_path / "takes", [noisy_tones(row, 900) for row in range(8)])
     (tmp_path / "rows.csv").write_text("key\n" + "".join(f"{row:02}\n" for row in range(8)))
     run = Run(shardwave, tmp_path / "rows.csv", tmp_path / "run")
     assert "data.files.audio=PATTERN" in run.error()
     options = {"sample_rate": RATE // 2 + 1, "resampler": "libsamplerate", "epoch_steps": 3, "seed": 11}
     run.train(
-        "data.files.audio=clips/{key}.wav",
+        "data.files.audio=takes/{key}.wav",
         "data.seconds=0.08",
         "train.steps=",
         "train.epochs=1",
@@ -186,7 +186,7 @@ def test_the_options_of_a_source_and_of_the_loader_reach_the_run(shardwave, tmp_
     assert run.checkpoints()[-1].name == "step-00000003"
     shardwave("explain", run.folder, "--steps=0", "-o", tmp_path / "out")
     loader = sw.Loader(
-        tmp_path / "rows.csv", files={"audio": "clips/{key}.wav"}, **LOADING | options | {"seconds": 0.08}
+        tmp_path / "rows.csv", files={"audio": "takes/{key}.wav"}, **LOADING | options | {"seconds": 0.08}
     )
     np.testing.assert_array_equal(np.load(tmp_path / "out/step-0/audio.npy"), loader.next()["audio"])
 
@@ -207,8 +207,10 @@ def test_latents_of_different_codecs_do_not_mix(shardwave, data, tmp_path):
     assert "with the same codec" in decoder.error(f"data.sources={tmp_path / 'a'},{tmp_path / 'c'}")
 
     shardwave("sample", run.folder, "--source", *speech, "-o", tmp_path / "heard")
+    # Under its own name, it would find the folder that is named like it.
+    renamed = shutil.copy(speech[0], tmp_path / "rows.jsonl")
     assert "with --root" in shardwave.error(
-        "sample", run.folder, "--source", speech[0], "-o", tmp_path / "none"
+        "sample", run.folder, "--source", renamed, "-o", tmp_path / "none"
     )
 
 
@@ -218,4 +220,4 @@ def test_each_option_is_a_key(shardwave, data, tmp_path):
     tables = sw._core.option_tables()
     assert tables["open"].keys() <= keys["sources"][0].keys()
     others = (tables["open"] | tables["loader"]).keys() - keys.keys()
-    assert others == {"columns", "layout", "dtypes", "rank", "world_size", "evaluate", "endless"}
+    assert others == {"columns", "layout", "dtypes", "views", "rank", "world_size", "evaluate", "endless"}
