@@ -30,7 +30,9 @@ class ComputedMetas : public Metas {
     return {{field_, rows_}};
   }
   Json row(std::uint64_t row) const override {
-    return value_of_ ? Json{{field_, value_of_(row)}} : Json::object();
+    Json fields = Json::object();
+    if (value_of_) fields[field_] = value_of_(row);
+    return fields;
   }
   Place place(std::uint64_t row) const override { return {.file = file_of_(row), .row = row}; }
   std::uint64_t identity() const override { return identity_; }

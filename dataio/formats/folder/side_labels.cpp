@@ -58,8 +58,10 @@ class SideReader {
     std::string first_fault;
     fetch_each(sidecars, [&](const SideFiles::Sidecar& sidecar, const ByteSourcePtr& file) {
       try {
-        const Json fields = sidecar.field.empty() ? read_side_document(file)
-                                                  : as_labels({{sidecar.field, read_whole_text(file)}});
+        // Outside of the braces, where GCC 12 mishandles an exception.
+        const std::string text = sidecar.field.empty() ? "" : read_whole_text(file);
+        const Json fields =
+            sidecar.field.empty() ? read_side_document(file) : as_labels({{sidecar.field, text}});
         writer_.attach(writer_.write(fields, 0), sidecar.row);
       } catch (const DataError& fault) {
         writer_.attach(writer_.write_fault(fault), sidecar.row);

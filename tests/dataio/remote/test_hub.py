@@ -100,6 +100,7 @@ def test_a_job_stays_at_its_commit_until_it_is_indexed_again(shardwave, hub, tmp
 
 
 def test_a_forked_worker_reads_the_pinned_commit(shardwave, hub, clips, tmp_path):
+    package()
     shardwave("index", f"{URL}/clips")
     write_corpus(tmp_path / "in", seed=1)
     hub.push("me/clips", tmp_path / "in")
