@@ -42,6 +42,7 @@ struct SparseData {
   std::uint64_t rows = 0;
   /// Of uint16 codes.
   std::uint64_t frames = 1000;
+  std::uint64_t shard_count = 250;
 
   std::uint64_t row_bytes() const { return frames * kCodebooks * 2; }
 
@@ -181,7 +182,7 @@ inline constexpr auto kWorkloadKinds = std::to_array<WorkloadKind>({
     {"mixture", false, [](const SparseData& data) { return data.mixture(); }},
     {"waveforms", false, [](const SparseData& data) { return data.waveforms(); }},
     {"uneven_waveforms", true, [](const SparseData& data) { return data.uneven_waveforms(); }},
-    {"shards", true, [](const SparseData& data) { return data.shards(250); }},
+    {"shards", true, [](const SparseData& data) { return data.shards(data.shard_count); }},
     {"metas", true, [](const SparseData& data) { return data.with_metas(); }},
     {"where", true, [](const SparseData& data) { return data.filtered(); }},
     {"exclude", true, [](const SparseData& data) { return data.excluding(); }},

@@ -62,9 +62,12 @@ Work work_of_start(Workload workload) {
 class Start : public testing::TestWithParam<WorkloadKind> {};
 
 TEST_P(Start, TakesNoMoreWorkForMoreRows) {
+  // What a shard's look-up allocates depends on the thread that happens to make it. With few shards, that
+  // stays far within the margin.
+  constexpr std::uint64_t kShards = 10;
   const TempFolder folder;
   const auto work_for = [&](std::uint64_t rows) {
-    Workload workload = GetParam().make({folder / std::to_string(rows), rows, kFrames});
+    Workload workload = GetParam().make({folder / std::to_string(rows), rows, kFrames, kShards});
     workload.options.cache_dir = folder / "cache";
     workload.open(0);
     return work_of_start(workload);
