@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "shardwave/cli/commands/commands.h"
+#include "shardwave/cli/encode/encode_command.h"
 #include "shardwave/cli/terminal/console.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/core/threads.h"
 #include "shardwave/dataio/versions.h"
+#include "shardwave/sharder/launchers/launcher.h"
 
 namespace shardwave::cli {
 namespace {
@@ -21,25 +23,36 @@ constexpr std::array kDataCommands{prepare_command, stage_command,  cache_comman
                                    inspect_command, verify_command, show_command,      explain_command,
                                    report_command,  bench_command,  completion_command};
 
+std::vector<std::unique_ptr<Command>> data_commands(Invocation& invocation) {
+  std::vector<std::unique_ptr<Command>> commands;
+  commands.reserve(kDataCommands.size() + 1);
+  for (const auto make : kDataCommands) commands.push_back(make());
+  const auto hand_over = [&words = invocation.command_line] {
+    hand_over_to_trainer({words.begin() + 1, words.end()});
+  };
+  commands.push_back(encode_command(
+      invocation, {.on_own_codec = hand_over, .encode = std::bind_front(encode_with, nullptr)}));
+  return commands;
+}
+
 struct TrainerCommand {
   const char* name;
   const char* summary;
 };
 
 /// Another executable parses and runs these.
-constexpr std::array<TrainerCommand, 5> kTrainerCommands{{
+constexpr std::array<TrainerCommand, 4> kTrainerCommands{{
     {"train", "Train a recipe, or resume its run"},
     {"eval", "Score a trained model on held-out data"},
     {"sample", "Make sounds with a trained model"},
-    {"encode", "Add a codec's latents or codes, or semantic tokens, to a dataset"},
     {"export", "Write a run's weights as one safetensors file"},
 }};
 
-void print_overview() {
+void print_overview(const std::vector<std::unique_ptr<Command>>& commands) {
   fmt::print("Data pipeline, sharding toolkit and trainer for audio models.\n\n");
   fmt::print("Usage: shardwave COMMAND [ARGUMENTS]\n\nCommands:\n");
-  for (const auto make : kDataCommands)
-    fmt::print("  {:<12}{}\n", make()->help().name, make()->help().summary);
+  for (const auto& command : commands)
+    fmt::print("  {:<12}{}\n", command->help().name, command->help().summary);
   for (const auto& [name, summary] : kTrainerCommands) fmt::print("  {:<12}{}\n", name, summary);
   fmt::print(
       "\n`shardwave COMMAND --help` lists its options, and `shardwave --version` the libraries."
@@ -60,12 +73,14 @@ void print_version(bool as_json) {
     print_line(fmt::format("  {:<15}{}", name, version.get<std::string>()));
 }
 
-void dispatch(std::vector<std::string> words) {
+void dispatch(Invocation& invocation) {
+  const std::vector<std::unique_ptr<Command>> commands = data_commands(invocation);
+  std::vector<std::string> words(invocation.command_line.begin() + 1, invocation.command_line.end());
   if (words.empty()) throw UsageError({}, "no command was given", "see `shardwave --help`");
   if (words.size() > 1 && words[0] == "help" && !words[1].starts_with('-')) words = {words[1], "--help"};
   const std::string& name = words.front();
   if (name == "--help" || name == "-h" || name == "help") {
-    print_overview();
+    print_overview(commands);
     return;
   }
   if (name == "--version") {
@@ -73,7 +88,7 @@ void dispatch(std::vector<std::string> words) {
     return;
   }
   if (name == kListWords) {
-    for (const auto make : kDataCommands) print_line(make()->help().name);
+    for (const auto& command : commands) print_line(command->help().name);
     for (const TrainerCommand& command : kTrainerCommands) print_line(command.name);
     for (const char* word : {"--help", "--version"}) print_line(word);
     return;
@@ -84,11 +99,15 @@ void dispatch(std::vector<std::string> words) {
   }
   // A parent may have left it ignored, and `| head` would then end in an error message.
   std::signal(SIGPIPE, SIG_DFL);
-  for (const auto make : kDataCommands) {
-    const std::unique_ptr<Command> command = make();
+  for (const auto& command : commands) {
     if (known.emplace_back(command->help().name) != name) continue;
     require_tbb_workers(available_cpus() - 1);
-    run_command(*command, {words.begin() + 1, words.end()});
+    const auto run = [&] { run_command(*command, {words.begin() + 1, words.end()}); };
+    if (name != "encode") {
+      run();
+    } else if (const int status = run_as_rank(run); status != 0) {
+      invocation.exit_status = status;
+    }
     return;
   }
   throw UsageError({}, fmt::format("unknown command '{}'", name), suggest(name, known));
@@ -100,7 +119,8 @@ void dispatch(std::vector<std::string> words) {
 int main(int argc, char** argv) {
   return shardwave::cli::run_guarded([&] {
     shardwave::spell_options(shardwave::as_flag);
-    shardwave::cli::dispatch({argv + 1, argv + argc});
-    return 0;
+    shardwave::cli::Invocation invocation{.command_line = {argv, argv + argc}};
+    shardwave::cli::dispatch(invocation);
+    return invocation.exit_status;
   });
 }

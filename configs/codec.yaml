@@ -52,4 +52,5 @@ train:
 run:
   log_every: 25
   eval_every: 2000
+  eval_on_training: true
   checkpoint_every: 2000

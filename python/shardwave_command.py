@@ -14,4 +14,5 @@ def main() -> None:
     scripts = Path(sys.argv[0]).resolve().parent
     trainer = shutil.which("shardwave-train", path=os.pathsep.join([str(scripts), *os.get_exec_path()]))
     program = Path(__file__).with_name("shardwave") / "bin" / "shardwave"
-    os.execve(program, [str(program), *sys.argv[1:]], os.environ | {"SHARDWAVE_TRAINER": trainer or ""})
+    variables = {"SHARDWAVE_PYTHON": sys.executable, **os.environ, "SHARDWAVE_TRAINER": trainer or ""}
+    os.execve(program, [str(program), *sys.argv[1:]], variables)

@@ -1,7 +1,7 @@
 # A program of its own, so that the data tools start without loading LibTorch.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(shardwave-train ${sources} ../terminal/common_arguments.cpp)
-target_link_libraries(shardwave-train PRIVATE shardwave::trainer shardwave::cli shardwave::inspect)
+add_executable(shardwave-train ${sources})
+target_link_libraries(shardwave-train PRIVATE shardwave::trainer shardwave::cli_shared)
 shardwave_warnings(shardwave-train)
 shardwave_optimise_lightly(shardwave-train)
 shardwave_quick_build(shardwave-train ACROSS_FOLDERS)

@@ -4,33 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "shardwave/cli/terminal/arguments.h"
-#include "shardwave/loaders/options/ranks.h"
+#include "shardwave/cli/terminal/local_ranks.h"
 #include "shardwave/trainer/infer/trained_model.h"
 
 namespace shardwave::cli {
 
-/// What a command shares with the program around it.
-struct Invocation {
-  /// argv, with which --nproc starts the ranks.
-  std::vector<std::string> command_line;
-  int exit_status = 0;
-};
-
 std::unique_ptr<Command> train_command(Invocation& invocation);
 std::unique_ptr<Command> eval_command(Invocation& invocation);
 std::unique_ptr<Command> sample_command(Invocation& invocation);
-std::unique_ptr<Command> encode_command(Invocation& invocation);
+std::unique_ptr<Command> trainer_encode_command(Invocation& invocation);
 std::unique_ptr<Command> export_command(Invocation& invocation);
-
-/// --nproc.
-struct LocalRanks {
-  int count = 1;
-
-  void declare(Arguments& arguments);
-  /// Whether this process is to start them, with its own arguments. Throws UsageError under another launcher.
-  bool must_launch(const Ranks& ranks) const;
-};
 
 /// Finds and takes this rank's device. Only rank 0 warns.
 DeviceKind take_device(DeviceKind wanted, const Ranks& ranks);

@@ -4,9 +4,9 @@
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/report.h"
 #include "shardwave/dataio/core/human.h"
+#include "shardwave/sharder/launchers/launcher.h"
 #include "shardwave/trainer/distributed/agreement.h"
 #include "shardwave/trainer/infer/validation.h"
-#include "shardwave/trainer/launch/launcher.h"
 
 namespace shardwave::cli {
 namespace {

@@ -6,13 +6,14 @@
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/heap.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/sharder/launchers/launcher.h"
 #include "shardwave/trainer/launch/abandon.h"
-#include "shardwave/trainer/launch/launcher.h"
 
 namespace shardwave::cli {
 namespace {
 
-constexpr std::array kCommands{train_command, eval_command, sample_command, encode_command, export_command};
+constexpr std::array kCommands{train_command, eval_command, sample_command, trainer_encode_command,
+                               export_command};
 
 int dispatch(const std::vector<std::string>& words) {
   spell_options(as_flag);

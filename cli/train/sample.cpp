@@ -116,7 +116,7 @@ class SampleCommand final : public Command {
   }
 
   ModelArguments model_;
-  SamplingJob job_{.folder = "samples"};
+  SamplingJob job_{.folder = "samples", .insists_on_sound = true};
   std::optional<std::string> split_;
   bool all_rows_ = false;
   bool force_ = false;

@@ -4,23 +4,8 @@
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/device/choice.h"
-#include "shardwave/trainer/launch/launcher.h"
 
 namespace shardwave::cli {
-
-void LocalRanks::declare(Arguments& arguments) {
-  arguments.value("--nproc", "N", "Start this many ranks on this machine (default: 1)", count, {1, 256});
-}
-
-bool LocalRanks::must_launch(const Ranks& ranks) const {
-  if (count == 1 || launcher_store_path()) return false;
-  if (ranks.world_size > 1) {
-    throw UsageError(
-        {}, fmt::format("--nproc was given to one of {} ranks that a launcher has started", ranks.world_size),
-        "leave out --nproc, or the launcher");
-  }
-  return true;
-}
 
 DeviceKind take_device(DeviceKind wanted, const Ranks& ranks) {
   const Observer observer = ranks.rank == 0 ? console_observer() : Observer();
@@ -37,7 +22,10 @@ DeviceKind take_device(DeviceKind wanted, const Ranks& ranks) {
 }
 
 void ModelArguments::declare(Arguments& arguments) {
-  arguments.value("RUN", "", "A run folder, a checkpoint such as RUN/best, or an exported file", path);
+  arguments.value(
+      "RUN", "",
+      "A run folder, a checkpoint such as RUN/best, an exported file, or for `sample` a pretrained codec",
+      path);
   arguments.add_repeatable("key=value", "", "Settings that replace the run's",
                            [this](const std::string& setting) { options.overrides.push_back(setting); });
   arguments.value("--weights", "live|ema", "Default: the EMA, if the run kept one", options.weights,

@@ -6,11 +6,11 @@
 #include "shardwave/cli/train/commands.h"
 #include "shardwave/cli/train/heap.h"
 #include "shardwave/cli/train/report.h"
-#include "shardwave/trainer/coding/shared_codecs.h"
+#include "shardwave/sharder/launchers/launcher.h"
+#include "shardwave/sharder/launchers/stop_signals.h"
+#include "shardwave/trainer/coding/shared_models.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/launch/abandon.h"
-#include "shardwave/trainer/launch/launcher.h"
-#include "shardwave/trainer/launch/stop_signals.h"
 #include "shardwave/trainer/metrics/user_command.h"
 
 namespace shardwave::cli {
@@ -87,8 +87,9 @@ class TrainCommand final : public Command {
     // So that a fault is found once, and the data is indexed once. Rank 0 will warn, and read the first
     // weights.
     config.init.from.clear();
+    if (config.forks_pytorch_run()) config.fork_from.clear();
     plan_run(config, local_ranks_.count, {.progress = console_observer().progress});
-    forget_shared_codecs();
+    forget_shared_models();
     watch_stop_signals();
     return launch_ranks(local_ranks_.count, invocation_.command_line);
   }

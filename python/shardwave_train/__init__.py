@@ -52,7 +52,10 @@ def environment() -> dict[str, str]:
         folders.append(data_package.with_name("shardwave.libs"))  # For libhdf5.
     own = os.environ.get("LD_LIBRARY_PATH", "")
     search = os.pathsep.join(filter(None, [*map(str, dict.fromkeys(folders)), own]))
-    return os.environ | {"LD_LIBRARY_PATH": search, "SHARDWAVE_USERS_LIBRARY_PATH": own}
+    return {"SHARDWAVE_PYTHON": sys.executable, **os.environ} | {
+        "LD_LIBRARY_PATH": search,
+        "SHARDWAVE_USERS_LIBRARY_PATH": own,
+    }
 
 
 def main() -> None:

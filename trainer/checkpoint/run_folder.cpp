@@ -99,7 +99,8 @@ std::optional<Checkpoint> RunFolder::resume_point(const Observer& observer) cons
     throw UsageError({.file = config_.run.dir}, "has checkpoints of its own, so it cannot become a fork",
                      "give the fork a new run.dir; or, to resume this run, add train.fork_from=");
   }
-  if (!checkpoint && !config_.fork_from.empty()) checkpoint = find_checkpoint(config_.fork_from, observer);
+  if (!checkpoint && !config_.fork_from.empty() && !config_.forks_pytorch_run())
+    checkpoint = find_checkpoint(config_.fork_from, observer);
   if (!checkpoint) return std::nullopt;
   const std::vector<std::string> changes =
       changes_since(checkpoint->state.at("config"), config_, checkpoint->folder);

@@ -6,7 +6,7 @@
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/sharder/shards/split_writer.h"
-#include "shardwave/trainer/coding/rows.h"
+#include "shardwave/trainer/coding/clips.h"
 #include "shardwave/trainer/coding/trained_codec.h"
 #include "shardwave/trainer/infer/trained_model.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
@@ -20,7 +20,10 @@ namespace stdfs = std::filesystem;
 /// From the means of a VAE's latents, so that it is the same each time.
 at::Tensor reconstruct(const TrainedCodec& codec, const AudioColumn& audio, std::uint64_t row) {
   const ClipReader clip(audio, row, codec.sample_rate_hz(), codec.channels());
-  return codec.decode(codec.encode(clip.samples(), clip).mean).narrow(2, 0, clip.samples());
+  const at::Tensor sound = codec.latent_dim() > 0
+                               ? codec.decode(codec.encode(clip.samples(), tensors_from(clip)).mean)
+                               : codec.decode_codes(codec.encode_codes(clip.samples(), tensors_from(clip)));
+  return sound.slice(2, 0, clip.samples());
 }
 
 at::Tensor decode_column(const TrainedCodec& codec, const Dataset& dataset, const std::string& name,
@@ -33,7 +36,7 @@ at::Tensor decode_column(const TrainedCodec& codec, const Dataset& dataset, cons
         fmt::format("the column '{}' has {:g} frames a second, but the codec {:g}", name, rate->hz(), own_hz),
         "name the codec that made it");
   }
-  const at::Tensor values = read_frames(dataset, name, row).t().unsqueeze(0);
+  const at::Tensor values = tensor_of(read_frames(dataset, name, row)).t().unsqueeze(0);
   return values.is_floating_point() ? codec.decode(values) : codec.decode_codes(values);
 }
 
@@ -58,6 +61,10 @@ std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob&
         "rows count from 0");
   }
   const auto* audio = dataset.column(job.column).as_audio();
+  if (const auto* arrays = dataset.column(job.column).as_arrays()) {
+    if (const std::optional<Maker> maker = Maker::in(arrays->summary().made_by, kCodecRole))
+      codec.require_to_decode(*maker);
+  }
   const std::uint64_t end = job.first_row + std::min(job.rows, dataset.rows() - job.first_row);
   std::vector<stdfs::path> files;
   guard.protect(dataset.source(), job.open);
@@ -83,6 +90,7 @@ std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob&
 }  // namespace
 
 bool is_published_codec(const stdfs::path& path) {
+  if (ModelName{.text = path}.is_pretrained()) return true;
   std::error_code unreadable;
   if (!stdfs::is_regular_file(path, unreadable)) return false;
   const ByteSourcePtr file = open_file(path);

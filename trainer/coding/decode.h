@@ -28,7 +28,8 @@ struct DecodeJob {
   OutputGuard guard;
 };
 
-/// Whether `path` is for TrainedCodec alone: a file from PyTorch, which has no config for a TrainedModel.
+/// Whether `path` is for TrainedCodec alone: a file from PyTorch or a pretrained codec, which has no config
+/// for a TrainedModel.
 bool is_published_codec(const std::filesystem::path& path);
 
 /// Return the files that they wrote.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "shardwave/trainer/coding/shared_codecs.h"
+#include "shardwave/trainer/coding/shared_models.h"
 #include "shardwave/trainer/coding/trained_codec.h"
 #include "shardwave/trainer/config/settings.h"
 #include "shardwave/trainer/recipes/recipe.h"
@@ -18,16 +18,6 @@ void require(bool holds, const std::filesystem::path& codec, const std::string& 
   }
 }
 
-TrainedCodec open_codec(const std::filesystem::path& path) {
-  try {
-    return shared_codec(path);
-  } catch (const Error& error) {
-    throw UsageError(
-        error.place(), "sample.codec cannot be opened: " + error.finding(),
-        "set it to a codec's run, checkpoint or export, or add sample.codec= to get only .npy files");
-  }
-}
-
 void check_codec_rate(const TrainedCodec& codec, const std::filesystem::path& path,
                       std::optional<double> rate_hz) {
   if (!rate_hz) return;
@@ -38,30 +28,69 @@ void check_codec_rate(const TrainedCodec& codec, const std::filesystem::path& pa
 
 }  // namespace
 
-SampleOutput::SampleOutput(Settings& settings) : codec_(settings.path("sample.codec")) {}
+SampleOutput::SampleOutput(Settings& settings, std::string codec_config)
+    : codec_(settings.model("sample.codec")), finds_codec_(!settings.is_cleared("sample.codec")) {
+  codec_.config = std::move(codec_config);
+}
+
+SampleOutput SampleOutput::of(std::optional<Maker> recorded) const {
+  SampleOutput same = *this;
+  same.recorded_ = std::move(recorded);
+  return same;
+}
+
+TrainedCodec SampleOutput::open_codec() const {
+  const bool is_named = !codec_.empty();
+  try {
+    TrainedCodec codec =
+        shared_codec(is_named ? codec_ : ModelName{recorded_.value().origin, false, codec_.config});
+    if (recorded_) codec.require_to_decode(*recorded_);
+    return codec;
+  } catch (const Error& error) {
+    throw UsageError(
+        error.place(),
+        fmt::format("{} cannot be opened: {}", is_named ? "sample.codec" : "the data's codec",
+                    error.finding()),
+        error.remedy() + ". Set sample.codec to the codec, or add sample.codec= to get only .npy files");
+  }
+}
+
+void SampleOutput::prepare(bool insists, const Observer& observer) const {
+  if (has_sound_->has_value()) return;
+  const bool wants_sound = !codec_.empty() || (finds_codec_ && recorded_ && !recorded_->origin.empty());
+  try {
+    if (wants_sound) open_codec();
+    *has_sound_ = wants_sound;
+  } catch (const UsageError& error) {
+    if (insists || !codec_.empty()) throw;
+    observer.warn(fmt::format("samples will be only .npy files: {}", error.what()));
+    *has_sound_ = false;
+  }
+}
 
 void SampleOutput::check_latents(std::int64_t width, std::optional<double> rate_hz) const {
-  if (!has_codec()) return;
-  const TrainedCodec codec = open_codec(codec_);
-  require(codec.latent_dim() == width, codec_,
+  if (codec_.empty()) return;
+  const TrainedCodec codec = open_codec();
+  require(codec.latent_dim() == width, codec_.text,
           fmt::format("has latents of {} channels, but the model has {}", codec.latent_dim(), width));
-  check_codec_rate(codec, codec_, rate_hz);
+  check_codec_rate(codec, codec_.text, rate_hz);
 }
 
 void SampleOutput::check_codes(std::int64_t codebooks, std::int64_t vocabulary,
                                std::optional<double> rate_hz) const {
-  if (!has_codec()) return;
-  const TrainedCodec codec = open_codec(codec_);
-  require(codec.codebooks() >= codebooks, codec_,
+  if (codec_.empty()) return;
+  const TrainedCodec codec = open_codec();
+  require(codec.codebooks() >= codebooks, codec_.text,
           fmt::format("has {} codebooks, but the model has {}", codec.codebooks(), codebooks));
-  require(codec.codebook_size() == vocabulary, codec_,
+  require(codec.codebook_size() == vocabulary, codec_.text,
           fmt::format("has {} codes in a codebook, but the model has {}", codec.codebook_size(), vocabulary));
-  check_codec_rate(codec, codec_, rate_hz);
+  check_codec_rate(codec, codec_.text, rate_hz);
 }
 
 void SampleOutput::add(std::vector<Artifact>& artifacts, const std::string& name, const at::Tensor& values,
                        const at::Tensor& lengths) const {
-  const std::optional<TrainedCodec> codec = has_codec() ? std::optional(open_codec(codec_)) : std::nullopt;
+  prepare(/*insists=*/false, {});
+  const std::optional<TrainedCodec> codec = **has_sound_ ? std::optional(open_codec()) : std::nullopt;
   const bool are_codes = !values.is_floating_point();
   for (std::int64_t item = 0; item < values.size(0); ++item) {
     const std::int64_t frames = lengths.defined() ? lengths[item].item<std::int64_t>() : values.size(1);

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "shardwave/dataio/core/progress.h"
+#include "shardwave/sharder/python/model_name.h"
 
 namespace at {
 class Tensor;
@@ -13,16 +16,21 @@ class Tensor;
 namespace shardwave {
 
 class Settings;
+class TrainedCodec;
 struct Artifact;
 
-/// Turns what a recipe generates into Artifacts: arrays for an outside decoder, and with the key
-/// `sample.codec` sounds too.
+/// Turns what a recipe generates into Artifacts: arrays for an outside decoder, and sounds too with
+/// the key `sample.codec`, or with the pretrained codec that encoded the data.
 class SampleOutput {
  public:
   SampleOutput() = default;
-  explicit SampleOutput(Settings& settings);
+  /// `codec_config` is that of ModelName.
+  explicit SampleOutput(Settings& settings, std::string codec_config = {});
 
-  bool has_codec() const { return !codec_.empty(); }
+  /// The same, for data whose column records that codec.
+  SampleOutput of(std::optional<Maker> recorded) const;
+  /// Opens the decoder. Without one that the user has named, and unless `insists`, a fault is only a warning.
+  void prepare(bool insists, const Observer& observer) const;
 
   // For RecipeConfig::check. They throw UsageError, with both values, if the codec cannot decode such data.
   void check_latents(std::int64_t width, std::optional<double> rate_hz) const;
@@ -34,7 +42,13 @@ class SampleOutput {
            const at::Tensor& lengths) const;
 
  private:
-  std::filesystem::path codec_;
+  TrainedCodec open_codec() const;
+
+  ModelName codec_;
+  std::optional<Maker> recorded_;
+  bool finds_codec_ = false;
+  /// Unset until prepare(). All copies share it, so that a run warns once.
+  std::shared_ptr<std::optional<bool>> has_sound_ = std::make_shared<std::optional<bool>>();
 };
 
 }  // namespace shardwave

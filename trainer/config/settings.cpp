@@ -42,6 +42,11 @@ bool Settings::is_given(const std::string& key) const {
   return found != entries_.end() && found->kind != Kind::kEmpty;
 }
 
+bool Settings::is_cleared(const std::string& key) const {
+  const auto found = std::ranges::find(entries_, key, &ConfigEntry::key);
+  return found != entries_.end() && found->place.file != file_ && found->text.empty() && found->items.empty();
+}
+
 std::vector<std::string> Settings::sections_in(const std::string& section) const {
   std::vector<std::string> names;
   const std::size_t start = section.size() + 1;
@@ -118,10 +123,34 @@ void Settings::read_names(const std::string& key, const Option& row) {
   if (!names.empty()) row.set(names);
 }
 
-std::filesystem::path Settings::path(const std::string& key) { return paths_[key] = find_path(key); }
+std::filesystem::path Settings::path(const std::string& key) {
+  return paths_[key] = located(key, optional_text(key).value_or(""));
+}
 
-std::filesystem::path Settings::find_path(const std::string& key) {
-  const std::string value = optional_text(key).value_or("");
+ModelName Settings::model(const std::string& key) {
+  ModelName name = model_named(key, optional_text(key).value_or(""));
+  paths_[key] = name.is_path() ? name.text : "";
+  return name;
+}
+
+std::vector<ModelName> Settings::models(const std::string& key) {
+  std::vector<ModelName> names;
+  for (const std::string& value : texts(key)) names.push_back(model_named(key, value));
+  return names;
+}
+
+ModelName Settings::model_named(const std::string& key, const std::string& value) const {
+  ModelName name{.text = value};
+  if (name.is_path()) name.text = located(key, value);
+  // Under any key, and also in a list that is written with commas.
+  name.is_from_user = !is_stored_ || std::ranges::any_of(entries_, [&](const ConfigEntry& entry) {
+    return is_from_user(entry) && (std::ranges::count(entry.items, value) > 0 ||
+                                   ("," + entry.text + ",").find("," + value + ",") != std::string::npos);
+  });
+  return name;
+}
+
+std::filesystem::path Settings::located(const std::string& key, const std::string& value) const {
   // One with credentials is refused here, before the resolved config is written anywhere.
   if (is_url(value)) return absolute_path(value);
   // Shells leave the tilde of data.source=~/audio alone.

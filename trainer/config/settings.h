@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "shardwave/dataio/options/option.h"
+#include "shardwave/sharder/python/model_name.h"
 #include "shardwave/trainer/config/config_file.h"
 
 namespace shardwave {
@@ -37,6 +38,11 @@ class Settings {
   void prefer(const std::map<std::string, std::string>& defaults);
   /// Whether the user gave the key a value.
   bool is_given(const std::string& key) const;
+  /// Whether the user has emptied the key on the command line. A run's own config has null for all that is
+  /// unset.
+  bool is_cleared(const std::string& key) const;
+  /// Says that the file is a checkpoint or an export, which anyone may have made.
+  void distrust_file() { is_stored_ = true; }
   bool is_list(const std::string& key) const {
     return is_given(key) && find(key)->kind == ConfigEntry::Kind::kList;
   }
@@ -83,6 +89,9 @@ class Settings {
   }
   /// Empty if unset. A leading "~/" is the home folder.
   std::filesystem::path path(const std::string& key);
+  /// A path like that, or the name of a pretrained model.
+  ModelName model(const std::string& key);
+  std::vector<ModelName> models(const std::string& key);
 
   /// `example` is a value to show in the message.
   void require(const std::string& key, const std::string& example);
@@ -99,7 +108,9 @@ class Settings {
   const std::map<std::string, std::filesystem::path>& paths() const { return paths_; }
 
  private:
-  std::filesystem::path find_path(const std::string& key);
+  std::filesystem::path located(const std::string& key, const std::string& value) const;
+  ModelName model_named(const std::string& key, const std::string& value) const;
+  bool is_from_user(const ConfigEntry& entry) const { return !is_stored_ || entry.place.file != file_; }
   const ConfigEntry* find(const std::string& key) const;
   void read_one(const std::string& key, Option row, bool inherits = false);
   void read_names(const std::string& key, const Option& row);
@@ -113,6 +124,7 @@ class Settings {
   std::string file_;
   std::vector<ConfigEntry> entries_;
   std::filesystem::path origin_;
+  bool is_stored_ = false;
   std::vector<ConfigEntry> preferred_;
   std::vector<std::string> tolerated_;
   Json resolved_ = Json::object();

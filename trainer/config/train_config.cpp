@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "shardwave/dataio/core/text.h"
 #include "shardwave/trainer/config/limits.h"
 
 namespace shardwave {
@@ -29,7 +30,7 @@ constexpr std::array<Refusal, 7> kRefusals{{
     {"fsdp", "set parallel.strategy=full_shard, with which no rank holds the whole model"},
     {"sharding_strategy", "set parallel.strategy to ddp, shard_grad_op or full_shard"},
     {"grad_checkpointing", "set train.activation_checkpointing"},
-    {"wandb_log", "the trainer opens no connection of its own; see docs/monitoring.md for Weights & Biases"},
+    {"wandb_log", "set run.wandb_project; see docs/monitoring.md"},
 }};
 
 void read_length(Settings& settings, TrainConfig& config) {
@@ -63,6 +64,32 @@ void default_precision(TrainConfig& config, Precision precision, bool tf32) {
   config.resolved["train.tf32"] = config.tf32;
 }
 
+std::vector<Renaming> read_renamings(Settings& settings) {
+  std::vector<Renaming> rules;
+  for (const std::string& rule : settings.texts("train.rename")) {
+    const std::size_t sign = rule.find('=');
+    const Renaming& parsed = rules.emplace_back(
+        Renaming{std::string(trimmed(rule.substr(0, sign))), std::string(trimmed(rule.substr(sign + 1)))});
+    settings.check(sign != std::string::npos && !parsed.from.empty() &&
+                       std::ranges::count(parsed.to, '*') <= std::ranges::count(parsed.from, '*'),
+                   "train.rename", fmt::format("has the rule '{}'", excerpt(rule)),
+                   "write THEIRS=OURS, such as net.*.attention=blocks.*.attn");
+  }
+  return rules;
+}
+
+WandbConfig read_wandb(Settings& settings) {
+  const std::optional<std::string> project = settings.optional_text("run.wandb_project");
+  const auto beside_project = [&](const char* key) {
+    std::optional<std::string> value = settings.optional_text(key);
+    settings.check(project || !value || settings.is_cleared("run.wandb_project"), key,
+                   "has no effect without run.wandb_project", "set that too");
+    return value;
+  };
+  return {project, beside_project("run.wandb_entity"), beside_project("run.wandb_name"),
+          beside_project("run.wandb_id")};
+}
+
 void read_train(Settings& settings, TrainConfig& config) {
   read_length(settings, config);
   config.seed = static_cast<std::uint64_t>(settings.number<Integer>("train.seed", 0));
@@ -84,6 +111,10 @@ void read_train(Settings& settings, TrainConfig& config) {
     settings.check(!is_set || !config.init.from.empty(), key, "has no effect without train.init_from",
                    "set that too, or leave this out");
   config.fork_from = settings.path("train.fork_from");
+  config.init.renamings = read_renamings(settings);
+  settings.check(config.init.renamings.empty() || !config.init.from.empty() || !config.fork_from.empty(),
+                 "train.rename", "has no effect without train.init_from or train.fork_from",
+                 "set one, or leave this out");
 }
 
 RunConfig read_run(Settings& settings) {
@@ -100,7 +131,9 @@ RunConfig read_run(Settings& settings) {
                 .keep_steps = settings.numbers<Integer>("run.keep_steps", {}, {1, kMaxSteps}),
                 .best_metric = settings.optional_text("run.best_metric"),
                 .best_is_highest = settings.choice("run.best_is", {"lowest", "highest"}) == "highest",
-                .tensorboard = settings.flag("run.tensorboard", true)};
+                .tensorboard = settings.flag("run.tensorboard", true),
+                .wandb = read_wandb(settings),
+                .eval_on_training = settings.flag("run.eval_on_training", false)};
   settings.require("run.dir", "FOLDER");
   return run;
 }
@@ -143,6 +176,11 @@ std::vector<std::string> fixed_keys(const Json& saved, const TrainConfig& config
 bool RunConfig::keeps(std::int64_t before, std::int64_t step) const {
   return (keep_every > 0 && step / keep_every > before / keep_every) ||
          std::ranges::any_of(keep_steps, [&](std::int64_t kept) { return before < kept && kept <= step; });
+}
+
+bool TrainConfig::forks_pytorch_run() const {
+  std::error_code unreadable;
+  return std::filesystem::is_regular_file(fork_from, unreadable);
 }
 
 void refuse_foreign_options(std::span<const ConfigEntry> entries) {
@@ -223,8 +261,11 @@ std::vector<std::string> changes_since(const Json& saved, TrainConfig config, co
     if (earlier == item.value() || (key == "data.split" && item.value() == "all")) continue;
     const std::string before = to_text(earlier);
     std::string change = fmt::format("{} was {} and is now {}", key, before, to_text(item.value()));
-    if (std::ranges::any_of(
-            fixed, [&](const std::string& name) { return key == name || key.starts_with(name + "."); })) {
+    // A model's part may move, since its checksum is a key too.
+    const bool may_move = key.starts_with("model.") && config.paths.contains(key);
+    if (!may_move && std::ranges::any_of(fixed, [&](const std::string& name) {
+          return key == name || key.starts_with(name + ".");
+        })) {
       throw UsageError({.file = checkpoint}, "cannot resume: " + change,
                        fmt::format("set it back to {}, or start a new run with another run.dir", before));
     }

@@ -13,6 +13,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/options/source_spec.h"
 #include "shardwave/loaders/options/loader_options.h"
+#include "shardwave/sharder/python/arithmetic.h"
 #include "shardwave/trainer/config/ema_config.h"
 #include "shardwave/trainer/config/schedule.h"
 #include "shardwave/trainer/config/settings.h"
@@ -20,6 +21,14 @@
 namespace shardwave {
 
 class RecipeConfig;
+
+/// Weights & Biases is on if there is a project.
+struct WandbConfig {
+  std::optional<std::string> project;
+  std::optional<std::string> entity;
+  std::optional<std::string> name;
+  std::optional<std::string> id;
+};
 
 /// The `run` section. An interval of 0 means never, apart from the end of the run.
 struct RunConfig {
@@ -40,6 +49,8 @@ struct RunConfig {
   std::optional<std::string> best_metric;
   bool best_is_highest = false;
   bool tensorboard = true;
+  WandbConfig wandb;
+  bool eval_on_training = false;
 
   /// Whether a run that has come from step `before` to `step` has reached or jumped over one of those.
   bool keeps(std::int64_t before, std::int64_t step) const;
@@ -62,12 +73,20 @@ struct ProfileConfig {
   std::int64_t rows = 0;
 };
 
+/// One rule of `train.rename`.
+struct Renaming {
+  std::string from;
+  std::string to;
+};
+
 /// Where a new run's weights come from.
 struct InitConfig {
   std::filesystem::path from;
   std::string key;
   bool strict = true;
   bool optimizer = false;
+  /// For `train.fork_from` too.
+  std::vector<Renaming> renamings;
 };
 
 /// `data.source`, or one of `data.sources`.
@@ -88,7 +107,6 @@ struct OrderChanges {
   std::vector<std::int64_t> skip_steps;
 };
 
-enum class Precision : std::uint8_t { kFloat32, kBFloat16, kFloat16 };
 enum class DeviceKind : std::uint8_t { kAuto, kCpu, kCuda };
 enum class Strategy : std::uint8_t { kDdp, kShardGradOp, kFullShard };
 
@@ -140,6 +158,9 @@ struct TrainConfig {
   DeviceKind device = DeviceKind::kAuto;
   Strategy strategy = Strategy::kDdp;
   bool activation_checkpointing = false;
+
+  /// Whether `fork_from` is another trainer's checkpoint. Ours are folders.
+  bool forks_pytorch_run() const;
 };
 
 /// Reads a YAML or JSON file and applies `overrides` ("key=value"). Throws one UsageError for the first

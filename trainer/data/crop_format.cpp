@@ -29,7 +29,8 @@ CropFormat crop_format_of(const Loader& loader, const LoaderOptions& options) {
     const ArraySummary& summary = column->summary();
     crops.columns[name] = {.shape = summary.shape.value_or(Shape()),
                            .time_axis = summary.time_axis,
-                           .rate_hz = summary.rate ? std::optional(summary.rate->hz()) : std::nullopt};
+                           .rate_hz = summary.rate ? std::optional(summary.rate->hz()) : std::nullopt,
+                           .made_by = summary.made_by};
   }
   std::optional<double> seconds = options.seconds;
   if (const std::optional<double> rate_hz = rate_of(crops, options.columns.front());
@@ -47,9 +48,11 @@ std::optional<double> rate_of(const CropFormat& crops, const std::string& column
 
 Json to_json(const CropFormat& crops) {
   Json columns = Json::object();
-  for (const auto& [name, column] : crops.columns)
+  for (const auto& [name, column] : crops.columns) {
     columns[name] = {
         {"shape", column.shape}, {"time_axis", column.time_axis}, {"rate", or_null(column.rate_hz)}};
+    if (!column.made_by.empty()) columns[name]["made_by"] = column.made_by;
+  }
   return {{"sample_rate", crops.sample_rate_hz},
           {"channels", crops.channels},
           {"frames", crops.frames},
@@ -67,7 +70,8 @@ CropFormat crop_format_from(const Json& json) {
   for (const auto& [name, column] : json.at("columns").items()) {
     crops.columns[name] = {.shape = column.at("shape").get<Shape>(),
                            .time_axis = column.at("time_axis"),
-                           .rate_hz = unless_null<double>(column.at("rate"))};
+                           .rate_hz = unless_null<double>(column.at("rate")),
+                           .made_by = column.value("made_by", "")};
   }
   return crops;
 }

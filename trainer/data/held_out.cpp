@@ -145,10 +145,10 @@ std::uint64_t HeldOut::rows() const {
   return sum;
 }
 
-HeldOut HeldOut::only(const RunSplit& split) const {
-  HeldOut one = *this;
-  one.splits_ = {split};
-  return one;
+HeldOut HeldOut::on(std::vector<RunSplit> splits) const {
+  HeldOut other = *this;
+  other.splits_ = std::move(splits);
+  return other;
 }
 
 Loader HeldOut::loader_with(LoaderOptions options, const Ranks& ranks) const {

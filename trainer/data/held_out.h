@@ -41,8 +41,9 @@ class HeldOut {
 
   const std::vector<RunSplit>& splits() const { return splits_; }
   std::uint64_t rows() const;
-  /// The same for only one of splits().
-  HeldOut only(const RunSplit& split) const;
+  /// The same for other splits of the run.
+  HeldOut on(std::vector<RunSplit> splits) const;
+  HeldOut only(const RunSplit& split) const { return on({split}); }
 
   /// Batches like those of training, without end.
   Loader shuffled(const Ranks& ranks) const { return loader_with(options_, ranks); }

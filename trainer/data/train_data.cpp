@@ -69,7 +69,9 @@ void require_one_length(const Dataset& dataset, const Dataset& first, const Load
 /// records.
 void require_one_maker(const Dataset& dataset, const Dataset& other,
                        const std::vector<std::string>& columns) {
-  const std::regex maker("(of the codec|^centroids) [0-9a-f]{16}");
+  const std::regex maker(
+      "(of the codec|of the text encoder|features from [a-z0-9 ]+ of the feature model|^centroids) "
+      "[0-9a-f]{16}");
   for (const std::string& name : columns) {
     const std::array both{dataset.column(name).as_arrays(), other.column(name).as_arrays()};
     if (both[0] == nullptr || both[1] == nullptr || both[0]->identity() == both[1]->identity()) continue;

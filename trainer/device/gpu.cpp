@@ -12,7 +12,7 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/human.h"
 #include "shardwave/sharder/launchers/launch.h"
-#include "shardwave/trainer/launch/launcher.h"
+#include "shardwave/sharder/launchers/launcher.h"
 
 namespace shardwave {
 namespace {

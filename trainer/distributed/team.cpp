@@ -17,12 +17,12 @@
 #include <thread>
 
 #include "shardwave/dataio/core/checksum.h"
+#include "shardwave/sharder/launchers/launcher.h"
+#include "shardwave/sharder/launchers/peer_error.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/distributed/gpu_link.h"
-#include "shardwave/trainer/launch/launcher.h"
 #include "shardwave/trainer/launch/network.h"
-#include "shardwave/trainer/launch/peer_error.h"
 #include "shardwave/trainer/launch/roll_call.h"
 #include "shardwave/trainer/nn/parameters.h"
 

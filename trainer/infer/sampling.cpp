@@ -119,6 +119,7 @@ class Sampler {
 
   void add(std::vector<Json> origins, const std::function<std::vector<Artifact>(const Noise&)>& make) {
     if (std::ssize(round_) == ranks_.rank) {
+      recipe_.prepare_samples(job_.insists_on_sound, job_.observer);
       own_ = make({RandomKey(job_.seed).with("sample"), begun_});
       for (Artifact& artifact : own_) {
         const at::Tensor values = artifact.values.cpu();

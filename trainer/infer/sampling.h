@@ -30,6 +30,8 @@ struct SamplingJob {
   Observer observer;
   /// Hears each sound, float32 (channels, frames), with the stem of its file and its rate.
   std::function<void(const std::string&, const Array&, int)> listener;
+  /// Otherwise a fault of the codec that the data names costs only the sounds, and not a run.
+  bool insists_on_sound = false;
 };
 
 struct Samples {

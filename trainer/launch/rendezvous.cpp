@@ -7,7 +7,7 @@
 #include "shardwave/dataio/core/parse_whole.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/sharder/launchers/launch.h"
-#include "shardwave/trainer/launch/launcher.h"
+#include "shardwave/sharder/launchers/launcher.h"
 #include "shardwave/trainer/launch/network.h"
 
 namespace shardwave {

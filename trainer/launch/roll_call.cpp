@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/trainer/launch/launcher.h"
-#include "shardwave/trainer/launch/peer_error.h"
+#include "shardwave/sharder/launchers/launcher.h"
+#include "shardwave/sharder/launchers/peer_error.h"
 
 namespace shardwave {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/sharder/launchers/launch.h"
+#include "shardwave/sharder/launchers/peer_error.h"
 #include "shardwave/trainer/launch/network.h"
-#include "shardwave/trainer/launch/peer_error.h"
 
 namespace shardwave {
 namespace {

@@ -66,6 +66,7 @@ Recorder::Recorder(const TrainConfig& config, RunFolder folder, const std::optio
       logged_evaluation_ = last.value("step", std::int64_t{-1});
   }
   if (config.run.tensorboard) board_.emplace(config.run.dir / "tensorboard", resumed ? resumed->step + 1 : 0);
+  if (config.run.wandb.project) wandb_.emplace(config, folder_.metrics_path(), watcher.observer);
 }
 
 void Recorder::resume_best(const Json& best) {
@@ -98,6 +99,7 @@ void Recorder::log(std::int64_t step, const Metrics& metrics) {
   line.update(metrics);
   log_->append(line);
   if (board_) board_->add_scalars(step, metrics);
+  if (wandb_) wandb_->add_line(line);
   watcher_.logged(line);
 }
 
@@ -109,6 +111,7 @@ void Recorder::take_samples(std::int64_t step, SamplingJob& job) {
   job.folder = folder_.samples_folder();
   job.listener = [this, step](const std::string& name, const Array& sound, int sample_rate_hz) {
     if (board_) board_->add_sound(step, name, sound, sample_rate_hz);
+    if (wandb_) wandb_->add_sound(step, name, sound, sample_rate_hz);
   };
 }
 
@@ -248,7 +251,11 @@ RunResult Recorder::conclude(std::int64_t step, const Metrics& validation, bool 
     run_command("stop", config_.commands.on_stop, step, validation, folder_.samples_folder());
   } else {
     result.test_scores = finish(step, validation);
+    Json last{{"step", step}};
+    last.update(result.test_scores);
+    if (wandb_ && !result.test_scores.empty()) wandb_->add_line(last);
   }
+  if (wandb_) wandb_->finish();
   return result;
 }
 

@@ -10,6 +10,7 @@
 #include "shardwave/trainer/loop/train.h"
 #include "shardwave/trainer/metrics/metrics_log.h"
 #include "shardwave/trainer/metrics/tensorboard.h"
+#include "shardwave/trainer/metrics/wandb.h"
 
 namespace shardwave {
 
@@ -26,7 +27,7 @@ class Recorder {
   void log(std::int64_t step, const Metrics& metrics);
   /// Unless a job that was killed after its draft of this step has logged it already.
   void log_validation(std::int64_t step, const Metrics& validation);
-  /// Directs the samples of `job` to samples/ and to TensorBoard.
+  /// Directs the samples of `job` to samples/ and to TensorBoard and Weights & Biases.
   void take_samples(std::int64_t step, SamplingJob& job);
   /// Whether `validation` is the best so far, in which case the step must be saved.
   bool judge(std::int64_t step, const Metrics& validation);
@@ -66,6 +67,7 @@ class Recorder {
   RunFolder folder_;
   std::optional<MetricsLog> log_;
   std::optional<TensorBoard> board_;
+  std::optional<Wandb> wandb_;
   std::optional<Best> best_;
   Json ema_snapshots_ = Json::array();
   std::int64_t saved_step_ = 0;

@@ -92,9 +92,10 @@ RunPlan plan_run(const TrainConfig& config, int world_size, const Observer& obse
     data.resume_at(checkpoint->state.at("loader"));
     keep_precision(counted, checkpoint->state.at("config"));
   }
+  const CheckedNetworks networks = check_networks(counted, data.crops(), !checkpoint, world_size, observer);
+  if (networks.inherited_steps > 0) data.training_loader().seek(networks.inherited_steps);
   data.change_order(counted.steps);
-  return plan_of(counted, data, check_networks(counted, data.crops(), !checkpoint, observer), world_size,
-                 observer);
+  return plan_of(counted, data, networks.sizes, world_size, observer);
 }
 
 }  // namespace shardwave

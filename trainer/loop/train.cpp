@@ -9,12 +9,12 @@
 #include <numeric>
 
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/trainer/coding/shared_codecs.h"
+#include "shardwave/sharder/launchers/peer_error.h"
+#include "shardwave/trainer/coding/shared_models.h"
 #include "shardwave/trainer/data/crop_format.h"
 #include "shardwave/trainer/device/choice.h"
 #include "shardwave/trainer/distributed/agreement.h"
 #include "shardwave/trainer/infer/validation.h"
-#include "shardwave/trainer/launch/peer_error.h"
 #include "shardwave/trainer/loop/recorder.h"
 #include "shardwave/trainer/loop/run_plan.h"
 #include "shardwave/trainer/loop/saving.h"
@@ -127,6 +127,7 @@ class Loop {
         LearnerOrigin{.find_checkpoint = find_checkpoint, .training_sources = data_.training_sources()},
         watcher_.observer);
     if (checkpoint) restore(checkpoint->state, checkpoint->step);
+    if (learner_->inherited_steps() > 0) go_on_from(learner_->inherited_steps());
     has_draft_ = checkpoint && !folder.is_foreign(*checkpoint) && checkpoint->state.contains(kDraftKey);
     data_.change_order(config_.steps);
     const RunPlan plan =
@@ -165,9 +166,19 @@ class Loop {
     means_ = RunningMeans(state.at("means"));
     validation_ = metrics_from_json(state.at("validation"));
     learner_->restore(state.value("learner", Json()), step);
-    frames_ =
-        state.value("frames", static_cast<double>(step * config_.global_batch_size * data_.crops().frames));
+    frames_ = state.value("frames", usual_frames_in(step));
     previous_step_ = step;
+  }
+
+  /// Another trainer's order is not ours, so the data stands where ours would after so many steps.
+  void go_on_from(std::int64_t step) {
+    loader().seek(step);
+    frames_ = usual_frames_in(step);
+    previous_step_ = step;
+  }
+
+  double usual_frames_in(std::int64_t steps) const {
+    return static_cast<double>(steps) * static_cast<double>(config_.global_batch_size * data_.crops().frames);
   }
 
   void advance() {
@@ -372,11 +383,16 @@ class Loop {
     };
     const auto score = [&](bool of_ema, bool samples) {
       learner_->with_weights(of_ema, [&](const Recipe& recipe) {
-        validation_.merge(prefixed(of_ema ? "val_ema/" : "val/",
-                                   validate(recipe, config_, data_.validation(), team_,
-                                            config_.run.eval_batches, {.progress = heed_signal})));
+        const auto score_on = [&](const HeldOut& data, const char* name) {
+          validation_.merge(prefixed(
+              fmt::format("{}{}/", name, of_ema ? "_ema" : ""),
+              validate(recipe, config_, data, team_, config_.run.eval_batches, {.progress = heed_signal})));
+        };
+        score_on(data_.validation(), "val");
+        if (config_.run.eval_on_training) score_on(data_.validation().on(data_.training_splits()), "train");
         if (!samples || config_.run.samples == 0) return;
         SamplingJob job{.count = config_.run.samples, .data = &data_.validation(), .team = &team_};
+        job.observer.warn = watcher_.observer.warn;
         if (recorder_) recorder_->take_samples(at_step, job);
         validation_.merge(prefixed("samples/", make_samples(recipe, config_, data_.crops(), job).scores));
         take_shared_codecs_off_device();

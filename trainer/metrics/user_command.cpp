@@ -7,13 +7,12 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
 #include <thread>
 
 #include "shardwave/dataio/core/limits.h"
-#include "shardwave/trainer/launch/launcher.h"
-#include "shardwave/trainer/launch/process.h"
+#include "shardwave/sharder/launchers/launcher.h"
+#include "shardwave/sharder/launchers/process.h"
 
 namespace shardwave {
 namespace {
@@ -63,15 +62,9 @@ std::string run_user_command(const TrainConfig& config, const std::string& event
   facts.insert({{"EVENT", event}, {"RUN_DIR", config.run.dir}});
   std::map<std::string, std::string> variables;
   for (const auto& [name, value] : facts) variables["SHARDWAVE_" + name] = value;
-  std::vector<std::string> removed = rank_variables();
-  // The wheel has put its torch on the search path, and the command may use another.
-  if (const char* search = std::getenv("SHARDWAVE_USERS_LIBRARY_PATH")) {
-    removed.insert(removed.end(), {"SHARDWAVE_USERS_LIBRARY_PATH", "LD_LIBRARY_PATH"});
-    if (*search != '\0') variables["LD_LIBRARY_PATH"] = search;
-  }
   const File output = memory_file();
   pid_t pid = 0;
-  const int code = spawn_shell(pid, command, environment_with(variables, removed), output);
+  const int code = spawn_shell(pid, command, environment_for_user_programs(variables), output);
   const std::string fault = code != 0 ? fmt::format("could not start ({})", std::strerror(code))
                                       : outcome_of(pid, config.commands.timeout);
   if (!fault.empty()) {

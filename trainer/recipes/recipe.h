@@ -99,6 +99,8 @@ class Recipe {
 
   /// For SampleInput::kClips: sounds to listen to, made from one clip. All are (channels, frames).
   virtual NamedTensors sample(const at::Tensor& /*clip*/, const Noise& /*noise*/) const { return {}; }
+  /// Before each generate(), as SampleOutput::prepare.
+  virtual void prepare_samples(bool /*insists_on_sound*/, const Observer& /*observer*/) const {}
   /// For the other inputs. Its settings are the recipe's own keys in the section `sample`.
   virtual std::vector<Artifact> generate(const Conditions& /*conditions*/, const Noise& /*noise*/) const {
     return {};

@@ -25,6 +25,7 @@ struct ColumnFormat {
   int time_axis = 0;
   /// Frames per second.
   std::optional<double> rate_hz;
+  std::string made_by;
 };
 
 /// What every training crop looks like. Checkpoints record it, so a model can be rebuilt without its data.

@@ -22,10 +22,12 @@ void request_columns(TrainConfig& config) {
   }
 }
 
+/// Only a stored config has an `origin`.
 TrainConfig read_all(const std::string& file, std::vector<ConfigEntry> entries,
-                     const std::filesystem::path& origin = {}) {
+                     const std::optional<std::filesystem::path>& origin = {}) {
   refuse_foreign_options(entries);
-  Settings settings(file, std::move(entries), origin);
+  Settings settings(file, std::move(entries), origin.value_or(""));
+  if (origin) settings.distrust_file();
   settings.prefer({{"run.best_metric", "val/loss"}});
   const std::shared_ptr<const RecipeConfig> recipe = read_recipe(settings);
   TrainConfig config = read_train_config(settings);

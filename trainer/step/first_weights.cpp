@@ -7,7 +7,8 @@
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/trainer/checkpoint/checkpoints.h"
 #include "shardwave/trainer/optim/optimizer.h"
-#include "shardwave/trainer/step/weights.h"
+#include "shardwave/trainer/step/pytorch_optimizer.h"
+#include "shardwave/trainer/step/renaming.h"
 
 namespace shardwave {
 namespace {
@@ -37,14 +38,13 @@ class Origin {
       }
       file_ = checkpoint_->has(group) ? read_weights(checkpoint_->open(group)) : WeightsFile{.path = path};
     }
-    return load_weights(
-        file_, *phase.parameters, [&](NamedTensors& weights) { recipe.adapt(phase.name, weights); }, key);
+    return load_weights(file_, *phase.parameters, adapter_for(recipe, phase, init_), key);
   }
 
   /// For the phase that was loaded last.
   NamedTensors optimizer_state(const Phase& phase, const WeightsMatch& match) const {
     if (checkpoint_) return read_weights(checkpoint_->open(phase.name + "-optimizer")).tensors;
-    return pytorch_optimizer_state(file_, match, *phase.parameters);
+    return find_pytorch_optimizer(file_, match, phase, "set train.init_optimizer=false").state;
   }
 
   const std::filesystem::path& file() const { return file_.path; }
@@ -92,7 +92,8 @@ OptimizerStates load_first_weights(const InitConfig& init, const Recipe& recipe,
       require_all(match, origin.file(), "check train.init_from, train.init_key and the model's keys");
     if (init.strict)
       require_all(match, origin.file(),
-                  "change the model's keys, or set train.init_strict=false to skip these");
+                  "change the model's keys, map its names in train.rename, or set train.init_strict=false to "
+                  "skip these");
     for (const std::string& finding : match.skipped)
       observer.warn(fmt::format("{}: skipped, as {}", origin.file().string(), finding));
     if (init.optimizer)

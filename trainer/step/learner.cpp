@@ -12,6 +12,7 @@
 #include "shardwave/trainer/nn/precision.h"
 #include "shardwave/trainer/step/computing.h"
 #include "shardwave/trainer/step/first_weights.h"
+#include "shardwave/trainer/step/pytorch_run.h"
 #include "shardwave/trainer/step/transfer.h"
 #include "shardwave/trainer/step/updater.h"
 
@@ -41,25 +42,37 @@ Shares with_frozen(Shares trained, const Phase& phase) {
   return trained;
 }
 
-/// The tensors of a new run by group, whole and on the host.
-std::map<std::string, NamedTensors> first_tensors(const Recipe& recipe, const TrainConfig& config,
-                                                  std::span<const LoaderSource> training_sources,
-                                                  const Observer& observer) {
+/// With the tensors of a new run by group, whole and on the host.
+PytorchRun first_tensors(const Recipe& recipe, const TrainConfig& config, int world_size,
+                         std::span<const LoaderSource> training_sources, const Observer& observer) {
   const at::NoGradGuard no_grad;
   const std::vector<Phase> phases = recipe.phases();
   for (const Phase& phase : phases)
     phase.parameters->initialize(RandomKey(config.seed).with("initialize").with(phase.name));
   recipe.learn_from(training_sources);
-  std::map<std::string, NamedTensors> groups;
-  if (!config.init.from.empty()) {
+  PytorchRun first;
+  if (config.forks_pytorch_run()) {
+    first = load_pytorch_run(config, world_size, recipe, observer);
+  } else if (!config.init.from.empty()) {
     for (auto& [phase, state] : load_first_weights(config.init, recipe, observer))
-      groups[phase + "-optimizer"] = std::move(state);
+      first.tensors[phase + "-optimizer"] = std::move(state);
   }
   for (const Phase& phase : phases) {
     for (const Parameters::Entry& entry : phase.parameters->all())
-      groups[phase.name][entry.name] = entry.tensor.detach();
+      first.tensors[phase.name][entry.name] = entry.tensor.detach();
   }
-  return groups;
+  return first;
+}
+
+/// The groups that came from another trainer hold unless the config has its own.
+Phase with_inherited_groups(Phase phase, const Json& groups) {
+  if (!phase.optimizer.groups.empty() || !groups.contains(phase.name)) return phase;
+  for (const Json& group : groups[phase.name]) {
+    ParameterGroup& own = phase.optimizer.groups.emplace_back(
+        ParameterGroup{.match = group.at("members"), .lr_scale = group.at("lr_scale")});
+    if (group.contains("weight_decay")) own.weight_decay = group["weight_decay"].get<double>();
+  }
+  return phase;
 }
 
 void check_groups(const std::vector<Phase>& phases) {
@@ -100,6 +113,8 @@ struct Learner::State {
   std::deque<Updater> updaters;
   /// Those that are settled and not handed out. They outlast a step that fails.
   Metrics figures;
+  std::int64_t inherited_steps = 0;
+  Json inherited_groups = Json::object();
 
   /// `source_for` gives nothing for a group that is to start anew, and on all ranks but the leader.
   void fill(const std::function<TensorSource(const std::string&, const Shares&)>& source_for) {
@@ -148,24 +163,35 @@ Learner::Learner(const TrainConfig& config, const CropFormat& crops, const Team&
     check_groups(phases);
     const Checkpoint* checkpoint = origin.find_checkpoint();
     allow_tf32(config.tf32);
-    std::map<std::string, NamedTensors> first;
+    PytorchRun first;
     if (team.is_leader() && checkpoint == nullptr)
-      first = first_tensors(*state_->recipe, config, origin.training_sources, observer);
+      first =
+          first_tensors(*state_->recipe, config, team.ranks().world_size, origin.training_sources, observer);
+    const Json saved =
+        checkpoint != nullptr ? checkpoint->state.value("learner", Json::object()) : first.state;
+    state_->inherited_groups = Json::parse(team.broadcast(to_text(saved.value("groups", Json::object()))));
     for (const Phase& phase : phases)
-      state_->updaters.emplace_back(phase, &phase == &phases.back(), config, team, observer);
+      state_->updaters.emplace_back(with_inherited_groups(phase, state_->inherited_groups),
+                                    &phase == &phases.back(), config, team, observer);
 
     state_->fill([&](const std::string& group, const Shares& shares) -> TensorSource {
-      if (first.contains(group))
-        return [&tensors = first[group]](const std::string& name) { return tensors.extract(name).mapped(); };
+      if (first.tensors.contains(group))
+        return [&tensors = first.tensors[group]](const std::string& name) {
+          return tensors.extract(name).mapped();
+        };
       if (checkpoint == nullptr) return {};
       const bool begins_ema = group.starts_with(phases.back().name + "-ema") &&
                               checkpoint->state.at("config").value("ema.kind", "none") == "none";
       return begins_ema ? TensorSource() : source_of(checkpoint->open(group), shares);
     });
+    state_->inherited_steps = first.step;
+    if (!first.state.empty()) restore(first.state, first.step);
   });
 }
 
 Learner::~Learner() = default;
+
+std::int64_t Learner::inherited_steps() const { return state_->inherited_steps; }
 
 bool Learner::is_sharded() const { return shardwave::is_sharded(state_->config, state_->team); }
 
@@ -187,6 +213,7 @@ CheckpointPart Learner::checkpoint_part() const {
 Json Learner::state() const {
   Json state{{"ema_updates", ema_count()}};
   for (const Updater& updater : state_->updaters) state["phases"][updater.phase().name] = updater.state();
+  if (!state_->inherited_groups.empty()) state["groups"] = state_->inherited_groups;
   return state;
 }
 
@@ -265,14 +292,26 @@ void Learner::with_weights(bool of_ema, const std::function<void(const Recipe&)>
   computing(lent);
 }
 
-std::vector<NetworkSize> check_networks(const TrainConfig& config, const CropFormat& crops, bool is_new_run,
-                                        const Observer& observer) {
+CheckedNetworks check_networks(const TrainConfig& config, const CropFormat& crops, bool is_new_run,
+                               int world_size, const Observer& observer) {
   return computing([&] {
     const std::unique_ptr<Recipe> recipe = config.recipe->build(crops);
     const std::vector<Phase> phases = recipe->phases();
     check_groups(phases);
-    if (is_new_run && !config.init.from.empty()) load_first_weights(config.init, *recipe, observer);
-    return sizes_of(phases, config.ema);
+    CheckedNetworks checked{.sizes = sizes_of(phases, config.ema)};
+    if (!is_new_run || (config.init.from.empty() && !config.forks_pytorch_run())) return checked;
+    // A recipe may keep some of what it has, in place of the file's.
+    for (const Phase& phase : phases) {
+      for (const Parameters::Entry& entry : phase.parameters->all()) {
+        if (!entry.is_trained) entry.tensor.detach().zero_();
+      }
+    }
+    if (config.forks_pytorch_run()) {
+      checked.inherited_steps = load_pytorch_run(config, world_size, *recipe, observer).step;
+    } else {
+      load_first_weights(config.init, *recipe, observer);
+    }
+    return checked;
   });
 }
 

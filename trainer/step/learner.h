@@ -20,7 +20,7 @@ namespace shardwave {
 /// What a run starts from.
 struct LearnerOrigin {
   /// Called on all ranks once the config has proved good, and may still change its precision. Null on all but
-  /// rank 0, and for a new run, which `train.init_from` may give weights.
+  /// rank 0, and for a new run, which `train.init_from` or another trainer's checkpoint may fill.
   std::function<const Checkpoint*()> find_checkpoint;
   std::vector<LoaderSource> training_sources;
 };
@@ -48,6 +48,9 @@ class Learner {
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;
   ~Learner();
+
+  /// On rank 0 of a new run that goes on from another trainer's checkpoint: the steps done there. Else 0.
+  std::int64_t inherited_steps() const;
 
   /// If so, each rank stores a part of a checkpoint. Otherwise only rank 0 asks for its part.
   bool is_sharded() const;
@@ -84,9 +87,14 @@ class Learner {
   std::unique_ptr<State> state_;
 };
 
-/// Throws what a Learner would for the networks, and with `is_new_run` for `train.init_from`. Without that
+struct CheckedNetworks {
+  std::vector<NetworkSize> sizes;
+  std::int64_t inherited_steps = 0;
+};
+
+/// Throws what a Learner would for the networks, and with `is_new_run` for its first weights. Without that
 /// it touches no memory for the weights.
-std::vector<NetworkSize> check_networks(const TrainConfig& config, const CropFormat& crops, bool is_new_run,
-                                        const Observer& observer);
+CheckedNetworks check_networks(const TrainConfig& config, const CropFormat& crops, bool is_new_run,
+                               int world_size, const Observer& observer);
 
 }  // namespace shardwave

@@ -1,6 +1,6 @@
 #include "shardwave/trainer/step/weights.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -19,15 +19,6 @@ std::string text_of(const Scalar& scalar) {
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
   for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at))
     text.replace(at, from.size(), to);
-}
-
-std::string plain_name(const std::string& stored) {
-  std::string name = "." + stored;
-  replace_all(name, ".module.", ".");
-  replace_all(name, "._orig_mod.", ".");
-  replace_all(name, ".parametrizations.weight.original0", ".weight_g");
-  replace_all(name, ".parametrizations.weight.original1", ".weight_v");
-  return name.substr(1);
 }
 
 NamedTensors tensors_below(const WeightsFile& file, const std::string& prefix) {
@@ -72,26 +63,6 @@ std::int64_t count_fitting(const NamedTensors& tensors, const Parameters& parame
   });
 }
 
-/// Empty unless the optimiser below `prefix` has moments of the right shape for each of `names`.
-NamedTensors moments_below(const WeightsFile& file, const std::string& prefix,
-                           const std::vector<std::string>& names, const NamedTensors& weights) {
-  NamedTensors state;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    for (const char* moment : {"exp_avg", "exp_avg_sq"}) {
-      const auto found = file.tensors.find(fmt::format("{}state.{}.{}", prefix, i, moment));
-      if (found == file.tensors.end() || found->second.sizes() != weights.at(names[i]).sizes()) return {};
-      state[fmt::format("{}.{}", names[i], moment)] = found->second;
-    }
-  }
-  const std::string step = prefix + "state.0.step";
-  if (file.tensors.contains(step)) {
-    state["step"] = file.tensors.at(step).reshape({});
-  } else if (file.metadata.contains(step)) {
-    state["step"] = at::scalar_tensor(parse_number(file.metadata.at(step)).value_or(0), at::kDouble);
-  }
-  return state;
-}
-
 void add(WeightsFile& file, const std::string& name, const Array& array) {
   if (array.dtype() == DType::kComplex64 || array.dtype() == DType::kComplex128) return;
   file.tensors.emplace(name, tensor_of(array));
@@ -99,6 +70,22 @@ void add(WeightsFile& file, const std::string& name, const Array& array) {
 }
 
 }  // namespace
+
+std::string plain_name(const std::string& stored) {
+  std::string name = "." + stored;
+  replace_all(name, ".module.", ".");
+  replace_all(name, "._orig_mod.", ".");
+  replace_all(name, ".parametrizations.weight.original0", ".weight_g");
+  replace_all(name, ".parametrizations.weight.original1", ".weight_v");
+  return name.substr(1);
+}
+
+std::optional<double> WeightsFile::number(const std::string& name) const {
+  if (const auto text = metadata.find(name); text != metadata.end()) return parse_number(text->second);
+  const auto tensor = tensors.find(name);
+  if (tensor == tensors.end() || tensor->second.numel() != 1) return std::nullopt;
+  return tensor->second.item<double>();
+}
 
 WeightsFile read_weights(const SafetensorsFile& stored) {
   WeightsFile file{.path = stored.path(), .metadata = stored.metadata()};
@@ -131,6 +118,8 @@ WeightsMatch load_weights(const WeightsFile& file, const Parameters& parameters,
     best = std::move(tensors);
     match.prefix = prefix;
   }
+  std::map<const void*, std::string> stored_as;
+  for (const auto& [name, tensor] : file.tensors) stored_as[tensor.unsafeGetTensorImpl()] = name;
   for (const Parameters::Entry& entry : parameters.all()) {
     const auto found = best.extract(entry.name);
     if (found.empty()) {
@@ -145,44 +134,27 @@ WeightsMatch load_weights(const WeightsFile& file, const Parameters& parameters,
                         fmt::format("tensor '{}' has values that are not finite", entry.name),
                         "use weights from before the run diverged");
       ++match.loaded;
+      if (auto stored = stored_as.extract(found.mapped().unsafeGetTensorImpl()))
+        match.stored_names[entry.name] = stored.mapped();
     }
   }
   for (const auto& [name, tensor] : best) match.skipped.push_back(fmt::format("the model has no '{}'", name));
+  match.left_over = best.size();
   return match;
 }
 
 void require_all(const WeightsMatch& match, const std::filesystem::path& file, const std::string& remedy) {
   if (match.skipped.empty()) return;
-  constexpr std::size_t kShown = 3;
-  std::string findings;
-  for (std::size_t i = 0; i < std::min(kShown, match.skipped.size()); ++i)
-    findings += (i > 0 ? ", " : "") + match.skipped[i];
-  if (match.skipped.size() > kShown) findings += fmt::format(", and {} more", match.skipped.size() - kShown);
+  std::vector<std::string> shown;
+  const std::span<const std::string> all = match.skipped;
+  for (const std::span<const std::string> sort :
+       {all.first(all.size() - match.left_over), all.last(match.left_over)}) {
+    constexpr std::size_t kShown = 8;
+    std::ranges::copy(sort.first(std::min(kShown, sort.size())), std::back_inserter(shown));
+  }
+  std::string findings = fmt::format("{}", fmt::join(shown, ", "));
+  if (all.size() > shown.size()) findings += fmt::format(", and {} more", all.size() - shown.size());
   throw DataError({.file = file}, "the weights do not fit the model: " + findings, remedy);
-}
-
-NamedTensors pytorch_optimizer_state(const WeightsFile& file, const WeightsMatch& match,
-                                     const Parameters& parameters) {
-  // PyTorch numbers the parameters of one group in the order in which a state dict lists them.
-  const std::set<std::string> trained(parameters.names().begin(), parameters.names().end());
-  std::vector<std::string> names;
-  for (const std::string& stored : file.order) {
-    const std::string name = plain_name(stored);
-    if (name.starts_with(match.prefix) && trained.contains(name.substr(match.prefix.size())))
-      names.push_back(name.substr(match.prefix.size()));
-  }
-  const NamedTensors weights = tensors_below(file, match.prefix);
-  constexpr std::string_view kFirstMoment = "state.0.exp_avg";
-  for (const std::string& stored : file.order) {
-    if (names.size() != trained.size() || !stored.ends_with(kFirstMoment)) continue;
-    const std::string prefix = stored.substr(0, stored.size() - kFirstMoment.size());
-    if (file.metadata.contains(prefix + "param_groups.1.lr")) continue;
-    NamedTensors state = moments_below(file, prefix, names, weights);
-    if (state.contains("step")) return state;
-  }
-  throw DataError({.file = file.path},
-                  "holds no AdamW state, in one parameter group, for exactly these weights",
-                  "set train.init_optimizer=false");
 }
 
 NamedArrays without_weight_norm(NamedArrays arrays) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,13 @@ struct WeightsFile {
   std::vector<std::string> order;
   /// Of safetensors, or the plain values of a .pt, as text.
   std::map<std::string, std::string> metadata;
+
+  /// A plain number, or a tensor of one.
+  std::optional<double> number(const std::string& name) const;
 };
+
+/// Without the wrappers of DDP and torch.compile, and with our spelling of weight norm.
+std::string plain_name(const std::string& stored);
 
 /// Reads safetensors or a PyTorch file, of which nothing is executed.
 WeightsFile read_weights(const std::filesystem::path& path);
@@ -29,8 +36,11 @@ struct WeightsMatch {
   /// The part of the file that was used, such as "state_dict.".
   std::string prefix;
   std::size_t loaded = 0;
-  /// A finding for each tensor that is missing, left over or of another shape.
+  /// The name in the file of each tensor that was loaded as it stands there.
+  std::map<std::string, std::string> stored_names;
+  /// A finding for each tensor that is missing or of another shape, and then for each of those `left_over`.
   std::vector<std::string> skipped;
+  std::size_t left_over = 0;
 };
 
 /// Copies what fits into `parameters`, from the part of the file where most fits, or from below `key`.
@@ -38,13 +48,8 @@ struct WeightsMatch {
 WeightsMatch load_weights(const WeightsFile& file, const Parameters& parameters,
                           const std::function<void(NamedTensors&)>& adapt = {}, const std::string& key = "");
 
-/// Throws DataError, naming the first few, if anything was skipped.
+/// Throws DataError, naming the first few of both sorts, if anything was skipped.
 void require_all(const WeightsMatch& match, const std::filesystem::path& file, const std::string& remedy);
-
-/// The AdamW state that PyTorch saved in `file` beside the weights of `match`, under our names. Throws
-/// DataError if there is none that can be assigned.
-NamedTensors pytorch_optimizer_state(const WeightsFile& file, const WeightsMatch& match,
-                                     const Parameters& parameters);
 
 /// With each pair of `weight_g` and `weight_v` as the `weight` that they stand for.
 NamedArrays without_weight_norm(NamedArrays arrays);

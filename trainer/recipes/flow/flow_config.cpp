@@ -149,6 +149,7 @@ std::shared_ptr<const RecipeConfig> read_config(Settings& settings) {
   read_data(settings, *config);
   config->loss = read_loss(settings, config->model.is_meanflow());
   config->sample = read_sample(settings, config->model.is_meanflow(), config->loss.text_dropout > 0);
+  if (!config->model.text.is_learned()) config->sample.text_encoders = settings.models("sample.text_encoder");
   config->optimizer = read_optimizer(settings, {.grad_clip = 1, .beta2 = 0.95, .weight_decay = 1e-6});
   return config;
 }
@@ -244,7 +245,7 @@ void Config::check(const CropFormat& crops) const {
     refuse_shape(crops, columns.pooled_text,
                  fmt::format("model.pooled_text_dim is {}", text.stored_pooled_width));
   }
-  sample.output.check_latents(model.latent_dim, mean.rate_hz);
+  sample.output.of(maker_of(crops, columns.mean)).check_latents(model.latent_dim, mean.rate_hz);
 }
 
 void Config::check_values(const Dataset& split) const {
@@ -254,11 +255,7 @@ void Config::check_values(const Dataset& split) const {
 }
 
 std::optional<std::int64_t> Config::prompt_frames(const CropFormat& crops) const {
-  if (sample.frames) return sample.frames;
-  if (crops.column_frames) return crops.column_frames;
-  const ColumnFormat& mean = crops.columns.at(columns.mean);
-  if (crops.seconds && mean.rate_hz) return std::llround(*crops.seconds * *mean.rate_hz);
-  return frames_of(mean) > 0 ? std::optional(frames_of(mean)) : std::nullopt;
+  return sample.frames ? sample.frames : frames_in_crops(crops, columns.mean);
 }
 
 }  // namespace flow

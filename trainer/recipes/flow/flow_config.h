@@ -96,6 +96,7 @@ struct SampleConfig {
   /// The length of a prompt's samples.
   std::optional<std::int64_t> frames;
   SampleOutput output;
+  std::vector<ModelName> text_encoders;
 };
 
 struct Config final : RecipeConfig {
@@ -119,9 +120,7 @@ struct Config final : RecipeConfig {
   void check(const CropFormat& crops) const override;
   void check_values(const Dataset& split) const override;
   std::unique_ptr<Recipe> build(const CropFormat& crops) const override;
-  SampleInput sample_input() const override {
-    return model.text.is_learned() ? SampleInput::kRowsOrText : SampleInput::kRows;
-  }
+  SampleInput sample_input() const override { return SampleInput::kRowsOrText; }
 
   /// Unset if neither the config nor the training crops give one.
   std::optional<std::int64_t> prompt_frames(const CropFormat& crops) const;

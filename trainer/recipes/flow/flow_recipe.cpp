@@ -7,6 +7,8 @@
 #include "shardwave/trainer/nn/transformer.h"
 #include "shardwave/trainer/recipes/flow/inputs.h"
 #include "shardwave/trainer/recipes/flow/objectives.h"
+#include "shardwave/trainer/recipes/flow/prompt.h"
+#include "shardwave/trainer/recipes/shared/column_checks.h"
 #include "shardwave/trainer/recipes/shared/denoising.h"
 
 namespace shardwave::flow {
@@ -42,9 +44,12 @@ class FlowRecipe final : public Recipe {
   FlowRecipe(Config config, const CropFormat& crops)
       : config_(std::move(config)),
         prompt_frames_(config_.prompt_frames(crops)),
+        prompt_encoders_(config_, crops),
         scale_(Scope(parameters_), config_.model.latent_dim),
         features_(Scope(parameters_), config_.model.text, config_.columns),
-        network_(Scope(parameters_), config_.model) {}
+        network_(Scope(parameters_), config_.model) {
+    config_.sample.output = config_.sample.output.of(maker_of(crops, config_.columns.mean));
+  }
 
   std::vector<Phase> phases() const override {
     return {{.name = "model",
@@ -81,6 +86,10 @@ class FlowRecipe final : public Recipe {
     loss.terms["loss"] = loss.total;
     loss.terms.merge(velocity_losses(network_, held_guidance, clips, noise));
     return loss.terms;
+  }
+
+  void prepare_samples(bool insists_on_sound, const Observer& observer) const override {
+    config_.sample.output.prepare(insists_on_sound, observer);
   }
 
   std::vector<Artifact> generate(const Conditions& conditions, const Noise& noise) const override {
@@ -138,6 +147,11 @@ class FlowRecipe final : public Recipe {
             .no_text = network_.project(features_.empty())};
   }
 
+  Text text_of(const std::string& prompt) const {
+    if (config_.model.text.is_learned()) return features_.of(std::array{prompt});
+    return prompt.empty() ? features_.empty() : features_.of(prompt_encoders_(prompt));
+  }
+
   /// Its latents have only their shape.
   Clips clips_for(const std::string& prompt, std::int64_t count) const {
     if (!prompt_frames_) {
@@ -145,7 +159,7 @@ class FlowRecipe final : public Recipe {
                        "add sample.frames=N to the command");
     }
     return {.latents = at::zeros({count, *prompt_frames_, config_.model.latent_dim}, scale_.options()),
-            .text = network_.project(features_.of(std::array{prompt})).repeated(count),
+            .text = network_.project(text_of(prompt)).repeated(count),
             .no_text = network_.project(features_.empty())};
   }
 
@@ -177,6 +191,7 @@ class FlowRecipe final : public Recipe {
 
   Config config_;
   std::optional<std::int64_t> prompt_frames_;
+  PromptEncoders prompt_encoders_;
   Parameters parameters_;
   LatentScale scale_;
   TextFeatures features_;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "shardwave/loaders/batching/batch.h"
+#include "shardwave/trainer/coding/encoded_text.h"
 #include "shardwave/trainer/nn/layers.h"
 #include "shardwave/trainer/recipes/flow/network.h"
 
@@ -38,6 +39,10 @@ class TextFeatures {
   Text of(const Batch& batch) const;
   /// For the learned embedding only.
   Text of(std::span<const std::string> texts) const;
+  /// For stored features only.
+  Text of(const EncodedText& text) const {
+    return {.tokens = text.tokens, .pooled = pooled(text.tokens, text.pooled)};
+  }
   /// Of the empty string, as a batch of one.
   Text empty() const;
 

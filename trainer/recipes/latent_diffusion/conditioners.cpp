@@ -2,11 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
+#include "shardwave/trainer/coding/encoded_text.h"
+#include "shardwave/trainer/coding/shared_models.h"
 #include "shardwave/trainer/device/device.h"
 #include "shardwave/trainer/nn/arrays.h"
 #include "shardwave/trainer/recipes/shared/column_checks.h"
@@ -51,6 +54,37 @@ Layer token_embedder(const Scope& scope, const ConditionerConfig& config) {
   };
 }
 
+Layer text_embedder(const Scope& scope, const ConditionerConfig& config) {
+  if (config.text.projects || config.text.width != config.width)
+    return linear(scope["proj_out"], config.text.width, config.width);
+  return [](const at::Tensor& features) { return features; };
+}
+
+/// As in stable-audio-tools, attention sees the padding too: as zeros for T5, and as it comes from CLAP.
+Condition text_condition(const ConditionerConfig& config, const std::vector<std::string>& texts) {
+  const TextConfig& text = config.text;
+  const TextEncoder encoder = shared_text_encoder(text.encoder);
+  require_encoder_of({.checksum = text.checksum}, encoder);
+  const EncodedText encoded = encode_text(encoder, texts, text.tokens, text.layer);
+  if (text.is_pooled) return {.values = encoded.pooled.unsqueeze(1)};
+  return {.values = encoded.tokens,
+          .scale = config.type == ConditionerConfig::Type::kT5 ? encoded.mask : at::Tensor()};
+}
+
+/// From `sample.conditions`, if that has values for it.
+std::optional<Condition> configured_condition(const ConditionerConfig& config, std::int64_t count,
+                                              std::int64_t first_sample) {
+  const auto in_turn = [&]<class Value>(const std::vector<Value>& values) {
+    std::vector<Value> taken;
+    taken.reserve(count);
+    for (std::int64_t i = 0; i < count; ++i) taken.push_back(values[(first_sample + i) % values.size()]);
+    return taken;
+  };
+  if (!config.text.sample_texts.empty()) return text_condition(config, in_turn(config.text.sample_texts));
+  if (config.sample_values.empty()) return std::nullopt;
+  return Condition{.values = to_device(at::tensor(in_turn(config.sample_values), at::kDouble))};
+}
+
 at::Tensor field_values(const Batch& batch, const ConditionerConfig& config) {
   const std::span<const double> values = batch[config.field].values<double>();
   for (std::size_t item = 0; item < values.size(); ++item) {
@@ -68,12 +102,17 @@ at::Tensor field_values(const Batch& batch, const ConditionerConfig& config) {
 Conditioners::Conditioners(const Scope& scope, const LatentDiffusionConfig& config,
                            const LatentSource& source)
     : config_(config), source_(source) {
-  constexpr std::array kEmbedders{number_embedder, int_embedder, token_embedder};  // In the order of Type.
+  // In the order of Type.
+  constexpr std::array kEmbedders{number_embedder, int_embedder, token_embedder, text_embedder,
+                                  text_embedder};
   for (const ConditionerConfig& one : config.conditioners)
     embedders_.push_back(kEmbedders.at(static_cast<std::size_t>(one.type))(scope[one.id], one));
 }
 
 Condition Conditioners::read_one(const ConditionerConfig& config, const Batch& batch) const {
+  if (config.is_text())
+    return text_condition(
+        config, batch.texts.at(config.text.column.empty() ? config.text.field : config.text.column));
   if (config.is_tokens()) {
     config.vocabulary.check(batch);
     const at::Tensor tokens = input(batch, config.vocabulary.column).unsqueeze(-1).flatten(2);
@@ -97,16 +136,36 @@ std::vector<Condition> Conditioners::read(const Batch& batch) const {
 }
 
 std::vector<Condition> Conditioners::read_for_sampling(const Batch& batch, std::int64_t first_sample) const {
-  const at::Tensor samples = at::arange(batch.size, at::kLong) + first_sample;
   std::vector<Condition> conditions;
   for (const ConditionerConfig& config : config_.conditioners) {
-    if (config.sample_values.empty()) {
-      conditions.push_back(read_one(config, batch));
-      continue;
-    }
-    const at::Tensor values = at::tensor(config.sample_values, at::kDouble);
-    conditions.push_back({.values = to_device(values.index_select(0, samples % values.size(0)))});
+    const std::optional<Condition> given = configured_condition(config, batch.size, first_sample);
+    conditions.push_back(given ? *given : read_one(config, batch));
   }
+  return conditions;
+}
+
+std::vector<Condition> Conditioners::for_prompt(const std::string& prompt, std::int64_t count,
+                                                std::int64_t frames, std::int64_t first_sample) const {
+  const auto number = [count](double value) {
+    return Condition{.values = to_device(at::full({count}, value, at::kDouble))};
+  };
+  const auto condition_for = [&](const ConditionerConfig& config) {
+    if (config.is_text()) return text_condition(config, std::vector(count, prompt));
+    if (config.is_tokens()) {
+      return Condition{
+          .values = to_device(at::full({count, 1, config.codebooks}, config.vocabulary.size, at::kLong)),
+          .valid = to_device(at::ones({count, 1}, at::kBool))};
+    }
+    if (const std::optional<Condition> given = configured_condition(config, count, first_sample))
+      return *given;
+    if (config.is_crop_start()) return number(0);
+    if (config.id == "seconds_total" && source_.rate_hz())
+      return number(std::ceil((static_cast<double>(frames) / *source_.rate_hz()) - 1e-7));
+    throw UsageError({}, fmt::format("a prompt gives the conditioner '{}' no value", config.id),
+                     fmt::format("add sample.conditions.{}=NUMBER", config.id));
+  };
+  std::vector<Condition> conditions;
+  std::ranges::transform(config_.conditioners, std::back_inserter(conditions), condition_for);
   return conditions;
 }
 
@@ -115,7 +174,9 @@ Sequence Conditioners::in_sequence(const Route& route, const std::vector<Conditi
   if (route.members.empty()) return {};
   std::vector<Sequence> parts;
   for (const std::size_t place : route.members) {
-    const at::Tensor tokens = embedders_[place](conditions[place].values);
+    at::Tensor tokens = embedders_[place](conditions[place].values);
+    if (conditions[place].scale.defined())
+      tokens = tokens * conditions[place].scale.unsqueeze(2).type_as(tokens);
     // Cross-attention has no positions of its own.
     parts.push_back(
         {.tokens = config_.conditioners[place].is_tokens() ? tokens + sinusoid_positions(tokens) : tokens,

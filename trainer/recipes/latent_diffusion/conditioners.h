@@ -9,10 +9,12 @@ namespace shardwave::latent {
 
 /// What one conditioner takes from a batch.
 struct Condition {
-  /// Numbers (batch), or int64 tokens (batch, time, codebooks).
+  /// Numbers (batch), int64 tokens (batch, time, codebooks), or features of text (batch, time, width).
   at::Tensor values;
   /// For tokens: bool (batch, time).
   at::Tensor valid;
+  /// For text: (batch, time), with 0 where its embedding is to be zeros.
+  at::Tensor scale;
 };
 
 /// bool (batch): the items that go without their conditions. Undefined for none.
@@ -30,8 +32,11 @@ class Conditioners {
 
   /// One for each conditioner. Throws DataError for a token beyond the vocabulary or a missing number.
   std::vector<Condition> read(const Batch& batch) const;
-  /// With `sample.conditions` in place of the rows' numbers.
+  /// With `sample.conditions` in place of the rows' numbers and texts.
   std::vector<Condition> read_for_sampling(const Batch& batch, std::int64_t first_sample) const;
+  /// For so many samples of so many frames. Tokens are left out, and the timing is that of a whole clip.
+  std::vector<Condition> for_prompt(const std::string& prompt, std::int64_t count, std::int64_t frames,
+                                    std::int64_t first_sample) const;
 
   /// `frames` is the length of the latents.
   DitConditions embed(const std::vector<Condition>& conditions, std::int64_t frames,

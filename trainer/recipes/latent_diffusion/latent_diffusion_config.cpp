@@ -51,14 +51,18 @@ ConditionerConfigs read_conditioners(Settings& settings) {
   ConditionerConfigs conditioners;
   for (const std::string& id : settings.sections_in("model.conditioners")) {
     ConditionerConfig& config = conditioners.emplace_back(ConditionerConfig{.id = id});
-    config.type = settings.one_of<ConditionerConfig::Type>(config.key("type"), {"number", "int", "tokens"});
+    config.type = settings.one_of<ConditionerConfig::Type>(config.key("type"),
+                                                           {"number", "int", "tokens", "t5", "clap_text"});
     config.width = settings.number(config.key("output_dim"), usual_width, kWidth);
     if (config.is_tokens()) {
       read_tokens(settings, config);
+    } else if (config.is_text()) {
+      read_text_conditioner(settings, config);
     } else {
       read_scalar(settings, config);
     }
   }
+  replace_text_encoders(settings, conditioners);
   return conditioners;
 }
 
@@ -102,6 +106,10 @@ void check_routes(Settings& settings, const DitConfig& dit, const ConditionerCon
     settings.check(!config.is_tokens() || !takes(&dit.global), "model.global_cond_ids",
                    fmt::format("names '{}', which is a sequence of tokens", excerpt(config.id)),
                    "put it in model.input_concat_ids or model.cross_attention_cond_ids");
+    const bool is_text_sequence = config.is_text() && !config.text.is_pooled;
+    settings.check(!is_text_sequence || !(takes(&dit.global) || takes(&dit.concat)), config.key("type"),
+                   "gives a sequence of its own length, which is neither global nor in time with the frames",
+                   "name it only in model.cross_attention_cond_ids or model.prepend_cond_ids");
   }
   settings.check(!dit.adaptive_norm || dit.prepend.members.empty(), "model.prepend_cond_ids",
                  "cannot be used with model.global_cond_type=adaLN", "use model.cross_attention_cond_ids");
@@ -195,6 +203,7 @@ SamplerConfig read_sampler(Settings& settings, Objective objective) {
   sampler.variation = settings.flag("sample.variation", sampler.variation);
   settings.check(!sampler.variation || is_dpm, "sample.variation",
                  "needs a sampler that starts at sample.sigma_max", "use dpmpp-2m-sde or dpmpp-2m");
+  sampler.frames = settings.optional_number<Integer>("sample.frames", {1, 1'000'000});
   return sampler;
 }
 
@@ -216,13 +225,14 @@ void read_guidance(Settings& settings, LatentDiffusionConfig& config) {
 }
 
 /// The run's config keeps the codec's identity, so the codec may move but not change.
-void read_codec_identity(Settings& settings, const std::filesystem::path& codec) {
+void read_codec_identity(Settings& settings, const ModelName& codec) {
   std::string found;
   try {
     if (!codec.empty()) found = codec_identity(codec);
   } catch (const Error& error) {
-    settings.check(false, "data.codec", fmt::format("names {}: {}", codec.native(), error.finding()),
-                   "set it to a codec's run, checkpoint or export");
+    settings.check(
+        false, "data.codec", fmt::format("names {}: {}", codec.text, error.finding()),
+        error.remedy() + ". Set it to a codec's run, checkpoint or export, or to a pretrained one");
   }
   settings.prefer({{"data.codec_identity", found}});
   const std::string expected = settings.optional_text("data.codec_identity").value_or(found);
@@ -232,14 +242,20 @@ void read_codec_identity(Settings& settings, const std::filesystem::path& codec)
 }
 
 void read_data(Settings& settings, LatentDiffusionConfig& config) {
-  config.codec = settings.path("data.codec");
+  // stable-audio-tools has one option for the autoencoder, whether it is to encode or only to decode.
+  if (const std::optional<std::string> theirs = settings.optional_text("pretransform_ckpt_path")) {
+    const bool encodes = settings.optional_text("data.latent_column") == "audio";
+    settings.prefer({{encodes ? "data.codec" : "sample.codec", *theirs}});
+  }
+  config.codec = settings.model("data.codec");
+  config.codec.config = settings.path("data.codec_config");
   config.column = settings.text("data.latent_column", config.codec.empty() ? "vae" : "audio");
   settings.check((config.column == "audio") != config.codec.empty(), "data.latent_column",
                  fmt::format("is '{}', and data.codec is {}", excerpt(config.column),
                              config.codec.empty() ? "not set" : "set"),
                  "name a column of latents, or the column 'audio' and the codec that is to encode it");
   read_codec_identity(settings, config.codec);
-  if (!config.codec.empty()) settings.prefer({{"sample.codec", config.codec}});
+  if (!config.codec.empty()) settings.prefer({{"sample.codec", config.codec.text}});
   config.latent_scale = settings.number("model.latent_scale", config.latent_scale, kPositive);
   config.rate_hz = settings.optional_number("model.frame_rate", kPositive);
 }
@@ -260,11 +276,17 @@ std::shared_ptr<const RecipeConfig> read_config(Settings& settings) {
   config->optimizer = read_optimizer(settings, {.lr = 5e-5});
   config->sampler = read_sampler(settings, config->objective);
   read_guidance(settings, *config);
-  config->output = SampleOutput(settings);
+  config->output = SampleOutput(settings, config->codec.config);
   return config;
 }
 
 }  // namespace
+
+SampleInput LatentDiffusionConfig::sample_input() const {
+  return std::ranges::any_of(conditioners, &ConditionerConfig::is_text) ? SampleInput::kRowsOrText
+                                                                        : SampleInput::kRows;
+}
+
 }  // namespace shardwave::latent
 
 namespace shardwave {

@@ -13,8 +13,26 @@
 
 namespace shardwave::latent {
 
+/// A frozen encoder of text, which runs on each batch.
+struct TextConfig {
+  ModelName encoder;
+  std::uint64_t checksum = 0;
+  std::int64_t width = 1;
+  std::int64_t tokens = 1;
+  std::int64_t layer = -1;
+  /// One vector for the whole text, in place of its tokens.
+  bool is_pooled = false;
+  /// Even if the widths are equal.
+  bool projects = false;
+  /// One of the two has the rows' text.
+  std::string field;
+  std::string column;
+  /// Taken in turn by the samples, in place of that.
+  std::vector<std::string> sample_texts;
+};
+
 struct ConditionerConfig {
-  enum class Type : std::uint8_t { kNumber, kInt, kTokens };
+  enum class Type : std::uint8_t { kNumber, kInt, kTokens, kT5, kClapText };
 
   std::string id;
   Type type = Type::kNumber;
@@ -33,9 +51,13 @@ struct ConditionerConfig {
   std::int64_t codebooks = 1;
   std::optional<double> rate_hz;
 
+  TextConfig text;
+
+  bool is_scalar() const { return type == Type::kNumber || type == Type::kInt; }
+  bool is_text() const { return type == Type::kT5 || type == Type::kClapText; }
   bool is_tokens() const { return type == Type::kTokens; }
-  bool is_crop_start() const { return !is_tokens() && id == "seconds_start"; }
-  bool is_row_length() const { return !is_tokens() && id == "seconds_total" && field.empty(); }
+  bool is_crop_start() const { return is_scalar() && id == "seconds_start"; }
+  bool is_row_length() const { return is_scalar() && id == "seconds_total" && field.empty(); }
   std::string key(const std::string& name) const { return "model.conditioners." + id + "." + name; }
 };
 
@@ -91,12 +113,14 @@ struct SamplerConfig {
   /// One sample is made for each.
   std::vector<double> guidance{6};
   double guidance_rescale = 0;
+  /// The length of a prompt's samples.
+  std::optional<std::int64_t> frames;
 };
 
 struct LatentDiffusionConfig final : RecipeConfig {
   /// Latents, or with `codec` the audio that it encodes on the fly.
   std::string column;
-  std::filesystem::path codec;
+  ModelName codec;
   double latent_scale = 1;
   std::optional<double> rate_hz;
   std::vector<ConditionerConfig> conditioners;
@@ -112,11 +136,15 @@ struct LatentDiffusionConfig final : RecipeConfig {
   void check(const CropFormat& crops) const override;
   void check_values(const Dataset& split) const override;
   std::unique_ptr<Recipe> build(const CropFormat& crops) const override;
-  SampleInput sample_input() const override { return SampleInput::kRows; }
+  SampleInput sample_input() const override;
 };
 
-/// A hash of the weights of the codec at `path`.
-std::string codec_identity(const std::filesystem::path& path);
+/// A hash of the codec's weights.
+std::string codec_identity(const ModelName& codec);
+
+void read_text_conditioner(Settings& settings, ConditionerConfig& config);
+/// By those of `sample.text_encoder`.
+void replace_text_encoders(Settings& settings, std::vector<ConditionerConfig>& conditioners);
 
 /// RecipeKind::translate for a model config of stable-audio-tools.
 Json translate_model_json(const Json& document, const std::filesystem::path& file);

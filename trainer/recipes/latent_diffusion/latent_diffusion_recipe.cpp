@@ -64,7 +64,9 @@ class LatentDiffusionRecipe final : public Recipe {
       : config_(std::move(config)),
         source_(config_, crops),
         conditioners_(Scope(parameters_)["conditioner.conditioners"], config_, source_),
-        dit_(Scope(parameters_)["model.model"], config_.dit) {}
+        dit_(Scope(parameters_)["model.model"], config_.dit) {
+    config_.output = config_.output.of(source_.maker());
+  }
 
   std::vector<Phase> phases() const override {
     return {{.name = "model",
@@ -110,14 +112,47 @@ class LatentDiffusionRecipe final : public Recipe {
     return terms;
   }
 
+  void prepare_samples(bool insists_on_sound, const Observer& observer) const override {
+    config_.output.prepare(insists_on_sound, observer);
+  }
+
   std::vector<Artifact> generate(const Conditions& wanted, const Noise& noise) const override {
+    if (wanted.rows == nullptr) {
+      const at::Tensor blank = blank_latents(wanted.count);
+      return samples_like(blank, {}, {},
+                          conditioners_.for_prompt(wanted.prompt.value_or(""), wanted.count, blank.size(1),
+                                                   noise.first_slot()),
+                          noise);
+    }
     const Batch& batch = *wanted.rows;
-    const SamplerConfig& sampler = config_.sampler;
     const at::Tensor latents = source_.latents(batch, noise);
     const at::Tensor lengths = source_.lengths(batch);
-    const at::Tensor valid = valid_frames(batch, latents, config_.loss.mask_padding);
-    const std::vector<Condition> conditions = conditioners_.read_for_sampling(batch, noise.first_slot());
-    const at::Tensor all = at::ones({batch.size}, latents.options().dtype(at::kBool));
+    std::vector<Artifact> artifacts =
+        samples_like(latents, lengths, valid_frames(batch, latents, config_.loss.mask_padding),
+                     conditioners_.read_for_sampling(batch, noise.first_slot()), noise);
+    config_.output.add(artifacts, "original", config_.latent_scale * latents, lengths);
+    return artifacts;
+  }
+
+ private:
+  at::Tensor blank_latents(std::int64_t count) const {
+    if (config_.sampler.variation)
+      throw UsageError({}, "sample.variation needs rows to start from", "leave out that or the prompt");
+    const std::optional<std::int64_t> frames =
+        config_.sampler.frames ? config_.sampler.frames : source_.usual_frames();
+    if (!frames) {
+      throw UsageError({}, "the training rows differ in length, so a prompt has none to take",
+                       "add sample.frames=N to the command");
+    }
+    return to_device(at::zeros({count, *frames, config_.dit.channels}, at::kFloat));
+  }
+
+  /// `lengths` and `valid` are undefined if all frames count.
+  std::vector<Artifact> samples_like(const at::Tensor& latents, const at::Tensor& lengths,
+                                     const at::Tensor& valid, const std::vector<Condition>& conditions,
+                                     const Noise& noise) const {
+    const SamplerConfig& sampler = config_.sampler;
+    const at::Tensor all = at::ones({latents.size(0)}, latents.options().dtype(at::kBool));
     const DitConditions with = conditioners_.embed(conditions, latents.size(1));
     const DitConditions both = paired_conditions(
         with, conditioners_.embed(conditions, latents.size(1), {.context = all, .prepend = all}));
@@ -137,11 +172,9 @@ class LatentDiffusionRecipe final : public Recipe {
                          sampler.guidance.size() == 1 ? "sample" : fmt::format("sample-cfg{}", scale),
                          config_.latent_scale * run_sampler(sampler, model, latents, noise), lengths);
     }
-    config_.output.add(artifacts, "original", config_.latent_scale * latents, lengths);
     return artifacts;
   }
 
- private:
   bool masks_padding(const Noise& noise) const {
     return config_.loss.mask_padding &&
            noise.shared_key("unmask").uniform() >= config_.loss.mask_padding_dropout;

@@ -8,7 +8,7 @@
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/loaders/rows/row_fields.h"
-#include "shardwave/trainer/coding/shared_codecs.h"
+#include "shardwave/trainer/coding/shared_models.h"
 #include "shardwave/trainer/nn/arrays.h"
 
 namespace shardwave::latent {
@@ -23,8 +23,8 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
 
 }  // namespace
 
-std::string codec_identity(const std::filesystem::path& path) {
-  return "xxh3:" + to_hex(shared_codec(path).fingerprint());
+std::string codec_identity(const ModelName& codec) {
+  return "xxh3:" + to_hex(shared_codec(codec).fingerprint());
 }
 
 void LatentDiffusionConfig::request(LoaderOptions& options) const {
@@ -41,18 +41,25 @@ void LatentDiffusionConfig::request(LoaderOptions& options) const {
       add_once(options.columns, config.vocabulary.column);
       options.dtypes[config.vocabulary.column] = DType::kInt64;
     }
+    if (!config.text.field.empty()) add_once(options.text_fields, config.text.field);
+    if (!config.text.column.empty()) {
+      add_once(options.columns, config.text.column);
+      add_once(options.whole_columns, config.text.column);
+    }
     if (!config.field.empty()) add_once(options.number_fields, config.field);
     if (config.is_row_length()) add_once(options.number_fields, kRowFramesField);
   }
 }
 
 void LatentDiffusionConfig::check(const CropFormat& crops) const {
-  output.check_latents(dit.channels, LatentSource(*this, crops).rate_hz());
+  const LatentSource source(*this, crops);
+  output.of(source.maker()).check_latents(dit.channels, source.rate_hz());
 }
 
 void LatentDiffusionConfig::check_values(const Dataset& split) const {
   for (const ConditionerConfig& config : conditioners) {
     if (config.is_tokens()) config.vocabulary.check(split);
+    if (!config.text.column.empty()) split.text(config.text.column);
   }
 }
 
@@ -92,7 +99,7 @@ void LatentSource::check_stored(const LatentDiffusionConfig& config) const {
 
 void LatentSource::check_codec(const LatentDiffusionConfig& config, const TrainedCodec& codec) const {
   const auto refuse = [&config](auto own, const char* unit, const char* key, auto wanted) {
-    throw UsageError({.file = config.codec},
+    throw UsageError({.file = config.codec.text},
                      fmt::format("data.codec has {} {}, but {} is {}", own, unit, key, wanted),
                      fmt::format("change {}, or use a codec that fits the model", key));
   };
@@ -133,6 +140,15 @@ void LatentSource::check_tokens(const ConditionerConfig& tokens) const {
 std::optional<double> LatentSource::rate_of(const ConditionerConfig& tokens) const {
   const std::optional<double> own = crops_.columns.at(tokens.vocabulary.column).rate_hz;
   return own ? own : tokens.rate_hz;
+}
+
+std::optional<Maker> LatentSource::maker() const {
+  return codec_ ? codec_->maker() : maker_of(crops_, column_);
+}
+
+std::optional<std::int64_t> LatentSource::usual_frames() const {
+  if (!codec_) return frames_in_crops(crops_, column_);
+  return crops_.frames > 0 ? std::optional((crops_.frames + hop() - 1) / hop()) : std::nullopt;
 }
 
 std::int64_t LatentSource::stored_frames() const {

@@ -26,6 +26,10 @@ class LatentSource {
   /// Frames of the column in one of the latents.
   std::int64_t hop() const { return codec_ ? codec_->hop() : 1; }
   std::optional<double> rate_hz() const { return rate_hz_; }
+  /// The codec of the latents, if that is known.
+  std::optional<Maker> maker() const;
+  /// Of the training crops. Unset if they differ in it.
+  std::optional<std::int64_t> usual_frames() const;
   /// How many of its tokens fall on a frame of the latents, if rates or stored lengths tell.
   std::optional<double> tokens_per_frame(const ConditionerConfig& tokens) const;
 

@@ -78,7 +78,7 @@ class Translator {
   }
 
   void add_conditioning(const Section& conditioning) {
-    move(conditioning, {{"cond_dim", "model.cond_dim"}}, {"configs"});
+    move(conditioning, {{"cond_dim", "model.cond_dim"}}, {"configs", "default_keys"});
     if (!conditioning.value("configs").is_array()) conditioning.refuse_value("configs", "write a list");
     Json by_id = Json::object();
     for (const Json& entry : conditioning.value("configs")) {
@@ -95,16 +95,22 @@ class Translator {
     const Json document{{place, by_id}};
     const Section entries = Section(document, conditioning.file()).section(place);
     for (const std::string& id : entries.keys()) add_conditioner(id, entries.section(id));
+    if (!conditioning.has("default_keys")) return;
+    const Section fields = conditioning.section("default_keys");
+    for (const std::string& id : fields.keys()) {
+      if (by_id.contains(id)) keys_["model.conditioners." + id + ".field"] = fields.text(id);
+    }
   }
 
   void add_conditioner(const std::string& id, const Section& entry) {
     entry.allow({"id", "type", "config"});
-    const std::string type = one_of(entry, "type", {"number", "int", "tokens", "semantic"},
-                                    "remove it: the conditioners here are number, int and tokens");
+    const std::string type =
+        one_of(entry, "type", {"number", "int", "tokens", "semantic", "t5", "clap_text"},
+               "remove it: the conditioners here are number, int, tokens, t5 and clap_text");
     const bool is_scalar = type == "number" || type == "int";
     const std::string prefix = "model.conditioners." + id + ".";
-    keys_[prefix + "type"] = is_scalar ? type : "tokens";
-    if (is_scalar) scalar_ids_.push_back(id);
+    keys_[prefix + "type"] = type == "semantic" ? "tokens" : type;
+    if (type != "tokens" && type != "semantic") demo_ids_.push_back(id);
     if (type == "semantic") keys_[prefix + "column"] = "semantic";
     if (!entry.has("config")) return;
     const Section config = entry.section("config");
@@ -112,10 +118,34 @@ class Translator {
       keep(config, prefix, {"output_dim", "min_val", "max_val", "field"}, {});
       return;
     }
+    if (type == "t5" || type == "clap_text") {
+      add_text_encoder(config, prefix, type == "t5");
+      return;
+    }
     keep(config, prefix, {"output_dim", "vocabulary", "codebooks", "column", "frame_rate"},
          {"vocab_size", "n_codebooks"});
     if (config.has("vocab_size")) keys_[prefix + "vocabulary"] = config.value("vocab_size");
     if (config.has("n_codebooks")) keys_[prefix + "codebooks"] = config.value("n_codebooks");
+  }
+
+  void add_text_encoder(const Section& config, const std::string& prefix, bool is_t5) {
+    const char* const learns = is_t5 ? "enable_grad" : "finetune";
+    if (config.flag(learns))
+      config.refuse_value(learns, "the text encoder stays frozen here: set it to false");
+    if (!is_t5) {
+      // The last two are about its audio side.
+      keep(config, prefix, {"output_dim", "project_out", "use_text_features", "feature_layer_ix"},
+           {"clap_ckpt_path", learns, "audio_model_type", "enable_fusion"});
+      if (config.has("clap_ckpt_path")) keys_[prefix + "encoder"] = config.text("clap_ckpt_path");
+      return;
+    }
+    keep(config, prefix, {"output_dim", "project_out", "max_length"}, {"t5_model_name", learns});
+    if (!config.has("t5_model_name")) return;
+    const std::string name = config.text("t5_model_name");
+    const char* const owner = name.starts_with("t5-")       ? "hf://google-t5/"
+                              : name.starts_with("google/") ? "hf://"
+                                                            : "";
+    keys_[prefix + "encoder"] = owner + name;
   }
 
   void add_training(const Section& training) {
@@ -185,7 +215,7 @@ class Translator {
           {"demo_cfg_scales", "sample.guidance"}},
          {"demo_cond", "demo_cond_from_batch"});
     if (demo.flag("demo_cond_from_batch") || !demo.has("demo_cond")) return;
-    for (const std::string& id : scalar_ids_) {
+    for (const std::string& id : demo_ids_) {
       Json values = Json::array();
       for (const Json& conditions : demo.value("demo_cond")) {
         if (!conditions.contains(id))
@@ -200,18 +230,22 @@ class Translator {
     const Section model = top.section("model");
     if (!model.has("pretransform")) return;
     const std::string remedy =
-        "set training.pre_encoded to true and train on stored latents, or use a DAC codec through data.codec";
+        "set training.pre_encoded to true and train on stored latents, or use DAC or Oobleck through "
+        "data.codec";
     const Section autoencoder = model.section("pretransform");
     // The last three only say how to run an autoencoder.
     move(autoencoder, {{"scale", "model.latent_scale"}},
          {"type", "config", "iterate_batch", "model_half", "chunked"});
     const Section config = autoencoder.section("config");
+    const bool is_oobleck =
+        config.has("encoder") && config.section("encoder").json().value("type", Json()) == "oobleck";
+    if (is_oobleck) keys_["data.codec_config"] = top.file();
     if (is_pre_encoded) {
       add_latents(top, config);
       return;
     }
     if (one_of(autoencoder, "type", {"autoencoder", "dac_pretrained"}, remedy) == "autoencoder")
-      one_of(config.section("encoder"), "type", {"dac"}, remedy);
+      one_of(config.section("encoder"), "type", {"dac", "oobleck"}, remedy);
     keys_.update({{"data.latent_column", "audio"},
                   {"data.frames", top.value("sample_size")},
                   {"data.sample_rate", top.value("sample_rate")},
@@ -226,7 +260,8 @@ class Translator {
   }
 
   Json keys_{{"train.seed", 42}, {"train.gpu_precision", "float16"}};
-  Names scalar_ids_;
+  /// Those to which `demo_cond` gives values.
+  Names demo_ids_;
 };
 
 }  // namespace

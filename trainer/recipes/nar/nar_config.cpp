@@ -161,7 +161,8 @@ void NarConfig::check(const CropFormat& crops) const {
   check_width(crops, codes_column, model.codebooks, "model.codebooks");
   if (frame_rate_hz) check_rate(crops, codes_column, *frame_rate_hz, "data.frame_rate");
   const std::optional<double> own_rate_hz = crops.columns.at(codes_column).rate_hz;
-  output.check_codes(model.codebooks, model.codebook_size, own_rate_hz ? own_rate_hz : frame_rate_hz);
+  output.of(maker_of(crops, codes_column))
+      .check_codes(model.codebooks, model.codebook_size, own_rate_hz ? own_rate_hz : frame_rate_hz);
 }
 
 void NarConfig::check_source(const SourceSpec& located, const Dataset& split) const {

@@ -84,6 +84,10 @@ class NarRecipe final : public Recipe {
     return terms;
   }
 
+  void prepare_samples(bool insists_on_sound, const Observer& observer) const override {
+    config_.output.prepare(insists_on_sound, observer);
+  }
+
   std::vector<Artifact> generate(const Conditions& conditions, const Noise& noise) const override {
     const at::Tensor original = tensor_of((*conditions.rows)[config_.codes_column]);
     const at::Tensor lengths = tensor_of((*conditions.rows)[config_.codes_column + "_length"]);
@@ -195,8 +199,10 @@ class NarRecipe final : public Recipe {
 
 }  // namespace
 
-std::unique_ptr<Recipe> NarConfig::build(const CropFormat& /*crops*/) const {
-  return std::make_unique<NarRecipe>(*this);
+std::unique_ptr<Recipe> NarConfig::build(const CropFormat& crops) const {
+  NarConfig config = *this;
+  config.output = output.of(maker_of(crops, codes_column));
+  return std::make_unique<NarRecipe>(std::move(config));
 }
 
 }  // namespace shardwave

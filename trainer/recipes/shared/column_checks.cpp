@@ -51,6 +51,18 @@ std::int64_t width_of(const ColumnFormat& format) {
   return width;
 }
 
+std::optional<std::int64_t> frames_in_crops(const CropFormat& crops, const std::string& column) {
+  if (crops.column_frames) return crops.column_frames;
+  const ColumnFormat& format = crops.columns.at(column);
+  if (crops.seconds && format.rate_hz) return std::llround(*crops.seconds * *format.rate_hz);
+  return frames_of(format) > 0 ? std::optional(frames_of(format)) : std::nullopt;
+}
+
+std::optional<Maker> maker_of(const CropFormat& crops, const std::string& column, std::string_view role) {
+  const auto found = crops.columns.find(column);
+  return found == crops.columns.end() ? std::nullopt : Maker::in(found->second.made_by, role);
+}
+
 bool is_same_rate(double first_hz, double second_hz) {
   constexpr double kTolerance = 1e-3;
   return std::abs(first_hz - second_hz) <= kTolerance * second_hz;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/sharder/python/model_name.h"
 #include "shardwave/trainer/recipes/recipe_config.h"
 
 // Whether data fits a model. `key` is the config key that holds the model's value; the messages name both
@@ -16,6 +17,12 @@ struct Batch;
 std::int64_t frames_of(const ColumnFormat& format);
 /// Values in one frame: 1 for rows of one axis, and -1 if rows differ in it.
 std::int64_t width_of(const ColumnFormat& format);
+
+/// Of the training crops. Unset if they differ in it.
+std::optional<std::int64_t> frames_in_crops(const CropFormat& crops, const std::string& column);
+/// The model in that role which made the column, if there is such a column and it records one.
+std::optional<Maker> maker_of(const CropFormat& crops, const std::string& column,
+                              std::string_view role = kCodecRole);
 
 /// Lets 21.53 stand for 44100/2048.
 bool is_same_rate(double first_hz, double second_hz);

@@ -94,7 +94,7 @@ class Translation {
     const Json value = take(key);
     if (value.is_null()) return {};
     const std::string path = value.is_string() ? value.get<std::string>() : to_text(value);
-    return path.starts_with("~/") ? stdfs::path(path) : file_.parent_path() / path;
+    return path.starts_with("~/") ? stdfs::path(path) : root_ / path;
   }
 
   void translate_accumulation() {
@@ -128,20 +128,39 @@ class Translation {
     if (!learns || keys_.value("diffusion.use_kl", Json()) == true) drop("diffusion.rescale_learned_sigmas");
   }
 
+  /// Their paths start at the project's root: the nearest folder from which they lead to the files.
+  void find_root() {
+    std::vector<stdfs::path> folders{file_.parent_path()};
+    for (stdfs::path above = stdfs::absolute(file_).lexically_normal().parent_path();
+         above.has_relative_path();) {
+      above = above.parent_path();
+      folders.push_back(above);
+    }
+    folders.emplace_back();
+    const auto has_inputs = [&](const stdfs::path& folder) {
+      return std::ranges::any_of(
+          std::array{"data.train_h5", "training.resume_checkpoint"}, [&](const char* key) {
+            const Json path = keys_.value(key, Json());
+            std::error_code unreadable;
+            return path.is_string() && stdfs::path(path.get<std::string>()).is_relative() &&
+                   stdfs::exists(folder / path.get<std::string>(), unreadable);
+          });
+    };
+    const auto found = std::ranges::find_if(folders, has_inputs);
+    root_ = found != folders.end() ? *found : folders.front();
+  }
+
   void translate_paths() {
+    find_root();
     if (const stdfs::path data = take_path("data.train_h5"); !data.empty())
       keys_["data.source"] = data.string();
     if (const stdfs::path run = take_path("output.directory"); !run.empty()) keys_["run.dir"] = run.string();
-    const stdfs::path checkpoint = take_path("training.resume_checkpoint");
-    if (checkpoint.extension() == ".pt") {
-      refuse("training.resume_checkpoint",
-             "names a .pt file, whose optimiser and place in the data cannot be resumed",
-             "name a checkpoint's folder, or start from its weights with train.init_from");
-    }
-    if (!checkpoint.empty()) keys_["train.fork_from"] = checkpoint.string();
+    if (const stdfs::path checkpoint = take_path("training.resume_checkpoint"); !checkpoint.empty())
+      keys_["train.fork_from"] = checkpoint.string();
   }
 
   stdfs::path file_;
+  stdfs::path root_;
   Json keys_ = Json::object();
 };
 
