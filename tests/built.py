@@ -31,6 +31,7 @@ LEFT_OUT = []
 if not HAS_PACKAGE:
     LEFT_OUT += ["dataio/metas/test_spellings.py", "dataio/remote/test_same_data_at_urls.py"]
     LEFT_OUT += ["corpora", "examples", "python", "stored", "transforms"]
+    LEFT_OUT += [f"models/test_{name}.py" for name in ("codecs", "published", "text_and_features")]
 if not HAS_TRAINER:
     LEFT_OUT += ["trainer"]
 if not HAS_TORCH:
@@ -39,6 +40,7 @@ if not HAS_TORCH:
         "dataio/arrays/test_torch_files.py",
         "dataio/formats/lhotse",
         "examples/test_recipes.py",
+        "models",
         "python/test_accelerate.py",
         "python/test_batch_moves.py",
         "python/test_lightning_evaluation.py",

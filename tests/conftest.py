@@ -71,6 +71,7 @@ def _private_indexes_and_no_gpu(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHARDWAVE_INDEX_DIR", str(tmp_path_factory.mktemp("indexes")))
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        patch.setenv("SHARDWAVE_PYTHON", sys.executable)
         yield
 
 

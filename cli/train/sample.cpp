@@ -36,6 +36,8 @@ class SampleCommand final : public Command {
                     decoding_.source);
     arguments.value("--column", "NAME", "Its latents or codes (default: audio, which is reconstructed)",
                     column_);
+    arguments.value("--codebooks", "N", "Of its codes, only the first so many", decoding_.codebooks,
+                    {.least = 1});
     arguments.value("--row", "N", "The first of --count rows (default: 0, and one row)", row_);
     arguments.heading("Opening --source");
     arguments.add(without(options_of(decoding_.open), {"split"}));
@@ -50,7 +52,7 @@ class SampleCommand final : public Command {
     if (const OptionTable given = given_options(decoding_.open); !given.empty() && !decoding_.source)
       throw UsageError({}, option(given[0].id) + " needs --source",
                        "for the run's own data, write data." + given[0].id + "=VALUE");
-    if (decoding_.input || decoding_.source || column_ || row_) {
+    if (decoding_.input || decoding_.source || column_ || row_ || decoding_.codebooks) {
       decode(as_json);
       return;
     }

@@ -71,8 +71,8 @@ def answer(call: dict[str, Any], buffers: list[bytearray]) -> tuple[bytes, list[
     return json.dumps({"values": values, "arrays": forms}).encode(), arrays
 
 
-def serve(stream: BinaryIO) -> None:
-    threading.Thread(target=end_with_the_caller, args=[stream.fileno()], daemon=True).start()
+def serve(stream: BinaryIO, descriptor: int) -> None:
+    threading.Thread(target=end_with_the_caller, args=[descriptor], daemon=True).start()
     for line in stream:
         call = json.loads(line)
         buffers = read_buffers(stream, call["arrays"])

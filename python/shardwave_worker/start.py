@@ -34,7 +34,7 @@ def main() -> None:
     connection.set_inheritable(False)
     stream = connection.makefile("rwb")
     sys.meta_path.insert(0, Received(json.loads(stream.readline())))
-    importlib.import_module(f"{PACKAGE}.serve").serve(stream)
+    importlib.import_module(f"{PACKAGE}.serve").serve(stream, DESCRIPTOR)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "shardwave/dataio/arrays/array_file.h"
+#include "shardwave/dataio/arrays/cast.h"
 #include "shardwave/dataio/audio/samples/wav_writer.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/sharder/shards/split_writer.h"
@@ -26,8 +27,9 @@ at::Tensor reconstruct(const TrainedCodec& codec, const AudioColumn& audio, std:
   return sound.slice(2, 0, clip.samples());
 }
 
-at::Tensor decode_column(const TrainedCodec& codec, const Dataset& dataset, const std::string& name,
+at::Tensor decode_column(const TrainedCodec& codec, const Dataset& dataset, const DecodeJob& job,
                          std::uint64_t row) {
+  const std::string& name = job.column;
   const std::optional<Rate> rate = column_of_frames(dataset, name).summary().rate;
   const double own_hz = codec.frame_rate_hz();
   if (rate && !is_same_rate(rate->hz(), own_hz)) {
@@ -37,7 +39,17 @@ at::Tensor decode_column(const TrainedCodec& codec, const Dataset& dataset, cons
         "name the codec that made it");
   }
   const at::Tensor values = tensor_of(read_frames(dataset, name, row)).t().unsqueeze(0);
-  return values.is_floating_point() ? codec.decode(values) : codec.decode_codes(values);
+  return values.is_floating_point() ? codec.decode(values)
+                                    : codec.decode_codes(values.slice(1, 0, job.codebooks));
+}
+
+void check_codebooks(const Dataset& dataset, const DecodeJob& job) {
+  const ArrayColumn& codes = column_of_frames(dataset, job.column);
+  if (!is_floating(codes.summary().dtype.value()) && job.codebooks <= frame_width(codes)) return;
+  throw UsageError(
+      {.file = dataset.source()},
+      fmt::format("the column '{}' does not hold {} codebooks", job.column, job.codebooks.value()),
+      "leave out " + option("codebooks"));
 }
 
 /// `end` is the row after the last.
@@ -65,6 +77,7 @@ std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob&
     if (const std::optional<Maker> maker = Maker::in(arrays->summary().made_by, kCodecRole))
       codec.require_to_decode(*maker);
   }
+  if (job.codebooks) check_codebooks(dataset, job);
   const std::uint64_t end = job.first_row + std::min(job.rows, dataset.rows() - job.first_row);
   std::vector<stdfs::path> files;
   guard.protect(dataset.source(), job.open);
@@ -75,8 +88,7 @@ std::vector<stdfs::path> decode_with(const TrainedCodec& codec, const DecodeJob&
   for (std::uint64_t row = job.first_row; row < end; ++row) {
     const stdfs::path& file = files[row - job.first_row];
     const at::Tensor sound = naming_row(row, [&] {
-      return (audio != nullptr ? reconstruct(codec, *audio, row)
-                               : decode_column(codec, dataset, job.column, row))
+      return (audio != nullptr ? reconstruct(codec, *audio, row) : decode_column(codec, dataset, job, row))
           .contiguous();
     });
     if (file.has_parent_path()) make_folders(file.parent_path());

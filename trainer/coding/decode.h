@@ -19,6 +19,8 @@ struct DecodeJob {
   OpenOptions open;
   /// Audio is reconstructed, floats are taken for latents, and whole numbers for codes.
   std::string column = "audio";
+  /// Of a column of codes, only the first so many are decoded.
+  std::optional<std::int64_t> codebooks;
   std::uint64_t first_row = 0;
   /// Fewer, if the dataset ends.
   std::uint64_t rows = 1;

@@ -1,6 +1,5 @@
 """Metrics, TensorBoard, the user's commands and profiles."""
 
-import importlib.util
 import io
 import json
 import os
@@ -163,7 +162,6 @@ def test_a_profile_has_ranges_tables_and_snapshots_and_changes_no_result(run, ne
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not importlib.util.find_spec("wandb"), reason="scripts/setup does not install wandb")
 def test_the_example_sends_a_run_to_weights_and_biases(run, tmp_path):
     run.train()
     offline = {"WANDB_MODE": "offline", "WANDB_DIR": str(tmp_path), "WANDB_ERROR_REPORTING": "false"}
@@ -172,3 +170,13 @@ def test_the_example_sends_a_run_to_weights_and_biases(run, tmp_path):
     (record,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
     assert repr(run.lines()[-1]["val/mel_loss"]).encode() in record.read_bytes()
     assert len(list(record.parent.glob("files/media/audio/**/*.wav"))) == 2
+
+
+def test_the_training_split_is_scored_as_eval_scores_it(shardwave, new_run, clips, tmp_path):
+    shardwave("prepare", clips, tmp_path / "splits", "--val-fraction", 0.3)
+    run = new_run("run", tmp_path / "splits")
+    run.train("run.eval_on_training=true")
+    last = run.lines()[-1]
+    scored = shardwave.json("eval", run.folder, "--split", "train")["metrics"]
+    assert {name: last[f"train/{name}"] for name in scored} == pytest.approx(scored)
+    assert last["train/mel_loss"] != last["val/mel_loss"]

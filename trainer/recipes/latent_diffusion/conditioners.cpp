@@ -110,9 +110,7 @@ Conditioners::Conditioners(const Scope& scope, const LatentDiffusionConfig& conf
 }
 
 Condition Conditioners::read_one(const ConditionerConfig& config, const Batch& batch) const {
-  if (config.is_text())
-    return text_condition(
-        config, batch.texts.at(config.text.column.empty() ? config.text.field : config.text.column));
+  if (config.is_text()) return text_condition(config, batch.texts.at(config.text.name()));
   if (config.is_tokens()) {
     config.vocabulary.check(batch);
     const at::Tensor tokens = input(batch, config.vocabulary.column).unsqueeze(-1).flatten(2);

@@ -29,6 +29,8 @@ struct TextConfig {
   std::string column;
   /// Taken in turn by the samples, in place of that.
   std::vector<std::string> sample_texts;
+
+  const std::string& name() const { return column.empty() ? field : column; }
 };
 
 struct ConditionerConfig {

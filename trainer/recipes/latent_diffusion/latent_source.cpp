@@ -41,10 +41,11 @@ void LatentDiffusionConfig::request(LoaderOptions& options) const {
       add_once(options.columns, config.vocabulary.column);
       options.dtypes[config.vocabulary.column] = DType::kInt64;
     }
-    if (!config.text.field.empty()) add_once(options.text_fields, config.text.field);
-    if (!config.text.column.empty()) {
-      add_once(options.columns, config.text.column);
-      add_once(options.whole_columns, config.text.column);
+    if (config.is_text()) {
+      const bool is_field = config.text.column.empty();
+      add_once(is_field ? options.text_fields : options.columns, config.text.name());
+      // A prompt describes any part of its row, whatever it is called.
+      add_once(options.whole_columns, config.text.name());
     }
     if (!config.field.empty()) add_once(options.number_fields, config.field);
     if (config.is_row_length()) add_once(options.number_fields, kRowFramesField);

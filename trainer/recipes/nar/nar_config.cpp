@@ -34,6 +34,7 @@ NarTransformerConfig read_model(Settings& settings) {
   model.positions = settings.number("model.positions", model.positions, kTableRows);
   model.dropout = settings.number("model.dropout", model.dropout, {0, 0.99});
   model.share_code_table = settings.flag("model.share_code_table", model.share_code_table);
+  model.share_prediction = settings.flag("model.share_prediction", model.share_prediction);
   model.mask_padding = settings.flag("model.mask_padding", model.mask_padding);
   return model;
 }
@@ -138,9 +139,18 @@ Tokens TranscriptConfig::tokens_of(std::string_view text, std::optional<RandomKe
 }
 
 std::vector<std::string> NarConfig::fixed_sections() const {
-  return {"model.width",       "model.layers",           "model.heads",       "model.head_size",
-          "model.feedforward", "model.text_vocabulary",  "model.codebooks",   "model.codebook_size",
-          "model.positions",   "model.share_code_table", "tokenizer.identity"};
+  return {"model.width",
+          "model.layers",
+          "model.heads",
+          "model.head_size",
+          "model.feedforward",
+          "model.text_vocabulary",
+          "model.codebooks",
+          "model.codebook_size",
+          "model.positions",
+          "model.share_code_table",
+          "model.share_prediction",
+          "tokenizer.identity"};
 }
 
 void NarConfig::request(LoaderOptions& options) const {

@@ -38,6 +38,8 @@ class NarTransformer {
 
   /// A row for each frame of all utterances: the sum over the codebooks that the model may see.
   at::Tensor embed_frames(const std::vector<Utterance>& utterances) const;
+  /// `frames` are those of the continuations.
+  at::Tensor predict(const at::Tensor& frames, const std::vector<Utterance>& utterances) const;
 
   NarTransformerConfig config_;
   at::Tensor text_table_;
@@ -48,7 +50,8 @@ class NarTransformer {
   at::Tensor levels_;
   std::vector<BlockCall> blocks_;
   Layer output_norm_;
-  Layer prediction_;
+  /// One for all levels, or one for each.
+  std::vector<Layer> predictions_;
 };
 
 }  // namespace shardwave
