@@ -1,4 +1,6 @@
-# A small NAR model for the first 8 codebooks of Mimi, for some minutes of speech and two cores.
+# A small NAR model that fills in Mimi's codebook 1, for some minutes of speech and two cores. Its tables of codes are
+# Mimi's own, and do not change.
+#   python examples/mimi_start.py mimi-start.safetensors
 #   shardwave encode SPEECH ENCODED --codec hf://kyutai/mimi --codebooks 8
 #   shardwave train nar-mimi data.source=ENCODED run.dir=RUN
 recipe: nar
@@ -17,12 +19,11 @@ model:
   head_size: 96
   feedforward: 512
   text_vocabulary: 256
-  codebooks: 8
+  codebooks: 2
   codebook_size: 2048
   positions: 768
   dropout: 0.3
   share_code_table: false
-  share_prediction: false
 
 optimizer:
   lr: 2.0e-3
@@ -35,12 +36,12 @@ schedule:
   warmup_steps: 50
 
 train:
-  steps: 700
-  init_strict: false
+  steps: 400
+  init_from: mimi-start.safetensors
 
 run:
   log_every: 100
-  eval_every: 500
+  eval_every: 100
   eval_batches: 4
-  checkpoint_every: 500
+  checkpoint_every: 100
   samples: 2

@@ -52,6 +52,7 @@ class EncodeCommand final : public Command {
     const auto is_own = [](const std::filesystem::path& path) {
       return !ModelName{.text = path}.is_pretrained();
     };
+    for (const std::filesystem::path& path : options_.codecs) ModelName{.text = path}.require_found();
     if (std::ranges::any_of(options_.codecs, is_own)) program_.on_own_codec();
     if (local_ranks_.must_launch(ranks)) {
       invocation_.exit_status = launch_ranks(local_ranks_.count, invocation_.command_line);

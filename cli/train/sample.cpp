@@ -30,7 +30,10 @@ class SampleCommand final : public Command {
     arguments.value("--split", "NAME", "Default: the run's validation split", split_);
     arguments.value("--prompt", "TEXT", "In place of rows, for a model that reads text", job_.prompt);
     arguments.value("--seed", "S", "Default: 0", job_.seed);
-    arguments.heading("With a codec");
+    arguments.add("--codec", "NAME", "The same as sample.codec=NAME", [this](const std::string& name) {
+      model_.options.overrides.push_back("sample.codec=" + name);
+    });
+    arguments.heading("With a codec as RUN");
     arguments.value("--input", "FILE", "Reconstruct this audio file; -o may then be a .wav", decoding_.input);
     arguments.value("--source", "SRC", "Or decode rows of this dataset, from its split train",
                     decoding_.source);

@@ -53,6 +53,13 @@ def chunk_windowed_attention(transformer: Any, config: Any) -> None:
 
 class Mimi(QuantizingCodec):
     def __init__(self, location: Location) -> None:
+        from transformers.models.mimi import modeling_mimi
+
+        if not hasattr(modeling_mimi, "create_sliding_window_causal_mask"):
+            raise Refusal(
+                "would give other codes than its makers', since this transformers lets it attend beyond its window",
+                "run `pip install --upgrade transformers`",
+            )
         network = location.load_transformer("MimiModel")
         super().__init__(network, network.config.num_quantizers)
         self.hop = round(self.sample_rate / network.config.frame_rate)

@@ -49,6 +49,8 @@ class Codec(Model):
 class TextEncoder(Model):
     token_width = 0
     pooled_width = 0
+    # Otherwise the states of the padding may be left as zeros, which saves most of the work.
+    needs_padding = True
 
     def encode(self, texts: list[str], tokens: int, layer: int) -> dict[str, Tensor]:
         """`tokens` of (batch, tokens, width) with their `mask`, and `pooled` of (batch, width), as it has them."""

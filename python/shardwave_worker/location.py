@@ -17,12 +17,14 @@ class Location:
     repo: str
     revision: str | None
     path: PurePosixPath
-    is_fetched: bool = False
 
     @staticmethod
     def of(name: str) -> "Location":
         if not name.lower().startswith("hf://"):
-            return Location("", None, PurePosixPath(Path(name).resolve()))
+            # A file may be a link, as in the hub's cache, whose neighbours lie beside the link.
+            path = Path(name)
+            whole = path.parent.resolve() / path.name if path.is_file() else path.resolve()
+            return Location("", None, PurePosixPath(whole))
         parts = HUB_NAME.fullmatch(name)
         if parts is None:
             raise Refusal("names no model", "write it like hf://OWNER/NAME, or hf://OWNER/NAME@REVISION")
@@ -46,15 +48,15 @@ class Location:
         try:
             file = Path(huggingface_hub.hf_hub_download(self.repo, str(path), revision=self.revision))
         except errors.LocalEntryNotFoundError as error:
-            if self.is_fetched:
-                return None  # Offline, and the model's other files are in the cache.
+            known = huggingface_hub.try_to_load_from_cache(self.repo, str(path), revision=self.revision)
+            if huggingface_hub.constants.HF_HUB_OFFLINE or known is not None:
+                return None
             raise unreachable(error) from error
         except errors.EntryNotFoundError:
             return None
         except (errors.HfHubHTTPError, errors.HFValidationError) as error:
             raise unreachable(error) from error
         self.revision = file.parts[-len(path.parts) - 1]
-        self.is_fetched = True
         return file
 
     def file(self, name: str) -> Path | None:
@@ -89,7 +91,8 @@ class Location:
         library_class = getattr(transformers, class_name)
         # A config may name attention kernels on the hub, which are code.
         attention = "sdpa" if library_class._supports_sdpa else "eager"
-        return self.load_network(library_class, dtype=torch.float32, attn_implementation=attention, **options)
+        options["torch_dtype" if transformers.__version__.startswith("4.") else "dtype"] = torch.float32
+        return self.load_network(library_class, attn_implementation=attention, **options)
 
 
 def unreachable(error: Exception) -> Refusal:

@@ -86,10 +86,16 @@ def decode(values: Array, **how: Any) -> list[Array]:
     return [array_of(torch.nn.functional.pad(audio, (0, len(values) * codec.hop - audio.shape[-1])))]
 
 
-def encode_texts(texts: list[str], tokens: int, layer: int, **how: Any) -> list[Array]:
+def encode_texts(texts: list[str], tokens: int, layer: int, needs_padding: bool, **how: Any) -> list[Array]:
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     with running(**how) as encoder:
-        results = encoder.encode(texts, tokens, layer)
-    return [array_of(results.get(name, torch.empty(0)).float()) for name in ("tokens", "mask", "pooled")]
+        encoder.needs_padding = needs_padding
+        results = encoder.encode(list(places), tokens, layer)
+    order = [places[text] for text in texts]
+    return [
+        array_of(results[name].float())[order] if name in results else np.empty(0, np.float32)
+        for name in ("tokens", "mask", "pooled")
+    ]
 
 
 def extract_features(*rows: Array, layer: int | None, **how: Any) -> list[Array]:

@@ -1,5 +1,6 @@
 """Stable Audio's autoencoder, on the layers of diffusers."""
 
+import json
 import math
 import re
 from pathlib import Path
@@ -104,7 +105,14 @@ def fill(stack: nn.Module, tensors: dict[str, Tensor], part: str) -> None:
             value.data = given[name].reshape(value.shape)
 
 
-def from_stable_audio_tools(file: Path, config_file: Path | None) -> Oobleck:
+def config_in(given: str) -> dict[str, Any]:
+    if given.startswith("{"):
+        return json.loads(given)  # type: ignore[no-any-return]
+    return read_json(Path(given)) if Path(given).is_file() else {}
+
+
+def from_stable_audio_tools(file: Path, config_given: str) -> Oobleck:
+    """`config_given` is a model JSON, or its path."""
     from diffusers.models.autoencoders import autoencoder_oobleck as layers
 
     tensors, whole = read_checkpoint(file)
@@ -115,7 +123,7 @@ def from_stable_audio_tools(file: Path, config_file: Path | None) -> Oobleck:
         raise Refusal("holds no Oobleck autoencoder", "name a checkpoint or an export of stable-audio-tools")
     # Its exports have the EMA too.
     tensors = below(tensors, max(prefixes, key=lambda prefix: "_ema." in prefix))
-    document = whole.get("model_config") or (config_file and read_json(config_file))
+    document = whole.get("model_config") or config_in(config_given)
     if not document:
         raise Refusal(
             "is an Oobleck autoencoder without its config, which has the sample rate",
@@ -138,4 +146,4 @@ def from_stable_audio_tools(file: Path, config_file: Path | None) -> Oobleck:
         fill(stack, below(tensors, f"{part}."), part)
         weights += below(tensors, f"{part}.").values()
     tanhs = up.get("final_tanh", True) + config["decoder"].get("soft_clip", False)
-    return Oobleck(encoder, decoder, document["sample_rate"], checksum_of(weights), tanhs)
+    return Oobleck(encoder, decoder, document["sample_rate"], checksum_of(weights, "tanh" * tanhs), tanhs)

@@ -40,13 +40,13 @@ def open_file(location: Location, role: str, config: str) -> Model:
     file = location.fetch(location.path)
     folder = location.at(location.path.parent)
     if file is None:
-        raise Refusal("does not exist", "check the name")
+        raise Refusal("does not exist, or offline is not in the cache", "check the name")
     if role == "text encoder":
         return text_encoders.clap_from_laion(file, folder)
     if role != "codec":
         raise Refusal("is a file", "name the folder that save_pretrained wrote, or hf://OWNER/NAME")
     beside = folder.file(f"{location.path.stem}.json") or folder.file("model_config.json")
-    return oobleck.from_stable_audio_tools(file, beside or (Path(config) if config else None))
+    return oobleck.from_stable_audio_tools(file, str(beside or config))
 
 
 def open_folder(location: Location, role: str) -> tuple[Model, Location]:
@@ -60,6 +60,10 @@ def open_folder(location: Location, role: str) -> tuple[Model, Location]:
     if config is None:
         if not location.repo and not Path(location.path).exists():
             raise Refusal("does not exist", "check the path, or write hf://OWNER/NAME for a model on the hub")
+        if location.repo:
+            raise Refusal(
+                "has no config.json on the hub, or offline in the cache", "check the name and HF_HUB_OFFLINE"
+            )
         raise Refusal("has no config.json", "name a folder that save_pretrained wrote, or hf://OWNER/NAME")
     kind = str(config.get("model_type") or config.get("_class_name"))
     if kind not in OPENERS[role]:

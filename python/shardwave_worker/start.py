@@ -9,6 +9,8 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import json
+import os
+import signal
 import socket
 from types import ModuleType
 
@@ -29,7 +31,17 @@ class Received(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         exec(compile(self.sources[module.__name__], f"<{module.__name__}>", "exec"), vars(module))
 
 
+def outlast_warnings() -> None:
+    """They come blocked, and the children of a model would inherit that."""
+    warnings = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+    for number in warnings:
+        signal.signal(number, lambda *_: None)
+    os.register_at_fork(after_in_child=lambda: [signal.signal(number, signal.SIG_DFL) for number in warnings])
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, warnings)
+
+
 def main() -> None:
+    outlast_warnings()
     connection = socket.socket(fileno=DESCRIPTOR)
     connection.set_inheritable(False)
     stream = connection.makefile("rwb")

@@ -32,7 +32,11 @@ class TokenizingEncoder(TextEncoder):
 
     def run(self, texts: list[str], tokens: int, layer: int) -> tuple[Any, dict[str, Tensor]]:
         batch = self._tokenizer(
-            texts, padding="max_length", truncation=True, max_length=tokens, return_tensors="pt"
+            texts,
+            padding="max_length" if self.needs_padding else "longest",
+            truncation=True,
+            max_length=tokens,
+            return_tensors="pt",
         ).to(self.network.device)
         with self.rounding():
             output = self.network(
@@ -42,7 +46,8 @@ class TokenizingEncoder(TextEncoder):
         if not -len(states) <= layer < len(states):
             raise Refusal(f"has no layer {layer}", f"choose from {-len(states)} to {len(states) - 1}")
         chosen = output.last_hidden_state if layer == -1 else states[layer]
-        return output, {"tokens": chosen, "mask": batch.attention_mask}
+        pad, rest = torch.nn.functional.pad, tokens - chosen.shape[1]
+        return output, {"tokens": pad(chosen, (0, 0, 0, rest)), "mask": pad(batch.attention_mask, (0, rest))}
 
 
 class T5(TokenizingEncoder):

@@ -63,7 +63,7 @@ def main() -> None:
         subprocess.run([*command, "-o", file], check=True, stdout=subprocess.DEVNULL)
     versions = {
         "codebook 0 alone": [folder / f"codebook-0/{line['row']}-codec.wav" for line in lines],
-        "filled in by the model": [folder / f"filled/{i}-sample.wav" for i in range(len(lines))],
+        "with the model's codebook 1": [folder / f"filled/{i}-sample.wav" for i in range(len(lines))],
         "all 8 true codebooks": [folder / f"filled/{i}-original.wav" for i in range(len(lines))],
     }
     judge = Judge()
@@ -76,7 +76,7 @@ def main() -> None:
     (folder / "word-errors.json").write_text(json.dumps(report, indent=2) + "\n")
     print(f"Wrong words among the {words} of {len(lines)} held-out clips:")
     for name, share in shares.items():
-        print(f"  {name:24}{share:4.0%}")
+        print(f"  {name:30}{share:4.0%}")
 
 
 if __name__ == "__main__":

@@ -162,7 +162,7 @@ class Encoder {
       const std::vector<std::string> kinds = kinds_from(with);
       if (!kinds.empty() && (usual != "semantic" || std::ranges::count(kinds, usual) > 0)) continue;
       throw UsageError({}, fmt::format("none of {} uses {}", option("columns"), needs_of(usual)),
-                       "add one, or leave that out");
+                       fmt::format("add '{}' to them, or leave that out", usual));
     }
     for (const WantedColumn& column : wanted_) {
       const bool lacks_part = (column.kind == "semantic" && !options_.semantic.is_asked_for()) ||

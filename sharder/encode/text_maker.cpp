@@ -40,7 +40,8 @@ class TextMaker final : public ColumnMaker {
     std::vector<std::string> texts;
     for (const std::uint64_t row : rows)
       texts.push_back(naming_row(row, [&] { return split.text(column_).read(row, local_storage()); }));
-    const TextEncoder::Features features = encoder_.encode(texts, tokens_, context_.running);
+    const TextEncoder::Features features = encoder_.encode(
+        texts, {.tokens = tokens_, .needs_padding = kind_ == kTextFeaturesKind}, context_.running);
     const Array& all = kind_ == kPooledTextKind ? features.pooled : features.tokens;
     Values values;
     for (std::size_t i = 0; i < rows.size(); ++i) {

@@ -10,6 +10,7 @@
 #include "shardwave/dataio/arrays/array_file.h"
 #include "shardwave/dataio/core/json.h"
 #include "shardwave/dataio/core/text.h"
+#include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {
 namespace {
@@ -45,6 +46,14 @@ bool ModelName::is_pretrained() const {
   const auto has = [&](const char* name) { return std::filesystem::exists(path / name, unreadable); };
   return !has("run.json") && !has("checkpoints") &&
          (has("config.json") || has("vae/config.json") || has("model_config.json"));
+}
+
+void ModelName::require_found() const {
+  std::error_code failure;
+  if (!is_path() || is_url(text) || std::filesystem::exists(text, failure) || failure) return;
+  throw IoError({.file = text}, "cannot open: No such file or directory",
+                "check the path, or write hf://OWNER/NAME for a model on the hub or python:MODULE:FUNCTION "
+                "for your own");
 }
 
 std::string Maker::phrase(std::string_view role) const {

@@ -12,14 +12,18 @@ struct ModelName {
   std::string text;
   /// False for a name from a dataset or a checkpoint, whose code is then not run.
   bool is_from_user = true;
-  /// The model JSON of a file from stable-audio-tools that has none beside it.
+  /// For a file from stable-audio-tools that has none beside it: its model JSON, or the path of that.
   std::string config;
+  /// With which the user can name it.
+  std::string key;
 
   bool empty() const { return text.empty(); }
   bool names_code() const { return text.starts_with("python:"); }
   bool is_path() const;
   /// Whether it is for Python to run, and not for the trainer.
   bool is_pretrained() const;
+  /// Throws IoError for a path that leads nowhere, which may be a name without its prefix.
+  void require_found() const;
 };
 
 /// The model that made a column, as its `made_by` records it.

@@ -55,9 +55,8 @@ struct PretrainedModel::State {
 
 PretrainedModel::PretrainedModel(const ModelName& name, std::string_view role) {
   if (name.names_code() && !name.is_from_user) {
-    throw UsageError({.file = name.text},
-                     "is code, and was named by a dataset or a checkpoint and not by you",
-                     "if you trust it, give that name on the command line");
+    throw UsageError({.file = name.text}, "is code, which a dataset or a checkpoint cannot start by itself",
+                     fmt::format("if you trust it, add {}={} to the command", name.key, name.text));
   }
   const auto state = std::make_shared<State>();
   state->name = name.text;
@@ -108,10 +107,14 @@ Array PretrainedCodec::decode(const Array& values, const Running& how) const {
   return run("decode", how, {}, {values}).at(0);
 }
 
-TextEncoder::Features TextEncoder::encode(const std::vector<std::string>& texts, std::int64_t tokens,
-                                          const Running& how, std::int64_t layer) const {
-  const std::vector<Array> arrays =
-      run("encode_texts", how, {{"texts", texts}, {"tokens", tokens}, {"layer", layer}}, {});
+TextEncoder::Features TextEncoder::encode(const std::vector<std::string>& texts, const TextForm& form,
+                                          const Running& how) const {
+  const std::vector<Array> arrays = run("encode_texts", how,
+                                        {{"texts", texts},
+                                         {"tokens", form.tokens},
+                                         {"layer", form.layer},
+                                         {"needs_padding", form.needs_padding}},
+                                        {});
   return {arrays.at(0), arrays.at(1), arrays.at(2)};
 }
 

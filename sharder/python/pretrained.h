@@ -75,6 +75,15 @@ class PretrainedCodec : public PretrainedModel {
   Array decode(const Array& values, const Running& how) const;
 };
 
+struct TextForm {
+  /// Each text is padded or cut to so many.
+  std::int64_t tokens = 1;
+  /// It counts as an index does in Python.
+  std::int64_t layer = -1;
+  /// Otherwise the states of the padding may be anything.
+  bool needs_padding = true;
+};
+
 class TextEncoder : public PretrainedModel {
  public:
   /// All are float32, and have no values if the model lacks them.
@@ -90,9 +99,7 @@ class TextEncoder : public PretrainedModel {
 
   std::int64_t token_width() const { return fact("token_width"); }
   std::int64_t pooled_width() const { return fact("pooled_width"); }
-  /// Each text is padded or cut to so many tokens. `layer` counts as an index does in Python.
-  Features encode(const std::vector<std::string>& texts, std::int64_t tokens, const Running& how,
-                  std::int64_t layer = -1) const;
+  Features encode(const std::vector<std::string>& texts, const TextForm& form, const Running& how) const;
 };
 
 /// Which of several encoders gives what. T5 beside CLAP gives the tokens, and CLAP the pooled vector.

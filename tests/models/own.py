@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 
 import torch
@@ -38,6 +39,12 @@ class Framing(torch.nn.Module):
 
     def decode(self, latents):
         return (latents / self.weight).transpose(1, 2).flatten(1)[:, None]
+
+
+def with_a_helper():
+    with subprocess.Popen(["sleep", "600"]) as helper:
+        helper.terminate()
+    return Framing()
 
 
 def heavier():

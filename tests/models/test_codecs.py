@@ -103,6 +103,24 @@ def test_oobleck_from_stable_audio_tools(shardwave, tmp_path, layout):
         models.assert_sound(tmp_path / "heard.wav", model.decode(latents)[0])
 
 
+def test_a_repository_of_stable_audio_tools_opens_offline_and_by_its_links(shardwave, tmp_path):
+    config = models.oobleck_config()
+    repository = tmp_path / "hub/models--me--vae"
+    snapshot = repository / "snapshots" / ("a" * 40)
+    for folder in (snapshot, repository / "refs", repository / "blobs"):
+        folder.mkdir(parents=True)
+    (repository / "refs/main").write_text(snapshot.name)
+    torch.save({"state_dict": models.stable_audio_autoencoder(config).state_dict()}, repository / "blobs/0")
+    (snapshot / "model.ckpt").symlink_to("../../blobs/0")
+    (snapshot / "model_config.json").write_text(json.dumps({"sample_rate": models.RATE, "model": config}))
+    source, _ = models.write_speech(tmp_path / "clips", [100])
+    offline = {"HF_HUB_CACHE": str(repository.parent), "HF_HUB_OFFLINE": "1"}
+    shardwave("encode", source, tmp_path / "out", "--codec", "hf://me/vae", env=offline)
+    assert f"from hf://me/vae@{snapshot.name}" in (tmp_path / "out/dataset.json").read_text()
+    # The same weights, so there is nothing left to do.
+    shardwave("encode", source, tmp_path / "out", "--codec", snapshot / "model.ckpt")
+
+
 def test_what_would_give_wrong_codes_is_refused(shardwave, tmp_path):
     source, _ = models.write_speech(tmp_path / "clips", [100])
 

@@ -96,7 +96,7 @@ def test_a_fault_is_told_and_the_job_resumes_only_with_the_same_weights(
     assert words in failed.stderr
     first = (out / "train-00000.vae.shard").stat().st_mtime_ns
     assert "made_by" in shardwave(*job(speech, out, "python:own:heavier"), cwd=HERE, check=False).stderr
-    shardwave(*job(speech, out), cwd=HERE)
+    shardwave(*job(speech, out, "python:own:with_a_helper"), cwd=HERE)
     assert contents(out) == whole
     assert (out / "train-00000.vae.shard").stat().st_mtime_ns == first
 
@@ -134,6 +134,10 @@ def test_a_model_that_does_not_keep_to_the_contract_is_refused(shardwave, speech
     result = shardwave(*job(speech, tmp_path / "out", codec), cwd=HERE, check=False)
     assert result.returncode == 2
     assert words in result.stderr
+
+
+def test_a_name_without_its_prefix_gets_a_hint(shardwave, speech, tmp_path):
+    assert "or write hf://OWNER/NAME" in shardwave.error(*job(speech, tmp_path / "out", "kyutai/mimi"))
 
 
 def test_a_missing_python_or_package_is_named(shardwave, speech, tmp_path):

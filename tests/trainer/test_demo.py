@@ -1,4 +1,4 @@
-"""What `scripts/demo all` has learned from real speech."""
+"""What `scripts/demo all` and `scripts/demo pretrained` have learned from real speech."""
 
 import json
 import os
@@ -12,12 +12,22 @@ from codec_runs import CONFIGS
 pytestmark = [pytest.mark.trainer, pytest.mark.slow]
 
 
+DEMOS = Path(os.environ.get("SHARDWAVE_DEMO_DIR", CONFIGS.parent / "demo"))
+
+
 @pytest.fixture(scope="module")
 def demo():
-    folder = Path(os.environ.get("SHARDWAVE_DEMO_DIR", CONFIGS.parent / "demo"))
-    if not (folder / "waveform-diffusion.html").exists():
+    if not (DEMOS / "waveform-diffusion.html").exists():
         pytest.skip("run `scripts/demo all` first")
-    return folder
+    return DEMOS
+
+
+def test_whisper_understands_far_more_with_the_codebook_that_nar_fills_in():
+    report = DEMOS / "pretrained/word-errors.json"
+    if not report.exists():
+        pytest.skip("run `scripts/demo pretrained` first")
+    alone, filled, true = json.loads(report.read_text())["word_errors"].values()
+    assert true < filled < 0.7 * alone
 
 
 def validations(run):

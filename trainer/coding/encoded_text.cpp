@@ -10,8 +10,8 @@
 namespace shardwave {
 
 EncodedText encode_text(const TextEncoder& encoder, const std::vector<std::string>& texts,
-                        std::int64_t tokens, std::int64_t layer) {
-  const TextEncoder::Features features = encoder.encode(texts, tokens, running_here(), layer);
+                        const TextForm& form) {
+  const TextEncoder::Features features = encoder.encode(texts, form, running_here());
   return {to_device(tensor_of(features.tokens)), to_device(tensor_of(features.mask)),
           to_device(tensor_of(features.pooled))};
 }

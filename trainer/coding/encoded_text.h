@@ -17,7 +17,7 @@ struct EncodedText {
 };
 
 EncodedText encode_text(const TextEncoder& encoder, const std::vector<std::string>& texts,
-                        std::int64_t tokens, std::int64_t layer = -1);
+                        const TextForm& form);
 
 /// Throws UsageError unless `encoder` has the weights of the one that a model was trained with.
 void require_encoder_of(const Maker& trained_with, const TextEncoder& encoder);

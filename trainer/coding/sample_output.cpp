@@ -42,16 +42,15 @@ SampleOutput SampleOutput::of(std::optional<Maker> recorded) const {
 TrainedCodec SampleOutput::open_codec() const {
   const bool is_named = !codec_.empty();
   try {
-    TrainedCodec codec =
-        shared_codec(is_named ? codec_ : ModelName{recorded_.value().origin, false, codec_.config});
+    TrainedCodec codec = shared_codec(
+        is_named ? codec_ : ModelName{recorded_.value().origin, false, codec_.config, codec_.key});
     if (recorded_) codec.require_to_decode(*recorded_);
     return codec;
   } catch (const Error& error) {
-    throw UsageError(
-        error.place(),
-        fmt::format("{} cannot be opened: {}", is_named ? "sample.codec" : "the data's codec",
-                    error.finding()),
-        error.remedy() + ". Set sample.codec to the codec, or add sample.codec= to get only .npy files");
+    throw UsageError(error.place(),
+                     fmt::format("{} cannot be opened: {}", is_named ? "sample.codec" : "the data's codec",
+                                 error.finding()),
+                     error.remedy() + ", or add sample.codec= to get only .npy files");
   }
 }
 

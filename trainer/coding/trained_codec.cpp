@@ -17,6 +17,7 @@ TrainedCodec::TrainedCodec(std::shared_ptr<const CodecNetwork> network)
     : network_(std::move(network)), form_(network_->form()) {}
 
 TrainedCodec TrainedCodec::named(const ModelName& name) {
+  name.require_found();
   return TrainedCodec(name.is_pretrained() ? python_codec(name) : own_codec(name.text));
 }
 
@@ -70,7 +71,7 @@ void TrainedCodec::require_to_decode(const Maker& recorded) const {
   throw UsageError({.file = network_->source()},
                    fmt::format("has the weights {}, but the data holds values {}", to_hex(own.checksum),
                                recorded.phrase(kCodecRole)),
-                   "name the codec that encoded the data");
+                   "name the codec that encoded the data, which for a generator is sample.codec");
 }
 
 TrainedCodec::Posterior TrainedCodec::encode(const at::Tensor& audio) const {

@@ -42,9 +42,18 @@ bool Settings::is_given(const std::string& key) const {
   return found != entries_.end() && found->kind != Kind::kEmpty;
 }
 
-bool Settings::is_cleared(const std::string& key) const {
+bool Settings::is_on_command_line(const std::string& key) const {
   const auto found = std::ranges::find(entries_, key, &ConfigEntry::key);
-  return found != entries_.end() && found->place.file != file_ && found->text.empty() && found->items.empty();
+  return found != entries_.end() && found->place.file != file_;
+}
+
+bool Settings::is_cleared(const std::string& key) const {
+  return is_on_command_line(key) && find(key)->text.empty() && find(key)->items.empty();
+}
+
+void Settings::forget_in_file(const std::string& key) {
+  std::erase_if(entries_,
+                [&](const ConfigEntry& entry) { return entry.key == key && entry.place.file == file_; });
 }
 
 std::vector<std::string> Settings::sections_in(const std::string& section) const {
@@ -140,7 +149,7 @@ std::vector<ModelName> Settings::models(const std::string& key) {
 }
 
 ModelName Settings::model_named(const std::string& key, const std::string& value) const {
-  ModelName name{.text = value};
+  ModelName name{.text = value, .key = key};
   if (name.is_path()) name.text = located(key, value);
   // Under any key, and also in a list that is written with commas.
   name.is_from_user = !is_stored_ || std::ranges::any_of(entries_, [&](const ConfigEntry& entry) {

@@ -41,6 +41,9 @@ class Settings {
   /// Whether the user has emptied the key on the command line. A run's own config has null for all that is
   /// unset.
   bool is_cleared(const std::string& key) const;
+  bool is_on_command_line(const std::string& key) const;
+  /// Drops what the file says of the key, so that a preferred value holds.
+  void forget_in_file(const std::string& key);
   /// Says that the file is a checkpoint or an export, which anyone may have made.
   void distrust_file() { is_stored_ = true; }
   bool is_list(const std::string& key) const {

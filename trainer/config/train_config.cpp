@@ -112,7 +112,8 @@ void read_train(Settings& settings, TrainConfig& config) {
                    "set that too, or leave this out");
   config.fork_from = settings.path("train.fork_from");
   config.init.renamings = read_renamings(settings);
-  settings.check(config.init.renamings.empty() || !config.init.from.empty() || !config.fork_from.empty(),
+  settings.check(config.init.renamings.empty() || !config.init.from.empty() || !config.fork_from.empty() ||
+                     settings.is_cleared("train.fork_from"),
                  "train.rename", "has no effect without train.init_from or train.fork_from",
                  "set one, or leave this out");
 }

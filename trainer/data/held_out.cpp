@@ -121,6 +121,7 @@ RunSplit open_split(const TrainConfig& config, const RunSource& source, const st
   RunSplit result{&source, split, spec, open_source(spec, observer)};
   // The loader would take arrays of that name too.
   if (std::ranges::count(config.loader.columns, "audio") > 0) result.opened.dataset.audio();
+  config.recipe->check_columns(result.opened.dataset);
   return result;
 }
 

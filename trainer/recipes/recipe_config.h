@@ -62,6 +62,8 @@ class RecipeConfig {
   /// Sets the columns, with their layout and types, and the fields. The first column measures throughput.
   /// `options` come with the `data` section filled in, and with "audio" as the only column.
   virtual void request(LoaderOptions& /*options*/) const {}
+  /// Before the loader looks for them: throws UsageError, with the key to set, for what a split lacks.
+  virtual void check_columns(const Dataset& /*split*/) const {}
   /// Throws UsageError, with both values, if the recipe cannot train on such crops.
   virtual void check(const CropFormat& crops) const = 0;
   /// For what only the values show, such as a token beyond the vocabulary. Called for each split in use.

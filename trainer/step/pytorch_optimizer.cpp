@@ -21,12 +21,13 @@ struct TrainedTensor {
   at::Tensor values;
 };
 
-/// A tensor that the optimiser has updated. Frozen ones have a number, but no state.
+/// A tensor's place in the optimiser.
 struct StateSlot {
   std::string prefix;
   /// If the optimiser was given named parameters.
   std::string name;
-  Shape shape;
+  /// Unset for one without state, which was frozen or never had a gradient.
+  std::optional<Shape> shape;
 };
 
 struct StoredGroup {
@@ -52,7 +53,7 @@ std::vector<TrainedTensor> in_stored_order(const WeightsFile& file, const Weight
   return tensors;
 }
 
-std::vector<StoredGroup> groups_below(const WeightsFile& file, const std::string& optimizer) {
+std::vector<StoredGroup> groups_below(const WeightsFile& file, const std::string& optimizer, bool with_idle) {
   std::vector<StoredGroup> groups;
   for (int number = 0; file.number(fmt::format("{}param_groups.{}.lr", optimizer, number)); ++number) {
     StoredGroup group{.prefix = fmt::format("{}param_groups.{}.", optimizer, number)};
@@ -61,9 +62,10 @@ std::vector<StoredGroup> groups_below(const WeightsFile& file, const std::string
                                             file.metadata.at(fmt::format("{}params.{}", group.prefix, i)));
       const auto moment = file.tensors.find(state + "exp_avg_sq");
       const auto name = file.metadata.find(fmt::format("{}param_names.{}", group.prefix, i));
-      if (moment == file.tensors.end()) continue;
-      group.slots.push_back(
-          {state, name == file.metadata.end() ? "" : name->second, moment->second.sizes().vec()});
+      if (moment == file.tensors.end() && !with_idle) continue;
+      std::optional<Shape> shape;
+      if (moment != file.tensors.end()) shape = moment->second.sizes().vec();
+      group.slots.push_back({state, name == file.metadata.end() ? "" : name->second, shape});
     }
     if (!group.slots.empty()) groups.push_back(std::move(group));
   }
@@ -72,7 +74,7 @@ std::vector<StoredGroup> groups_below(const WeightsFile& file, const std::string
 
 bool fills(const std::vector<const TrainedTensor*>& tensors, const StoredGroup& group) {
   return std::ranges::equal(tensors, group.slots, [](const TrainedTensor* tensor, const StateSlot& slot) {
-    return tensor->values.sizes() == slot.shape;
+    return !slot.shape || tensor->values.sizes() == *slot.shape;
   });
 }
 
@@ -133,8 +135,8 @@ std::optional<Membership> membership_of(const std::vector<TrainedTensor>& tensor
 /// With the weights as the optimiser holds them in training.
 void add_schedule_free(NamedTensors& state, const WeightsFile& file, const StoredGroup& group,
                        const StateSlot& slot, const TrainedTensor& tensor) {
-  const at::Tensor z = file.tensors.at(slot.prefix + "z").to(at::kFloat);
   const at::Tensor weights = tensor.values.detach();
+  const at::Tensor z = slot.shape ? file.tensors.at(slot.prefix + "z").to(at::kFloat) : weights.clone();
   const bool is_average = file.metadata.contains(group.prefix + "train_mode") &&
                           file.metadata.at(group.prefix + "train_mode") == "false";
   const double beta1 = file.number(group.prefix + "betas.0").value_or(1);
@@ -147,7 +149,12 @@ void add_schedule_free(NamedTensors& state, const WeightsFile& file, const Store
 
 PytorchOptimizer gather(const WeightsFile& file, const std::vector<StoredGroup>& groups,
                         const Membership& members, const Phase& phase) {
-  const std::string& first = groups[0].slots[0].prefix;
+  std::string first;
+  for (const StoredGroup& group : groups) {
+    const auto slot =
+        std::ranges::find_if(group.slots, [](const StateSlot& one) { return one.shape.has_value(); });
+    if (first.empty() && slot != group.slots.end()) first = slot->prefix;
+  }
   const bool is_schedule_free = file.tensors.contains(first + "z");
   if (is_schedule_free != (phase.optimizer.kind == OptimizerConfig::Kind::kScheduleFree)) {
     throw UsageError({.file = file.path}, "holds the state of another kind of optimiser than the config has",
@@ -164,11 +171,14 @@ PytorchOptimizer gather(const WeightsFile& file, const std::vector<StoredGroup>&
     for (std::size_t i = 0; i < members[g].size(); ++i) {
       const StateSlot& slot = groups[g].slots[i];
       const std::string& name = found.groups.back().members.emplace_back(members[g][i]->name);
-      found.state[name + ".exp_avg_sq"] = file.tensors.at(slot.prefix + "exp_avg_sq");
+      const auto moment = [&](const char* kind) {
+        return slot.shape ? file.tensors.at(slot.prefix + kind) : at::zeros_like(members[g][i]->values);
+      };
+      found.state[name + ".exp_avg_sq"] = moment("exp_avg_sq");
       if (is_schedule_free) {
         add_schedule_free(found.state, file, groups[g], slot, *members[g][i]);
       } else {
-        found.state[name + ".exp_avg"] = file.tensors.at(slot.prefix + "exp_avg");
+        found.state[name + ".exp_avg"] = moment("exp_avg");
       }
     }
   }
@@ -187,9 +197,12 @@ PytorchOptimizer find_pytorch_optimizer(const WeightsFile& file, const WeightsMa
   for (const auto& [key, value] : file.metadata) {
     if (!key.ends_with(kFirstMember)) continue;
     const std::string prefix = key.substr(0, key.size() - kFirstMember.size());
-    const std::vector<StoredGroup> groups = groups_below(file, prefix);
-    const std::optional<Membership> members = membership_of(tensors, groups, match, phase.optimizer);
-    if (members && tensors.size() == trained) return gather(file, groups, *members, phase);
+    const std::vector<StoredGroup> groups = groups_below(file, prefix, /*with_idle=*/false);
+    for (const std::vector<StoredGroup>& tried : {groups, groups_below(file, prefix, /*with_idle=*/true)}) {
+      const std::optional<Membership> members = membership_of(tensors, tried, match, phase.optimizer);
+      if (members && !groups.empty() && tensors.size() == trained)
+        return gather(file, tried, *members, phase);
+    }
     others += fmt::format(", and '{}' has state for", prefix.substr(0, prefix.size() - 1));
     for (const StoredGroup& group : groups)
       others += fmt::format("{} {}", &group == groups.data() ? "" : " +", group.slots.size());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "shardwave/trainer/step/pytorch_ema.h"
 #include "shardwave/trainer/step/pytorch_optimizer.h"
@@ -47,8 +48,8 @@ class RunReader {
   }
 
  private:
-  void warn(const std::string& finding) const {
-    observer_.warn(fmt::format("{}: {}", file_.path.string(), finding));
+  void warn(const std::string& finding) {
+    if (warned_.insert(finding).second) observer_.warn(fmt::format("{}: {}", file_.path.string(), finding));
   }
 
   /// The trainers' counters go on over updates that the optimiser has skipped, and so do their schedules.
@@ -122,22 +123,36 @@ class RunReader {
       if (decay && decay != file_.number(main + "weight_decay")) group["weight_decay"] = *decay;
       run_.state["groups"][phase.name].push_back(group);
     }
-    if (phase.optimizer.groups.empty()) compare_settings(phase, main);
+    for (const PytorchOptimizer::Group& group : optimizer.groups)
+      compare_settings(phase, group, group.prefix == main || !phase.optimizer.groups.empty());
     run_.tensors[phase.name + "-optimizer"] = std::move(optimizer.state);
   }
 
-  void compare_settings(const Phase& phase, const std::string& group) const {
+  void compare_settings(const Phase& phase, const PytorchOptimizer::Group& stored_group,
+                        bool follows_config) {
     const OptimizerConfig& own = phase.optimizer;
-    for (const auto& [theirs, key, value] : {std::tuple("betas.0", "beta1", own.beta1),
-                                             {"betas.1", "beta2", own.beta2},
-                                             {"eps", "eps", own.eps},
-                                             {"weight_decay", "weight_decay", own.weight_decay}}) {
+    const std::string& group = stored_group.prefix;
+    const auto compare = [&](const char* theirs, const char* key, double value) {
       const double stored = file_.number(group + theirs).value_or(value);
       if (std::abs(stored - value) > 1e-6 * value)
         warn(fmt::format("its {} had optimizer.{}={}, and goes on with {}", phase.name, key, stored, value));
-    }
+    };
+    compare("betas.0", "beta1", own.beta1);
+    compare("betas.1", "beta2", own.beta2);
+    compare("eps", "eps", own.eps);
+    if (!follows_config) return;
+    const std::string& member = stored_group.members.front();
+    const auto named =
+        std::ranges::find_if(own.groups, [&](const ParameterGroup& one) { return one.holds(member); });
+    const ParameterGroup configured = named == own.groups.end() ? ParameterGroup() : *named;
+    const bool is_exempt = std::ranges::all_of(phase.parameters->all(), [&](const Parameters::Entry& entry) {
+      return entry.tensor.dim() < own.decay_min_axes ||
+             std::ranges::count(stored_group.members, entry.name) == 0;
+    });
+    compare("weight_decay", "weight_decay",
+            configured.weight_decay.value_or(is_exempt ? 0 : own.weight_decay));
     const auto rate_in = [&](std::int64_t step) {
-      return own.lr * (own.scale_by_ranks ? world_size_ : 1) *
+      return own.lr * configured.lr_scale * (own.scale_by_ranks ? world_size_ : 1) *
              config_.schedule.factor(std::max<std::int64_t>(0, step), config_.steps);
     };
     // Trainers save the rate of their last step, or of their next.
@@ -157,6 +172,7 @@ class RunReader {
   WeightsFile file_;
   PytorchEma ema_;
   PytorchRun run_;
+  std::set<std::string> warned_;
 };
 
 }  // namespace

@@ -322,6 +322,25 @@ def test_swag_from_its_projects_root_with_a_map_of_names(shardwave, tmp_path):
     assert_weights(run.tensors("model-ema"), average, ours)
 
 
+def test_a_tensor_that_never_had_a_gradient_starts_without_moments(shardwave, tmp_path):
+    network = nar_reference.Network(nar_runs.SMALL["model"])
+    optimizer = torch.optim.AdamW(in_two_groups(network, weight_decay=0), 1e-2, (0.9, 0.95), 1e-4, 0.01)
+    random_steps(network, optimizer)
+    idle = optimizer.state.pop(network.prediction.weight)
+    run = nar_fork(shardwave, tmp_path, network, optimizer)
+    grouped = [
+        "optimizer.groups.head.match=prediction.*",
+        "optimizer.beta2=0.5",
+        "train.steps=9",
+        "--dry-run",
+    ]
+    assert shardwave(*run.arguments, *grouped).stderr.count("had optimizer.beta2=0.95") == 1
+    next_step(run, DONE + 1)
+    optimizer.state[network.prediction.weight] = {k: v if k == "step" else 0 * v for k, v in idle.items()}
+    step_like(run.tensors("model-optimizer"), network, optimizer)
+    assert_weights(run.tensors(), network)
+
+
 def test_weights_alone_are_no_run(shardwave, tmp_path):
     network = nar_reference.Network(nar_runs.SMALL["model"])
     run = nar_fork(shardwave, tmp_path, network, torch.optim.AdamW(network.parameters()), optimizer=None)

@@ -27,12 +27,18 @@ def test_sample_finds_the_codec_of_the_data_and_refuses_another(shardwave, tmp_p
     source, _ = models.write_speech(tmp_path / "clips", [100, 130, 160])
     mimi = models.mimi()
     shardwave("encode", source, tmp_path / "codes", "--codec", models.saved(mimi, tmp_path / "mimi"))
-    keys = [f"data.source={tmp_path / 'codes'}", "model.codebook_size=32", "data.global_batch_size=2"]
+    keys = [
+        f"data.source={tmp_path / 'codes'}",
+        "model.codebook_size=32",
+        "model.codebooks=3",
+        "data.global_batch_size=2",
+    ]
     run = GeneratorRun(shardwave, tmp_path / "run", [nar_runs.small_config(tmp_path), *keys])
     assert shardwave(*run.arguments, env=NO_PYTHON).stderr.count("samples will be only .npy files") == 1
     shardwave("export", run.folder, "-o", tmp_path / "nar.safetensors", env=NO_PYTHON)
     shardwave("sample", tmp_path / "nar.safetensors", "-o", tmp_path / "heard")
     codes = torch.tensor(np.load(tmp_path / "heard/0-sample.npy").T[None])
+    assert (codes.shape[1], np.load(tmp_path / "heard/0-original.npy").shape[1]) == (3, 4)
     models.assert_sound(tmp_path / "heard/0-sample.wav", mimi.decode(codes).audio_values[0])
 
     def sample(*more):
@@ -77,7 +83,7 @@ def test_a_prompt_gives_the_sample_of_the_row_with_that_text_and_named_code_alon
         ]
         return shardwave(*arguments, cwd=OWN, env=log, check=False).stderr
 
-    assert "is code, and was named by a dataset or a checkpoint" in prompt("wind")
+    assert "if you trust it, add sample.codec=python:own:Framing to the command" in prompt("wind")
     assert not (tmp_path / "log").exists()
     assert "shardwave:" not in prompt(models.TEXTS[0], "sample.codec=python:own:Vocoder")
     np.testing.assert_allclose(np.load(tmp_path / "heard/0-sample.npy"), of_row, atol=1e-5)
@@ -104,7 +110,7 @@ def test_code_that_a_run_was_given_is_not_run_from_its_checkpoint(shardwave, tmp
     assert "python:own:Vocoder: sample.codec cannot be opened: is code" in shardwave.error(
         *sample, cwd=OWN, status=2
     )
-    sample.append("sample.codec=python:own:Vocoder")
+    sample.append("--codec=python:own:Vocoder")
     assert "python:own:Lengths: is code" in shardwave.error(*sample, cwd=OWN, status=2)
     shardwave(*sample, "sample.text_encoder=python:own:Lengths", cwd=OWN)
     assert (tmp_path / "heard/0-sample.wav").exists()
@@ -119,7 +125,8 @@ def test_a_model_json_with_t5_clap_and_oobleck_samples_a_prompt_as_its_package_d
     (tmp_path / "clap").mkdir()
     config = latent_runs.model_json(["seconds_total"], ["seconds_total"], objective="rectified_flow")
     config |= {"sample_rate": models.RATE, "sample_size": 96, "audio_channels": 2}
-    config["training"] |= {"pre_encoded": False, "use_ema": False}
+    demos = [{"prompt": "wind", "style": "a bell", "seconds_total": 3}]
+    config["training"] |= {"pre_encoded": False, "use_ema": False, "demo": {"demo_cond": demos}}
     config["model"]["pretransform"]["config"] = models.oobleck_config()
     config["model"]["diffusion"]["cross_attention_cond_ids"].insert(0, "prompt")
     config["model"]["conditioning"]["default_keys"] = {"prompt": "text", "style": "text"}
@@ -152,11 +159,16 @@ def test_a_model_json_with_t5_clap_and_oobleck_samples_a_prompt_as_its_package_d
     run = latent_runs.LatentRun(
         shardwave, tmp_path, [*latent_runs.arguments_for(tmp_path, config, source), *keys]
     )
+    both = source.with_name("both.jsonl")
+    both.write_text(source.read_text().replace('"text"', '"prompt": "other", "text"'))
+    assert "choose one in model.conditioners.prompt.field" in run.error(f"data.source={both}")
     moments = run.train().tensors("model-optimizer")
     assert all(
         moments[f"conditioner.conditioners.{id}.proj_out.weight.exp_avg"].any() for id in ("prompt", "style")
     )
-    (line,) = run.samples(1, "--prompt", "a dog barks")
+    (tmp_path / "model.json").unlink()
+    moved = (tmp_path / "vae.ckpt").rename(tmp_path / "moved.ckpt")
+    (line,) = run.samples(1, "--prompt", "a dog barks", f"pretransform_ckpt_path={moved}")
 
     x = latent_reference.Draws(0, "sample").normal("start", 0, (12, 3))
     for time in (1, 0.5):

@@ -214,6 +214,22 @@ void Config::request(LoaderOptions& options) const {
   if (!columns.text.empty()) options.columns.push_back(columns.text);
 }
 
+void Config::check_columns(const Dataset& split) const {
+  const auto require = [&](const std::string& name, const char* otherwise) {
+    try {
+      if (!name.empty()) split.column(name);
+    } catch (const UsageError& error) {
+      throw UsageError(error.place(), error.finding(), fmt::format("{} ({})", otherwise, error.remedy()));
+    }
+  };
+  require(columns.mean, "encode with --columns mean,std, or name the latents in data.mean_column");
+  require(columns.deviation, "add data.std_column= if the latents have no deviations, or name those there");
+  require(columns.text_features,
+          "encode with --text-encoder, set model.text=learned, or name them in data.text_features_column");
+  require(columns.pooled_text,
+          "set model.pooled_text=token_mean for T5 alone, or name CLAP's vectors in data.pooled_text_column");
+}
+
 void Config::check(const CropFormat& crops) const {
   for (const std::string& name : array_columns(columns)) {
     if (!crops.columns.contains(name))

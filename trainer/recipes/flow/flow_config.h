@@ -117,6 +117,7 @@ struct Config final : RecipeConfig {
   SourceSpec locate(SourceSpec source) const override;
   void check_source(const SourceSpec& located, const Dataset& split) const override;
   void request(LoaderOptions& options) const override;
+  void check_columns(const Dataset& split) const override;
   void check(const CropFormat& crops) const override;
   void check_values(const Dataset& split) const override;
   std::unique_ptr<Recipe> build(const CropFormat& crops) const override;

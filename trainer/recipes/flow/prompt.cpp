@@ -33,7 +33,9 @@ TextEncoder PromptEncoders::choose(const std::optional<Maker>& recorded,
         fmt::format("add sample.text_encoder=NAME,NAME with one such as {}", example));
   }
   TextEncoder encoder =
-      named ? *named : shared_text_encoder({.text = recorded->origin, .is_from_user = false});
+      named ? *named
+            : shared_text_encoder(
+                  {.text = recorded->origin, .is_from_user = false, .key = "sample.text_encoder"});
   if (recorded) require_encoder_of(*recorded, encoder);
   return encoder;
 }
@@ -48,11 +50,11 @@ EncodedText PromptEncoders::operator()(const std::string& prompt) const {
     named.of_tokens.reset();
   const TextEncoder of_tokens = choose(of_tokens_, named.of_tokens, "hf://google/flan-t5-large");
   require_width(of_tokens, of_tokens.token_width(), "model.text_dim", text_.width);
-  EncodedText features = encode_text(of_tokens, {prompt}, text_.tokens);
+  EncodedText features = encode_text(of_tokens, {prompt}, {text_.tokens});
   if (text_.pooling == Pooling::kTokenMean) return features;
   const TextEncoder of_pooled = choose(of_pooled_, named.of_pooled, "a checkpoint of LAION's CLAP");
   require_width(of_pooled, of_pooled.pooled_width(), "model.pooled_text_dim", text_.stored_pooled_width);
-  features.pooled = encode_text(of_pooled, {prompt}, text_.tokens).pooled;
+  features.pooled = encode_text(of_pooled, {prompt}, {text_.tokens}).pooled;
   return features;
 }
 

@@ -65,10 +65,11 @@ Condition text_condition(const ConditionerConfig& config, const std::vector<std:
   const TextConfig& text = config.text;
   const TextEncoder encoder = shared_text_encoder(text.encoder);
   require_encoder_of({.checksum = text.checksum}, encoder);
-  const EncodedText encoded = encode_text(encoder, texts, text.tokens, text.layer);
+  const bool is_t5 = config.type == ConditionerConfig::Type::kT5;
+  const EncodedText encoded =
+      encode_text(encoder, texts, {text.tokens, text.layer, !is_t5 && !text.is_pooled});
   if (text.is_pooled) return {.values = encoded.pooled.unsqueeze(1)};
-  return {.values = encoded.tokens,
-          .scale = config.type == ConditionerConfig::Type::kT5 ? encoded.mask : at::Tensor()};
+  return {.values = encoded.tokens, .scale = is_t5 ? encoded.mask : at::Tensor()};
 }
 
 /// From `sample.conditions`, if that has values for it.
@@ -154,11 +155,11 @@ std::vector<Condition> Conditioners::for_prompt(const std::string& prompt, std::
           .values = to_device(at::full({count, 1, config.codebooks}, config.vocabulary.size, at::kLong)),
           .valid = to_device(at::ones({count, 1}, at::kBool))};
     }
-    if (const std::optional<Condition> given = configured_condition(config, count, first_sample))
-      return *given;
+    const bool is_length = config.id == "seconds_total" && source_.rate_hz();
+    const std::optional<Condition> given = configured_condition(config, count, first_sample);
+    if (given && (config.are_values_asked_for || !(is_length || config.is_crop_start()))) return *given;
     if (config.is_crop_start()) return number(0);
-    if (config.id == "seconds_total" && source_.rate_hz())
-      return number(std::ceil((static_cast<double>(frames) / *source_.rate_hz()) - 1e-7));
+    if (is_length) return number(std::ceil((static_cast<double>(frames) / *source_.rate_hz()) - 1e-7));
     throw UsageError({}, fmt::format("a prompt gives the conditioner '{}' no value", config.id),
                      fmt::format("add sample.conditions.{}=NUMBER", config.id));
   };

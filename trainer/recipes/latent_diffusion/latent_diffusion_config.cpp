@@ -44,6 +44,7 @@ void read_scalar(Settings& settings, ConditionerConfig& config) {
   const bool is_timing = config.is_crop_start() || config.is_row_length();
   config.field = settings.optional_text(config.key("field")).value_or(is_timing ? "" : config.id);
   config.sample_values = settings.numbers<double>("sample.conditions." + config.id, {}, kAnyValue);
+  config.are_values_asked_for = settings.is_on_command_line("sample.conditions." + config.id);
 }
 
 ConditionerConfigs read_conditioners(Settings& settings) {
@@ -54,6 +55,10 @@ ConditionerConfigs read_conditioners(Settings& settings) {
     config.type = settings.one_of<ConditionerConfig::Type>(config.key("type"),
                                                            {"number", "int", "tokens", "t5", "clap_text"});
     config.width = settings.number(config.key("output_dim"), usual_width, kWidth);
+    if (const std::optional<std::string> field = settings.optional_text(config.key("default_field"))) {
+      config.has_default_field = !settings.is_given(config.key("field")) && *field != id;
+      settings.prefer({{config.key("field"), *field}});
+    }
     if (config.is_tokens()) {
       read_tokens(settings, config);
     } else if (config.is_text()) {
@@ -230,9 +235,8 @@ void read_codec_identity(Settings& settings, const ModelName& codec) {
   try {
     if (!codec.empty()) found = codec_identity(codec);
   } catch (const Error& error) {
-    settings.check(
-        false, "data.codec", fmt::format("names {}: {}", codec.text, error.finding()),
-        error.remedy() + ". Set it to a codec's run, checkpoint or export, or to a pretrained one");
+    settings.check(false, "data.codec", fmt::format("names {}: {}", codec.text, error.finding()),
+                   error.remedy());
   }
   settings.prefer({{"data.codec_identity", found}});
   const std::string expected = settings.optional_text("data.codec_identity").value_or(found);
@@ -241,14 +245,30 @@ void read_codec_identity(Settings& settings, const ModelName& codec) {
                  "name the checkpoint or export of the codec that the model was trained with");
 }
 
-void read_data(Settings& settings, LatentDiffusionConfig& config) {
+ModelName read_codec(Settings& settings) {
   // stable-audio-tools has one option for the autoencoder, whether it is to encode or only to decode.
-  if (const std::optional<std::string> theirs = settings.optional_text("pretransform_ckpt_path")) {
+  constexpr const char* kTheirKey = "pretransform_ckpt_path";
+  if (const std::optional<std::string> theirs = settings.optional_text(kTheirKey)) {
     const bool encodes = settings.optional_text("data.latent_column") == "audio";
     settings.prefer({{encodes ? "data.codec" : "sample.codec", *theirs}});
+    for (const char* key : {"data.codec", "sample.codec"}) {
+      if (settings.is_on_command_line(kTheirKey)) settings.forget_in_file(key);
+    }
   }
-  config.codec = settings.model("data.codec");
-  config.codec.config = settings.path("data.codec_config");
+  ModelName codec = settings.model("data.codec");
+  // A run has both keys, and its codec may have moved.
+  if (const ModelName decoder = settings.model("sample.codec"); settings.is_on_command_line("data.codec")) {
+    std::error_code unreadable;
+    if (!decoder.empty() && decoder.is_path() && !std::filesystem::exists(decoder.text, unreadable))
+      settings.forget_in_file("sample.codec");
+  }
+  codec.config = settings.optional_text("data.codec_config").value_or("");
+  if (!codec.config.starts_with('{')) codec.config = settings.path("data.codec_config");
+  return codec;
+}
+
+void read_data(Settings& settings, LatentDiffusionConfig& config) {
+  config.codec = read_codec(settings);
   config.column = settings.text("data.latent_column", config.codec.empty() ? "vae" : "audio");
   settings.check((config.column == "audio") != config.codec.empty(), "data.latent_column",
                  fmt::format("is '{}', and data.codec is {}", excerpt(config.column),

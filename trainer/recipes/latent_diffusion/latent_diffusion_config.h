@@ -39,6 +39,8 @@ struct ConditionerConfig {
   std::string id;
   Type type = Type::kNumber;
   std::int64_t width = 0;
+  /// Its field is only for data that has none called `id`.
+  bool has_default_field = false;
 
   // Numbers and ints.
   double least = 0;
@@ -47,6 +49,8 @@ struct ConditionerConfig {
   std::string field;
   /// Taken in turn by the samples, in place of their rows' values.
   std::vector<double> sample_values;
+  /// They were not just the demos of a config, but given for this command.
+  bool are_values_asked_for = false;
 
   // Tokens.
   Vocabulary vocabulary;
@@ -135,6 +139,7 @@ struct LatentDiffusionConfig final : RecipeConfig {
 
   std::vector<std::string> fixed_sections() const override { return {"model", "data.codec_identity"}; }
   void request(LoaderOptions& options) const override;
+  void check_columns(const Dataset& split) const override;
   void check(const CropFormat& crops) const override;
   void check_values(const Dataset& split) const override;
   std::unique_ptr<Recipe> build(const CropFormat& crops) const override;

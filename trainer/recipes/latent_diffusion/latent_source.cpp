@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "shardwave/dataio/core/json.h"
+#include "shardwave/dataio/table/fields.h"
 #include "shardwave/loaders/options/loader_options.h"
 #include "shardwave/loaders/rows/row_fields.h"
 #include "shardwave/trainer/coding/shared_models.h"
@@ -49,6 +50,23 @@ void LatentDiffusionConfig::request(LoaderOptions& options) const {
     }
     if (!config.field.empty()) add_once(options.number_fields, config.field);
     if (config.is_row_length()) add_once(options.number_fields, kRowFramesField);
+  }
+}
+
+void LatentDiffusionConfig::check_columns(const Dataset& split) const {
+  for (const ConditionerConfig& config : conditioners) {
+    const std::string& field = config.is_text() ? config.text.field : config.field;
+    if (config.has_default_field && find_field(split.metas(), config.id)) {
+      throw UsageError({.file = split.source()},
+                       fmt::format("has the field '{}', but the conditioner of that name would read '{}'",
+                                   config.id, field),
+                       "choose one in " + config.key("field"));
+    }
+    if (!config.is_text() || field.empty() || find_field(split.metas(), field)) continue;
+    throw UsageError(
+        {.file = split.source()},
+        fmt::format("has no field '{}' with the text of the conditioner '{}'", field, config.id),
+        fmt::format("name a field in {}, or a column in {}", config.key("field"), config.key("column")));
   }
 }
 

@@ -98,7 +98,7 @@ class Translator {
     if (!conditioning.has("default_keys")) return;
     const Section fields = conditioning.section("default_keys");
     for (const std::string& id : fields.keys()) {
-      if (by_id.contains(id)) keys_["model.conditioners." + id + ".field"] = fields.text(id);
+      if (by_id.contains(id)) keys_["model.conditioners." + id + ".default_field"] = fields.text(id);
     }
   }
 
@@ -239,7 +239,13 @@ class Translator {
     const Section config = autoencoder.section("config");
     const bool is_oobleck =
         config.has("encoder") && config.section("encoder").json().value("type", Json()) == "oobleck";
-    if (is_oobleck) keys_["data.codec_config"] = top.file();
+    if (is_oobleck && top.has("sample_rate")) {
+      // Not the file's path, which an export would need wherever it goes.
+      Json document;
+      document["sample_rate"] = top.value("sample_rate");
+      document["model"] = config.json();
+      keys_["data.codec_config"] = to_text(document);
+    }
     if (is_pre_encoded) {
       add_latents(top, config);
       return;

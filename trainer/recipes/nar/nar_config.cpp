@@ -34,7 +34,6 @@ NarTransformerConfig read_model(Settings& settings) {
   model.positions = settings.number("model.positions", model.positions, kTableRows);
   model.dropout = settings.number("model.dropout", model.dropout, {0, 0.99});
   model.share_code_table = settings.flag("model.share_code_table", model.share_code_table);
-  model.share_prediction = settings.flag("model.share_prediction", model.share_prediction);
   model.mask_padding = settings.flag("model.mask_padding", model.mask_padding);
   return model;
 }
@@ -139,18 +138,9 @@ Tokens TranscriptConfig::tokens_of(std::string_view text, std::optional<RandomKe
 }
 
 std::vector<std::string> NarConfig::fixed_sections() const {
-  return {"model.width",
-          "model.layers",
-          "model.heads",
-          "model.head_size",
-          "model.feedforward",
-          "model.text_vocabulary",
-          "model.codebooks",
-          "model.codebook_size",
-          "model.positions",
-          "model.share_code_table",
-          "model.share_prediction",
-          "tokenizer.identity"};
+  return {"model.width",       "model.layers",           "model.heads",       "model.head_size",
+          "model.feedforward", "model.text_vocabulary",  "model.codebooks",   "model.codebook_size",
+          "model.positions",   "model.share_code_table", "tokenizer.identity"};
 }
 
 void NarConfig::request(LoaderOptions& options) const {
@@ -168,7 +158,9 @@ void NarConfig::check(const CropFormat& crops) const {
   if (!crops.columns.contains(codes_column))
     throw UsageError({}, fmt::format("the column '{}' holds no codes", codes_column),
                      "change data.codes_column");
-  check_width(crops, codes_column, model.codebooks, "model.codebooks");
+  // What `encode` has stored comes coarsest first, so the first few codebooks make sense by themselves.
+  if (!maker_of(crops, codes_column) || width_of(crops.columns.at(codes_column)) < model.codebooks)
+    check_width(crops, codes_column, model.codebooks, "model.codebooks");
   if (frame_rate_hz) check_rate(crops, codes_column, *frame_rate_hz, "data.frame_rate");
   const std::optional<double> own_rate_hz = crops.columns.at(codes_column).rate_hz;
   output.of(maker_of(crops, codes_column))

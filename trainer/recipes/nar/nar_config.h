@@ -29,7 +29,6 @@ struct NarTransformerConfig {
   std::int64_t positions = 8192;
   double dropout = 0.1;
   bool share_code_table = true;
-  bool share_prediction = true;
   bool mask_padding = true;
 };
 

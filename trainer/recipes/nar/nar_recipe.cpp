@@ -59,7 +59,8 @@ class NarRecipe final : public Recipe {
     for_spread_rows(sources, kMostRows, [&](const Dataset& dataset, std::uint64_t row, double weight) {
       const auto& column = dataset.arrays(config_.codes_column);
       const at::Tensor codes = tensor_of(cast(column.read(row, local_storage()), DType::kInt64))
-                                   .movedim(column.summary().time_axis, 1);
+                                   .movedim(column.summary().time_axis, 1)
+                                   .slice(0, 0, counts.size(0));
       const at::Tensor known = codes.clamp(0, counts.size(1) - 1);
       counts.scatter_add_(1, known, (known == codes).to(at::kDouble) * weight);
     });
@@ -91,7 +92,7 @@ class NarRecipe final : public Recipe {
   std::vector<Artifact> generate(const Conditions& conditions, const Noise& noise) const override {
     const at::Tensor original = tensor_of((*conditions.rows)[config_.codes_column]);
     const at::Tensor lengths = tensor_of((*conditions.rows)[config_.codes_column + "_length"]);
-    const at::Tensor filled = original.clone();
+    const at::Tensor filled = modelled(original).clone();
     Utterances utterances = utterances_of(*conditions.rows, noise, /*is_training=*/false);
     for (std::int64_t i = 0; Utterance& item : utterances) {
       item.codes = filled[i++].narrow(0, 0, item.codes.size(0));
@@ -105,7 +106,7 @@ class NarRecipe final : public Recipe {
     config_.output.add(artifacts, "sample", filled, lengths);
     config_.output.add(artifacts, "original", original, lengths);
     for (std::int64_t i = 0; const Utterance& item : utterances) {
-      const at::Tensor truth = original[i].slice(0, item.prompt_frames, item.codes.size(0));
+      const at::Tensor truth = modelled(original)[i].slice(0, item.prompt_frames, item.codes.size(0));
       artifacts.push_back({.item = i++,
                            .name = "hits",
                            .kind = Artifact::Kind::kUnsaved,
@@ -126,6 +127,8 @@ class NarRecipe final : public Recipe {
   }
 
  private:
+  at::Tensor modelled(const at::Tensor& codes) const { return codes.slice(2, 0, config_.model.codebooks); }
+
   /// A row of one frame is all prompt, and so counts for nothing.
   std::int64_t prompt_frames(std::int64_t frames, const Noise& noise, std::int64_t item) const {
     const std::int64_t least = config_.min_prompt_frames;
@@ -147,7 +150,7 @@ class NarRecipe final : public Recipe {
 
   Utterances utterances_of(const Batch& batch, const Noise& noise, bool is_training) const {
     config_.vocabulary().check(batch);
-    const at::Tensor codes = tensor_of(batch[config_.codes_column]);
+    const at::Tensor codes = modelled(tensor_of(batch[config_.codes_column]));
     Utterances utterances;
     for (std::int64_t item = 0; item < batch.size; ++item) {
       const std::int64_t frames = lengths_of(batch)[item];

@@ -112,11 +112,8 @@ NarTransformer::NarTransformer(const Scope& scope, const NarTransformerConfig& c
       audio_positions_(table(scope["positional_embedding_audio"], config.positions, config.width)),
       end_(table(scope["eos_embedding"], 1, config.width)),
       levels_(table(scope["codec_index_embedding"], config.codebooks - 1, config.width)),
-      output_norm_(length_norm(scope["transformer"]["output_norm"], config.width)) {
-  for (std::size_t i = 0; std::cmp_less(i, config.share_prediction ? 1 : config.codebooks - 1); ++i) {
-    predictions_.push_back(linear(config.share_prediction ? scope["prediction"] : scope["prediction"][i],
-                                  config.width, config.codebook_size, small_start()));
-  }
+      output_norm_(length_norm(scope["transformer"]["output_norm"], config.width)),
+      prediction_(linear(scope["prediction"], config.width, config.codebook_size, small_start())) {
   for (std::size_t i = 0; std::cmp_less(i, config.layers); ++i)
     blocks_.emplace_back(block(scope["transformer"]["layers"][i], config));
 }
@@ -135,22 +132,6 @@ at::Tensor NarTransformer::embed_frames(const std::vector<Utterance>& utterances
   return std::get<0>(at::embedding_bag(code_table_,
                                        to_device(rows.masked_select(within(counts, config_.codebooks))),
                                        to_device(counts.cumsum(0) - counts)));
-}
-
-at::Tensor NarTransformer::predict(const at::Tensor& frames, const std::vector<Utterance>& utterances) const {
-  if (config_.share_prediction) return predictions_[0](frames);
-  Indices levels;
-  Indices counts(predictions_.size());
-  for (const Utterance& item : utterances) {
-    const std::int64_t count = item.codes.size(0) - item.prompt_frames;
-    levels.insert(levels.end(), static_cast<std::size_t>(count), item.level);
-    counts[item.level - 1] += count;
-  }
-  const at::Tensor order = at::tensor(levels, at::kLong).argsort(/*stable=*/true, /*dim=*/0);
-  // A level without frames runs too, since each weight needs a gradient.
-  std::vector<at::Tensor> parts = frames.index_select(0, to_device(order)).split_with_sizes(counts);
-  for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = predictions_[i](parts[i]);
-  return at::cat(parts).index_select(0, to_device(order.argsort()));
 }
 
 at::Tensor NarTransformer::operator()(const std::vector<Utterance>& utterances, const Noise* dropout) const {
@@ -172,8 +153,7 @@ at::Tensor NarTransformer::operator()(const std::vector<Utterance>& utterances, 
       config_.mask_padding && is_padded ? within(on_device(plan.lengths), tokens.size(1)) : at::Tensor();
   for (std::size_t i = 0; i < blocks_.size(); ++i)
     tokens = blocks_[i](tokens, valid, dropout != nullptr ? std::optional(dropout->with(i)) : std::nullopt);
-  return widened(
-      predict(output_norm_(tokens.flatten(0, 1).index_select(0, on_device(plan.outputs))), utterances));
+  return widened(prediction_(output_norm_(tokens.flatten(0, 1).index_select(0, on_device(plan.outputs)))));
 }
 
 }  // namespace shardwave

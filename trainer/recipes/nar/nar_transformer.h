@@ -38,8 +38,6 @@ class NarTransformer {
 
   /// A row for each frame of all utterances: the sum over the codebooks that the model may see.
   at::Tensor embed_frames(const std::vector<Utterance>& utterances) const;
-  /// `frames` are those of the continuations.
-  at::Tensor predict(const at::Tensor& frames, const std::vector<Utterance>& utterances) const;
 
   NarTransformerConfig config_;
   at::Tensor text_table_;
@@ -50,8 +48,7 @@ class NarTransformer {
   at::Tensor levels_;
   std::vector<BlockCall> blocks_;
   Layer output_norm_;
-  /// One for all levels, or one for each.
-  std::vector<Layer> predictions_;
+  Layer prediction_;
 };
 
 }  // namespace shardwave
