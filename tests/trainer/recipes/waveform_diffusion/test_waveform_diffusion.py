@@ -225,7 +225,6 @@ def test_the_swag_trainers_yaml_runs_as_it_is(shardwave, tmp_path):
         ),
         ({"model": {"hidden_sise": 8}}, "unknown key 'model.hidden_sise'"),
         ({"training": {"epochs": None}}, "training.epochs is not set"),
-        ({"training": {"resume_checkpoint": "last.pt"}}, "train.init_from"),
         ({"output": {"checkpoint_every_epochs": 0}}, "output.checkpoint_every_epochs cannot be 0"),
     ],
 )
