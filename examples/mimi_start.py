@@ -3,9 +3,9 @@
     python examples/mimi_start.py mimi-start.safetensors
     shardwave train nar-mimi data.source=ENCODED run.dir=RUN
 
-Minutes of speech have about eight frames for each code, too few to learn which codes sound alike. These tables
-know it. The config keeps them as they are, so the model learns where a frame lies in Mimi's space, and names the
-code that is nearest to that.
+Minutes of speech have about eight frames for each code, too few to learn which codes sound alike. These
+tables know it. The config keeps them as they are, so the model learns where a frame lies in Mimi's space, and
+names the code that is nearest to that.
 """
 
 import sys
@@ -35,7 +35,7 @@ def placed(values: torch.Tensor, part: slice) -> torch.Tensor:
 
 
 def attention_to_neighbours(frequencies: torch.Tensor) -> torch.Tensor:
-    """The queries, keys and values of two heads, which begin by looking at the frame before and the frame after."""
+    """The queries, keys and values of two heads, which look at the frame before and the frame after."""
     weights = torch.zeros(3, 2, HEAD_SIZE, CONSTANT.stop)
     size = PLACE.stop - PLACE.start
     for head, shift in enumerate((-1, 1)):

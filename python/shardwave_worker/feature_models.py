@@ -1,5 +1,5 @@
-"""wav2vec2, HuBERT and Whisper's encoder. They attend to all of their input, so a long row is cut into windows
-of a fixed length, which is part of what the features are."""
+"""wav2vec2, HuBERT and Whisper's encoder. They attend to all of their input, so a long row is cut into
+windows of a fixed length, which is part of what the features are."""
 
 import math
 from typing import Any

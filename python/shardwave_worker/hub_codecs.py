@@ -38,7 +38,7 @@ def chunk_windowed_attention(transformer: Any, config: Any) -> None:
     whole = transformer.forward
 
     def forward(states: Tensor, **options: Any) -> Any:
-        outputs = []
+        outputs: list[Any] = []
 
         def run(part: Tensor) -> Tensor:
             outputs[:] = [whole(part.transpose(1, 2), **options | {"use_cache": False})]
@@ -57,7 +57,7 @@ class Mimi(QuantizingCodec):
 
         if not hasattr(modeling_mimi, "create_sliding_window_causal_mask"):
             raise Refusal(
-                "would give other codes than its makers', since this transformers lets it attend beyond its window",
+                "would give wrong codes, since this transformers lets it attend beyond its window",
                 "run `pip install --upgrade transformers`",
             )
         network = location.load_transformer("MimiModel")
@@ -85,7 +85,7 @@ class Encodec(QuantizingCodec):
         config = network.config
         if config.normalize or config.chunk_length_s or config.norm_type != "weight_norm":
             raise Refusal(
-                "is an EnCodec that scales each stretch of its input, so its codes alone do not give the sound",
+                "is an EnCodec that scales its input, so its codes alone do not give the sound",
                 "use hf://facebook/encodec_24khz or hf://facebook/encodec_32khz",
             )
         super().__init__(network, config.num_quantizers)

@@ -53,7 +53,7 @@ class TextEncoder(Model):
     needs_padding = True
 
     def encode(self, texts: list[str], tokens: int, layer: int) -> dict[str, Tensor]:
-        """`tokens` of (batch, tokens, width) with their `mask`, and `pooled` of (batch, width), as it has them."""
+        """Gives `tokens` of (batch, tokens, width) with their `mask`, `pooled` of (batch, width), or all."""
         raise NotImplementedError
 
 

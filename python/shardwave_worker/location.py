@@ -86,8 +86,9 @@ class Location:
         import torch
         import transformers
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        logging: Any = transformers.logging
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         library_class = getattr(transformers, class_name)
         # A config may name attention kernels on the hub, which are code.
         attention = "sdpa" if library_class._supports_sdpa else "eager"

@@ -47,7 +47,7 @@ class Oobleck(Codec):
 def from_diffusers(location: Location) -> Oobleck:
     import diffusers
 
-    diffusers.utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    diffusers.utils.logging.set_verbosity_error()
     network = location.load_network(diffusers.AutoencoderOobleck, low_cpu_mem_usage=False)
     checksum = checksum_of(network.state_dict().values())
     return Oobleck(network.encoder, network.decoder, network.config.sampling_rate, checksum)
@@ -83,8 +83,8 @@ def fill(stack: nn.Module, tensors: dict[str, Tensor], part: str) -> None:
     stored: dict[tuple[int, ...], dict[str, Tensor]] = {}
     for name, tensor in tensors.items():
         plain = name.replace("parametrizations.weight.original0", "weight_g")
-        layer, _, kind = plain.replace("parametrizations.weight.original1", "weight_v").rpartition(".")
-        stored.setdefault(tuple(map(int, re.findall(r"\d+", layer))), {})[kind] = tensor.float()
+        owner, _, kind = plain.replace("parametrizations.weight.original1", "weight_v").rpartition(".")
+        stored.setdefault(tuple(map(int, re.findall(r"\d+", owner))), {})[kind] = tensor.float()
     layers = [layer for layer in stack.modules() if list(layer.parameters(recurse=False))]
     misfit = Refusal(
         f"has another {part} than its config describes", "name the config that it was trained with"

@@ -33,10 +33,11 @@ def fault_of(error: BaseException) -> dict[str, Any]:
         return {"is_usage": True, "finding": str(error), "remedy": error.remedy}
     if isinstance(error, ModuleNotFoundError) and error.name:
         top = error.name.partition(".")[0]
+        package = PACKAGES.get(top, top)
         return {
             "is_usage": True,
             "finding": f"needs the Python module {error.name}, which {sys.executable} lacks",
-            "remedy": f"run `pip install {PACKAGES.get(top, top)}`, or name another Python in SHARDWAVE_PYTHON",
+            "remedy": f"run `pip install {package}`, or name another Python in SHARDWAVE_PYTHON",
         }
     frame = traceback.extract_tb(error.__traceback__)[-1]
     text = " ".join(str(error).split())[:1000]

@@ -10,7 +10,7 @@ import torch
 
 
 def read_checkpoint(file: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-    """The tensors of safetensors or of a PyTorch file, and all that the latter holds. Nothing in it is run."""
+    """The tensors of safetensors or of a PyTorch file, and all that the latter holds. Nothing is run."""
     with file.open("rb") as stream:
         is_safetensors = stream.read(9)[8:] == b"{"
     if is_safetensors:
@@ -33,7 +33,7 @@ def below(tensors: dict[str, torch.Tensor], prefix: str) -> dict[str, torch.Tens
 
 
 def checksum_of(tensors: Iterable[torch.Tensor], label: str = "") -> str:
-    """Of the values alone, since libraries rename tensors, tie them and change their order between versions."""
+    """Of the values alone, since libraries rename tensors, tie them and reorder them between versions."""
     digests = {
         hashlib.sha256(tensor.detach().cpu().float().contiguous().numpy().data).digest()
         for tensor in tensors

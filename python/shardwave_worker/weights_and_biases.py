@@ -13,7 +13,7 @@ from .refusal import Refusal
 def start(config: dict[str, Any], metrics_file: str, **options: Any) -> None:
     settings = wandb.Settings(silent=True, console="off", disable_git=True, x_disable_meta=True)
     try:
-        run = wandb.init(resume="allow", settings=settings, **options)
+        run: Any = wandb.init(resume="allow", settings=settings, **options)
     except wandb.errors.UsageError as error:
         raise Refusal(
             f"cannot start ({str(error).rstrip('.')})", "run `wandb login`, or set WANDB_MODE=offline"

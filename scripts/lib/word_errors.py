@@ -44,7 +44,7 @@ class Judge:
 
 
 def word_errors(right: list[str], heard: list[str]) -> int:
-    """The edit distance, but at most all of the clip's words, so that one runaway does not outweigh the rest."""
+    """The edit distance, but at most all of the clip's words, so that no runaway outweighs the rest."""
     costs = list(range(len(heard) + 1))
     for word in right:
         before, costs = costs, [costs[0] + 1]

@@ -1,4 +1,4 @@
-"""Models with their published weights, by their names on the hub. They are skipped where that cannot be reached."""
+"""Models with their published weights, by their names on the hub. Without it they are skipped."""
 
 import json
 

@@ -1,7 +1,7 @@
 """`train.fork_from` on each reference trainer's checkpoint.
 
-Our batches and noise are not theirs, so PyTorch's next step is given our gradients: from the first moments, or
-from a probe that starts at the same weights.
+Our batches and noise are not theirs, so PyTorch's next step is given our gradients: from the first moments,
+or from a probe that starts at the same weights.
 """
 
 import copy

@@ -125,14 +125,14 @@ def test_a_model_json_sets_optimiser_schedule_and_samples(shardwave, tmp_path):
     ("path", "value", "finding"),
     [
         ("model_type", "lm", "'model_type' is 'lm'"),
-        ("model.conditioning.configs.0.type", "clap_text", "configs.seconds_start.type' is 'clap_text'"),
+        ("model.conditioning.configs.0.type", "clap_audio", "configs.seconds_start.type' is 'clap_audio'"),
         ("model.diffusion.type", "adp_cfg_1d", "'adp_cfg_1d', which is not supported"),
         ("model.diffusion.config.transformer_type", "x-transformers", "'x-transformers', which is not"),
         ("model.diffusion.config.conformer", True, "'model.diffusion.config.conformer' is not a known key"),
         ("model.diffusion.config.global_cond_dim", 48, "is 48, but model.global_cond_ids gives 64"),
         ("model.diffusion.global_cond_ids", ["second_start"], "names 'second_start'"),
         ("model.diffusion.config.num_heads", 4, "model.num_heads is 4, and model.embed_dim is 64"),
-        ("training.pre_encoded", False, "'oobleck', which is not supported"),
+        ("training.pre_encoded", False, "and data.codec is not set"),
     ],
 )
 def test_a_part_that_is_lacking_is_refused_by_name(shardwave, tmp_path, path, value, finding):
@@ -288,8 +288,12 @@ def test_a_codec_may_move_but_not_change(shardwave, clips, tmp_path):
     shutil.rmtree(codec.folder)
     assert "data.codec names" in run.error("train.steps=2")
     assert shardwave.json("eval", run.folder, moved)["metrics"]["loss"] > 0
-    message = shardwave.error("sample", run.folder, moved, "-o", tmp_path / "out", status=2)
-    assert "sample.codec cannot be opened" in message
+    sample = ["sample", run.folder, moved, "-o", tmp_path / "out"]
+    assert "sample.codec cannot be opened" in shardwave.error(
+        *sample, f"sample.codec={codec.folder}", status=2
+    )
+    shardwave(*sample)
+    assert (tmp_path / "out/0-sample.wav").exists()
     assert len(run.train("train.steps=2", moved).series("loss")) == 2
 
 
