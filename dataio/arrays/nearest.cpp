@@ -23,8 +23,9 @@ constexpr std::size_t kPointsAtOnce = 4;
 void multiply_panel(const double* points, const double* panel, std::size_t width, double* out) {
   const Doubles d;
   const std::size_t lanes = hn::Lanes(d);
-  auto a0 = hn::Zero(d), a1 = a0, b0 = a0, b1 = a0, c0 = a0, c1 = a0, d0 = a0,
-       d1 = a0;  // NOLINT(*-isolate-*)
+  // Vectors cannot be kept in an array on all CPUs.
+  // NOLINTNEXTLINE(readability-isolate-declaration)
+  auto a0 = hn::Zero(d), a1 = a0, b0 = a0, b1 = a0, c0 = a0, c1 = a0, d0 = a0, d1 = a0;
   for (std::size_t i = 0; i < width; ++i) {
     const auto low = hn::LoadU(d, panel + (2 * lanes * i));
     const auto high = hn::LoadU(d, panel + (2 * lanes * i) + lanes);
