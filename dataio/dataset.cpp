@@ -1,7 +1,6 @@
 #include "shardwave/dataio/dataset.h"
 
 #include <fmt/core.h>
-#include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <map>
@@ -12,6 +11,7 @@
 #include "shardwave/dataio/columns/selected_channels.h"
 #include "shardwave/dataio/content.h"
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/tbb_use.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/formats/registry.h"
 #include "shardwave/dataio/index/opening.h"
@@ -178,7 +178,7 @@ const Column& Dataset::column(std::string_view name) const {
   if (!state_->watch) state_->watch = SourceWatch::for_new_source();
   const Opening::Scope scope(state_->is_for_loader || Opening::current() ? state_->watch : nullptr);
   // Indexing waits for TBB tasks; isolation keeps this thread from picking up one that wants the lock.
-  tbb::this_task_arena::isolate([&] { column = lazy->open(); });
+  run_isolated([&] { column = lazy->open(); });
   return *column;
 }
 

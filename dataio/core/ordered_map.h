@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "shardwave/dataio/core/tbb_use.h"
+
 namespace shardwave {
 
 /// A TBB pipeline of three stages: `next` yields items until it returns nothing, `work` maps them in
@@ -20,6 +22,10 @@ namespace shardwave {
 template <class Next, class Work, class Take>
 void ordered_map(Next next, const Work& work, Take take) {
   using Item = std::invoke_result_t<Next>::value_type;
+  if (!may_use_tbb()) {
+    while (std::optional<Item> item = next()) take(work(std::move(*item)));
+    return;
+  }
   struct Outcome {
     std::optional<std::invoke_result_t<Work, Item>> result;
     std::exception_ptr fault;

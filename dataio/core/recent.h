@@ -8,9 +8,12 @@
 #include <unordered_map>
 #include <utility>
 
+#include "shardwave/dataio/core/per_process.h"
+
 namespace shardwave {
 
 /// Keeps the values used most recently. Thread-safe; a dropped value lives on while somebody holds it.
+/// A forked child begins with none.
 template <class Value>
 class Recent {
  public:
@@ -19,38 +22,44 @@ class Recent {
   /// `make` runs outside the lock, so two threads that miss together both call it. Both get the first result.
   template <class Make>
   std::shared_ptr<Value> get(std::uint64_t key, const Make& make) {
+    State& own = state_.get();
     {
-      const std::scoped_lock lock(mutex_);
-      if (const auto found = by_key_.find(key); found != by_key_.end()) {
-        by_age_.splice(by_age_.begin(), by_age_, found->second);
+      const std::scoped_lock lock(own.mutex);
+      if (const auto found = own.by_key.find(key); found != own.by_key.end()) {
+        own.by_age.splice(own.by_age.begin(), own.by_age, found->second);
         return found->second->second;
       }
     }
     std::shared_ptr<Value> value = make();
     std::shared_ptr<Value> dropped;  // Destroyed after the lock is released.
-    const std::scoped_lock lock(mutex_);
-    if (const auto first = by_key_.find(key); first != by_key_.end()) return first->second->second;
-    by_key_[key] = by_age_.emplace(by_age_.begin(), key, value);
-    if (by_age_.size() > capacity_) {
-      dropped = std::move(by_age_.back().second);
-      by_key_.erase(by_age_.back().first);
-      by_age_.pop_back();
+    const std::scoped_lock lock(own.mutex);
+    if (const auto first = own.by_key.find(key); first != own.by_key.end()) return first->second->second;
+    own.by_key[key] = own.by_age.emplace(own.by_age.begin(), key, value);
+    if (own.by_age.size() > capacity_) {
+      dropped = std::move(own.by_age.back().second);
+      own.by_key.erase(own.by_age.back().first);
+      own.by_age.pop_back();
     }
     return value;
   }
 
   void forget(std::uint64_t key) {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = by_key_.extract(key)) by_age_.erase(found.mapped());
+    State& own = state_.get();
+    const std::scoped_lock lock(own.mutex);
+    if (const auto found = own.by_key.extract(key)) own.by_age.erase(found.mapped());
   }
 
  private:
   using Entries = std::list<std::pair<std::uint64_t, std::shared_ptr<Value>>>;
 
+  struct State {
+    std::mutex mutex;
+    Entries by_age;
+    std::unordered_map<std::uint64_t, typename Entries::iterator> by_key;
+  };
+
   std::size_t capacity_;
-  std::mutex mutex_;
-  Entries by_age_;
-  std::unordered_map<std::uint64_t, typename Entries::iterator> by_key_;
+  PerProcess<State> state_;
 };
 
 }  // namespace shardwave

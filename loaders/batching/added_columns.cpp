@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 #include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "shardwave/dataio/arrays/cast.h"
+#include "shardwave/dataio/core/tbb_use.h"
 
 namespace shardwave {
 namespace {
@@ -153,7 +153,11 @@ void AddedColumns::add_array(Batch& batch, const std::string& name, const Alloca
       pad_with(out, padding);
     }
   };
-  tbb::this_task_arena::isolate([&] { tbb::parallel_for(std::size_t{0}, crops_.size(), fill); });
+  if (may_use_tbb()) {
+    run_isolated([&] { tbb::parallel_for(std::size_t{0}, crops_.size(), fill); });
+  } else {
+    for (std::size_t crop = 0; crop < crops_.size(); ++crop) fill(crop);
+  }
   require_free(batch, name);
   batch.arrays.emplace(name, all);
   if (!has_time) return;

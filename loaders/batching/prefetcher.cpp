@@ -5,8 +5,11 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
+#include <vector>
 
+#include "shardwave/dataio/core/tbb_use.h"
 #include "shardwave/dataio/core/threads.h"
 
 namespace shardwave {
@@ -42,12 +45,19 @@ void Prefetcher::drive(const std::stop_token& stop) noexcept {
   try {
     // TBB would give no more in any case, and would say so on stderr.
     const int threads = std::min(limits_.threads, tbb::info::default_concurrency());
-    require_tbb_workers(threads - 1);
-    tbb::task_arena arena(threads);
+    std::optional<tbb::task_arena> arena;
+    if (may_use_tbb()) {
+      require_tbb_workers(threads - 1);
+      arena.emplace(threads);
+    }
     // A TBB task must not wait, so the pipeline ends whenever it is far enough ahead, and this thread waits.
     while (true) {
       if (fetching_ != nullptr) fetching_->wait_until_ready(started_, stop);
-      arena.execute([&] { run_pipeline(stop); });
+      if (arena) {
+        arena->execute([&] { run_pipeline(stop); });
+      } else {
+        run_on_plain_threads(threads, stop);
+      }
       std::unique_lock lock(mutex_);
       changed_.wait(lock, stop, [&] { return fault_ || has_room(); });
       if (stop.stop_requested() || fault_) return;
@@ -65,20 +75,53 @@ void Prefetcher::run_pipeline(const std::stop_token& stop) {
     if (!task) flow.stop();
     return std::move(task).value_or(Task{});
   };
-  const auto work = [&](Task task) {
-    try {
-      fill(task, stop);
-    } catch (...) {  // Travels on as a value, to be thrown in order.
-      task.fault = std::current_exception();
-    }
-    return task;
-  };
+  const auto work = [&](Task task) { return filled(std::move(task), stop); };
   constexpr std::size_t kTasksPerThread = 16;
   tbb::parallel_pipeline(kTasksPerThread * static_cast<std::size_t>(limits_.threads),
                          tbb::make_filter<void, Task>(tbb::filter_mode::serial_in_order, plan) &
                              tbb::make_filter<Task, Task>(tbb::filter_mode::parallel, work) &
                              tbb::make_filter<Task, void>(tbb::filter_mode::serial_in_order,
                                                           [&](const Task& task) { finish(task, stop); }));
+}
+
+void Prefetcher::run_on_plain_threads(int threads, const std::stop_token& stop) {
+  std::mutex planning;
+  std::uint64_t planned = 0;
+  bool has_ended = false;
+  std::mutex finishing;
+  std::map<std::uint64_t, Task> waiting;
+  std::uint64_t finished = 0;
+  const auto serve = [&] {
+    while (true) {
+      std::unique_lock plan(planning);
+      std::optional<Task> task = has_ended || stop.stop_requested() ? std::nullopt : next_task();
+      has_ended = !task;
+      if (!task) return;
+      const std::uint64_t number = planned++;
+      plan.unlock();
+      Task done = filled(std::move(*task), stop);
+      const std::scoped_lock lock(finishing);
+      waiting.emplace(number, std::move(done));
+      for (; waiting.contains(finished); ++finished)
+        finish(std::move(waiting.extract(finished).mapped()), stop);
+    }
+  };
+  std::vector<std::jthread> others;
+  try {
+    while (std::ssize(others) + 1 < threads) others.emplace_back(serve);
+  } catch (const std::system_error& error) {
+    throw_no_thread(error);
+  }
+  serve();
+}
+
+Prefetcher::Task Prefetcher::filled(Task task, const std::stop_token& stop) {
+  try {
+    fill(task, stop);
+  } catch (...) {
+    task.fault = std::current_exception();
+  }
+  return task;
 }
 
 std::optional<Prefetcher::Task> Prefetcher::next_task() {

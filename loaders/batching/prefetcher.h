@@ -59,7 +59,11 @@ class Prefetcher {
 
   void drive(const std::stop_token& stop) noexcept;
   void run_pipeline(const std::stop_token& stop);
+  /// The same stages, where TBB cannot be used.
+  void run_on_plain_threads(int threads, const std::stop_token& stop);
   std::optional<Task> next_task();
+  /// With its fault as a value, to be thrown in order.
+  Task filled(Task task, const std::stop_token& stop);
   void fill(const Task& task, const std::stop_token& stop);
   void finish(Task task, const std::stop_token& stop);
   bool has_room() const { return started_ - taken_ < limits_.batches; }

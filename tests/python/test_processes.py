@@ -109,6 +109,29 @@ def test_signals_and_threads_run_while_a_batch_is_awaited(tmp_path):
     assert out == "saved at 0 True\ninterrupted at 0 0\n"
 
 
+def test_children_that_are_forked_amid_a_loaders_work_get_the_same_batches_from_their_own(manifest):
+    code = """
+        import os, signal, warnings, zlib
+        warnings.simplefilter("ignore")
+
+        def new_loader():
+            return sw.Loader(sys.argv[1], batch_size=5, seconds=0.1, threads=2)
+
+        def checksums(loader):
+            return [zlib.crc32(loader.next_endless()["audio"].tobytes()) for _ in range(8)]
+
+        loader = new_loader()
+        expected = checksums(loader)
+        for _ in range(100):
+            loader.next_endless()
+            if os.fork() == 0:
+                signal.alarm(60)
+                os._exit(checksums(new_loader()) != expected)
+            print(os.wait()[1])
+        """
+    assert run_script(code, manifest)[0].split() == ["0"] * 100
+
+
 def test_a_forked_child_is_refused_and_exits(manifest):
     code = """
         import gc, os, warnings
