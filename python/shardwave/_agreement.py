@@ -7,6 +7,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ._arguments import ranks_of_group
@@ -80,7 +81,10 @@ def check_agreement(
     moment = (os.environ.get("TORCHELASTIC_RESTART_COUNT"), _collectives_so_far(group))
     topic = repr((sources, conditions, [options[name] for name in _ROW_OPTIONS], world_size, moment))
     key = f"shardwave/{hashlib.sha256(topic.encode()).hexdigest()}/{_turns[topic]}"
-    first = store.compare_set(key, "", "\n".join([str(group.rank()), *outlines])).decode()
+    first = "\n".join([str(group.rank()), *outlines])
+    # The store ends with rank 0, which in a pass without collectives may be done before this rank begins.
+    with suppress(RuntimeError):
+        first = store.compare_set(key, "", first).decode()
     first_rank, *theirs = first.split("\n")
     for dataset, own, other in zip(datasets, outlines, theirs, strict=True):
         if own != other:
@@ -90,6 +94,7 @@ def check_agreement(
                 "and start once with recheck=True",
             )
     _turns[topic] += 1
-    if store.add(f"{key}/ranks", 1) == group.size():
-        store.delete_key(key)
-        store.delete_key(f"{key}/ranks")
+    with suppress(RuntimeError):
+        if store.add(f"{key}/ranks", 1) == group.size():
+            store.delete_key(key)
+            store.delete_key(f"{key}/ranks")

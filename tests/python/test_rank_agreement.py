@@ -1,5 +1,7 @@
 """Ranks of torch.distributed whose views of a source differ."""
 
+import socket
+
 import pytest
 from python_inputs import output_of, start_script, write_manifest
 
@@ -81,3 +83,28 @@ def test_ranks_refuse_different_rows_and_nothing_else(tmp_path):
     assert refusal.startswith(f"{tmp_path}/clips: rank 1 finds 24 rows with the hash ")
     assert "but rank 0 found 23 rows" in refusal
     assert end == "fine 0"
+
+
+@pytest.mark.usefixtures("torch")
+def test_a_rank_reads_its_rows_after_rank_0_has_gone_with_the_store(tmp_path):
+    code = """
+        import os, time, torch.distributed as dist
+        rank, port, source = int(sys.argv[1]), sys.argv[2], sys.argv[3]
+        dist.init_process_group("gloo", init_method=f"tcp://127.0.0.1:{port}", rank=rank, world_size=2)
+        dist.barrier()
+        while rank == 1 and not os.path.exists(sys.argv[4]):
+            time.sleep(0.05)
+        print(*sw.Loader(source, batch_size=2, seconds=0.1, evaluate=True).next()["row"], flush=True)
+        os._exit(0)
+        """
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    arguments = [port, write_manifest(tmp_path / "clips"), tmp_path / "gone"]
+    first, second = (
+        start_script(code, rank, *arguments, env={"GLOO_SOCKET_IFNAME": "lo"}) for rank in range(2)
+    )
+    try:
+        assert output_of(first)[0].split() == ["0", "1"]
+    finally:
+        (tmp_path / "gone").touch()
+    assert output_of(second)[0].split() == ["2", "3"]
