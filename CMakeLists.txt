@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(shardwave VERSION 0.1.0 LANGUAGES C CXX)
+project(shardwave VERSION 0.2.0 LANGUAGES C CXX)
 
 option(SHARDWAVE_TRAINER "Build the trainer, which needs LibTorch" ON)
 option(SHARDWAVE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

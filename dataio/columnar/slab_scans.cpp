@@ -8,7 +8,7 @@
 
 #include "shardwave/dataio/columnar/values/cursor.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/per_process.h"
 
 namespace shardwave::columnar {
 namespace {

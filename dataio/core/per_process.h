@@ -30,16 +30,26 @@ class PerProcess {
     Owned* known = current_;
     if (known != nullptr && known->owner == fork_depth()) return known->state;
     auto fresh = std::make_unique<Owned>();
+    fresh->inherited = known;
     return current_.compare_exchange_strong(known, fresh.get()) ? fresh.release()->state : known->state;
   }
 
  private:
   struct Owned {
     int owner = fork_depth();
+    /// Only so that leak checkers can reach it.
+    const Owned* inherited = nullptr;
     State state;
   };
 
   mutable std::atomic<Owned*> current_ = nullptr;
 };
+
+/// The one `State` of this process. It is never destroyed, so that threads may run on at exit.
+template <class State>
+State& of_this_process() {
+  static const auto& all = *new PerProcess<State>;
+  return all.get();
+}
 
 }  // namespace shardwave

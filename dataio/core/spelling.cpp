@@ -28,6 +28,7 @@ std::string as_flag(std::string_view id, std::string_view value) {
   std::string flag = fmt::format("--{}", id);
   std::ranges::replace(flag, '_', '-');
   if (value.empty() || value == "true") return flag;
+  if (value == "false") return flag + "=false";
   const bool needs_quotes = value.find_first_of(" \"#$&()*;<>?[]`{|}") != std::string_view::npos;
   return fmt::format("{0} {1}{2}{1}", flag, needs_quotes ? "'" : "", value);
 }

@@ -1,18 +1,16 @@
 #pragma once
 
 #include <tbb/task_arena.h>
-#include <unistd.h>
 
-#include <atomic>
+#include "shardwave/dataio/core/per_process.h"
 
 namespace shardwave {
 
 /// False in the forked child of a process that has used TBB. Its workers are gone there, and one of them may
 /// have held a lock of the scheduler.
 inline bool may_use_tbb() {
-  static std::atomic<pid_t> first_user = 0;
-  pid_t known = 0;
-  return first_user.compare_exchange_strong(known, ::getpid()) || known == ::getpid();
+  static const int first_user = fork_depth();
+  return first_user == fork_depth();
 }
 
 /// While `work` waits for its own TBB tasks, this thread picks up no others, which may want a lock that it
@@ -24,6 +22,12 @@ void run_isolated(const Work& work) {
   } else {
     work();
   }
+}
+
+/// The TBB tasks of `work` get at most so many threads.
+template <class Work>
+auto run_on_threads(int threads, const Work& work) {
+  return may_use_tbb() ? tbb::task_arena(threads).execute(work) : work();
 }
 
 }  // namespace shardwave

@@ -26,7 +26,8 @@ struct IndexRequest {
 };
 
 /// Opens the stored index, or builds and stores it. Of several processes, one builds while the others wait.
-/// Where the index folder cannot be written, the index lasts for this process only. docs/index.md has more.
+/// Where the index folder cannot be written, the index lasts for this process only. docs/indexing.md has
+/// more.
 IndexPtr open_index(const IndexRequest& request, const OpenOptions& options);
 
 /// The stored index that open_index() would give. Null if it would have to build one.

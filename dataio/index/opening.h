@@ -14,7 +14,8 @@
 #include "shardwave/dataio/io/path_memo.h"
 
 // Every rank of a job opens the same sources at the same moment, and their look-ups all go to one server. So
-// a loader's sources share a small number of them. docs/index.md tells how a change is noticed all the same.
+// a loader's sources share a small number of them. docs/indexing.md tells how a change is noticed all the
+// same.
 namespace shardwave {
 
 class SourceWatch;

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <set>
 
+#include "shardwave/dataio/core/per_process.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/index/index_store.h"
 #include "shardwave/dataio/remote/hub_commits.h"
 #include "shardwave/dataio/remote/hub_store.h"

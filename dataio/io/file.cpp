@@ -55,11 +55,7 @@ struct Lockers {
   std::set<int> descriptors;
 };
 
-Lockers& lockers() {
-  // Never destroyed, so that threads may run on at exit.
-  static const auto& all = *new PerProcess<Lockers>;
-  return all.get();
-}
+Lockers& lockers() { return of_this_process<Lockers>(); }
 
 bool forget_locker(int descriptor) {
   Lockers& own = lockers();

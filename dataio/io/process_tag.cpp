@@ -13,7 +13,7 @@
 
 #include "shardwave/dataio/core/checksum.h"
 #include "shardwave/dataio/core/parse_whole.h"
-#include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/per_process.h"
 
 namespace shardwave {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "shardwave/dataio/core/checksum.h"
-#include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/per_process.h"
 #include "shardwave/dataio/io/paths.h"
 #include "shardwave/dataio/io/process_tag.h"
 

@@ -167,7 +167,7 @@ Dialect detect_table(std::string_view head, bool is_whole, const Dialect& lines,
   if (header.names_audio() || (header.usual_names() == 0 && is_like_a_row)) {
     throw DataError({.file = file, .line = header.row.line},
                     fmt::format("'{}' looks like a row, not like a header", excerpt(header.row.text)),
-                    fmt::format("name the cells, as in {}", option("header", likely_header(header))));
+                    fmt::format("name the columns, as in {}", option("header", likely_header(header))));
   }
   if (has_list_at_end(records, dialect)) dialect.cells = {.optional = 1, .has_list = true};
   take_header(header.row.text, head, reading, dialect);

@@ -18,8 +18,9 @@ namespace {
 constexpr std::size_t kMostHeaderRows = 5;
 
 [[noreturn]] void refuse_header_option(const std::string& finding) {
-  throw UsageError({}, fmt::format("{} {}", option("header"), finding),
-                   fmt::format("name each cell once, as in {}", option("header", "path,text,note?,tags[]")));
+  throw UsageError(
+      {}, fmt::format("{} {}", option("header"), finding),
+      fmt::format("name each column once, as in {}", option("header", "path,text,note?,tags[]")));
 }
 
 CellNames parse_header_option(const std::vector<std::string>& header) {

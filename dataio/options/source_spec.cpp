@@ -20,7 +20,7 @@ OptionTable options_of(OpenOptions& options) {
        "Take only these channels, counted from 0, before any mixing",
        {0, kMaxChannels - 1}},
       {options.metas, "metas", "The manifest that goes with tars or an HDF5 file"},
-      {options.header, "header", "The names of the cells of a table that has no header, such as `id,text`"},
+      {options.header, "header", "The names of the columns of a table that has no header, such as `id,text`"},
       {options.rows, "rows", "Where the rows are in nested JSON, such as `audios[].segments[]`"},
       {options.path_fields, "path_fields", "Fields from each file's path, such as `{speaker}/{video}/*`"},
       {options.row_per, "row_per",

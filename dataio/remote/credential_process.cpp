@@ -19,7 +19,7 @@
 
 #include "shardwave/dataio/core/error.h"
 #include "shardwave/dataio/core/json.h"
-#include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/per_process.h"
 
 namespace shardwave {
 namespace {

@@ -12,8 +12,8 @@
 #include <new>
 #include <optional>
 
+#include "shardwave/dataio/core/per_process.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/remote/curl_library.h"
 #include "shardwave/dataio/remote/fork_guard.h"

@@ -19,8 +19,8 @@ void throw_hub_refusal(const Url& object, const HttpResponse& response, bool has
   }
   if (code == "RevisionNotFound") {
     throw IoError(place, "the dataset has no such revision",
-                  "name a branch, a tag or a commit after the @, with %2F for a slash; if a pinned commit "
-                  "is gone, run `shardwave index` on the dataset");
+                  "name a branch, a tag or a commit after the @, with %2F for a slash; if the commit that "
+                  "earlier jobs read is gone, run `shardwave index` on the dataset");
   }
   if (code == "EgressLimitReached")
     throw IoError(place, "the account has downloaded all that its plan allows",

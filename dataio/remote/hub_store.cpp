@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/per_process.h"
 #include "shardwave/dataio/remote/hub_commits.h"
 #include "shardwave/dataio/remote/requests.h"
 #include "shardwave/dataio/remote/url_store.h"

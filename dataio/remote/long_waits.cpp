@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/per_process.h"
 
 namespace shardwave {
 namespace {

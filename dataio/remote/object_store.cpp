@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/per_process.h"
 #include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/io/cell_source.h"
 #include "shardwave/dataio/remote/known_versions.h"

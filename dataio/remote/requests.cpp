@@ -14,9 +14,9 @@
 #include <thread>
 #include <utility>
 
+#include "shardwave/dataio/core/per_process.h"
 #include "shardwave/dataio/core/recent.h"
 #include "shardwave/dataio/core/text.h"
-#include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/remote/asked_wait.h"
 #include "shardwave/dataio/remote/hub_refusals.h"
 #include "shardwave/dataio/remote/long_waits.h"

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "shardwave/dataio/core/this_process.h"
+#include "shardwave/dataio/core/per_process.h"
 #include "shardwave/dataio/core/waiting_work.h"
 #include "shardwave/dataio/io/cell_source.h"
 #include "shardwave/dataio/io/paths.h"

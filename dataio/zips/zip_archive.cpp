@@ -167,9 +167,8 @@ ByteSourcePtr ZipArchive::open(const ZipEntry& entry, ReadPattern pattern) const
     return open_zip_member(part_of(all_volumes(reads), offset, entry.stored_size, name), entry);
   };
   if (entry.method == kZipStored) return open_anew(pattern);
-  // Never destroyed, so that threads may run on at exit.
-  static const auto& unpacked = *new PerProcess<UnpackedMembers>;
-  return unpacked.get().of_size(entry.size).get(checksum(name, checksum(record_bytes(stamp_))), [&] {
+  auto& unpacked = of_this_process<UnpackedMembers>();
+  return unpacked.of_size(entry.size).get(checksum(name, checksum(record_bytes(stamp_))), [&] {
     return open_anew(ReadPattern::kExact);
   });
 }

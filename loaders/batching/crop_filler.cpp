@@ -18,7 +18,9 @@ namespace {
 constexpr std::uint64_t kSilenceRedraws = 8;
 
 DataError not_finite() {
-  return {{}, "a value is NaN or infinite", "mend or exclude the row, or turn check_finite off"};
+  return {{},
+          "a value is NaN or infinite",
+          fmt::format("mend or exclude the row, or pass {}", option("check_finite", "false"))};
 }
 
 template <class Value>

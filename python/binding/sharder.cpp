@@ -1,11 +1,11 @@
 #include <fmt/core.h>
-#include <tbb/task_arena.h>
 
 #include <algorithm>
 
 #include "bindings.h"
 #include "dataset.h"
 #include "shardwave/dataio/columns/rate.h"
+#include "shardwave/dataio/core/tbb_use.h"
 #include "shardwave/dataio/core/threads.h"
 #include "shardwave/loaders/options/ranks.h"
 #include "shardwave/sharder/add_column.h"
@@ -29,8 +29,8 @@ Job start_prepare(const Path& source, const Path& out, nb::handle given,
                     OptionTable{{options.split, "split", ""}, {threads, "threads", "", {.least = 1}}},
                 given);
   return Job({channel}, [=](const Job::OnCaller&) -> Job::Result {
-    tbb::task_arena arena(std::min(threads, available_cpus()));
-    return [result = arena.execute([&] { return prepare(source, out, options); })]() -> nb::object {
+    const auto pack = [&] { return prepare(source, out, options); };
+    return [result = run_on_threads(std::min(threads, available_cpus()), pack)]() -> nb::object {
       const nb::dict splits;
       for (const PreparedSplit& split : result.splits)
         splits[text_to_python(split.name)] = nb::make_tuple(split.rows, split.seconds, split.bytes);

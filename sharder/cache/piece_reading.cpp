@@ -5,8 +5,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "shardwave/dataio/core/per_process.h"
 #include "shardwave/dataio/core/recent.h"
-#include "shardwave/dataio/core/this_process.h"
 #include "shardwave/dataio/io/paths.h"
 
 namespace shardwave {

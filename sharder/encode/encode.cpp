@@ -1,12 +1,12 @@
 #include "shardwave/sharder/encode/encode.h"
 
 #include <fmt/core.h>
-#include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 
+#include "shardwave/dataio/core/tbb_use.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/core/threads.h"
 #include "shardwave/sharder/encode/column_maker.h"
@@ -217,9 +217,9 @@ std::uint64_t encode_with(const OpenOwnCodec& open_own, const std::string& sourc
                           const std::filesystem::path& out, const EncodeOptions& options) {
   check(options);
   const Encoder encoder(open_own, source, out, options);
-  tbb::task_arena arena(std::min(options.threads.value_or(available_cpus()), available_cpus()));
-  return arena.execute(
-      [&] { return add_columns(source, out, encoder.plan(), std::bind_front(&Encoder::encode, &encoder)); });
+  return run_on_threads(std::min(options.threads.value_or(available_cpus()), available_cpus()), [&] {
+    return add_columns(source, out, encoder.plan(), std::bind_front(&Encoder::encode, &encoder));
+  });
 }
 
 }  // namespace shardwave

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -40,24 +39,10 @@ std::string python_program() {
 /// A scheduler sends its warning to all processes of a job, and this one has to last until the run is saved.
 /// What it prints goes to standard error, so that results on standard output stay whole.
 int spawn_python(pid_t& pid, std::vector<std::string> arguments, int socket) {
-  std::vector<std::string> variables = environment_for_user_programs();
-  posix_spawn_file_actions_t files;
-  ::posix_spawn_file_actions_init(&files);
-  ::posix_spawn_file_actions_adddup2(&files, socket, kWorkersDescriptor);
-  ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  sigset_t held;
-  ::sigemptyset(&held);
-  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) ::sigaddset(&held, signal);
-  ::posix_spawnattr_setsigmask(&attributes, &held);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-  const int code = ::posix_spawnp(&pid, arguments[0].c_str(), &files, &attributes,
-                                  null_terminated(arguments).data(), null_terminated(variables).data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&files);
-  return code;
+  return start_program(pid, {.arguments = std::move(arguments),
+                             .variables = environment_for_user_programs(),
+                             .descriptors = {{socket, kWorkersDescriptor}, {STDERR_FILENO, STDOUT_FILENO}},
+                             .blocked_signals = {SIGINT, SIGTERM, SIGUSR1}});
 }
 
 /// Without collecting it, so that its number stays its own.

@@ -132,6 +132,22 @@ def test_children_that_are_forked_amid_a_loaders_work_get_the_same_batches_from_
     assert run_script(code, manifest)[0].split() == ["0"] * 100
 
 
+def test_children_that_are_forked_amid_a_loaders_work_can_prepare(manifest, tmp_path):
+    code = """
+        import os, signal, warnings
+        warnings.simplefilter("ignore")
+        loader = sw.Loader(sys.argv[1], batch_size=5, seconds=0.1, threads=2)
+        for number in range(20):
+            loader.next_endless()
+            if os.fork() == 0:
+                signal.alarm(60)
+                prepared = sw.prepare(sys.argv[1], f"{sys.argv[2]}/{number}", loudness_lufs=-23)
+                os._exit(prepared.splits["train"].rows != len(loader.dataset))
+            print(os.wait()[1])
+        """
+    assert run_script(code, manifest, tmp_path / "prepared")[0].split() == ["0"] * 20
+
+
 def test_a_forked_child_is_refused_and_exits(manifest):
     code = """
         import gc, os, warnings

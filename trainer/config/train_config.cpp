@@ -275,4 +275,10 @@ std::vector<std::string> changes_since(const Json& saved, TrainConfig config, co
   return changes;
 }
 
+Json without_commands(Json resolved) {
+  for (const char* key : {"run.on_evaluation", "run.on_finish", "run.on_stop", "run.on_failure"})
+    resolved.erase(key);
+  return resolved;
+}
+
 }  // namespace shardwave

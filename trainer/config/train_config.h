@@ -200,4 +200,7 @@ TrainConfig in_steps(TrainConfig config, std::int64_t steps_per_epoch);
 /// change that a run cannot survive, and describes the others.
 std::vector<std::string> changes_since(const Json& saved, TrainConfig config, const std::string& checkpoint);
 
+/// For a resolved config that is passed on. The user's commands may hold addresses and secrets.
+Json without_commands(Json resolved);
+
 }  // namespace shardwave

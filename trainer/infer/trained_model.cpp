@@ -201,12 +201,10 @@ ExportSummary TrainedModel::save(const stdfs::path& file, bool weight_norm, cons
   return computing([&] {
     NamedArrays arrays = arrays_of(*recipe_->phases().back().parameters);
     if (!weight_norm) arrays = without_weight_norm(std::move(arrays));
-    // An export is made to be passed on, so it leaves out what concerns one machine, and commands, which may
-    // hold secrets.
-    Json config = config_.resolved;
-    for (const char* key :
-         {"run.on_evaluation", "run.on_finish", "run.on_stop", "run.on_failure", "data.cache_dir",
-          "data.cache_limit", "data.bad_row_log", "data.threads", "train.threads", "device"})
+    // An export is made to be passed on, so it leaves out what concerns one machine.
+    Json config = without_commands(config_.resolved);
+    for (const char* key : {"data.cache_dir", "data.cache_limit", "data.bad_row_log", "data.threads",
+                            "train.threads", "device"})
       config.erase(key);
     const Json description{{"format", kFormat},
                            {"version", kVersion},

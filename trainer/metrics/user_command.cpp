@@ -1,8 +1,6 @@
 #include "shardwave/trainer/metrics/user_command.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,28 +14,6 @@
 
 namespace shardwave {
 namespace {
-
-/// In a process group of its own, so that a timeout ends its children too and Ctrl-C does not.
-int spawn_shell(pid_t& pid, const std::string& command, std::vector<std::string> variables,
-                const File& output) {
-  std::vector<std::string> arguments{"sh", "-c", command};
-  posix_spawn_file_actions_t files;
-  ::posix_spawn_file_actions_init(&files);
-  ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_adddup2(&files, output.descriptor(), STDOUT_FILENO);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  sigset_t ignored_here;
-  ::sigemptyset(&ignored_here);
-  ::sigaddset(&ignored_here, SIGPIPE);
-  ::posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
-  const int code = ::posix_spawn(&pid, "/bin/sh", &files, &attributes, null_terminated(arguments).data(),
-                                 null_terminated(variables).data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&files);
-  return code;
-}
 
 /// What went wrong, or nothing.
 std::string outcome_of(pid_t pid, std::chrono::seconds timeout) {
@@ -64,7 +40,9 @@ std::string run_user_command(const TrainConfig& config, const std::string& event
   for (const auto& [name, value] : facts) variables["SHARDWAVE_" + name] = value;
   const File output = memory_file();
   pid_t pid = 0;
-  const int code = spawn_shell(pid, command, environment_for_user_programs(variables), output);
+  const int code = start_program(pid, {.arguments = {"/bin/sh", "-c", command},
+                                       .variables = environment_for_user_programs(variables),
+                                       .descriptors = {{output.descriptor(), STDOUT_FILENO}}});
   const std::string fault = code != 0 ? fmt::format("could not start ({})", std::strerror(code))
                                       : outcome_of(pid, config.commands.timeout);
   if (!fault.empty()) {

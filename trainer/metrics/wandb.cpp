@@ -44,13 +44,9 @@ PythonCall wandb_call(const char* function, Json values, std::vector<Array> arra
 
 Wandb::Wandb(const TrainConfig& config, const std::filesystem::path& metrics_file, const Observer& observer)
     : observer_(observer) {
-  Json shown = config.resolved;
-  // Commands may hold addresses and secrets.
-  for (const char* key : {"run.on_evaluation", "run.on_finish", "run.on_stop", "run.on_failure"})
-    shown.erase(key);
   const WandbConfig& wandb = config.run.wandb;
   const std::filesystem::path folder = std::filesystem::canonical(config.run.dir);
-  Json values{{"config", nest_sections(shown)},
+  Json values{{"config", nest_sections(without_commands(config.resolved))},
               {"metrics_file", metrics_file.native()},
               {"project", wandb.project.value()},
               {"name", wandb.name.value_or(folder.filename())}};

@@ -8,14 +8,15 @@
 #include <vector>
 
 #include "shardwave/dataio/core/error.h"
+#include "shardwave/dataio/core/per_process.h"
 
 namespace shardwave {
 
 struct Levels::Meter {
   explicit Meter(const AudioFormat& format) {
     // The library fills its global tables each time.
-    static std::mutex mutex;
-    const std::scoped_lock lock(mutex);
+    struct TablesLock : std::mutex {};
+    const std::scoped_lock lock(of_this_process<TablesLock>());
     state = ebur128_init(static_cast<unsigned>(format.channels),
                          static_cast<unsigned long>(format.sample_rate_hz), EBUR128_MODE_I);
     if (state != nullptr) return;

@@ -87,9 +87,9 @@ SpeakerCell find_speaker_cell(const ByteSourcePtr& file) {
 Json ljspeech_fields(std::string_view line, SpeakerCell speaker, const Place& place) {
   const std::vector<std::string_view> cells = cells_of(line, "|", 4);
   if (cells.size() == 1 || cells[0].empty() || (cells.size() == 4 && !cells[3].empty())) {
-    throw DataError(
-        place, "is neither id|text nor id|text|normalized text",
-        fmt::format("fix the line, or name this file as the source and its cells with {}", option("header")));
+    throw DataError(place, "is neither id|text nor id|text|normalized text",
+                    fmt::format("fix the line, or name this file as the source and its columns with {}",
+                                option("header")));
   }
   Json fields{{"id", clip_name_of(cells[0])}, {"text", cells[1]}};
   if (speaker == SpeakerCell::kSecond && cells.size() > 2) {
