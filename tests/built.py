@@ -30,7 +30,7 @@ HAS_TORCH = HAS_TRAINER or importlib.util.find_spec("torch") is not None
 LEFT_OUT = []
 if not HAS_PACKAGE:
     LEFT_OUT += ["dataio/metas/test_spellings.py", "dataio/remote/test_same_data_at_urls.py"]
-    LEFT_OUT += ["corpora", "examples", "python", "stored", "transforms"]
+    LEFT_OUT += ["corpora", "examples", "python", "soak", "stored", "transforms"]
     LEFT_OUT += [f"models/test_{name}.py" for name in ("codecs", "published", "text_and_features")]
 if not HAS_TRAINER:
     LEFT_OUT += ["trainer"]

@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 from soak_data import bytes_below, make_sources, overwrite
 from soak_jobs import PythonJob, TrainerJob
+from soak_store import serve_slowly
 
 ROUNDS = 60
 
@@ -147,6 +148,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--job", choices=["python", "trainer"], default="python")
     parser.add_argument("--pause", type=float, default=0)
+    parser.add_argument("--store-mb-per-s", type=float, default=20, help="for the trainer's job")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     if args.pause and args.job == "trainer":
@@ -155,12 +157,13 @@ def main():
 
     rng = np.random.default_rng(args.seed)
     kind = {"python": PythonJob, "trainer": TrainerJob}[args.job]
-    sources = make_sources(args.scratch, rng)[: 2 if kind is PythonJob else 1]
-    limit = bytes_below(*sources) // 4
+    data = make_sources(args.scratch / "data", rng)
+    served = serve_slowly(data, args.store_mb_per_s * 1e6) if kind is TrainerJob else data
+    limit = bytes_below(*(data / name for name in kind.SOURCES)) // 4
     cache_disk = new_disk(args.scratch / "cache-disk", 2 * limit)
     run_disk = new_disk(args.scratch / "run-disk", 256 << 20)
     cache = {"cache_dir": str(cache_disk / "cache"), "cache_limit": limit}
-    disturbed = kind(sources, run_disk / "run", args.scratch / "disturbed", cache, args.pause)
+    disturbed = kind(served, run_disk / "run", args.scratch / "disturbed", cache, args.pause)
     disturbed.run.mkdir()
     soak = Soak(disturbed, cache_disk, run_disk, rng)
     try:
@@ -171,7 +174,7 @@ def main():
     step, weights = disturbed.saved()
     print(f"{step} steps through a cache of {limit / 1e6:.0f} MB, with {dict(soak.counts)}")
 
-    steady = kind(sources, args.scratch / "steady-run", args.scratch / "steady")
+    steady = kind(data, args.scratch / "steady-run", args.scratch / "steady")
     steady.run.mkdir()
     assert [rank.wait() for rank in steady.start(step)] == [0, 0], steady.log()
     assert len(steady.steps_before(step)) >= step

@@ -1,8 +1,10 @@
-"""The sources of the soak: a folder of FLAC and WAV files, and prepared shards. Both have damaged rows."""
+"""The sources of the soak: a folder of FLAC and WAV files, the same as Parquet, and shards. All have damaged rows."""
 
 import subprocess
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import soundfile
 
 
@@ -22,6 +24,8 @@ def overwrite(file, offset, count, rng):
 
 
 def make_sources(parent, rng):
+    """Writes `files`, `files.parquet`, `shards` and the undamaged `noises` into that folder."""
+    parent.mkdir()
     files = write_clips(parent / "files", 600, 22_050, rng)
     for number, file in enumerate(sorted(files.glob("*.flac"))[::20]):
         size = file.stat().st_size
@@ -32,14 +36,20 @@ def make_sources(parent, rng):
         else:
             file.write_bytes(file.read_bytes()[: size // 2])
 
+    audio = [{"bytes": file.read_bytes(), "path": file.name} for file in sorted(files.iterdir())]
+    pq.write_table(pa.table({"audio": audio}), parent / "files.parquet", row_group_size=20)
+
+    noises = write_clips(parent / "noise-clips", 50, 8000, rng)
+    subprocess.run(["shardwave", "prepare", noises, parent / "noises"], check=True, capture_output=True)
+
     shards = parent / "shards"
     clips = write_clips(parent / "clips", 400, 16_000, rng)
     subprocess.run(["shardwave", "prepare", clips, shards], check=True, capture_output=True)
     largest = max(shards.rglob("*"), key=lambda file: file.stat().st_size)
     for tenth in range(1, 9):
         overwrite(largest, largest.stat().st_size * tenth // 10, 16, rng)
-    return files, shards
+    return parent
 
 
-def bytes_below(*folders):
-    return sum(file.stat().st_size for folder in folders for file in folder.rglob("*") if file.is_file())
+def bytes_below(*paths):
+    return sum(file.stat().st_size for path in paths for file in (path, *path.rglob("*")) if file.is_file())

@@ -14,7 +14,8 @@ TIMEOUT_S = 30
 
 @dataclass
 class Job:
-    sources: tuple
+    # The folder or the URL below which its sources lie.
+    data: str
     run: Path
     notes: Path
     cache: dict = field(default_factory=dict)
@@ -40,10 +41,12 @@ class Job:
 
 
 class PythonJob(Job):
-    """A PyTorch model under DDP, on a mixture of both sources."""
+    """A PyTorch model under DDP, on a mixture of files and shards."""
+
+    SOURCES = ("files", "shards")
 
     def command(self, steps):
-        mixture = dict(zip(map(str, self.sources), (0.7, 0.3), strict=True))
+        mixture = {f"{self.data}/files": 0.7, f"{self.data}/shards": 0.3}
         arguments = {"run": str(self.run), "notes": str(self.notes), "steps": steps, "pause": self.pause}
         arguments |= {"timeout_s": TIMEOUT_S, "options": {"source": mixture} | self.cache}
         return [sys.executable, HERE / "soak_rank.py", json.dumps(arguments)]
@@ -67,11 +70,15 @@ class PythonJob(Job):
 
 
 class TrainerJob(Job):
-    """`shardwave train`, which takes one source: the folder of files."""
+    """`shardwave train`, on a mixture of Parquet and shards, with noise."""
+
+    SOURCES = ("files.parquet", "shards", "noises")
 
     def command(self, steps):
+        parquet, shards, noises = (f"{self.data}/{name}" for name in self.SOURCES)
         settings = {
-            "data.source": self.sources[0],
+            "data.sources": json.dumps([{"source": parquet, "weight": 7}, {"source": shards, "weight": 3}]),
+            "data.transforms": json.dumps([{"noise": noises}]),
             "data.on_bad_row": "substitute",
             "data.seconds": 0.064,
             "parallel.timeout_s": TIMEOUT_S,
