@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set_target_properties(shardwave PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS shardwave)
-install(FILES README.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES README.md CHANGELOG.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(DIRECTORY docs examples DESTINATION "${CMAKE_INSTALL_DOCDIR}" PATTERN __pycache__ EXCLUDE)
 
 foreach(name dataio sharder loaders inspect)

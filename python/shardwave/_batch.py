@@ -24,30 +24,35 @@ class Batch(dict[str, Any]):
     """One rank's share of a global batch: arrays, lists of texts, and four ints that say where it stands.
 
     Those are items too, because DDP and Lightning rebuild a dict from its items on the way to a device.
+    A batch is also a PyTorch pytree, whose leaves are its arrays.
     """
 
-    # Not an item, so a rebuilt batch lacks it.
     bad_rows: list[BadRow]
+    """The rows that were replaced or masked. This is not an item, so a rebuilt batch lacks it."""
 
     @property
     def step(self) -> int:
+        """The number of this global batch, counted from 0."""
         return int(self["step"])
 
     @property
     def epoch(self) -> int:
+        """Counted from 0."""
         return int(self["epoch"])
 
     @property
     def first_slot(self) -> int:
+        """Where this rank's rows begin in the global batch."""
         return int(self["first_slot"])
 
     @property
     def size(self) -> int:
+        """The rows of this rank."""
         return len(self["row"])
 
     @property
     def global_size(self) -> int:
-        """Shares may differ by one, so weight losses by this."""
+        """The rows of all ranks. Their shares may differ by one, so weight losses by this."""
         return int(self["global_size"])
 
     def without_padding(self) -> Batch:
@@ -58,7 +63,8 @@ class Batch(dict[str, Any]):
     def to(self, device: Any = None, non_blocking: bool = True, *, dtype: Any = None) -> Batch:
         """A batch with its arrays as tensors on `device`, and those of floats as `dtype`.
 
-        Only copies from pinned memory are left unfinished.
+        numpy arrays become tensors too, and texts stay as they are. Only copies from pinned memory are left
+        unfinished.
         """
         import torch
 
@@ -73,12 +79,15 @@ class Batch(dict[str, Any]):
         )
 
     def cpu(self) -> Batch:
+        """Like `to("cpu")`."""
         return self.to("cpu")
 
     def cuda(self, device: Any = None, non_blocking: bool = True) -> Batch:
+        """Like `to("cuda")`."""
         return self.to("cuda" if device is None else device, non_blocking)
 
     def pin_memory(self) -> Batch:
+        """A batch with its arrays as tensors in pinned memory."""
         return self._with_tensors(lambda tensor: tensor.pin_memory())
 
     def _with_tensors(self, change: Callable[[Any], Any]) -> Batch:

@@ -18,6 +18,8 @@ Resampler = Literal["auto", "libsamplerate"]
 
 
 class AudioFormat(NamedTuple):
+    """The form of one row's audio as it is stored."""
+
     sample_rate: int
     channels: int
     frames: int
@@ -28,7 +30,11 @@ class AudioFormat(NamedTuple):
 
 
 class Dataset:
-    """One split of a source, for random access. It may be shared by threads, forked and pickled."""
+    """One split of a source, for random access. It may be shared by threads, forked and pickled.
+
+    `dataset[row]` is a dict of the row's fields and columns, and `len(dataset)` counts the rows. The
+    keywords are the options for opening a source.
+    """
 
     @shows_options("open")
     def __init__(
@@ -59,14 +65,17 @@ class Dataset:
 
     @property
     def source(self) -> str:
+        """Its path or URL."""
         return self._native.source
 
     @property
     def format(self) -> str:
+        """The kind of source, such as "folder"."""
         return self._native.format
 
     @property
     def split(self) -> str:
+        """The name of this split."""
         return self._native.split
 
     @property
@@ -76,6 +85,7 @@ class Dataset:
 
     @property
     def columns(self) -> list[str]:
+        """The names of its audio, arrays and texts."""
         return self._native.columns
 
     def __len__(self) -> int:
@@ -93,6 +103,7 @@ class Dataset:
         return (self[row] for row in range(len(self)))
 
     def metas(self, row: int) -> dict[str, Any]:
+        """The row's fields, such as its speaker."""
         return self._native.metas(self._row(row))
 
     def read(
@@ -121,7 +132,7 @@ class Dataset:
         return self._native.read_text(self._row(row), column)
 
     def audio_format(self, row: int, column: str = "audio") -> AudioFormat:
-        """From the index, without decoding."""
+        """The row's sample rate, channels and length, from the index and without decoding."""
         self._kind(column)
         return AudioFormat(*self._native.audio_format(self._row(row), column))
 

@@ -1,4 +1,4 @@
-"""Waits for native work in short turns, between which Python handles Ctrl-C."""
+"""Waits for native work in short stretches, between which Python handles Ctrl-C."""
 
 from __future__ import annotations
 

@@ -38,8 +38,13 @@ class Loader(Preparable):
 
     Rows and crops depend on the seed, the global batch size and the step, never on ranks, threads or the
     cache. A `for` loop is one epoch; after a `break`, the next loop goes on where that one stopped, but
-    that of an evaluation starts at its first row.
-    docs/options.md lists the options, and docs/python.md `source`, `framework` and `pin_memory`.
+    that of an evaluation starts at its first row. `len(loader)` is the steps of an epoch.
+
+    Args:
+        source: A path or URL, a `Dataset`, a `Source`, a list of those, or a dict of paths and weights.
+        framework: Whether batches hold numpy arrays or tensors. bfloat16 needs `"torch"`.
+        pin_memory: Makes the tensors in pinned memory, from which a GPU copies without blocking.
+        **given: The options of the loader and those for opening a source, as docs/options.md lists them.
     """
 
     @shows_options("loader", "open")
@@ -273,30 +278,32 @@ class Loader(Preparable):
 
     @property
     def epoch(self) -> int:
+        """The epoch that the next batch will have, counted from 0."""
         return self._native.epoch()
 
     @property
     def steps_per_epoch(self) -> int:
+        """The same on all ranks."""
         return self._native.steps_per_epoch()
 
     @property
     def sample_rate(self) -> int | None:
-        """None if no column is audio."""
+        """That of the audio in a batch, or None if no column is audio."""
         return self._native.sample_rate() or None
 
     @property
     def channels(self) -> int | None:
-        """None if no column is audio."""
+        """Those of the audio in a batch, or None if no column is audio."""
         return self._native.channels() or None
 
     @property
     def dataset(self) -> Dataset:
-        """Of a mixture, the first."""
+        """The source as it was opened; of a mixture, the first."""
         return self._datasets[0]
 
     @property
     def datasets(self) -> list[Dataset]:
-        """In the order in which a batch's "source" counts them."""
+        """All sources, in the order in which a batch's "source" counts them."""
         return list(self._datasets)
 
     def classes(self, field: str) -> list[str]:
@@ -304,7 +311,7 @@ class Loader(Preparable):
         return self._native.classes(field)
 
     def seek(self, step: int) -> None:
-        """Moves there in constant time."""
+        """Makes that step the next, in constant time."""
         self._go_to(step)
         self._origin = self.step
 
@@ -356,7 +363,7 @@ class Loader(Preparable):
     def allow_changes(
         self, *, new_data: bool = False, new_weights: bool = False, new_transforms: bool = False
     ) -> None:
-        """Holds for each later load_state_dict(), such as the one that a framework calls."""
+        """Sets these arguments for each later load_state_dict(), such as the one that a framework calls."""
         self._allowed = (new_data, new_weights, new_transforms)
 
     def exclude_rows(self, rows: Iterable[int], *, source: int = 0, from_step: int | None = None) -> None:
@@ -371,7 +378,7 @@ class Loader(Preparable):
         self._change(lambda native: native.skip_steps(first, end))
 
     def set_weights(self, weights: Iterable[float], from_step: int | None = None) -> None:
-        """One for each source of the mixture."""
+        """Gives each source of the mixture a new weight, from the next step or from `from_step` on."""
         listed = [float(weight) for weight in weights]
         self._change(lambda native: native.set_weights(listed, from_step))
 
@@ -385,9 +392,11 @@ class Loader(Preparable):
         return [PlannedCrop(*crop) for crop in self._ranked.native.plan(step)]
 
     def cache_sizes(self) -> CacheSizes:
+        """The least `cache_limit` that this job can have, and the one that keeps this node's share."""
         return CacheSizes(*self._native.cache_sizes())
 
     def timings(self) -> Timings:
+        """Where the loader's time has gone so far."""
         return Timings(*self._native.timings())
 
     def close(self) -> None:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class PreparedSplit(NamedTuple):
+    """The size of one split that `prepare` wrote."""
+
     rows: int
     seconds: float
     bytes: int
@@ -46,6 +48,8 @@ class StagedSplit(NamedTuple):
 
 @dataclass(frozen=True)
 class StageResult:
+    """Which share the folder holds, and whether it was there already."""
+
     splits: dict[str, StagedSplit]
     node_rank: int
     nodes: int
@@ -115,10 +119,24 @@ def add_column(
 ) -> int:
     """Writes into `out` a dataset that opens as `source`, in all its splits, with the column `name` added.
 
-    `make(dataset, rows)` runs on the caller's thread, and gives an array or tensor for each of up to
-    `batch_rows` rows. These may differ only in the length of `time_axis`, which has `rate` frames a second.
-    Ranks divide the shards of `shard_rows` rows among them, and finished shards are not made again. Work that
-    was begun under another `made_by` is refused. Returns the shards that other ranks have yet to write.
+    Args:
+        make: Is called as `make(dataset, rows)` on the caller's thread, and gives an array or a tensor on
+            any device for each row.
+        made_by: Is recorded. Work that was begun or finished under another is refused.
+        rate: The frames a second, like 50 or "44100/2048". With it, a loader crops the column at the same
+            times as the audio.
+        time_axis: The only axis in whose length the rows may differ.
+        batch_rows: The most rows in one call of `make`.
+        shard_rows: The rows of a shard, which is the unit that ranks divide and that a second run skips.
+            Lower it if a small dataset leaves ranks idle.
+        rank: By default it is found as a loader's is, or else it is the task of a SLURM array.
+        world_size: Pass 1 to do all the work on one rank of many.
+        framework: That of the dataset which `make` gets.
+        progress: Gets the progress in place of the logger.
+
+    Returns:
+        The number of shards that other ranks have yet to write. The last rank to finish publishes the
+            dataset, so put a barrier before its first use.
     """
     given = {**options, "name": name, "made_by": made_by, "rate": None if rate is None else str(rate)}
     given |= {"time_axis": time_axis, "batch_rows": batch_rows, "shard_rows": shard_rows}
