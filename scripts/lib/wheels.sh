@@ -31,8 +31,8 @@ prepare_wheel_tools() {
   install_data_packages
   tools=$deps/wheel-$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
   "$python" -m venv "$tools"
-  "$tools/bin/python" -m pip install --quiet --disable-pip-version-check auditwheel patchelf 'nanobind>=3.1,<4' \
-    scikit-build-core wheel
+  "$tools/bin/python" -m pip install --quiet --disable-pip-version-check 'auditwheel>=6.8' patchelf \
+    'nanobind>=3.1,<4' scikit-build-core wheel
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
 }
@@ -59,6 +59,22 @@ add_licences() {
   cp -rL /usr/share/common-licenses "$1/licences/"
 }
 
+# Debian's libhdf5 links libcurl and OpenSSL for an S3 driver that shardwave never opens, and they would bring 6 MB of
+# libraries. So this writes stand-ins for them into the folder $1, if the wheel there has a libhdf5.
+leave_out_hdf5_networking() {
+  local hdf5 name soname symbols
+  "$tools/bin/wheel" unpack --dest "$1/plain" "$1"/*.whl >/dev/null
+  hdf5=$(find "$1/plain" -name 'libhdf5*.so*')
+  [[ -n $hdf5 ]] || return 0
+  for name in curl:CURL crypto:OPENSSL; do
+    soname=$("$tools/bin/patchelf" --print-needed "$hdf5" | grep "^lib${name%:*}\.") || continue
+    symbols=$(nm --dynamic --undefined-only "$hdf5" | grep -o "[^ ]*@${name#*:}.*") || continue
+    cut -d@ -f2 <<<"$symbols" | sort -u | sed 's/$/ {};/' >"$1/versions"
+    sed -E 's/(.*)@(.*)/__attribute__((symver("\1@@\2"))) void no_\1(void) { __builtin_trap(); }/' <<<"$symbols" |
+      "${CC:-cc}" -x c - -shared -fPIC "-Wl,-soname,$soname,--version-script,$1/versions" -o "$1/$soname"
+  done
+}
+
 # Adds its libraries to the wheel in the folder $1, writes it to the folder $2, and prints its path. The other
 # arguments go to auditwheel.
 finish_wheel() {
@@ -68,7 +84,8 @@ finish_wheel() {
   icu=$(pkg-config --modversion icu-uc | cut -d. -f1)
   echo "const long icudt${icu}_dat[8] = {0};" |
     "${CC:-cc}" -x c - -shared -fPIC "-Wl,-soname,libicudata.so.$icu" -o "$1/libicudata.so.$icu"
-  LD_LIBRARY_PATH=$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PATH=$tools/bin:$PATH \
+  leave_out_hdf5_networking "$1"
+  AUDITWHEEL_LD_LIBRARY_PATH=$1 PATH=$tools/bin:$PATH \
     auditwheel repair --wheel-dir "$1/repaired" "${@:3}" "$1"/*.whl 2>"$1/log" ||
     die "auditwheel failed: $(<"$1/log")"
   "$tools/bin/wheel" unpack --dest "$1/unpacked" "$1"/repaired/*.whl >/dev/null
