@@ -11,6 +11,7 @@
 #include "shardwave/dataio/table/description.h"
 #include "shardwave/sharder/job/job.h"
 #include "shardwave/sharder/job/stored.h"
+#include "shardwave/sharder/same_values.h"
 #include "shardwave/sharder/shards/split_writer.h"
 #include "shardwave/sharder/source/source_state.h"
 
@@ -148,6 +149,31 @@ class ColumnWriter {
     return written_ns <= stamp_of(out / kDescriptionName).value().modified_ns;
   }
 
+  /// Where no `made_by` tells, the first rows are made again to see whether `out` is from this function. One
+  /// that gives other values at each call cannot be judged.
+  void require_same_function(const stdfs::path& out, const MakeRows& make) const {
+    if (!std::ranges::all_of(options_.columns, &std::string::empty, &NewColumn::made_by)) return;
+    const Part first = divide().parts.front();
+    const Dataset& split = splits_[first.split];
+    const std::uint64_t count = std::min(options_.batch_rows, first.count);
+    const auto made_anew = [&] {
+      std::vector<Array> values;
+      for (const std::vector<Array>& of_row : make(split, 0, count))
+        values.insert(values.end(), of_row.begin(), of_row.end());
+      return values;
+    };
+    const Dataset overlay(out, {.split = split.split(), .observer = options_.source.observer});
+    std::vector<Array> stored;
+    for (std::uint64_t row = 0; row < count; ++row) {
+      for (const std::string& name : names_)
+        stored.push_back(overlay.arrays(name).read(row, local_storage()));
+    }
+    const std::vector<Array> fresh = made_anew();
+    if (could_be_same_values(stored, fresh) || !could_be_same_values(fresh, made_anew())) return;
+    throw UsageError({.file = out}, "already holds other values than this function gives for its first rows",
+                     "delete that folder, or name another");
+  }
+
   std::string old_rows_option() const { return splits_.front().old_rows_option(); }
 
  private:
@@ -253,7 +279,10 @@ std::uint64_t add_columns(const std::string& source, const stdfs::path& out, con
   if (job.published()) {
     const Json& stored = job.published()->at("prepared").at("recipe");
     require_same_recipe(stored, recipe, out, "name another folder");
-    if (writer.has_made(*job.published(), out)) return 0;
+    if (writer.has_made(*job.published(), out)) {
+      writer.require_same_function(out, make);
+      return 0;
+    }
     const bool was_read_otherwise = job.published()->at("version") == 1 && !writer.old_rows_option().empty();
     throw UsageError({.file = out}, "already holds a column made from other data",
                      was_read_otherwise

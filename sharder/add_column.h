@@ -18,7 +18,7 @@ struct AddColumnOptions {
   OpenOptions source;
   std::string name;
   /// Says what makes the values, such as a model and its version. It is recorded, and work that was begun or
-  /// finished under another is not taken for this.
+  /// finished under another is not taken for this. Without it, a finished column's first rows are compared.
   std::string made_by;
   std::optional<Rate> rate;
   /// The only axis in whose length rows may differ.

@@ -122,7 +122,8 @@ def add_column(
     Args:
         make: Is called as `make(dataset, rows)` on the caller's thread, and gives an array or a tensor on
             any device for each row.
-        made_by: Is recorded. Work that was begun or finished under another is refused.
+        made_by: Is recorded. Work that was begun or finished under another is refused. Without it, a
+            finished column is refused if `make` now gives clearly other values for its first rows.
         rate: The frames a second, like 50 or "44100/2048". With it, a loader crops the column at the same
             times as the audio.
         time_axis: The only axis in whose length the rows may differ.

@@ -176,6 +176,27 @@ def test_add_column_resumes_after_the_functions_error(manifest, tmp_path):
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
 
 
+@pytest.mark.parametrize("dtype", ["f4", "c8", "i8"])
+def test_a_finished_column_is_not_taken_for_that_of_a_changed_function(manifest, tmp_path, dtype):
+    rng = np.random.default_rng(0)
+
+    def add(change):
+        def make(dataset, rows):
+            return [change(1e6 * values).astype(dtype) for values in every_80th(dataset, rows)]
+
+        return sw.add_column(manifest, tmp_path / "out", "thin", make, time_axis=1)
+
+    add(lambda values: values)
+    before = contents(tmp_path / "out")
+    assert add(lambda values: values) == 0
+    assert add(lambda values: values * 1.004) == 0  # The rounding of bfloat16.
+    assert add(lambda values: values * rng.standard_normal(values.shape)) == 0
+    for change in (lambda values: 2 * values, lambda values: values[:, 1:], np.negative):
+        with pytest.raises(sw.UsageError, match="other values than this function gives"):
+            add(change)
+    assert contents(tmp_path / "out") == before
+
+
 @pytest.mark.parametrize(("own", "count"), [("RANK", "WORLD_SIZE"), ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")])
 def test_ranks_divide_a_column(manifest, tmp_path, own, count):
     code = """
