@@ -115,9 +115,9 @@ class Explain : public Command {
     print_line(fmt::format("An epoch has {}. On {}, a cache_limit of {} keeps a node's whole share{}.",
                            counted(result["steps_per_epoch"], "step"), counted(cache["nodes"], "node"),
                            human_bytes(cache["whole_share_bytes"]),
-                           cache["least_bytes"].is_null()
-                               ? ""
-                               : fmt::format(", and {} is the least", human_bytes(cache["least_bytes"]))));
+                           cache["least_bytes"].is_null() ? ""
+                                                          : fmt::format(", and the loader needs at least {}",
+                                                                        human_bytes(cache["least_bytes"]))));
     if (cache["least_bytes"].is_null()) print_line("For the crops' starts, pass --seconds.");
     for (const Json& folder : result.value("written", Json::array()))
       print_line("Wrote " + folder.get<std::string>());

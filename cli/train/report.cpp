@@ -60,6 +60,11 @@ Lines describe(const TrainConfig& config, const RunPlan& plan) {
                                      counted(source.training_rows, "row"), spec.open.split,
                                      spec.weight ? fmt::format(" with weight {}", *spec.weight) : "",
                                      source.validation_rows, source.validation_split)));
+    if (source.filtered_rows > 0) {
+      lines.push_back(
+          labelled("", fmt::format("{} left out by data.where, data.min_seconds or data.max_seconds",
+                                   counted(source.filtered_rows, "other row"))));
+    }
   }
   lines.push_back(labelled("batch", describe_batches(config, plan.crops)));
   lines.push_back(
@@ -134,11 +139,12 @@ void print_plan(const TrainConfig& config, const RunPlan& plan, bool as_json) {
   std::uint64_t training_rows = 0;
   std::uint64_t validation_rows = 0;
   Json sources = Json::array();
-  for (const auto& [rows, val_split, val_rows] : plan.sources) {
+  for (const auto& [rows, val_split, val_rows, filtered_rows] : plan.sources) {
     training_rows += rows;
     validation_rows += val_rows;
     sources.push_back({{"name", config.sources[sources.size()].name},
                        {"train_rows", rows},
+                       {"filtered_rows", filtered_rows},
                        {"val_split", val_split},
                        {"val_rows", val_rows}});
   }

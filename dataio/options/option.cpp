@@ -89,7 +89,7 @@ Json Option::checked_item(const Json& given, bool is_typed) const {
     refuse(given, !allowed.choices.empty()
                       ? fmt::format("give one of '{}'", fmt::join(allowed.choices, "', '"))
                   : type == Type::kPath ? "give a path"
-                                        : "give text");
+                                        : "give one string");
   }
   if (!allowed.choices.empty() && place_of_choice(given) == allowed.choices.size())
     refuse(given, suggest(given.get<std::string>(), allowed.choices));

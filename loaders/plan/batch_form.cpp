@@ -63,7 +63,8 @@ double align_by_lengths(const OpenSource& source, std::span<ColumnForm* const> t
   double seconds = NAN;
   for (ColumnForm* column : timed) {
     if (column->shape.empty() || (column->frames() < 1 && timed.size() > 1)) {
-      refuse(source, column->name, "has no one length by which to align it with the others",
+      refuse(source, column->name,
+             "has rows of several lengths, so it can be aligned with the others only by rates",
              "give all columns a rate in a dataset.json, or put this one in " + option("whole_columns"));
     }
     if (column->rate) seconds = static_cast<double>(column->frames()) / column->rate->hz();

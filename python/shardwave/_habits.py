@@ -14,6 +14,8 @@ def check_known(given: Mapping[str, Any], known: Collection[str]) -> None:
         hints = [f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1)]
         if name == "num_workers":
             hints = ["; it works on threads of its own, so leave that out, or set threads"]
+        if name == "drop_last":
+            hints = ["; training batches are always full, and evaluate=True gives every row"]
         raise TypeError(f"Loader got an unexpected keyword argument {name!r}{''.join(hints)}")
 
 

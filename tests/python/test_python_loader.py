@@ -318,6 +318,7 @@ def test_shuffle_may_be_a_bool(manifest, flag, name):
     ("options", "kind", "remedy"),
     [
         ({"num_workers": 4}, TypeError, "set threads"),
+        ({"drop_last": False}, TypeError, "evaluate=True gives every row"),
         ({"balance": True}, sw.UsageError, "name the field"),
         ({"class_fields": "lang", "classes": {"lang": {"en", "de"}}}, sw.UsageError, "give a list"),
         ({"class_fields": "lang", "classes": {"en", "de"}}, sw.UsageError, "give a list"),

@@ -77,6 +77,13 @@ def test_a_run_draws_what_the_python_loader_does(shardwave, data, tmp_path):
     assert draws_of(shardwave, run, 8, "--source", data[0]["source"], "--source", moved) == draws
 
 
+def test_the_rows_that_filters_leave_out_are_counted(shardwave, data, tmp_path):
+    arguments = [*run_on(shardwave, data, tmp_path / "run").arguments, "--dry-run"]
+    plan = shardwave.json(*arguments)["sources"]
+    assert [one["filtered_rows"] for one in plan] == [5, 0]
+    assert shardwave(*arguments).stdout.count("left out by data.where") == 1
+
+
 def test_each_source_is_validated_as_it_would_be_alone(shardwave, data, tmp_path):
     run = run_on(shardwave, data, tmp_path / "run")
     plan = shardwave.json(*run.arguments, "--dry-run")["sources"]

@@ -74,7 +74,8 @@ RunPlan plan_of(const TrainConfig& config, const TrainData& data, std::vector<Ne
   const Json validation = data.validation().shuffled({}).state_without_checksums().at("sources");
   for (std::size_t i = 0; i < config.sources.size(); ++i)
     plan.sources.push_back(
-        {training[i]["kept_rows"], data.validation().splits()[i].split, validation[i]["kept_rows"]});
+        {training[i]["kept_rows"], data.validation().splits()[i].split, validation[i]["kept_rows"],
+         training[i]["rows"].get<std::uint64_t>() - training[i]["kept_rows"].get<std::uint64_t>()});
   for (const NetworkSize& network : plan.networks) plan.checkpoint_bytes += network.checkpoint_bytes;
   check_cache(config, data, plan);
   check_checkpoint_room(config, plan, observer);

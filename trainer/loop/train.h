@@ -20,6 +20,8 @@ struct PlannedSource {
   std::uint64_t training_rows = 0;
   std::string validation_split;
   std::uint64_t validation_rows = 0;
+  /// The training rows that do not pass them.
+  std::uint64_t filtered_rows = 0;
 };
 
 /// What a run is about to do.
