@@ -3,7 +3,7 @@ project(embed_loader LANGUAGES C CXX)
 
 # An installed shardwave if there is one, or else the checkout that this folder is in.
 if(NOT TARGET shardwave::loaders)
-  find_package(shardwave 0.1 QUIET)
+  find_package(shardwave 0.2 QUIET)
 endif()
 if(NOT TARGET shardwave::loaders)
   set(SHARDWAVE_TRAINER OFF CACHE BOOL "")

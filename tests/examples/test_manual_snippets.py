@@ -114,6 +114,18 @@ def test_a_column_of_ones_own_is_cropped_with_the_audio(run_snippet):
     np.testing.assert_allclose(names["levels"], names["audio"].reshape(8, 100, 320).std(axis=2), rtol=1e-5)
 
 
+def test_existing_tokens_are_cropped_with_the_audio(run_snippet):
+    Path("tokens").mkdir()
+    for number in range(4):
+        write_noise(f"{number}.flac", 3)
+        np.save(f"tokens/{number}.npy", np.arange(75))
+    Path("train.jsonl").write_text("".join(f'{{"id": {n}, "path": "{n}.flac"}}\n' for n in range(4)))
+    Path("dataset.json").write_text(snippets_of("docs/guides/latents-and-tokens.md", "json")[0])
+    batch = shardwave.Loader("dataset.json", batch_size=4, seconds=1).next()
+    assert batch["audio"].shape == (4, 1, 16_000)
+    np.testing.assert_allclose(batch["codes"], 25 * batch["start_s"][:, None] + np.arange(25))
+
+
 @pytest.mark.usefixtures("songs")
 def test_a_cluster(run_snippet):
     assert run_snippet("docs/guides/cluster.md", 0)["loader"].next()["audio"].shape == (16, 2, 48_000)

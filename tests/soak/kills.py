@@ -62,9 +62,10 @@ def read_through_cache(task=0):
     """The cache holds only a part of the rows, so pages are evicted all the time."""
     options = {"batch_size": 1, "seconds": 0.25, "prefetch_batches": 1, "seed": task}
     with shardwave.Loader(SOURCES, **options, cache_dir="work/cache", cache_limit="3MB") as loader:
-        for batch in loader:
+        for batch in (batches := list(loader)):
             start = round(batch["start_s"][0] * RATE_HZ)
             assert np.array_equal(batch["audio"][0, 0] * 32768, CLIPS[batch["row"][0]][start : start + 2000])
+        assert len(batches) == len(SOURCES) * ROWS
 
 
 def prepare(task, source="clips.jsonl"):
@@ -160,7 +161,7 @@ def run(wanted_kills, seed):
 
     counts = Counter()
     for job in itertools.cycle(JOBS):
-        if counts.total() >= wanted_kills and len(counts) == len(JOBS):
+        if counts.total() >= wanted_kills and all(counts[job.__name__] for job in JOBS):
             return counts
         # Lives grow longer, so that a job which keeps nothing of its work ends too.
         counts[job.__name__] += run_to_the_end(
@@ -169,6 +170,9 @@ def run(wanted_kills, seed):
         found = result_of(job)
         differing = {name for name, _ in found.items() ^ expected[job].items()}
         assert not differing, f"after {job.__name__}, these differ from an undisturbed run's: {differing}"
+        # What a killed process leaves among the indexes is removed by the next one that writes there.
+        assert not Child(lambda: shardwave.Dataset("clips/00.flac").summary()).was_killed()
+        assert not (left := list(Path("work").rglob("*.partial"))), f"{job.__name__} has left {left}"
 
 
 if __name__ == "__main__":
