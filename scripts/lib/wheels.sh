@@ -78,7 +78,7 @@ leave_out_hdf5_networking() {
 # Adds its libraries to the wheel in the folder $1, writes it to the folder $2, and prints its path. The other
 # arguments go to auditwheel.
 finish_wheel() {
-  local icu tree
+  local icu library tree
   say "Adding its libraries"
   # ICU's tables would add 12 MB, and Unicode's own encodings need none of them. So the wheel gets an empty library.
   icu=$(pkg-config --modversion icu-uc | cut -d. -f1)
@@ -92,6 +92,9 @@ finish_wheel() {
   tree=$(echo "$1"/unpacked/*)
   if [[ -f $tree/shardwave_command.py ]]; then
     printf '[console_scripts]\nshardwave = shardwave_command:main\n' >"$(echo "$tree"/*.dist-info)/entry_points.txt"
+  else
+    # The trainer also searches the libraries of the data wheel, which it requires.
+    for library in "$scratch"/data/unpacked/*/shardwave.libs/*.so*; do rm -f "$tree"/*.libs/"${library##*/}"; done
   fi
   if has dpkg-query; then add_licences "$tree"/*.libs; else say "Add the libraries' licences before you pass this wheel on"; fi
   mkdir -p "$2"
