@@ -54,7 +54,6 @@ class SlabScans {
   Note note(std::uint64_t row) const;
 
   bool is_scanned() const { return all_.find() != nullptr; }
-  void scan_all() const { all(); }
   /// What `add_up` gives, which is kept in an index. It scans all.
   Json totals(const std::function<Json()>& add_up) const;
 
