@@ -137,6 +137,8 @@ double Demand::used_part() const {
   return least;
 }
 
+bool Demand::has_tiny_crops() const { return crops_vary_ && used_part() < 0.125; }
+
 double Demand::window_bytes() const {
   return 2 * static_cast<double>(sources_[0].blocking.window_blocks + 2) * sources_[0].block_bytes;
 }
@@ -162,7 +164,7 @@ FetchPlan Demand::plan_for_cache(std::uint64_t capacity_bytes) const {
   plan.fetches_blocks = has_blocks_ && uses_whole_rows() &&
                         (plan.keeps_share || (sources_.size() == 1 && 2 * windows <= capacity));
   plan.completes_rows = plan.keeps_share && crops_vary_ && !plan.fetches_blocks;
-  plan.has_tiny_crops = crops_vary_ && used_part() < 0.125;
+  plan.has_tiny_crops = has_tiny_crops();
   plan.memory_bytes = kBytesAhead;
 
   constexpr double kMostBytes = 1U << 30U;
@@ -182,6 +184,7 @@ FetchPlan Demand::plan_for_memory() const {
   const bool in_blocks =
       has_blocks_ && joins && uses_whole_rows() && sources_.size() == 1 && windows <= kMostInWindows;
   return {.fetches_blocks = in_blocks,
+          .has_tiny_crops = has_tiny_crops(),
           .least_steps_ahead = steps_in_making_ - 1,
           .steps_ahead = steps_for(kBytesAhead, rank_slots_, in_blocks),
           .memory_bytes = kBytesAhead + static_cast<std::uint64_t>(in_blocks ? windows / 2 : 0)};

@@ -60,6 +60,7 @@ class Demand {
 
   /// What an epoch's crops fetch of a row, in the source where that is least.
   double used_part() const;
+  bool has_tiny_crops() const;
   bool uses_whole_rows() const { return used_part() >= 0.9; }
   /// A lane's window of the first source, and the next, into which fetching has run ahead.
   double window_bytes() const;

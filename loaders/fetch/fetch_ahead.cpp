@@ -143,10 +143,10 @@ void FetchAhead::run(FetchTask task, Lock& lock) {
   lock.unlock();
   const Clock::time_point start = Clock::now();
   const CacheUse use{job_, task.next_step, planner_.plan().keeps_share};
-  const auto keeping =
-      planner_.plan().has_tiny_crops && !is_calm() ? Supply::Keeping::kIfCheap : Supply::Keeping::kIfRoom;
+  const bool tiny_crops = planner_.plan().has_tiny_crops;
+  const auto keeping = tiny_crops && !is_calm() ? Supply::Keeping::kIfCheap : Supply::Keeping::kIfRoom;
   bool has_missed = false;
-  std::shared_ptr<void> hold = supply_.fetch(task.announce, use, keeping, [&] {
+  std::shared_ptr<void> hold = supply_.fetch(task.announce, use, keeping, tiny_crops, [&] {
     has_missed = true;
     const std::scoped_lock calling(mutex_);
     call_helper();

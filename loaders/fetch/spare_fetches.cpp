@@ -34,7 +34,7 @@ void SpareFetches::work(const std::stop_token& stop) {
     waiting_.pop_front();
     lock.unlock();
     bool is_cut_short = false;
-    supply_.fetch(fetch.announce, fetch.use, Supply::Keeping::kOrNothing, [&] {
+    supply_.fetch(fetch.announce, fetch.use, Supply::Keeping::kOrNothing, /*tiny_crops=*/false, [&] {
       is_cut_short = stop.stop_requested() || !is_source_free_();
       return !is_cut_short;
     });

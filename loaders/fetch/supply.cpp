@@ -65,13 +65,16 @@ std::shared_ptr<void> Supply::fetch_into_cache(const std::vector<CellRange>& ran
 }
 
 std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& use, Keeping keeping,
-                                    const std::function<bool()>& may_fetch) const noexcept {
+                                    bool tiny_crops, const std::function<bool()>& may_fetch) const noexcept {
   if (!is_worth_fetching()) return nullptr;  // It was when this was planned.
   try {
     const Activities::Scope fetching(activities_, Stage::kFetch);
     const NotingStorage noting(front_);
     announce(noting);
-    const std::vector<CellRange>& ranges = noting.ranges();
+    std::vector<CellRange> ranges = noting.ranges();
+    for (CellRange& range : ranges) {
+      if (tiny_crops && range.size < range.cell.size) range.cell.pattern = ReadPattern::kExact;
+    }
     if (fetching.age() > std::chrono::milliseconds(1) + (ranges.size() * std::chrono::microseconds(20))) {
       locating_.note_slow({});
     } else {
@@ -80,7 +83,7 @@ std::shared_ptr<void> Supply::fetch(const Announce& announce, const CacheUse& us
     if (ranges.empty() || !is_worth_reading()) return nullptr;
     const Activities::Scope named(activities_, Stage::kFetch, ranges.front().cell.file);
     if (!cache_ || (keeping == Keeping::kIfCheap && !ration_.has_any() && !cache_->seems_to_have(ranges)))
-      return may_fetch() ? memory_.fetch(ranges) : nullptr;
+      return may_fetch() ? memory_.fetch(std::move(ranges)) : nullptr;
     return fetch_into_cache(ranges, use, keeping, may_fetch);
   } catch (...) {
     return nullptr;

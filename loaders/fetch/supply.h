@@ -50,8 +50,9 @@ class Supply {
   };
 
   /// The bytes stay at hand while the result lives. A fault is left for the read to meet in its turn. It
-  /// calls `may_fetch` before it goes to the source, and ends if that says no.
-  std::shared_ptr<void> fetch(const Announce& announce, const CacheUse& use, Keeping keeping,
+  /// calls `may_fetch` before it goes to the source, and ends if that says no. Around `tiny_crops`, a store
+  /// is told to fetch nothing, however few bytes they have.
+  std::shared_ptr<void> fetch(const Announce& announce, const CacheUse& use, Keeping keeping, bool tiny_crops,
                               const std::function<bool()>& may_fetch) const noexcept;
 
  private:

@@ -97,7 +97,10 @@ class Fetched {
       }
     }
     memory_ = allocate(end_ - start_);
-    open_range(origin, cell, start_, end_)->read(0, {memory_.get(), end_ - start_});
+    // The short last piece of a long cell would pass for a tiny row, whose neighbours a store keeps in
+    // memory.
+    const ReadPattern pattern = run.front().number > 0 ? ReadPattern::kExact : cell.pattern;
+    open_range(origin, cell, start_, end_, pattern)->read(0, {memory_.get(), end_ - start_});
   }
 
   std::uint64_t read_bytes() const { return end_ - start_ + far_bytes_; }

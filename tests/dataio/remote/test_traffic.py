@@ -47,6 +47,41 @@ def test_a_crop_of_a_long_row_is_one_request_for_little_more_than_its_bytes(serv
     assert len(sizes) - len(crops) < 30
 
 
+@pytest.mark.parametrize("has_cache", [False, True])
+def test_a_crop_at_the_end_of_a_row_fetches_nothing_of_its_neighbours(serve, tmp_path, has_cache):
+    (tmp_path / "wav").mkdir()
+    for number in range(64):
+        soundfile.write(tmp_path / f"wav/{number}.wav", np.full(4 * 2**13 + 3000, number, np.int16), RATE)
+    package().prepare(tmp_path / "wav", tmp_path / "packed")
+    server = serve(Files(tmp_path))
+    options = {"cache_dir": tmp_path / "cache", "cache_limit": "3MB"} if has_cache else {}
+    with package().Loader(f"{server.url}/packed", batch_size=2, seconds=0.02, **options) as loader:
+        starts = [start for _ in range(100) for start in loader.next_endless()["start_s"]]
+    assert max(starts) * RATE > 4 * 2**13
+    ranges = [(first, last) for path, first, last in ranges_in(server.requests) if "audio" in path]
+    # Reading the shard's table takes one block.
+    assert sum(last + 1 - first >= 2**17 for first, last in ranges) <= 1
+
+
+def test_crops_of_a_few_kilobytes_fetch_little_more_than_their_bytes(serve, tmp_path):
+    # Sparse files, which are far larger than all the blocks that a process keeps.
+    for number in range(8):
+        with soundfile.SoundFile(tmp_path / f"{number}.wav", "w", RATE, 1) as file:
+            file.truncate(10**8)
+    files = Files(tmp_path)
+    server = serve(lambda request: time.sleep(0.01) or files(request))
+    manifest = tmp_path / "songs.jsonl"
+    manifest.write_text("".join(f'{{"path": "{server.url}/{number}.wav"}}\n' for number in range(8)))
+    with package().Loader(manifest, batch_size=8, seconds=0.1) as loader:
+        for _ in range(20):
+            loader.next_endless()
+        server.requests.clear()
+        for _ in range(200):
+            loader.next_endless()
+    sizes = [last + 1 - first for _, first, last in ranges_in(server.requests)]
+    assert np.median(sizes) == 0.1 * RATE * 2
+
+
 def test_a_store_that_throttles_gets_fewer_requests_at_once(serve, songs):
     files, lock = Files(songs), threading.Lock()
     under_way = 0
