@@ -1,7 +1,7 @@
-"""Time and private memory when the data grows tenfold: in rows for each format, and in length for each transform.
+"""Time and private memory as data grows tenfold: in rows for each format, and in length for each transform.
 
-Each figure is from a fresh process with default options. Run it as `.deps/venv/bin/python scripts/bench/growth.py`
-after `scripts/test`.
+Each figure is from a fresh process with default options. Run it as
+`.deps/venv/bin/python scripts/bench/growth.py` after `scripts/test`.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Corpora of any number of short, labelled rows, in each layout. Each function gives a source and its options."""
+"""Corpora of any number of short, labelled rows, in each layout. Each gives a source and its options."""
 
 import io
 import json

@@ -12,6 +12,7 @@ import os
 import select
 import shutil
 import signal
+import sys
 import tarfile
 import tempfile
 import time
@@ -29,7 +30,7 @@ import shardwave
 ROWS, RATE_HZ = 24, 8000
 CLIPS = [np.random.default_rng(row).integers(-9000, 9000, 3000 + 1500 * row, np.int16) for row in range(ROWS)]
 SOURCES = ["clips", "clips.jsonl", "clips.tar", "clips.parquet"]
-HANG_S = 120
+HANG_S, MOST_KILLS_IN_A_JOB = 120, 50
 
 
 def write_sources():
@@ -125,13 +126,13 @@ class Child:
         return status != 0
 
 
-def run_to_the_end(job, next_pause_s):
-    """Returns how many kills have met a process at work."""
+def run_to_the_end(job, pauses_s=()):
+    """Kills after each pause, and then lets the job end. Returns how many kills met a process at work."""
     shutil.rmtree("work", ignore_errors=True)
     running = {Child(job, task): task for task in range(2)}
     kills = 0
     while running:
-        ended = select.select(running, [], [], next_pause_s(kills))[0]
+        ended = select.select(running, [], [], pauses_s[kills] if kills < len(pauses_s) else None)[0]
         child = ended[0] if ended else next(iter(running))
         if not ended:
             os.kill(child.pid, signal.SIGKILL)
@@ -156,23 +157,23 @@ def run(wanted_kills, seed):
     seconds, expected = {}, {}
     for job in JOBS:
         started = time.monotonic()
-        run_to_the_end(job, lambda _kills: None)
+        run_to_the_end(job)
         seconds[job], expected[job] = time.monotonic() - started, result_of(job)
 
     counts = Counter()
     for job in itertools.cycle(JOBS):
         if counts.total() >= wanted_kills and all(counts[job.__name__] for job in JOBS):
-            return counts
-        # Lives grow longer, so that a job which keeps nothing of its work ends too.
-        counts[job.__name__] += run_to_the_end(
-            job, lambda kills, job=job: rng.uniform(0, seconds[job] * (0.2 + kills / 40))
-        )
+            break
+        pauses_s = rng.uniform(0, seconds[job] * np.linspace(0.1, 0.6, MOST_KILLS_IN_A_JOB))
+        counts[job.__name__] += run_to_the_end(job, pauses_s)
+        print(f"{counts.total()} kills", end="\r", file=sys.stderr)
         found = result_of(job)
         differing = {name for name, _ in found.items() ^ expected[job].items()}
         assert not differing, f"after {job.__name__}, these differ from an undisturbed run's: {differing}"
         # What a killed process leaves among the indexes is removed by the next one that writes there.
         assert not Child(lambda: shardwave.Dataset("clips/00.flac").summary()).was_killed()
         assert not (left := list(Path("work").rglob("*.partial"))), f"{job.__name__} has left {left}"
+    return counts
 
 
 if __name__ == "__main__":

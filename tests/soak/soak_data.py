@@ -1,4 +1,4 @@
-"""The sources of the soak: a folder of FLAC and WAV files, the same as Parquet, and shards. All have damaged rows."""
+"""The sources of the soak: FLAC and WAV files, the same in Parquet, and shards. All have damaged rows."""
 
 import subprocess
 
