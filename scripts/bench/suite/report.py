@@ -118,17 +118,16 @@ def details(result: Result) -> str:
 
 
 def peers_table(results: list[Result]) -> str:
-    """Of the rows that have more peers than the summary shows."""
-    results = [result for result in results if len(result.peers) > 1]
-    names = list(dict.fromkeys(peer.name for result in results for peer in result.peers))
-    lines = []
+    """Of the rows that have more peers than the summary shows. Rows of one race share a line."""
+    keys: dict[str, str] = {}
     for result in results:
-        cells = {
-            figures.name: number(figures.median) + (f" ({figures.settings})" if figures.settings else "")
-            for figures in result.peers
-        }
-        lines.append([f"`{result.key}`", *(cells.get(name, "") for name in names)])
-    return markdown_table(["Row", *names], lines)
+        if len(result.peers) > 1:
+            peers = (
+                f"{peer.name} {number(peer.median)}" + (f" ({peer.settings})" if peer.settings else "")
+                for peer in result.ranked_peers
+            )
+            keys.setdefault(", ".join(peers), result.key)
+    return markdown_table(["Row", "Peers, best first"], [[f"`{key}`", peers] for peers, key in keys.items()])
 
 
 def absences(results: list[Result]) -> str:
