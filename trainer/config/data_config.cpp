@@ -99,7 +99,8 @@ void read_data(Settings& settings, TrainConfig& config) {
   config.test_split = settings.optional_text("data.test_split");
   read_loader(settings, config);
   config.order_changes = {.exclude = settings.path("data.exclude"),
-                          .skip_steps = settings.numbers<Integer>("data.skip_steps", {}, {})};
+                          .skip_steps = settings.numbers<Integer>("data.skip_steps", {}, {}),
+                          .new_data = settings.flag("data.new_data", false)};
   const std::vector<Integer>& skips = config.order_changes.skip_steps;
   settings.check(
       skips.size() % 2 == 0 && std::ranges::adjacent_find(skips, std::greater_equal()) == skips.end(),

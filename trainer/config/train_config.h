@@ -105,6 +105,7 @@ struct OrderChanges {
   std::filesystem::path exclude;
   /// Pairs of a first step and an end.
   std::vector<std::int64_t> skip_steps;
+  bool new_data = false;
 };
 
 enum class DeviceKind : std::uint8_t { kAuto, kCpu, kCuda };

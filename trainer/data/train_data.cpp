@@ -138,14 +138,17 @@ DataSpec TrainData::spec() const {
 
 void TrainData::resume_at(const Json& loader_state) {
   try {
-    loader_.load_state_dict(loader_state, {.new_weights = true});
+    loader_.load_state_dict(loader_state, {.new_data = config_.order_changes.new_data, .new_weights = true});
   } catch (const UsageError& error) {
-    const bool was_read_otherwise = std::ranges::any_of(
-        error.options(), [](const std::string& id) { return id == "old_reading" || id == "split"; });
-    throw UsageError({.file = config_.run.dir}, "cannot resume: the checkpoint " + error.finding(),
-                     was_read_otherwise ? "add data.old_reading=true for the rows that it had"
-                                        : "go back to that data and those data.* keys, or start from its "
-                                          "weights with a new run.dir and train.init_from");
+    const auto names = [&](const char* id) { return std::ranges::count(error.options(), id) > 0; };
+    const char* remedy =
+        "go back to those data.* keys, or start from its weights with a new run.dir and train.init_from";
+    if (names("old_reading") || names("split")) {
+      remedy = "add data.old_reading=true for the rows that it had";
+    } else if (names("new_data")) {
+      remedy = "go back to that data, or add data.new_data=true to go on with this";
+    }
+    throw UsageError({.file = config_.run.dir}, "cannot resume: the checkpoint " + error.finding(), remedy);
   }
 }
 

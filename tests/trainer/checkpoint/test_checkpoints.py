@@ -205,6 +205,29 @@ def test_a_fork_goes_on_exactly_or_around_a_spike(shardwave, run, new_run):
     assert run.outcome() == before
 
 
+def test_a_run_goes_on_with_new_data_only_when_told_to(shardwave, run, new_run, clips):
+    def rows(steps):
+        explained = shardwave.json("explain", run.folder, "--steps", steps)["steps"]
+        return {row for step in explained for row in step["rows"]}
+
+    run.train("train.steps=3")
+    before = run.metrics()
+    twin = new_run("twin")
+    shutil.copytree(run.folder, twin.folder, symlinks=True)
+    for number, file in enumerate(sorted(clips.iterdir())):
+        shutil.copy(file, clips / f"more-{number}.wav")
+    assert "add data.new_data=true" in run.error("train.steps=8")
+
+    run.train("train.steps=8", "data.new_data=true", "--nproc", "2")
+    assert run.metrics()[: len(before)] == before
+    assert run.tensors("model-optimizer")["step"] == 8
+    assert max(rows("3:8")) >= 13
+    # The checkpoint records the change, so the next job needs no key.
+    twin.train("train.steps=5", "data.new_data=true", "--nproc", "2")
+    twin.train("train.steps=8", "--nproc", "2")
+    np.testing.assert_equal(twin.tensors("model"), run.tensors("model"))
+
+
 def test_exports_load_in_pytorch_with_and_without_weight_norm(shardwave, run, tmp_path):
     run.train("run.on_failure=mail secret@example.org")
     normed, plain = tmp_path / "normed.safetensors", tmp_path / "plain.safetensors"

@@ -199,7 +199,7 @@ def test_a_resume_on_other_data_has_a_remedy_in_the_trainers_keys(run, tmp_path,
         message = refusal(run, *more, "train.steps=2")
         assert "cannot resume" in message
         is_key = "data.shuffle=none" in more
-        assert ('set it back to "lanes"' if is_key else "a new run.dir and train.init_from") in message
+        assert ('set it back to "lanes"' if is_key else "add data.new_data=true") in message
 
 
 def test_rows_of_several_lengths_have_a_remedy_in_the_trainers_keys(run, tmp_path):
