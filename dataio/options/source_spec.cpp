@@ -6,7 +6,7 @@ namespace shardwave {
 
 OptionTable options_of(OpenOptions& options) {
   return {
-      {options.split, "split", "The split. `all` joins those of a folder, a manifest or an HDF5 file"},
+      {options.split, "split", "The split. `all` joins all splits"},
       {options.root, "root", "Where the relative paths in a manifest start"},
       {options.fields.path, "path_field", "The manifest's field for the audio file"},
       {options.fields.offset, "offset_field", "The field for the time at which a row starts"},
@@ -19,13 +19,13 @@ OptionTable options_of(OpenOptions& options) {
        "select_channels",
        "Take only these channels, counted from 0, before any mixing",
        {0, kMaxChannels - 1}},
-      {options.metas, "metas", "The manifest that goes with tars or an HDF5 file"},
+      {options.metas, "metas", "The manifest that goes with tars, a zip, an HDF5 file or a `.npy` file"},
       {options.header, "header", "The names of the columns of a table that has no header, such as `id,text`"},
       {options.rows, "rows", "Where the rows are in nested JSON, such as `audios[].segments[]`"},
       {options.path_fields, "path_fields", "Fields from each file's path, such as `{speaker}/{video}/*`"},
       {options.row_per, "row_per",
-       "`folder` makes a row of each folder and a column of each file, or `file`"},
-      {options.subset, "subset", "One of the configs of a Hugging Face dataset, such as a language"},
+       "What a row is: a `file`, or a `folder` whose files are its columns"},
+      {options.subset, "subset", "The subset (config) of a Hugging Face dataset, such as a language"},
       {options.dataset_key, "dataset_key", "The array in an HDF5 file"},
       {options.channels_last, "channels_last", "HDF5 waveforms are stored as (rows, frames, channels)"},
       {options.max_samples, "max_samples", "Use only so many of an HDF5 file's rows, from the first on"},

@@ -104,7 +104,7 @@ class FolderAdviser {
             .description_file = folder_ / kDescriptionName,
             .caveat =
                 std::string(R"(A memmap has no header, so each "dtype" and "shape" is a guess: check them)") +
-                (lacks_rows_ ? ", above all where no metas tell the number of rows" : "") +
+                (lacks_rows_ ? ", above all where no manifest tells the number of rows" : "") +
                 R"(. Add a "rate" in frames per second.)"};
   }
 

@@ -163,7 +163,7 @@ void check_old_reading(const Json& state, const LoaderSettings& settings) {
     if (remedy.empty() || is_same_source(saved[i], own)) continue;
     throw UsageError(
         {.file = kName},
-        fmt::format("was saved by shardwave 0.1.0 with {} than this release reads from {}",
+        fmt::format("was saved by shardwave 0.1.0, which read {} from {}",
                     difference(saved[i], own), dataset.source()),
         fmt::format(
             "for the rows that it had, open the source with {}; or load it with {} to go on with these",

@@ -43,7 +43,7 @@ class Copying : public BuiltIn<CopyOptions> {
 }  // namespace
 
 OptionTable options_of(CopyOptions& options) {
-  return {{options.column, "column", "The audio or array to copy, in place of the first audio"},
+  return {{options.column, "column", "The audio or array to copy. Default: the first audio"},
           {options.to, "to", "The name of the copy"}};
 }
 

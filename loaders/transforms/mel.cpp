@@ -97,7 +97,7 @@ class MelFeatures : public BuiltIn<MelOptions> {
 }  // namespace
 
 OptionTable options_of(MelOptions& options) {
-  return OptionTable{{options.column, "column", "The audio column, in place of the first"},
+  return OptionTable{{options.column, "column", "The audio column. Default: the first"},
                      {options.to, "to", "The name of the features"}} +
          options_of(options.settings);
 }

@@ -79,7 +79,7 @@ OptionTable options_of(NoiseOptions& options) {
       {options.count, "count", "The range of how many it then gets", {1, 64}},
       {options.repeat, "repeat",
        "Repeat a noise that is shorter than the crop. Otherwise it starts at random"},
-      {options.column, "column", "The audio column, in place of the first"}};
+      {options.column, "column", "The audio column. Default: the first"}};
 }
 
 TransformPtr noise(NoiseOptions options) { return std::make_shared<AddedNoise>(std::move(options)); }

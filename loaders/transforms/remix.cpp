@@ -107,7 +107,7 @@ class Remixing : public BuiltIn<RemixOptions> {
 }  // namespace
 
 OptionTable options_of(RemixOptions& options) {
-  return {{options.stems, "stems", "The stems' columns, in place of all audio but the mixture"},
+  return {{options.stems, "stems", "The stems' columns. Default: all audio but the mixture"},
           {options.mixture, "mixture", "The column for their sum. It is added if the data lacks it"},
           {options.probability, "probability", "The chance that a crop is remixed", {0, 1}},
           {options.scale, "scale", "The range of the factor for each stem", {0, 100}},

@@ -51,7 +51,7 @@ OptionTable options_of(ReverbOptions& options) {
   return {{options.source, "source", "The dataset of impulse responses"},
           {options.probability, "probability", "The chance that a crop gets one", {0, 1}},
           {options.max_seconds, "max_seconds", "Use only so much of each, from its start", {0.001, 60}},
-          {options.column, "column", "The audio column, in place of the first"}};
+          {options.column, "column", "The audio column. Default: the first"}};
 }
 
 TransformPtr reverb(ReverbOptions options) {

@@ -84,8 +84,8 @@ OptionTable options_of(SpecAugmentOptions& options) {
       {options.max_bands, "max_bands", "The most bands in each", {1, 1e6}},
       {options.frame_masks, "frame_masks", "How many runs of frames are masked, at most", {0, 1000}},
       {options.max_frames, "max_frames", "The most frames in each", {1, 1e6}},
-      {options.max_share, "max_share", "The largest share of the frames that they cover together", {0, 1}},
-      {options.fill, "fill", "The value in the masks, in place of the features' mean", {-1e30, 1e30}}};
+      {options.max_share, "max_share", "The largest fraction of the frames that the masks cover", {0, 1}},
+      {options.fill, "fill", "The value in the masks. Default: the features' mean", {-1e30, 1e30}}};
 }
 
 TransformPtr spec_augment(SpecAugmentOptions options) {

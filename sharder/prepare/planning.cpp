@@ -131,7 +131,7 @@ class Planner {
       if (still_listed.contains(media) || split.options().dedupe) continue;
       const Place place = split.dataset().metas().place(row);
       throw UsageError({.file = place.file, .line = place.line, .row = row},
-                       "is in the dataset already, with other metas or text",
+                       "is in the dataset already, with other fields or text",
                        "appending would hold it twice, so prepare the source anew in another folder");
     }
     return rows;

@@ -32,7 +32,7 @@ OptionTable options_of(PrepareOptions& options) {
       {options.loudness_lufs, "loudness_lufs", "Bring each row to this EBU R128 loudness", {-70, 0}},
       {options.val_fraction,
        "val_fraction",
-       "The share of recordings that go to the split `val`",
+       "The fraction of recordings that go to the split `val`",
        {0, 0.999}},
       {options.group_field, "group_field", "Rows that agree in this field go to the same split"},
       {options.encoding,
@@ -41,7 +41,7 @@ OptionTable options_of(PrepareOptions& options) {
        {.choices = {"auto", "pcm16", "float32", "flac", "flac24", "keep", "hdf5", "memmap"}}},
       {options.shard_bytes,
        "shard_bytes",
-       "The size of a shard, in place of 16MiB to 1GiB by the data's size",
+       "The size of a shard. Default: 16MiB to 1GiB, by the data's size",
        {.is_size = true}},
       {options.append, "append", "Add the rows that the output lacks, in new shards"},
   };

@@ -12,7 +12,7 @@ OptionTable options_of(StageOptions& options) {
 }
 
 OptionTable options_of(NodeOptions& options) {
-  return {{options.nodes, "nodes", "How many nodes share the data, in place of the launcher's number"},
+  return {{options.nodes, "nodes", "How many nodes share the data. Default: the launcher's number"},
           {options.node_rank, "node_rank", "Which of them this is, counted from 0"}};
 }
 

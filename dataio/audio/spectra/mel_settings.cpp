@@ -97,7 +97,7 @@ OptionTable options_of(MelSettings& settings) {
       {settings.window_size, "window_size", "The samples in a frame", {2, samples.most}},
       {settings.hop, "hop", "The samples from one frame to the next", samples},
       {settings.window, "window", "The window", {.choices = {"hann", "symmetric_hann", "povey", "hamming"}}},
-      {settings.edges, "edges", "How frames meet the ends. The first two centre them, and the last pads nothing",
+      {settings.edges, "edges", "How frames meet the ends. `reflect` and `zeros` centre them, and `snip` pads nothing",
        {.choices = {"reflect", "zeros", "hifigan", "kaldi", "snip"}}},
       {settings.drop_last, "drop_last", "Leave out the last frame"},
       {settings.pad_seconds, "pad_seconds", "Pad the audio to this length first, unless it is 0", {0, 3600}},
