@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <limits>
 
+#include "shardwave/dataio/core/threads.h"
+
 namespace shardwave::cli {
 namespace {
 
@@ -15,6 +17,9 @@ void set_heap_limit([[maybe_unused]] int bytes) {
 #ifdef __GLIBC__
   ::mallopt(M_MMAP_THRESHOLD, bytes);
   ::mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
+  // Each arena now stays at its peak. With glibc's eight for each CPU, the many threads that wait for
+  // storage would set new peaks for hours, and could not use what the others have freed.
+  ::mallopt(M_ARENA_MAX, available_cpus());
 #endif
 }
 
