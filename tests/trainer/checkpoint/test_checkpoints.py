@@ -216,7 +216,7 @@ def test_a_run_goes_on_with_new_data_only_when_told_to(shardwave, run, new_run, 
     shutil.copytree(run.folder, twin.folder, symlinks=True)
     for number, file in enumerate(sorted(clips.iterdir())):
         shutil.copy(file, clips / f"more-{number}.wav")
-    assert "add data.new_data=true" in run.error("train.steps=8")
+    assert "add data.new_data=true" in run.error("train.steps=3")
 
     run.train("train.steps=8", "data.new_data=true", "--nproc", "2")
     assert run.metrics()[: len(before)] == before
