@@ -124,7 +124,7 @@ void Sampler::check_step(std::int64_t step) const {
   if (const std::int64_t first = changes_.last_data_change().step; step < first) {
     throw UsageError({},
                      fmt::format("step {} was made from other data than those from step {} on", step, first),
-                     "open that data, with a state from that time");
+                     fmt::format("open that data, with a state or checkpoint from before step {}", first));
   }
 }
 

@@ -9,6 +9,8 @@
 #include "shardwave/dataio/content.h"
 #include "shardwave/dataio/core/text.h"
 #include "shardwave/dataio/index/sweep.h"
+#include "shardwave/dataio/io/file.h"
+#include "shardwave/dataio/table/description.h"
 #include "shardwave/loaders/state/members.h"
 
 namespace shardwave::saved_state {
@@ -71,6 +73,14 @@ std::string difference(const Json& saved, const Json& own) {
   if (saved.contains("url") && saved["url"] != own.value("url", Json()))
     details += fmt::format("; it read {}", to_text(saved["url"]));
   return fmt::format("other {} ({})", has_same_data ? "filters" : "data", details);
+}
+
+/// An append looks as if it had replaced the data.
+std::string name_with_earlier_versions(const Dataset& dataset) {
+  const std::filesystem::path first = std::filesystem::path(dataset.source()) / earlier_description_name(1);
+  if (!local_stamp_of(first)) return dataset.source();
+  return fmt::format("{}, whose versions from before each append open as {} and so on", dataset.source(),
+                     first.native());
 }
 
 /// Exclusions go by number, so they last only if the new version has the same rows there.
@@ -163,8 +173,8 @@ void check_old_reading(const Json& state, const LoaderSettings& settings) {
     if (remedy.empty() || is_same_source(saved[i], own)) continue;
     throw UsageError(
         {.file = kName},
-        fmt::format("was saved by shardwave 0.1.0, which read {} from {}",
-                    difference(saved[i], own), dataset.source()),
+        fmt::format("was saved by shardwave 0.1.0, which read {} from {}", difference(saved[i], own),
+                    dataset.source()),
         fmt::format(
             "for the rows that it had, open the source with {}; or load it with {} to go on with these",
             remedy, option("new_data")));
@@ -192,7 +202,7 @@ std::vector<std::size_t> changed_sources(const Json& state, const LoaderSettings
     throw UsageError(
         {.file = kName},
         fmt::format("was saved with {} than {}", difference(saved[i], own),
-                    settings.sources[i].dataset.source()),
+                    name_with_earlier_versions(settings.sources[i].dataset)),
         fmt::format("go back to those, or load it with {} to go on with these{}", option("new_data"),
                     has_same_order(saved[i], own) ? " in the same order" : ""));
   }

@@ -77,15 +77,14 @@ class FeatureMasks : public BuiltIn<SpecAugmentOptions> {
 }  // namespace
 
 OptionTable options_of(SpecAugmentOptions& options) {
-  return {
-      {options.column, "column", "The features, which may also be a stored column"},
-      {options.probability, "probability", "The chance that a crop is masked", {0, 1}},
-      {options.band_masks, "band_masks", "How many runs of bands are masked", {0, 1000}},
-      {options.max_bands, "max_bands", "The most bands in each", {1, 1e6}},
-      {options.frame_masks, "frame_masks", "How many runs of frames are masked, at most", {0, 1000}},
-      {options.max_frames, "max_frames", "The most frames in each", {1, 1e6}},
-      {options.max_share, "max_share", "The largest fraction of the frames that the masks cover", {0, 1}},
-      {options.fill, "fill", "The value in the masks. Default: the features' mean", {-1e30, 1e30}}};
+  return {{options.column, "column", "The features, which may also be a stored column"},
+          {options.probability, "probability", "The chance that a crop is masked", {0, 1}},
+          {options.band_masks, "band_masks", "How many runs of bands are masked", {0, 1000}},
+          {options.max_bands, "max_bands", "The most bands in each", {1, 1e6}},
+          {options.frame_masks, "frame_masks", "How many runs of frames are masked, at most", {0, 1000}},
+          {options.max_frames, "max_frames", "The most frames in each", {1, 1e6}},
+          {options.max_share, "max_share", "The largest fraction of the frames that the masks cover", {0, 1}},
+          {options.fill, "fill", "The value in the masks. Default: the features' mean", {-1e30, 1e30}}};
 }
 
 TransformPtr spec_augment(SpecAugmentOptions options) {

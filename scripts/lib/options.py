@@ -26,10 +26,10 @@ SECTIONS = {
     "open": "Opening a source\n\nEvery command that takes a [source](datasets.md) has these.",
     "loader": """The loader
 
-[The loader](loader.md) and [order and resuming](order.md) explain them. Those marked with * cannot change on a
-resume. The global batch cannot either, and the filters, classes and transforms can only
-[deliberately](order.md#deliberate-changes). Those marked with † are for training: the trainer leaves them out
-of validation, and `evaluate` refuses them without `augment_evaluation`.""",
+[The loader](loader.md) and [order and resuming](order.md) explain them. Those marked with * cannot change on
+a resume. The global batch cannot either, and the filters, classes and transforms can only
+[deliberately](order.md#deliberate-changes). Those marked with † are for training: the trainer leaves them
+out of validation, and `evaluate` refuses them without `augment_evaluation`.""",
     "prepare": "`prepare`\n\n[Preparing a dataset](prepare.md) explains them.",
     "stage": "`stage`\n\n[Staging](stage.md) explains them.",
 }

@@ -172,6 +172,19 @@ def test_a_state_and_a_log_after_a_file_was_mended(shardwave, clips, tmp_path):
     assert "row 7 was substituted then" in result.stderr
 
 
+def test_a_state_from_before_an_append_is_told_where_its_data_is(shardwave, clips, tmp_path):
+    data, state = tmp_path / "data", tmp_path / "state.json"
+    shardwave("prepare", clips, data)
+    loader = package().Loader(data, batch_size=5, seconds=0.1)
+    rows = next(iter(loader))["row"].tolist()
+    state.write_text(json.dumps(loader.state_dict()))
+    soundfile.write(clips / "more.wav", np.zeros(900), RATE, "FLOAT")
+    shardwave("prepare", clips, data, "--append")
+    job, earlier = ["--state", state, "--steps=0"], data / "dataset.1.json"
+    assert f"open as {earlier}" in shardwave.error("explain", data, *job, status=2)
+    assert shardwave.json("explain", earlier, *job)["steps"][0]["rows"] == rows
+
+
 def test_a_run_keeps_its_own_settings(shardwave, clips, tmp_path):
     run = tmp_path / "run"
     (run / "samples").mkdir(parents=True)
