@@ -33,4 +33,10 @@ void give_back_freed_memory() {
   ::setenv("THP_MEM_ALLOC_ENABLE", "1", /*replace=*/0);
 }
 
+void trim_heap() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
+}
+
 }  // namespace shardwave::cli

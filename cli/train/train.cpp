@@ -25,6 +25,7 @@ int train_as_rank(const TrainConfig& config, const Ranks& ranks, bool as_json) {
   watcher.stepping_ended = [] {
     if (stop_signal() == 0) unwatch_stop_signals();
   };
+  watcher.saving = trim_heap;
   const std::optional<RunResult> result = train(config, ranks, watcher);
   if (!result) return 0;
   print_result(*result, as_json);

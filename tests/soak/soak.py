@@ -10,7 +10,6 @@ import errno
 import itertools
 import os
 import re
-import statistics
 import subprocess
 import sys
 import time
@@ -134,12 +133,11 @@ class Soak:
 def check_flat(samples):
     """Compares the last quarter of the ranks' life with the second, by which they have warmed up."""
     _, early, _, late = np.array_split(samples, 4)
-    for rank in range(2):
-        before, after = (statistics.median(part[:, rank, 0]) for part in (early, late))
-        files_before, files_after = (part[:, rank, 1].max() for part in (early, late))
-        print(f"rank {rank}: {before:.1f} then {after:.1f} MB, {files_before:g} then {files_after:g} files")
-        assert after <= before * 1.03, "memory grows"
-        assert files_after <= files_before + 8, "open files grow"
+    before, after = (np.median(part[:, :, 0], axis=0).round(1) for part in (early, late))
+    files_before, files_after = (part[:, :, 1].max(axis=0) for part in (early, late))
+    print(f"The ranks had {before} then {after} MB, and {files_before} then {files_after} open files")
+    assert all(after <= before * 1.03), "memory grows"
+    assert all(files_after <= files_before + 8), "open files grow"
 
 
 def main():

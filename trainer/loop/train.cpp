@@ -257,6 +257,7 @@ class Loop {
   void save(bool as_draft = false) {
     settle();
     saver_.finish();
+    watcher_.saving();
     has_draft_ = as_draft;
     if (!as_draft) steps_unsaved_ = 0;
     if (!recorder_ && !learner_->is_sharded()) return;
@@ -433,7 +434,8 @@ class Loop {
 }  // namespace
 
 std::optional<RunResult> train(const TrainConfig& config, const Ranks& ranks, const RunObserver& watcher) {
-  const RunObserver silent{.wants_stop = watcher.wants_stop, .stepping_ended = watcher.stepping_ended};
+  const RunObserver silent{
+      .wants_stop = watcher.wants_stop, .stepping_ended = watcher.stepping_ended, .saving = watcher.saving};
   choose_device(config.device, ranks);
   return Loop(on_ranks(config, ranks.world_size), ranks, ranks.rank == 0 ? watcher : silent).run();
 }

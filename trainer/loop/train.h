@@ -67,6 +67,8 @@ struct RunObserver {
   std::function<bool()> wants_stop = [] { return false; };
   /// Called when that will not be asked again.
   std::function<void()> stepping_ended = [] {};
+  /// Called between two steps, before each checkpoint.
+  std::function<void()> saving = [] {};
 };
 
 /// Checks the data, the room on the disks, the first weights and the run folder as `world_size` ranks would,
