@@ -133,9 +133,10 @@ class Soak:
 def check_flat(samples):
     """Compares the last quarter of the ranks' life with the second, by which they have warmed up."""
     _, early, _, late = np.array_split(samples, 4)
-    before, after = (np.median(part[:, :, 0], axis=0).round(1) for part in (early, late))
+    before, after = (np.median(part[:, :, 0], axis=0) for part in (early, late))
     files_before, files_after = (part[:, :, 1].max(axis=0) for part in (early, late))
-    print(f"The ranks had {before} then {after} MB, and {files_before} then {files_after} open files")
+    print(f"The ranks had {before.round(1)} then {after.round(1)} MB")
+    print(f"They had {files_before} then {files_after} open files")
     assert all(after <= before * 1.03), "memory grows"
     assert all(files_after <= files_before + 8), "open files grow"
 
